@@ -1,5 +1,7 @@
 # The public names. `__init__.py` reads this list, and loads each on its first use.
 from .analysis.replay import replay as replay
+from .client.client import Client as Client
+from .client.errors import ServiceError as ServiceError
 from .core.errors import EvowalkError as EvowalkError
 from .core.errors import InputError as InputError
 from .core.errors import TaskError as TaskError
@@ -23,5 +25,3 @@ from .searches.run import stream as stream
 from .searches.spec import SearchSpec as SearchSpec
 from .searches.studies.run import study as study
 from .searches.studies.spec import StudySpec as StudySpec
-from .server.client import Client as Client
-from .server.errors import ServiceError as ServiceError

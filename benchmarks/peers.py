@@ -19,7 +19,7 @@ from harness import print_table
 
 import evowalk
 from evowalk.core.workers import Workers
-from evowalk.optimizers.auto_optimizer import Watch
+from evowalk.optimizers.auto.optimizer import Watch
 
 GOALS = (0.5, 0.6)
 POPULATION = 16

@@ -19,8 +19,8 @@ from .options import JsonOption, OutOption, SetOption
 from .spec_options import SpecFileArgument, build_spec, with_spec_options
 
 if TYPE_CHECKING:
+    from ..client.client import Client
     from ..searches.store import SearchRecord
-    from ..server.client import Client
 
 DEFAULT_ADDRESS = "127.0.0.1:50051"
 
@@ -51,7 +51,7 @@ def connect(
 ) -> "Client":
     """Return a client of `server`, or of the one in EVOWALK_SERVER, or of the default one."""
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
-    from ..server.client import Client
+    from ..client.client import Client
 
     return Client(
         server or os.environ.get("EVOWALK_SERVER") or DEFAULT_ADDRESS,

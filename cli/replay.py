@@ -12,7 +12,7 @@ from .options import JsonOption, apply_settings
 from .remote import with_client
 
 if TYPE_CHECKING:
-    from ..server.client import Client
+    from ..client.client import Client
 
 
 @with_client

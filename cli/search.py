@@ -16,7 +16,7 @@ from .remote import with_client
 from .spec_options import SpecFileArgument, build_spec, with_spec_options
 
 if TYPE_CHECKING:
-    from ..server.client import Client
+    from ..client.client import Client
 
 
 @with_client

@@ -27,7 +27,7 @@ from .remote import with_client
 from .study_progress import progress_bar
 
 if TYPE_CHECKING:
-    from ..server.client import Client
+    from ..client.client import Client
 
 
 @with_client

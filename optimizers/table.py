@@ -1,9 +1,9 @@
 """Every algorithm, by `kind`. The first is the default."""
 
 from ..core.spec import kinds_table
-from .auto import AutoSpec
+from .auto.spec import AutoSpec
 from .base import AlgorithmSpec
-from .cea import CeaSpec
+from .cea.spec import CeaSpec
 from .cmaes import CmaesSpec
 from .de import DeSpec
 from .diffusive import DiffusiveSpec

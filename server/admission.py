@@ -4,13 +4,13 @@ from collections.abc import Iterable
 from reprlib import repr as short_repr
 from typing import Any
 
+from ..client.errors import ForbiddenError
+from ..client.limits import MAX_SPEC_BYTES
+from ..client.spec_messages import read_fields
 from ..core.errors import InputError
 from ..core.problem import TaskSpec
 from ..searches.spec import SearchSpec
-from .errors import ForbiddenError
-from .limits import MAX_SPEC_BYTES
 from .settings import DEFAULT_ENV_IDS
-from .spec_messages import read_fields
 
 
 class Admission:

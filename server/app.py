@@ -11,6 +11,14 @@ from pathlib import Path
 import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 
+from ..client.limits import MAX_REQUEST_BYTES
+from ..client.security import (
+    MIN_TOKEN_LENGTH,
+    checked_token,
+    generated_token,
+    is_loopback,
+    server_credentials,
+)
 from ..core.errors import InputError
 from ..core.workers import available_cores
 from ..searches.store import Store
@@ -19,12 +27,10 @@ from ..v1 import optimizer_service_pb2, optimizer_service_pb2_grpc, study_servic
 from .admission import Admission
 from .durable import DurableSearches
 from .gate import Gate
-from .limits import MAX_REQUEST_BYTES
 from .logs import log
 from .metrics import Metrics
 from .reflection import add_reflection
 from .scheduler import Scheduler
-from .security import MIN_TOKEN_LENGTH, checked_token, generated_token, is_loopback, server_credentials
 from .service import OptimizerService
 from .settings import ServerSettings
 from .streams import Streams

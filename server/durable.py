@@ -5,11 +5,11 @@ import threading
 from contextlib import ExitStack, suppress
 from time import monotonic
 
+from ..client.errors import ForbiddenError
 from ..core.errors import CancelledError
 from ..searches.spec import SearchSpec
 from ..searches.store import NotFoundError, SearchRecord, Store, run_stored
 from .admission import Admission, is_external
-from .errors import ForbiddenError
 from .live import started
 from .logs import log
 from .scheduler import Job, Scheduler

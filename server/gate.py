@@ -11,8 +11,8 @@ import grpc
 from google.protobuf.message import DecodeError
 from grpc import StatusCode
 
+from ..client.errors import ServiceError, status_of
 from ..core.errors import EvowalkError, InputError
-from .errors import ServiceError, status_of
 from .logs import log
 from .metrics import Metrics
 from .streams import Streams

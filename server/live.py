@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 import grpc
 
+from ..client.messages import generation_events, spec_message, summary_message
 from ..core.errors import EvowalkError
 from ..core.generation import Generation
 from ..searches.spec import SearchSpec
 from ..v1.search_pb2 import SearchEvent
-from .messages import generation_events, spec_message, summary_message
 from .scheduler import Job, Scheduler
 
 if TYPE_CHECKING:

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from time import monotonic
 
+from ..client.errors import BusyError
 from ..core.errors import CancelledError
 from ..core.workers import Workers
-from .errors import BusyError
 
 # How long a job keeps its core while others wait.
 TURN_SECONDS = 0.05

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from grpc import ServicerContext as Context
 
+from ..client.limits import CHUNK_BYTES, DEFAULT_PAGE_SIZE, MAX_EVALUATE_GENOMES, MAX_PAGE_SIZE
+from ..client.messages import chunks, genome_messages, genomes_from, search_message
 from ..core.errors import InputError
 from ..searches.store import Store, ask, tell
 from ..v1 import optimizer_service_pb2 as pb
@@ -14,9 +16,7 @@ from ..v1 import specs_pb2
 from ..v1.optimizer_service_pb2_grpc import OptimizerServiceServicer
 from .admission import Admission, refuse_external
 from .durable import DurableSearches
-from .limits import CHUNK_BYTES, DEFAULT_PAGE_SIZE, MAX_EVALUATE_GENOMES, MAX_PAGE_SIZE
 from .live import callers_job, search_events
-from .messages import chunks, genome_messages, genomes_from, search_message
 from .scheduler import Scheduler
 from .watch import Watchers
 

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import grpc
 
-from .errors import BusyError
+from ..client.errors import BusyError
 from .logs import log
 
 MessageT = TypeVar("MessageT")

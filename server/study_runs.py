@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 
+from ..client.errors import BusyError
 from ..core.errors import CancelledError
 from ..searches.store import Failure, NotFoundError
 from ..searches.studies.backlog import Backlog
@@ -17,7 +18,6 @@ from ..searches.studies.results import Pace
 from ..searches.studies.spec import StudySpec
 from ..searches.studies.stored import RESUMABLE, StudyRecord, StudyStore
 from .admission import Admission, refuse_external
-from .errors import BusyError
 from .live import population_bytes
 from .logs import log
 from .scheduler import Job, Scheduler

@@ -5,13 +5,13 @@ from functools import lru_cache
 
 from grpc import ServicerContext as Context
 
+from ..client.errors import failure_error
+from ..client.limits import CHUNK_BYTES, DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE, MAX_SPEC_BYTES
+from ..client.study_messages import row_message, study_message, study_spec_from, study_spec_message
 from ..core.errors import InputError
 from ..searches.studies.stored import StudyStore
 from ..v1 import study_service_pb2 as pb
 from ..v1.study_service_pb2_grpc import StudyServiceServicer
-from .errors import failure_error
-from .limits import CHUNK_BYTES, DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE, MAX_SPEC_BYTES
-from .study_messages import row_message, study_message, study_spec_from, study_spec_message
 from .study_runs import DurableStudies
 
 _QUIET_SECONDS = 0.5

@@ -5,13 +5,13 @@ import time
 from collections.abc import Callable, Generator, Iterable, Iterator
 from functools import lru_cache
 
+from ..client.errors import failure_error
+from ..client.limits import CHUNK_BYTES
+from ..client.messages import final_summary, generation_events, spec_message
 from ..core.errors import InputError
 from ..searches.store import SearchRecord, Store
 from ..v1.optimizer_service_pb2 import WatchSearchResponse
 from ..v1.search_pb2 import SearchEvent
-from .errors import failure_error
-from .limits import CHUNK_BYTES
-from .messages import final_summary, generation_events, spec_message
 
 # How soon a watcher of a quiet search notices that its caller has left.
 _POLL_SECONDS = 0.5

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from ...core.arrays import FloatArray, as_floats
 from ...core.errors import InputError
 from ...envs.oscillator.spec import OscillatorSpec
-from ...optimizers.cea import CeaSpec
+from ...optimizers.cea.spec import CeaSpec
 from ...searches.result import Result
 from ...searches.run import Algorithm, Task
 from ...searches.spec import SearchSpec

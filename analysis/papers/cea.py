@@ -6,7 +6,7 @@ from importlib.resources import files
 
 import numpy as np
 
-from ...optimizers.cea import CeaSpec
+from ...optimizers.cea.spec import CeaSpec
 from ...searches.run import search
 from ...searches.studies.table import StudyTable
 from ..estimates import Estimate, median

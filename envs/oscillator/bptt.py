@@ -9,12 +9,12 @@ from functools import cache
 
 import numpy as np
 
+from ...core import simd, vector_math
 from ...core.arrays import FloatArray
 from ...core.gradients import MAX_SLOPE
 from ...core.jit import inlined, kernel
-from .. import simd, vector_math
-from ..simd import LANES, Real, Rows, aligned, fma, spread, vectors, where
-from ..vector_math import clip
+from ...core.simd import LANES, Real, Rows, aligned, fma, spread, vectors, where
+from ...core.vector_math import clip
 from . import kernels
 from .kernels import fill, load, step, store, tile_size
 

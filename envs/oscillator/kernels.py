@@ -9,11 +9,11 @@ from functools import cache
 
 import numpy as np
 
+from ...core import simd, vector_math
 from ...core.arrays import FloatArray
 from ...core.jit import inlined, kernel
-from .. import simd, vector_math
-from ..simd import LANES, Rows, aligned, fma, spread, vectors
-from ..vector_math import sigmoid
+from ...core.simd import LANES, Rows, aligned, fma, spread, vectors
+from ...core.vector_math import sigmoid
 
 _TILE_GROUPS, _TILE_FLOATS = 4, 32_000
 

@@ -8,8 +8,8 @@ import numpy as np
 from ...core.arrays import FloatArray, IntArray
 from ...core.gradients import DescendingProblem
 from ...core.problem import LONG_RUN_HORIZONS
+from ...core.simd import LANES
 from ...core.workers import PIECE_SECONDS, Workers
-from ..simd import LANES
 from .bptt import descent_kernel, gradient_kernel
 from .kernels import fitness_kernel, unrolled
 from .rtrl import rtrl_gradient

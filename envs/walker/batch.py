@@ -11,10 +11,10 @@ from functools import cache
 
 import numpy as np
 
+from ...core import simd, vector_math
 from ...core.arrays import FloatArray
 from ...core.jit import inlined, kernel
-from .. import simd, vector_math
-from ..simd import LANES, Rows, aligned, spread, vectors, where
+from ...core.simd import LANES, Rows, aligned, spread, vectors, where
 from . import body, neurons, settling
 from .body import BODY_ROWS, Mechanics, X, leg_angle, reset_body, step_body
 from .neurons import activate, effectors, integrate, network_rows, prepare_network, row_offsets, sense

@@ -9,8 +9,8 @@ import math
 from typing import NamedTuple
 
 from ...core.jit import inlined
-from ..simd import Mask, Real, Rows, any_lane, copysign, fma, seldom, spread, where
-from ..vector_math import arctan2, clip, sin_cos
+from ...core.simd import Mask, Real, Rows, any_lane, copysign, fma, seldom, spread, where
+from ...core.vector_math import arctan2, clip, sin_cos
 from .spec import BodySpec
 
 X, VELOCITY, FOOT, ANGLE, OMEGA, OFFSET, LAST_OFFSET, HEIGHT = range(8)

@@ -12,8 +12,8 @@ from numba.extending import register_jitable
 
 from ...core.arrays import FloatArray
 from ...core.jit import inlined
-from ..simd import Real, Rows, fma, spread
-from ..vector_math import LOG2_E, sigmoid_base2
+from ...core.simd import Real, Rows, fma, spread
+from ...core.vector_math import LOG2_E, sigmoid_base2
 from .circuit import Circuit
 
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from ...core.arrays import FloatArray, IntArray
 from ...core.problem import LONG_RUN_HORIZONS, Problem
+from ...core.simd import LANES
 from ...core.workers import Workers
-from ..simd import LANES
 from .batch import batch_kernel, new_pool
 from .body import mechanics_of
 from .circuit import gene_map

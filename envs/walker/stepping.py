@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from ...core import simd, vector_math
 from ...core.arrays import FloatArray
 from ...core.jit import inlined, kernel
-from .. import simd, vector_math
-from ..simd import LANES, Real, Rows, aligned, vectors, where
-from ..vector_math import clip
+from ...core.simd import LANES, Real, Rows, aligned, vectors, where
+from ...core.vector_math import clip
 from . import body, neurons, observation
 from .body import (
     BODY_ROWS,

@@ -7,8 +7,8 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 
 from ...core.arrays import BoolArray, FloatArray
+from ...core.simd import LANES, aligned
 from ..rendering import WALKER_FPS, Frame, walker_view
-from ..simd import LANES, aligned
 from ..vector_base import Info, NativeVectorEnv, Observations
 from .body import BODY_ROWS, X, mechanics_of
 from .observation import OBSERVED, READINGS, observation_factors, pose_of, spaces

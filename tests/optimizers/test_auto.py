@@ -5,7 +5,7 @@ from landscapes import landscape, sphere
 
 import evowalk
 from evowalk.envs.gym_task.episodes import play
-from evowalk.optimizers.auto_optimizer import MAX_DRAWS
+from evowalk.optimizers.auto.optimizer import MAX_DRAWS
 
 
 def searches(task, target, seeds, budget=40_000):

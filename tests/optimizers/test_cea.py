@@ -6,7 +6,7 @@ import pytest
 import evowalk
 from evowalk import InputError, TaskError
 from evowalk.core.workers import Workers
-from evowalk.optimizers.cea import CeaSpec
+from evowalk.optimizers.cea.spec import CeaSpec
 
 NEVER, ALWAYS = {"scale": 0}, {"constant": 1}
 

@@ -3,8 +3,8 @@ from contextlib import ExitStack
 import pytest
 from servers import Server
 
+from evowalk.client.client import Client
 from evowalk.server.app import serving
-from evowalk.server.client import Client
 from evowalk.server.settings import ServerSettings
 
 

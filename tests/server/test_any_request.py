@@ -10,9 +10,9 @@ from google.protobuf import message_factory
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from evowalk.client.errors import error_of
 from evowalk.envs.table import TASKS
 from evowalk.optimizers.table import ALGORITHMS
-from evowalk.server.errors import error_of
 from evowalk.v1 import optimizer_service_pb2 as pb
 from evowalk.v1 import specs_pb2
 

@@ -8,9 +8,9 @@ import pytest
 from servers import refused
 
 import evowalk
+from evowalk.client.client import Client
 from evowalk.core.errors import EvowalkError, InputError
 from evowalk.core.limits import MAX_GENES
-from evowalk.server.client import Client
 from evowalk.v1 import optimizer_service_pb2 as pb
 
 SHORT = {"task": "walker", "algorithm": "ga", "seed": 1, "max_generations": 20}

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from evowalk import InputError
-from evowalk.server.messages import genome_messages, genomes_from
+from evowalk.client.messages import genome_messages, genomes_from
 from evowalk.v1.genome_pb2 import Genome
 
 

@@ -4,10 +4,10 @@ import pytest
 from servers import metric, refused
 
 import evowalk
+from evowalk.client.client import Client
 from evowalk.core.errors import TaskError
 from evowalk.searches.spec import SearchSpec
 from evowalk.searches.store import Store
-from evowalk.server.client import Client
 
 FEW = {"algorithm": {"kind": "ga", "population_size": 4}, "seed": 0, "max_generations": 1}
 BROKEN = {"kind": "gym", "env_id": "broken_pole:BrokenPole-v0"}

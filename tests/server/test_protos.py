@@ -11,14 +11,14 @@ from google.protobuf.descriptor_pool import DescriptorPool
 from grpc_reflection.v1alpha import reflection_pb2, reflection_pb2_grpc
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoReflectionDescriptorDatabase
 
+from evowalk.client.messages import spec_from, spec_message
+from evowalk.client.spec_messages import enum_name
 from evowalk.core.errors import InputError
 from evowalk.core.generation import Generation, StopReason, Summary
 from evowalk.envs.table import TASKS
 from evowalk.optimizers.table import ALGORITHMS
 from evowalk.searches.spec import SearchSpec
 from evowalk.searches.store import FailureKind, SearchState
-from evowalk.server.messages import spec_from, spec_message
-from evowalk.server.spec_messages import enum_name
 from evowalk.v1 import search_pb2, specs_pb2
 
 PROTO = Path(__file__).parents[2] / "proto"

@@ -8,9 +8,9 @@ from grpc_status import rpc_status
 from servers import refused
 
 import evowalk
+from evowalk.client.messages import generation_from, spec_from, summary_from
 from evowalk.core.errors import InputError
 from evowalk.optimizers.table import ALGORITHMS
-from evowalk.server.messages import generation_from, spec_from, summary_from
 from evowalk.v1 import optimizer_service_pb2 as pb
 from evowalk.v1 import specs_pb2
 

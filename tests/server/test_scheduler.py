@@ -8,9 +8,9 @@ import pytest
 from servers import metric, refused, wait_until
 
 import evowalk
+from evowalk.client.client import Client
+from evowalk.client.errors import BusyError
 from evowalk.core.errors import CancelledError
-from evowalk.server.client import Client
-from evowalk.server.errors import BusyError
 from evowalk.server.scheduler import SHORT_SECONDS, Scheduler
 
 SHORT = {"task": "walker", "algorithm": "ga", "seed": 1, "max_generations": 20}

@@ -14,9 +14,9 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection_pb2, reflection_pb2_grpc
 from servers import Server, refused
 
+from evowalk.client.client import Client
+from evowalk.client.security import is_loopback
 from evowalk.core.errors import InputError
-from evowalk.server.client import Client
-from evowalk.server.security import is_loopback
 from evowalk.v1 import optimizer_service_pb2 as pb
 
 TOKEN = "correct-horse-battery"

@@ -12,8 +12,8 @@ import pytest
 from servers import metric, refused, wait_until
 
 import evowalk
+from evowalk.client.client import Client
 from evowalk.server import app
-from evowalk.server.client import Client
 from evowalk.v1 import optimizer_service_pb2 as pb
 from evowalk.v1.optimizer_service_pb2_grpc import OptimizerServiceStub
 

@@ -10,9 +10,9 @@ from servers import EVOWALK, Server, wait_until
 from small_studies import ENDLESS, MIXED, UNEVEN, StopStudy, stop_after_first_rows, uneven_table
 
 import evowalk
+from evowalk.client.errors import ServiceError
 from evowalk.core.errors import InputError
 from evowalk.searches.studies.table import StudyTable
-from evowalk.server.errors import ServiceError
 from evowalk.v1 import study_service_pb2 as pb
 from evowalk.v1.study_service_pb2_grpc import StudyServiceStub
 

@@ -12,8 +12,8 @@ from pathlib import Path
 import grpc
 import pytest
 
-from evowalk.server.client import Client
-from evowalk.server.errors import ServiceError
+from evowalk.client.client import Client
+from evowalk.client.errors import ServiceError
 from evowalk.v1.optimizer_service_pb2_grpc import OptimizerServiceStub
 
 EVOWALK = [sys.executable, "-m", "evowalk.cli"]

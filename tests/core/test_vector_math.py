@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from evowalk.envs.simd import LANES, aligned, vectors
-from evowalk.envs.vector_math import arctan2, sigmoid, sin_cos
+from evowalk.core.simd import LANES, aligned, vectors
+from evowalk.core.vector_math import arctan2, sigmoid, sin_cos
 
 RNG = np.random.default_rng(0)
 COUNT = 20_000

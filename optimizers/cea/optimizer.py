@@ -4,15 +4,15 @@ import math
 
 import numpy as np
 
-from ..core.arrays import FloatArray, IntArray
-from ..core.errors import InputError
-from ..core.generation import StopReason
-from . import cea_kernels as kernels
-from .base import Context, Optimizer, Population
-from .cea import CeaSpec
-from .cea_kernels import AGE, EVALUATIONS, FITNESS, GRADIENT_STEPS, LIFE_COLUMNS, TRIAL_DEVIATION
-from .descent import Descent, small_genomes
-from .kernels import hold
+from ...core.arrays import FloatArray, IntArray
+from ...core.errors import InputError
+from ...core.generation import StopReason
+from ..base import Context, Optimizer, Population
+from ..descent import Descent, small_genomes
+from ..kernels import hold
+from . import kernels
+from .kernels import AGE, EVALUATIONS, FITNESS, GRADIENT_STEPS, LIFE_COLUMNS, TRIAL_DEVIATION
+from .spec import CeaSpec
 
 DEFAULT_PRUNE_FITNESS = 0.95
 # An individual is several genomes long.

@@ -22,7 +22,7 @@ from ..v1.optimizer_service_pb2_grpc import OptimizerServiceStub
 from ..v1.search_pb2 import PopulationChunk, SearchEvent
 from . import messages
 from .errors import ServiceError
-from .study_client import StudyClient
+from .studies import StudyClient
 
 Events = Generator[SearchEvent, None, None]
 

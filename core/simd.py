@@ -14,7 +14,7 @@ from numba import config, extending, types
 from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_jitable, register_model, type_callable
 
-from ..core.arrays import FloatArray
+from .arrays import FloatArray
 
 # For annotations: a float or a vector of floats, a bool or a vector of bools, and an indexable run of Reals.
 Real: TypeAlias = Any

@@ -6,8 +6,8 @@ for its diagonal alone. Plain loops keep BLAS, and so its number of threads, out
 
 import math
 
-from ..core.arrays import FloatArray, IntArray
-from ..core.jit import kernel
+from ...core.arrays import FloatArray, IntArray
+from ...core.jit import kernel
 
 
 @kernel(nogil=False)

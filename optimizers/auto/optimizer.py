@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ..core.arrays import FloatArray
-from .auto import MAX_GROWN_POPULATION, AutoSpec
-from .base import Context, Optimizer, Population
+from ...core.arrays import FloatArray
+from ..base import Context, Optimizer, Population
+from ..descent import Descent, small_genomes
 from .climb import Climb
-from .descent import Descent, small_genomes
+from .spec import MAX_GROWN_POPULATION, AutoSpec
 
 # A climb's first step: from the end of a descent, from a breakthrough or a given genome, and from anywhere.
 POLISHING_STEP, NARROW_STEP, WIDE_STEP = 0.01, 0.07, 0.4

@@ -1,4 +1,4 @@
-"""The settings of the Continual Evolution Algorithm (CEA). The algorithm is in `cea_optimizer`."""
+"""The settings of the Continual Evolution Algorithm (CEA)."""
 
 from collections.abc import Callable, Mapping
 from typing import Any, Literal, Self
@@ -6,13 +6,13 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from ..core.errors import InputError
-from ..core.limits import MAX_POPULATION
-from ..core.problem import Problem
-from ..core.spec import Spec
-from .base import Context, Optimizer
-from .cea_functions import Balance, FunctionSet, RawProbability, paper_set
-from .descent import DescentSpec
+from ...core.errors import InputError
+from ...core.limits import MAX_POPULATION
+from ...core.problem import Problem
+from ...core.spec import Spec
+from ..base import Context, Optimizer
+from ..descent import DescentSpec
+from .functions import Balance, FunctionSet, RawProbability, paper_set
 
 # The paper's sets level off at or below `max_population`, so only a runaway gets this far past it.
 CEILING_FACTOR = 4
@@ -173,6 +173,6 @@ class CeaSpec(DescentSpec):
         return max(budget, 50 * self.largest_population)
 
     def optimizer(self, context: Context) -> Optimizer[Any]:
-        from .cea_optimizer import Cea  # Loads numba, which a program that only builds specs can do without.
+        from .optimizer import Cea  # Loads numba, which a program that only builds specs can do without.
 
         return Cea(self, context)

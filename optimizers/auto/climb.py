@@ -12,10 +12,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ..core.arrays import FloatArray
-from ..core.problem import Problem
-from .bounds_penalty import penalised_ranking
-from .climb_kernels import recombine, reshape, sample
+from ...core.arrays import FloatArray
+from ...core.problem import Problem
+from ..bounds_penalty import penalised_ranking
+from .kernels import recombine, reshape, sample
 
 # Past this, a full matrix costs more than most fitness functions, and takes too long to learn.
 MAX_FULL_GENES = 128

@@ -10,9 +10,9 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from ..core.arrays import FloatArray
-from ..core.errors import TaskError
-from ..core.spec import Spec
+from ...core.arrays import FloatArray
+from ...core.errors import TaskError
+from ...core.spec import Spec
 
 Coefficient = Annotated[float, Field(ge=-1e6, le=1e6)]
 Power = Annotated[float, Field(ge=0, le=1000)]

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from ..core.jit import inlined
+from .jit import inlined
 from .simd import Real, copysign, fma, low_bits_as_exponent, maximum, minimum, polynomial, where
 
 LOG2_E = 1 / math.log(2)

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from ..core.arrays import FloatArray, IntArray
-from ..core.jit import inlined, kernel
-from . import cea_functions
-from .kernels import HeldGenerator
+from ...core.arrays import FloatArray, IntArray
+from ...core.jit import inlined, kernel
+from ..kernels import HeldGenerator
+from . import functions
 
 # The columns of an individual's life: what it has had so far, and the size of its next trial.
 AGE, EVALUATIONS, GRADIENT_STEPS, FITNESS, TRIAL_DEVIATION = range(5)
@@ -16,7 +16,7 @@ LIFE_COLUMNS = 5
 GROWTH = 1.5
 LEAST_DEVIATION = 1e-12
 
-_raw_probability, _balanced = inlined(cea_functions.raw_probability), inlined(cea_functions.balanced)
+_raw_probability, _balanced = inlined(functions.raw_probability), inlined(functions.balanced)
 
 
 @kernel(nogil=False)
@@ -32,7 +32,7 @@ def record(life: FloatArray, fitness: FloatArray) -> tuple[float, float, bool]:
     return total / len(life), oldest, within
 
 
-@kernel(cea_functions, nogil=False)
+@kernel(functions, nogil=False)
 def fill_chances(
     life: FloatArray,
     quality: FloatArray,

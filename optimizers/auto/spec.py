@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from .base import AlgorithmSpec, Context, Optimizer
+from ..base import AlgorithmSpec, Context, Optimizer
 
 MAX_AUTO_POPULATION = 10_000
 MAX_GROWN_POPULATION = 256
@@ -32,6 +32,6 @@ class AutoSpec(AlgorithmSpec):
         return max(self.population_size, MAX_GROWN_POPULATION)
 
     def optimizer(self, context: Context) -> Optimizer[Any]:
-        from .auto_optimizer import Auto  # Loads numba, which a client can do without.
+        from .optimizer import Auto  # Loads numba, which a client can do without.
 
         return Auto(self, context)

@@ -1,0 +1,1 @@
+"""The Python client, and the conversions to and from the wire."""
