@@ -1,45 +1,116 @@
-"""Reading the text files that people type, and writing files without ever leaving half of one."""
+"""Reading the text files that people type, and writing files without harming any."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+import re
+import shutil
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from secrets import token_hex
+from tempfile import TemporaryFile
+from typing import NamedTuple
 
 from .errors import InputError
+
+_CHUNK = 2**20
+
+
+class FileKind(NamedTuple):
+    """A kind of output, and a regular expression that matches the first bytes of any such file."""
+
+    name: str
+    start: bytes
+
+    def fits(self, path: Path) -> bool:
+        """Return whether the file at `path` is of this kind, or holds nothing to lose."""
+        with path.open("rb") as file:
+            head = file.read(_CHUNK).removeprefix(b"\xef\xbb\xbf")
+        return not head or re.match(self.start, head, re.DOTALL) is not None
 
 
 def read_text(path: Path, *, max_bytes: int = 64 * 2**20) -> str:
     """Return a UTF-8 file's text, whatever its line ends, with or without a byte-order mark."""
+    chunks: list[str] = []
     try:
-        # The size of a pipe or device is not known beforehand.
+        # In chunks, since a pipe's size is unknown, and `read(limit)` sets the whole limit aside.
         with path.open(encoding="utf-8-sig") as file:
-            text = file.read(max_bytes + 1)
+            while max_bytes >= 0 and (chunk := file.read(min(_CHUNK, max_bytes + 1))):
+                chunks.append(chunk)
+                max_bytes -= len(chunk)
     except OSError as error:
         raise InputError(str(path), f"cannot read it ({error.strerror}); check the path") from None
     except UnicodeDecodeError:
         raise InputError(str(path), "this is not UTF-8 text; save it again with the UTF-8 encoding") from None
-    if len(text) > max_bytes:
-        raise InputError(str(path), f"the file is over {max_bytes // 2**20} MiB; is it the right one?")
-    return text
+    if max_bytes < 0:
+        limit = sum(map(len, chunks)) // 2**20
+        raise InputError(str(path), f"the file is over {limit} MiB; is it the right one?")
+    return "".join(chunks)
 
 
-def check_writable(path: Path) -> None:
-    """Refuse an output path now, rather than after the work is done."""
-    is_special = path.exists() and not path.is_file()
-    if is_special or not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
-        raise InputError(str(path), "cannot write there; name a plain file in an existing, writable folder")
+def check_output(path: Path, kind: FileKind | None, inputs: Iterable[Path | None] = ()) -> None:
+    """Refuse an output path now, rather than after the work is done.
+
+    Args:
+        path: Where the output is to go.
+        kind: What it will be. A file of another kind is not replaced, unless this is `None`.
+        inputs: The files that the work reads, none of which is replaced.
+    """
+    reason = None
+    try:
+        TemporaryFile(dir=Path(os.path.realpath(path)).parent).close()
+        with suppress(FileNotFoundError):
+            path.stat()
+            if not path.is_file():
+                reason = "this is not a plain file"
+            elif any(each and each.exists() and path.samefile(each) for each in inputs):
+                reason = "this is an input, and would be lost"
+            elif kind and not kind.fits(path):
+                reason = f"this file is not {kind.name}, and would be lost"
+            elif not os.access(path, os.W_OK):
+                reason = "this file is read-only"
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", error)
+        reason = f"cannot write there ({cause}); it needs an existing, writable folder"
+    if reason:
+        raise InputError(str(path), f"{reason}; name another output")
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch path, with the same suffix, that takes the place of `path` once it is whole."""
-    check_writable(path)
+def replacing(path: Path, kind: FileKind | None = None) -> Iterator[Path]:
+    """Yield a scratch path, with the same suffix, that takes the place of `path` once it is on the disk."""
+    check_output(path, kind)
     path = path.resolve()  # A link stays a link.
-    scratch = path.with_name(f".{os.getpid()}.{path.name}")
+    scratch = path.with_name(f".evowalk-{token_hex(4)}{path.suffix[:16]}")
     try:
+        if path.exists():  # A private file stays private.
+            scratch.touch(0o600)
+            shutil.copymode(path, scratch)
         yield scratch
+        _sync(scratch, os.O_RDWR)
         scratch.replace(path)
+        with suppress(OSError):  # Windows, and some network drives, cannot sync a folder.
+            _sync(path.parent, os.O_RDONLY)
     except OSError as error:
         raise InputError(str(path), f"cannot write it ({error.strerror}); try another place") from None
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def _sync(path: Path, flags: int) -> None:
+    descriptor = os.open(path, flags)
+    try:
+        os.fsync(descriptor)
+        if sys.platform == "darwin":
+            import fcntl
+
+            # There, `fsync` stops at the drive's own cache. Network drives lack this call.
+            with suppress(OSError):
+                fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+    finally:
+        os.close(descriptor)
+
+
+def check_writable(path: Path) -> None:
+    """Refuse a path that cannot be written."""
+    check_output(path, None)
