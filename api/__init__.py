@@ -1,17 +1,33 @@
 """Walker and oscillator environments, and the evolutionary searches that run on them."""
 
+import gymnasium
 import lazy_loader
-from gymnasium import register
+
+from .core.registry import register as _register
 
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
-register(
+gymnasium.register(
     "SingleLegWalker-v0",
     entry_point="evowalk.envs.walker.env:WalkerEnv",
     vector_entry_point="evowalk.envs.walker.vector_env:WalkerVectorEnv",
 )
-register(
+gymnasium.register(
     "OscillationTarget-v0",
     entry_point="evowalk.envs.oscillator.env:OscillatorEnv",
     vector_entry_point="evowalk.envs.oscillator.vector_env:OscillatorVectorEnv",
 )
+
+# The first of each role is the default.
+_register("task", "walker", "evowalk.envs.walker.spec:WalkerSpec")
+_register("task", "oscillator", "evowalk.envs.oscillator.spec:OscillatorSpec")
+_register("task", "gym", "evowalk.envs.gym_task.spec:GymSpec")
+_register("task", "objective", "evowalk.envs.objective:ObjectiveSpec")
+_register("algorithm", "auto", "evowalk.optimizers.auto.spec:AutoSpec")
+_register("algorithm", "ga", "evowalk.optimizers.ga:GaSpec")
+_register("algorithm", "diffusive", "evowalk.optimizers.diffusive:DiffusiveSpec")
+_register("algorithm", "random", "evowalk.optimizers.random_sampling:RandomSpec")
+_register("algorithm", "cea", "evowalk.optimizers.cea.spec:CeaSpec")
+_register("algorithm", "rtrl", "evowalk.optimizers.rtrl:RtrlSpec")
+_register("algorithm", "de", "evowalk.optimizers.de:DeSpec")
+_register("algorithm", "cmaes", "evowalk.optimizers.cmaes:CmaesSpec")

@@ -23,10 +23,12 @@ from harness import best_seconds, print_table, processor
 
 import evowalk
 from evowalk.analysis.landscape import landscape_slice
+from evowalk.core.registry import classes
 from evowalk.envs.gym_task.problem import GymProblem
 from evowalk.envs.oscillator.problem import OscillatorProblem
 from evowalk.envs.walker.problem import WalkerProblem
-from evowalk.optimizers.table import ALGORITHMS
+
+ALGORITHMS = classes("algorithm", ours=True)
 
 Server = runpy.run_path(str(Path(__file__).parents[1] / "tests/support/servers.py"))["Server"]
 

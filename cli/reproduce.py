@@ -15,7 +15,7 @@ from rich.text import Text
 
 from .follow import INTERRUPTED_EXIT
 from .options import JsonOption
-from .study_progress import progress_bar
+from .progress import progress_bar
 
 if TYPE_CHECKING:
     from ..analysis.papers.report import Report

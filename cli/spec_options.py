@@ -9,18 +9,21 @@ import typer
 from pydantic.fields import FieldInfo
 
 from ..core.errors import InputError
-from ..core.spec import Spec, kind_of
-from ..envs.table import TASKS
+from ..core.kinds import kind_name
+from ..core.registry import classes
+from ..core.spec import Spec
 from ..optimizers.settings import LoopSettings
-from ..optimizers.table import ALGORITHMS
 from ..searches.spec import SearchSpec, read_toml
 from .options import apply_settings, parse_value, set_field
+
+TASKS = classes("task", ours=True)
+ALGORITHMS = classes("algorithm", ours=True)
 
 SpecFileArgument = Annotated[
     Path | None, typer.Argument(metavar="SPEC.toml", help="A search's fields. Options override them.")
 ]
 
-_PARTS: dict[str, Mapping[str, type[Spec]]] = {"algorithm": ALGORITHMS, "task": TASKS}
+_PARTS: dict[Any, Mapping[str, type[Spec]]] = {"algorithm": ALGORITHMS, "task": TASKS}
 
 
 def with_spec_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -38,9 +41,9 @@ def build_spec(file: Path | None, fields: Mapping[str, Any], settings: list[str]
         # Parsed first, so that paths in the file start from its own folder.
         data = _given_fields(SearchSpec.parse(read_toml(file), folder=file.parent))
     given = {name: value for name, value in fields.items() if value is not None}
-    for part, table in _PARTS.items():
-        current = kind_of(data.get(part, {}), table)
-        if (kind := kind_of(given.pop(part, current), table, part)) != current:
+    for part in _PARTS:
+        current = kind_name(part, data.get(part, {}))
+        if (kind := kind_name(part, given.pop(part, current))) != current:
             data[part] = {"kind": kind}
     for name, value in given.items():
         set_field(data, _path_of(name, data), parse_value(value) if isinstance(value, str) else value)
@@ -56,10 +59,10 @@ def _path_of(name: str, data: dict[str, Any]) -> str:
     if name in LoopSettings.model_fields:
         return name
     for part, table in _PARTS.items():
-        if name in table[kind_of(data.get(part, {}), table)].model_fields:
+        if name in table[kind_name(part, data.get(part, {}))].model_fields:
             return f"{part}.{name}"
     part, kinds = next((part, kinds) for part in _PARTS if (kinds := _kinds_with(name, part)))
-    chosen = kind_of(data.get(part, {}), _PARTS[part])
+    chosen = kind_name(part, data.get(part, {}))
     raise InputError(_flag(name), f"{chosen} has no {name}; drop it, or add --{part} {' or '.join(kinds)}")
 
 

@@ -23,8 +23,8 @@ from ..searches.studies.spec import StudySpec
 from ..searches.studies.table import StudyTable
 from .follow import INTERRUPTED_EXIT, follow
 from .options import JsonOption, apply_settings
+from .progress import progress_bar
 from .remote import with_client
-from .study_progress import progress_bar
 
 if TYPE_CHECKING:
     from ..client.client import Client

@@ -149,6 +149,7 @@ def summary_from(message: pb.Summary) -> Summary:
     values["stop_reason"] = StopReason(enum_name(pb.StopReason.DESCRIPTOR, message.stop_reason))
     values["best_genome"] = _genome_from(message.best_genome)
     values["best_details"] = _figures_from(message.best_details)
+    values["measures"] = _figures_from(message.measures)
     for name in ("breakthrough_generation", "long_run_fitness"):
         if not message.HasField(name):
             values[name] = None

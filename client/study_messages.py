@@ -17,7 +17,7 @@ from ..v1 import study_service_pb2 as pb
 from .messages import spec_message
 from .spec_messages import enum_name, enum_number, read_fields
 
-_SCALARS = set(pb.StudyRow.DESCRIPTOR.fields_by_name) - {"grid", "winner", "best_genome"}
+_SCALARS = set(pb.StudyRow.DESCRIPTOR.fields_by_name) - {"grid", "winner", "best_genome", "measures"}
 
 
 def study_spec_message(spec: StudySpec) -> pb.StudySpec:

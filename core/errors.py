@@ -1,5 +1,8 @@
 """Errors whose message is meant for the user. Anything else that escapes is a bug."""
 
+import traceback
+from pathlib import Path
+
 
 class EvowalkError(Exception):
     """A failure that the message explains, with its remedy. Commands print it without a traceback."""
@@ -21,6 +24,10 @@ class InputError(EvowalkError, ValueError):
     def __str__(self) -> str:
         return f"{self.field}: {self.reason}" if self.field else self.reason
 
+    def within(self, parent: str) -> "InputError":
+        """Return this error with `parent` before its field."""
+        return InputError(".".join(filter(None, [parent, self.field])), self.reason)
+
 
 class TaskError(EvowalkError):
     """The user's environment or objective raised, hung or returned nonsense."""
@@ -28,3 +35,10 @@ class TaskError(EvowalkError):
 
 class CancelledError(EvowalkError):
     """Raised by a `Workers` pause hook to abandon the batch in progress."""
+
+
+def described(error: BaseException) -> str:
+    """Say in one line what the user's code raised, and where: "raised KeyError: 3 (task.py, line 12)"."""
+    frames = [at for at in traceback.extract_tb(error.__traceback__) if "importlib" not in at.filename]
+    where = "".join(f" ({Path(at.filename).name}, line {at.lineno})" for at in frames[-1:])
+    return f"raised {type(error).__name__}: {error}{where}"

@@ -95,6 +95,7 @@ class Summary(_Record):
         breakthrough_generation: The first generation above the task's plateau, if any.
         long_run_fitness: The winner's fitness over a run twenty times as long, if the task has a horizon.
         best_details: The algorithm's figures on the winner, such as its own `evaluations`.
+        measures: The task's named measures of the winner. One that is undefined for it is left out.
     """
 
     stop_reason: StopReason
@@ -107,6 +108,7 @@ class Summary(_Record):
     breakthrough_generation: int | None
     long_run_fitness: float | None = None
     best_details: dict[str, float] = field(default_factory=dict)
+    measures: dict[str, float] = field(default_factory=dict)
 
     @classmethod
     def cut_short(cls, history: Sequence[Generation], reason: StopReason) -> Self:

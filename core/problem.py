@@ -1,13 +1,15 @@
 """What an optimizer may know about a task."""
 
 from abc import ABC, abstractmethod
-from typing import Any
+from contextlib import closing
+from pathlib import Path
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from .arrays import BoolArray, FloatArray, IntArray, as_floats
 from .errors import InputError
-from .spec import Spec
+from .kinds import Absent, KindSpec, parse_kind
 from .workers import Workers
 
 LONG_RUN_HORIZONS = 20
@@ -24,6 +26,9 @@ class Problem(ABC):
         has_hint: Whether `hint` draws anything better than uniform genomes.
         connections: Marks the genes that are connections, for which 0 means absent.
         breakthrough_fitness: The least fitness that lies above the task's plateau.
+        genes_are_weights: Whether the genes are a network's weights in their own units. Searches that
+            learn then start from small ones, and size their steps in those units and not by the bounds.
+        good_fitness: For a fitness that runs from 0 to 1, the one at which the task counts as solved.
         evaluation_budget: The evaluations that a search gets when its spec sets no limit.
     """
 
@@ -34,6 +39,8 @@ class Problem(ABC):
     has_hint: bool = False
     connections: BoolArray | None = None
     breakthrough_fitness: float | None = None
+    genes_are_weights: bool = False
+    good_fitness: float | None = None
     evaluation_budget: int = 100_000
 
     @property
@@ -42,10 +49,11 @@ class Problem(ABC):
         return len(self.lower)
 
     @abstractmethod
-    def evaluate(self, genomes: FloatArray, seeds: IntArray | None = None) -> FloatArray:
+    def evaluate(self, genomes: FloatArray, seeds: IntArray | None = None) -> Any:
         """Return the `(n,)` fitness of C-ordered `(n, genes)` genomes that lie within the bounds.
 
         A row's fitness depends on that row alone and, if the problem is noisy, on its entry in `seeds`.
+        To carry measures too, return a dict of `(n,)` arrays, one of which is named "fitness".
         """
 
     def gradient(self, genomes: FloatArray) -> FloatArray:
@@ -62,6 +70,11 @@ class Problem(ABC):
     def hint(self, rng: np.random.Generator, count: int) -> FloatArray:
         """Draw `count` genomes from where the task expects a search to start best."""
         return self.uniform(rng, count)
+
+    def measure(self, genomes: FloatArray, seeds: IntArray | None = None) -> dict[str, FloatArray]:
+        """Return measures that are too costly for every evaluation. A search takes them of its winner."""
+        long_run = self.long_run_fitness(genomes)
+        return {} if long_run is None else {"long_run_fitness": long_run}
 
     def long_run_fitness(self, genomes: FloatArray) -> FloatArray | None:
         """Return each genome's fitness over a run twenty times as long, if the task has a horizon."""
@@ -95,20 +108,90 @@ class Problem(ABC):
         return batch
 
 
-class TaskSpec(Spec):
-    """The settings of a task. Validating one is cheap, and loads no compiler."""
+class Needs(NamedTuple):
+    """What a task needs in order to run, beyond a thread and its population.
 
-    kind: str
+    Attributes:
+        caller: Only the caller can compute its fitness, through ask and tell.
+        processes: It starts worker processes of its own, so a study runs it on threads.
+        bytes: The memory that it takes.
+        env_ids: The Gymnasium ids that it imports and runs, which a server's operator must allow.
+    """
 
-    @property
-    @abstractmethod
-    def genes(self) -> int:
-        """The length of a genome."""
+    caller: bool = False
+    processes: bool = False
+    bytes: int = 0
+    env_ids: tuple[str, ...] = ()
+
+
+class Gene(NamedTuple):
+    """What a gene is called, and what it means: in the task's own units it is `gene · scale + offset`."""
+
+    name: str
+    scale: float = 1.0
+    offset: float = 0.0
+
+
+class TaskSpec(KindSpec):
+    """The settings of a task. Only `problem` is required. Validating one is cheap, and loads no compiler."""
+
+    role = "task"
 
     @abstractmethod
     def problem(self, workers: Workers) -> Problem:
         """Build the problem that these settings describe."""
 
+    @property
+    def genes(self) -> int:
+        """The length of a genome."""
+        with closing(self.problem(Workers(1))) as problem:
+            return problem.genes
+
+    @property
+    def needs(self) -> Needs:
+        """What it needs in order to run."""
+        return Needs()
+
+    @property
+    def slice_genes(self) -> tuple[int, int]:
+        """The two genes over which its landscape is drawn by default."""
+        return 0, 1
+
+    def gene(self, index: int) -> Gene:
+        """Return the name and the units of a gene."""
+        return Gene(f"Gene {index}")
+
     def describe(self, genome: FloatArray) -> dict[str, Any]:
         """Return a genome in the task's own terms, as JSON data."""
         return {}
+
+    def replay(self, genome: FloatArray, seed: int) -> Any:
+        """Return one episode of a genome, as an `evowalk.Replay`."""
+        raise InputError("task", f"'{self.kind}' has no episode to replay; its class has no method `replay`")
+
+    def for_replay(self, **changes: Any) -> Self:
+        """Return the task on which a winner is replayed, with some fields changed."""
+        return self.replace(**changes)
+
+    def check(self) -> None:
+        """Raise an `InputError` for settings that a new search must not have, though a stored one may."""
+
+    def idle_settings(self) -> dict[str, str]:
+        """Return the reason for each field that can have no effect. A new search must leave those alone."""
+        return {}
+
+
+class AbsentTask(Absent, TaskSpec):
+    """A task whose class is not here."""
+
+    def problem(self, workers: Workers) -> Problem:
+        return self.loaded().problem(workers)
+
+
+def task_from(value: Any) -> TaskSpec:
+    """Return the task that the user means by a name, a dict with `kind` or a spec object."""
+    try:
+        task = parse_kind(AbsentTask, value, {"folder": Path()})
+    except InputError as error:
+        raise error.within("task") from None
+    return task.loaded()

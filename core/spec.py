@@ -1,17 +1,16 @@
 """The base of every declarative spec, and the translation of its faults into plain messages."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from difflib import get_close_matches
 from pathlib import Path
 from reprlib import repr as short_repr
-from typing import Any, Literal, Self, TypeVar, get_args, get_origin
+from typing import Any, Literal, Self, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, field_validator
+from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, field_validator, model_validator
 from pydantic_core import ErrorDetails
 
 from .errors import InputError
-
-SpecT = TypeVar("SpecT", bound="Spec")
+from .lazy import Deferred
+from .registry import is_ours, suggest
 
 
 class Spec(BaseModel):
@@ -20,31 +19,51 @@ class Spec(BaseModel):
     A field with `exclude=True` holds a Python object, such as a callable. It is neither stored nor sent.
     """
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True, ignored_types=(Deferred,)
+    )
+
+    def __init__(self, /, **fields: Any) -> None:
+        try:
+            super().__init__(**fields)
+        except ValidationError as error:
+            raise _explain(type(self), error.errors()[0]) from None
+
+    # Otherwise pydantic would validate through `__init__`, and drop the context.
+    __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _fill_stored_defaults(cls, given: Any, validate: Any, info: ValidationInfo) -> Any:
+        defaults = info.context and is_ours(cls.__module__) and info.context.get("defaults")
+        if defaults and isinstance(given, Mapping):
+            given = {**defaults.get(cls.__name__, {}), **given}
+        return validate(given)
 
     @field_validator("*", mode="before")
     @classmethod
     def _ignore_case_of_choices(cls, value: Any, info: ValidationInfo) -> Any:
-        if (
-            isinstance(value, str)
-            and get_origin(cls.model_fields[info.field_name or ""].annotation) is Literal
-        ):
-            return value.strip().lower()
+        field = cls.model_fields.get(info.field_name or "")
+        if isinstance(value, str) and field and get_origin(field.annotation) is Literal:
+            choices = {str(choice).lower(): choice for choice in get_args(field.annotation)}
+            return value if value in choices.values() else choices.get(value.strip().lower(), value)
         return value
 
     @classmethod
-    def parse(cls, data: Any, *, folder: Path | None = Path()) -> Self:
+    def parse(cls, data: Any, *, folder: Path | None = Path(), **context: Any) -> Self:
         """Validate a mapping of fields, or return a spec as it is.
 
         Args:
             data: The fields.
-            folder: Where relative paths start. `None` forbids reading files: use it for data from others.
+            folder: Where relative paths start. `None` forbids reading files and importing code: use it for
+                data from others.
+            context: `defaults` gives, by the name of our class, what omitted fields stand for.
 
         Raises:
             InputError: Names the first field at fault, and the remedy.
         """
         try:
-            return cls.model_validate(data, context={"folder": folder})
+            return cls.model_validate(data, context={"folder": folder, **context})
         except ValidationError as error:
             raise _explain(cls, error.errors()[0]) from None
 
@@ -52,59 +71,57 @@ class Spec(BaseModel):
         """Return a validated copy with some fields changed."""
         return self.parse({name: getattr(self, name) for name in self.model_fields_set} | changes)
 
+    def changed(self, *names: str) -> list[str]:
+        """Return those of the named fields that differ from their defaults."""
+        fields = type(self).model_fields
+        return [name for name in names if getattr(self, name) != fields[name].default]
+
     def python_only_fields(self) -> Iterator[str]:
         """Yield the dotted path of each Python object that keeps this spec from being stored or sent."""
         for name, field in type(self).model_fields.items():
             value = getattr(self, name)
             if field.exclude and value is not None:
                 yield name
-            elif isinstance(value, Spec):
-                yield from (f"{name}.{path}" for path in value.python_only_fields())
+            is_list_of_specs = isinstance(value, tuple) and value and isinstance(value[0], Spec)
+            for each in value if is_list_of_specs else [value]:
+                if isinstance(each, Spec):
+                    # Only a kind is stored with its class. Any other subclass would become its parent.
+                    if not hasattr(each, "role") and type(each) is not _model_at(type(self), [name]):
+                        yield name
+                    yield from (f"{name}.{path}" for path in each.python_only_fields())
+
+
+def context_of(info: ValidationInfo) -> dict[str, Any]:
+    """Return the keywords with which the spec that is being validated is parsed."""
+    return info.context or {"folder": Path()}
 
 
 def folder_of(info: ValidationInfo) -> Path | None:
     """Return the folder that a validator may read files from, or `None` if it must read none."""
-    return info.context["folder"] if info.context else Path()
+    return context_of(info)["folder"]
 
 
-def kinds_table(*specs: type[SpecT]) -> dict[str, type[SpecT]]:
-    """Index spec classes by their `kind`."""
-    return {spec.model_fields["kind"].default: spec for spec in specs}
-
-
-def kind_of(value: Any, table: Mapping[str, object], field: str = "") -> str:
-    """Return the kind that a name or a dict stands for. A dict without `kind` is of the table's first."""
-    if not isinstance(value, str | Mapping):
-        raise InputError(field, f"give a name, a dict with 'kind' or a spec object, not {short_repr(value)}")
-    kind = (value if isinstance(value, str) else str(value.get("kind", next(iter(table))))).strip().lower()
-    if kind not in table:
-        raise InputError(field or "kind", f"there is no {short_repr(kind)}; {_suggest(kind, list(table))}")
-    return kind
-
-
-def parse_kind(value: Any, table: Mapping[str, type[SpecT]], folder: Path | None = Path()) -> SpecT:
-    """Return the spec that a name, a dict with `kind`, or a spec object stands for."""
-    if any(isinstance(value, spec) for spec in table.values()):
-        return value
-    kind = kind_of(value, table)
-    return table[kind].parse({**({} if isinstance(value, str) else value), "kind": kind}, folder=folder)
-
-
-def _suggest(name: str, known: Sequence[str]) -> str:
-    close = get_close_matches(name.lower(), known, n=1)
-    return f"did you mean '{close[0]}'?" if close else f"choose from {', '.join(known)}"
+def set_field(fields: dict[str, Any], path: str, value: Any) -> None:
+    """Set a dotted path in a spec's fields. A name on the way becomes a table of that `kind`."""
+    *parents, name = path.split(".")
+    for parent in parents:
+        inner = fields.get(parent)
+        if not isinstance(inner, dict | str | None):
+            raise InputError(path, f"{parent} has no fields to set; give a whole value for it")
+        fields[parent] = fields = {"kind": inner} if isinstance(inner, str) else dict(inner or {})
+    fields[name] = value
 
 
 def _explain(model: type[Spec], fault: ErrorDetails) -> InputError:
     path = [str(part) for part in fault["loc"]]
     cause = fault.get("ctx", {}).get("error")
     if isinstance(cause, InputError):
-        return InputError(".".join(filter(None, [*path, cause.field])), cause.reason)
+        return cause.within(".".join(path))
     if isinstance(cause, ValueError):
         reason = str(cause)
     elif fault["type"] == "extra_forbidden":
         known = [name for name in _model_at(model, path[:-1]).model_fields if name != "kind"]
-        reason = f"no such field; {_suggest(path[-1], known)}"
+        reason = f"no such field; {suggest(path[-1], known)}"
     elif fault["type"] == "tuple_type":
         reason = f"give a list, not {short_repr(fault['input'])}"
     elif fault["type"] == "missing":

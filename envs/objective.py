@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from ..core.arrays import FloatArray, IntArray, as_fitness
 from ..core.errors import InputError, TaskError
 from ..core.limits import MAX_GENES
-from ..core.problem import Problem, TaskSpec
+from ..core.problem import Needs, Problem, TaskSpec
 from ..core.workers import Workers
 
 # Keeps widths, and their squares, finite.
@@ -52,6 +52,10 @@ class ObjectiveSpec(TaskSpec):
     @property
     def genes(self) -> int:
         return len(self.lower)
+
+    @property
+    def needs(self) -> Needs:
+        return Needs(caller=self.function is None)
 
     def problem(self, workers: Workers) -> Problem:
         return _ObjectiveProblem(self, workers)

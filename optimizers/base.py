@@ -9,8 +9,8 @@ import numpy as np
 
 from ..core.arrays import FloatArray, IntArray
 from ..core.generation import StopReason
+from ..core.kinds import Absent, KindSpec
 from ..core.problem import Problem
-from ..core.spec import Spec
 
 
 @dataclass
@@ -62,10 +62,10 @@ class Context(NamedTuple):
     target_fitness: float | None
 
 
-class AlgorithmSpec(Spec):
-    """The settings of an algorithm. Validating one loads no compiler."""
+class AlgorithmSpec(KindSpec):
+    """The settings of an algorithm. Only `optimizer` is required. Validating one loads no compiler."""
 
-    kind: str
+    role = "algorithm"
 
     @abstractmethod
     def optimizer(self, context: Context) -> "Optimizer[Any]":
@@ -79,6 +79,17 @@ class AlgorithmSpec(Spec):
     def default_evaluations(self, problem: Problem) -> int:
         """The budget of a search that sets no limit."""
         return max(problem.evaluation_budget, 20 * self.largest_population)
+
+    def idle_settings(self, problem: Problem) -> dict[str, str]:
+        """Return the reason for each field that can have no effect. A new search must leave those alone."""
+        return {}
+
+
+class AbsentAlgorithm(Absent, AlgorithmSpec):
+    """An algorithm whose class is not here."""
+
+    def optimizer(self, context: Context) -> "Optimizer[Any]":
+        return self.loaded().optimizer(context)
 
 
 SpecT = TypeVar("SpecT", bound=AlgorithmSpec)

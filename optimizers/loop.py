@@ -10,11 +10,13 @@ import numpy as np
 from ..core.arrays import FloatArray, IntArray
 from ..core.errors import InputError
 from ..core.generation import Generation, StopReason, Summary
+from ..core.lazy import deferred
 from ..core.limits import MAX_POPULATION_GENES
 from ..core.problem import Problem
-from . import kernels
 from .base import AlgorithmSpec, Context, Population, Progress
 from .settings import LoopSettings
+
+kernels = deferred("evowalk.optimizers.kernels")
 
 STATE_VERSION = 1
 # Fresh evaluations behind each score that a noisy search reports.
@@ -219,10 +221,13 @@ class Loop:
     def _report(self, population: Population) -> Generation:
         progress, settings = self.progress, self.settings
         genomes, fitness, parents, details = population
+        best, mean, deviation = kernels.spread(fitness)
         generation = Generation(
             progress.generation,
             progress.best_fitness,
-            *kernels.spread(fitness),
+            best,
+            mean,
+            deviation,
             len(fitness),
             progress.evaluations,
             progress.gradient_steps,

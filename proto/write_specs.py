@@ -14,10 +14,12 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 from google.protobuf.descriptor_pb2 import FileDescriptorSet
 from pydantic.fields import FieldInfo
 
+from evowalk.core.registry import classes
 from evowalk.core.spec import Spec
-from evowalk.envs.table import TASKS
-from evowalk.optimizers.table import ALGORITHMS
 from evowalk.searches.spec import SearchSpec
+
+TASKS = classes("task", ours=True)
+ALGORITHMS = classes("algorithm", ours=True)
 
 FOLDER = Path(__file__).parent / "evowalk" / "v1"
 HEADER = """\
@@ -30,6 +32,17 @@ syntax = "proto3";
 package evowalk.v1;
 
 import "evowalk/v1/genome.proto";
+import "google/protobuf/struct.proto";
+
+// A task or algorithm that is not evowalk's own. The server's operator must allow it.
+message Custom {
+  // Its kind, such as "slope", or its class, as "module:Name".
+  string kind = 1;
+  // Its settings, as a TOML file has them. Give an integer over 2^53 as text.
+  google.protobuf.Struct fields = 2;
+  // The class and the version of its code. The server fills it in; if a caller does, the two must agree.
+  string defined_by = 3;
+}
 """
 # The endpoints that are tied to one algorithm.
 ENDPOINTS = {
@@ -73,7 +86,7 @@ class SpecsFile:
         return "\n".join([HEADER, *("\n".join(lines) + "\n" for lines in messages)])
 
     def _choice(self, name: str, table: Mapping[str, type[Spec]]) -> Iterator[str]:
-        numbers, reserved = self._field_numbers(name, table)
+        numbers, reserved = self._field_numbers(name, [*table, "custom"])
         yield from comment(f"One {name.lower()} and its settings. Default: `{next(iter(table))}`.")
         yield f"message {name} {{"
         yield from reserved
@@ -82,7 +95,12 @@ class SpecsFile:
         for kind, spec in table.items():
             yield from comment(headline(spec), "    ")
             yield f"    {spec.__name__} {kind} = {numbers[kind]};"
-        yield from ("  }", "}")
+        yield from (
+            f"    // Any other {name.lower()}.",
+            f"    Custom custom = {numbers['custom']};",
+            "  }",
+            "}",
+        )
 
     def _spec(self, spec: type[Spec]) -> Iterator[str]:
         in_choice = spec in (*TASKS.values(), *ALGORITHMS.values())

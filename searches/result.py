@@ -71,7 +71,7 @@ class Result(Summary):
                 raise ValueError(f"its format is {data['format']!r}")
             if data["version"] > FORMAT_VERSION:
                 raise InputError(str(path), f"format {data['version']} is from a newer evowalk; upgrade")
-            summary = _restored({f.name: data[f.name] for f in fields(Summary)})
+            summary = _restored({f.name: data[f.name] for f in fields(Summary) if f.name in data})
             summary["stop_reason"] = StopReason(summary["stop_reason"])
             return cls(
                 **summary,

@@ -1,28 +1,32 @@
 """A search as data: task, algorithm, stop rule and seed."""
 
+import json
 import re
 import secrets
 import tomllib
+from importlib.resources import files
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
-from pydantic import Field, SerializeAsAny, ValidationInfo, field_validator
+from pydantic import Field, SerializationInfo, ValidationInfo, field_serializer, field_validator
 
 from ..core.errors import InputError
 from ..core.files import read_text
-from ..core.problem import TaskSpec
-from ..core.spec import folder_of, parse_kind
+from ..core.kinds import KindSpec, parse_kind
+from ..core.problem import AbsentTask, Problem, TaskSpec
+from ..core.registry import ROLES
+from ..core.spec import context_of
 from ..core.workers import Workers
-from ..envs.table import TASKS
-from ..optimizers.base import AlgorithmSpec
+from ..optimizers.base import AbsentAlgorithm, AlgorithmSpec
+from ..optimizers.loop import Loop
 from ..optimizers.settings import LoopSettings
-from ..optimizers.table import ALGORITHMS
-
-if TYPE_CHECKING:
-    from ..optimizers.loop import Loop
 
 # Drawn seeds stay exact in JavaScript, R and spreadsheets.
 SEED_BITS = 48
+# What an omitted field means in anything stored, whatever its default is today. Entries are only ever added.
+STORED_DEFAULTS: dict[str, dict[str, Any]] = json.loads(
+    files(__package__).joinpath("stored_defaults.json").read_bytes()
+)
 
 
 class SearchSpec(LoopSettings):
@@ -31,26 +35,51 @@ class SearchSpec(LoopSettings):
     `task` and `algorithm` each take a name, a dict with `kind`, or a spec object.
     """
 
-    task: SerializeAsAny[TaskSpec] = Field(
-        default_factory=dict,
-        validate_default=True,
-        description="What is optimised.",
+    task: TaskSpec = Field(default_factory=dict, validate_default=True, description="What is optimised.")
+    algorithm: AlgorithmSpec = Field(
+        default_factory=dict, validate_default=True, description="How it is optimised."
     )
-    algorithm: SerializeAsAny[AlgorithmSpec] = Field(
-        default_factory=dict,
-        validate_default=True,
-        description="How it is optimised.",
-    )
+    # Whether it is spared the checks on a new search, having passed those of its day.
+    _accepted: bool = False
 
     @field_validator("task", "algorithm", mode="before")
     @classmethod
     def _choose_kind(cls, value: Any, info: ValidationInfo) -> Any:
-        if info.field_name == "task" and callable(value):
-            raise ValueError(
-                "a function needs bounds; give evowalk.objective(function, lower=..., upper=...)"
-            )
-        table: Any = TASKS if info.field_name == "task" else ALGORITHMS
-        return parse_kind({} if value is None else value, table, folder_of(info))
+        absent = AbsentTask if info.field_name == "task" else AbsentAlgorithm
+        return parse_kind(absent, {} if value is None else value, context_of(info))
+
+    @field_serializer("task", "algorithm")
+    def _with_stamp(self, part: KindSpec, info: SerializationInfo) -> Any:
+        omit = {name: getattr(info, name) for name in ("exclude_unset", "exclude_defaults", "exclude_none")}
+        return {"kind": part.kind} | part.model_dump(mode=info.mode, **omit) | part.stamp()
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, SearchSpec) and vars(self) == vars(other)
+
+    def __hash__(self) -> int:
+        return hash(tuple(vars(self).values()))
+
+    @classmethod
+    def from_stored(cls, data: Any) -> Self:
+        """Return the search that any release stored as JSON data. It reads no file, and imports no code."""
+        return cls.parse(data, folder=None, defaults=STORED_DEFAULTS).accepted()
+
+    def accepted(self) -> Self:
+        """Return this search as one that has been checked before."""
+        copy = self.model_copy()
+        copy._accepted = True
+        return copy
+
+    def replace(self, **changes: Any) -> Self:
+        copy = super().replace(**changes)
+        copy._accepted = self._accepted and changes.keys().isdisjoint(ROLES)
+        return copy
+
+    def loaded(self, *, same_code: bool = False) -> Self:
+        """Return this search with the real classes of its task and algorithm. See `Absent.loaded`."""
+        return self.model_copy(
+            update={role: getattr(self, role).loaded(same_code=same_code) for role in ROLES}
+        )
 
     def seeded(self) -> Self:
         """Return this spec with a seed: its own, or a newly drawn one."""
@@ -58,20 +87,41 @@ class SearchSpec(LoopSettings):
             self if self.seed is not None else self.model_copy(update={"seed": secrets.randbits(SEED_BITS)})
         )
 
-    def start(self, workers: Workers) -> "Loop":
+    def start(self, workers: Workers) -> Loop:
         """Build the problem and the loop of a seeded spec. The caller closes `loop.problem`.
 
         Raises:
-            InputError: The algorithm, or a starting genome, does not suit the task.
+            InputError: Its parts do not suit each other, or their code is not the one that was stored.
         """
-        from ..optimizers.loop import Loop  # Loads numba, which a client can do without.
-
-        problem = self.task.problem(workers)
+        spec = self.loaded(same_code=True)
+        problem = spec.task.problem(workers)
         try:
-            return Loop(problem, self.algorithm, self)
+            loop = Loop(problem, spec.algorithm, spec)
+            if not self._accepted:
+                for path, reason in spec.check(problem).items():
+                    raise InputError(path, reason)
         except BaseException:
             problem.close()
             raise
+        return loop
+
+    def check(self, problem: Problem) -> dict[str, str]:
+        """Refuse what no new search may have. Return the fault of each setting that can have no effect."""
+        try:
+            self.task.check()
+        except InputError as error:
+            raise error.within("task") from None
+        late = {"max_generations_after_breakthrough": "this task has no breakthrough"}
+        parts = {
+            "": (self, late if problem.breakthrough_fitness is None else {}),
+            "task.": (self.task, self.task.idle_settings()),
+            "algorithm.": (self.algorithm, self.algorithm.idle_settings(problem)),
+        }
+        return {
+            prefix + name: f"this has no effect, as {reasons[name]}; leave it out"
+            for prefix, (part, reasons) in parts.items()
+            for name in part.changed(*reasons)
+        }
 
 
 def read_toml(path: Path) -> dict[str, Any]:

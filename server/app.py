@@ -1,7 +1,6 @@
 """Puts a server together, and takes it down in order."""
 
 import logging
-import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -21,27 +20,16 @@ from ..client.security import (
 )
 from ..core.errors import InputError
 from ..core.workers import available_cores
-from ..searches.store import Store
-from ..searches.studies.stored import StudyStore
-from ..v1 import optimizer_service_pb2, optimizer_service_pb2_grpc, study_service_pb2, study_service_pb2_grpc
-from .admission import Admission
-from .durable import DurableSearches
 from .gate import Gate
 from .logs import log
 from .metrics import Metrics
 from .reflection import add_reflection
-from .scheduler import Scheduler
-from .service import OptimizerService
+from .services import SERVICE_NAMES, open_store, running_services
 from .settings import ServerSettings
 from .streams import Streams
-from .study_runs import DurableStudies
-from .study_service import StudyService
-from .watch import Watchers
 
 # Threads for short calls, beyond those that streams and evaluations may hold.
 _SPARE_THREADS = 64
-_GRACE_SECONDS = 1.0
-_SUSPEND_SECONDS = 3.0
 _OPTIONS = {
     # By default a second server would silently share the port, and get half the calls.
     "grpc.so_reuseport": 0,
@@ -87,33 +75,22 @@ def serving(settings: ServerSettings, token: str | None = None) -> Iterator[List
     if token is not None:
         token = checked_token(token, least=MIN_TOKEN_LENGTH)
     with ExitStack() as stack:
-        store = stack.enter_context(Store(settings.data, quota_bytes=_bytes(settings.quota_mb)))
+        store = stack.enter_context(open_store(settings))
         token_file = None
         if token is None and not is_loopback(settings.host):
             token_file = settings.data.absolute() / "token"
             token = generated_token(token_file)
 
-        admission = Admission(settings.allow_env)
-        memory = _bytes(settings.memory_mb) or os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2
-        scheduler = Scheduler(settings.cores or available_cores(), settings.max_searches, memory)
         streams = Streams(settings.max_streams, settings.stall_seconds)
-        durable = DurableSearches(store, scheduler)
-        metrics = _metrics(scheduler, streams)
+        metrics = Metrics()
+        metrics.gauge("streams", "Streaming calls open.", streams.__len__)
         threads = settings.max_streams + settings.max_searches + _SPARE_THREADS
         server = grpc.server(
             ThreadPoolExecutor(threads, thread_name_prefix="handler"),
             interceptors=[Gate(token, streams, metrics)],
             options=list(_OPTIONS.items()),
         )
-        service = OptimizerService(admission, scheduler, store, durable, Watchers(store, streams.__len__))
-        optimizer_service_pb2_grpc.add_OptimizerServiceServicer_to_server(service, server)
-        study_store = StudyStore(store.database)
-        studies = DurableStudies(study_store, scheduler, admission, settings.cluster)
-        study_service_pb2_grpc.add_StudyServiceServicer_to_server(StudyService(study_store, studies), server)
-        names = [
-            optimizer_service_pb2.DESCRIPTOR.services_by_name["OptimizerService"].full_name,
-            study_service_pb2.DESCRIPTOR.services_by_name["StudyService"].full_name,
-        ]
+        names = list(SERVICE_NAMES)
         checks = _add_health(server, names)
         add_reflection(server, [*names, health.SERVICE_NAME])
 
@@ -124,32 +101,19 @@ def serving(settings: ServerSettings, token: str | None = None) -> Iterator[List
 
         # These run from last to first.
         stack.callback(log, "stopped")
-        stack.callback(durable.join, _SUSPEND_SECONDS)
-        stack.callback(lambda: server.stop(_GRACE_SECONDS).wait())
-        stack.callback(studies.suspend_all)
-        stack.callback(scheduler.close)
+        stack.enter_context(running_services(server, store, settings, streams, metrics))
         stack.callback(checks.enter_graceful_shutdown)
         stack.enter_context(streams.policed())
-        durable.resume(admission)
-        studies.resume_all()
-        server.start()
-        log("serving", address=address, tls=bool(credentials), token=bool(token), cores=scheduler.cores)
+        log(
+            "serving",
+            address=address,
+            tls=bool(credentials),
+            token=bool(token),
+            cores=settings.cores or available_cores(),
+        )
         if credentials is None and not is_loopback(settings.host):
             log("without TLS, tokens and searches cross the network in clear text", logging.WARNING)
         yield Listening(address, token_file, metrics_port)
-
-
-def _bytes(mebibytes: float | None) -> int | None:
-    return None if mebibytes is None else max(1, int(mebibytes * 2**20))
-
-
-def _metrics(scheduler: Scheduler, streams: Streams) -> Metrics:
-    metrics = Metrics()
-    metrics.gauge("searches", "Searches and evaluations admitted.", lambda: scheduler.jobs)
-    metrics.gauge("searches_working", "Those that hold a core.", lambda: scheduler.working)
-    metrics.gauge("searches_waiting", "Those that wait for a core.", lambda: scheduler.waiting)
-    metrics.gauge("streams", "Streaming calls open.", streams.__len__)
-    return metrics
 
 
 def _add_health(server: grpc.Server, names: list[str]) -> health.HealthServicer:

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from ...core.arrays import FloatArray
 from ...core.errors import EvowalkError
-from ...core.problem import Problem, TaskSpec
+from ...core.problem import Needs, Problem, TaskSpec
 from ...core.workers import Workers
 
 if TYPE_CHECKING:
@@ -53,6 +53,11 @@ class GymSpec(TaskSpec):
     def genes(self) -> int:
         """The length of a genome."""
         return self._network().genes
+
+    @property
+    def needs(self) -> Needs:
+        """A worker process, and leave to import the environment."""
+        return Needs(processes=True, bytes=64 * 2**20, env_ids=(self.env_id,))
 
     def problem(self, workers: Workers) -> Problem:
         """Build the problem that these settings describe."""

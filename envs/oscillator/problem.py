@@ -20,6 +20,8 @@ from .target import PAPER_STEPS
 class OscillatorProblem(DescendingProblem):
     """Fitness is exp(−RMSE) of the free-running output against the scaled target."""
 
+    genes_are_weights = True
+    good_fitness = 0.95
     evaluation_budget = 50_000
 
     def __init__(self, spec: OscillatorSpec, workers: Workers) -> None:

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from ...core.arrays import FloatArray
-from ...core.spec import kinds_table, parse_kind
+from ...core.errors import InputError
+from ...core.problem import task_from
 from .circuit import Circuit
 from .observation import ANGLE_SCALE, READINGS
 from .rollout import started_network
@@ -23,7 +24,9 @@ class CTRNNPolicy:
     """
 
     def __init__(self, circuit: Any, task: str | Mapping[str, Any] | WalkerSpec = "walker") -> None:
-        self.task = parse_kind(task, kinds_table(WalkerSpec))
+        if not isinstance(spec := task_from(task), WalkerSpec):
+            raise InputError("task", f"a CTRNNPolicy drives the walker, not '{spec.kind}'")
+        self.task = spec
         self.circuit = circuit if isinstance(circuit, Circuit) else Circuit.from_genome(circuit, self.task)
         self.reset()
 

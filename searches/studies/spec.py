@@ -89,6 +89,11 @@ class StudySpec(Spec):
             return self
         return self.model_copy(update={"seed": secrets.randbits(SEED_BITS) if earlier is None else earlier})
 
+    @classmethod
+    def from_stored(cls, data: Any) -> Self:
+        """Return the study that any release stored with `to_json`. It reads no file, and imports no code."""
+        return cls.parse(data, folder=None)
+
     def to_json(self) -> str:
         """Return the spec as JSON. Equal studies give equal text."""
         return json.dumps(self.model_dump(exclude={"search"}) | {"search": settings_of(self.search)})

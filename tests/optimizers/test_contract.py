@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 
 import evowalk
+from evowalk.core.registry import classes
 from evowalk.core.workers import Workers
-from evowalk.optimizers.table import ALGORITHMS
+
+ALGORITHMS = classes("algorithm", ours=True)
 
 LOWER, UPPER = np.array([-3.0, 10.0, -1e-3, 0.0]), np.array([5.0, 11.0, 1e-3, 1000.0])
 CENTRE = LOWER + 0.7 * (UPPER - LOWER)

@@ -14,7 +14,6 @@ from hypothesis.extra import numpy as arrays
 from evowalk.core.errors import CancelledError, InputError
 from evowalk.core.workers import Workers
 from evowalk.envs.objective import objective
-from evowalk.optimizers.table import ALGORITHMS
 from evowalk.searches import store as stores
 from evowalk.searches.result import Result
 from evowalk.searches.run import local_stream
@@ -175,7 +174,7 @@ def test_history_is_read_from_any_index_in_bounded_blocks(store):
     assert np.array_equal(store.get(search_id).latest.best_genome, expected.best_genome)
 
 
-@pytest.mark.parametrize("kind", ALGORITHMS)
+@pytest.mark.parametrize("kind", kinds("algorithm", ours=True))
 def test_a_search_that_is_stopped_again_and_again_equals_an_unbroken_one(
     tmp_path, kind, commit_each_generation
 ):
@@ -280,6 +279,7 @@ import resource, sys
 from pathlib import Path
 from evowalk.core.workers import Workers
 from evowalk.searches.store import Store, run_stored
+
 
 with Store(Path(sys.argv[1])) as store:
     small, large = store.unfinished()

@@ -11,10 +11,12 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from evowalk.client.errors import error_of
-from evowalk.envs.table import TASKS
-from evowalk.optimizers.table import ALGORITHMS
+from evowalk.core.registry import classes
 from evowalk.v1 import optimizer_service_pb2 as pb
 from evowalk.v1 import specs_pb2
+
+TASKS = classes("task", ours=True)
+ALGORITHMS = classes("algorithm", ours=True)
 
 METHODS = list(pb.DESCRIPTOR.services_by_name["OptimizerService"].methods)
 REFUSALS = {"INVALID_ARGUMENT", "NOT_FOUND", "ALREADY_EXISTS", "FAILED_PRECONDITION", "PERMISSION_DENIED"}

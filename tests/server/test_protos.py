@@ -15,11 +15,13 @@ from evowalk.client.messages import spec_from, spec_message
 from evowalk.client.spec_messages import enum_name
 from evowalk.core.errors import InputError
 from evowalk.core.generation import Generation, StopReason, Summary
-from evowalk.envs.table import TASKS
-from evowalk.optimizers.table import ALGORITHMS
+from evowalk.core.registry import classes
 from evowalk.searches.spec import SearchSpec
 from evowalk.searches.store import FailureKind, SearchState
 from evowalk.v1 import search_pb2, specs_pb2
+
+TASKS = classes("task", ours=True)
+ALGORITHMS = classes("algorithm", ours=True)
 
 PROTO = Path(__file__).parents[2] / "proto"
 SERVICE = "evowalk.v1.OptimizerService"
@@ -46,6 +48,7 @@ def test_a_field_keeps_its_number_and_a_retired_number_is_never_used_again(write
 @pytest.mark.parametrize(("choice", "table"), [(specs_pb2.Task, TASKS), (specs_pb2.Algorithm, ALGORITHMS)])
 def test_the_stubs_have_every_field_of_every_spec(choice, table):
     in_stubs = {kind.name: set(kind.message_type.fields_by_name) for kind in choice.DESCRIPTOR.fields}
+    del in_stubs["custom"]
     assert in_stubs == {
         kind: {name for name, field in spec.model_fields.items() if name != "kind" and not field.exclude}
         for kind, spec in table.items()

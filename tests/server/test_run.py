@@ -10,9 +10,11 @@ from servers import refused
 import evowalk
 from evowalk.client.messages import generation_from, spec_from, summary_from
 from evowalk.core.errors import InputError
-from evowalk.optimizers.table import ALGORITHMS
+from evowalk.core.registry import classes
 from evowalk.v1 import optimizer_service_pb2 as pb
 from evowalk.v1 import specs_pb2
+
+ALGORITHMS = classes("algorithm", ours=True)
 
 BOX = {"kind": "objective", "lower": [0], "upper": [1]}
 

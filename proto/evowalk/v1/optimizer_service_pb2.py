@@ -27,13 +27,17 @@ from evowalk.v1 import search_pb2 as evowalk_dot_v1_dot_search__pb2
 from evowalk.v1 import specs_pb2 as evowalk_dot_v1_dot_specs__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\"evowalk/v1/optimizer_service.proto\x12\nevowalk.v1\x1a\x17\x65vowalk/v1/genome.proto\x1a\x17\x65vowalk/v1/search.proto\x1a\x16\x65vowalk/v1/specs.proto\"2\n\nRunRequest\x12$\n\x04spec\x18\x01 \x01(\x0b\x32\x16.evowalk.v1.SearchSpec\"5\n\x0bRunResponse\x12&\n\x05\x65vent\x18\x01 \x01(\x0b\x32\x17.evowalk.v1.SearchEvent\"<\n\x12RunGeneticResponse\x12&\n\x05\x65vent\x18\x01 \x01(\x0b\x32\x17.evowalk.v1.SearchEvent\">\n\x14RunDiffusiveResponse\x12&\n\x05\x65vent\x18\x01 \x01(\x0b\x32\x17.evowalk.v1.SearchEvent\"C\n\x19RunRandomSamplingResponse\x12&\n\x05\x65vent\x18\x01 \x01(\x0b\x32\x17.evowalk.v1.SearchEvent\"G\n\x1dRunContinualEvolutionResponse\x12&\n\x05\x65vent\x18\x01 \x01(\x0b\x32\x17.evowalk.v1.SearchEvent\"d\n\x0f\x45valuateRequest\x12\x1e\n\x04task\x18\x01 \x01(\x0b\x32\x10.evowalk.v1.Task\x12#\n\x07genomes\x18\x02 \x03(\x0b\x32\x12.evowalk.v1.Genome\x12\x0c\n\x04seed\x18\x03 \x01(\x03\"#\n\x10\x45valuateResponse\x12\x0f\n\x07\x66itness\x18\x01 \x03(\x01\"O\n\x13\x43reateSearchRequest\x12$\n\x04spec\x18\x01 \x01(\x0b\x32\x16.evowalk.v1.SearchSpec\x12\x12\n\nrequest_id\x18\x02 \x01(\t\":\n\x14\x43reateSearchResponse\x12\"\n\x06search\x18\x01 \x01(\x0b\x32\x12.evowalk.v1.Search\"%\n\x10GetSearchRequest\x12\x11\n\tsearch_id\x18\x01 \x01(\t\"7\n\x11GetSearchResponse\x12\"\n\x06search\x18\x01 \x01(\x0b\x32\x12.evowalk.v1.Search\"<\n\x13ListSearchesRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"U\n\x14ListSearchesResponse\x12$\n\x08searches\x18\x01 \x03(\x0b\x32\x12.evowalk.v1.Search\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"@\n\x12WatchSearchRequest\x12\x11\n\tsearch_id\x18\x01 \x01(\t\x12\x17\n\x0f\x66rom_generation\x18\x02 \x01(\x03\">\n\x13WatchSearchResponse\x12\'\n\x06\x65vents\x18\x01 \x03(\x0b\x32\x17.evowalk.v1.SearchEvent\"(\n\x13\x43\x61ncelSearchRequest\x12\x11\n\tsearch_id\x18\x01 \x01(\t\":\n\x14\x43\x61ncelSearchResponse\x12\"\n\x06search\x18\x01 \x01(\x0b\x32\x12.evowalk.v1.Search\"(\n\x13\x44\x65leteSearchRequest\x12\x11\n\tsearch_id\x18\x01 \x01(\t\"\x16\n\x14\x44\x65leteSearchResponse\"\x1f\n\nAskRequest\x12\x11\n\tsearch_id\x18\x01 \x01(\t\"P\n\x0b\x41skResponse\x12\r\n\x05\x62\x61tch\x18\x01 \x01(\x03\x12#\n\x07genomes\x18\x02 \x03(\x0b\x32\x12.evowalk.v1.Genome\x12\r\n\x05seeds\x18\x03 \x03(\x03\"@\n\x0bTellRequest\x12\x11\n\tsearch_id\x18\x01 \x01(\t\x12\r\n\x05\x62\x61tch\x18\x02 \x01(\x03\x12\x0f\n\x07\x66itness\x18\x03 \x03(\x01\"2\n\x0cTellResponse\x12\"\n\x06search\x18\x01 \x01(\x0b\x32\x12.evowalk.v1.Search2\xe8\x08\n\x10OptimizerService\x12M\n\nRunGenetic\x12\x1d.evowalk.v1.RunGeneticRequest\x1a\x1e.evowalk.v1.RunGeneticResponse0\x01\x12S\n\x0cRunDiffusive\x12\x1f.evowalk.v1.RunDiffusiveRequest\x1a .evowalk.v1.RunDiffusiveResponse0\x01\x12\x62\n\x11RunRandomSampling\x12$.evowalk.v1.RunRandomSamplingRequest\x1a%.evowalk.v1.RunRandomSamplingResponse0\x01\x12n\n\x15RunContinualEvolution\x12(.evowalk.v1.RunContinualEvolutionRequest\x1a).evowalk.v1.RunContinualEvolutionResponse0\x01\x12\x38\n\x03Run\x12\x16.evowalk.v1.RunRequest\x1a\x17.evowalk.v1.RunResponse0\x01\x12\x45\n\x08\x45valuate\x12\x1b.evowalk.v1.EvaluateRequest\x1a\x1c.evowalk.v1.EvaluateResponse\x12Q\n\x0c\x43reateSearch\x12\x1f.evowalk.v1.CreateSearchRequest\x1a .evowalk.v1.CreateSearchResponse\x12H\n\tGetSearch\x12\x1c.evowalk.v1.GetSearchRequest\x1a\x1d.evowalk.v1.GetSearchResponse\x12Q\n\x0cListSearches\x12\x1f.evowalk.v1.ListSearchesRequest\x1a .evowalk.v1.ListSearchesResponse\x12P\n\x0bWatchSearch\x12\x1e.evowalk.v1.WatchSearchRequest\x1a\x1f.evowalk.v1.WatchSearchResponse0\x01\x12Q\n\x0c\x43\x61ncelSearch\x12\x1f.evowalk.v1.CancelSearchRequest\x1a .evowalk.v1.CancelSearchResponse\x12Q\n\x0c\x44\x65leteSearch\x12\x1f.evowalk.v1.DeleteSearchRequest\x1a .evowalk.v1.DeleteSearchResponse\x12\x38\n\x03\x41sk\x12\x16.evowalk.v1.AskRequest\x1a\x17.evowalk.v1.AskResponse0\x01\x12\x39\n\x04Tell\x12\x17.evowalk.v1.TellRequest\x1a\x18.evowalk.v1.TellResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\"evowalk/v1/optimizer_service.proto\x12\nevowalk.v1\x1a\x17\x65vowalk/v1/genome.proto\x1a\x17\x65vowalk/v1/search.proto\x1a\x16\x65vowalk/v1/specs.proto\"2\n\nRunRequest\x12$\n\x04spec\x18\x01 \x01(\x0b\x32\x16.evowalk.v1.SearchSpec\"5\n\x0bRunResponse\x12&\n\x05\x65vent\x18\x01 \x01(\x0b\x32\x17.evowalk.v1.SearchEvent\"<\n\x12RunGeneticResponse\x12&\n\x05\x65vent\x18\x01 \x01(\x0b\x32\x17.evowalk.v1.SearchEvent\">\n\x14RunDiffusiveResponse\x12&\n\x05\x65vent\x18\x01 \x01(\x0b\x32\x17.evowalk.v1.SearchEvent\"C\n\x19RunRandomSamplingResponse\x12&\n\x05\x65vent\x18\x01 \x01(\x0b\x32\x17.evowalk.v1.SearchEvent\"G\n\x1dRunContinualEvolutionResponse\x12&\n\x05\x65vent\x18\x01 \x01(\x0b\x32\x17.evowalk.v1.SearchEvent\"v\n\x0f\x45valuateRequest\x12\x1e\n\x04task\x18\x01 \x01(\x0b\x32\x10.evowalk.v1.Task\x12#\n\x07genomes\x18\x02 \x03(\x0b\x32\x12.evowalk.v1.Genome\x12\x0c\n\x04seed\x18\x03 \x01(\x03\x12\x10\n\x08measures\x18\x04 \x01(\x08\"\xa7\x01\n\x10\x45valuateResponse\x12\x0f\n\x07\x66itness\x18\x01 \x03(\x01\x12<\n\x08measures\x18\x02 \x03(\x0b\x32*.evowalk.v1.EvaluateResponse.MeasuresEntry\x1a\x44\n\rMeasuresEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\"\n\x05value\x18\x02 \x01(\x0b\x32\x13.evowalk.v1.Measure:\x02\x38\x01\"\x19\n\x07Measure\x12\x0e\n\x06values\x18\x01 \x03(\x01\"O\n\x13\x43reateSearchRequest\x12$\n\x04spec\x18\x01 \x01(\x0b\x32\x16.evowalk.v1.SearchSpec\x12\x12\n\nrequest_id\x18\x02 \x01(\t\":\n\x14\x43reateSearchResponse\x12\"\n\x06search\x18\x01 \x01(\x0b\x32\x12.evowalk.v1.Search\"%\n\x10GetSearchRequest\x12\x11\n\tsearch_id\x18\x01 \x01(\t\"7\n\x11GetSearchResponse\x12\"\n\x06search\x18\x01 \x01(\x0b\x32\x12.evowalk.v1.Search\"<\n\x13ListSearchesRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"U\n\x14ListSearchesResponse\x12$\n\x08searches\x18\x01 \x03(\x0b\x32\x12.evowalk.v1.Search\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"@\n\x12WatchSearchRequest\x12\x11\n\tsearch_id\x18\x01 \x01(\t\x12\x17\n\x0f\x66rom_generation\x18\x02 \x01(\x03\">\n\x13WatchSearchResponse\x12\'\n\x06\x65vents\x18\x01 \x03(\x0b\x32\x17.evowalk.v1.SearchEvent\"(\n\x13\x43\x61ncelSearchRequest\x12\x11\n\tsearch_id\x18\x01 \x01(\t\":\n\x14\x43\x61ncelSearchResponse\x12\"\n\x06search\x18\x01 \x01(\x0b\x32\x12.evowalk.v1.Search\"(\n\x13ResumeSearchRequest\x12\x11\n\tsearch_id\x18\x01 \x01(\t\":\n\x14ResumeSearchResponse\x12\"\n\x06search\x18\x01 \x01(\x0b\x32\x12.evowalk.v1.Search\"(\n\x13\x44\x65leteSearchRequest\x12\x11\n\tsearch_id\x18\x01 \x01(\t\"\x16\n\x14\x44\x65leteSearchResponse\"\x1f\n\nAskRequest\x12\x11\n\tsearch_id\x18\x01 \x01(\t\"P\n\x0b\x41skResponse\x12\r\n\x05\x62\x61tch\x18\x01 \x01(\x03\x12#\n\x07genomes\x18\x02 \x03(\x0b\x32\x12.evowalk.v1.Genome\x12\r\n\x05seeds\x18\x03 \x03(\x03\"\xbf\x01\n\x0bTellRequest\x12\x11\n\tsearch_id\x18\x01 \x01(\t\x12\r\n\x05\x62\x61tch\x18\x02 \x01(\x03\x12\x0f\n\x07\x66itness\x18\x03 \x03(\x01\x12\x37\n\x08measures\x18\x04 \x03(\x0b\x32%.evowalk.v1.TellRequest.MeasuresEntry\x1a\x44\n\rMeasuresEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\"\n\x05value\x18\x02 \x01(\x0b\x32\x13.evowalk.v1.Measure:\x02\x38\x01\"2\n\x0cTellResponse\x12\"\n\x06search\x18\x01 \x01(\x0b\x32\x12.evowalk.v1.Search2\xbb\t\n\x10OptimizerService\x12M\n\nRunGenetic\x12\x1d.evowalk.v1.RunGeneticRequest\x1a\x1e.evowalk.v1.RunGeneticResponse0\x01\x12S\n\x0cRunDiffusive\x12\x1f.evowalk.v1.RunDiffusiveRequest\x1a .evowalk.v1.RunDiffusiveResponse0\x01\x12\x62\n\x11RunRandomSampling\x12$.evowalk.v1.RunRandomSamplingRequest\x1a%.evowalk.v1.RunRandomSamplingResponse0\x01\x12n\n\x15RunContinualEvolution\x12(.evowalk.v1.RunContinualEvolutionRequest\x1a).evowalk.v1.RunContinualEvolutionResponse0\x01\x12\x38\n\x03Run\x12\x16.evowalk.v1.RunRequest\x1a\x17.evowalk.v1.RunResponse0\x01\x12\x45\n\x08\x45valuate\x12\x1b.evowalk.v1.EvaluateRequest\x1a\x1c.evowalk.v1.EvaluateResponse\x12Q\n\x0c\x43reateSearch\x12\x1f.evowalk.v1.CreateSearchRequest\x1a .evowalk.v1.CreateSearchResponse\x12H\n\tGetSearch\x12\x1c.evowalk.v1.GetSearchRequest\x1a\x1d.evowalk.v1.GetSearchResponse\x12Q\n\x0cListSearches\x12\x1f.evowalk.v1.ListSearchesRequest\x1a .evowalk.v1.ListSearchesResponse\x12P\n\x0bWatchSearch\x12\x1e.evowalk.v1.WatchSearchRequest\x1a\x1f.evowalk.v1.WatchSearchResponse0\x01\x12Q\n\x0c\x43\x61ncelSearch\x12\x1f.evowalk.v1.CancelSearchRequest\x1a .evowalk.v1.CancelSearchResponse\x12Q\n\x0cResumeSearch\x12\x1f.evowalk.v1.ResumeSearchRequest\x1a .evowalk.v1.ResumeSearchResponse\x12Q\n\x0c\x44\x65leteSearch\x12\x1f.evowalk.v1.DeleteSearchRequest\x1a .evowalk.v1.DeleteSearchResponse\x12\x38\n\x03\x41sk\x12\x16.evowalk.v1.AskRequest\x1a\x17.evowalk.v1.AskResponse0\x01\x12\x39\n\x04Tell\x12\x17.evowalk.v1.TellRequest\x1a\x18.evowalk.v1.TellResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'evowalk.v1.optimizer_service_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
+  _globals['_EVALUATERESPONSE_MEASURESENTRY']._loaded_options = None
+  _globals['_EVALUATERESPONSE_MEASURESENTRY']._serialized_options = b'8\001'
+  _globals['_TELLREQUEST_MEASURESENTRY']._loaded_options = None
+  _globals['_TELLREQUEST_MEASURESENTRY']._serialized_options = b'8\001'
   _globals['_RUNREQUEST']._serialized_start=124
   _globals['_RUNREQUEST']._serialized_end=174
   _globals['_RUNRESPONSE']._serialized_start=176
@@ -47,41 +51,51 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_RUNCONTINUALEVOLUTIONRESPONSE']._serialized_start=426
   _globals['_RUNCONTINUALEVOLUTIONRESPONSE']._serialized_end=497
   _globals['_EVALUATEREQUEST']._serialized_start=499
-  _globals['_EVALUATEREQUEST']._serialized_end=599
-  _globals['_EVALUATERESPONSE']._serialized_start=601
-  _globals['_EVALUATERESPONSE']._serialized_end=636
-  _globals['_CREATESEARCHREQUEST']._serialized_start=638
-  _globals['_CREATESEARCHREQUEST']._serialized_end=717
-  _globals['_CREATESEARCHRESPONSE']._serialized_start=719
-  _globals['_CREATESEARCHRESPONSE']._serialized_end=777
-  _globals['_GETSEARCHREQUEST']._serialized_start=779
-  _globals['_GETSEARCHREQUEST']._serialized_end=816
-  _globals['_GETSEARCHRESPONSE']._serialized_start=818
-  _globals['_GETSEARCHRESPONSE']._serialized_end=873
-  _globals['_LISTSEARCHESREQUEST']._serialized_start=875
-  _globals['_LISTSEARCHESREQUEST']._serialized_end=935
-  _globals['_LISTSEARCHESRESPONSE']._serialized_start=937
-  _globals['_LISTSEARCHESRESPONSE']._serialized_end=1022
-  _globals['_WATCHSEARCHREQUEST']._serialized_start=1024
-  _globals['_WATCHSEARCHREQUEST']._serialized_end=1088
-  _globals['_WATCHSEARCHRESPONSE']._serialized_start=1090
-  _globals['_WATCHSEARCHRESPONSE']._serialized_end=1152
-  _globals['_CANCELSEARCHREQUEST']._serialized_start=1154
-  _globals['_CANCELSEARCHREQUEST']._serialized_end=1194
-  _globals['_CANCELSEARCHRESPONSE']._serialized_start=1196
-  _globals['_CANCELSEARCHRESPONSE']._serialized_end=1254
-  _globals['_DELETESEARCHREQUEST']._serialized_start=1256
-  _globals['_DELETESEARCHREQUEST']._serialized_end=1296
-  _globals['_DELETESEARCHRESPONSE']._serialized_start=1298
-  _globals['_DELETESEARCHRESPONSE']._serialized_end=1320
-  _globals['_ASKREQUEST']._serialized_start=1322
-  _globals['_ASKREQUEST']._serialized_end=1353
-  _globals['_ASKRESPONSE']._serialized_start=1355
-  _globals['_ASKRESPONSE']._serialized_end=1435
-  _globals['_TELLREQUEST']._serialized_start=1437
-  _globals['_TELLREQUEST']._serialized_end=1501
-  _globals['_TELLRESPONSE']._serialized_start=1503
-  _globals['_TELLRESPONSE']._serialized_end=1553
-  _globals['_OPTIMIZERSERVICE']._serialized_start=1556
-  _globals['_OPTIMIZERSERVICE']._serialized_end=2684
+  _globals['_EVALUATEREQUEST']._serialized_end=617
+  _globals['_EVALUATERESPONSE']._serialized_start=620
+  _globals['_EVALUATERESPONSE']._serialized_end=787
+  _globals['_EVALUATERESPONSE_MEASURESENTRY']._serialized_start=719
+  _globals['_EVALUATERESPONSE_MEASURESENTRY']._serialized_end=787
+  _globals['_MEASURE']._serialized_start=789
+  _globals['_MEASURE']._serialized_end=814
+  _globals['_CREATESEARCHREQUEST']._serialized_start=816
+  _globals['_CREATESEARCHREQUEST']._serialized_end=895
+  _globals['_CREATESEARCHRESPONSE']._serialized_start=897
+  _globals['_CREATESEARCHRESPONSE']._serialized_end=955
+  _globals['_GETSEARCHREQUEST']._serialized_start=957
+  _globals['_GETSEARCHREQUEST']._serialized_end=994
+  _globals['_GETSEARCHRESPONSE']._serialized_start=996
+  _globals['_GETSEARCHRESPONSE']._serialized_end=1051
+  _globals['_LISTSEARCHESREQUEST']._serialized_start=1053
+  _globals['_LISTSEARCHESREQUEST']._serialized_end=1113
+  _globals['_LISTSEARCHESRESPONSE']._serialized_start=1115
+  _globals['_LISTSEARCHESRESPONSE']._serialized_end=1200
+  _globals['_WATCHSEARCHREQUEST']._serialized_start=1202
+  _globals['_WATCHSEARCHREQUEST']._serialized_end=1266
+  _globals['_WATCHSEARCHRESPONSE']._serialized_start=1268
+  _globals['_WATCHSEARCHRESPONSE']._serialized_end=1330
+  _globals['_CANCELSEARCHREQUEST']._serialized_start=1332
+  _globals['_CANCELSEARCHREQUEST']._serialized_end=1372
+  _globals['_CANCELSEARCHRESPONSE']._serialized_start=1374
+  _globals['_CANCELSEARCHRESPONSE']._serialized_end=1432
+  _globals['_RESUMESEARCHREQUEST']._serialized_start=1434
+  _globals['_RESUMESEARCHREQUEST']._serialized_end=1474
+  _globals['_RESUMESEARCHRESPONSE']._serialized_start=1476
+  _globals['_RESUMESEARCHRESPONSE']._serialized_end=1534
+  _globals['_DELETESEARCHREQUEST']._serialized_start=1536
+  _globals['_DELETESEARCHREQUEST']._serialized_end=1576
+  _globals['_DELETESEARCHRESPONSE']._serialized_start=1578
+  _globals['_DELETESEARCHRESPONSE']._serialized_end=1600
+  _globals['_ASKREQUEST']._serialized_start=1602
+  _globals['_ASKREQUEST']._serialized_end=1633
+  _globals['_ASKRESPONSE']._serialized_start=1635
+  _globals['_ASKRESPONSE']._serialized_end=1715
+  _globals['_TELLREQUEST']._serialized_start=1718
+  _globals['_TELLREQUEST']._serialized_end=1909
+  _globals['_TELLREQUEST_MEASURESENTRY']._serialized_start=719
+  _globals['_TELLREQUEST_MEASURESENTRY']._serialized_end=787
+  _globals['_TELLRESPONSE']._serialized_start=1911
+  _globals['_TELLRESPONSE']._serialized_end=1961
+  _globals['_OPTIMIZERSERVICE']._serialized_start=1964
+  _globals['_OPTIMIZERSERVICE']._serialized_end=3175
 # @@protoc_insertion_point(module_scope)

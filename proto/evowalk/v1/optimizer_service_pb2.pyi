@@ -150,8 +150,11 @@ class EvaluateRequest(google.protobuf.message.Message):
     TASK_FIELD_NUMBER: builtins.int
     GENOMES_FIELD_NUMBER: builtins.int
     SEED_FIELD_NUMBER: builtins.int
+    MEASURES_FIELD_NUMBER: builtins.int
     seed: builtins.int
     """Chooses the episodes of a noisy task. At least 0."""
+    measures: builtins.bool
+    """Whether to take the task's measures too, which may cost more than the fitness."""
     @property
     def task(self) -> evowalk.v1.specs_pb2.Task:
         """What they are evaluated on."""
@@ -166,9 +169,10 @@ class EvaluateRequest(google.protobuf.message.Message):
         task: evowalk.v1.specs_pb2.Task | None = ...,
         genomes: collections.abc.Iterable[evowalk.v1.genome_pb2.Genome] | None = ...,
         seed: builtins.int = ...,
+        measures: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["task", b"task"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["genomes", b"genomes", "seed", b"seed", "task", b"task"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["genomes", b"genomes", "measures", b"measures", "seed", b"seed", "task", b"task"]) -> None: ...
 
 global___EvaluateRequest = EvaluateRequest
 
@@ -178,19 +182,63 @@ class EvaluateResponse(google.protobuf.message.Message):
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
+    @typing.final
+    class MeasuresEntry(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: builtins.int
+        VALUE_FIELD_NUMBER: builtins.int
+        key: builtins.str
+        @property
+        def value(self) -> global___Measure: ...
+        def __init__(
+            self,
+            *,
+            key: builtins.str = ...,
+            value: global___Measure | None = ...,
+        ) -> None: ...
+        def HasField(self, field_name: typing.Literal["value", b"value"]) -> builtins.bool: ...
+        def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
+
     FITNESS_FIELD_NUMBER: builtins.int
+    MEASURES_FIELD_NUMBER: builtins.int
     @property
     def fitness(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
         """One for each genome, in their order."""
+
+    @property
+    def measures(self) -> google.protobuf.internal.containers.MessageMap[builtins.str, global___Measure]:
+        """With `measures` in the request, the task's measures, by name."""
 
     def __init__(
         self,
         *,
         fitness: collections.abc.Iterable[builtins.float] | None = ...,
+        measures: collections.abc.Mapping[builtins.str, global___Measure] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["fitness", b"fitness"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["fitness", b"fitness", "measures", b"measures"]) -> None: ...
 
 global___EvaluateResponse = EvaluateResponse
+
+@typing.final
+class Measure(google.protobuf.message.Message):
+    """One named measure of a batch of genomes."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    VALUES_FIELD_NUMBER: builtins.int
+    @property
+    def values(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
+        """One for each genome, in their order; NaN where it has none."""
+
+    def __init__(
+        self,
+        *,
+        values: collections.abc.Iterable[builtins.float] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["values", b"values"]) -> None: ...
+
+global___Measure = Measure
 
 @typing.final
 class CreateSearchRequest(google.protobuf.message.Message):
@@ -407,6 +455,45 @@ class CancelSearchResponse(google.protobuf.message.Message):
 global___CancelSearchResponse = CancelSearchResponse
 
 @typing.final
+class ResumeSearchRequest(google.protobuf.message.Message):
+    """Names the search to go on with."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    SEARCH_ID_FIELD_NUMBER: builtins.int
+    search_id: builtins.str
+    """Its `id`."""
+    def __init__(
+        self,
+        *,
+        search_id: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["search_id", b"search_id"]) -> None: ...
+
+global___ResumeSearchRequest = ResumeSearchRequest
+
+@typing.final
+class ResumeSearchResponse(google.protobuf.message.Message):
+    """The search that goes on."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    SEARCH_FIELD_NUMBER: builtins.int
+    @property
+    def search(self) -> evowalk.v1.search_pb2.Search:
+        """It is running, or has finished."""
+
+    def __init__(
+        self,
+        *,
+        search: evowalk.v1.search_pb2.Search | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["search", b"search"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["search", b"search"]) -> None: ...
+
+global___ResumeSearchResponse = ResumeSearchResponse
+
+@typing.final
 class DeleteSearchRequest(google.protobuf.message.Message):
     """Names the search to remove."""
 
@@ -490,9 +577,28 @@ class TellRequest(google.protobuf.message.Message):
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
+    @typing.final
+    class MeasuresEntry(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: builtins.int
+        VALUE_FIELD_NUMBER: builtins.int
+        key: builtins.str
+        @property
+        def value(self) -> global___Measure: ...
+        def __init__(
+            self,
+            *,
+            key: builtins.str = ...,
+            value: global___Measure | None = ...,
+        ) -> None: ...
+        def HasField(self, field_name: typing.Literal["value", b"value"]) -> builtins.bool: ...
+        def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
+
     SEARCH_ID_FIELD_NUMBER: builtins.int
     BATCH_FIELD_NUMBER: builtins.int
     FITNESS_FIELD_NUMBER: builtins.int
+    MEASURES_FIELD_NUMBER: builtins.int
     search_id: builtins.str
     """The search's `id`."""
     batch: builtins.int
@@ -501,14 +607,19 @@ class TellRequest(google.protobuf.message.Message):
     def fitness(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
         """One for each genome of the batch, in their order. Higher is better; NaN and infinities rank last."""
 
+    @property
+    def measures(self) -> google.protobuf.internal.containers.MessageMap[builtins.str, global___Measure]:
+        """Optional measures, by name. The winner's are in the search's summary."""
+
     def __init__(
         self,
         *,
         search_id: builtins.str = ...,
         batch: builtins.int = ...,
         fitness: collections.abc.Iterable[builtins.float] | None = ...,
+        measures: collections.abc.Mapping[builtins.str, global___Measure] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["batch", b"batch", "fitness", b"fitness", "search_id", b"search_id"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["batch", b"batch", "fitness", b"fitness", "measures", b"measures", "search_id", b"search_id"]) -> None: ...
 
 global___TellRequest = TellRequest
 

@@ -37,7 +37,7 @@ class OptimizerServiceStub(object):
     If the server has a token, send the metadata "authorization: Bearer TOKEN". Statuses:
     INVALID_ARGUMENT    The message, and a google.rpc.BadRequest detail, name the field and the remedy.
     UNAUTHENTICATED     The token is missing or wrong.
-    PERMISSION_DENIED   The Gymnasium id is not on the operator's list.
+    PERMISSION_DENIED   The task, algorithm or Gymnasium id is not on the operator's list.
     RESOURCE_EXHAUSTED  The queue, the memory or the store is full.
     ABORTED             The environment raised or hung.
     UNAVAILABLE         The server is stopping. Try again.
@@ -104,6 +104,11 @@ class OptimizerServiceStub(object):
                 request_serializer=evowalk_dot_v1_dot_optimizer__service__pb2.CancelSearchRequest.SerializeToString,
                 response_deserializer=evowalk_dot_v1_dot_optimizer__service__pb2.CancelSearchResponse.FromString,
                 _registered_method=True)
+        self.ResumeSearch = channel.unary_unary(
+                '/evowalk.v1.OptimizerService/ResumeSearch',
+                request_serializer=evowalk_dot_v1_dot_optimizer__service__pb2.ResumeSearchRequest.SerializeToString,
+                response_deserializer=evowalk_dot_v1_dot_optimizer__service__pb2.ResumeSearchResponse.FromString,
+                _registered_method=True)
         self.DeleteSearch = channel.unary_unary(
                 '/evowalk.v1.OptimizerService/DeleteSearch',
                 request_serializer=evowalk_dot_v1_dot_optimizer__service__pb2.DeleteSearchRequest.SerializeToString,
@@ -132,7 +137,7 @@ class OptimizerServiceServicer(object):
     If the server has a token, send the metadata "authorization: Bearer TOKEN". Statuses:
     INVALID_ARGUMENT    The message, and a google.rpc.BadRequest detail, name the field and the remedy.
     UNAUTHENTICATED     The token is missing or wrong.
-    PERMISSION_DENIED   The Gymnasium id is not on the operator's list.
+    PERMISSION_DENIED   The task, algorithm or Gymnasium id is not on the operator's list.
     RESOURCE_EXHAUSTED  The queue, the memory or the store is full.
     ABORTED             The environment raised or hung.
     UNAVAILABLE         The server is stopping. Try again.
@@ -212,6 +217,13 @@ class OptimizerServiceServicer(object):
 
     def CancelSearch(self, request, context):
         """Stops a search within a second, and keeps its generations. Harmless if it has ended.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ResumeSearch(self, request, context):
+        """Goes on with a cancelled or failed search, from its checkpoint. Harmless if it is running or has finished.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -298,6 +310,11 @@ def add_OptimizerServiceServicer_to_server(servicer, server):
                     request_deserializer=evowalk_dot_v1_dot_optimizer__service__pb2.CancelSearchRequest.FromString,
                     response_serializer=evowalk_dot_v1_dot_optimizer__service__pb2.CancelSearchResponse.SerializeToString,
             ),
+            'ResumeSearch': grpc.unary_unary_rpc_method_handler(
+                    servicer.ResumeSearch,
+                    request_deserializer=evowalk_dot_v1_dot_optimizer__service__pb2.ResumeSearchRequest.FromString,
+                    response_serializer=evowalk_dot_v1_dot_optimizer__service__pb2.ResumeSearchResponse.SerializeToString,
+            ),
             'DeleteSearch': grpc.unary_unary_rpc_method_handler(
                     servicer.DeleteSearch,
                     request_deserializer=evowalk_dot_v1_dot_optimizer__service__pb2.DeleteSearchRequest.FromString,
@@ -332,7 +349,7 @@ class OptimizerService(object):
     If the server has a token, send the metadata "authorization: Bearer TOKEN". Statuses:
     INVALID_ARGUMENT    The message, and a google.rpc.BadRequest detail, name the field and the remedy.
     UNAUTHENTICATED     The token is missing or wrong.
-    PERMISSION_DENIED   The Gymnasium id is not on the operator's list.
+    PERMISSION_DENIED   The task, algorithm or Gymnasium id is not on the operator's list.
     RESOURCE_EXHAUSTED  The queue, the memory or the store is full.
     ABORTED             The environment raised or hung.
     UNAVAILABLE         The server is stopping. Try again.
@@ -625,6 +642,33 @@ class OptimizerService(object):
             '/evowalk.v1.OptimizerService/CancelSearch',
             evowalk_dot_v1_dot_optimizer__service__pb2.CancelSearchRequest.SerializeToString,
             evowalk_dot_v1_dot_optimizer__service__pb2.CancelSearchResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ResumeSearch(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/evowalk.v1.OptimizerService/ResumeSearch',
+            evowalk_dot_v1_dot_optimizer__service__pb2.ResumeSearchRequest.SerializeToString,
+            evowalk_dot_v1_dot_optimizer__service__pb2.ResumeSearchResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -87,13 +87,13 @@ class _SearchStateEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._En
     SEARCH_STATE_UNSPECIFIED: _SearchState.ValueType  # 0
     """Never sent."""
     SEARCH_STATE_RUNNING: _SearchState.ValueType  # 1
-    """Working, waiting for a core, or waiting for Tell."""
+    """Working, or waiting for a core, for room or for Tell."""
     SEARCH_STATE_FINISHED: _SearchState.ValueType  # 2
     """Ended by its stop rule."""
     SEARCH_STATE_CANCELLED: _SearchState.ValueType  # 3
     """Ended by CancelSearch."""
     SEARCH_STATE_FAILED: _SearchState.ValueType  # 4
-    """Ended by an error. Its generations so far are kept."""
+    """Ended by an error. What it has stored is kept, and it can be resumed."""
 
 class SearchState(_SearchState, metaclass=_SearchStateEnumTypeWrapper):
     """Where a stored search stands."""
@@ -101,13 +101,13 @@ class SearchState(_SearchState, metaclass=_SearchStateEnumTypeWrapper):
 SEARCH_STATE_UNSPECIFIED: SearchState.ValueType  # 0
 """Never sent."""
 SEARCH_STATE_RUNNING: SearchState.ValueType  # 1
-"""Working, waiting for a core, or waiting for Tell."""
+"""Working, or waiting for a core, for room or for Tell."""
 SEARCH_STATE_FINISHED: SearchState.ValueType  # 2
 """Ended by its stop rule."""
 SEARCH_STATE_CANCELLED: SearchState.ValueType  # 3
 """Ended by CancelSearch."""
 SEARCH_STATE_FAILED: SearchState.ValueType  # 4
-"""Ended by an error. Its generations so far are kept."""
+"""Ended by an error. What it has stored is kept, and it can be resumed."""
 global___SearchState = SearchState
 
 class _FailureKind:
@@ -119,7 +119,7 @@ class _FailureKindEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._En
     FAILURE_KIND_UNSPECIFIED: _FailureKind.ValueType  # 0
     """Never sent."""
     FAILURE_KIND_STORAGE: _FailureKind.ValueType  # 1
-    """The disk is full, or the quota is reached: RESOURCE_EXHAUSTED."""
+    """Its stored data is damaged, or too large to store: RESOURCE_EXHAUSTED."""
     FAILURE_KIND_TASK: _FailureKind.ValueType  # 2
     """The environment raised or hung: ABORTED."""
     FAILURE_KIND_INPUT: _FailureKind.ValueType  # 3
@@ -133,7 +133,7 @@ class FailureKind(_FailureKind, metaclass=_FailureKindEnumTypeWrapper):
 FAILURE_KIND_UNSPECIFIED: FailureKind.ValueType  # 0
 """Never sent."""
 FAILURE_KIND_STORAGE: FailureKind.ValueType  # 1
-"""The disk is full, or the quota is reached: RESOURCE_EXHAUSTED."""
+"""Its stored data is damaged, or too large to store: RESOURCE_EXHAUSTED."""
 FAILURE_KIND_TASK: FailureKind.ValueType  # 2
 """The environment raised or hung: ABORTED."""
 FAILURE_KIND_INPUT: FailureKind.ValueType  # 3
@@ -334,6 +334,22 @@ class Summary(google.protobuf.message.Message):
         ) -> None: ...
         def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
 
+    @typing.final
+    class MeasuresEntry(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: builtins.int
+        VALUE_FIELD_NUMBER: builtins.int
+        key: builtins.str
+        value: builtins.float
+        def __init__(
+            self,
+            *,
+            key: builtins.str = ...,
+            value: builtins.float = ...,
+        ) -> None: ...
+        def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
+
     STOP_REASON_FIELD_NUMBER: builtins.int
     BEST_FITNESS_FIELD_NUMBER: builtins.int
     BEST_GENOME_FIELD_NUMBER: builtins.int
@@ -344,6 +360,7 @@ class Summary(google.protobuf.message.Message):
     BREAKTHROUGH_GENERATION_FIELD_NUMBER: builtins.int
     LONG_RUN_FITNESS_FIELD_NUMBER: builtins.int
     BEST_DETAILS_FIELD_NUMBER: builtins.int
+    MEASURES_FIELD_NUMBER: builtins.int
     stop_reason: global___StopReason.ValueType
     """Why it ended."""
     best_fitness: builtins.float
@@ -368,6 +385,10 @@ class Summary(google.protobuf.message.Message):
     def best_details(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.float]:
         """The algorithm's own figures on the winner."""
 
+    @property
+    def measures(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.float]:
+        """The task's named measures of the winner."""
+
     def __init__(
         self,
         *,
@@ -381,9 +402,10 @@ class Summary(google.protobuf.message.Message):
         breakthrough_generation: builtins.int | None = ...,
         long_run_fitness: builtins.float | None = ...,
         best_details: collections.abc.Mapping[builtins.str, builtins.float] | None = ...,
+        measures: collections.abc.Mapping[builtins.str, builtins.float] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_breakthrough_generation", b"_breakthrough_generation", "_long_run_fitness", b"_long_run_fitness", "breakthrough_generation", b"breakthrough_generation", "long_run_fitness", b"long_run_fitness"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_breakthrough_generation", b"_breakthrough_generation", "_long_run_fitness", b"_long_run_fitness", "best_details", b"best_details", "best_fitness", b"best_fitness", "best_genome", b"best_genome", "breakthrough_generation", b"breakthrough_generation", "evaluations", b"evaluations", "generations", b"generations", "gradient_steps", b"gradient_steps", "long_run_fitness", b"long_run_fitness", "non_finite", b"non_finite", "stop_reason", b"stop_reason"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_breakthrough_generation", b"_breakthrough_generation", "_long_run_fitness", b"_long_run_fitness", "best_details", b"best_details", "best_fitness", b"best_fitness", "best_genome", b"best_genome", "breakthrough_generation", b"breakthrough_generation", "evaluations", b"evaluations", "generations", b"generations", "gradient_steps", b"gradient_steps", "long_run_fitness", b"long_run_fitness", "measures", b"measures", "non_finite", b"non_finite", "stop_reason", b"stop_reason"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_breakthrough_generation", b"_breakthrough_generation"]) -> typing.Literal["breakthrough_generation"] | None: ...
     @typing.overload
@@ -433,6 +455,7 @@ class Search(google.protobuf.message.Message):
     UPDATE_TIME_FIELD_NUMBER: builtins.int
     NUMBER_FIELD_NUMBER: builtins.int
     PLATFORM_FIELD_NUMBER: builtins.int
+    WAITING_FOR_FIELD_NUMBER: builtins.int
     id: builtins.str
     """Names the search in other calls."""
     request_id: builtins.str
@@ -449,6 +472,8 @@ class Search(google.protobuf.message.Message):
     """Counts up in order of creation."""
     platform: builtins.str
     """The versions and processor that made its last checkpoint."""
+    waiting_for: builtins.str
+    """While it is running but cannot go on, what it waits for, such as room on the disk."""
     @property
     def spec(self) -> evowalk.v1.specs_pb2.SearchSpec:
         """The spec with every default filled in, and the seed that was given or drawn."""
@@ -490,8 +515,9 @@ class Search(google.protobuf.message.Message):
         update_time: google.protobuf.timestamp_pb2.Timestamp | None = ...,
         number: builtins.int = ...,
         platform: builtins.str = ...,
+        waiting_for: builtins.str = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["create_time", b"create_time", "failure", b"failure", "latest", b"latest", "spec", b"spec", "summary", b"summary", "update_time", b"update_time"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["create_time", b"create_time", "external", b"external", "failure", b"failure", "generations", b"generations", "id", b"id", "latest", b"latest", "number", b"number", "platform", b"platform", "request_id", b"request_id", "resumed_elsewhere", b"resumed_elsewhere", "spec", b"spec", "state", b"state", "summary", b"summary", "update_time", b"update_time"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["create_time", b"create_time", "external", b"external", "failure", b"failure", "generations", b"generations", "id", b"id", "latest", b"latest", "number", b"number", "platform", b"platform", "request_id", b"request_id", "resumed_elsewhere", b"resumed_elsewhere", "spec", b"spec", "state", b"state", "summary", b"summary", "update_time", b"update_time", "waiting_for", b"waiting_for"]) -> None: ...
 
 global___Search = Search

@@ -13,6 +13,7 @@ import google.protobuf.descriptor
 import google.protobuf.internal.containers
 import google.protobuf.internal.enum_type_wrapper
 import google.protobuf.message
+import google.protobuf.struct_pb2
 import sys
 import typing
 
@@ -22,6 +23,35 @@ else:
     import typing_extensions
 
 DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
+
+@typing.final
+class Custom(google.protobuf.message.Message):
+    """A task or algorithm that is not evowalk's own. The server's operator must allow it."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    KIND_FIELD_NUMBER: builtins.int
+    FIELDS_FIELD_NUMBER: builtins.int
+    DEFINED_BY_FIELD_NUMBER: builtins.int
+    kind: builtins.str
+    """Its kind, such as "slope", or its class, as "module:Name"."""
+    defined_by: builtins.str
+    """The class and the version of its code. The server fills it in; if a caller does, the two must agree."""
+    @property
+    def fields(self) -> google.protobuf.struct_pb2.Struct:
+        """Its settings, as a TOML file has them. Give an integer over 2^53 as text."""
+
+    def __init__(
+        self,
+        *,
+        kind: builtins.str = ...,
+        fields: google.protobuf.struct_pb2.Struct | None = ...,
+        defined_by: builtins.str = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["fields", b"fields"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["defined_by", b"defined_by", "fields", b"fields", "kind", b"kind"]) -> None: ...
+
+global___Custom = Custom
 
 @typing.final
 class SearchSpec(google.protobuf.message.Message):
@@ -116,6 +146,7 @@ class Task(google.protobuf.message.Message):
     OSCILLATOR_FIELD_NUMBER: builtins.int
     GYM_FIELD_NUMBER: builtins.int
     OBJECTIVE_FIELD_NUMBER: builtins.int
+    CUSTOM_FIELD_NUMBER: builtins.int
     @property
     def walker(self) -> global___WalkerSpec:
         """The single-leg walker, driven by a CTRNN. Fitness is the mean forward speed."""
@@ -132,6 +163,10 @@ class Task(google.protobuf.message.Message):
     def objective(self) -> global___ObjectiveSpec:
         """Any fitness to maximise within bounds: a Python function, or a program that uses ask and tell."""
 
+    @property
+    def custom(self) -> global___Custom:
+        """Any other task."""
+
     def __init__(
         self,
         *,
@@ -139,10 +174,11 @@ class Task(google.protobuf.message.Message):
         oscillator: global___OscillatorSpec | None = ...,
         gym: global___GymSpec | None = ...,
         objective: global___ObjectiveSpec | None = ...,
+        custom: global___Custom | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["gym", b"gym", "kind", b"kind", "objective", b"objective", "oscillator", b"oscillator", "walker", b"walker"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["gym", b"gym", "kind", b"kind", "objective", b"objective", "oscillator", b"oscillator", "walker", b"walker"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["kind", b"kind"]) -> typing.Literal["walker", "oscillator", "gym", "objective"] | None: ...
+    def HasField(self, field_name: typing.Literal["custom", b"custom", "gym", b"gym", "kind", b"kind", "objective", b"objective", "oscillator", b"oscillator", "walker", b"walker"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["custom", b"custom", "gym", b"gym", "kind", b"kind", "objective", b"objective", "oscillator", b"oscillator", "walker", b"walker"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["kind", b"kind"]) -> typing.Literal["walker", "oscillator", "gym", "objective", "custom"] | None: ...
 
 global___Task = Task
 
@@ -160,6 +196,7 @@ class Algorithm(google.protobuf.message.Message):
     RTRL_FIELD_NUMBER: builtins.int
     DE_FIELD_NUMBER: builtins.int
     CMAES_FIELD_NUMBER: builtins.int
+    CUSTOM_FIELD_NUMBER: builtins.int
     @property
     def auto(self) -> global___AutoSpec:
         """Explores from the task's hint, follows its gradient if it has one, climbs, and restarts."""
@@ -192,6 +229,10 @@ class Algorithm(google.protobuf.message.Message):
     def cmaes(self) -> global___CmaesSpec:
         """CMA-ES with restarts. The covariance is diagonal where genes² × max(genes, population) exceeds 64³."""
 
+    @property
+    def custom(self) -> global___Custom:
+        """Any other algorithm."""
+
     def __init__(
         self,
         *,
@@ -203,10 +244,11 @@ class Algorithm(google.protobuf.message.Message):
         rtrl: global___RtrlSpec | None = ...,
         de: global___DeSpec | None = ...,
         cmaes: global___CmaesSpec | None = ...,
+        custom: global___Custom | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["auto", b"auto", "cea", b"cea", "cmaes", b"cmaes", "de", b"de", "diffusive", b"diffusive", "ga", b"ga", "kind", b"kind", "random", b"random", "rtrl", b"rtrl"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["auto", b"auto", "cea", b"cea", "cmaes", b"cmaes", "de", b"de", "diffusive", b"diffusive", "ga", b"ga", "kind", b"kind", "random", b"random", "rtrl", b"rtrl"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["kind", b"kind"]) -> typing.Literal["auto", "ga", "diffusive", "random", "cea", "rtrl", "de", "cmaes"] | None: ...
+    def HasField(self, field_name: typing.Literal["auto", b"auto", "cea", b"cea", "cmaes", b"cmaes", "custom", b"custom", "de", b"de", "diffusive", b"diffusive", "ga", b"ga", "kind", b"kind", "random", b"random", "rtrl", b"rtrl"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["auto", b"auto", "cea", b"cea", "cmaes", b"cmaes", "custom", b"custom", "de", b"de", "diffusive", b"diffusive", "ga", b"ga", "kind", b"kind", "random", b"random", "rtrl", b"rtrl"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["kind", b"kind"]) -> typing.Literal["auto", "ga", "diffusive", "random", "cea", "rtrl", "de", "cmaes", "custom"] | None: ...
 
 global___Algorithm = Algorithm
 

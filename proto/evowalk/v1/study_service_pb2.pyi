@@ -94,6 +94,7 @@ class Study(google.protobuf.message.Message):
     DONE_FIELD_NUMBER: builtins.int
     SECONDS_LEFT_FIELD_NUMBER: builtins.int
     CREATE_TIME_FIELD_NUMBER: builtins.int
+    WAITING_FOR_FIELD_NUMBER: builtins.int
     id: builtins.str
     """Names the study in other calls."""
     request_id: builtins.str
@@ -108,6 +109,8 @@ class Study(google.protobuf.message.Message):
     """Those whose rows are stored."""
     seconds_left: builtins.float
     """At the pace so far, while it runs."""
+    waiting_for: builtins.str
+    """While it is running but cannot go on, what it waits for, such as room on the disk."""
     @property
     def failure(self) -> evowalk.v1.search_pb2.Failure:
         """Set if it has failed."""
@@ -128,9 +131,10 @@ class Study(google.protobuf.message.Message):
         done: builtins.int = ...,
         seconds_left: builtins.float | None = ...,
         create_time: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+        waiting_for: builtins.str = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_seconds_left", b"_seconds_left", "create_time", b"create_time", "failure", b"failure", "seconds_left", b"seconds_left"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_seconds_left", b"_seconds_left", "create_time", b"create_time", "done", b"done", "failure", b"failure", "id", b"id", "request_id", b"request_id", "seconds_left", b"seconds_left", "seed", b"seed", "state", b"state", "total", b"total"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_seconds_left", b"_seconds_left", "create_time", b"create_time", "done", b"done", "failure", b"failure", "id", b"id", "request_id", b"request_id", "seconds_left", b"seconds_left", "seed", b"seed", "state", b"state", "total", b"total", "waiting_for", b"waiting_for"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["_seconds_left", b"_seconds_left"]) -> typing.Literal["seconds_left"] | None: ...
 
 global___Study = Study
@@ -175,6 +179,22 @@ class StudyRow(google.protobuf.message.Message):
         ) -> None: ...
         def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
 
+    @typing.final
+    class MeasuresEntry(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: builtins.int
+        VALUE_FIELD_NUMBER: builtins.int
+        key: builtins.str
+        value: builtins.float
+        def __init__(
+            self,
+            *,
+            key: builtins.str = ...,
+            value: builtins.float = ...,
+        ) -> None: ...
+        def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
+
     ROW_FIELD_NUMBER: builtins.int
     CELL_FIELD_NUMBER: builtins.int
     GRID_FIELD_NUMBER: builtins.int
@@ -198,6 +218,7 @@ class StudyRow(google.protobuf.message.Message):
     ERROR_FIELD_NUMBER: builtins.int
     BEST_GENOME_FIELD_NUMBER: builtins.int
     VERSION_FIELD_NUMBER: builtins.int
+    MEASURES_FIELD_NUMBER: builtins.int
     row: builtins.int
     """Counts from 0, cell by cell."""
     cell: builtins.int
@@ -250,6 +271,10 @@ class StudyRow(google.protobuf.message.Message):
     def best_genome(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
         """The winner."""
 
+    @property
+    def measures(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.float]:
+        """The task's named measures of the winner."""
+
     def __init__(
         self,
         *,
@@ -276,9 +301,10 @@ class StudyRow(google.protobuf.message.Message):
         error: builtins.str | None = ...,
         best_genome: collections.abc.Iterable[builtins.float] | None = ...,
         version: builtins.str | None = ...,
+        measures: collections.abc.Mapping[builtins.str, builtins.float] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_best_fitness", b"_best_fitness", "_breakthrough_generation", b"_breakthrough_generation", "_error", b"_error", "_evaluations", b"_evaluations", "_generations", b"_generations", "_gradient_steps", b"_gradient_steps", "_long_run_fitness", b"_long_run_fitness", "_max_population", b"_max_population", "_mean_population", b"_mean_population", "_min_population", b"_min_population", "_non_finite", b"_non_finite", "_reached_target", b"_reached_target", "_stop_reason", b"_stop_reason", "_target_evaluations", b"_target_evaluations", "_target_generation", b"_target_generation", "_version", b"_version", "best_fitness", b"best_fitness", "breakthrough_generation", b"breakthrough_generation", "error", b"error", "evaluations", b"evaluations", "generations", b"generations", "gradient_steps", b"gradient_steps", "long_run_fitness", b"long_run_fitness", "max_population", b"max_population", "mean_population", b"mean_population", "min_population", b"min_population", "non_finite", b"non_finite", "reached_target", b"reached_target", "stop_reason", b"stop_reason", "target_evaluations", b"target_evaluations", "target_generation", b"target_generation", "version", b"version"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_best_fitness", b"_best_fitness", "_breakthrough_generation", b"_breakthrough_generation", "_error", b"_error", "_evaluations", b"_evaluations", "_generations", b"_generations", "_gradient_steps", b"_gradient_steps", "_long_run_fitness", b"_long_run_fitness", "_max_population", b"_max_population", "_mean_population", b"_mean_population", "_min_population", b"_min_population", "_non_finite", b"_non_finite", "_reached_target", b"_reached_target", "_stop_reason", b"_stop_reason", "_target_evaluations", b"_target_evaluations", "_target_generation", b"_target_generation", "_version", b"_version", "best_fitness", b"best_fitness", "best_genome", b"best_genome", "breakthrough_generation", b"breakthrough_generation", "cell", b"cell", "error", b"error", "evaluations", b"evaluations", "generations", b"generations", "gradient_steps", b"gradient_steps", "grid", b"grid", "long_run_fitness", b"long_run_fitness", "max_population", b"max_population", "mean_population", b"mean_population", "min_population", b"min_population", "non_finite", b"non_finite", "reached_target", b"reached_target", "replicate", b"replicate", "row", b"row", "seed", b"seed", "stop_reason", b"stop_reason", "target_evaluations", b"target_evaluations", "target_generation", b"target_generation", "version", b"version", "winner", b"winner"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_best_fitness", b"_best_fitness", "_breakthrough_generation", b"_breakthrough_generation", "_error", b"_error", "_evaluations", b"_evaluations", "_generations", b"_generations", "_gradient_steps", b"_gradient_steps", "_long_run_fitness", b"_long_run_fitness", "_max_population", b"_max_population", "_mean_population", b"_mean_population", "_min_population", b"_min_population", "_non_finite", b"_non_finite", "_reached_target", b"_reached_target", "_stop_reason", b"_stop_reason", "_target_evaluations", b"_target_evaluations", "_target_generation", b"_target_generation", "_version", b"_version", "best_fitness", b"best_fitness", "best_genome", b"best_genome", "breakthrough_generation", b"breakthrough_generation", "cell", b"cell", "error", b"error", "evaluations", b"evaluations", "generations", b"generations", "gradient_steps", b"gradient_steps", "grid", b"grid", "long_run_fitness", b"long_run_fitness", "max_population", b"max_population", "mean_population", b"mean_population", "measures", b"measures", "min_population", b"min_population", "non_finite", b"non_finite", "reached_target", b"reached_target", "replicate", b"replicate", "row", b"row", "seed", b"seed", "stop_reason", b"stop_reason", "target_evaluations", b"target_evaluations", "target_generation", b"target_generation", "version", b"version", "winner", b"winner"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_best_fitness", b"_best_fitness"]) -> typing.Literal["best_fitness"] | None: ...
     @typing.overload

@@ -11,15 +11,17 @@ from small_studies import ENDLESS, MIXED, StopStudy, stop_after_first_rows
 
 import evowalk
 from evowalk.core.errors import InputError
+from evowalk.core.registry import classes
 from evowalk.core.workers import Workers
 from evowalk.optimizers.loop import Loop
-from evowalk.optimizers.table import ALGORITHMS
 from evowalk.searches.studies import batch
 from evowalk.searches.studies.backlog import Backlog, after_crash
 from evowalk.searches.studies.journal import Journal
 from evowalk.searches.studies.local import local_runners, run_on
 from evowalk.searches.studies.spec import StudySpec
 from evowalk.searches.studies.table import StudyTable
+
+ALGORITHMS = classes("algorithm", ours=True)
 
 
 @pytest.fixture(scope="module")

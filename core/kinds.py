@@ -1,0 +1,147 @@
+"""What the specs of tasks and of algorithms share: a kind, and a stamp that tells whose code they run."""
+
+import inspect
+import logging
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from reprlib import repr as short_repr
+from typing import Any, ClassVar, Self
+
+from pydantic import ConfigDict
+
+from . import registry
+from .errors import InputError
+from .fingerprint import fingerprint
+from .registry import Role
+from .spec import Spec
+
+STAMP = "defined_by"
+
+
+class KindSpec(Spec):
+    """A task or an algorithm. Defining a subclass registers it; without a `kind`, `SlopeSpec` is 'slope'.
+
+    Attributes:
+        code_version: Stored with results, in place of a digest of the class's code. Set it to decide
+            yourself which edits make earlier rows and checkpoints unfit to go on from.
+    """
+
+    role: ClassVar[Role]
+    code_version: ClassVar[str | None] = None
+
+    kind: str
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        # Otherwise it would pass for its parent, once stored or sent.
+        if "kind" not in (annotations := inspect.get_annotations(cls)):
+            cls.__annotations__ = annotations | {"kind": str}
+            cls.kind = vars(cls).get("kind") or cls.__name__.removesuffix("Spec").lower()
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **options: Any) -> None:
+        is_absent = STAMP in cls.model_fields
+        if not (is_absent or inspect.isabstract(cls) or cls.model_fields["kind"].is_required()):
+            registry.define(cls.role, cls.model_fields["kind"].default, cls.path(), cls)
+
+    @classmethod
+    def path(cls) -> str:
+        """Return `module:Name`. A script goes by its file's name, as it would when imported."""
+        module = cls.__module__
+        if module in ("__main__", "__mp_main__"):
+            script = sys.modules[module]
+            file = Path(getattr(script, "__file__", None) or "__main__")
+            module = getattr(script.__spec__, "name", None) or file.stem
+        return f"{module}:{cls.__name__}"
+
+    def stamp(self) -> dict[str, str]:
+        """Return what is stored beside the fields of a kind that is not ours: its class, and its code."""
+        cls = type(self)
+        if registry.is_ours(cls.__module__):
+            return {}
+        return {STAMP: f"{cls.path()}#{cls.code_version or fingerprint(cls)}"}
+
+    def loaded(self, *, same_code: bool = False) -> Self:
+        """Return this spec, able to run. See `Absent`."""
+        return self
+
+
+class Absent(KindSpec):
+    """Holds the fields of a stored kind whose class is not imported, or has changed. Nothing is lost."""
+
+    model_config = ConfigDict(extra="allow")
+
+    defined_by: str = ""
+
+    def stamp(self) -> dict[str, str]:
+        return {STAMP: self.defined_by}
+
+    def loaded(self, *, same_code: bool = False) -> Any:
+        """Return the real spec. A file names its class, so only one that is installed as a kind is imported.
+
+        Args:
+            same_code: Refuse a class whose code has changed, as going on from stored work must.
+        """
+        path, _, version = self.defined_by.partition("#")
+        spec = registry.find(self.role, path) or registry.find(self.role, self.kind)
+        try:
+            if spec is None and (not path or registry.is_declared(self.role, path)):
+                spec = registry.load(self.role, path or self.kind.partition(":")[0])
+            if spec is None:
+                module = path.partition(":")[0]
+                remedy = f"define or import it first (with a command: --import {module})"
+                raise InputError("", f"'{self.kind}' is the class {path}, which is not loaded; {remedy}")
+            real = spec.parse(self.model_extra, folder=None)
+        except InputError as error:
+            raise error.within(self.role) from None
+        if path and real.stamp() != self.stamp():
+            change = f"the code of '{self.kind}', or Python's version, is not the one that made this"
+            if same_code:
+                remedy = f"start anew or, if no result changes, set code_version = '{version}' in {path}"
+                raise InputError(self.role, f"{change}; {remedy}")
+            logging.getLogger("evowalk").warning("Note that %s. Today's runs.", change)
+        return real
+
+
+def kind_name(role: Role, value: Any) -> str:
+    """Return the name in a string, or in a dict of fields. A dict without `kind` is of the default one."""
+    if not isinstance(value, str | Mapping):
+        hint = ""
+        if isinstance(value, type):
+            hint = f"; call the class, as in {value.__name__}()"
+        elif role == "task" and callable(value):
+            hint = "; a function needs bounds, so give evowalk.objective(function, lower=..., upper=...)"
+        elif isinstance(value, Spec):
+            hint = f"; derive its class from evowalk.{role.title()}Spec"
+        raise InputError("", f"give a name, a dict with 'kind' or a spec, not {short_repr(value)}{hint}")
+    name = (value if isinstance(value, str) else str(value.get("kind", registry.default_kind(role)))).strip()
+    return name if ":" in name else name.lower()
+
+
+def parse_kind(absent: type[Absent], value: Any, context: Mapping[str, Any]) -> Any:
+    """Return the task or algorithm that a name, a dict with `kind` or a spec stands for.
+
+    Args:
+        absent: The `Absent` of the role that is wanted.
+        value: What was given.
+        context: As for `Spec.parse`. Without a `folder` nothing is imported, and an unknown kind is absent.
+            With `elsewhere` it is absent too, since a server may know it.
+    """
+    role, folder = absent.role, context.get("folder")
+    if isinstance(value, KindSpec) and value.role == role:
+        return value
+    # Where there is room for a name only, the stamp follows it.
+    name, _, stamp = kind_name(role, value).partition("@")
+    fields = {} if isinstance(value, str) else {key: item for key, item in value.items() if key != "kind"}
+    beside = str(fields.pop(STAMP, None) or "")
+    stamp = stamp or beside
+    spec = registry.find(role, stamp.partition("#")[0] or name)
+    may_import = folder is not None and not stamp
+    if spec is None and may_import and (not context.get("elsewhere") or name in registry.kinds(role)):
+        if ":" in name and (place := str(Path(str(folder)).resolve())) not in sys.path:
+            sys.path.append(place)  # Last, so that it hides no other module.
+        spec = registry.load(role, name)
+    if spec and (not stamp or stamp == spec.model_construct().stamp().get(STAMP)):
+        return spec.parse(fields, **context)
+    return absent.parse({**fields, "kind": name, STAMP: stamp})

@@ -1,0 +1,101 @@
+"""Every task and algorithm by its kind: ours, installed packages', and those that this process defines."""
+
+from collections.abc import Sequence
+from difflib import get_close_matches
+from functools import cache
+from pkgutil import resolve_name
+from typing import Any, Literal, TypeAlias
+
+from .errors import EvowalkError, InputError, described
+
+Role: TypeAlias = Literal["task", "algorithm"]
+ROLES: tuple[Role, ...] = ("task", "algorithm")
+
+# The `module:Name` of each kind's spec class. A role's first kind is its default.
+_paths: dict[Role, dict[str, str]] = {role: {} for role in ROLES}
+# The classes that exist in this process, by `module:Name`.
+_defined: dict[str, Any] = {}
+
+
+def register(role: Role, kind: str, path: str) -> None:
+    """Give the name `kind` to the spec class at `module:Name`, which is imported only when it is used."""
+    if role not in ROLES:
+        raise InputError("role", f"give 'task' or 'algorithm', not {role!r}")
+    taken = _paths[role].get(kind.lower(), path)
+    if taken != path and is_ours(taken):
+        raise InputError("kind", f"evowalk has a {role} '{kind}'; give {path} another kind, or class name")
+    _paths[role][kind.lower()] = path
+
+
+def define(role: Role, kind: str, path: str, spec: type) -> None:
+    """Take note of a spec class that now exists."""
+    register(role, kind, path)
+    _defined[path] = spec
+
+
+def is_ours(path: str) -> bool:
+    """Return whether a module or `module:Name` is part of evowalk."""
+    return path.startswith("evowalk.")
+
+
+def default_kind(role: Role) -> str:
+    """Return the kind of a search that names none."""
+    return next(iter(_paths[role]))
+
+
+def kinds(role: Role, *, ours: bool = False) -> list[str]:
+    """Return the names that can be used now, or only evowalk's own. Nothing is imported."""
+    if ours:
+        return [kind for kind, path in _paths[role].items() if is_ours(path)]
+    return list(dict.fromkeys([*_paths[role], *_installed(role)]))
+
+
+def find(role: Role, name: str) -> Any:
+    """Return the class of a kind or `module:Name`, or `None` if that would import code that is not ours."""
+    path = _paths[role].get(name.lower(), name)
+    spec = resolve_name(path) if path != name and is_ours(path) else _defined.get(path)
+    return spec if spec and spec.role == role else None
+
+
+def load(role: Role, name: str) -> Any:
+    """Return the class of a kind or `module:Name`, imported if need be. Only the user may choose `name`."""
+    if spec := find(role, name):
+        return spec
+    path = name if ":" in name else _paths[role].get(name.lower()) or _installed(role).get(name.lower())
+    if path is None:
+        raise InputError("kind", f"there is no {name[:80]!r}; {suggest(name, kinds(role))}")
+    try:
+        spec = resolve_name(path)
+    except EvowalkError:
+        raise
+    except Exception as error:
+        raise InputError("", f"importing {path} {described(error)}; correct it, or install it") from None
+    if not (isinstance(spec, type) and getattr(spec, "role", None) == role):
+        raise InputError("", f"{path} is no {role}; derive it from evowalk.{role.title()}Spec")
+    if missing := sorted(getattr(spec, "__abstractmethods__", ())):
+        raise InputError("", f"{path} lacks the method {missing[0]}; add it")
+    _defined[path] = spec
+    return spec
+
+
+def is_declared(role: Role, path: str) -> bool:
+    """Return whether an installed package, or a call of `register`, offers the class at `module:Name`."""
+    return path in _paths[role].values() or path in _installed(role).values()
+
+
+def suggest(name: str, known: Sequence[str]) -> str:
+    """Return the remedy for a name that is not among those `known`."""
+    close = get_close_matches(name.lower(), known, n=1)
+    return f"did you mean '{close[0]}'?" if close else f"choose from {', '.join(known)}"
+
+
+@cache
+def _installed(role: Role) -> dict[str, str]:
+    from importlib.metadata import entry_points  # Slow, and seldom needed.
+
+    return {entry.name.lower(): entry.value for entry in entry_points(group=f"evowalk.{role}s")}
+
+
+def classes(role: Role, *, ours: bool = False) -> dict[str, Any]:
+    """Return the spec class of each of the `kinds`, all imported."""
+    return {kind: load(role, kind) for kind in kinds(role, ours=ours)}

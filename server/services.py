@@ -1,0 +1,63 @@
+"""Opens the data folder, and puts the two services on a gRPC server."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+import grpc
+
+from ..core.workers import available_cores, available_memory
+from ..searches.store import Store
+from ..searches.studies.stored import StudyStore
+from ..v1 import optimizer_service_pb2_grpc, study_service_pb2_grpc
+from .admission import Admission
+from .durable import DurableSearches
+from .metrics import Metrics
+from .scheduler import Scheduler
+from .service import OptimizerService
+from .settings import ServerSettings
+from .streams import Streams
+from .study_runs import DurableStudies
+from .study_service import StudyService
+from .watch import Watchers
+
+SERVICE_NAMES = ("evowalk.v1.OptimizerService", "evowalk.v1.StudyService")
+_GRACE_SECONDS = 1.0
+_SUSPEND_SECONDS = 3.0
+
+
+def open_store(settings: ServerSettings) -> Store:
+    """Take hold of the data folder."""
+    return Store(settings.data, quota_bytes=_bytes(settings.quota_mb))
+
+
+@contextmanager
+def running_services(
+    server: grpc.Server, store: Store, settings: ServerSettings, streams: Streams, metrics: Metrics
+) -> Iterator[None]:
+    """Resume the stored work and start `server`. At the end of the block, suspend and stop them."""
+    admission = Admission(settings.allow_env)
+    memory = _bytes(settings.memory_mb) or available_memory() // 2
+    scheduler = Scheduler(settings.cores or available_cores(), settings.max_searches, memory)
+    metrics.gauge("searches", "Searches and evaluations admitted.", lambda: scheduler.jobs)
+    metrics.gauge("searches_working", "Those that hold a core.", lambda: scheduler.working)
+    metrics.gauge("searches_waiting", "Those that wait for a core.", lambda: scheduler.waiting)
+    durable = DurableSearches(store, scheduler)
+    service = OptimizerService(admission, scheduler, store, durable, Watchers(store, streams.__len__))
+    optimizer_service_pb2_grpc.add_OptimizerServiceServicer_to_server(service, server)
+    study_store = StudyStore(store.database)
+    studies = DurableStudies(study_store, scheduler, admission, settings.cluster)
+    study_service_pb2_grpc.add_StudyServiceServicer_to_server(StudyService(study_store, studies), server)
+    with ExitStack() as stack:
+        # These run from last to first.
+        stack.callback(durable.join, _SUSPEND_SECONDS)
+        stack.callback(lambda: server.stop(_GRACE_SECONDS).wait())
+        stack.callback(studies.suspend_all)
+        stack.callback(scheduler.close)
+        durable.resume(admission)
+        studies.resume_all()
+        server.start()
+        yield
+
+
+def _bytes(mebibytes: float | None) -> int | None:
+    return None if mebibytes is None else max(1, int(mebibytes * 2**20))
