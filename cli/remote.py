@@ -1,19 +1,15 @@
-"""Commands for a server's stored searches, and the options with which any command reaches a server."""
+"""Commands for a server's stored searches."""
 
-import inspect
 import json
-import os
-from collections.abc import Callable
-from contextlib import nullcontext
 from datetime import UTC, datetime
 from itertools import islice
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ..core.files import check_writable, read_text
+from ..core.files import check_writable
 from ..searches.result import generation_to_json
+from .connect import with_client
 from .follow import follow
 from .options import JsonOption, OutOption, SetOption
 from .spec_options import SpecFileArgument, build_spec, with_spec_options
@@ -22,66 +18,8 @@ if TYPE_CHECKING:
     from ..client.client import Client
     from ..searches.store import SearchRecord
 
-DEFAULT_ADDRESS = "127.0.0.1:50051"
 
 IdArgument = Annotated[str, typer.Argument(metavar="ID", help="The id that `evowalk submit` printed.")]
-
-
-def _server_option(text: str, envvar: str | None = None) -> Any:
-    return typer.Option(help=text, envvar=envvar, rich_help_panel="Server")
-
-
-def given_token(file: Path | None) -> str | None:
-    """Return the token in `file`, or else in EVOWALK_TOKEN. No option takes one: others can see options."""
-    return read_text(file) if file else os.environ.get("EVOWALK_TOKEN") or None
-
-
-def connect(
-    server: Annotated[str | None, _server_option("The server's HOST:PORT.")] = None,
-    token_file: Annotated[
-        Path | None, _server_option("File with its token; or set EVOWALK_TOKEN.", "EVOWALK_TOKEN_FILE")
-    ] = None,
-    tls: Annotated[bool, _server_option("Use TLS, and trust the public authorities.")] = False,
-    tls_ca: Annotated[Path | None, _server_option("Use TLS, and trust this PEM authority.")] = None,
-    tls_cert: Annotated[Path | None, _server_option("Your PEM certificate, for mutual TLS.")] = None,
-    tls_key: Annotated[Path | None, _server_option("Its PEM private key.")] = None,
-    allow_clear_text_token: Annotated[
-        bool, _server_option("Send the token off loopback without TLS.")
-    ] = False,
-) -> "Client":
-    """Return a client of `server`, or of the one in EVOWALK_SERVER, or of the default one."""
-    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
-    from ..client.client import Client
-
-    return Client(
-        server or os.environ.get("EVOWALK_SERVER") or DEFAULT_ADDRESS,
-        given_token(token_file),
-        tls=tls,
-        tls_ca=tls_ca,
-        tls_cert=tls_cert,
-        tls_key=tls_key,
-        allow_clear_text_token=allow_clear_text_token,
-    )
-
-
-def with_client(command: Callable[..., None]) -> Callable[..., None]:
-    """Replace a command's `client` parameter with the options of `connect`.
-
-    If that parameter has a default, the command gets `None` unless `--server` is given.
-    """
-    own = dict(inspect.signature(command).parameters)
-    is_optional = own.pop("client").default is None
-    added = inspect.signature(connect).parameters
-
-    def connected(**options: Any) -> None:
-        reach = {name: options.pop(name) for name in added}
-        with nullcontext() if is_optional and reach["server"] is None else connect(**reach) as client:
-            command(client=client, **options)
-
-    parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (*own.values(), *added.values())]
-    connected.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    connected.__name__, connected.__doc__ = command.__name__, command.__doc__
-    return connected
 
 
 @with_client

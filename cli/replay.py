@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ..core.errors import InputError
+from .connect import with_client
 from .options import JsonOption, apply_settings
-from .remote import with_client
 
 if TYPE_CHECKING:
     from ..client.client import Client

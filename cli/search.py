@@ -10,9 +10,9 @@ from ..core.files import check_writable
 from ..core.workers import Workers
 from ..searches.run import local_stream
 from ..searches.spec import SearchSpec
+from .connect import with_client
 from .follow import follow
 from .options import JsonOption, OutOption, SetOption, ThreadsOption
-from .remote import with_client
 from .spec_options import SpecFileArgument, build_spec, with_spec_options
 
 if TYPE_CHECKING:

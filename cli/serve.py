@@ -9,7 +9,7 @@ from typing import Any, Literal, get_origin
 import typer
 
 from ..server.settings import ServerSettings
-from .remote import given_token
+from .connect import given_token
 
 
 def serve(**options: Any) -> None:

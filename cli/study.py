@@ -21,10 +21,10 @@ from ..searches.spec import SearchSpec, read_toml
 from ..searches.studies import run
 from ..searches.studies.spec import StudySpec
 from ..searches.studies.table import StudyTable
+from .connect import with_client
 from .follow import INTERRUPTED_EXIT, follow
 from .options import JsonOption, apply_settings
 from .progress import progress_bar
-from .remote import with_client
 
 if TYPE_CHECKING:
     from ..client.client import Client

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 from evowalk.core.errors import CancelledError, InputError
+from evowalk.core.registry import kinds
 from evowalk.core.workers import Workers
 from evowalk.envs.objective import objective
 from evowalk.searches import store as stores
