@@ -45,7 +45,7 @@ class _Tally:
 
 
 @dataclass(frozen=True, slots=True)
-class Job:
+class RowSearch:
     """One row's search, on its way from not started through suspended to finished.
 
     Attributes:
@@ -68,15 +68,15 @@ class Job:
     suspended: tuple[dict[str, Any], _Tally] | None = None
     outcome: Row | None = None
 
-    def failed(self, message: str) -> "Job":
+    def failed(self, message: str) -> "RowSearch":
         """Return this job, finished by an error."""
         outcome: Row = {"stop_reason": "error", "error": " ".join(message.split()), "version": VERSION}
         return replace(self, suspended=None, outcome=outcome)
 
 
-def run_batch(jobs: list[Job], workers: Workers) -> list[Job]:
+def run_batch(jobs: list[RowSearch], workers: Workers) -> list[RowSearch]:
     """Advance jobs of one task, and return them all. A batch of one job runs to its end."""
-    advanced: dict[int, Job] = {}
+    advanced: dict[int, RowSearch] = {}
     try:
         with closing(jobs[0].search.task.problem(workers)) as problem:
             _run_in_lockstep(jobs, problem, advanced)
@@ -90,10 +90,10 @@ def run_batch(jobs: list[Job], workers: Workers) -> list[Job]:
     return [advanced.get(job.row, job) for job in jobs]
 
 
-def _run_in_lockstep(jobs: list[Job], problem: Problem, advanced: dict[int, Job]) -> None:
+def _run_in_lockstep(jobs: list[RowSearch], problem: Problem, advanced: dict[int, RowSearch]) -> None:
     waiting = deque(jobs)
     running: list[_Search] = []
-    ended: list[tuple[Job, FloatArray | None]] = []
+    ended: list[tuple[RowSearch, FloatArray | None]] = []
     deadline = math.inf if len(jobs) == 1 else monotonic() + BATCH_SECONDS
     has_room = had_company = False
     while waiting or running:
@@ -113,7 +113,7 @@ def _run_in_lockstep(jobs: list[Job], problem: Problem, advanced: dict[int, Job]
     advanced.update((search.job.row, search.suspended(alone=not had_company)) for search in running)
 
 
-def _add_long_runs(ended: list[tuple[Job, FloatArray | None]], problem: Problem) -> None:
+def _add_long_runs(ended: list[tuple[RowSearch, FloatArray | None]], problem: Problem) -> None:
     """Run the winners together: one alone takes as long as a whole vector of them."""
     winners = [(job.outcome, genome) for job, genome in ended if job.outcome and genome is not None]
     fitness = problem.long_run_fitness(np.array([genome for _, genome in winners])) if winners else None
@@ -139,7 +139,7 @@ def _run_round(searches: list["_Search"], problem: Problem) -> int:
 class _Search:
     """A job while it runs."""
 
-    def __init__(self, job: Job, problem: Problem) -> None:
+    def __init__(self, job: RowSearch, problem: Problem) -> None:
         from ...optimizers.loop import Loop  # Loads numba, which a client can do without.
 
         unrecorded = {"seed": job.seed, "record_population": False, "record_lineage": False}
@@ -164,13 +164,13 @@ class _Search:
         elif tally.target_generation is None:
             tally.target_generation, tally.target_evaluations = generation.index, generation.evaluations
 
-    def suspended(self, *, alone: bool) -> Job:
+    def suspended(self, *, alone: bool) -> RowSearch:
         batches, state = self.job.batches + 1, (self.loop.state(), self._tally)
         return replace(
             self.job, alone=alone or batches == MAX_SHARED_BATCHES, batches=batches, suspended=state
         )
 
-    def finished(self) -> tuple[Job, FloatArray | None]:
+    def finished(self) -> tuple[RowSearch, FloatArray | None]:
         """Return the job with its outcome, all but the long run, and the winner."""
         summary, tally = self.loop.summary(long_run=False), self._tally
         genome = summary.best_genome
@@ -199,3 +199,6 @@ class _Search:
 
 def _finite(value: float | None) -> float | None:
     return float(value) if value is not None and math.isfinite(value) else None
+
+
+Job = RowSearch

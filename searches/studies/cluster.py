@@ -12,7 +12,7 @@ from typing import Any
 from ...core.errors import CancelledError, EvowalkError, InputError
 from ...core.workers import Workers
 from .backlog import Backlog, after_crash
-from .batch import VERSION, Job, run_batch
+from .batch import VERSION, RowSearch, run_batch
 from .local import POLL_SECONDS
 from .table import Row
 
@@ -55,7 +55,7 @@ async def _knock(address: str) -> None:
 def run_on_cluster(address: str, backlog: Backlog) -> Generator[list[Row], None, None]:
     """Yield the rows of each batch as it ends, and none now and then. Closing cancels the rest."""
     ended: SimpleQueue[Any] = SimpleQueue()
-    running: dict[Any, list[Job]] = {}
+    running: dict[Any, list[RowSearch]] = {}
     slots, counted_at = None, 0.0
     with closing(_connect(address)) as client, _explaining(address):
         while backlog.unfinished:
@@ -77,15 +77,15 @@ def run_on_cluster(address: str, backlog: Backlog) -> Generator[list[Row], None,
 class _Parcel:
     """Keeps Dask from walking through a batch in search of its own collections."""
 
-    def __init__(self, jobs: list[Job]) -> None:
-        self.jobs = jobs
+    def __init__(self, searches: list[RowSearch]) -> None:
+        self.searches = searches
 
 
-def _returned(future: Any, batch: list[Job]) -> list[Job]:
+def _returned(future: Any, batch: list[RowSearch]) -> list[RowSearch]:
     from distributed import KilledWorker
 
     try:
-        return future.result().jobs
+        return future.result().searches
     except KilledWorker:
         return after_crash(batch)
 
@@ -116,4 +116,4 @@ def _run_on_worker(parcel: _Parcel, version: str) -> _Parcel:
         if task.state == "cancelled":
             raise CancelledError("the study was stopped")
 
-    return _Parcel(run_batch(parcel.jobs, Workers(1, pause)))
+    return _Parcel(run_batch(parcel.searches, Workers(1, pause)))

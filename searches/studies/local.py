@@ -10,7 +10,7 @@ from ...core.errors import CancelledError, TaskError
 from ...core.process import Process
 from ...core.workers import Workers
 from .backlog import Backlog, after_crash
-from .batch import Job, run_batch
+from .batch import RowSearch, run_batch
 from .table import Row
 
 POLL_SECONDS = 0.2
@@ -21,9 +21,9 @@ class Runner(Protocol):
     """Somewhere to run one batch at a time."""
 
     def prepare(self) -> None:
-        """Get ready for a batch. No jobs wait for it meanwhile."""
+        """Get ready for a batch. No searches wait for it meanwhile."""
 
-    def run(self, batch: list[Job]) -> list[Job]:
+    def run(self, batch: list[RowSearch]) -> list[RowSearch]:
         """Do what `run_batch` does."""
 
     def cancel(self) -> None:
@@ -93,7 +93,7 @@ class _ThreadRunner:
     def prepare(self) -> None:
         pass
 
-    def run(self, batch: list[Job]) -> list[Job]:
+    def run(self, batch: list[RowSearch]) -> list[RowSearch]:
         return run_batch(batch, self._workers)
 
     def cancel(self) -> None:
@@ -120,7 +120,7 @@ class _ProcessRunner:
             except TaskError as error:
                 raise TaskError(f"a worker could not start: it {error}; try it with one worker") from None
 
-    def run(self, batch: list[Job]) -> list[Job]:
+    def run(self, batch: list[RowSearch]) -> list[RowSearch]:
         try:
             return self._call(_run_in_process, batch, self._threads)
         except TaskError:
@@ -151,5 +151,5 @@ def _load_libraries(beat: Callable[[], None]) -> bool:
     return bool(loop)
 
 
-def _run_in_process(beat: Callable[[], None], batch: list[Job], threads: int) -> list[Job]:
+def _run_in_process(beat: Callable[[], None], batch: list[RowSearch], threads: int) -> list[RowSearch]:
     return run_batch(batch, Workers(threads))
