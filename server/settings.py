@@ -42,6 +42,10 @@ class ServerSettings(Spec):
     stall_seconds: float = Field(
         300.0, gt=0, le=1e9, description="A stream whose caller takes nothing for this long is cancelled."
     )
+    allow: tuple[str, ...] = Field(
+        (),
+        description="A task or algorithm to run besides ours, as KIND or module:Name. Repeatable.",
+    )
     allow_env: tuple[str, ...] = Field(
         (), description="A Gymnasium id that searches may use, besides ours and classic control. Repeatable."
     )

@@ -15,7 +15,7 @@ from .logs import log
 MessageT = TypeVar("MessageT")
 
 
-class Stream:
+class OpenCall:
     """One streaming call.
 
     Attributes:
@@ -49,15 +49,15 @@ class Streams:
         self._limit = limit
         self._stall_seconds = stall_seconds
         self._lock = threading.Lock()
-        self._open: set[Stream] = set()
+        self._open: set[OpenCall] = set()
 
     def __len__(self) -> int:
         return len(self._open)
 
     @contextmanager
-    def opened(self, context: grpc.ServicerContext) -> Iterator[Stream]:
+    def opened(self, context: grpc.ServicerContext) -> Iterator[OpenCall]:
         """Count a stream for the length of the block, or raise `BusyError`."""
-        stream = Stream(context)
+        stream = OpenCall(context)
         with self._lock:
             if len(self._open) >= self._limit:
                 raise BusyError(f"{self._limit} streams are open; close some, or try again later")
