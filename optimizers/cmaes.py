@@ -1,6 +1,10 @@
 """CMA-ES from the `cmaes` library, restarted with a growing population (Auger and Hansen's IPOP, 2005)."""
 
+import logging
 import math
+from contextlib import suppress
+from functools import cache
+from importlib.metadata import version
 from typing import Any, Literal
 
 import numpy as np
@@ -8,7 +12,11 @@ from pydantic import Field
 
 from ..core.arrays import FloatArray
 from ..core.errors import InputError
+from ..core.lazy import deferred
 from .base import AlgorithmSpec, Context, Optimizer, Population
+
+cmaes = deferred("cmaes")  # Loads scipy.stats, which takes most of a second.
+penalised_ranking = deferred("evowalk.optimizers.bounds_penalty:penalised_ranking")
 
 MAX_CMAES_POPULATION = 100_000
 MAX_GROWN_POPULATION = 512
@@ -17,6 +25,19 @@ MAX_SERIAL_PRODUCT = 64**3
 MAX_SERIAL_SUM = 10_000
 # Stands in for minus infinity: the library subtracts fitnesses.
 WORST = -1e300
+# What a checkpoint holds of a run, and where the library keeps it: it has no public way to get or set these.
+# Its pickled form would not do, as that keeps only half of a matrix that is not quite symmetric.
+QUANTITIES = {
+    "mean": "_mean",
+    "step_size": "_sigma",
+    "covariance": "_C",
+    "axes": "_B",
+    "axis_lengths": "_D",
+    "step_size_path": "_p_sigma",
+    "covariance_path": "_pc",
+    "generation": "_g",
+    "recent_costs": "_funhist_values",
+}
 
 
 class CmaesSpec(AlgorithmSpec):
@@ -53,10 +74,7 @@ class Cmaes(Optimizer[CmaesSpec]):
     saved = ("restarts", "size", "points")
 
     def __init__(self, spec: CmaesSpec, context: Context) -> None:
-        from .bounds_penalty import penalised_ranking  # Loads numba, which building a spec can do without.
-
         super().__init__(spec, context)
-        self._rank = penalised_ranking
         genes = self.problem.genes
         if genes > MAX_SERIAL_SUM:
             raise InputError(
@@ -78,7 +96,7 @@ class Cmaes(Optimizer[CmaesSpec]):
         if self._library is None:
             if self.progress.generation == 0 and len(self.starts):
                 return self.starts.copy()
-            self._start_at(self._draw(self.rng, 1)[0])
+            self._start_at(self._scaled(self._draw(self.rng, 1)[0]))
         self._library.reseed_rng(int(self.rng.integers(2**32)))
         self.points = np.array([self._library.ask() for _ in range(self.size)])
         return self._unscaled().clip(self.problem.lower, self.problem.upper)
@@ -86,9 +104,9 @@ class Cmaes(Optimizer[CmaesSpec]):
     def tell(self, genomes: FloatArray, fitness: FloatArray) -> Population:
         population = Population(genomes, fitness, details={"restarts": self.restarts})
         if self._library is None:
-            self._start_at(genomes[fitness.argmax()])
+            self._start_at(self._scaled(genomes[fitness.argmax()]))
             return population
-        ranking = self._rank(fitness, self._unscaled(), self.problem.lower, self.problem.upper)
+        ranking = penalised_ranking(fitness, self._unscaled(), self.problem.lower, self.problem.upper)
         # The order is the penalised one. The values serve only the library's test for a flat fitness.
         costs = np.sort(-fitness.clip(WORST, -WORST))
         self._library.tell(list(zip(self.points[ranking], costs, strict=True)))
@@ -99,30 +117,53 @@ class Cmaes(Optimizer[CmaesSpec]):
         return population
 
     def state(self) -> dict[str, Any]:
-        # Not the library's pickled form, which keeps only half of a matrix that is not quite symmetric.
-        attributes = self._library and {
-            name: value.item() if isinstance(value, np.generic) else value
-            for name, value in vars(self._library).items()
-            if name != "_rng"
-        }
-        return super().state() | {"library": attributes}
+        run = self._library and _quantities(vars(self._library)) | {"mean": self._library.mean}
+        return super().state() | {"run": run}
 
     def restore(self, state: dict[str, Any]) -> None:
         super().restore(state)
         self._library = None
-        if state["library"]:
-            self._start_at(self.problem.lower)
-            vars(self._library).update(state["library"])
+        # The first format held all the library's attributes.
+        run = state["run"] if "run" in state else state["library"] and _quantities(state["library"])
+        if not run:
+            return
+        self._start_at(run["mean"])
+        attributes = vars(self._library)
+        kept = {QUANTITIES[name]: run[name] for name in run.keys() & _quantities(attributes).keys()}
+        attributes.update(kept)
+        if not _learned_attributes(type(self._library)) <= kept.keys():
+            logging.getLogger("evowalk").warning(
+                "cmaes %s learns something that checkpoints do not hold, so this search goes on but may "
+                "differ from an unbroken one; for an exact resume, upgrade evowalk or go back to cmaes 0.13.",
+                version("cmaes"),
+            )
+
+    def _scaled(self, genome: FloatArray) -> FloatArray:
+        return (genome - self.problem.lower) / np.where(self._radius > 0, self._radius, 1)
 
     def _unscaled(self) -> FloatArray:
         return self.problem.lower + self.points * self._radius
 
-    def _start_at(self, genome: FloatArray) -> None:
-        from cmaes import CMA, SepCMA  # Loads scipy.stats, which takes most of a second.
+    def _start_at(self, mean: FloatArray) -> None:
+        kind = cmaes.SepCMA if self._is_diagonal else cmaes.CMA
+        self._library = library = kind(mean, self.spec.step_size, population_size=self.size)
+        with suppress(AttributeError):
+            library._funhist_values[:] = 0  # Or stray memory would end up in checkpoints.
+        with suppress(AttributeError):
+            # SepCMA lets this rate pass 1 in large populations, which would make variances negative.
+            library._cmu = min(library._cmu, 1 - library._c1)
 
-        mean = (genome - self.problem.lower) / np.where(self._radius > 0, self._radius, 1)
-        library = (SepCMA if self._is_diagonal else CMA)(mean, self.spec.step_size, population_size=self.size)
-        # SepCMA lets this rate pass 1 in large populations, which would make variances negative.
-        library._cmu = min(library._cmu, 1 - library._c1)
-        library._funhist_values[:] = 0  # Or stray memory would end up in checkpoints.
-        self._library = library
+
+def _quantities(attributes: dict[str, Any]) -> dict[str, Any]:
+    found = {name: attributes[theirs] for name, theirs in QUANTITIES.items() if theirs in attributes}
+    return {name: value.item() if isinstance(value, np.generic) else value for name, value in found.items()}
+
+
+@cache
+def _learned_attributes(kind: type) -> set[str]:
+    """Return the attributes that a generation changes, in this version of the library."""
+    library = kind(np.zeros(2), 1.0, seed=0)
+    before = {name: repr(value) for name, value in vars(library).items()}
+    library.tell([(library.ask(), cost) for cost in range(library.population_size)])
+    library.should_stop()
+    return {name for name, value in vars(library).items() if repr(value) != before.get(name)}
