@@ -9,18 +9,14 @@ from numpy.typing import ArrayLike
 
 from ..core.arrays import FloatArray
 from ..core.errors import InputError
-from ..core.problem import Problem, TaskSpec
+from ..core.problem import Gene, Problem, task_from
 from ..core.workers import Workers
-from ..envs.oscillator.spec import OscillatorSpec
-from ..envs.walker.spec import WalkerSpec
 from ..searches.run import Task
-from ..searches.spec import SearchSpec
 
 DEFAULT_RESOLUTION = 512
 MAX_RESOLUTION = 4096
 # Genes in one batch: 32 MB, whatever the genome's length.
 BATCH_GENES = 4_000_000
-_MOTOR_NEURONS = ("the foot neuron", "the backward swing neuron", "the forward swing neuron")
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,9 +61,8 @@ def landscape_slice(
         resolution: Points along each side.
         threads: By default, one for each core.
     """
-    spec = SearchSpec.parse({"task": task}).task
-    if genes is None:
-        genes = (spec.neurons, spec.neurons + 1) if isinstance(spec, WalkerSpec) else (0, 1)
+    spec = task_from(task)
+    genes = spec.slice_genes if genes is None else genes
     if not (isinstance(resolution, Integral) and 2 <= resolution <= MAX_RESOLUTION):
         raise InputError("resolution", f"give a whole number from 2 to {MAX_RESOLUTION}, not {resolution!r}")
     with closing(spec.problem(Workers(threads))) as problem:
@@ -77,7 +72,7 @@ def landscape_slice(
         chosen = [int(gene) for gene in genes]
         sides = np.linspace(problem.lower[chosen], problem.upper[chosen], resolution, axis=1)
         fitness = _evaluate_plane(problem, origin, chosen, sides)
-    x, y = (_axis(spec, gene, side, origin[gene]) for gene, side in zip(chosen, sides, strict=True))
+    x, y = (_axis(spec.gene(gene), side, origin[gene]) for gene, side in zip(chosen, sides, strict=True))
     return Slice(x, y, fitness)
 
 
@@ -91,34 +86,10 @@ def _evaluate_plane(problem: Problem, origin: FloatArray, genes: list[int], side
         batch[:, genes[0]], batch[:, genes[1]] = sides[0, columns], sides[1, rows]
         # One seed throughout, so that a noisy task shows its landscape and not its noise.
         seeds = np.zeros(len(batch), np.int64) if problem.noisy else None
-        fitness[start : start + len(batch)] = problem.evaluate(batch, seeds)
+        scores = problem.evaluate(batch, seeds)
+        fitness[start : start + len(batch)] = scores["fitness"] if isinstance(scores, dict) else scores
     return fitness.reshape(resolution, resolution)
 
 
-def _axis(task: TaskSpec, gene: int, side: FloatArray, origin: float) -> SliceAxis:
-    if isinstance(task, WalkerSpec):
-        ends = [
-            np.concatenate([np.ravel(part) for part in task.describe(np.full(task.genes, end)).values()])[
-                gene
-            ]
-            for end in (-1.0, 1.0)
-        ]
-        values = np.interp([*side, origin], (-1, 1), ends)
-        return SliceAxis(_walker_gene_name(task.neurons, gene), values[:-1], values[-1])
-    if isinstance(task, OscillatorSpec):
-        neuron, source = divmod(gene, task.neurons + 1)
-        kind = "Bias of" if source == task.neurons else f"Weight from neuron {source + 1} to"
-        return SliceAxis(f"{kind} neuron {neuron + 1}", side, origin)
-    return SliceAxis(f"Gene {gene}", side, origin)
-
-
-def _walker_gene_name(neurons: int, gene: int) -> str:
-    names = [*_MOTOR_NEURONS, *(f"neuron {number}" for number in range(4, neurons + 1))]
-    parts = [
-        "Time constant of",
-        "Bias of",
-        *(f"Weight from {name}\nto" for name in names),
-        "Sensor weight of",
-    ]
-    part, neuron = divmod(gene, neurons)
-    return f"{parts[part]} {names[neuron]}"
+def _axis(gene: Gene, side: FloatArray, origin: float) -> SliceAxis:
+    return SliceAxis(gene.name, side * gene.scale + gene.offset, origin * gene.scale + gene.offset)

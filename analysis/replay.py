@@ -1,75 +1,111 @@
 """Finds the controller in a result, a stored search or a circuit file, and runs it again."""
 
+import logging
+import math
 import os
+from collections.abc import Iterator, Mapping
+from contextlib import closing, suppress
+from numbers import Integral
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from reprlib import repr as short_repr
+from typing import Any
 
-from ..core.errors import InputError
-from ..core.files import read_text
-from ..core.generation import Summary
+import numpy as np
+
+from ..core.arrays import FloatArray
+from ..core.errors import EvowalkError, InputError, TaskError, described
+from ..core.files import FileKind
+from ..core.lazy import deferred
 from ..core.problem import TaskSpec
-from ..envs.gym_task.spec import GymSpec
-from ..envs.oscillator.spec import OscillatorSpec
+from ..core.workers import Workers
+from ..envs.replay import Replay
 from ..envs.walker.circuit import Circuit
 from ..envs.walker.circuit_file import read_circuit
-from ..envs.walker.spec import BodySpec, WalkerSpec
 from ..searches.result import Result
-from .replay_base import Replay
-from .replay_gym import GymReplay
-from .replay_oscillator import OscillatorReplay
-from .replay_walker import WalkerReplay
 
-if TYPE_CHECKING:
-    from ..searches.store import SearchRecord
+_replay_circuit = deferred("evowalk.envs.walker.replay:replay_circuit")
+_JSON = FileKind("JSON", rb"\s*\{")
 
 
-def replay(
-    source: "Result | SearchRecord | Circuit | str | os.PathLike[str]", /, *, seed: int = 0, **changes: Any
-) -> Replay:
+def replay(source: Any, /, *, seed: int = 0, **changes: Any) -> Replay:
     """Run a search's best controller, or a circuit, for one episode.
 
     Args:
         source: A result, a stored search as `Client.get` returns it, a circuit, or the path of a result
             file or a `.ns` file.
-        seed: Resets a `gym` task's environment. The other tasks have no chance in them.
+        seed: Chooses the episode of a task that has chance in it, such as `gym`.
         changes: Fields of the task to change, such as `rules="one_way"` or `steps=10_000`.
 
     Raises:
         InputError: The source cannot be read, holds no controller, or does not suit the changes.
     """
+    if not isinstance(seed, Integral) or seed < 0:
+        raise InputError("seed", f"give a whole number from 0, not {seed!r}")
+    inputs = tuple(_files_among([source, changes]))
     if isinstance(source, str | os.PathLike):
         source = _load(Path(source))
     if isinstance(source, Circuit):
-        return _of_circuit(source, changes)
-    summary = source if isinstance(source, Result) else source.summary
-    return _of_search(source.spec.task, summary, seed, changes)
+        episode: Replay = _replay_circuit(source, changes)
+    else:
+        episode = _replay_search(source, int(seed), changes)
+    episode.inputs = inputs
+    return episode
+
+
+def _files_among(values: Any) -> Iterator[Path]:
+    for value in values:
+        if isinstance(value, Mapping):
+            yield from _files_among(value.values())
+        elif isinstance(value, str | os.PathLike) and os.path.isfile(value):  # noqa: PTH113
+            yield Path(value).resolve()
 
 
 def _load(path: Path) -> Result | Circuit:
     # By content: circuit files go by many suffixes, and a result may have any name.
-    is_json = path.suffix.lower() == ".json" or read_text(path, max_bytes=2**34).lstrip().startswith("{")
+    is_json = path.suffix.lower() == ".json"
+    with suppress(OSError):  # The reader says why.
+        is_json = is_json or (path.stat().st_size > 0 and _JSON.fits(path))
     return Result.load(path) if is_json else read_circuit(path)
 
 
-def _of_circuit(circuit: Circuit, changes: dict[str, Any]) -> Replay:
-    task = WalkerSpec.parse({"neurons": circuit.neurons} | changes)
-    for name in sorted(changes.keys() - {*BodySpec.model_fields, "kind", "outputs_start_at_zero"}):
-        raise InputError(name, "a circuit is run as written, so this field has no effect; leave it out")
-    if "outputs_start_at_zero" in changes:
-        circuit = Circuit(**vars(circuit) | {"outputs_start_at_zero": task.outputs_start_at_zero})
-    return WalkerReplay(circuit, task)
+def _replay_search(source: Any, seed: int, changes: dict[str, Any]) -> Replay:
+    if not hasattr(source, "spec") or not hasattr(source.spec, "task"):
+        raise InputError("source", f"give a result, a circuit or a file's path, not {short_repr(source)}")
+    genome = getattr(getattr(source, "summary", source), "best_genome", None)
+    if genome is None:
+        raise InputError("", "this search has found no genome with a finite fitness, so none to replay")
+    task, genome = source.spec.task.loaded().for_replay(**changes), np.array(genome)
+    idle = task.idle_settings()
+    for name in task.changed(*sorted(idle.keys() & changes.keys())):
+        raise InputError(name, f"this has no effect, as {idle[name]}; leave it out")
+    try:
+        episode = task.replay(genome, seed)
+        if not isinstance(episode, Replay):
+            raise TaskError(f"the replay of '{task.kind}' is no evowalk.Replay; return one from `replay`")
+        if _inherits_replay(task):
+            _score_anew(episode, task, genome, seed)
+    except Exception as error:
+        if isinstance(error, EvowalkError) or not task.stamp():
+            raise
+        raise TaskError(f"the replay of '{task.kind}' {described(error)}") from error
+    episode.task = task
+    return episode
 
 
-def _of_search(task: TaskSpec, summary: Summary | None, seed: int, changes: dict[str, Any]) -> Replay:
-    if summary is None or summary.best_genome is None:
-        raise InputError(
-            "", "this search has found no genome with a finite fitness, so there is none to replay"
+def _inherits_replay(task: TaskSpec) -> bool:
+    """Return whether a subclass has changed the task's problem since its replay was written."""
+    latest = next(vars(each) for each in type(task).__mro__ if vars(each).keys() & {"problem", "replay"})
+    return "replay" not in latest
+
+
+def _score_anew(episode: Replay, task: TaskSpec, genome: FloatArray, seed: int) -> None:
+    with closing(task.problem(Workers(1))) as problem:
+        scores = problem.evaluate(problem.checked([genome]), np.array([seed]) if problem.noisy else None)
+    fitness = float((scores["fitness"] if isinstance(scores, Mapping) else scores)[0])
+    if not math.isclose(fitness, episode.fitness, abs_tol=1e-12):
+        logging.getLogger("evowalk").warning(
+            "'%s' scores this genome %.6g, but the episode is its parent class's, which scores it %.6g. "
+            "Give the class a method `replay` to show its own.",
+            *(task.kind, fitness, episode.fitness),
         )
-    if not isinstance(task, WalkerSpec | OscillatorSpec | GymSpec):
-        raise InputError("task", f"a task of kind '{task.kind}' has no episode to replay")
-    task = task.replace(**changes)
-    if isinstance(task, WalkerSpec):
-        return WalkerReplay(Circuit.from_genome(summary.best_genome, task), task)
-    if isinstance(task, OscillatorSpec):
-        return OscillatorReplay(summary.best_genome, task)
-    return GymReplay(summary.best_genome, task, seed)
+        episode.fitness = fitness

@@ -87,11 +87,11 @@ def plot(
       network       the best oscillator network, and its output
       surfaces      CEA's four probability functions
     """
-    from ..analysis.figures.style import check_figure_path, plain, save_figure
+    from ..envs.rendering.style import check_figure_path, plain, save_figure
     from .plot_kinds import draw
 
     out = out or Path(f"{kind}.png")
-    check_figure_path(out)
+    check_figure_path(out, files or ())
     if size and not all(MIN_INCHES <= side <= MAX_INCHES for side in size):
         raise InputError("--size", f"give a width and a height from {MIN_INCHES} to {MAX_INCHES} inches")
     options = {

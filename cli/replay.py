@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ..core.errors import InputError
+from ..core.files import check_output
 from .connect import with_client
 from .options import JsonOption, apply_settings
 
@@ -32,7 +33,9 @@ def replay(
         bool | None, typer.Option(help="Play it in a window. By default, unless --out or --json is given.")
     ] = None,
     speed: Annotated[float, typer.Option(help="Play a window or video this many times as fast.")] = 1,
-    seed: Annotated[int, typer.Option(min=0, help="Chooses the episode of a gym task.")] = 0,
+    seed: Annotated[
+        int, typer.Option(min=0, help="Chooses the episode of a task with chance in it, such as gym.")
+    ] = 0,
     settings: Annotated[
         list[str] | None,
         typer.Option(
@@ -46,16 +49,17 @@ def replay(
 ) -> None:
     """Run a search's best controller or a circuit file, print its fitness, and show or save the episode."""
     from ..analysis.replay import replay as run_again
-    from ..analysis.replay_base import check_output
     from ..envs.rendering import NoPictureError
 
     for out in outs or ():
-        check_output(out)
+        check_output(out, None, [Path(source)])
     # `evowalk search` spells the same field task.rules.
     changes = apply_settings({}, [setting.strip().removeprefix("task.") for setting in settings or ()])
     if "seed" in changes:
         raise InputError("--set", "seed is no field of the task; use --seed")
     episode = run_again(client.get(source) if client else source, seed=seed, **changes)
+    for out in outs or ():
+        episode.check_output(out)
     if as_json:
         fitness = episode.fitness if math.isfinite(episode.fitness) else None
         task = episode.task.model_dump(mode="json", exclude_none=True)

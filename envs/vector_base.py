@@ -12,13 +12,14 @@ from numpy.typing import NDArray
 from ..core.arrays import BoolArray, FloatArray, as_floats
 from ..core.errors import InputError
 from ..core.limits import MAX_POPULATION
+from .env_base import TimedEnv, check_options
 from .rendering import Frame
 
 Observations: TypeAlias = NDArray[np.float32]
 Info: TypeAlias = dict[str, Any]
 
 
-class NativeVectorEnv(VectorEnv[Observations, Any, Any]):
+class NativeVectorEnv(TimedEnv, VectorEnv[Observations, Any, Any]):
     """Behaves as `SyncVectorEnv` does, in each of its autoreset modes.
 
     Attributes:
@@ -28,7 +29,6 @@ class NativeVectorEnv(VectorEnv[Observations, Any, Any]):
     def __init__(
         self,
         num_envs: int,
-        steps: int,
         spaces: tuple[Space[Any], Space[Any]],
         autoreset_mode: AutoresetMode | str,
         render_mode: str | None,
@@ -49,7 +49,6 @@ class NativeVectorEnv(VectorEnv[Observations, Any, Any]):
         self.single_observation_space, self.single_action_space = spaces
         self.observation_space, self.action_space = (batch_space(space, self.num_envs) for space in spaces)
         self.elapsed = np.zeros(self.num_envs, np.int64)
-        self._steps = steps
         self._all = np.ones(self.num_envs, np.bool_)
         self._ended: BoolArray | None = None
 
@@ -71,6 +70,7 @@ class NativeVectorEnv(VectorEnv[Observations, Any, Any]):
 
     def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Observations, Info]:
         """Start new episodes: in all environments, or in those of `options["reset_mask"]`."""
+        check_options(options, "reset_mask")
         super().reset(seed=seed if isinstance(seed, int) else None)
         mask = np.asarray((options or {}).get("reset_mask", self._all))
         if mask.shape != (self.num_envs,) or mask.dtype != np.bool_:
@@ -92,7 +92,7 @@ class NativeVectorEnv(VectorEnv[Observations, Any, Any]):
         if self._ended is not None:
             rewards[self._ended] = 0.0
             observations, info = self._start_again(self._ended)
-        truncations = self.elapsed >= self._steps
+        truncations = self.elapsed >= self.limit
         final: Info = {}
         if truncations.any():
             self._ended = truncations.copy()
@@ -114,7 +114,7 @@ class NativeVectorEnv(VectorEnv[Observations, Any, Any]):
     def _start_again(self, mask: BoolArray) -> tuple[Observations, Info]:
         self.elapsed[mask] = 0
         self._restart(mask)
-        ended = self.elapsed >= self._steps
+        ended = self.elapsed >= self.limit
         self._ended = ended if ended.any() else None
         return self._observe()
 

@@ -1,23 +1,24 @@
 """Figures of the Continual Evolution Algorithm: its probability functions, its population and its network."""
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.patches import Circle, FancyArrowPatch
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
-from ...core.arrays import FloatArray, as_floats
 from ...core.errors import InputError
-from ...envs.oscillator.spec import OscillatorSpec
+from ...core.problem import task_from
+from ...envs.rendering.style import (
+    line_style,
+    new_figure,
+    style_axes,
+    whole_numbers,
+)
 from ...optimizers.cea.spec import CeaSpec
 from ...searches.result import Result
 from ...searches.run import Algorithm, Task
 from ...searches.spec import SearchSpec
-from .style import BLUE, GREY, INK, VERMILION, add_legend, line_style, new_figure, style_axes, whole_numbers
 
 SURFACE_POINTS = 41
-MAX_DRAWN_NEURONS = 40
 # Each function's title, and the names of its two arguments.
 _SURFACES = {
     "death": ("Raw death probability, DP*", "Age", "Fitness"),
@@ -82,63 +83,8 @@ def population_figure(result: Result) -> Figure:
 
 
 def network_figure(genome: ArrayLike, task: Task = "oscillator") -> Figure:
-    """Draw an oscillator genome's connections, beside its output and the target."""
-    spec = SearchSpec.parse({"task": task}).task
-    if not isinstance(spec, OscillatorSpec):
-        raise InputError("task", f"this draws the oscillator's networks, not those of '{spec.kind}'")
-    if spec.neurons > MAX_DRAWN_NEURONS:
-        raise InputError(
-            "task.neurons", f"more than {MAX_DRAWN_NEURONS} cannot be read; draw a smaller network"
-        )
-    genes = as_floats(genome, "genome")
-    if genes.shape != (spec.genes,) or not np.isfinite(genes).all():
-        raise InputError("genome", f"give {spec.genes} finite numbers, for {spec.neurons} neurons")
-    figure = new_figure(7.2, 4.0)
-    diagram, trace = figure.subplots(1, 2, width_ratios=(5, 4))
-    _draw_connections(diagram, genes.reshape(spec.neurons, -1))
-
-    run = spec.describe(genes)
-    steps = np.arange(1, len(run["target"]) + 1)
-    trace.step(steps, run["target"], where="mid", color=GREY, label="Target")
-    trace.plot(steps, run["outputs"], color=INK, marker="." if len(steps) < 60 else "", label="Output")
-    style_axes(trace, "Step", "Output of neuron 1").set_title(f"RMSE {run['rmse']:.3g}", fontsize=10)
-    whole_numbers(trace.xaxis)
-    add_legend(figure)
-    return figure
-
-
-def _draw_connections(axes: Axes, weights: FloatArray) -> None:
-    """Draw the neurons and the constant input on a ring. A connection's width shows its strength."""
-    neurons, nodes = weights.shape
-    angles = np.pi / 2 - 2 * np.pi * np.arange(nodes) / nodes
-    places = np.c_[np.cos(angles), np.sin(angles)]
-    radius = min(0.16, 1.6 / nodes)
-    discs = [
-        Circle(place, radius, facecolor="#E8E8E8" if node == neurons else "white", edgecolor=INK, zorder=3)
-        for node, place in enumerate(places)
-    ]
-    discs[0].set_linewidth(2.5)
-    for node, disc in enumerate(discs):
-        axes.add_patch(disc)
-        name = "bias" if node == neurons else str(node + 1)
-        axes.annotate(name, places[node], ha="center", va="center", fontsize=max(4, 50 * radius), zorder=4)
-    for target, source in zip(*weights.nonzero(), strict=True):
-        weight = weights[target, source]
-        style = {
-            "color": BLUE if weight > 0 else VERMILION,
-            "linewidth": 0.4 + 2.2 * abs(weight) / np.abs(weights).max(),
-        }
-        if source == target:
-            axes.add_patch(Circle(places[source] * (1 + 1.3 * radius), 0.7 * radius, fill=False, **style))
-        else:
-            ends = {"patchA": discs[source], "patchB": discs[target], "connectionstyle": "arc3,rad=0.12"}
-            axes.add_patch(
-                FancyArrowPatch(
-                    places[source], places[target], arrowstyle="-|>", mutation_scale=9, **ends, **style
-                )
-            )
-    axes.plot([], [], color=BLUE, label="Positive weight")
-    axes.plot([], [], color=VERMILION, label="Negative weight")
-    axes.set(xlim=(-1.4, 1.4), ylim=(-1.35, 1.4), aspect="equal")
-    axes.set_title(f"{np.count_nonzero(weights)} of {weights.size} connections", fontsize=10)
-    axes.set_axis_off()
+    """Draw a genome's network, if its task has a method `network_figure`, as the oscillator has."""
+    spec = task_from(task)
+    if not hasattr(spec, "network_figure"):
+        raise InputError("task", f"'{spec.kind}' draws no networks; use an oscillator search")
+    return spec.network_figure(genome)

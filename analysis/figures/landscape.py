@@ -3,8 +3,8 @@
 import numpy as np
 from matplotlib.figure import Figure
 
+from ...envs.rendering.style import HOLLOW_MARKER, add_legend, new_figure, style_axes
 from ..landscape import Slice
-from .style import HOLLOW_MARKER, add_legend, new_figure, style_axes
 
 
 def slice_figure(plane: Slice) -> Figure:

@@ -9,9 +9,7 @@ from matplotlib.ticker import PercentFormatter
 from numpy.typing import ArrayLike
 
 from ...core.errors import InputError
-from ...searches.result import Result
-from ..lineage import RELATIONS, Lineage, Succession
-from .style import (
+from ...envs.rendering.style import (
     BLUE,
     COLOURS,
     GREY,
@@ -23,6 +21,8 @@ from .style import (
     plain,
     whole_numbers,
 )
+from ...searches.result import Result
+from ..lineage import RELATIONS, Lineage, Succession
 
 # More links than this make a slow, solid blot.
 MAX_LINKS = 1_000_000

@@ -10,11 +10,11 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullFormatter, PercentFormatter
 
 from ...core.errors import InputError
+from ...envs.rendering.style import INK, add_legend, line_style, new_axes, plain
 from ...searches.studies.table import StudyTable, Value
 from ..estimates import Estimate, mean
 from ..statistics import Measure, chosen_measure, durations, median_of
 from ..survival import Durations, log_rank_p_value
-from .style import INK, add_legend, line_style, new_axes, plain
 
 # One table, whose grid names the lines, or several tables by name.
 Tables: TypeAlias = StudyTable | Mapping[str, StudyTable]

@@ -11,6 +11,7 @@ import cloudpickle
 import gymnasium as gym
 import numpy as np
 from gymnasium.envs.registration import EnvSpec, load_env_creator
+from gymnasium.wrappers import TimeLimit
 
 from ...core.arrays import FloatArray, IntArray
 from ...core.errors import InputError
@@ -48,7 +49,6 @@ def mean_returns(
 ) -> list[float]:
     """Return each genome's mean return over the episodes that its seed stands for."""
     registration = _unpack(packed)
-    limit = network.spec.max_episode_steps or registration.max_episode_steps or FALLBACK_EPISODE_STEPS
     means = []
     for genome, seed in zip(genomes, seeds, strict=True):
         policy = Policy(network, genome)
@@ -57,9 +57,15 @@ def mean_returns(
         random.seed(starts[0])
         np.random.seed(starts[0])  # noqa: NPY002
         # Some environments carry state past a reset, which would tie a result to the worker's past.
-        with closing(gym.make(registration, max_episode_steps=limit, disable_env_checker=True)) as env:
+        with closing(make_env(registration, network.spec.max_episode_steps)) as env:
             means.append(sum(play(env, policy, start, beat) for start in starts) / len(starts))
     return means
+
+
+def make_env(registration: EnvSpec | str, limit: int | None, **options: Any) -> gym.Env[Any, Any]:
+    """Return an environment whose episodes end: at `limit`, or else at its own, or else at the fallback."""
+    env = gym.make(registration, limit, disable_env_checker=True, **options)
+    return env if env.spec and env.spec.max_episode_steps else TimeLimit(env, FALLBACK_EPISODE_STEPS)
 
 
 def episode_seeds(seed: int, episodes: int) -> list[int]:

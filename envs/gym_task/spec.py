@@ -1,18 +1,19 @@
 """The settings of a policy search on any Gymnasium environment."""
 
 from contextlib import closing
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from numpy.typing import ArrayLike
 from pydantic import Field
 
 from ...core.arrays import FloatArray
 from ...core.errors import EvowalkError
-from ...core.problem import Needs, Problem, TaskSpec
+from ...core.lazy import deferred
+from ...core.problem import Needs, TaskSpec
 from ...core.workers import Workers
 
-if TYPE_CHECKING:
-    from .policy import Network, Policy
+_Problem = deferred("evowalk.envs.gym_task.problem:GymProblem")
+_Policy = deferred("evowalk.envs.gym_task.policy:Policy")
 
 
 class GymSpec(TaskSpec):
@@ -49,6 +50,9 @@ class GymSpec(TaskSpec):
         30.0, ge=1, le=3600, description="An environment that takes this long over one call fails the search."
     )
 
+    problem = _Problem
+    replay = deferred("evowalk.envs.gym_task.replay:GymReplay")
+
     @property
     def genes(self) -> int:
         """The length of a genome."""
@@ -59,17 +63,14 @@ class GymSpec(TaskSpec):
         """A worker process, and leave to import the environment."""
         return Needs(processes=True, bytes=64 * 2**20, env_ids=(self.env_id,))
 
-    def problem(self, workers: Workers) -> Problem:
-        """Build the problem that these settings describe."""
-        from .problem import GymProblem
+    def idle_settings(self) -> dict[str, str]:
+        """Return the reason for each field that can have no effect."""
+        idle = {"linear": ("neurons", "max_time_constant"), "mlp": ("max_time_constant",), "ctrnn": ()}
+        return dict.fromkeys(idle[self.policy], f"the policy '{self.policy}' has none")
 
-        return GymProblem(self, workers)
-
-    def make_policy(self, genome: ArrayLike) -> "Policy":
+    def make_policy(self, genome: ArrayLike) -> Any:
         """Return the policy that a genome stands for: call it with an observation to get an action."""
-        from .policy import Policy
-
-        return Policy(self._network(), genome)
+        return _Policy(self._network(), genome)
 
     def describe(self, genome: FloatArray) -> dict[str, Any]:
         """Return a genome's weights, biases and time constants, or nothing if the environment is not here."""
@@ -79,8 +80,6 @@ class GymSpec(TaskSpec):
             return {}
         return {name: values.tolist() for name, values in parameters.items()}
 
-    def _network(self) -> "Network":
-        from .problem import GymProblem
-
-        with closing(GymProblem(self, Workers(1))) as problem:
+    def _network(self) -> Any:
+        with closing(_Problem(self, Workers(1))) as problem:
             return problem.network

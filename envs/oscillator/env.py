@@ -1,17 +1,14 @@
 """`OscillationTarget-v0`."""
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ...core.arrays import as_floats
 from ...core.errors import InputError
-from ..env_base import RENDER_MODES, Observation, ViewedEnv
-from ..rendering import OSCILLATOR_FPS, oscillator_view
-from .episode import Episode
+from ..env_base import RENDER_MODES, Observation, ViewedEnv, check_options
+from ..rendering import from_extra
+from .episode import FPS, VIEW, Episode
 from .spec import SignalSpec
-
-if TYPE_CHECKING:
-    from ..rendering.oscillator import OscillatorView
 
 
 class OscillatorEnv(ViewedEnv):
@@ -36,12 +33,15 @@ class OscillatorEnv(ViewedEnv):
     The fields of `SignalSpec`. `info` has `output` and `target` in the target's own units.
     """
 
-    metadata = {"render_modes": RENDER_MODES, "render_fps": OSCILLATOR_FPS}  # noqa: RUF012
+    metadata = {"render_modes": RENDER_MODES, "render_fps": FPS}  # noqa: RUF012
 
-    def __init__(self, render_mode: str | None = None, **fields: Any) -> None:
+    def __init__(
+        self, render_mode: str | None = None, max_episode_steps: int | None = None, **fields: Any
+    ) -> None:
         super().__init__(render_mode)
         self.signal = SignalSpec.parse(fields)
-        self._episode = Episode(self.signal)
+        self._set_limit(self.signal.length, self.signal.steps, max_episode_steps)
+        self._episode = Episode(self.signal, self.limit)
         self.action_space = self._episode.action_space
         self.observation_space = self._episode.observation_space
         self._outputs: list[float] = []
@@ -50,6 +50,7 @@ class OscillatorEnv(ViewedEnv):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, dict[str, Any]]:
         """Start an episode."""
+        check_options(options)
         super().reset(seed=seed)
         self._outputs = []
         if self.render_mode == "human":
@@ -70,10 +71,10 @@ class OscillatorEnv(ViewedEnv):
         if self.render_mode == "human":
             self.render()
         reward = float(episode.reward(time, output))
-        return episode.observe(time, output), reward, False, time >= episode.steps, episode.info(time, output)
+        return episode.observe(time, output), reward, False, time >= self.limit, episode.info(time, output)
 
-    def _new_view(self, render_mode: str) -> "OscillatorView":
-        return oscillator_view(self._episode.wanted[: self._episode.steps], render_mode)
+    def _new_view(self) -> Any:
+        return from_extra(VIEW)(self._episode.shown, self.render_mode)
 
     def _shown(self) -> list[float]:
         return self._outputs

@@ -8,6 +8,10 @@ from numpy.typing import NDArray
 
 from ...core.arrays import FloatArray, IntArray
 from .spec import SignalSpec
+from .target import MAX_STEPS
+
+# The class that draws outputs, and the steps that it shows in a second.
+VIEW, FPS = "evowalk.envs.oscillator.picture:OscillatorView", 10
 
 
 class Episode:
@@ -16,22 +20,23 @@ class Episode:
     Both may be numbers or arrays.
 
     Attributes:
-        steps: The step after which an episode is truncated.
+        shown: The target that pictures show, on the output's scale.
         horizon: The most steps that it is ready for.
         wanted: The target at each step, on the output's scale.
         action_space: That of one environment.
         observation_space: That of one environment.
     """
 
-    def __init__(self, spec: SignalSpec) -> None:
-        self.steps = spec.length
+    def __init__(self, spec: SignalSpec, limit: float) -> None:
+        steps = int(limit) if limit <= MAX_STEPS else spec.length
         # Wider than the targets' [0, 1], because RL libraries expect symmetric actions.
         self.action_space = Box(-1.0, 1.0, (1,), np.float32)
         self.observation_space = Box(-1.0, 1.0, (3,), np.float32)
         self._target = spec.target
         self._offset, self._span = spec.target.units()
         # A vector environment steps even those that it is about to reset.
-        self.tabulate(self.steps + 1)
+        self.tabulate(steps + 1)
+        self.shown = self.wanted[:steps]
 
     def tabulate(self, steps: int) -> None:
         """Make ready for up to `steps` steps."""

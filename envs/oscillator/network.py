@@ -69,6 +69,18 @@ class OscillatorPolicy:
         return self._outputs[1, :1].copy()
 
 
+def describe(spec: OscillatorSpec, genome: FloatArray) -> dict[str, Any]:
+    """Return a genome's weights and connections, and its outputs and the target in the target's units."""
+    run = rollout(genome, spec)
+    return {
+        "weights": np.reshape(genome, (spec.neurons, -1)).tolist(),
+        "connections": int(np.count_nonzero(genome)),
+        "outputs": run.outputs.tolist(),
+        "target": run.target.tolist(),
+        "rmse": run.rmse,
+    }
+
+
 def _weights(genome: ArrayLike, spec: OscillatorSpec) -> FloatArray:
     weights = as_floats(genome, "genome").flatten()
     if len(weights) != spec.genes:

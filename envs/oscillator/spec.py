@@ -1,15 +1,13 @@
 """Every constant of the "learn to oscillate" task."""
 
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
-import numpy as np
 from pydantic import Field, model_validator
 
-from ...core.arrays import FloatArray
 from ...core.errors import InputError
-from ...core.problem import Problem, TaskSpec
+from ...core.lazy import deferred
+from ...core.problem import Gene, TaskSpec
 from ...core.spec import Spec
-from ...core.workers import Workers
 from .target import MAX_STEPS, Target
 
 MAX_NEURONS = 200
@@ -59,6 +57,11 @@ class OscillatorSpec(SignalSpec, TaskSpec):
         "real-time recurrent learning, which gives the same numbers more slowly.",
     )
 
+    problem = deferred("evowalk.envs.oscillator.problem:OscillatorProblem")
+    describe = deferred("evowalk.envs.oscillator.network:describe")
+    replay = deferred("evowalk.envs.oscillator.replay:OscillatorReplay")
+    network_figure = deferred("evowalk.envs.oscillator.figure:network_figure")
+
     @model_validator(mode="after")
     def _check_work(self) -> Self:
         most_steps = MAX_RUN_WORK // self.genes
@@ -77,21 +80,12 @@ class OscillatorSpec(SignalSpec, TaskSpec):
         """The length of a genome."""
         return self.neurons * (self.neurons + 1)
 
-    def problem(self, workers: Workers) -> Problem:
-        """Build the problem that these settings describe."""
-        from .problem import OscillatorProblem
+    def gene(self, index: int) -> Gene:
+        """Return the name of a gene."""
+        neuron, source = divmod(index, self.neurons + 1)
+        part = "Bias of" if source == self.neurons else f"Weight from neuron {source + 1} to"
+        return Gene(f"{part} neuron {neuron + 1}")
 
-        return OscillatorProblem(self, workers)
-
-    def describe(self, genome: FloatArray) -> dict[str, Any]:
-        """Return a genome's weights and connections, and its outputs and the target in the target's units."""
-        from .network import rollout
-
-        run = rollout(genome, self)
-        return {
-            "weights": np.reshape(genome, (self.neurons, -1)).tolist(),
-            "connections": int(np.count_nonzero(genome)),
-            "outputs": run.outputs.tolist(),
-            "target": run.target.tolist(),
-            "rmse": run.rmse,
-        }
+    def idle_settings(self) -> dict[str, str]:
+        """Return the reason for each field that can have no effect."""
+        return {"teacher_forcing": "a single step feeds nothing back"} if self.length == 1 else {}

@@ -98,7 +98,9 @@ class Target(Spec):
         if self.kind == "square":
             # The margin keeps a step that falls on the edge from depending on rounding.
             return np.where(phases >= 1 - self.duty - 1e-12, self.high, self.low)
-        return self.low + (self.high - self.low) * (1 + np.sin(2 * np.pi * phases)) / 2
+        # The last bit of NumPy's sine may depend on the processor's vector width.
+        sines = np.fromiter(map(math.sin, (2 * np.pi * phases).tolist()), np.float64, steps)
+        return self.low + (self.high - self.low) * (1 + sines) / 2
 
     def scaled(self, steps: int) -> FloatArray:
         """Return the first `steps` values as outputs, within [0, 1]."""

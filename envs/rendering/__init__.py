@@ -1,26 +1,27 @@
-"""Pictures of the environments. They need the `box2d` extra, which is imported only when a view is made."""
+"""What all tasks' pictures and figures share. Pictures need the `box2d` extra, which loads with the first."""
 
 import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, TypeAlias
+from pkgutil import resolve_name
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...core.arrays import FloatArray
 from ...core.errors import EvowalkError
-
-if TYPE_CHECKING:
-    from ..walker.spec import BodySpec
-    from .oscillator import OscillatorView
-    from .walker import WalkerView
+from ...core.files import FileKind
 
 Frame: TypeAlias = NDArray[np.uint8]
 
-# Steps shown in a second.
-WALKER_FPS, OSCILLATOR_FPS = 50, 10
+# Matplotlib signs its files, which tells them from a photograph or a paper.
+FIGURE_FILES = {
+    ".png": FileKind("a figure", rb"\x89PNG.{,200}Matplotlib"),
+    ".svg": FileKind("a figure", rb"<\?xml.{,2000}Matplotlib"),
+    ".pdf": FileKind("a figure", rb"%PDF-1.\d\n%\xac\xdc \xab\xba"),
+}
+VIDEO_FILES = {".gif": FileKind("a GIF", rb"GIF8"), ".mp4": FileKind("a video", rb"....ftyp")}
 
 
 class NoPictureError(EvowalkError):
@@ -43,15 +44,7 @@ def importing_extra() -> Iterator[None]:
         ) from None
 
 
-def walker_view(body: "BodySpec", render_mode: str) -> "WalkerView":
-    """Return a view that draws poses of this body, in a window (`human`) or as arrays (`rgb_array`)."""
+def from_extra(path: str) -> Any:
+    """Return the class or function at `module:Name`, whose module needs the extra."""
     with importing_extra():
-        from .walker import WalkerView
-    return WalkerView(body, render_mode)
-
-
-def oscillator_view(target: FloatArray, render_mode: str) -> "OscillatorView":
-    """Return a view that draws the outputs so far against `target`. Both lie in [0, 1]."""
-    with importing_extra():
-        from .oscillator import OscillatorView
-    return OscillatorView(target, render_mode)
+        return resolve_name(path)

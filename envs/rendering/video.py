@@ -11,7 +11,7 @@ from imageio_ffmpeg import get_ffmpeg_exe
 
 from ...core.errors import EvowalkError
 from ...core.files import replacing
-from . import Frame
+from . import VIDEO_FILES, Frame
 
 # Most players need this pixel format, and it needs even sides.
 _MP4 = ["-vf", "pad=ceil(iw/2)*2:ceil(ih/2)*2", "-c:v", "libx264", "-preset", "veryfast", "-crf", "20"]
@@ -24,7 +24,7 @@ def write_video(frames: Iterator[Frame], path: Path, fps: float) -> None:
     first = next(frames)
     height, width, _ = first.shape
     source = ["-f", "rawvideo", "-pix_fmt", "rgb24", "-s", f"{width}x{height}", "-r", str(fps), "-i", "-"]
-    with replacing(path) as scratch, TemporaryDirectory() as folder:
+    with replacing(path, VIDEO_FILES[path.suffix.lower()]) as scratch, TemporaryDirectory() as folder:
         # The prefix keeps ffmpeg from taking a name with a colon for an address.
         target = f"file:{scratch}"
         if path.suffix.lower() == ".mp4":

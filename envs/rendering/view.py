@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from typing import Generic, TypeVar
 
-from ...core.errors import InputError
 from . import Frame
 from .canvas import Canvas
 from .window import Window
@@ -15,8 +14,6 @@ class View(ABC, Generic[StateT]):
     """Draws states, in a window (`human`) or as arrays (`rgb_array`). It remembers no earlier state."""
 
     def __init__(self, render_mode: str, title: str, fps: float) -> None:
-        if render_mode not in ("human", "rgb_array"):
-            raise InputError("render_mode", f"give 'human' or 'rgb_array', not {render_mode!r}")
         self.canvas = Canvas()
         self.window = Window(title, fps) if render_mode == "human" else None
 

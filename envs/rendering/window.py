@@ -2,7 +2,8 @@
 
 import os
 import sys
-from contextlib import suppress
+from collections.abc import Iterable
+from contextlib import closing, suppress
 
 import pygame
 
@@ -15,7 +16,7 @@ def _start_display() -> None:
     pygame.display.init()
 
 
-def require_screen() -> None:
+def _require_screen() -> None:
     """Raise a `NoPictureError` unless a window would go to a screen, or to a driver that the user chose."""
     # Where Linux names no screen, SDL's search for one only prints errors.
     if sys.platform != "linux" or os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER"}:
@@ -62,3 +63,13 @@ class Window:
         if self._window is not None and pygame.display.get_init():
             self._window.destroy()
         self._window = None
+
+
+def play(frames: Iterable[Frame], fps: float) -> None:
+    """Show frames on the screen, until they end or the user closes the window."""
+    _require_screen()
+    with closing(Window("evowalk replay", fps)) as window:
+        for frame in frames:
+            window.show(frame)
+            if window.dismissed:
+                break

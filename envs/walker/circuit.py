@@ -1,8 +1,7 @@
 """A CTRNN in physical units, and the map from genomes to it."""
 
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,16 +9,6 @@ from numpy.typing import ArrayLike
 from ...core.arrays import FloatArray, as_floats
 from ...core.errors import InputError
 from .spec import MAX_NEURONS, WalkerSpec
-
-
-@lru_cache(maxsize=16)
-def gene_map(spec: WalkerSpec) -> FloatArray:
-    """Return `(scales, offsets)`, shape `(2, genes)`: a parameter is its gene × scale + offset."""
-    n = spec.neurons
-    half_range = (spec.max_time_constant - spec.min_time_constant) / 2
-    scales = [half_range, spec.max_bias, spec.max_weight, spec.max_sensor_weight]
-    offsets = [spec.min_time_constant + half_range, 0, 0, 0]
-    return np.repeat([scales, offsets], [n, n, n * n, n * spec.angle_sensor], axis=1)
 
 
 @dataclass(init=False, eq=False)
@@ -79,7 +68,7 @@ class Circuit:
         genes = _finite(genome, "genome", (spec.genes,))
         if np.abs(genes).max() > 1:
             raise InputError("genome", "give genes from -1 to 1")
-        scales, offsets = gene_map(spec)
+        scales, offsets = spec.gene_map
         n = spec.neurons
         time_constants, biases, weights, sensor = np.split(genes * scales + offsets, [n, 2 * n, n * (n + 2)])
         return cls(
@@ -99,6 +88,13 @@ class Circuit:
     def angle_sensor(self) -> bool:
         """Whether any neuron feels the leg's angle."""
         return bool(self.sensor_weights.any())
+
+
+def describe(spec: WalkerSpec, genome: FloatArray) -> dict[str, Any]:
+    """Return a genome's time constants, biases, weights and, with the sensor, sensor weights."""
+    circuit = Circuit.from_genome(genome, spec)
+    names = ["time_constants", "biases", "weights"] + ["sensor_weights"] * spec.angle_sensor
+    return {name: getattr(circuit, name).tolist() for name in names}
 
 
 def _finite(values: ArrayLike, field: str, shape: tuple[int, ...]) -> FloatArray:

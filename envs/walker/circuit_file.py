@@ -1,7 +1,7 @@
 """The `.ns` circuit files of Beer's lab, and starting a search from a circuit.
 
 A file holds numbers between white space: N, then N time constants, N biases, N gains and N×N weights,
-row j holding those from neuron j.
+row j holding those from neuron j. One of the lab's programs then writes all but the gains again.
 """
 
 import logging
@@ -9,6 +9,7 @@ import math
 import os
 import re
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 from reprlib import repr as short_repr
 from typing import NamedTuple
@@ -17,9 +18,9 @@ import numpy as np
 
 from ...core.arrays import FloatArray
 from ...core.errors import InputError
-from ...core.files import read_text, replacing
+from ...core.files import FileKind, read_text, replacing
 from ...core.problem import TaskSpec
-from .circuit import Circuit, gene_map
+from .circuit import Circuit
 from .spec import MAX_NEURONS, WalkerSpec
 
 _LAYOUT = "a circuit file holds N, then N time constants, N biases, N gains and N×N weights"
@@ -33,6 +34,17 @@ _log = logging.getLogger("evowalk")
 class _Word(NamedTuple):
     line: int
     text: str
+
+
+class _CircuitFile(FileKind):
+    def fits(self, path: Path) -> bool:
+        # Its first bytes could as well be those of a column of numbers.
+        with suppress(InputError):
+            return bool(read_circuit(path))
+        return not path.stat().st_size
+
+
+CIRCUIT_FILE = _CircuitFile("a circuit", b"")
 
 
 def read_circuit(path: str | os.PathLike[str]) -> Circuit:
@@ -67,7 +79,7 @@ def write_circuit(circuit: Circuit, path: str | os.PathLike[str]) -> None:
         circuit.weights,
     )
     text = "\n\n".join("\n".join(" ".join(map(str, row)) for row in rows) for rows in parts)
-    with replacing(Path(path)) as scratch:
+    with replacing(Path(path), CIRCUIT_FILE) as scratch:
         scratch.write_text(text + "\n", encoding="utf-8")
 
 
@@ -100,7 +112,7 @@ def start_from(circuit: Circuit, task: TaskSpec | None = None) -> tuple[WalkerSp
         "outputs_start_at_zero": task.outputs_start_at_zero or circuit.outputs_start_at_zero,
     }
     fitted = _fitted(task, needs)
-    scales, offsets = gene_map(fitted)
+    scales, offsets = fitted.gene_map
     values = np.concatenate([circuit.time_constants, biases, weights.ravel(), sensor_weights])[: fitted.genes]
     genome = np.divide(values - offsets, scales, out=np.zeros(fitted.genes), where=scales > 0)
     return fitted, genome.clip(-1, 1)  # The end of a range can round to just past 1.
@@ -134,7 +146,7 @@ def _parse(words: list[_Word]) -> Circuit:
     n = int(size)
     count = n * (n + 3)
     values = [_number(word, _role(index, n)) for index, word in enumerate(rest[:count])]
-    if len(rest) != count:
+    if len(rest) != count and not _is_repeat(rest[count:], n):
         raise ValueError(f"{_miscount(words, n)}; {_LAYOUT}, and here N is {n}")
     for index, time_constant in enumerate(values[:n]):
         if time_constant <= 0:
@@ -143,6 +155,11 @@ def _parse(words: list[_Word]) -> Circuit:
             )
     time_constants, biases, gains, *weights = np.reshape(values, (n + 3, n))
     return Circuit(time_constants, biases, weights, gains=gains)
+
+
+def _is_repeat(surplus: list[_Word], n: int) -> bool:
+    """Return whether these can be the parameters again, in whatever order, scale or precision."""
+    return len(surplus) == n * (n + 2) and all(_NUMBER.fullmatch(word.text) for word in surplus)
 
 
 def _number(word: _Word, role: str) -> float:

@@ -1,22 +1,18 @@
 """`SingleLegWalker-v0`."""
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ...core.arrays import FloatArray, as_floats
 from ...core.errors import InputError
-from ..env_base import RENDER_MODES, Observation, ViewedEnv
-from ..rendering import WALKER_FPS, walker_view
+from ..env_base import RENDER_MODES, Observation, ViewedEnv, check_options
+from ..rendering import from_extra
 from .body import mechanics_of
-from .observation import OBSERVED, Pose, observation_factors, pose_of, spaces
+from .observation import FPS, OBSERVED, VIEW, Pose, observation_factors, pose_of, spaces
 from .spec import BodySpec
 from .stepping import starting_state, step_one
-
-if TYPE_CHECKING:
-    from ..rendering.walker import WalkerView
-
 
 _NO_ACTION = np.empty(0)
 
@@ -45,11 +41,14 @@ class WalkerEnv(ViewedEnv):
     The fields of `BodySpec`. `info` has the unscaled `x`, `velocity`, `angle`, `omega` and `fallen`.
     """
 
-    metadata = {"render_modes": RENDER_MODES, "render_fps": WALKER_FPS}  # noqa: RUF012
+    metadata = {"render_modes": RENDER_MODES, "render_fps": FPS}  # noqa: RUF012
 
-    def __init__(self, render_mode: str | None = None, **fields: Any) -> None:
+    def __init__(
+        self, render_mode: str | None = None, max_episode_steps: int | None = None, **fields: Any
+    ) -> None:
         super().__init__(render_mode)
         self.body = BodySpec.parse(fields)
+        self._set_limit(self.body.steps, self.body.steps if "steps" in fields else None, max_episode_steps)
         self.observation_space, self.action_space = spaces()
         self._constants, self._factors = mechanics_of(self.body), observation_factors(self.body)
         self._state, self._elapsed = starting_state(self._constants), 0
@@ -61,6 +60,7 @@ class WalkerEnv(ViewedEnv):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, dict[str, Any]]:
         """Start an episode."""
+        check_options(options)
         super().reset(seed=seed)
         self._state, self._elapsed = starting_state(self._constants), 0
         return self._advance(_NO_ACTION)
@@ -73,10 +73,10 @@ class WalkerEnv(ViewedEnv):
         before = self._readings[-1]
         self._elapsed += 1
         observation, info = self._advance(action)
-        return observation, info["x"] - before, False, self._elapsed >= self.body.steps, info
+        return observation, info["x"] - before, False, self._elapsed >= self.limit, info
 
-    def _new_view(self, render_mode: str) -> "WalkerView":
-        return walker_view(self.body, render_mode)
+    def _new_view(self) -> Any:
+        return from_extra(VIEW)(self.body, self.render_mode)
 
     def _shown(self) -> Pose:
         return pose_of(self._elapsed * self.body.dt, self._readings)

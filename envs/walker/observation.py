@@ -12,6 +12,8 @@ from .spec import BodySpec
 READINGS = ("velocity", "angle", "omega", "foot_offset", "hip_height", "foot_down", "fallen", "x")
 OBSERVED = 7
 ANGLE_SCALE = math.pi / 2
+# The class that draws poses, and the steps that it shows in a second.
+VIEW, FPS = "evowalk.envs.walker.picture:WalkerView", 50
 
 
 class Pose(NamedTuple):

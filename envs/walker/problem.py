@@ -10,7 +10,6 @@ from ...core.simd import LANES
 from ...core.workers import Workers
 from .batch import batch_kernel, new_pool
 from .body import mechanics_of
-from .circuit import gene_map
 from .spec import WalkerSpec
 
 
@@ -45,7 +44,7 @@ class WalkerProblem(Problem):
         self._workers = workers
         self._kernel = batch_kernel(n)
         self._settings = (
-            gene_map(spec),
+            spec.gene_map,
             mechanics_of(spec),
             n,
             spec.steps,

@@ -1,20 +1,23 @@
 """Every constant of the walker's body and circuit."""
 
 import math
+from functools import lru_cache
 from typing import Any, Literal, Self
 
+import numpy as np
 from pydantic import Field, model_validator
 
 from ...core.arrays import FloatArray
 from ...core.errors import InputError
-from ...core.problem import Problem, TaskSpec
+from ...core.lazy import deferred
+from ...core.problem import Gene, TaskSpec
 from ...core.spec import Spec
-from ...core.workers import Workers
 
 MAX_NEURONS = 200
 MAX_STEPS = 2_000_000
 # Neurons² × steps. One walk is the smallest piece of work, and a search can be cancelled only between pieces.
 MAX_WALK_WORK = 200_000_000
+_MOTOR_NEURONS = ("the foot neuron", "the backward swing neuron", "the forward swing neuron")
 
 
 class BodySpec(Spec):
@@ -73,6 +76,10 @@ class WalkerSpec(BodySpec, TaskSpec):
         False, description="Take the outputs as 0 in the first step, as the paper says, and not as σ(bias)."
     )
 
+    problem = deferred("evowalk.envs.walker.problem:WalkerProblem")
+    describe = deferred("evowalk.envs.walker.circuit:describe")
+    replay = deferred("evowalk.envs.walker.replay:replay_genome")
+
     @model_validator(mode="after")
     def _check_together(self) -> Self:
         if self.max_time_constant < self.min_time_constant:
@@ -91,16 +98,43 @@ class WalkerSpec(BodySpec, TaskSpec):
         """The length of a genome."""
         return self.neurons * (self.neurons + 2 + self.angle_sensor)
 
-    def problem(self, workers: Workers) -> Problem:
-        """Build the problem that these settings describe."""
-        from .problem import WalkerProblem
+    @property
+    def slice_genes(self) -> tuple[int, int]:
+        """The paper's: the biases of the foot and backward swing neurons."""
+        return self.neurons, self.neurons + 1
 
-        return WalkerProblem(self, workers)
+    @property
+    def gene_map(self) -> FloatArray:
+        """`(scales, offsets)`, shape `(2, genes)`: a parameter is its gene × scale + offset."""
+        half_range = (self.max_time_constant - self.min_time_constant) / 2
+        scales = (half_range, self.max_bias, self.max_weight, self.max_sensor_weight)
+        return _gene_map(self.neurons, self.angle_sensor, scales, self.min_time_constant + half_range)
 
-    def describe(self, genome: FloatArray) -> dict[str, Any]:
-        """Return a genome's time constants, biases, weights and, with the sensor, sensor weights."""
-        from .circuit import Circuit
+    def gene(self, index: int) -> Gene:
+        """Return the name and the units of a gene."""
+        names = [*_MOTOR_NEURONS, *(f"neuron {number}" for number in range(4, self.neurons + 1))]
+        weights = (f"Weight from {name}\nto" for name in names)
+        parts = ["Time constant of", "Bias of", *weights, "Sensor weight of"]
+        part, neuron = divmod(index, self.neurons)
+        return Gene(f"{parts[part]} {names[neuron]}", *self.gene_map[:, index].tolist())
 
-        circuit = Circuit.from_genome(genome, self)
-        names = ["time_constants", "biases", "weights"] + ["sensor_weights"] * self.angle_sensor
-        return {name: getattr(circuit, name).tolist() for name in names}
+    def for_replay(self, **changes: Any) -> Self:
+        """Return a changed task. Under another `dt` the walk lasts as long, unless `steps` is given too."""
+        task = self.replace(**changes)
+        if "steps" in changes:
+            return task
+        steps = max(1, round(self.duration / task.dt))
+        try:
+            return task.replace(steps=steps)
+        except InputError:
+            reason = f"the walk would take {steps:,} steps, which is too many; give more, or fewer steps"
+            raise InputError("dt", reason) from None
+
+    def idle_settings(self) -> dict[str, str]:
+        """Return the reason for each field that can have no effect."""
+        return {} if self.angle_sensor else {"max_sensor_weight": "angle_sensor is off"}
+
+
+@lru_cache(maxsize=16)
+def _gene_map(n: int, sensor: bool, scales: tuple[float, ...], middle_time_constant: float) -> FloatArray:
+    return np.repeat([scales, (middle_time_constant, 0, 0, 0)], [n, n, n * n, n * sensor], axis=1)

@@ -1,22 +1,18 @@
 """What `gym.make_vec("SingleLegWalker-v0", n)` returns."""
 
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from gymnasium.vector import AutoresetMode
 
 from ...core.arrays import BoolArray, FloatArray
 from ...core.simd import LANES, aligned
-from ..rendering import WALKER_FPS, Frame, walker_view
+from ..rendering import Frame, from_extra
 from ..vector_base import Info, NativeVectorEnv, Observations
 from .body import BODY_ROWS, X, mechanics_of
-from .observation import OBSERVED, READINGS, observation_factors, pose_of, spaces
+from .observation import FPS, OBSERVED, READINGS, VIEW, observation_factors, pose_of, spaces
 from .spec import BodySpec
 from .stepping import starting_state, step_many
-
-if TYPE_CHECKING:
-    from ..rendering.walker import WalkerView
 
 _NO_ACTIONS = np.empty((0, 3))
 
@@ -24,31 +20,33 @@ _NO_ACTIONS = np.empty((0, 3))
 class WalkerVectorEnv(NativeVectorEnv):
     """Many `WalkerEnv`s in the processor's vector lanes. The other arguments are `BodySpec`'s fields."""
 
-    metadata = {"render_fps": WALKER_FPS}  # noqa: RUF012
+    metadata = {"render_fps": FPS}  # noqa: RUF012
 
     def __init__(
         self,
         num_envs: int = 1,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         render_mode: str | None = None,
+        max_episode_steps: int | None = None,
         **fields: Any,
     ) -> None:
         self.body = BodySpec.parse(fields)
-        super().__init__(num_envs, self.body.steps, spaces(), autoreset_mode, render_mode)
+        self._set_limit(self.body.steps, self.body.steps if "steps" in fields else None, max_episode_steps)
+        super().__init__(num_envs, spaces(), autoreset_mode, render_mode)
         self._constants, self._factors = mechanics_of(self.body), observation_factors(self.body)
         self._start = starting_state(self._constants)
-        self._groups = np.tile(self._start[:, None], (-(-self.num_envs // LANES), 1, LANES))
-        self._align()
+        self._lay_out(self._start)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        self._align()
+        # A copy of an array may lie anywhere, and another processor may have other lanes.
+        self._lay_out(self._groups.swapaxes(1, 2))
 
-    def _align(self) -> None:
-        """Move the bodies to where vectors can be loaded from. A copy of an array may lie anywhere."""
-        groups = aligned(np.empty(self._groups.size + LANES)).reshape(-1, BODY_ROWS, LANES)
-        groups[:] = self._groups
-        self._groups = groups
+    def _lay_out(self, bodies: FloatArray) -> None:
+        """Put bodies, repeated as needed, side by side where vectors can be loaded from."""
+        padded = np.resize(bodies, (-(-self.num_envs // LANES), LANES, BODY_ROWS))
+        self._groups: FloatArray = aligned(np.empty(padded.size + LANES)).reshape(-1, BODY_ROWS, LANES)
+        self._groups[:] = padded.swapaxes(1, 2)
 
     def _restart(self, mask: BoolArray) -> None:
         group, lane = np.divmod(np.flatnonzero(mask), LANES)
@@ -75,6 +73,5 @@ class WalkerVectorEnv(NativeVectorEnv):
         readings = tuple(self._step(_NO_ACTIONS)[1][:, index])
         return self._view.frame(pose_of(self.elapsed[index] * self.body.dt, readings))
 
-    @cached_property
-    def _view(self) -> "WalkerView":
-        return walker_view(self.body, "rgb_array")
+    def _new_view(self) -> Any:
+        return from_extra(VIEW)(self.body, "rgb_array")

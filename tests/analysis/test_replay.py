@@ -81,10 +81,10 @@ def test_a_failed_video_leaves_the_earlier_file(tmp_path):
         yield np.zeros((16, 16, 3), np.uint8)
         raise KeyboardInterrupt
 
-    (tmp_path / "a.mp4").write_text("earlier")
+    (tmp_path / "a.mp4").write_text("....ftyp earlier")
     with pytest.raises(KeyboardInterrupt):
         write_video(frames(), tmp_path / "a.mp4", 10)
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["....ftyp earlier"]
 
 
 @pytest.mark.parametrize("rules", ["classic", "one_way"])
@@ -114,7 +114,7 @@ def test_what_cannot_be_done_is_refused(results, tmp_path):
         evowalk.replay(ONE_STEP, max_weight=3)
     with pytest.raises(evowalk.InputError, match="did you mean 'rules'"):
         evowalk.replay(results["walker"], rule="one_way")
-    with pytest.raises(evowalk.InputError, match="only a walker's circuit"):
+    with pytest.raises(evowalk.InputError, match=r"end the name in .*\.pdf$"):
         evowalk.replay(results["oscillator"]).save(tmp_path / "a.ns")
     with pytest.raises(evowalk.InputError, match="suffix chooses the format"):
         evowalk.replay(ONE_STEP).save(tmp_path / "a.avi")

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 
-from evowalk.envs.rendering import importing_extra, oscillator_view, walker_view
+from evowalk.envs.rendering import importing_extra
 from evowalk.envs.walker.observation import Pose
 from evowalk.envs.walker.spec import BodySpec
 
@@ -14,8 +14,9 @@ with importing_extra():
     pytest.importorskip("Box2D")
     import pygame
 
+    from evowalk.envs.oscillator.picture import OscillatorView
     from evowalk.envs.rendering.canvas import BLUE, ORANGE
-    from evowalk.envs.rendering.walker import PHASE_COLOURS
+    from evowalk.envs.walker.picture import PHASE_COLOURS, WalkerView
 
 ENV_IDS = ["SingleLegWalker-v0", "OscillationTarget-v0"]
 STANCE = Pose(time=1, x=3, velocity=0.5, angle=0.3, foot_x=7, hip_height=13, foot_down=True, fallen=False)
@@ -73,12 +74,12 @@ def test_record_video_writes_a_film(env_id, tmp_path):
     ],
 )
 def test_each_phase_has_its_own_colour(phase, pose):
-    scene = walker_view(BodySpec(), "rgb_array").draw(pose)[60:]
+    scene = WalkerView(BodySpec(), "rgb_array").draw(pose)[60:]
     assert [name for name, colour in PHASE_COLOURS.items() if len(pixels_of(colour, scene))] == [phase]
 
 
 def test_the_scene_stands_where_the_physics_says():
-    view = walker_view(BodySpec(), "rgb_array")
+    view = WalkerView(BodySpec(), "rgb_array")
     view.draw(STANCE)
     hip, ankle = view.scene.hip, view.scene.ankle
     assert (hip.anchorA.y * 15, (ankle.anchorB.x - hip.anchorA.x) * 15) == pytest.approx((13, 4))
@@ -87,7 +88,7 @@ def test_the_scene_stands_where_the_physics_says():
 
 
 def test_the_camera_follows_and_the_ground_passes():
-    view = walker_view(BodySpec(), "rgb_array")
+    view = WalkerView(BodySpec(), "rgb_array")
     near, far = view.draw(STANCE), view.draw(STANCE._replace(x=1e8 + 5.5, foot_x=1e8 + 9.5))
     np.testing.assert_array_equal(*(pixels_of(PHASE_COLOURS["stance"], frame) for frame in (near, far)))
     assert (near[-60:] != far[-60:]).any()
@@ -96,21 +97,21 @@ def test_the_camera_follows_and_the_ground_passes():
 
 @pytest.mark.parametrize("leg_length", [1e-3, 1e4])
 def test_extreme_bodies_are_drawn(leg_length):
-    view = walker_view(BodySpec(leg_length=leg_length, max_stretch=1e6), "rgb_array")
+    view = WalkerView(BodySpec(leg_length=leg_length, max_stretch=1e6), "rgb_array")
     frame = view.draw(STANCE._replace(x=1e6, foot_x=0, hip_height=leg_length, angle=-1.5))
     assert len(pixels_of(PHASE_COLOURS["stretch"], frame[60:]))
 
 
 @pytest.mark.parametrize("steps", [1, 12, 5000])
 def test_the_oscillator_shows_output_and_target_at_their_levels(steps):
-    view = oscillator_view(np.full(steps, 0.9), "rgb_array")
+    view = OscillatorView(np.full(steps, 0.9), "rgb_array")
     assert not len(pixels_of(BLUE, view.draw([])[45:]))
     plot = view.draw([0.1] * steps)[45:]
     assert pixels_of(BLUE, plot)[:, 0].min() > pixels_of(ORANGE, plot)[:, 0].max() + 150
 
 
 def test_a_window_outlives_another_environments_quit_but_not_escape():
-    view = walker_view(BodySpec(), "human")
+    view = WalkerView(BodySpec(), "human")
     view.draw(STANCE)
     pygame.quit()
     view.draw(STANCE)

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...core.arrays import FloatArray
-from . import OSCILLATOR_FPS
-from .canvas import BLUE, GREY, HEIGHT, INK, ORANGE, WHITE, WIDTH, Colour
-from .view import View
+from ..rendering.canvas import BLUE, GREY, HEIGHT, INK, ORANGE, WHITE, WIDTH, Colour
+from ..rendering.view import View
+from .episode import FPS
 
 _LEFT, _RIGHT, _TOP, _BOTTOM = 56, WIDTH - 28, 66, HEIGHT - 52
 _GRID = (228, 232, 237)
@@ -19,7 +19,7 @@ class OscillatorView(View[Sequence[float] | FloatArray]):
     """A plot of the target, and over it the outputs so far."""
 
     def __init__(self, target: FloatArray, render_mode: str) -> None:
-        super().__init__(render_mode, "evowalk: oscillator", OSCILLATOR_FPS)
+        super().__init__(render_mode, "evowalk: oscillator", FPS)
         self._target = np.asarray(target, dtype=np.float64)
         self._shown = min(len(target), _STEPS_SHOWN)
         self._gap = (_RIGHT - _LEFT) / max(self._shown - 1, 1)

@@ -1,14 +1,11 @@
 """Draws the walker's scene, with a camera that follows the body."""
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 from Box2D import b2CircleShape
 
-from ..walker.spec import BodySpec
-from . import WALKER_FPS
-from .canvas import (
+from ..rendering.canvas import (
     BLUE,
     GREEN,
     GREY,
@@ -23,11 +20,10 @@ from .canvas import (
     Point,
     mix,
 )
+from ..rendering.view import View
+from .observation import FPS, Pose
 from .scene import GROUND_REACH, Scene
-from .view import View
-
-if TYPE_CHECKING:
-    from ..walker.observation import Pose
+from .spec import BodySpec
 
 PHASE_COLOURS = {"stance": GREEN, "stretch": ORANGE, "fall": VERMILION, "swing": BLUE}
 
@@ -42,7 +38,7 @@ _HILLS = (((216, 230, 238), 84, 0.12), ((200, 221, 214), 44, 0.35))
 _FOOT_LIFT, _FALL_SAG, _FALL_PITCH = 0.2, 0.3, 0.3
 
 
-def phase(pose: "Pose", body: BodySpec) -> str:
+def phase(pose: Pose, body: BodySpec) -> str:
     """Return the part of the gait that a pose is in: a key of `PHASE_COLOURS`."""
     if pose.fallen:
         return "fall"
@@ -51,18 +47,18 @@ def phase(pose: "Pose", body: BodySpec) -> str:
     return "stretch" if abs(pose.angle) > body.max_angle + 1e-9 else "stance"
 
 
-class WalkerView(View["Pose"]):
+class WalkerView(View[Pose]):
     """The walker from the side. The leg's colour tells the phase, and a fan shows where it can push."""
 
     def __init__(self, body: BodySpec, render_mode: str) -> None:
-        super().__init__(render_mode, "evowalk: walker", WALKER_FPS)
+        super().__init__(render_mode, "evowalk: walker", FPS)
         self.scene = Scene()
         self._body = body
         self._sky = _sky()
         self._hills = [(_hills(colour, height), speed) for colour, height, speed in _HILLS]
         self._mark_spacing = 10.0 ** round(math.log10(body.leg_length / 15))
 
-    def paint(self, state: "Pose") -> None:
+    def paint(self, state: Pose) -> None:
         """Paint the whole canvas."""
         current = phase(state, self._body)
         self._pose_scene(state)
@@ -72,7 +68,7 @@ class WalkerView(View["Pose"]):
         self._paint_marks(state.x)
         self._paint_readings(state, current)
 
-    def _pose_scene(self, pose: "Pose") -> None:
+    def _pose_scene(self, pose: Pose) -> None:
         height = pose.hip_height / self._body.leg_length
         reach = min(max((pose.foot_x - pose.x) / self._body.leg_length, -GROUND_REACH), GROUND_REACH)
         if pose.fallen:
@@ -123,7 +119,7 @@ class WalkerView(View["Pose"]):
                 label = f"{mark * self._mark_spacing:.10g}"
                 self.canvas.text(label, (column, _GROUND_ROW + 34), _SOIL, 22, "centre")
 
-    def _paint_readings(self, pose: "Pose", current: str) -> None:
+    def _paint_readings(self, pose: Pose, current: str) -> None:
         readings = {
             "time": f"{pose.time:.1f}",
             "distance": f"{pose.x:.1f}",

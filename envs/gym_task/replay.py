@@ -2,58 +2,45 @@
 
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from numpy.typing import NDArray
 
-from ..core.arrays import FloatArray
-from ..core.errors import EvowalkError, InputError, TaskError
-from ..envs.gym_task.episodes import FALLBACK_EPISODE_STEPS
-from ..envs.gym_task.spec import GymSpec
-from ..envs.rendering import Frame, NoPictureError
-from .replay_base import Replay, numbered
+from ...core.arrays import FloatArray
+from ...core.errors import EvowalkError, TaskError
+from ...core.lazy import deferred
+from ..rendering import Frame, NoPictureError
+from ..replay import Replay, numbered, shown_steps
+from .episodes import make_env
+from .spec import GymSpec
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
+_episode_figure = deferred("evowalk.envs.gym_task.figure:episode_figure")
 _FALLBACK_FPS = 30
 
 
 class GymReplay(Replay):
     """The episode that starts from `reset(seed=seed)`, run in this process. Its fitness is its return."""
 
-    task: GymSpec
-
-    def __init__(self, genome: FloatArray, task: GymSpec, seed: int) -> None:
-        if not isinstance(seed, int) or seed < 0:
-            raise InputError("seed", f"give a whole number from 0, not {seed!r}")
-        self.task = task
-        self._seed = seed
+    def __init__(self, task: GymSpec, genome: FloatArray, seed: int) -> None:
+        self.task, self._seed = task, seed
         self._policy = task.make_policy(genome)
         with self._environment() as env:
-            self.fps = env.metadata.get("render_fps") or _FALLBACK_FPS
+            fps = env.metadata.get("render_fps") or _FALLBACK_FPS
             self._can_render = "rgb_array" in env.metadata.get("render_modes", ())
             steps = list(self._play(env, env.reset(seed=seed)[0]))
-        self._observations, self._actions, self._rewards = map(np.array, zip(*steps, strict=True))
-        self.steps = len(self._rewards)
-        self.fitness = float(self._rewards.sum())
-
-    def table(self) -> dict[str, NDArray[Any]]:
-        """Return each step's flattened observation, the action taken on it, and the reward."""
-        return {
-            "step": np.arange(1, self.steps + 1),
-            **numbered("observation", self._observations),
-            **numbered("action", self._actions),
-            "reward": self._rewards,
+        observations, actions, rewards = map(np.array, zip(*steps, strict=True))
+        columns = {
+            "step": np.arange(1, len(steps) + 1),
+            **numbered("observation", observations),
+            **numbered("action", actions),
+            "reward": rewards,
         }
+        super().__init__(rewards.sum(), columns, fps=fps)
 
-    def figure(self) -> "Figure":
+    def figure(self) -> Any:
         """Return observations, actions and return over the steps."""
-        from .figures.gait import episode_figure
-
-        return episode_figure(self.table(), f"{self.task.env_id}, return {self.fitness:.6g}")
+        return _episode_figure(self.table(), f"{self.task.env_id}, return {self.fitness:.6g}")
 
     def frames(self, stride: int = 1) -> Generator[Frame, None, None]:
         """Play the episode again, and yield the environment's own pictures."""
@@ -61,7 +48,7 @@ class GymReplay(Replay):
             raise NoPictureError(
                 f"{self.task.env_id} has no 'rgb_array' render mode; write a figure or a .csv"
             )
-        shown = set(self._shown_steps(stride))
+        shown = set(shown_steps(self.steps, stride))
         with self._environment(render_mode="rgb_array") as env:
             observation, _ = env.reset(seed=self._seed)
             yield np.array(env.render(), dtype=np.uint8)
@@ -79,11 +66,9 @@ class GymReplay(Replay):
 
     @contextmanager
     def _environment(self, **options: Any) -> Iterator[gym.Env[Any, Any]]:
-        limit = self.task.max_episode_steps
         try:
-            with gym.make(self.task.env_id, limit, disable_env_checker=True, **options) as env:
-                has_limit = env.spec and env.spec.max_episode_steps
-                yield env if has_limit else gym.wrappers.TimeLimit(env, FALLBACK_EPISODE_STEPS)
+            with make_env(self.task.env_id, self.task.max_episode_steps, **options) as env:
+                yield env
         except EvowalkError:
             raise
         except Exception as error:

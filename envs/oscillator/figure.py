@@ -1,0 +1,98 @@
+"""The figures of a network, and of its run."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Circle, FancyArrowPatch
+from numpy.typing import ArrayLike
+
+from ...core.arrays import FloatArray
+from ...core.errors import InputError
+from ..rendering.panels import Columns, new_panels, plot_faintly, series_of, with_legends
+from ..rendering.style import (
+    BLUE,
+    GREY,
+    INK,
+    ORANGE,
+    VERMILION,
+    add_legend,
+    new_figure,
+    style_axes,
+    whole_numbers,
+)
+from .network import rollout
+from .spec import OscillatorSpec
+
+MAX_DRAWN_NEURONS = 40
+
+
+def oscillation_figure(run: Columns, title: str) -> Figure:
+    """Plot an oscillator's output against its target, and every neuron's activity."""
+    figure, (signal, neurons) = new_panels(title, "step", {"signal": 3, "activity": 2})
+    steps = run["step"]
+    marker = "o" if len(steps) <= 60 else ""
+    signal.plot(
+        steps, run["target"], color=ORANGE, marker=marker, markersize=8, linewidth=2.5, label="target"
+    )
+    signal.plot(steps, run["output"], color=BLUE, marker=marker, markersize=4, linewidth=1.2, label="output")
+    output, *hidden = series_of(run, "activity")
+    neurons.plot(steps, output, color=BLUE, linewidth=1.2, label="output neuron")
+    plot_faintly(neurons, steps, hidden, "hidden neurons")
+    return with_legends(figure)
+
+
+def network_figure(spec: OscillatorSpec, genome: ArrayLike) -> Figure:
+    """Draw an oscillator genome's connections, beside its output and the target."""
+    if spec.neurons > MAX_DRAWN_NEURONS:
+        raise InputError(
+            "task.neurons", f"more than {MAX_DRAWN_NEURONS} cannot be read; draw a smaller network"
+        )
+    run = rollout(genome, spec)
+    figure = new_figure(7.2, 4.0)
+    diagram, trace = figure.subplots(1, 2, width_ratios=(5, 4))
+    _draw_connections(diagram, np.reshape(genome, (spec.neurons, -1)))
+
+    steps = np.arange(1, len(run.target) + 1)
+    trace.step(steps, run.target, where="mid", color=GREY, label="Target")
+    trace.plot(steps, run.outputs, color=INK, marker="." if len(steps) < 60 else "", label="Output")
+    style_axes(trace, "Step", "Output of neuron 1").set_title(f"RMSE {run.rmse:.3g}", fontsize=10)
+    whole_numbers(trace.xaxis)
+    add_legend(figure)
+    return figure
+
+
+def _draw_connections(axes: Axes, weights: FloatArray) -> None:
+    """Draw the neurons and the constant input on a ring. A connection's width shows its strength."""
+    neurons, nodes = weights.shape
+    angles = np.pi / 2 - 2 * np.pi * np.arange(nodes) / nodes
+    places = np.c_[np.cos(angles), np.sin(angles)]
+    radius = min(0.16, 1.6 / nodes)
+    discs = [
+        Circle(place, radius, facecolor="#E8E8E8" if node == neurons else "white", edgecolor=INK, zorder=3)
+        for node, place in enumerate(places)
+    ]
+    discs[0].set_linewidth(2.5)
+    for node, disc in enumerate(discs):
+        axes.add_patch(disc)
+        name = "bias" if node == neurons else str(node + 1)
+        axes.annotate(name, places[node], ha="center", va="center", fontsize=max(4, 50 * radius), zorder=4)
+    for target, source in zip(*weights.nonzero(), strict=True):
+        weight = weights[target, source]
+        style = {
+            "color": BLUE if weight > 0 else VERMILION,
+            "linewidth": 0.4 + 2.2 * abs(weight) / np.abs(weights).max(),
+        }
+        if source == target:
+            axes.add_patch(Circle(places[source] * (1 + 1.3 * radius), 0.7 * radius, fill=False, **style))
+        else:
+            ends = {"patchA": discs[source], "patchB": discs[target], "connectionstyle": "arc3,rad=0.12"}
+            axes.add_patch(
+                FancyArrowPatch(
+                    places[source], places[target], arrowstyle="-|>", mutation_scale=9, **ends, **style
+                )
+            )
+    axes.plot([], [], color=BLUE, label="Positive weight")
+    axes.plot([], [], color=VERMILION, label="Negative weight")
+    axes.set(xlim=(-1.4, 1.4), ylim=(-1.35, 1.4), aspect="equal")
+    axes.set_title(f"{np.count_nonzero(weights)} of {weights.size} connections", fontsize=10)
+    axes.set_axis_off()

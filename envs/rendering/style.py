@@ -1,0 +1,94 @@
+"""The look that all figures share, and saving them. Nothing here touches matplotlib's global state."""
+
+import math
+import os
+import textwrap
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from ...core.errors import InputError
+from ...core.files import check_output, replacing
+from . import FIGURE_FILES
+
+FORMATS = tuple(FIGURE_FILES)
+PRINT_DPI = 300
+_LEGEND_LETTERS_AN_INCH, _SYMBOL_LETTERS, _LEGEND_ROW_INCHES = 14, 8, 0.19
+
+# Okabe and Ito's colours, which readers with colour blindness can tell apart.
+BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"
+INK, GREY = "#222222", "#8C8C8C"
+COLOURS = (BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY, INK)
+DASHES = ("-", "--", "-.", ":")
+# For single points that must stand out on any ground.
+HOLLOW_MARKER: dict[str, Any] = {"markerfacecolor": "white", "color": INK, "linestyle": "", "clip_on": False}
+
+
+def new_figure(width: float = 6.0, height: float = 3.8) -> Figure:
+    """Return an empty figure that lays itself out. The size is in inches."""
+    return Figure(figsize=(width, height), layout="constrained", facecolor="white")
+
+
+def style_axes(axes: Axes, xlabel: str = "", ylabel: str = "") -> Axes:
+    """Label `axes`, and give it the shared look."""
+    axes.set(xlabel=xlabel, ylabel=ylabel, axisbelow=True)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(color="#E8E8E8", linewidth=0.6)
+    axes.tick_params(labelsize=9)
+    return axes
+
+
+def new_axes(xlabel: str, ylabel: str) -> tuple[Figure, Axes]:
+    """Return a figure with one labelled plot."""
+    figure = new_figure()
+    return figure, style_axes(figure.add_subplot(), xlabel, ylabel)
+
+
+def line_style(index: int) -> dict[str, Any]:
+    """Return the colour and dashes of a plot's `index`-th line. The dashes survive printing in grey."""
+    return {"color": COLOURS[index % len(COLOURS)], "linestyle": DASHES[index % len(DASHES)]}
+
+
+def whole_numbers(axis: Axis) -> None:
+    """Put an axis's ticks on whole numbers only, as for generations."""
+    axis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+
+
+def plain(text: object) -> str:
+    """Escape the user's text, in which matplotlib would take dollar signs for mathematics."""
+    return str(text).replace("$", r"\$")
+
+
+def add_legend(figure: Figure, title: str | None = None) -> None:
+    """Put a legend where it hides no data: under the plot. The figure grows to hold a long one."""
+    entries = [entry for axes in figure.axes for entry in zip(*axes.get_legend_handles_labels(), strict=True)]
+    if not entries:
+        return
+    handles, labels = zip(*entries, strict=True)
+    room = int(_LEGEND_LETTERS_AN_INCH * figure.get_figwidth())
+    columns = max(1, min(len(labels), room // (max(map(len, labels)) + _SYMBOL_LETTERS)))
+    wrapped = [textwrap.fill(label, room - _SYMBOL_LETTERS) for label in labels]
+    rows = math.ceil(sum(1 + label.count("\n") for label in wrapped) / columns)
+    figure.set_figheight(figure.get_figheight() + _LEGEND_ROW_INCHES * (rows - 1))
+    text = {"fontsize": 9, "title": title, "title_fontsize": 9}
+    figure.legend(handles, wrapped, loc="outside lower center", ncols=columns, frameon=False, **text)
+
+
+def check_figure_path(path: Path, inputs: Iterable[Path] = ()) -> None:
+    """Refuse a figure's path now, rather than after the work is done."""
+    if path.suffix.lower() not in FORMATS:
+        raise InputError(str(path), f"end a figure's name in one of {', '.join(FORMATS)}")
+    check_output(path, FIGURE_FILES[path.suffix.lower()], inputs)
+
+
+def save_figure(figure: Figure, path: str | os.PathLike[str], *, dpi: int = PRINT_DPI) -> None:
+    """Write a figure as PNG, SVG or PDF, as the suffix of `path` says."""
+    path = Path(path)
+    check_figure_path(path)
+    with replacing(path) as scratch:
+        figure.savefig(scratch, dpi=dpi)

@@ -1,0 +1,101 @@
+"""A circuit's walk, and the reference gait that it is compared with."""
+
+import logging
+from collections.abc import Generator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...core.arrays import FloatArray
+from ...core.errors import InputError
+from ...core.files import FileKind
+from ...core.lazy import deferred
+from ..rendering import Frame, from_extra
+from ..replay import Replay, numbered, shown_steps
+from .circuit import Circuit
+from .circuit_file import CIRCUIT_FILE, write_circuit
+from .env import WalkerEnv
+from .observation import FPS, VIEW
+from .rollout import rollout
+from .spec import BodySpec, WalkerSpec
+
+_gait_figure = deferred("evowalk.envs.walker.figure:gait_figure")
+# The fields that bear on a circuit's walk, and that its file does not hold.
+_WALK_FIELDS = {*BodySpec.model_fields, "outputs_start_at_zero"}
+_PUSH, _SWING = np.array([1.0, 1.0, -1.0]), np.array([-1.0, -1.0, 1.0])
+
+
+def reference_gait(body: BodySpec) -> dict[str, NDArray[Any]]:
+    """Return the walk that pushes until the body stops, swings the leg fully forward, and repeats."""
+    env = WalkerEnv(**body.model_dump(include=set(BodySpec.model_fields)))
+    _, info = env.reset()
+    rows = [(info["x"], info["velocity"], info["angle"], False)]
+    pushing = True
+    for _ in range(body.steps):
+        *_, info = env.step(_PUSH if pushing else _SWING)
+        rows.append((info["x"], info["velocity"], info["angle"], pushing))
+        pushing = info["velocity"] > 0 if pushing else info["angle"] >= body.max_angle
+    columns = dict(zip(("x", "velocity", "angle", "foot_down"), np.transpose(rows), strict=True))
+    return {"time": np.arange(len(rows)) * body.dt, **columns}
+
+
+def replay_genome(task: WalkerSpec, genome: FloatArray, seed: int) -> Replay:
+    """Return a genome's walk."""
+    return WalkerReplay(Circuit.from_genome(genome, task), task)
+
+
+def replay_circuit(circuit: Circuit, changes: dict[str, Any]) -> Replay:
+    """Return a circuit's walk, on the default task with some fields changed."""
+    task = WalkerSpec.parse({"neurons": circuit.neurons}).for_replay(**changes)
+    for name in sorted(changes.keys() - {*_WALK_FIELDS, "kind"}):
+        raise InputError(name, "a circuit is run as written, so this field has no effect; leave it out")
+    if "outputs_start_at_zero" in changes:
+        circuit = Circuit(**vars(circuit) | {"outputs_start_at_zero": task.outputs_start_at_zero})
+    return WalkerReplay(circuit, task)
+
+
+class WalkerReplay(Replay):
+    """A circuit, exactly as it is given, on the task's body. Its table's first row is the start."""
+
+    def __init__(self, circuit: Circuit, task: WalkerSpec) -> None:
+        self.circuit, self.task, self._walk = circuit, task, (walk := rollout(circuit, task))
+        columns = {
+            "step": np.arange(task.steps + 1),
+            "time": walk.time,
+            **{name: walk[name] for name in ("x", "velocity", "angle", "omega")},
+            "foot_x": walk["x"] + walk["foot_offset"],
+            "hip_height": walk["hip_height"],
+            **{name: (walk[name] > 0).astype(int) for name in ("foot_down", "fallen")},
+            **numbered("output", walk.outputs),
+        }
+        super().__init__(walk.fitness, columns, fps=FPS)
+        self.steps = task.steps
+
+    def figure(self) -> Any:
+        """Return the gait figure."""
+        reference = reference_gait(self.task)
+        title = f"fitness {self.fitness:.4f}; reference gait {reference['x'][-1] / self.task.duration:.4f}"
+        return _gait_figure(self.table(), reference, self.task.max_angle, title)
+
+    def frames(self, stride: int = 1) -> Generator[Frame, None, None]:
+        """Yield the environment's pictures."""
+        view = from_extra(VIEW)(self.task, "rgb_array")
+        for step in shown_steps(self.steps, stride):
+            yield view.frame(self._walk.pose(step))
+
+    def _kinds(self) -> dict[str, FileKind]:
+        return super()._kinds() | {".ns": CIRCUIT_FILE}
+
+    def _write(self, path: Path, speed: float) -> None:
+        if path.suffix.lower() != ".ns":
+            super()._write(path, speed)
+            return
+        write_circuit(self.circuit, path)
+        unsaved = {name: getattr(self.task, name) for name in self.task.changed(*sorted(_WALK_FIELDS))}
+        if "dt" in unsaved:
+            unsaved["steps"] = self.steps
+        if unsaved:
+            options = " ".join(f"--set {name}={value}" for name, value in unsaved.items())
+            logging.getLogger("evowalk").info("A .ns file holds no task; replay it with %s", options)
