@@ -3,7 +3,7 @@
 import gymnasium
 import lazy_loader
 
-from .core.registry import register as _register
+from .core.registry import register
 
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
@@ -19,15 +19,15 @@ gymnasium.register(
 )
 
 # The first of each role is the default.
-_register("task", "walker", "evowalk.envs.walker.spec:WalkerSpec")
-_register("task", "oscillator", "evowalk.envs.oscillator.spec:OscillatorSpec")
-_register("task", "gym", "evowalk.envs.gym_task.spec:GymSpec")
-_register("task", "objective", "evowalk.envs.objective:ObjectiveSpec")
-_register("algorithm", "auto", "evowalk.optimizers.auto.spec:AutoSpec")
-_register("algorithm", "ga", "evowalk.optimizers.ga:GaSpec")
-_register("algorithm", "diffusive", "evowalk.optimizers.diffusive:DiffusiveSpec")
-_register("algorithm", "random", "evowalk.optimizers.random_sampling:RandomSpec")
-_register("algorithm", "cea", "evowalk.optimizers.cea.spec:CeaSpec")
-_register("algorithm", "rtrl", "evowalk.optimizers.rtrl:RtrlSpec")
-_register("algorithm", "de", "evowalk.optimizers.de:DeSpec")
-_register("algorithm", "cmaes", "evowalk.optimizers.cmaes:CmaesSpec")
+register("task", "walker", "evowalk.envs.walker.spec:WalkerSpec")
+register("task", "oscillator", "evowalk.envs.oscillator.spec:OscillatorSpec")
+register("task", "gym", "evowalk.envs.gym_task.spec:GymSpec")
+register("task", "objective", "evowalk.envs.objective:ObjectiveSpec")
+register("algorithm", "auto", "evowalk.optimizers.auto.spec:AutoSpec")
+register("algorithm", "ga", "evowalk.optimizers.ga:GaSpec")
+register("algorithm", "diffusive", "evowalk.optimizers.diffusive:DiffusiveSpec")
+register("algorithm", "random", "evowalk.optimizers.random_sampling:RandomSpec")
+register("algorithm", "cea", "evowalk.optimizers.cea.spec:CeaSpec")
+register("algorithm", "rtrl", "evowalk.optimizers.rtrl:RtrlSpec")
+register("algorithm", "de", "evowalk.optimizers.de:DeSpec")
+register("algorithm", "cmaes", "evowalk.optimizers.cmaes:CmaesSpec")

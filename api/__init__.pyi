@@ -7,6 +7,11 @@ from .core.errors import InputError as InputError
 from .core.errors import TaskError as TaskError
 from .core.generation import Generation as Generation
 from .core.generation import StopReason as StopReason
+from .core.problem import Gene as Gene
+from .core.problem import Needs as Needs
+from .core.problem import Problem as Problem
+from .core.problem import TaskSpec as TaskSpec
+from .core.registry import register as register
 from .envs.gym_task.spec import GymSpec as GymSpec
 from .envs.objective import objective as objective
 from .envs.oscillator.network import OscillatorPolicy as OscillatorPolicy
@@ -17,9 +22,13 @@ from .envs.walker.circuit_file import start_from as start_from
 from .envs.walker.circuit_file import write_circuit as write_circuit
 from .envs.walker.policy import CTRNNPolicy as CTRNNPolicy
 from .envs.walker.spec import WalkerSpec as WalkerSpec
+from .optimizers.base import AlgorithmSpec as AlgorithmSpec
+from .optimizers.base import Optimizer as Optimizer
+from .optimizers.base import Population as Population
 from .searches.ask_tell import AskTell as AskTell
 from .searches.result import Result as Result
 from .searches.run import evaluate as evaluate
+from .searches.run import measure as measure
 from .searches.run import search as search
 from .searches.run import stream as stream
 from .searches.spec import SearchSpec as SearchSpec

@@ -1,11 +1,17 @@
 """Array types, and the check that users' arrays pass on their way in."""
 
-from typing import Any, TypeAlias
+import math
+import re
+from collections.abc import Mapping
+from numbers import Number
+from reprlib import repr as short_repr
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .errors import InputError
+from .limits import MAX_MEASURES
 
 FloatArray: TypeAlias = NDArray[np.float64]
 IntArray: TypeAlias = NDArray[np.int64]
@@ -21,8 +27,51 @@ def as_floats(values: Any, field: str) -> FloatArray:
 
 
 def as_fitness(values: Any, count: int, field: str = "fitness") -> FloatArray:
-    """Return a copy of the user's fitness for `count` genomes, or raise an `InputError`."""
-    fitness = as_floats(values, field)
-    if fitness.shape != (count,):
-        raise InputError(field, f"give one number for each genome: shape ({count},), not {fitness.shape}")
-    return fitness.copy()
+    """Return a copy of the user's `count` numbers, with NaN for each that is missing or not real."""
+    if type(values) is np.ndarray and values.dtype.kind == "f":
+        numbers = values
+    elif hasattr(values, "__array__") and np.asarray(values).dtype.kind in "biuf":
+        numbers = np.ma.filled(np.ma.asarray(values).astype(np.float64), np.nan)
+    else:
+        items = np.ma.asarray(values) if isinstance(values, np.ndarray) else np.array(values, dtype=object)
+        numbers = np.array([_real(item, field) for item in items.flat]).reshape(items.shape)
+    if numbers.shape != (count,):
+        raise InputError(field, f"give one number for each genome: shape ({count},), not {numbers.shape}")
+    return numbers.astype(np.float64)
+
+
+def as_scores(answer: Any, count: int, field: str = "fitness") -> dict[str, FloatArray]:
+    """Return the "fitness" and any measures in the user's answer, which is an array or a dict of them."""
+    if type(answer) is np.ndarray or not isinstance(answer, Mapping):
+        return {"fitness": as_fitness(answer, count, field)}
+    if "fitness" not in answer:
+        raise InputError(
+            field, f"a dict of measures needs a 'fitness' too; this has {short_repr(list(answer))}"
+        )
+    return as_measures(answer, count, field)
+
+
+def as_measures(measures: Mapping[Any, Any], count: int, field: str) -> dict[str, FloatArray]:
+    """Return the user's named arrays, checked."""
+    if len(measures) > MAX_MEASURES:
+        raise InputError(field, f"give at most {MAX_MEASURES:,} measures, not {len(measures):,}")
+    for name in measures:
+        if not (isinstance(name, str) and re.fullmatch("[a-z][a-z0-9_]{0,63}", name)):
+            raise InputError(
+                field, f"name measures in lower case, like 'duty_factor', not {short_repr(name)}"
+            )
+    return {name: as_fitness(values, count, f"{field}.{name}") for name, values in measures.items()}
+
+
+def _real(item: Any, field: str) -> float:
+    if item is None or item is np.ma.masked or type(item).__name__ in ("NAType", "NaTType"):
+        return math.nan
+    if hasattr(item, "item") and np.ndim(item) == 0 and np.asarray(item).dtype.kind in "biufc":
+        item = item.item()
+    if not isinstance(item, Number) or isinstance(item, np.timedelta64):
+        raise InputError(field, f"give one number for each genome, not {short_repr(item)}")
+    try:
+        number = complex(cast(Any, item))
+    except OverflowError:
+        return math.nan
+    return math.nan if number.imag else number.real

@@ -1,7 +1,10 @@
 """Errors whose message is meant for the user. Anything else that escapes is a bug."""
 
+import re
 import traceback
 from pathlib import Path
+
+_IMPORTING = re.compile(r"importlib|pkgutil|registry\.py$")
 
 
 class EvowalkError(Exception):
@@ -39,6 +42,6 @@ class CancelledError(EvowalkError):
 
 def described(error: BaseException) -> str:
     """Say in one line what the user's code raised, and where: "raised KeyError: 3 (task.py, line 12)"."""
-    frames = [at for at in traceback.extract_tb(error.__traceback__) if "importlib" not in at.filename]
+    frames = [at for at in traceback.extract_tb(error.__traceback__) if not _IMPORTING.search(at.filename)]
     where = "".join(f" ({Path(at.filename).name}, line {at.lineno})" for at in frames[-1:])
     return f"raised {type(error).__name__}: {error}{where}"

@@ -29,12 +29,12 @@ class FileKind(NamedTuple):
         return not head or re.match(self.start, head, re.DOTALL) is not None
 
 
-def read_text(path: Path, *, max_bytes: int = 64 * 2**20) -> str:
+def read_text(path: Path, *, max_bytes: int = 64 * 2**20, errors: str = "strict") -> str:
     """Return a UTF-8 file's text, whatever its line ends, with or without a byte-order mark."""
     chunks: list[str] = []
     try:
         # In chunks, since a pipe's size is unknown, and `read(limit)` sets the whole limit aside.
-        with path.open(encoding="utf-8-sig") as file:
+        with path.open(encoding="utf-8-sig", errors=errors) as file:
             while max_bytes >= 0 and (chunk := file.read(min(_CHUNK, max_bytes + 1))):
                 chunks.append(chunk)
                 max_bytes -= len(chunk)

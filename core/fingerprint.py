@@ -90,6 +90,8 @@ class _Walk:
 
     def _members(self, kind: type) -> Iterator[Any]:
         yield kind.__bases__
+        own = vars(kind).get("__pydantic_fields__", {})
+        yield [(name, own[name].default) for name in inspect.get_annotations(kind) if name in own]
         for name, member in sorted(vars(kind).items()):
             is_ignored = any(name == each or (each[-1] == "_" and name.startswith(each)) for each in _IGNORED)
             if name in ("__init__", "__call__") or not is_ignored:

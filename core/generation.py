@@ -1,6 +1,5 @@
 """What a search reports: one `Generation` at a time, and a `Summary` when it stops."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from enum import StrEnum
 from typing import Any, Self
@@ -111,16 +110,22 @@ class Summary(_Record):
     measures: dict[str, float] = field(default_factory=dict)
 
     @classmethod
-    def cut_short(cls, history: Sequence[Generation], reason: StopReason) -> Self:
-        """Sum up a search that did not reach its end, from its generations so far (at least one)."""
-        last = history[-1]
+    def up_to(cls, last: Generation, best_genome: FloatArray | None, breakthrough: int | None) -> Self:
+        """Sum up a search that was interrupted after its generation `last`."""
+        shared: dict[str, Any] = {
+            each.name: getattr(last, each.name) for each in fields(cls) if hasattr(last, each.name)
+        }
+        shared["best_genome"] = best_genome
         return cls(
-            stop_reason=reason,
-            best_fitness=last.best_fitness,
-            best_genome=next((g.best_genome for g in reversed(history) if g.best_genome is not None), None),
+            **shared,
+            stop_reason=StopReason.INTERRUPTED,
             generations=last.index,
-            evaluations=last.evaluations,
-            gradient_steps=last.gradient_steps,
-            non_finite=last.non_finite,
-            breakthrough_generation=next((g.index for g in history if g.phase == 2), None),
+            breakthrough_generation=breakthrough,
         )
+
+    def scalars(self) -> dict[str, Any]:
+        """Return the fields that hold a single value, or `None`."""
+        values = {
+            each.name: getattr(self, each.name) for each in fields(Summary) if each.name != "best_genome"
+        }
+        return {name: value for name, value in values.items() if not isinstance(value, dict)}

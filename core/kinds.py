@@ -55,12 +55,14 @@ class KindSpec(Spec):
             module = getattr(script.__spec__, "name", None) or file.stem
         return f"{module}:{cls.__name__}"
 
+    @classmethod
+    def code_stamp(cls) -> str:
+        """Return `module:Name#version`, which changes when the class's code does."""
+        return f"{cls.path()}#{cls.code_version or fingerprint(cls)}"
+
     def stamp(self) -> dict[str, str]:
-        """Return what is stored beside the fields of a kind that is not ours: its class, and its code."""
-        cls = type(self)
-        if registry.is_ours(cls.__module__):
-            return {}
-        return {STAMP: f"{cls.path()}#{cls.code_version or fingerprint(cls)}"}
+        """Return what is stored beside the fields of a kind that is not ours."""
+        return {} if registry.is_ours(type(self).__module__) else {STAMP: self.code_stamp()}
 
     def loaded(self, *, same_code: bool = False) -> Self:
         """Return this spec, able to run. See `Absent`."""
@@ -136,12 +138,11 @@ def parse_kind(absent: type[Absent], value: Any, context: Mapping[str, Any]) -> 
     fields = {} if isinstance(value, str) else {key: item for key, item in value.items() if key != "kind"}
     beside = str(fields.pop(STAMP, None) or "")
     stamp = stamp or beside
-    spec = registry.find(role, stamp.partition("#")[0] or name)
+    found = registry.versions(role, stamp.partition("#")[0] or name)
+    spec = next((each for each in found if not stamp or each.code_stamp() == stamp), None)
     may_import = folder is not None and not stamp
     if spec is None and may_import and (not context.get("elsewhere") or name in registry.kinds(role)):
-        if ":" in name and (place := str(Path(str(folder)).resolve())) not in sys.path:
-            sys.path.append(place)  # Last, so that it hides no other module.
-        spec = registry.load(role, name)
-    if spec and (not stamp or stamp == spec.model_construct().stamp().get(STAMP)):
+        spec = registry.load(role, name, folder)
+    if spec:
         return spec.parse(fields, **context)
     return absent.parse({**fields, "kind": name, STAMP: stamp})

@@ -7,3 +7,4 @@ MAX_POPULATION_GENES = 15_000_000
 # Seeds and counters cross the wire as signed 64-bit integers.
 MAX_INTEGER = 2**63 - 1
 MAX_THREADS = 1024
+MAX_MEASURES = 1000

@@ -7,9 +7,11 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from .arrays import BoolArray, FloatArray, IntArray, as_floats
+from .arrays import BoolArray, FloatArray, IntArray, as_floats, as_measures
 from .errors import InputError
 from .kinds import Absent, KindSpec, parse_kind
+from .limits import MAX_GENES
+from .registry import is_ours
 from .workers import Workers
 
 LONG_RUN_HORIZONS = 20
@@ -42,6 +44,7 @@ class Problem(ABC):
     genes_are_weights: bool = False
     good_fitness: float | None = None
     evaluation_budget: int = 100_000
+    _has_checked_bounds = False
 
     @property
     def genes(self) -> int:
@@ -83,8 +86,15 @@ class Problem(ABC):
     def close(self) -> None:  # noqa: B027
         """Release processes or other resources."""
 
+    def measures_of(self, genomes: FloatArray, seed: int = 0) -> dict[str, FloatArray]:
+        """Return what `measure` gives, checked."""
+        measures = self.measure(genomes, np.full(len(genomes), seed) if self.noisy else None)
+        return as_measures(measures, len(genomes), "task.measure")
+
     def checked(self, genomes: Any, field: str = "genomes") -> FloatArray:
         """Return the user's genomes fit for `evaluate`, or raise an `InputError` that names `field`."""
+        if not (self._has_checked_bounds or is_ours(type(self).__module__)):
+            self._check_bounds()
         batch = as_floats(genomes, field)
         if batch.shape == (0,):
             return batch.reshape(0, self.genes)
@@ -106,6 +116,16 @@ class Problem(ABC):
                 f"give a number from {self.lower[gene]:g} to {self.upper[gene]:g}",
             )
         return batch
+
+    def _check_bounds(self) -> None:
+        lower, upper = (as_floats(getattr(self, side, ()), f"task.{side}") for side in ("lower", "upper"))
+        is_shaped = lower.ndim == 1 and lower.shape == upper.shape and 1 <= len(lower) <= MAX_GENES
+        if not (is_shaped and np.isfinite([lower, upper]).all() and (lower <= upper).all()):
+            reason = (
+                "needs `lower` and `upper`: a finite number for each gene, none of the first above the second"
+            )
+            raise InputError("task", f"{type(self).__name__} {reason}")
+        self.lower, self.upper, self._has_checked_bounds = lower, upper, True
 
 
 class Needs(NamedTuple):

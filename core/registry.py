@@ -1,20 +1,23 @@
 """Every task and algorithm by its kind: ours, installed packages', and those that this process defines."""
 
+import sys
+import traceback
 from collections.abc import Sequence
 from difflib import get_close_matches
 from functools import cache
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, Literal, TypeAlias
 
-from .errors import EvowalkError, InputError, described
+from .errors import EvowalkError, InputError, TaskError, described
 
 Role: TypeAlias = Literal["task", "algorithm"]
 ROLES: tuple[Role, ...] = ("task", "algorithm")
 
 # The `module:Name` of each kind's spec class. A role's first kind is its default.
 _paths: dict[Role, dict[str, str]] = {role: {} for role in ROLES}
-# The classes that exist in this process, by `module:Name`.
-_defined: dict[str, Any] = {}
+# The classes that exist in this process, by `module:Name`. A notebook may define one again and again.
+_defined: dict[str, list[Any]] = {}
 
 
 def register(role: Role, kind: str, path: str) -> None:
@@ -30,7 +33,7 @@ def register(role: Role, kind: str, path: str) -> None:
 def define(role: Role, kind: str, path: str, spec: type) -> None:
     """Take note of a spec class that now exists."""
     register(role, kind, path)
-    _defined[path] = spec
+    _defined.setdefault(path, []).append(spec)
 
 
 def is_ours(path: str) -> bool:
@@ -52,35 +55,62 @@ def kinds(role: Role, *, ours: bool = False) -> list[str]:
 
 def find(role: Role, name: str) -> Any:
     """Return the class of a kind or `module:Name`, or `None` if that would import code that is not ours."""
+    return next(iter(versions(role, name)), None)
+
+
+def versions(role: Role, name: str) -> list[Any]:
+    """Return each class that `find` might, newest first."""
     path = _paths[role].get(name.lower(), name)
-    spec = resolve_name(path) if path != name and is_ours(path) else _defined.get(path)
-    return spec if spec and spec.role == role else None
+    if path != name and is_ours(path):
+        return [resolve_name(path)]
+    return [spec for spec in reversed(_defined.get(path, ())) if spec.role == role]
 
 
-def load(role: Role, name: str) -> Any:
+def load(role: Role, name: str, folder: Path | None = None) -> Any:
     """Return the class of a kind or `module:Name`, imported if need be. Only the user may choose `name`."""
     if spec := find(role, name):
         return spec
     path = name if ":" in name else _paths[role].get(name.lower()) or _installed(role).get(name.lower())
     if path is None:
         raise InputError("kind", f"there is no {name[:80]!r}; {suggest(name, kinds(role))}")
-    try:
-        spec = resolve_name(path)
-    except EvowalkError:
-        raise
-    except Exception as error:
-        raise InputError("", f"importing {path} {described(error)}; correct it, or install it") from None
+    spec = imported(path, folder if path == name else None)
     if not (isinstance(spec, type) and getattr(spec, "role", None) == role):
         raise InputError("", f"{path} is no {role}; derive it from evowalk.{role.title()}Spec")
     if missing := sorted(getattr(spec, "__abstractmethods__", ())):
         raise InputError("", f"{path} lacks the method {missing[0]}; add it")
-    _defined[path] = spec
+    _defined.setdefault(path, [spec])
     return spec
+
+
+def imported(path: str, folder: Path | None = None) -> Any:
+    """Return the user's module or `module:Name`, which may lie in `folder`."""
+    if folder is not None and (place := str(folder.resolve())) not in sys.path:
+        sys.path.append(place)  # Last, so that it hides no other module.
+    try:
+        return resolve_name(path)
+    except EvowalkError:
+        raise
+    except Exception as error:
+        raise InputError("", f"importing {path} {described(error)}; correct it, or install it") from None
 
 
 def is_declared(role: Role, path: str) -> bool:
     """Return whether an installed package, or a call of `register`, offers the class at `module:Name`."""
     return path in _paths[role].values() or path in _installed(role).values()
+
+
+def blamed(error: Exception) -> Exception:
+    """Return a one-line `TaskError` if `error` came through the code of a user's kind, and else `error`."""
+    packages = {spec.__module__.partition(".")[0] for specs in _defined.values() for spec in specs} - {
+        "evowalk"
+    }
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    names = [frame.f_globals.get("__name__", "").partition(".")[0] for frame in frames]
+    # The user's script may also be the one that called us.
+    within = names[names.index("evowalk") :] if "evowalk" in names else names
+    if isinstance(error, EvowalkError | MemoryError) or packages.isdisjoint(within):
+        return error
+    return TaskError(f"the task or algorithm {described(error)}")
 
 
 def suggest(name: str, known: Sequence[str]) -> str:

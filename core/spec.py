@@ -71,11 +71,6 @@ class Spec(BaseModel):
         """Return a validated copy with some fields changed."""
         return self.parse({name: getattr(self, name) for name in self.model_fields_set} | changes)
 
-    def changed(self, *names: str) -> list[str]:
-        """Return those of the named fields that differ from their defaults."""
-        fields = type(self).model_fields
-        return [name for name in names if getattr(self, name) != fields[name].default]
-
     def python_only_fields(self) -> Iterator[str]:
         """Yield the dotted path of each Python object that keeps this spec from being stored or sent."""
         for name, field in type(self).model_fields.items():
@@ -107,7 +102,7 @@ def set_field(fields: dict[str, Any], path: str, value: Any) -> None:
     for parent in parents:
         inner = fields.get(parent)
         if not isinstance(inner, dict | str | None):
-            raise InputError(path, f"{parent} has no fields to set; give a whole value for it")
+            raise InputError(path, f"{parent} has no fields to vary or set; give whole values for it")
         fields[parent] = fields = {"kind": inner} if isinstance(inner, str) else dict(inner or {})
     fields[name] = value
 

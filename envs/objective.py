@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from ..core.arrays import FloatArray, IntArray, as_fitness
+from ..core.arrays import FloatArray, IntArray, as_scores
 from ..core.errors import InputError, TaskError
 from ..core.limits import MAX_GENES
 from ..core.problem import Needs, Problem, TaskSpec
@@ -67,7 +67,8 @@ def objective(
     """Make a task of a batch function.
 
     Args:
-        function: Maps `(n, genes)` genomes to the `(n,)` fitness to maximise. Omit it to use ask and tell.
+        function: Maps `(n, genes)` genomes to the `(n,)` fitness to maximise, or to a dict of that
+            "fitness" and of measures. Omit it to use ask and tell.
         lower: Each gene's least value.
         upper: Each gene's greatest value.
         fields: `noisy` or `breakthrough_fitness`.
@@ -84,14 +85,27 @@ class _ObjectiveProblem(Problem):
         self.breakthrough_fitness = spec.breakthrough_fitness
         self._function = spec.function
         self._workers = workers
+        self._takes_batches = False
 
-    def evaluate(self, genomes: FloatArray, seeds: IntArray | None = None) -> FloatArray:
+    def evaluate(self, genomes: FloatArray, seeds: IntArray | None = None) -> dict[str, FloatArray]:
         if self._function is None:
             raise InputError("task.function", "this objective has none; give one, or use ask and tell")
         self._workers.pause()
+        if self._takes_batches or len(genomes) != self.genes or self.genes == 1:
+            return self._scores(self._function, genomes)
+        # A function of one genome would answer a square batch in the right shape, with the wrong numbers.
+        most, last = (self._scores(self._function, part) for part in (genomes[:-1], genomes[-1:]))
+        return {name: np.append(values, last.get(name, np.nan)) for name, values in most.items()}
+
+    def _scores(self, function: Callable[[FloatArray], Any], genomes: FloatArray) -> dict[str, FloatArray]:
         # A copy, so that a function which works in place cannot change the population.
-        answer = self._function(genomes.copy())
+        answer = function(genomes.copy())
         try:
-            return as_fitness(answer, len(genomes), "task.function")
+            scores = as_scores(answer, len(genomes), "task.function")
         except InputError as error:
-            raise TaskError(str(error)) from None
+            remedy = (
+                "; it gets a batch, so wrap a function of one genome: lambda genomes: list(map(f, genomes))"
+            )
+            raise TaskError(f"{error}{remedy if 'shape' in error.reason else ''}") from None
+        self._takes_batches = True
+        return scores

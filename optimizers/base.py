@@ -11,10 +11,11 @@ from ..core.arrays import FloatArray, IntArray
 from ..core.generation import StopReason
 from ..core.kinds import Absent, KindSpec
 from ..core.problem import Problem
+from ..core.registry import is_ours
 
 
 @dataclass
-class Progress:
+class Ledger:
     """The loop's bookkeeping. An optimizer reads it, and adds to `gradient_steps` alone."""
 
     generation: int = 0
@@ -24,6 +25,7 @@ class Progress:
     best_fitness: float = -math.inf
     best_genome: FloatArray | None = None
     best_details: dict[str, float] = field(default_factory=dict)
+    measures: dict[str, float] = field(default_factory=dict)
     best_generation: int = -1
     breakthrough_generation: int | None = None
 
@@ -57,7 +59,7 @@ class Context(NamedTuple):
 
     problem: Problem
     rng: np.random.Generator
-    progress: Progress
+    progress: Ledger
     starts: FloatArray
     target_fitness: float | None
 
@@ -100,7 +102,8 @@ class Optimizer(ABC, Generic[SpecT]):
 
     Attributes:
         saved: The attributes that make up its state, between any two calls. Each holds plain data:
-            `None`, numbers, strings, arrays, and lists or string-keyed dicts of these.
+            `None`, numbers, strings, arrays, and lists or string-keyed dicts of these. A class that
+            does not list them has all of its attributes saved.
         stop_reason: Set it to end the search with the current generation.
     """
 
@@ -143,9 +146,19 @@ class Optimizer(ABC, Generic[SpecT]):
 
     def state(self) -> dict[str, Any]:
         """Return its state as plain data, which may share memory with it."""
-        return {name: getattr(self, name) for name in self.saved}
+        state = {name: getattr(self, name) for name in self.saved}
+        if "saved" not in vars(type(self)):
+            given = ("spec", "stop_reason", *Context._fields)
+            state |= {
+                name: item for name, item in vars(self).items() if name not in given and self._is_state(item)
+            }
+        return state
 
     def restore(self, state: dict[str, Any]) -> None:
         """Go on from a `state`."""
-        for name in self.saved:
+        for name in self.saved if "saved" in vars(type(self)) else state:
             setattr(self, name, state[name])
+
+    def _is_state(self, item: object) -> bool:
+        is_given = any(item is each for each in (self.spec, self.problem, self.rng))
+        return not (is_given or callable(item) or is_ours(type(item).__module__))

@@ -6,10 +6,14 @@ import numpy as np
 from pydantic import Field
 
 from ..core.arrays import FloatArray
+from ..core.lazy import deferred
 from ..core.limits import MAX_POPULATION
+from ..core.problem import Problem
 from .base import Context, Population
-from .descent import InitialWeight, small_genomes
+from .descent import InitialWeight, idle_initial_weight, small_genomes
 from .population import PopulationOptimizer, PopulationSpec
+
+de_kernels = deferred("evowalk.optimizers.de_kernels")
 
 
 class DeSpec(PopulationSpec):
@@ -22,6 +26,9 @@ class DeSpec(PopulationSpec):
         0.2, ge=0, le=1, description="CR, the chance that a gene comes from the mutant. One always does."
     )
     initial_weight: InitialWeight = 0.5
+
+    def idle_settings(self, problem: Problem) -> dict[str, str]:
+        return idle_initial_weight(problem)
 
     def optimizer(self, context: Context) -> "De":
         return De(self, context)
@@ -38,7 +45,7 @@ class De(PopulationOptimizer[DeSpec]):
         self.fitness = np.empty(0)
 
     def draw(self) -> FloatArray:
-        if not self.problem.has_gradient:
+        if not self.problem.genes_are_weights or self.spec.initialization != "uniform":
             return super().draw()
         # The paper compares DE with CEA and RTRL, so it starts from the same small weights.
         spec = self.spec
@@ -68,9 +75,7 @@ class De(PopulationOptimizer[DeSpec]):
         return {"evaluations": self.progress.generation + 1, "gradient_steps": 0}
 
     def _trials(self) -> FloatArray:
-        from .de_kernels import fill_trials
-
         spec, problem, trials = self.spec, self.problem, np.empty_like(self.genomes)
         settings = (spec.differential_weight, spec.crossover_rate, problem.lower, problem.upper)
-        fill_trials(self.genomes, self._held, *settings, trials)
+        de_kernels.fill_trials(self.genomes, self._held, *settings, trials)
         return trials

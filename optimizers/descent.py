@@ -7,13 +7,17 @@ from pydantic import Field
 
 from ..core.arrays import FloatArray
 from ..core.gradients import DescendingProblem
+from ..core.lazy import deferred
 from ..core.problem import Problem
-from .base import AlgorithmSpec, Progress
+from .base import AlgorithmSpec, Ledger
+
+descent_kernels = deferred("evowalk.optimizers.descent_kernels")
 
 PLAIN_RATE, ADAM_RATE = 0.4, 0.2
 
 InitialWeight = Annotated[
-    float, Field(ge=0, le=1e4, description="On a task with a gradient, genes start uniform within ± this.")
+    float,
+    Field(ge=0, le=1e4, description="Genes that are weights, as on the oscillator, start within ± this."),
 ]
 
 
@@ -25,6 +29,22 @@ class DescentSpec(AlgorithmSpec):
         None, ge=0, le=1e4, description=f"Size of a gradient step: {PLAIN_RATE}, or {ADAM_RATE} with Adam."
     )
     initial_weight: InitialWeight = 0.5
+
+    def idle_settings(self, problem: Problem) -> dict[str, str]:
+        rate = {} if problem.has_gradient else {"learning_rate": "this task has no gradient"}
+        return rate | idle_initial_weight(problem)
+
+
+def idle_initial_weight(problem: Problem) -> dict[str, str]:
+    """Return what `idle_settings` says of an `InitialWeight`."""
+    return {} if problem.genes_are_weights else {"initial_weight": "this task's genes are not weights"}
+
+
+def first_genomes(problem: Problem, rng: np.random.Generator, count: int, reach: float) -> FloatArray:
+    """Draw from the task's hint or, if its genes are weights, within `reach` of the middle of the bounds."""
+    return (
+        small_genomes(problem, rng, count, reach) if problem.genes_are_weights else problem.hint(rng, count)
+    )
 
 
 def small_genomes(problem: Problem, rng: np.random.Generator, count: int, reach: float) -> FloatArray:
@@ -46,11 +66,7 @@ class Descent:
         rate: The learning rate, if not the usual one.
     """
 
-    def __init__(
-        self, problem: Problem, progress: Progress, *, adam: bool, rate: float | None = None
-    ) -> None:
-        from . import descent_kernels  # Loads numba, which a program that only builds specs can do without.
-
+    def __init__(self, problem: Problem, progress: Ledger, *, adam: bool, rate: float | None = None) -> None:
         self._problem, self._progress, self._adam = problem, progress, adam
         self._rate = (ADAM_RATE if adam else PLAIN_RATE) if rate is None else rate
         self._step = descent_kernels.adam_step if adam else descent_kernels.plain_step

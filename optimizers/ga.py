@@ -8,8 +8,9 @@ from pydantic import Field, model_validator
 from ..core.arrays import FloatArray, IntArray
 from ..core.errors import InputError
 from ..core.limits import MAX_POPULATION
+from ..core.problem import Problem
 from .base import Context, Population
-from .population import MutationSpec, PopulationOptimizer, Variance
+from .population import MutationSpec, PopulationOptimizer, Variance, kernels
 
 
 class GaSpec(MutationSpec):
@@ -42,6 +43,12 @@ class GaSpec(MutationSpec):
     def largest_population(self) -> int:
         return max(self.population_size, self.late_population_size or 0)
 
+    def idle_settings(self, problem: Problem) -> dict[str, str]:
+        late = (
+            ("late_mutation_variance", "late_population_size") if problem.breakthrough_fitness is None else ()
+        )
+        return dict.fromkeys(late, "this task has no breakthrough")
+
     def optimizer(self, context: Context) -> "Ga":
         return Ga(self, context)
 
@@ -69,7 +76,7 @@ class Ga(PopulationOptimizer[GaSpec]):
             size = spec.late_population_size or size
             variance = variance if spec.late_mutation_variance is None else spec.late_mutation_variance
         self.parents = parents = np.empty(size, np.int64)
-        self.kernels.select_by_rank(
+        kernels.select_by_rank(
             self._ranking(), spec.elites, spec.selection_pressure, self.rng.random(), parents
         )
         self.genomes = self.mutated(self.genomes, parents, variance, unchanged=spec.elites)

@@ -2,23 +2,26 @@
 
 import math
 import time
+from collections.abc import Iterable
 from copy import deepcopy
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
 
-from ..core.arrays import FloatArray, IntArray
-from ..core.errors import InputError
+from ..core.arrays import FloatArray, IntArray, as_fitness, as_floats, as_scores
+from ..core.errors import InputError, TaskError
 from ..core.generation import Generation, StopReason, Summary
 from ..core.lazy import deferred
 from ..core.limits import MAX_POPULATION_GENES
 from ..core.problem import Problem
-from .base import AlgorithmSpec, Context, Population, Progress
+from ..core.registry import is_ours
+from .base import AlgorithmSpec, Context, Ledger, Population
 from .settings import LoopSettings
 
 kernels = deferred("evowalk.optimizers.kernels")
 
-STATE_VERSION = 1
+STATE_VERSION = 2
 # Fresh evaluations behind each score that a noisy search reports.
 RETRIALS = 10
 
@@ -35,11 +38,11 @@ class Loop:
     """
 
     def __init__(self, problem: Problem, algorithm: AlgorithmSpec, settings: LoopSettings) -> None:
-        _check_size(problem, algorithm)
         starts = problem.checked(settings.initial_genomes, "initial_genomes")
+        _check_size(problem, algorithm)
         self.problem = problem
         self.settings = settings
-        self.progress = Progress()
+        self.progress = Ledger()
         self.stop_reason: StopReason | None = None
         self.seeds: IntArray | None = None
         self._rng = np.random.default_rng(settings.seed)
@@ -47,17 +50,17 @@ class Loop:
             context = Context(problem, self._rng, self.progress, starts, settings.target_fitness)
             self._optimizer = algorithm.optimizer(context)
         except InputError as error:
-            path = error.field if error.field in LoopSettings.model_fields else f"algorithm.{error.field}"
-            raise InputError(
-                path.replace("algorithm.algorithm", "algorithm").rstrip("."), error.reason
-            ) from None
-
+            is_own = error.field.partition(".")[0] not in (*LoopSettings.model_fields, "algorithm")
+            raise error.within("algorithm" if is_own else "") from None
         budget: float = settings.max_evaluations or math.inf
         if settings.max_generations is settings.max_evaluations is settings.max_seconds is None:
             budget = algorithm.default_evaluations(problem)
         self._retrials = int(min(RETRIALS, budget / 4)) if problem.noisy else 0
         # Two retrials may follow the optimizer's last batch, and they too stay within the budget.
         self._budget = budget - 2 * self._retrials
+        # Our own code is trusted to stay within the bounds, and to leave genomes as they are.
+        self._checks_batches = not is_ours(type(self._optimizer).__module__)
+        self._copies_batches = not is_ours(type(problem).__module__)
         self._started = time.perf_counter()
 
         self._batch: FloatArray | None = None
@@ -70,29 +73,32 @@ class Loop:
         """Return the `(n, genes)` genomes to evaluate next: the same ones until they are told."""
         if self._batch is None:
             batch = self._optimizer.ask()
+            if self._checks_batches:
+                batch = self._checked(batch)
             room = self._budget - self.progress.evaluations
             self._batch_is_cut = len(batch) > room
             self._batch = batch[: int(room)] if self._batch_is_cut else batch
             if self.problem.noisy:
                 # One seed for the batch, so that its rows are ranked on the same episodes.
                 self.seeds = self._draw_seeds(1).repeat(len(self._batch))
-        return self._batch
+        return self._batch.copy() if self._copies_batches else self._batch
 
-    def tell(self, fitness: FloatArray) -> Generation | None:
-        """Take over the `(n,)` fitness of what was asked. Return the generation, if that completes one."""
-        genomes, self._batch = self.ask(), None
+    def tell(self, answer: Any) -> Generation | None:
+        """Take what `Problem.evaluate` gives for the batch. Return the generation, if that completes one."""
+        genomes = self.ask() if self._batch is None else self._batch
+        measures = as_scores(answer, len(genomes))
+        fitness, self._batch = measures.pop("fitness"), None
         top, non_finite = kernels.screen(fitness)
         self.progress.evaluations += len(fitness)
         self.progress.non_finite += non_finite
         if self._waiting is not None:
-            return self._finish_retrial(
-                self._waiting, genomes[0], -math.inf if non_finite else fitness.mean()
-            )
-
+            return self._finish_retrial(self._waiting, genomes[0], fitness, measures)
         optimizer = self._optimizer
         if not self._retrials and (row := optimizer.challenger(fitness, top)) is not None:
-            self._crown(genomes[row], fitness[row], optimizer.describe(row))
+            self._crown(genomes[row], fitness[row], optimizer.describe(row), _means(measures, [row]))
         population = None if self._batch_is_cut else optimizer.tell(genomes, fitness)
+        if self._checks_batches and population is not None:
+            population = _checked_population(population)
         if population is None:
             if self.progress.evaluations < self._budget:
                 return None
@@ -108,24 +114,19 @@ class Loop:
             pass
         return generation
 
-    def summary(self, cut_short: StopReason = StopReason.CANCELLED, *, long_run: bool = True) -> Summary:
-        """Sum up the search. If it has not ended, give `cut_short` as the reason and skip the long run."""
-        progress, best = self.progress, self.progress.best_genome
-        long_runs = None
-        if long_run and self.stop_reason and best is not None:
-            long_runs = self.problem.long_run_fitness(best[None])
-        return Summary(
+    def summary(
+        self, cut_short: StopReason = StopReason.CANCELLED, *, measured: bool = True, long_run: bool = True
+    ) -> Summary:
+        """Sum up the search. If it has not ended, give `cut_short` as the reason and take no measures."""
+        kept = vars(self.progress)
+        summary = Summary(
             stop_reason=self.stop_reason or cut_short,
-            best_fitness=progress.best_fitness,
-            best_genome=best,
-            generations=max(progress.generation - 1, 0),
-            evaluations=progress.evaluations,
-            gradient_steps=progress.gradient_steps,
-            non_finite=progress.non_finite,
-            breakthrough_generation=progress.breakthrough_generation,
-            long_run_fitness=None if long_runs is None else float(long_runs[0]),
-            best_details=progress.best_details,
+            generations=max(self.progress.generation - 1, 0),
+            **{each.name: kept[each.name] for each in fields(Summary) if each.name in kept},
         )
+        if measured and long_run and self.stop_reason:
+            add_measures(self.problem, [summary])
+        return summary
 
     def state(self) -> dict[str, Any]:
         """Return the whole state as plain data (see `Optimizer.saved`), good until the next call.
@@ -149,7 +150,7 @@ class Loop:
 
     def restore(self, state: dict[str, Any]) -> None:
         """Go on from the `state` of a loop with the same spec."""
-        if state["version"] != STATE_VERSION:
+        if state["version"] > STATE_VERSION:
             raise InputError("checkpoint", f"format {state['version']} is from a newer evowalk; upgrade")
         state = deepcopy(state)
         vars(self.progress).update(state["progress"])
@@ -166,10 +167,23 @@ class Loop:
     def _draw_seeds(self, count: int) -> IntArray:
         return self._rng.integers(2**48, size=count)
 
-    def _crown(self, genome: FloatArray, fitness: float, details: dict[str, float]) -> None:
+    def _checked(self, batch: Any) -> FloatArray:
+        name = type(self._optimizer).__name__
+        try:
+            genomes = self.problem.checked(batch, "")
+        except InputError as error:
+            raise TaskError(f"{name}.ask gave genomes that cannot be used: {error}") from None
+        if not len(genomes):
+            raise TaskError(f"{name}.ask gave no genome; give one or more, or set stop_reason")
+        return genomes
+
+    def _crown(
+        self, genome: FloatArray, fitness: float, details: dict[str, float], measures: dict[str, float]
+    ) -> None:
         progress, threshold = self.progress, self.problem.breakthrough_fitness
         progress.best_genome, progress.best_fitness = genome.copy(), float(fitness)
-        progress.best_details, progress.best_generation = details, progress.generation
+        progress.best_details, progress.measures = details, measures
+        progress.best_generation = progress.generation
         if progress.breakthrough_generation is None and threshold is not None and fitness >= threshold:
             progress.breakthrough_generation = progress.generation
 
@@ -178,15 +192,21 @@ class Loop:
         self._batch = np.tile(genome, (self._retrials, 1))
         self.seeds = self._draw_seeds(self._retrials)
 
-    def _finish_retrial(self, population: Population, genome: FloatArray, score: float) -> Generation | None:
-        self._waiting = None
+    def _finish_retrial(
+        self, population: Population, genome: FloatArray, fitness: FloatArray, measures: dict[str, FloatArray]
+    ) -> Generation | None:
+        progress, self._waiting = self.progress, None
+        # A failed call says nothing of the score, though a genome that mostly fails does not win.
+        rows = np.flatnonzero(fitness > -math.inf)
+        score = float(fitness[rows].mean()) if len(rows) else -math.inf
         if self._closing:
-            self.progress.best_fitness = float(score)
+            if len(rows):
+                progress.best_fitness, progress.measures = score, _means(measures, rows)
             # Judged afresh: if the target was only reached by luck, the search goes on.
             self.stop_reason, self._closing = self._reason_to_stop(), False
             return self._report(population)
-        if score > self.progress.best_fitness:
-            self._crown(genome, score, {})
+        if score > progress.best_fitness and 2 * len(rows) >= len(fitness):
+            self._crown(genome, score, {}, _means(measures, rows))
         return self._close(population)
 
     def _close(self, population: Population) -> Generation | None:
@@ -245,6 +265,34 @@ class Loop:
             generation.parents = np.full(len(fitness), -1) if parents is None else parents.copy()
         progress.generation += 1
         return generation
+
+
+def add_measures(problem: Problem, summaries: Iterable[Summary]) -> None:
+    """Give the summaries of finished searches their winners' costly measures, taken in one batch."""
+    won = [summary for summary in summaries if summary.best_genome is not None]
+    measures = problem.measures_of(np.array([summary.best_genome for summary in won])) if won else {}
+    for row, summary in enumerate(won):
+        summary.measures = dict(sorted((summary.measures | _means(measures, [row])).items()))
+        summary.long_run_fitness = summary.measures.pop("long_run_fitness", None)
+
+
+def _means(measures: dict[str, FloatArray], rows: Any) -> dict[str, float]:
+    """Return each measure's mean over some rows, or nothing for one that is undefined there."""
+    known = {name: values[rows][np.isfinite(values[rows])] for name, values in sorted(measures.items())}
+    return {name: float(values.mean()) for name, values in known.items() if len(values)}
+
+
+def _checked_population(population: Any) -> Population:
+    if not isinstance(population, Population):
+        raise TaskError(f"tell returned a {type(population).__name__}; return evowalk.Population, or None")
+    genomes, fitness, parents, details = population
+    genomes = as_floats(genomes, "genomes")
+    return Population(
+        genomes,
+        as_fitness(fitness, len(genomes)),
+        None if parents is None else np.array(parents, np.int64),
+        details and {name: float(value) for name, value in details.items()},
+    )
 
 
 def _check_size(problem: Problem, algorithm: AlgorithmSpec) -> None:

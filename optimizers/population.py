@@ -2,18 +2,18 @@
 
 import math
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 import numpy as np
 from pydantic import Field
 
 from ..core.arrays import FloatArray, IntArray
 from ..core.errors import InputError
+from ..core.lazy import deferred
 from ..core.limits import MAX_POPULATION
 from .base import AlgorithmSpec, Context, Optimizer
 
-if TYPE_CHECKING:
-    from .kernels import HeldGenerator
+kernels = deferred("evowalk.optimizers.kernels")
 
 Variance = Annotated[float, Field(ge=0, le=1e6)]
 
@@ -46,10 +46,7 @@ class PopulationOptimizer(Optimizer[SpecT]):
     """An optimizer with the operators of Seys and Beer, section 2."""
 
     def __init__(self, spec: SpecT, context: Context) -> None:
-        from . import kernels  # Loads numba, which a program that only builds specs can do without.
-
         super().__init__(spec, context)
-        self.kernels = kernels
         if spec.initialization == "centre_crossing" and not self.problem.has_hint:
             raise InputError("initialization", "this task has no centre-crossing circuits; use 'uniform'")
         if len(self.starts) > spec.population_size:
@@ -67,11 +64,9 @@ class PopulationOptimizer(Optimizer[SpecT]):
         """Return a child of each of the rows `parents`. The first `unchanged` are plain copies."""
         offspring = np.empty((len(parents), genomes.shape[1]))
         lower, upper = self.problem.lower, self.problem.upper
-        self.kernels.mutate(
-            genomes, parents, unchanged, self._held, math.sqrt(variance), lower, upper, offspring
-        )
+        kernels.mutate(genomes, parents, unchanged, self._held, math.sqrt(variance), lower, upper, offspring)
         return offspring
 
     @cached_property
-    def _held(self) -> "HeldGenerator":
-        return self.kernels.hold(self.rng)
+    def _held(self) -> Any:
+        return kernels.hold(self.rng)

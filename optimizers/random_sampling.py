@@ -19,6 +19,8 @@ class RandomSpec(PopulationSpec):
 class RandomSampling(PopulationOptimizer[RandomSpec]):
     """Has no state but the random generator's."""
 
+    saved = ()
+
     def ask(self) -> FloatArray:
         return self.draw()
 

@@ -9,7 +9,7 @@ from ..core.arrays import FloatArray
 from ..core.errors import InputError
 from ..core.problem import Problem
 from .base import Context, Optimizer, Population
-from .descent import Descent, DescentSpec, small_genomes
+from .descent import Descent, DescentSpec, first_genomes
 
 DEFAULT_EVALUATIONS = 5000
 
@@ -35,15 +35,11 @@ class Rtrl(Optimizer[RtrlSpec]):
     def __init__(self, spec: RtrlSpec, context: Context) -> None:
         super().__init__(spec, context)
         if not self.problem.has_gradient:
-            raise InputError(
-                "",
-                "rtrl follows a gradient, and this task has none: only the oscillator's fitness is a "
-                "differentiable function of the weights; use 'cea', 'de' or 'auto'",
-            )
+            raise InputError("", "rtrl follows a gradient, and this task has none; use 'cea', 'de' or 'auto'")
         if len(self.starts) > 1:
             raise InputError("initial_genomes", f"rtrl trains one network; give one, not {len(self.starts)}")
         self._descent = Descent(self.problem, self.progress, adam=spec.adam, rate=spec.learning_rate)
-        self.network = self.with_starts(small_genomes(self.problem, self.rng, 1, spec.initial_weight))
+        self.network = self.with_starts(first_genomes(self.problem, self.rng, 1, spec.initial_weight))
         self.memory = self._descent.new_memory(1)
 
     def ask(self) -> FloatArray:

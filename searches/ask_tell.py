@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..core.arrays import FloatArray, as_fitness
+from ..core.arrays import FloatArray
 from ..core.errors import InputError
 from ..core.generation import Generation, StopReason
 from ..core.workers import Workers
@@ -13,6 +13,8 @@ from .spec import SearchSpec
 
 class AskTell:
     """Any algorithm, driven by hand. The arguments are those of `search`, and so is the result.
+
+    It can be pickled or copied between any two calls, and the copy goes on exactly as the original would.
 
     Example:
         >>> search = evowalk.AskTell(evowalk.objective(lower=[-1] * 4, upper=[1] * 4), max_evaluations=500)
@@ -25,7 +27,7 @@ class AskTell:
         self.spec = spec_from_arguments(task, algorithm, settings).seeded()
         self._loop = self.spec.start(Workers())
         self._history: list[Generation] = []
-        self._asked = 0
+        self._has_asked = False
 
     @property
     def done(self) -> bool:
@@ -36,16 +38,18 @@ class AskTell:
         """Return the `(n, genes)` genomes to evaluate: the same ones until they are told."""
         if self.done:
             raise InputError("ask", f"the search has ended ({self._loop.stop_reason}); call result()")
-        genomes = self._loop.ask()
-        self._asked = len(genomes)
+        genomes, self._has_asked = self._loop.ask(), True
         return genomes.copy()
 
     def tell(self, fitness: Any) -> Generation | None:
-        """Give the `(n,)` fitness of what was asked. Return the generation, if that completes one."""
-        if not self._asked:
+        """Give the `(n,)` fitness of what was asked, or a dict of that and of measures.
+
+        Returns:
+            The generation, if this completes one.
+        """
+        if not self._has_asked:
             raise InputError("tell", "no genomes are waiting for their fitness; call ask() first")
-        generation = self._loop.tell(as_fitness(fitness, self._asked))
-        self._asked = 0
+        generation, self._has_asked = self._loop.tell(fitness), False
         if generation is not None:
             self._history.append(generation)
         return generation
@@ -53,3 +57,11 @@ class AskTell:
     def result(self) -> Result:
         """Return the result so far."""
         return Result.of(self.spec, self._loop.summary(StopReason.INTERRUPTED), list(self._history))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_loop": self._loop.state(), "_history": list(self._history)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._loop = self.spec.start(Workers())
+        self._loop.restore(state["_loop"])

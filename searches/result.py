@@ -1,7 +1,12 @@
 """A finished search, and its versioned JSON file."""
 
 import json
+import logging
 import math
+import re
+import zlib
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, Self
@@ -9,16 +14,22 @@ from typing import Any, Self
 import numpy as np
 
 from ..core.errors import InputError
-from ..core.files import read_text, replacing
+from ..core.files import FileKind, read_text, replacing
 from ..core.generation import Generation, StopReason, Summary
+from ..core.genome import of_task
 from .spec import SearchSpec
 
 FORMAT = "evowalk-result"
 FORMAT_VERSION = 1
-_MAX_BYTES = 4 * 2**30
-
+RESULT_FILE = FileKind("a search's result", rb'\s*\{.*?"format":\s*"evowalk-result"')
+_FINISHED_FILE = FileKind("a finished result", rb'.*?"stop_reason":\s*"(?!interrupted|cancelled)')
+_MAX_BYTES = 16 * 2**30
 _ARRAYS = {"best_genome": np.float64, "population": np.float64, "fitness": np.float64, "parents": np.int64}
 _FITNESSES = ("best_fitness", "generation_best", "mean_fitness")
+_HISTORY_START = re.compile(r',\s*"history":\s*\[')
+_SEPARATOR = re.compile(r"[\s,]*")
+
+_log = logging.getLogger("evowalk")
 
 
 @dataclass(eq=False, kw_only=True)
@@ -27,6 +38,14 @@ class Result(Summary):
 
     spec: SearchSpec
     history: list[Generation] = field(repr=False)
+
+    def __post_init__(self) -> None:
+        if self.best_genome is not None:
+            of_task(self.best_genome, self.spec.task)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.__post_init__()
 
     @classmethod
     def of(cls, spec: SearchSpec, summary: Summary, history: list[Generation]) -> Self:
@@ -46,43 +65,74 @@ class Result(Summary):
             "spec": self.spec.model_dump(mode="json"),
             "seed": self.seed,
             **{f.name: _plain(getattr(self, f.name)) for f in fields(Summary)},
-            "best_circuit": None if self.best_genome is None else self.spec.task.describe(self.best_genome),
+            "best_circuit": None,
         }
-        if history:
-            data["history"] = [generation_to_json(generation) for generation in self.history]
-        return data
+        if self.best_genome is not None:
+            try:
+                data["best_circuit"] = _plain(self.spec.task.describe(self.best_genome))
+            except Exception as error:  # A fault in the user's own method must not cost the result.
+                _log.warning("The winner is not described, since that raised %r.", error)
+        return data | {"history": list(map(generation_to_json, self.history))} if history else data
 
-    def save(self, path: str | Path) -> None:
-        """Write a result file. An earlier file at `path` stays until the new one is whole."""
-        with replacing(Path(path)) as scratch:
-            scratch.write_text(json.dumps(self.to_json(), allow_nan=False) + "\n", encoding="utf-8")
+    def save(self, path: str | Path) -> Path:
+        """Write a result file, and return its path. An earlier one stays until the new one is whole.
+
+        An interrupted result does not replace a finished one, but goes beside it as `NAME.interrupted.json`.
+        """
+        path = Path(path)
+        if self.stop_reason in (StopReason.INTERRUPTED, StopReason.CANCELLED):
+            while path.is_file() and path.stat().st_size and _FINISHED_FILE.fits(path):
+                _log.warning("%s holds a finished search, so this unfinished one goes beside it.", path)
+                path = path.with_suffix(f".interrupted{path.suffix}")
+        head = self.to_json(history=False)
+        head["checksums"] = [_head_checksum(head), _history_checksum(self.history)]
+        encode = json.JSONEncoder(allow_nan=False).encode
+        with replacing(path, RESULT_FILE) as scratch, scratch.open("w", encoding="utf-8") as file:
+            file.write(encode(head)[:-1] + ', "history": [')
+            for place, generation in enumerate(self.history):
+                file.write((",\n" if place else "\n") + encode(generation_to_json(generation)))
+            file.write("]}\n")
+        return path
 
     @classmethod
-    def load(cls, path: str | Path) -> Self:
-        """Read a result file.
+    def load(cls, path: str | Path, *, partial: bool = False) -> Self:
+        """Read a result file. No code is imported.
+
+        Args:
+            path: The file.
+            partial: If only the history is damaged, say so and return the rest.
 
         Raises:
             InputError: It is no result file, is damaged, or comes from a newer evowalk.
         """
-        text = read_text(Path(path), max_bytes=_MAX_BYTES)
         try:
-            data = json.loads(text)
+            data, is_whole = _decoded(read_text(Path(path), max_bytes=_MAX_BYTES, errors="replace"))
             if data["format"] != FORMAT:
                 raise ValueError(f"its format is {data['format']!r}")
             if data["version"] > FORMAT_VERSION:
                 raise InputError(str(path), f"format {data['version']} is from a newer evowalk; upgrade")
+            history, checksums = data.pop("history", []), data.pop("checksums", None)
+            if checksums and checksums[0] != _head_checksum(data):
+                reason = 'it is damaged; run the search again or, if you edited it, delete its "checksums"'
+                raise InputError(str(path), reason)
+            if checksums and is_whole and history and checksums[1] != _history_checksum(history):
+                history, is_whole = [], False
             summary = _restored({f.name: data[f.name] for f in fields(Summary) if f.name in data})
             summary["stop_reason"] = StopReason(summary["stop_reason"])
-            return cls(
-                **summary,
-                spec=SearchSpec.parse(data["spec"], folder=None),
-                history=[Generation(**_restored(generation)) for generation in data.get("history", [])],
-            )
+            result = cls(**summary, spec=SearchSpec.from_stored(data["spec"]), history=history)
         except InputError:
             raise
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
+        except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
             reason = f"this is not a whole result file ({error}); make one with `evowalk search --out`"
             raise InputError(str(path), reason) from None
+        if not is_whole:
+            damage = (
+                f"this is not a whole result file: its history is damaged after {len(history):,} generations"
+            )
+            if not partial:
+                raise InputError(str(path), f"{damage}; Result.load(path, partial=True) reads the rest")
+            _log.warning("%s: %s. The winner is whole.", path, damage)
+        return result
 
 
 def generation_to_json(generation: Generation) -> dict[str, Any]:
@@ -91,12 +141,54 @@ def generation_to_json(generation: Generation) -> dict[str, Any]:
     return {name: _plain(value) for name, value in values if value is not None}
 
 
+def _decoded(text: str) -> tuple[dict[str, Any], bool]:
+    """Return a file's data, as far as it can be read, and whether that is all of it."""
+
+    def as_generation(data: dict[str, Any]) -> Any:
+        # At once, so that a long history is never held as dicts.
+        return Generation(**_restored(data)) if data.keys() >= {"index", "generation_best"} else data
+
+    decoder = json.JSONDecoder(object_hook=as_generation)
+    try:
+        return decoder.decode(text), True
+    except (ValueError, TypeError):
+        if not (start := _HISTORY_START.search(text)):
+            raise
+    data, end = json.loads(text[: start.start()] + "}") | {"history": []}, start.end()
+    with suppress(ValueError, TypeError):
+        while gap := _SEPARATOR.match(text, end):
+            generation, end = decoder.raw_decode(text, gap.end())
+            data["history"].append(generation)
+    return data, False
+
+
+def _head_checksum(head: dict[str, Any]) -> int:
+    """Checksums are of the values, so that a file that was laid out anew still passes."""
+    values = json.loads(json.dumps(head), parse_int=float)
+    return zlib.crc32(json.dumps(values, sort_keys=True).encode())
+
+
+def _history_checksum(history: Iterable[Generation]) -> int:
+    checksum = 0
+    for generation in history:
+        *numbers, best, details, population, fitness, parents = map(
+            generation.__getattribute__, Generation.__slots__
+        )
+        for part in ([*numbers, *map(details.get, sorted(details))], best, population, fitness, parents):
+            if part is not None:
+                values = np.array(part, "<f8")
+                checksum = zlib.crc32(values[np.isfinite(values)] + 0.0, checksum)
+    return checksum
+
+
 def _plain(value: Any) -> Any:
-    if isinstance(value, np.ndarray):
+    if isinstance(value, np.ndarray | np.generic):
         finite = np.isfinite(value)
         return (value if finite.all() else np.where(finite, value.astype(object), np.array(None))).tolist()
     if isinstance(value, dict):
         return {name: _plain(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_plain, value))
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 

@@ -1,21 +1,24 @@
 """Evaluates genomes and runs searches in this process."""
 
+import logging
 from collections.abc import Mapping
 from contextlib import closing
-from typing import TYPE_CHECKING, Any, TypeAlias
+from functools import partial
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..core.arrays import FloatArray
-from ..core.problem import TaskSpec
+from ..core.arrays import FloatArray, as_scores
+from ..core.errors import InputError
+from ..core.problem import TaskSpec, task_from
+from ..core.registry import is_ours
 from ..core.workers import Workers
 from ..optimizers.base import AlgorithmSpec
+from ..optimizers.loop import Loop
+from ..optimizers.settings import LoopSettings
 from .result import Result
 from .spec import SearchSpec
 from .stream import Source, Stream
-
-if TYPE_CHECKING:
-    from ..optimizers.loop import Loop
 
 Task: TypeAlias = str | Mapping[str, Any] | TaskSpec
 Algorithm: TypeAlias = str | Mapping[str, Any] | AlgorithmSpec
@@ -33,12 +36,33 @@ def evaluate(genomes: Any, task: Task = "walker", threads: int | None = None, *,
     Raises:
         InputError: The task is invalid, or a genome has the wrong length or lies out of bounds.
     """
-    spec = SearchSpec.parse({"task": task, "seed": seed})
-    with closing(spec.task.problem(Workers(threads))) as problem:
+    return score(genomes, task_from(task), Workers(threads), seed)["fitness"]
+
+
+def measure(
+    genomes: Any, task: Task = "walker", threads: int | None = None, *, seed: int = 0
+) -> dict[str, FloatArray]:
+    """Return each genome's "fitness" and the task's measures. The arguments are those of `evaluate`."""
+    return score(genomes, task_from(task), Workers(threads), seed, measures=True)
+
+
+def score(
+    genomes: Any, task: TaskSpec, workers: Workers, seed: int = 0, measures: bool = False
+) -> dict[str, FloatArray]:
+    """Check genomes and evaluate them. With `measures`, take the costly ones too."""
+    seed = LoopSettings.parse({"seed": seed}).seed or 0
+    try:
+        task.check()
+    except InputError as error:  # What an earlier search found must still get its score.
+        logging.getLogger("evowalk").warning("No new search may have this task. %s", error.within("task"))
+    with closing(task.problem(workers)) as problem:
         batch = problem.checked(genomes)
         if not len(batch):
-            return np.empty(0)
-        return problem.evaluate(batch, np.full(len(batch), spec.seed) if problem.noisy else None)
+            return {"fitness": np.empty(0)}
+        seeds = np.full(len(batch), seed) if problem.noisy else None
+        own = batch if is_ours(type(problem).__module__) else batch.copy()
+        scores = as_scores(problem.evaluate(own, seeds), len(batch), "task.evaluate")
+        return scores | problem.measures_of(batch, seed) | scores if measures else scores
 
 
 def stream(
@@ -69,29 +93,37 @@ def search(
             `target_fitness` and `max_seconds`.
 
     Raises:
-        InputError: Names the field at fault.
+        InputError: Names the field at fault. Whatever stops a search that is under way, such as Ctrl-C or
+            an error in the objective, has the best so far as its attribute `result`.
     """
     return stream(task, algorithm, threads=threads, **settings).result()
 
 
 def spec_from_arguments(
-    task: Task | SearchSpec, algorithm: Algorithm | None, settings: dict[str, Any]
+    task: Task | SearchSpec, algorithm: Algorithm | None, settings: dict[str, Any], *, elsewhere: bool = False
 ) -> SearchSpec:
-    """Return the spec that the arguments of `search` describe."""
+    """Return the spec that the arguments of `search` describe.
+
+    Args:
+        elsewhere: It is for a server, which may have kinds that are unknown here.
+    """
     if algorithm is not None:
         settings = settings | {"algorithm": algorithm}
     if isinstance(task, SearchSpec):
-        return task.replace(**settings)
-    return SearchSpec.parse({"task": task, **settings})
+        spec = task.replace(**settings)
+    else:
+        spec = SearchSpec.parse({"task": task, **settings}, elsewhere=elsewhere)
+    return spec if elsewhere else spec.loaded()
 
 
 def local_stream(spec: SearchSpec, workers: Workers) -> Stream:
     """Start the search of a spec. A spec that cannot run is refused now, not at the first generation."""
-    spec = spec.seeded()
-    return Stream(spec, _generations(spec.start(workers)))
+    spec = spec.seeded().loaded()
+    loop = spec.start(workers)
+    return Stream(spec, _generations(loop), partial(loop.summary, measured=False))
 
 
-def _generations(loop: "Loop") -> Source:
+def _generations(loop: Loop) -> Source:
     with closing(loop.problem):
         while loop.stop_reason is None:
             yield loop.step()

@@ -1,13 +1,16 @@
 """A search as data: task, algorithm, stop rule and seed."""
 
 import json
+import pickle
 import re
 import secrets
 import tomllib
+from collections.abc import Iterator
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, Self
 
+import cloudpickle
 from pydantic import Field, SerializationInfo, ValidationInfo, field_serializer, field_validator
 
 from ..core.errors import InputError
@@ -23,10 +26,12 @@ from ..optimizers.settings import LoopSettings
 
 # Drawn seeds stay exact in JavaScript, R and spreadsheets.
 SEED_BITS = 48
-# What an omitted field means in anything stored, whatever its default is today. Entries are only ever added.
-STORED_DEFAULTS: dict[str, dict[str, Any]] = json.loads(
-    files(__package__).joinpath("stored_defaults.json").read_bytes()
-)
+# How stored specs are parsed. The file says what an omitted field means there, whatever its default is
+# today, so its entries are only ever added to.
+STORED: dict[str, Any] = {
+    "folder": None,
+    "defaults": json.loads(files(__package__).joinpath("stored_defaults.json").read_bytes()),
+}
 
 
 class SearchSpec(LoopSettings):
@@ -59,10 +64,16 @@ class SearchSpec(LoopSettings):
     def __hash__(self) -> int:
         return hash(tuple(vars(self).values()))
 
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        # An objective is often a lambda, which `pickle` alone refuses.
+        if any(self.python_only_fields()):
+            return _unpickled, (cloudpickle.dumps(self.__getstate__()),)
+        return super().__reduce_ex__(protocol)
+
     @classmethod
     def from_stored(cls, data: Any) -> Self:
         """Return the search that any release stored as JSON data. It reads no file, and imports no code."""
-        return cls.parse(data, folder=None, defaults=STORED_DEFAULTS).accepted()
+        return cls.parse(data, **STORED).accepted()
 
     def accepted(self) -> Self:
         """Return this search as one that has been checked before."""
@@ -112,16 +123,28 @@ class SearchSpec(LoopSettings):
         except InputError as error:
             raise error.within("task") from None
         late = {"max_generations_after_breakthrough": "this task has no breakthrough"}
-        parts = {
-            "": (self, late if problem.breakthrough_fitness is None else {}),
-            "task.": (self.task, self.task.idle_settings()),
-            "algorithm.": (self.algorithm, self.algorithm.idle_settings(problem)),
-        }
-        return {
-            prefix + name: f"this has no effect, as {reasons[name]}; leave it out"
-            for prefix, (part, reasons) in parts.items()
-            for name in part.changed(*reasons)
-        }
+        reasons = (
+            (late if problem.breakthrough_fitness is None else {})
+            | {f"task.{name}": why for name, why in self.task.idle_settings().items()}
+            | {f"algorithm.{name}": why for name, why in self.algorithm.idle_settings(problem).items()}
+        )
+        idle = (path for path in self.changed_paths() if path in reasons)
+        return {path: f"this has no effect, as {reasons[path]}; leave it out" for path in idle}
+
+    def changed_paths(self) -> Iterator[str]:
+        """Yield the dotted path of each setting that differs from its default."""
+        for prefix, part in {"": self, "task.": self.task, "algorithm.": self.algorithm}.items():
+            fields = type(part).model_fields
+            given = part.model_fields_set & fields.keys()
+            yield from (
+                prefix + name for name in sorted(given) if getattr(part, name) != fields[name].default
+            )
+
+
+def _unpickled(state: bytes) -> SearchSpec:
+    spec = SearchSpec.__new__(SearchSpec)
+    spec.__setstate__(pickle.loads(state))
+    return spec
 
 
 def read_toml(path: Path) -> dict[str, Any]:

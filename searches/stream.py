@@ -1,10 +1,13 @@
 """A search in progress, wherever it runs."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
+from dataclasses import replace
 from typing import Self, TypeAlias, cast
 
+from ..core.arrays import FloatArray
 from ..core.errors import EvowalkError
-from ..core.generation import Generation, Summary
+from ..core.generation import Generation, StopReason, Summary
+from ..core.genome import of_task
 from .result import Result
 from .spec import SearchSpec
 
@@ -12,17 +15,27 @@ Source: TypeAlias = Generator[Generation, None, Summary]
 
 
 class Stream(Iterator[Generation]):
-    """The generations of a search, as they come. It keeps none of them.
+    """The generations of a search, as they come. Iterating keeps none of them, but for the best so far.
+
+    Args:
+        so_far: Sums up the unfinished search, if its source knows more than the generations tell.
 
     Attributes:
         spec: The search, with its seed.
         summary: How it ended; `None` until the stream is exhausted.
     """
 
-    def __init__(self, spec: SearchSpec, source: Source) -> None:
+    def __init__(
+        self, spec: SearchSpec, source: Source, so_far: Callable[[], Summary | None] | None = None
+    ) -> None:
         self.spec = spec
         self.summary: Summary | None = None
         self._source = source
+        self._so_far = so_far
+        self._history: list[Generation] = []
+        self._last: Generation | None = None
+        self._best: FloatArray | None = None
+        self._breakthrough: int | None = None
 
     @property
     def seed(self) -> int | None:
@@ -31,17 +44,41 @@ class Stream(Iterator[Generation]):
 
     def __next__(self) -> Generation:
         try:
-            return next(self._source)
+            generation = next(self._source)
         except StopIteration as end:
             self.summary = self.summary or end.value
             raise
+        except BaseException as error:
+            self._offer(error)
+            raise
+        if generation.best_genome is not None:
+            self._best = of_task(generation.best_genome, self.spec.task)
+            # A stream that starts in phase II has not seen the breakthrough.
+            if generation.phase == 2 and (self._last.phase == 1 if self._last else generation.index == 0):
+                self._breakthrough = generation.index
+        self._last = generation
+        return generation
 
     def result(self) -> Result:
-        """Run to the end. The result's history holds the generations that were not yet read."""
-        history = list(self)
-        if self.summary is None:
-            raise EvowalkError("this stream was closed before its search ended; start another")
-        return Result.of(self.spec, self.summary, history)
+        """Run to the end. The result's history holds the generations that were not read by iterating.
+
+        After an interrupt, an error or `close`, return the best so far.
+        """
+        try:
+            self._history.extend(self)
+        except BaseException as error:
+            self._offer(error)
+            raise
+        if result := self.so_far():
+            return result
+        raise EvowalkError("this stream ended before its first generation; start another")
+
+    def so_far(self) -> Result | None:
+        """Return what has been found, if anything, without running further."""
+        summary = self.summary
+        if summary is None and (found := (self._so_far and self._so_far()) or self._seen()):
+            summary = replace(found, stop_reason=StopReason.INTERRUPTED) if found.evaluations else None
+        return Result.of(self.spec, summary, list(self._history)) if summary else None
 
     def close(self) -> None:
         """Stop reading, and release what the stream holds."""
@@ -54,3 +91,12 @@ class Stream(Iterator[Generation]):
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def _seen(self) -> Summary | None:
+        return Summary.up_to(self._last, self._best, self._breakthrough) if self._last else None
+
+    def _offer(self, error: BaseException) -> None:
+        """Keep the best so far within reach of whoever gets `error`."""
+        if not hasattr(error, "result") and (result := self.so_far()):
+            vars(error)["result"] = result
+            error.add_note("The search's best so far is this error's `result`: sys.last_value.result")

@@ -39,7 +39,8 @@ class Rates(NamedTuple):
 @lru_cache(maxsize=64)
 def rates_for(size: int, genes: int, width: int) -> Rates:
     """Return the rates for batches of `size`, and a matrix of `genes` rows and `width` columns."""
-    weights = math.log((size + 1) / 2) - np.log(np.arange(1, size + 1))
+    # The last bit of NumPy's own logarithm depends on the processor.
+    weights = math.log((size + 1) / 2) - np.array([math.log(rank + 1) for rank in range(size)])
     better, worse = weights[: size // 2], weights[size // 2 :]
     better /= better.sum()
     worse /= -worse.sum()

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...core.arrays import FloatArray
 from ..base import Context, Optimizer, Population
-from ..descent import Descent, small_genomes
+from ..descent import Descent, first_genomes
 from .climb import Climb
 from .spec import MAX_GROWN_POPULATION, AutoSpec
 
@@ -22,6 +22,8 @@ MAX_DRAWS = 1000
 LEAST_GAIN = 0.004
 # A descent starts within ±REACH / ∜genes, takes steps of length STRIDE, and is evaluated every few of them.
 INITIAL_REACH, GRADIENT_STRIDE, GRADIENT_STEPS = 4.0, 1.8, 5
+# Those lengths suit weights with this range. Other genes take steps in proportion to theirs.
+WEIGHT_RANGE = 32.0
 DESCENT_PATIENCE = 30
 # Successive descents halve the stride, through this many lengths.
 STRIDES = 3
@@ -87,7 +89,7 @@ class Auto(Optimizer[AutoSpec]):
         starts = len(self.starts) if self.progress.generation == 0 else 0
         if self._follows_gradient:
             reach = INITIAL_REACH / self.problem.genes**0.25
-            genomes = small_genomes(self.problem, self.rng, max(1, starts), reach)
+            genomes = first_genomes(self.problem, self.rng, max(1, starts), reach)
         else:
             genomes = self.problem.hint(self.rng, max(self.spec.population_size, starts))
         return self.with_starts(genomes) if starts else genomes
@@ -135,6 +137,8 @@ class Auto(Optimizer[AutoSpec]):
     def _descent(self) -> Descent:
         # Adam moves every gene by about its rate.
         rate = GRADIENT_STRIDE / math.sqrt(self.problem.genes) / 2 ** (self.restarts % STRIDES)
+        if not self.problem.genes_are_weights:
+            rate *= float(np.mean(self.problem.upper - self.problem.lower)) / WEIGHT_RANGE
         return Descent(self.problem, self.progress, adam=True, rate=rate)
 
     def _start_descent(self) -> None:

@@ -1,10 +1,12 @@
 """The settings of the default algorithm."""
 
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
-from ..base import AlgorithmSpec, Context, Optimizer
+from ...core.lazy import deferred
+from ...core.problem import Problem
+from ..base import AlgorithmSpec
 
 MAX_AUTO_POPULATION = 10_000
 MAX_GROWN_POPULATION = 256
@@ -31,7 +33,7 @@ class AutoSpec(AlgorithmSpec):
     def largest_population(self) -> int:
         return max(self.population_size, MAX_GROWN_POPULATION)
 
-    def optimizer(self, context: Context) -> Optimizer[Any]:
-        from .optimizer import Auto  # Loads numba, which a client can do without.
+    def idle_settings(self, problem: Problem) -> dict[str, str]:
+        return {} if problem.has_gradient else {"use_gradient": "this task has no gradient"}
 
-        return Auto(self, context)
+    optimizer: ClassVar[Any] = deferred("evowalk.optimizers.auto.optimizer:Auto")

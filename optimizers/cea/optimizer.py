@@ -8,13 +8,12 @@ from ...core.arrays import FloatArray, IntArray
 from ...core.errors import InputError
 from ...core.generation import StopReason
 from ..base import Context, Optimizer, Population
-from ..descent import Descent, small_genomes
+from ..descent import Descent, first_genomes
 from ..kernels import hold
 from . import kernels
 from .kernels import AGE, EVALUATIONS, FITNESS, GRADIENT_STEPS, LIFE_COLUMNS, TRIAL_DEVIATION
 from .spec import CeaSpec
 
-DEFAULT_PRUNE_FITNESS = 0.95
 # An individual is several genomes long.
 MAX_CEILING_GENES = 12_500_000
 _OWN_FIGURES = {"age": AGE, "evaluations": EVALUATIONS, "gradient_steps": GRADIENT_STEPS}
@@ -61,7 +60,7 @@ class Cea(Optimizer[CeaSpec]):
         self._connections = (
             np.zeros(problem.genes, bool) if problem.connections is None else problem.connections
         )
-        unit = np.ones(problem.genes) if problem.has_gradient else (problem.upper - problem.lower) / 2
+        unit = np.ones(problem.genes) if problem.genes_are_weights else (problem.upper - problem.lower) / 2
         self._operators = np.array(
             [
                 problem.lower,
@@ -141,10 +140,8 @@ class Cea(Optimizer[CeaSpec]):
 
     def _founders(self) -> tuple[FloatArray, FloatArray]:
         spec, problem, size = self.spec, self.problem, self.spec.initial_population
-        if problem.has_gradient:
-            instinct, density = small_genomes(problem, self.rng, size, spec.initial_weight), 0.5
-        else:
-            instinct, density = problem.hint(self.rng, size), 0.9
+        instinct = first_genomes(problem, self.rng, size, spec.initial_weight)
+        density = 0.5 if problem.genes_are_weights else 0.9
         if spec.connection_probability is not None:
             density = spec.connection_probability
         present = self.rng.random(instinct.shape) < density
@@ -174,7 +171,7 @@ class Cea(Optimizer[CeaSpec]):
     def _quality(self, fitness: FloatArray, within_unit: bool) -> FloatArray:
         """Return the fitness on the scale of 0 to 1 that the probability functions need."""
         scaling = self.spec.fitness_scaling
-        if scaling == "raw" or (scaling == "auto" and within_unit and self.problem.has_gradient):
+        if scaling == "raw" or (scaling == "auto" and within_unit and self.problem.good_fitness is not None):
             return fitness if within_unit else fitness.clip(0, 1)
         ordered = np.sort(fitness)
         # Equals share the middle of their ranks.
@@ -221,9 +218,8 @@ class Cea(Optimizer[CeaSpec]):
 
     def _fitness_to_keep(self) -> float:
         if self.problem.connections is None or self.problem.noisy:
-            raise InputError("prune", "only the walker's and the oscillator's networks can be pruned")
-        usual = DEFAULT_PRUNE_FITNESS if self.problem.has_gradient else None
-        for fitness in (self.spec.prune_fitness, self.target_fitness, usual):
+            raise InputError("prune", "this needs a task that has connections and no noise; leave it out")
+        for fitness in (self.spec.prune_fitness, self.target_fitness, self.problem.good_fitness):
             if fitness is not None:
                 return fitness
         raise InputError("prune_fitness", "give the fitness that the pruned network must keep")

@@ -1,16 +1,16 @@
 """The settings of the Continual Evolution Algorithm (CEA)."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from ...core.errors import InputError
+from ...core.lazy import deferred
 from ...core.limits import MAX_POPULATION
 from ...core.problem import Problem
 from ...core.spec import Spec
-from ..base import Context, Optimizer
 from ..descent import DescentSpec
 from .functions import Balance, FunctionSet, RawProbability, paper_set
 
@@ -54,7 +54,7 @@ class CeaSpec(DescentSpec):
         None,
         ge=0,
         le=1,
-        description="Chance that a connection exists at the start: 0.5, or 0.9 without a gradient.",
+        description="Chance that a connection exists at the start: 0.9, or 0.5 if genes are weights.",
     )
     mutation_probability: float = Field(
         0.05, ge=0, le=1, description="Chance that a child's gene is mutated."
@@ -63,7 +63,7 @@ class CeaSpec(DescentSpec):
         0.1,
         ge=0,
         le=1e4,
-        description="Standard deviation of a mutation. Without a gradient, a gene's range counts as 2.",
+        description="Standard deviation of a mutation. Unless genes are weights, a gene's range counts as 2.",
     )
     flip_probability: float = Field(
         0.05, ge=0, le=1, description="Chance that a child's connection is switched on or off."
@@ -77,7 +77,7 @@ class CeaSpec(DescentSpec):
     fitness_scaling: Literal["auto", "raw", "rank"] = Field(
         "auto",
         description="What the probability functions see: fitness clipped to [0, 1], or its rank. "
-        "'auto' is 'raw' while a task with a gradient gives fitness within [0, 1], and else 'rank'.",
+        "'auto' is 'raw' on a task whose fitness runs from 0 to 1, such as the oscillator, and else 'rank'.",
     )
     trial_deviation: float = Field(
         0.3,
@@ -172,7 +172,18 @@ class CeaSpec(DescentSpec):
         budget = problem.evaluation_budget // 5 if problem.has_gradient else problem.evaluation_budget
         return max(budget, 50 * self.largest_population)
 
-    def optimizer(self, context: Context) -> Optimizer[Any]:
-        from .optimizer import Cea  # Loads numba, which a program that only builds specs can do without.
+    def idle_settings(self, problem: Problem) -> dict[str, str]:
+        idle = super().idle_settings(problem)
+        if problem.breakthrough_fitness is None:
+            idle["redraw_on_plateau"] = "this task has no breakthrough"
+        if problem.has_gradient:
+            idle |= dict.fromkeys(["trial_deviation", "redraw_on_plateau"], "this task has a gradient")
+        if problem.connections is None:
+            idle |= dict.fromkeys(
+                ["connection_probability", "flip_probability"], "this task has no connections"
+            )
+        if not self.gradient_steps:
+            idle |= dict.fromkeys(["learning_rate", "adam", "trial_deviation"], "gradient_steps is 0")
+        return idle if self.prune else idle | {"prune_patience": "prune is false"}
 
-        return Cea(self, context)
+    optimizer: ClassVar[Any] = deferred("evowalk.optimizers.cea.optimizer:Cea")

@@ -4,10 +4,9 @@ import hashlib
 import itertools
 import json
 import math
+import re
 from collections.abc import Iterable, Iterator, Mapping
-from copy import deepcopy
 from dataclasses import dataclass
-from pathlib import Path
 from reprlib import repr as short_repr
 from typing import Any, TypeAlias
 
@@ -15,8 +14,10 @@ import numpy as np
 from pydantic_core import to_jsonable_python
 
 from ...core.errors import InputError
-from ...core.spec import Spec
-from ..spec import SearchSpec
+from ...core.kinds import STAMP, Absent, KindSpec, kind_name
+from ...core.registry import ROLES, is_ours
+from ...core.spec import Spec, set_field
+from ..spec import STORED, SearchSpec
 from .table import Row, Value
 
 Grid: TypeAlias = dict[str, tuple[Any, ...]]
@@ -26,7 +27,6 @@ MAX_CELLS = 10_000
 MAX_SPEC_BYTES = 64 * 2**20
 _MAX_PATH_PARTS = 8
 _MAX_LABEL_LENGTH = 240
-_KINDS = ("task", "algorithm")
 
 
 @dataclass(frozen=True)
@@ -48,14 +48,17 @@ class Cell:
         return _in_cell(error, self.labels)
 
 
-def settings_of(search: SearchSpec) -> dict[str, Any]:
-    """Return, as JSON data, the kinds of a search and every field that differs from its default."""
-    return {name: _essence(getattr(search, name)) for name in _KINDS} | search.model_dump(
-        mode="json", exclude_defaults=True, exclude=set(_KINDS)
-    )
+def settings_of(search: SearchSpec, *, whole: bool = True) -> dict[str, Any]:
+    """Return a search as JSON data for `SearchSpec.from_stored`, without the fields that it fills in.
+
+    Args:
+        whole: Keep the defaults of a user's own kind, which nothing else records.
+    """
+    parts = {role: _essence(getattr(search, role), whole=whole) for role in ROLES}
+    return parts | {name: value for name, value in _unusual(search).items() if name not in ROLES}
 
 
-def read_grid(search: SearchSpec, given: Any, folder: Path | None) -> Grid:
+def read_grid(search: SearchSpec, given: Any, context: dict[str, Any]) -> Grid:
     """Validate every cell, and return the grid in its one spelling: JSON data that names no file."""
     if not isinstance(given, Mapping):
         raise InputError("", "give a list of values for each field, as in algorithm.elites = [1, 2]")
@@ -69,7 +72,7 @@ def read_grid(search: SearchSpec, given: Any, folder: Path | None) -> Grid:
 
     spelled: dict[str, dict[int, Any]] = {path: {} for path in axes}
     places = itertools.product(*(range(len(values)) for values in axes.values()))
-    for place, cell in zip(places, expand(search, axes, folder), strict=True):
+    for place, cell in zip(places, expand(search, axes, context), strict=True):
         for path, position in zip(axes, place, strict=True):
             if position not in spelled[path]:
                 spelled[path][position] = _as_understood(cell.search, path, axes[path][position], axes)
@@ -82,14 +85,14 @@ def read_grid(search: SearchSpec, given: Any, folder: Path | None) -> Grid:
     return grid
 
 
-def expand(search: SearchSpec, grid: Grid, folder: Path | None = None) -> Iterator[Cell]:
+def expand(search: SearchSpec, grid: Grid, context: dict[str, Any] = STORED) -> Iterator[Cell]:
     """Yield the cells of a grid. Its last path varies fastest."""
-    base, size = settings_of(search), 0
+    base, size = settings_of(search, whole=False), 0
     for values in itertools.product(*grid.values()):
         chosen = dict(zip(grid, values, strict=True))
         labels = {path: _label(value) for path, value in chosen.items()}
         try:
-            varied = SearchSpec.parse(_with_values(base, chosen), folder=folder)
+            varied = SearchSpec.parse(_with_values(base, chosen), **context).accepted()
             refuse_python_objects(varied)
         except InputError as error:
             raise _in_cell(error, labels) from None
@@ -104,7 +107,8 @@ def refuse_python_objects(spec: Spec) -> None:
     """Refuse what a row could not record, and so neither rerun nor tell from another study's."""
     for path in spec.python_only_fields():
         raise InputError(
-            path, "a study holds data, not Python objects; call evowalk.search in a loop instead"
+            path,
+            "a study holds data, not Python objects; put this in a subclass of TaskSpec or AlgorithmSpec",
         )
 
 
@@ -133,35 +137,28 @@ def _listed(path: str, values: Any) -> tuple[Any, ...]:
 
 def _as_data(value: Any) -> Any:
     if isinstance(value, Spec):
-        kind = value.model_dump(include={"kind"})
-        return kind | value.model_dump(mode="json", exclude_unset=True)
+        return _heading(value) | value.model_dump(mode="json", exclude_unset=True)
     return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
 
 
 def _with_values(base: dict[str, Any], chosen: dict[str, Any]) -> dict[str, Any]:
-    fields = deepcopy(base)
+    fields = dict(base)
     # Whole tables first, so that a longer path changes what they set.
     for path in sorted(chosen, key=lambda path: path.count(".")):
-        *parents, name = path.split(".")
-        value = deepcopy(chosen[path])
-        if path in _KINDS:
-            value = _over(fields[path], value)
-        table = fields
-        for parent in parents:
-            if isinstance(table.get(parent), str):
-                table[parent] = {"kind": table[parent]}
-            table = table.setdefault(parent, {})
-            if not isinstance(table, dict):
-                raise InputError(path, f"{parent} has no fields to vary; list whole values for it")
-        table[name] = value
+        role, _, inner = path.partition(".")
+        set_field(fields, path, _over(role, fields[role], chosen[path]) if path in ROLES else chosen[path])
+        if role in ROLES and inner == "kind":
+            fields[role].pop(STAMP, None)
     return fields
 
 
-def _over(base: dict[str, Any], value: Any) -> Any:
+def _over(role: Any, base: dict[str, Any], value: Any) -> Any:
     """A task or algorithm of the search's own kind keeps the search's settings. Another starts afresh."""
     value = {"kind": value} if isinstance(value, str) else value
-    if isinstance(value, Mapping) and str(value.get("kind", base["kind"])).strip().lower() == base["kind"]:
-        return base | dict(value)
+    if isinstance(value, Mapping):
+        name = kind_name(role, value) if "kind" in value else base["kind"]
+        if name in (base["kind"], base.get(STAMP, "").partition("#")[0]):
+            return base | dict(value)
     return value
 
 
@@ -169,21 +166,50 @@ def _as_understood(search: SearchSpec, path: str, given: Any, paths: Iterable[st
     """Return what the value `given` for `path` became in `search`, less what other paths set in it."""
     value: Any = search
     for name in path.split("."):
-        if not isinstance(value, Spec) or name not in type(value).model_fields:
+        if not isinstance(value, Spec) or name not in dict(value):
             raise InputError(path, "this cannot be varied on its own; list whole tables for its parent")
-        value = getattr(value, name)
-    if path in _KINDS:
+        parent, value = value, getattr(value, name)
+    if path in ROLES:
         # A default that was spelled out stays, because it overrides the search's own setting.
-        named = {"kind", *given} if isinstance(given, Mapping) else {"kind"}
-        value = {name: _essence(item) for name, item in value if name in named}
+        named = {
+            *(given if isinstance(given, Mapping) else ()),
+            *(_unusual(value).keys() - value.model_fields_set),
+        }
+        value = _heading(value) | {name: _essence(item) for name, item in value if name in named}
+    elif name == "kind" and STAMP in _heading(parent):
+        value = f"{value}@{_heading(parent)[STAMP]}"
     return _without(_essence(value), path, set(paths))
 
 
-def _essence(value: Any) -> Any:
+def _heading(spec: Spec) -> dict[str, Any]:
+    return spec.model_dump(include={"kind"}) | (spec.stamp() if isinstance(spec, KindSpec) else {})
+
+
+def _essence(value: Any, *, whole: bool = False) -> Any:
     """Return JSON data that is the same however `value` was spelled."""
-    if isinstance(value, Spec):
-        return value.model_dump(include={"kind"}) | value.model_dump(mode="json", exclude_defaults=True)
-    return to_jsonable_python(value)
+    if not isinstance(value, Spec):
+        return to_jsonable_python(value)
+    heading = _heading(value)
+    return heading | (value.model_dump(mode="json") if whole and STAMP in heading else _unusual(value))
+
+
+def _unusual(value: Any) -> Any:
+    """Return JSON data without the fields that have their default, both today's and the stored one."""
+    if isinstance(value, tuple) and value and isinstance(value[0], Spec):
+        return list(map(_unusual, value))
+    if not isinstance(value, Spec):
+        return to_jsonable_python(value)
+    cls = type(value)
+    if not is_ours(cls.__module__) or isinstance(value, Absent):
+        return value.model_dump(mode="json", exclude_defaults=True)
+    stored = STORED["defaults"].get(cls.__name__, {})
+    data = {name: _unusual(item) for name, item in value if not cls.model_fields[name].exclude}
+    return {
+        name: item
+        for name, item in data.items()
+        if item != stored.get(name, item)
+        or getattr(value, name) != cls.model_fields[name].get_default(call_default_factory=True)
+    }
 
 
 def _without(value: Any, path: str, paths: set[str]) -> Any:
@@ -203,11 +229,15 @@ def _label(value: Any) -> Value:
 
 def _spelled(value: Any) -> Value:
     """Spell a table as `ga(elites=2)`, and a list as JSON."""
-    if value is None or isinstance(value, bool | int | float | str):
+    if isinstance(value, str):
+        return re.sub(r"@[^@]+:\w+#.*", "", value)  # The stamp after a kind.
+    if value is None or isinstance(value, bool | int | float):
         return value
     if not isinstance(value, Mapping):
         return json.dumps(value, default=repr, skipkeys=True)
-    fields = ", ".join(f"{name}={_spelled(item)}" for name, item in value.items() if name != "kind")
+    fields = ", ".join(
+        f"{name}={_spelled(item)}" for name, item in value.items() if name not in ("kind", STAMP)
+    )
     return f"{value.get('kind', '')}({fields})" if fields else str(value.get("kind", "default"))
 
 

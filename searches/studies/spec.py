@@ -4,6 +4,7 @@ import hashlib
 import json
 import secrets
 from collections.abc import Mapping
+from contextlib import closing
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -13,9 +14,9 @@ from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from ...core.errors import InputError
 from ...core.limits import MAX_INTEGER
-from ...core.spec import Spec, folder_of
+from ...core.spec import Spec, context_of
 from ...core.workers import Workers
-from ..spec import SEED_BITS, SearchSpec, read_toml
+from ..spec import SEED_BITS, STORED, SearchSpec, read_toml
 from .grid import Cell, Grid, expand, read_grid, refuse_python_objects, settings_of
 from .table import Row
 
@@ -53,7 +54,7 @@ class StudySpec(Spec):
     @field_validator("grid", mode="before")
     @classmethod
     def _read_grid(cls, given: Any, info: ValidationInfo) -> Grid:
-        return read_grid(info.data["search"], given, folder_of(info)) if "search" in info.data else {}
+        return read_grid(info.data["search"], given, context_of(info)) if "search" in info.data else {}
 
     @model_validator(mode="after")
     def _check_size(self) -> Self:
@@ -92,19 +93,31 @@ class StudySpec(Spec):
     @classmethod
     def from_stored(cls, data: Any) -> Self:
         """Return the study that any release stored with `to_json`. It reads no file, and imports no code."""
-        return cls.parse(data, folder=None)
+        return cls.parse(data, **STORED)
 
     def to_json(self) -> str:
         """Return the spec as JSON. Equal studies give equal text."""
         return json.dumps(self.model_dump(exclude={"search"}) | {"search": settings_of(self.search)})
 
-    def check_runnable(self, workers: Workers) -> None:
-        """Refuse a cell whose algorithm does not suit its task. Unlike validation, this builds problems."""
+    def check_runnable(self, workers: Workers, *, new: bool = True) -> None:
+        """Refuse a cell that cannot run. Unlike validation, this builds problems.
+
+        Args:
+            new: Also refuse what no new search may have. A setting needs an effect in one cell only.
+        """
+        idle: dict[str, InputError] = {}
+        used: set[str] = set()
         for cell in self.cells:
             try:
-                cell.search.seeded().start(workers).problem.close()
+                search = cell.search.seeded().loaded(same_code=True)
+                with closing(search.start(workers).problem) as problem:
+                    faults = search.check(problem) if new else {}
             except InputError as error:
                 raise cell.blame(error) from None
+            idle |= {path: InputError(path, reason) for path, reason in faults.items()}
+            used |= set(search.changed_paths()) - faults.keys()
+        for path in sorted(idle.keys() - used):
+            raise idle[path]
 
     def cell_of(self, row: int) -> Cell:
         """Return the cell that a row belongs to."""

@@ -954,7 +954,9 @@ class CeaSpec(google.protobuf.message.Message):
     learning_rate: builtins.float
     """Size of a gradient step: 0.4, or 0.2 with Adam. At least 0, at most 10000.0."""
     initial_weight: builtins.float
-    """On a task with a gradient, genes start uniform within ± this. At least 0, at most 10000.0. Default: 0.5."""
+    """Genes that are weights, as on the oscillator, start within ± this. At least 0, at most 10000.0. Default:
+    0.5.
+    """
     function_set: builtins.int
     """Which of the paper's sets of probability functions. At least 1, at most 6. Default: 2."""
     max_population: builtins.int
@@ -972,12 +974,12 @@ class CeaSpec(google.protobuf.message.Message):
     max_age: builtins.int
     """The age that the probability functions count as 1. At least 1, at most 1000000000. Default: 70."""
     connection_probability: builtins.float
-    """Chance that a connection exists at the start: 0.5, or 0.9 without a gradient. At least 0, at most 1."""
+    """Chance that a connection exists at the start: 0.9, or 0.5 if genes are weights. At least 0, at most 1."""
     mutation_probability: builtins.float
     """Chance that a child's gene is mutated. At least 0, at most 1. Default: 0.05."""
     mutation_deviation: builtins.float
-    """Standard deviation of a mutation. Without a gradient, a gene's range counts as 2. At least 0, at most
-    10000.0. Default: 0.1.
+    """Standard deviation of a mutation. Unless genes are weights, a gene's range counts as 2. At least 0, at
+    most 10000.0. Default: 0.1.
     """
     flip_probability: builtins.float
     """Chance that a child's connection is switched on or off. At least 0, at most 1. Default: 0.05."""
@@ -988,8 +990,8 @@ class CeaSpec(google.protobuf.message.Message):
     keep_best: builtins.bool
     """Spare each generation's fittest from death. Default: false."""
     fitness_scaling: global___CeaSpec.FitnessScaling.ValueType
-    """What the probability functions see: fitness clipped to [0, 1], or its rank. 'auto' is 'raw' while a task
-    with a gradient gives fitness within [0, 1], and else 'rank'. Default: 'auto'.
+    """What the probability functions see: fitness clipped to [0, 1], or its rank. 'auto' is 'raw' on a task
+    whose fitness runs from 0 to 1, such as the oscillator, and else 'rank'. Default: 'auto'.
     """
     trial_deviation: builtins.float
     """Without a gradient: the first and greatest standard deviation of an individual's trials, a gene's range
@@ -1108,7 +1110,9 @@ class RtrlSpec(google.protobuf.message.Message):
     learning_rate: builtins.float
     """Size of a gradient step: 0.4, or 0.2 with Adam. At least 0, at most 10000.0."""
     initial_weight: builtins.float
-    """On a task with a gradient, genes start uniform within ± this. At least 0, at most 10000.0. Default: 0.5."""
+    """Genes that are weights, as on the oscillator, start within ± this. At least 0, at most 10000.0. Default:
+    0.5.
+    """
     gradient_steps: builtins.int
     """Gradient steps between two evaluations. At least 1, at most 100000. Default: 1."""
     def __init__(
@@ -1175,7 +1179,9 @@ class DeSpec(google.protobuf.message.Message):
     crossover_rate: builtins.float
     """CR, the chance that a gene comes from the mutant. One always does. At least 0, at most 1. Default: 0.2."""
     initial_weight: builtins.float
-    """On a task with a gradient, genes start uniform within ± this. At least 0, at most 10000.0. Default: 0.5."""
+    """Genes that are weights, as on the oscillator, start within ± this. At least 0, at most 10000.0. Default:
+    0.5.
+    """
     def __init__(
         self,
         *,
