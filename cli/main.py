@@ -2,11 +2,17 @@
 
 import logging
 import sys
+from argparse import ArgumentParser
 from importlib import import_module
+from pathlib import Path
+from typing import Any
 
 import typer
+from typer.core import TyperCommand
 
+from ..core import registry
 from ..core.errors import EvowalkError, InputError
+from .terminal import interrupt_on_signals, spell_out_what_cannot_be_encoded
 
 # Each command's module and function. Only the one that runs is imported.
 _COMMANDS = {
@@ -23,6 +29,29 @@ _COMMANDS = {
     "cancel": ("remote", "cancel"),
     "delete": ("remote", "delete"),
 }
+_TAKE_FIELDS = ("search", "submit")
+_IMPORT_HELP = (
+    "--import MODULE",
+    "Import your own tasks and algorithms from a module or .py file. Repeatable.",
+)
+
+
+class _Command(TyperCommand):
+    """Shows its options in groups, the common ones first."""
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        groups: dict[str, list[tuple[str, str]]] = {"Arguments": [], "Options": []}
+        for parameter in self.get_params(ctx):
+            if record := parameter.get_help_record(ctx):
+                usual = "Arguments" if parameter.param_type_name == "argument" else "Options"
+                groups.setdefault(getattr(parameter, "rich_help_panel", None) or usual, []).append(record)
+        groups["Options"].insert(-1, _IMPORT_HELP)
+        if self.name in _TAKE_FIELDS:
+            groups |= import_module(".spec_options", __package__).help_by_kind()
+        for title, records in groups.items():
+            if records:
+                with formatter.section(title):
+                    formatter.write_dl(records)
 
 
 def _show_version(wanted: bool) -> None:
@@ -43,6 +72,11 @@ def _about(
 
 def main() -> None:
     """Run the command line. Exits with 2 for bad input, 1 for another failure and 130 when interrupted."""
+    spell_out_what_cannot_be_encoded()
+    # Every command takes this option, and the modules are needed before any spec is read.
+    imports = ArgumentParser("evowalk", add_help=False, allow_abbrev=False)
+    imports.add_argument("--import", action="append", default=[], dest="modules", metavar="MODULE")
+    given, arguments = imports.parse_known_args()
     app = typer.Typer(
         callback=_about,
         no_args_is_help=True,
@@ -50,14 +84,24 @@ def main() -> None:
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
-    for name in set(sys.argv[1:2]) & set(_COMMANDS) or _COMMANDS:
+    for name in set(arguments[:1]) & set(_COMMANDS) or _COMMANDS:
         module, function = _COMMANDS[name]
-        app.command(name)(getattr(import_module(f".{module}", __package__), function))
+        register = app.command(
+            name, cls=_Command, context_settings={"ignore_unknown_options": name in _TAKE_FIELDS}
+        )
+        register(getattr(import_module(f".{module}", __package__), function))
     notices = logging.getLogger("evowalk")
     notices.setLevel(logging.INFO)
     notices.addHandler(logging.StreamHandler())
+    if arguments[:1] != ["serve"]:
+        interrupt_on_signals()
     try:
-        app()
-    except EvowalkError as error:
+        for module in given.modules:
+            file = Path(module)
+            registry.imported(*((file.stem, file.parent) if file.suffix == ".py" else (module, Path())))
+        app(arguments)
+    except Exception as failure:
+        if not isinstance(error := registry.blamed(failure), EvowalkError):
+            raise
         typer.echo(f"error: {error}", err=True)
         sys.exit(2 if isinstance(error, InputError) else 1)

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from ..core.errors import InputError
+from ..core.spec import set_field
 
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 OutOption = Annotated[Path | None, typer.Option(help="Save the result, with its history, in this JSON file.")]
@@ -27,21 +28,11 @@ def parse_value(text: str) -> Any:
     return values[0] if len(values) == 1 else values
 
 
-def set_field(data: dict[str, Any], path: str, value: Any) -> None:
-    """Set a dotted path in a spec's fields. A name on the way becomes a table of that `kind`."""
-    *tables, name = path.replace("-", "_").split(".")
-    for table in tables:
-        inner = data.get(table, {})
-        data[table] = inner if isinstance(inner, dict) else {"kind": inner}
-        data = data[table]
-    data[name] = value
-
-
 def apply_settings(data: dict[str, Any], assignments: Iterable[str] | None) -> dict[str, Any]:
     """Apply each `--set FIELD=VALUE` to a spec's fields, and return them."""
     for assignment in assignments or ():
         path, equals, value = assignment.partition("=")
         if not equals:
             raise InputError("--set", f"give FIELD=VALUE, such as task.neurons=5, not {assignment!r}")
-        set_field(data, path.strip(), parse_value(value.strip()))
+        set_field(data, path.strip().replace("-", "_"), parse_value(value.strip()))
     return data

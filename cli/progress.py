@@ -1,9 +1,10 @@
-"""Shows a study's progress on standard error."""
+"""Shows progress on standard error: a line that is redrawn on a terminal, or added to a log now and then."""
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import timedelta
+from typing import Any
 
 import typer
 from rich.console import Console
@@ -12,30 +13,45 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from ..searches.studies.results import Progress
+from ..core.generation import Generation
 
 
 @contextmanager
-def progress_bar(label: str = "") -> Iterator[Callable[[Progress], None]]:
-    """Yield the `progress` argument of a study. It redraws a bar on a terminal, and adds lines to a log."""
+def progress_bar(label: str = "") -> Iterator[Callable[[Any], None]]:
+    """Yield a function that takes a search's `Generation` or a study's `Progress`."""
     console = Console(stderr=True)
-    interval = 0.1 if console.is_terminal else 5.0
-    due, ended = 0.0, False
+    live = Live(console=console, auto_refresh=False, redirect_stdout=False)
+    interval, due, unshown = 0.1 if console.is_terminal else 5.0, 0.0, None
 
-    def show(progress: Progress) -> None:
-        nonlocal due, ended
-        if ended or (time.monotonic() < due and progress.done < progress.total):
-            return
-        due, ended = time.monotonic() + interval, progress.done == progress.total
-        line = f"{label}  {progress.done:,} of {progress.total:,} searches".lstrip()
-        if progress.seconds_left:
-            line += f", {timedelta(seconds=round(progress.seconds_left))} left"
-        if console.is_terminal:
-            bar = Table.grid(padding=(0, 2))
-            bar.add_row(ProgressBar(progress.total, progress.done, width=24), Text(line))
-            live.update(bar, refresh=True)
-        else:
-            typer.echo(line, err=True)
+    def draw(news: Any) -> None:
+        line, row = f"{label}  {_line(news)}".lstrip(), Table.grid(padding=(0, 2))
+        bars = [] if isinstance(news, Generation) else [ProgressBar(news.total, news.done, width=24)]
+        row.add_row(*bars, Text(line))
+        with suppress(OSError):  # The work outlives its terminal.
+            live.update(row, refresh=True) if console.is_terminal else typer.echo(line, err=True)
 
-    with Live(console=console, auto_refresh=False, redirect_stdout=False) as live:
+    def show(news: Any) -> None:
+        nonlocal due, unshown
+        unshown = news
+        if (now := time.monotonic()) >= due:
+            due, unshown = now + interval, None
+            draw(news)
+
+    live.start()
+    try:
         yield show
+        if unshown is not None:
+            draw(unshown)
+    finally:
+        with suppress(OSError):
+            live.stop()
+
+
+def _line(news: Any) -> str:
+    if isinstance(news, Generation):
+        return (
+            f"generation {news.index:,}  best {news.best_fitness:.4f}  mean {news.mean_fitness:.4f}  "
+            f"evaluations {news.evaluations:,}  phase {news.phase}"
+        )
+    left = f", {timedelta(seconds=round(news.seconds_left))} left" if news.seconds_left else ""
+    return f"{news.done:,} of {news.total:,} searches{left}"

@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ..core.errors import InputError
-from ..core.files import check_writable
+from ..core.files import check_output
+from ..core.lazy import deferred
 from ..core.workers import Workers
+from ..searches.result import RESULT_FILE
 from ..searches.run import local_stream
 from ..searches.spec import SearchSpec
 from .connect import with_client
@@ -17,6 +19,10 @@ from .spec_options import SpecFileArgument, build_spec, with_spec_options
 
 if TYPE_CHECKING:
     from ..client.client import Client
+
+
+checkpointed = deferred("evowalk.searches.store.local:checkpointed")
+circuit_file = deferred("evowalk.envs.walker.circuit_file")
 
 
 @with_client
@@ -36,8 +42,8 @@ def search(
 ) -> None:
     """Run one search. Ctrl-C stops it and keeps what was found."""
     if out is not None:
-        check_writable(out)
-    spec = build_spec(spec_file, fields, settings)
+        check_output(out, RESULT_FILE, [spec_file, start])
+    spec = build_spec(spec_file, fields, settings, elsewhere=client is not None)
     if start is not None:
         spec = _starting_from(start, spec)
     if client is not None:
@@ -47,8 +53,6 @@ def search(
             )
         stream = client.stream(spec)
     elif checkpoint is not None:
-        from ..searches.store.local import checkpointed
-
         is_described = any(each is not None for each in (spec_file, start, settings, *fields.values()))
         resumes_any = not is_described and any(checkpoint.glob("*"))
         stream = checkpointed(None if resumes_any else spec, checkpoint, Workers(threads))
@@ -58,7 +62,5 @@ def search(
 
 
 def _starting_from(file: Path, spec: SearchSpec) -> SearchSpec:
-    from ..envs.walker.circuit_file import read_circuit, start_from
-
-    task, genome = start_from(read_circuit(file), spec.task)
+    task, genome = circuit_file.start_from(circuit_file.read_circuit(file), spec.task)
     return spec.replace(task=task, initial_genomes=(genome.tolist(), *spec.initial_genomes))

@@ -1,103 +1,187 @@
 """An option for every field of a search, made from the specs so that none is described twice."""
 
 import inspect
-from collections.abc import Callable, Iterator, Mapping
+import logging
+import sys
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 from pydantic.fields import FieldInfo
 
+from ..core import registry
 from ..core.errors import InputError
-from ..core.kinds import kind_name
-from ..core.registry import classes
-from ..core.spec import Spec
+from ..core.kinds import STAMP, kind_name
+from ..core.registry import ROLES, Role
+from ..core.spec import Spec, set_field
 from ..optimizers.settings import LoopSettings
 from ..searches.spec import SearchSpec, read_toml
-from .options import apply_settings, parse_value, set_field
+from .options import apply_settings, parse_value
 
-TASKS = classes("task", ours=True)
-ALGORITHMS = classes("algorithm", ours=True)
-
-SpecFileArgument = Annotated[
-    Path | None, typer.Argument(metavar="SPEC.toml", help="A search's fields. Options override them.")
+SpecFileArgument = Path | None
+_Words = Annotated[
+    list[str] | None, typer.Argument(metavar="[SPEC.toml]", help="A search's fields. Options override them.")
 ]
-
-_PARTS: dict[Any, Mapping[str, type[Spec]]] = {"algorithm": ALGORITHMS, "task": TASKS}
 
 
 def with_spec_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command that ends in `**fields` an option for each field. Pass `fields` to `build_spec`."""
-    signature = inspect.signature(command)
-    own = [each for each in signature.parameters.values() if each.kind is not each.VAR_KEYWORD]
-    command.__signature__ = signature.replace(parameters=[*own, *_options()])  # type: ignore[attr-defined]
-    return command
+    """Give a command with `spec_file` and `**fields` an option for each field. Pass both to `build_spec`.
+
+    Which fields a task and an algorithm have is known only once they are chosen, so typer leaves those be.
+    """
+    own = inspect.signature(command).parameters
+    kept = [each for each in own.values() if each.kind is not each.VAR_KEYWORD and each.name != "spec_file"]
+    words = inspect.Parameter("words", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=_Words)
+
+    def run(words: list[str] | None, **options: Any) -> None:
+        file, fields = _read_words(words or [])
+        command(spec_file=file, **options, **{f"--{name}": value for name, value in fields.items()})
+
+    parameters = [words, *_common_options(), *(each.replace(kind=each.KEYWORD_ONLY) for each in kept)]
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__name__, run.__doc__ = command.__name__, command.__doc__
+    return run
 
 
-def build_spec(file: Path | None, fields: Mapping[str, Any], settings: list[str] | None) -> SearchSpec:
+def build_spec(
+    file: Path | None, fields: Mapping[str, Any], settings: list[str] | None, *, elsewhere: bool = False
+) -> SearchSpec:
     """Return the search that a file, the field options and `--set` describe, the later overriding."""
     data: dict[str, Any] = {}
     if file is not None:
         # Parsed first, so that paths in the file start from its own folder.
-        data = _given_fields(SearchSpec.parse(read_toml(file), folder=file.parent))
-    given = {name: value for name, value in fields.items() if value is not None}
-    for part in _PARTS:
-        current = kind_name(part, data.get(part, {}))
-        if (kind := kind_name(part, given.pop(part, current))) != current:
-            data[part] = {"kind": kind}
+        spec = SearchSpec.parse(read_toml(file), folder=file.parent, elsewhere=elsewhere)
+        data = spec.model_dump(exclude_unset=True)
+    given = {name.removeprefix("--"): value for name, value in fields.items() if value is not None}
+    for role in ROLES:
+        current = data.setdefault(role, {})
+        current.setdefault("kind", registry.default_kind(role))
+        name = kind_name(role, given.pop(role, current))
+        if name not in (current["kind"], current.get(STAMP, "").partition("#")[0]):
+            data[role] = {"kind": name}
+    # Twice, because `--set` may choose the kinds whose fields the options are.
+    chosen = apply_settings(dict(data), settings)
+    known = {role: _fields_of(role, kind_name(role, chosen[role]), elsewhere) for role in ROLES}
     for name, value in given.items():
-        set_field(data, _path_of(name, data), parse_value(value) if isinstance(value, str) else value)
-    return SearchSpec.parse(apply_settings(data, settings))
+        set_field(
+            data, _path_of(name, known, chosen), parse_value(value) if isinstance(value, str) else value
+        )
+    _note_hidden_fields(known, given)
+    return SearchSpec.parse(apply_settings(data, settings), elsewhere=elsewhere)
 
 
-def _given_fields(spec: SearchSpec) -> dict[str, Any]:
-    data = spec.model_dump(exclude_unset=True)
-    return data | {part: data.get(part, {}) | {"kind": getattr(spec, part).kind} for part in _PARTS}
+def help_by_kind() -> dict[str, list[tuple[str, str]]]:
+    """Return the options of each task and algorithm, under their titles."""
+    groups = {}
+    for role in ROLES:
+        for kind in registry.kinds(role):
+            with suppress(InputError):  # A broken package is reported when it is used.
+                groups[f"With --{role} {kind}"] = [
+                    (
+                        _flags(name, field) if field.annotation is bool else f"{_flag(name)} VALUE",
+                        _help(field),
+                    )
+                    for name, field in _settable(registry.load(role, kind)).items()
+                ]
+    return groups
 
 
-def _path_of(name: str, data: dict[str, Any]) -> str:
-    if name in LoopSettings.model_fields:
-        return name
-    for part, table in _PARTS.items():
-        if name in table[kind_name(part, data.get(part, {}))].model_fields:
-            return f"{part}.{name}"
-    part, kinds = next((part, kinds) for part in _PARTS if (kinds := _kinds_with(name, part)))
-    chosen = kind_name(part, data.get(part, {}))
-    raise InputError(_flag(name), f"{chosen} has no {name}; drop it, or add --{part} {' or '.join(kinds)}")
+def _read_words(words: list[str]) -> tuple[Path | None, dict[str, Any]]:
+    """Return the spec file and the fields in what typer did not know."""
+    fields: dict[str, Any] = {}
+    file, rest = None, list(words)
+    while rest:
+        word = rest.pop(0)
+        if not word.startswith("--"):
+            if file or word.startswith("-"):
+                raise InputError(word, "this is no option, and no option's value; see --help")
+            file = Path(word)
+            continue
+        flag, equals, value = word.removeprefix("--").partition("=")
+        name = flag.replace("-", "_")
+        if equals or (rest and not rest[0].startswith("--") and not _is_switch(name, rest[0])):
+            fields[name] = value if equals else rest.pop(0)
+        else:
+            fields[name.removeprefix("no_")] = not name.startswith("no_")
+    return file, fields
 
 
-def _kinds_with(name: str, part: str) -> list[str]:
-    return [kind for kind, spec in _PARTS[part].items() if name in spec.model_fields]
+def _is_switch(name: str, next_word: str) -> bool:
+    specs = [spec for role in ROLES for spec in registry.classes(role, ours=True).values()]
+    switches = {
+        name for spec in specs for name, field in spec.model_fields.items() if field.annotation is bool
+    }
+    is_value = next_word.lower() in ("true", "false")
+    return next_word.lower().endswith(".toml") or (name.removeprefix("no_") in switches and not is_value)
+
+
+def _fields_of(role: Role, kind: str, elsewhere: bool) -> dict[str, FieldInfo]:
+    if elsewhere and kind not in registry.kinds(role):
+        return {}
+    try:
+        return _settable(registry.load(role, kind, Path()))
+    except InputError as error:
+        raise InputError(role, error.reason) from None
+
+
+def _settable(spec: type[Spec]) -> dict[str, FieldInfo]:
+    return {name: field for name, field in spec.model_fields.items() if name != "kind" and not field.exclude}
+
+
+def _path_of(name: str, known: dict[Role, dict[str, FieldInfo]], chosen: dict[str, Any]) -> str:
+    paths = [name] * (name in LoopSettings.model_fields or name.partition(".")[0] in ROLES)
+    paths += [f"{role}.{name}" for role in ROLES if name.partition(".")[0] in known[role]]
+    if len(paths) == 1:
+        return paths[0]
+    if paths:
+        raise InputError(
+            _flag(name), f"this could mean {' or '.join(paths)}; say which, as in --set {paths[0]}=..."
+        )
+    for role in ROLES:
+        if kinds := [
+            kind for kind, spec in registry.classes(role, ours=True).items() if name in _settable(spec)
+        ]:
+            remedy = f"drop it, or add --{role} {' or '.join(kinds)}"
+            raise InputError(_flag(name), f"{kind_name(role, chosen[role])} has no {name}; {remedy}")
+    flags = [_flag(each) for fields in (LoopSettings.model_fields, *known.values()) for each in fields]
+    raise InputError(_flag(name), f"no such option; {registry.suggest(_flag(name), flags)}")
+
+
+def _note_hidden_fields(known: dict[Role, dict[str, FieldInfo]], given: Mapping[str, Any]) -> None:
+    """Say so where the command took an option for itself that is also the name of a field."""
+    typed = {word.partition("=")[0] for word in sys.argv}
+    for role, fields in known.items():
+        for name in fields.keys() - given.keys():
+            if typed & {_flag(name)} and not any(path.startswith(f"{name}.") for path in given):
+                notice = "%s is the command's own option. To set the field, give --%s.%s."
+                logging.getLogger("evowalk").warning(notice, _flag(name), role, name)
+
+
+def _common_options() -> list[inspect.Parameter]:
+    options: dict[str, Any] = {}
+    for role in ROLES:
+        text = f"{', '.join(registry.kinds(role, ours=True))}, or your own. The first is the default."
+        options[role] = str, typer.Option(None, _flag(role), help=f"One of {text}", metavar="KIND")
+    for name, field in LoopSettings.model_fields.items():
+        kind: Any = bool if field.annotation is bool else str
+        metavar = None if kind is bool else "VALUE"
+        options[name] = kind, typer.Option(None, _flags(name, field), help=_help(field), metavar=metavar)
+    return [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=option, annotation=kind | None)
+        for name, (kind, option) in options.items()
+    ]
 
 
 def _flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def _options() -> Iterator[inspect.Parameter]:
-    for part, table in reversed(_PARTS.items()):
-        yield _option(part, str, f"One of {', '.join(table)}. The first is the default.")
-    owners: dict[str, dict[str, FieldInfo]] = {}
-    specs: dict[str, type[Spec]] = {"search": LoopSettings, **TASKS, **ALGORITHMS}
-    for kind, spec in specs.items():
-        for name, field in spec.model_fields.items():
-            if name != "kind" and not field.exclude:
-                owners.setdefault(name, {})[kind] = field
-    for name, fields in owners.items():
-        is_switch = all(field.annotation is bool for field in fields.values())
-        yield _option(name, bool if is_switch else str, _help(fields))
+def _flags(name: str, field: FieldInfo) -> str:
+    return f"{_flag(name)}/{_flag('no_' + name)}" if field.annotation is bool else _flag(name)
 
 
-def _help(fields: Mapping[str, FieldInfo]) -> str:
-    """Describe an option from the field of that name in each task or algorithm that has one."""
-    kinds_by_text: dict[str, list[str]] = {}
-    for kind, field in fields.items():
-        default = f" Default: {field.default}." if isinstance(field.default, int | float | str) else ""
-        kinds_by_text.setdefault(f"{field.description}{default}", []).append(kind)
-    return " ".join(f"({', '.join(kinds)}) {text}" for text, kinds in kinds_by_text.items())
-
-
-def _option(name: str, kind: type, text: str) -> inspect.Parameter:
-    flag = f"{_flag(name)}/{_flag('no_' + name)}" if kind is bool else _flag(name)
-    option = typer.Option(None, flag, help=text, metavar=None if kind is bool else "VALUE")
-    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=option, annotation=kind | None)
+def _help(field: FieldInfo) -> str:
+    default = f" Default: {field.default}." if isinstance(field.default, int | float | str) else ""
+    return f"{field.description or ''}{default}".strip()

@@ -1,12 +1,16 @@
 """Converts between specs and their messages. Both use the same field names, so no field is named here."""
 
+import json
 from collections.abc import MutableSequence
 from typing import Any, TypeVar
 
+from google.protobuf import json_format
 from google.protobuf.message import Message
+from google.protobuf.struct_pb2 import Value
 from google.protobuf.unknown_fields import UnknownFieldSet
 
 from ..core.errors import InputError
+from ..core.kinds import STAMP, KindSpec
 from ..core.spec import Spec
 from ..v1.genome_pb2 import Genome
 
@@ -35,8 +39,30 @@ def read_fields(message: Message, path: str = "") -> dict[str, Any]:
         raise InputError(path.rstrip("."), reason)
     if _is_choice(message.DESCRIPTOR):
         kind = message.WhichOneof("kind")
+        if kind == "custom":
+            custom = getattr(message, kind)
+            if not custom.kind:
+                raise InputError(f"{path}kind", "give the name of the custom kind")
+            fields = json_from(Value(struct_value=custom.fields), path.rstrip("."))
+            return fields | {"kind": custom.kind, STAMP: custom.defined_by}
         return {"kind": kind, **read_fields(getattr(message, kind), path)} if kind else {}
     return {field.name: _read(field, value, path + field.name) for field, value in message.ListFields()}
+
+
+def json_message(data: Any) -> Value:
+    """Return JSON data as a message. That holds numbers as doubles, so a long integer goes as text."""
+    exact = json.loads(
+        json.dumps(data), parse_int=lambda text: int(text) if abs(int(text)) <= 2**53 else text
+    )
+    return json_format.ParseDict(exact, Value())
+
+
+def json_from(message: Value, path: str) -> Any:
+    """The inverse of `json_message`."""
+    try:
+        return json_format.MessageToDict(message)
+    except (ValueError, json_format.Error):
+        raise InputError(path, "give finite numbers") from None
 
 
 def enum_number(enum: Any, name: str) -> int:
@@ -57,10 +83,14 @@ def _is_choice(descriptor: Any) -> bool:
     return "kind" in descriptor.oneofs_by_name
 
 
-def _write(spec: Spec, message: Message) -> None:
+def _write(spec: Spec, message: Any) -> None:
     message.SetInParent()
-    if _is_choice(message.DESCRIPTOR):
-        _write(spec, getattr(message, vars(spec)["kind"]))
+    if isinstance(spec, KindSpec) and _is_choice(message.DESCRIPTOR):
+        if stamp := spec.stamp():
+            fields = json_message(spec.model_dump(mode="json", exclude={"kind", STAMP})).struct_value
+            message.MergeFrom(type(message)(custom={"kind": spec.kind, "fields": fields, **stamp}))
+        else:
+            _write(spec, getattr(message, spec.kind))
         return
     for field in message.DESCRIPTOR.fields:
         value = getattr(spec, field.name)

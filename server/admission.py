@@ -1,23 +1,31 @@
 """Decides what a request may run, before anything is built from it."""
 
-from collections.abc import Iterable
+from pathlib import Path
 from reprlib import repr as short_repr
 from typing import Any
 
 from ..client.errors import ForbiddenError
 from ..client.limits import MAX_SPEC_BYTES
 from ..client.spec_messages import read_fields
+from ..core import registry
 from ..core.errors import InputError
+from ..core.kinds import Absent, KindSpec
 from ..core.problem import TaskSpec
+from ..core.registry import ROLES
 from ..searches.spec import SearchSpec
-from .settings import DEFAULT_ENV_IDS
+from .settings import DEFAULT_ENV_IDS, ServerSettings
 
 
 class Admission:
-    """Turns callers' messages into specs that read no file and import only what the operator has listed."""
+    """Turns callers' messages into specs that read no file and run only what the operator has listed."""
 
-    def __init__(self, extra_env_ids: Iterable[str] = ()) -> None:
-        self._env_ids = (*DEFAULT_ENV_IDS, *extra_env_ids)
+    def __init__(self, settings: Any) -> None:
+        if isinstance(settings, tuple):  # TRANSITION
+            settings = ServerSettings(allow_env=settings)
+        self._env_ids = (*DEFAULT_ENV_IDS, *settings.allow_env)
+        self._allowed = [spec for name in settings.allow for spec in _classes_named(name)]
+        for spec in self._allowed:  # A kind means the allowed class, whatever else its module defines.
+            registry.register(spec.role, spec.model_fields["kind"].default, spec.path())
 
     def spec(self, message: Any, algorithm: str | None = None) -> SearchSpec:
         """Return the spec in a `SearchSpec` message, or in the request of an endpoint for one `algorithm`."""
@@ -30,25 +38,59 @@ class Admission:
         if algorithm:
             fields["algorithm"] = {**fields.get("algorithm", {}), "kind": algorithm}
         spec = SearchSpec.parse(fields, folder=None)
-        self.check(spec.task)
+        self.check(spec)
         return spec
 
-    def check(self, task: TaskSpec) -> None:
-        """Raise `ForbiddenError` if the task has a Gymnasium id that is not listed, letter for letter."""
-        env_id = getattr(task, "env_id", None)
-        if env_id is not None and env_id not in self._env_ids:
+    def check(self, spec: Any) -> None:
+        """Refuse a kind, a version of its code or a Gymnasium id that the operator has not listed."""
+        if isinstance(spec, TaskSpec):  # TRANSITION
+            spec = SearchSpec(task=spec)
+        for role in ROLES:
+            self._check_kind(getattr(spec, role))
+        for env_id in spec.task.needs.env_ids:
+            if env_id not in self._env_ids:
+                raise ForbiddenError(
+                    f"task.env_id: this server does not run {short_repr(env_id)}; its operator can add it "
+                    f"with --allow-env. Allowed now: {', '.join(self._env_ids)}"
+                )
+
+    def _check_kind(self, part: KindSpec) -> None:
+        if not part.stamp() or type(part) in self._allowed:
+            return
+        path = next(iter(part.stamp().values())).partition("#")[0]
+        allowed = {
+            spec.model_fields["kind"].default: spec for spec in self._allowed if spec.role == part.role
+        }
+        if isinstance(part, Absent) and path and part.kind in allowed:
             raise ForbiddenError(
-                f"task.env_id: this server does not run {short_repr(env_id)}; its operator can add it with "
-                f"--allow-env. Allowed now: {', '.join(self._env_ids)}"
+                f"{part.role}: this server runs other code for '{part.kind}'; use the same code and version "
+                f"of Python, or give the class a code_version. Its own is {allowed[part.kind].code_stamp()}"
             )
+        names = [*registry.kinds(part.role, ours=True), *allowed]
+        if not path and (hint := registry.suggest(part.kind, names)).startswith("did you mean"):
+            raise InputError(f"{part.role}.kind", f"there is no {short_repr(part.kind)}; {hint}")
+        raise ForbiddenError(
+            f"{part.role}: this server does not run {short_repr(part.kind)}; its operator can add it with "
+            f"--allow {path[:200] or 'module:Name'}. Allowed now: {', '.join(names)}"
+        )
 
 
-def is_external(task: TaskSpec) -> bool:
-    """Return whether the caller computes this task's fitness. No function crosses the wire."""
-    return task.kind == "objective"
+def is_external(task: TaskSpec) -> bool:  # TRANSITION
+    return task.needs.caller
 
 
 def refuse_external(task: TaskSpec) -> None:
     """Raise an `InputError` if the server cannot compute this task's fitness."""
-    if is_external(task):
+    if task.needs.caller:
         raise InputError("task", "only the caller can evaluate an objective; use CreateSearch, Ask and Tell")
+
+
+def _classes_named(name: str) -> list[Any]:
+    try:
+        if ":" in name:
+            roles: list[Any] = [getattr(registry.imported(name, Path()), "role", "task")]
+        else:
+            roles = [role for role in ROLES if name.lower() in registry.kinds(role)] or ["task"]
+        return [registry.load(role, name) for role in roles]
+    except InputError as error:
+        raise InputError("allow", error.reason) from None

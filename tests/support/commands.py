@@ -12,12 +12,14 @@ from evowalk.cli.main import main
 
 def run_command(*arguments):
     """Return the exit code. The output goes to pytest's `capsys`."""
-    notices, on_terminate = logging.getLogger("evowalk"), signal.getsignal(signal.SIGTERM)
+    notices = logging.getLogger("evowalk")
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)}
     with (
         patch.object(sys, "argv", ["evowalk", *map(str, arguments)]),
         patch.object(notices, "handlers", []),
         pytest.raises(SystemExit) as ended,
     ):
         main()
-    signal.signal(signal.SIGTERM, on_terminate)
+    for number, handler in handlers.items():
+        signal.signal(number, handler)
     return ended.value.code

@@ -1,0 +1,51 @@
+"""Readies a command for the terminals and pipes that it may meet."""
+
+import codecs
+import io
+import signal
+import sys
+from typing import Any, NoReturn
+
+INTERRUPTED_EXIT = 130
+_IN_ASCII = {
+    "−": "-",
+    "–": "-",
+    "×": "x",
+    "·": "*",
+    "±": "+/-",
+    "²": "^2",
+    "³": "^3",
+    "σ": "sigmoid",
+    "…": "...",
+}
+
+
+class HungUp(KeyboardInterrupt):
+    """The terminal was closed."""
+
+
+def interrupt_on_signals() -> None:
+    """Treat a request to stop, and a closed terminal, as Ctrl-C. Under `nohup` the command goes on."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if sys.platform == "win32":
+        signal.signal(signal.SIGBREAK, _hang_up)
+    elif signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, _hang_up)
+
+
+def spell_out_what_cannot_be_encoded() -> None:
+    """Keep output from failing where its encoding lacks a symbol, as a redirected one does on Windows."""
+    codecs.register_error("evowalk", _spelled_out)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="evowalk")
+
+
+def _hang_up(number: int, frame: object) -> NoReturn:
+    signal.signal(number, signal.SIG_IGN)  # The shell sends it again.
+    raise HungUp
+
+
+def _spelled_out(error: Any) -> tuple[str, int]:
+    symbols = error.object[error.start : error.end]
+    return "".join(_IN_ASCII.get(symbol) or ascii(symbol)[1:-1] for symbol in symbols), error.end
