@@ -4,13 +4,18 @@ import math
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
+
 from ..core.arrays import FloatArray
 from ..core.errors import EvowalkError, InputError
 from ..core.generation import StopReason
+from ..core.registry import ROLES
 from ..searches.result import Result
 from ..searches.run import search
 from ..searches.spec import SearchSpec
+from ..searches.studies.batch import VERSION
 from ..searches.studies.table import StudyTable
+from ..searches.studies.table_file import typed_of
 
 # These stops do not follow from the spec, so a rerun must be told where they fell.
 _UNPLANNED = (StopReason.MAX_SECONDS, StopReason.INTERRUPTED, StopReason.CANCELLED)
@@ -26,13 +31,17 @@ class Finished:
     best_fitness: float
     best_genome: FloatArray
     kept: Result | None = None
+    version: str = VERSION
+    is_altered: bool = False
 
     @classmethod
     def of_row(cls, table: StudyTable, position: int) -> Self:
         """Return the search behind the row at `position` in a study's table."""
         genome, row = table.genome(position), table.rows[position]
         ending = str(row["stop_reason"]), int(row["generations"] or 0), float(row["best_fitness"] or 0)
-        return cls(table.search_spec(position), *ending, genome)
+        return cls(
+            table.search_spec(position), *ending, genome, None, str(row["version"]), typed_of(row).is_altered
+        )
 
     @classmethod
     def of_result(cls, result: Result) -> Self:
@@ -51,13 +60,37 @@ class Finished:
             and (not lineage or kept.history[0].parents is not None)
         ):
             return kept
-        unplanned = self.stop_reason in _UNPLANNED or self.spec.max_seconds is not None
-        limit = self.generations if unplanned else self.spec.max_generations
-        again = search(self.spec, record_lineage=lineage, max_seconds=None, max_generations=limit)
-        same_fitness = math.isclose(again.best_fitness, self.best_fitness, rel_tol=1e-6)
-        if again.generations != self.generations or not same_fitness:
-            raise EvowalkError(
-                f"run again from seed {self.spec.seed}, the search ends differently, as can happen with "
-                "another version or processor; run it here with record_lineage, and plot that result"
-            )
+        again = search(self.repeated, record_lineage=lineage)
+        self.check(again)
         return again
+
+    @property
+    def repeated(self) -> SearchSpec:
+        """The search, told to stop where it did if a clock or the user could decide that."""
+        if self.stop_reason in _UNPLANNED or self.spec.max_seconds is not None:
+            return self.spec.replace(max_seconds=None, max_generations=self.generations)
+        return self.spec
+
+    def check(self, again: Result) -> None:
+        """Raise an `EvowalkError` that says why, unless a rerun has ended as this search did."""
+        fitness = again.best_fitness
+        if again.generations == self.generations and again.best_genome is not None:
+            genome = self.best_genome
+            same_genome = genome.shape == again.best_genome.shape and np.allclose(again.best_genome, genome)
+            # A spreadsheet rounds the fitness, and leaves the genome alone.
+            if same_genome and math.isclose(
+                fitness, self.best_fitness, rel_tol=1e-2 if self.is_altered else 1e-6
+            ):
+                return
+        why = "as can happen on another kind of processor, or if the spec or seed was edited"
+        if self.is_altered:
+            why = "and its row was altered, perhaps rounded by a spreadsheet"
+        elif any(getattr(again.spec, role).stamp() != getattr(self.spec, role).stamp() for role in ROLES):
+            why = "as the code of its task or algorithm has changed"
+        elif self.version != VERSION:
+            why = f"perhaps because evowalk {self.version} ran it, and this is {VERSION}"
+        raise EvowalkError(
+            f"run again from seed {self.spec.seed}, the search ends differently ({fitness:.9g} in generation "
+            f"{again.generations}, not {self.best_fitness:.9g} in {self.generations}), {why}; "
+            "run it anew here, with record_lineage for a figure"
+        )

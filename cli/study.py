@@ -2,7 +2,7 @@
 
 import json
 import logging
-import signal
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -13,21 +13,30 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from ..analysis.rerun import Finished
 from ..core.errors import InputError
-from ..core.files import check_writable
+from ..core.files import check_output
+from ..core.lazy import deferred
 from ..core.workers import Workers
+from ..searches.result import RESULT_FILE
 from ..searches.run import local_stream
 from ..searches.spec import SearchSpec, read_toml
 from ..searches.studies import run
+from ..searches.studies.output import files_named, is_row_of
 from ..searches.studies.spec import StudySpec
 from ..searches.studies.table import StudyTable
 from .connect import with_client
-from .follow import INTERRUPTED_EXIT, follow
+from .follow import follow
 from .options import JsonOption, apply_settings
 from .progress import progress_bar
+from .terminal import INTERRUPTED_EXIT
 
 if TYPE_CHECKING:
     from ..client.client import Client
+
+
+statistics = deferred("evowalk.analysis.statistics")  # Loads scipy.
+_logger = logging.getLogger("evowalk")
 
 
 @with_client
@@ -37,7 +46,7 @@ def study(
         Path | None, typer.Option(help="The CSV table to write. By default, the file's name with .csv.")
     ] = None,
     overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Discard the results at --out and start again.")
+        bool, typer.Option("--overwrite", help="Start again, and in the end replace the table at --out.")
     ] = False,
     replicates: Annotated[int | None, typer.Option(help="Searches in each cell of the grid.")] = None,
     seed: Annotated[int | None, typer.Option(help="Fixes the seed of every search.")] = None,
@@ -62,54 +71,79 @@ def study(
     given = {
         name: value for name, value in {"replicates": replicates, "seed": seed}.items() if value is not None
     }
-
-    def load() -> StudySpec:
-        return StudySpec.parse(apply_settings(read_toml(file), settings) | given, folder=file.parent)
-
+    is_changed = bool(given or settings)
+    if is_table and is_changed:
+        raise InputError(
+            str(file), "a table's rows are as they ran; leave out --seed, --replicates and --set"
+        )
+    fields = {} if is_table else apply_settings(read_toml(file), settings) | given
+    spec = None if is_table else StudySpec.parse(fields, folder=file.parent, elsewhere=client is not None)
+    inputs = [file, *files_named(fields, folder=file.parent)]
     if client is not None and (workers is not None or cluster is not None):
         raise InputError("--server", "its operator chooses the cores; leave out --workers and --cluster")
     if row is not None:
         if save is not None:
-            check_writable(save)
-        search = _row_of_table(file, row) if is_table else _row_of_study(load(), out, row)
+            check_output(save, RESULT_FILE, [*inputs, out])
+        search, finished = _rerun_of(row, file if is_table else out, spec, is_changed)
         stream = client.stream(search) if client else local_stream(search, Workers(workers))
-        follow(stream, as_json=as_json, out=save)
+        if (result := follow(stream, as_json=as_json, out=save)) and finished:
+            finished.check(result)
         return
     if save is not None:
         raise InputError("--save", "this goes with --row; name a study's table with --out")
 
-    if is_table:
+    if spec is None:
         raise InputError(
             str(file), "this is a table; give the study's TOML file, or --row to rerun one search"
         )
-    spec = load()
+    check_output(out, None, inputs)
     run_study = client.study if client else partial(run.study, workers=workers, cluster=cluster)
     # Dask logs a lost scheduler with tracebacks, and our own error says it plainly.
     logging.getLogger("distributed.client").disabled = True
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with progress_bar() as progress:
             table = run_study(spec, output=out, overwrite=overwrite, progress=progress)
     except KeyboardInterrupt:
         again = "without --overwrite" if overwrite else "again"
-        typer.echo(f"Interrupted. Finished searches are kept; run the command {again} to go on.", err=True)
+        with suppress(OSError):  # The terminal may be gone.
+            typer.echo(
+                f"Interrupted. Finished searches are kept; run the command {again} to go on.", err=True
+            )
         raise typer.Exit(INTERRUPTED_EXIT) from None
     _report(table, out, as_json)
     if table.failed:
         raise typer.Exit(1)
 
 
-def _row_of_study(spec: StudySpec, table: Path, row: int) -> SearchSpec:
-    """A seed that was drawn is known to the table only."""
-    return _row_of_table(table, row) if spec.seed is None else spec.search_spec(row)
+def _rerun_of(
+    row: int, path: Path, spec: StudySpec | None, is_changed: bool
+) -> tuple[SearchSpec, Finished | None]:
+    """Return the search of a row and, if the table at `path` has it, how it ended.
 
-
-def _row_of_table(path: Path, row: int) -> SearchSpec:
-    table = StudyTable.from_csv(path)
-    numbers = [each["row"] for each in table.rows]
-    if row not in numbers:
+    The table knows of options that were given earlier, so it prevails over a spec unless some are given now.
+    """
+    table = (
+        StudyTable.from_csv(path) if spec is None or spec.seed is None or path.exists() else StudyTable([])
+    )
+    position = next((at for at, each in enumerate(table.rows) if each["row"] == row), None)
+    found = {} if position is None else table.rows[position]
+    if spec and isinstance(drawn := found.get("study_seed"), int):
+        spec = spec.seeded(drawn)
+    if spec and spec.seed is not None:
+        if found and row < spec.size and is_row_of(spec, row, found):
+            found.update(spec.heading(row))
+        elif found and not is_changed:
+            _logger.warning("%s was made with other settings than the file's. Its row %d runs.", path, row)
+        else:
+            search = spec.search_spec(row)
+            _logger.warning("This search is not row %d of %s, so it is compared with none.", row, path)
+            return search, None
+    if position is None:
         raise InputError("row", f"{path} has no row {row}; give a number from its column 'row'")
-    return table.search_spec(numbers.index(row))
+    if table.rows[position]["best_genome"] is None:
+        return table.search_spec(position), None
+    finished = Finished.of_row(table, position)
+    return finished.repeated, finished
 
 
 def _report(table: StudyTable, out: Path, as_json: bool) -> None:
@@ -117,9 +151,7 @@ def _report(table: StudyTable, out: Path, as_json: bool) -> None:
     if as_json:
         typer.echo(json.dumps({"table": str(out), "seed": seed, "rows": table.rows}))
         return
-    from ..analysis.statistics import summary_rows  # Loads scipy.
-
-    cells = summary_rows(table)
+    cells = statistics.summary_rows(table)
     summary = Table(box=box.SIMPLE_HEAD, title="Medians, with 95% intervals", title_justify="left")
     for heading in cells[0]:
         summary.add_column(Text(heading), overflow="fold")

@@ -6,15 +6,15 @@ import numpy as np
 
 from ...core.arrays import FloatArray, IntArray
 from ...core.problem import Problem
+from ...core.process import ProcessPool
 from ...core.workers import Workers
 from .episodes import mean_returns, pack_registration, read_spaces
 from .policy import Network
-from .pool import ProcessPool
 from .spec import GymSpec
 
-# Enough jobs to keep every process busy though episodes differ in length, each short enough to pause after.
-JOBS_PER_PROCESS = 4
-MAX_JOB_GENOMES = 16
+# Enough calls to keep every process busy though episodes differ in length, each short enough to pause after.
+CALLS_PER_PROCESS = 4
+MAX_CALL_GENOMES = 16
 
 # Reading them takes a process, so they are kept, by packed registration.
 _known_spaces: dict[bytes, tuple[Any, Any]] = {}
@@ -46,12 +46,12 @@ class GymProblem(Problem):
         count = len(genomes)
         if seeds is None:
             seeds = np.zeros(count, dtype=np.int64)
-        size = min(max(count // (JOBS_PER_PROCESS * self._threads), 1), MAX_JOB_GENOMES)
-        jobs = [
+        size = min(max(count // (CALLS_PER_PROCESS * self._threads), 1), MAX_CALL_GENOMES)
+        calls = [
             (self._registration, self.network, genomes[start : start + size], seeds[start : start + size])
             for start in range(0, count, size)
         ]
-        return np.array([mean for means in self._pool.map(mean_returns, jobs) for mean in means])
+        return np.array([mean for means in self._pool.map(mean_returns, calls) for mean in means])
 
     def hint(self, rng: np.random.Generator, count: int) -> FloatArray:
         """Draw centre-crossing networks, which for tanh neurons means that every bias is 0."""

@@ -25,7 +25,7 @@ class Backlog:
     def __init__(self, spec: StudySpec, rows: Iterable[int]) -> None:
         self.spec = spec
         self._lock = threading.Lock()
-        self._waiting = deque(map(self._job, sorted(rows, key=self._turn)))
+        self._waiting = deque(map(self._row_search, sorted(rows, key=self._turn)))
         self.unfinished = len(self._waiting)
 
     def take(self, workers: int) -> list[RowSearch]:
@@ -40,29 +40,30 @@ class Backlog:
 
     def settle(self, batch: list[RowSearch]) -> list[Row]:
         """Take back a batch that has run, and return the rows of its finished searches."""
-        unfinished = [job for job in batch if job.outcome is None]
+        unfinished = [each for each in batch if each.outcome is None]
         with self._lock:
             # To the front, so that few searches are ever under way.
             self._waiting.extendleft(reversed(unfinished))
             self.unfinished -= len(batch) - len(unfinished)
-        return [self.spec.heading(job.row) | job.outcome for job in batch if job.outcome is not None]
+        return [self.spec.heading(each.row) | each.outcome for each in batch if each.outcome is not None]
 
     def _turn(self, row: int) -> tuple[int, int]:
         return row % self.spec.replicates // TURN_REPLICATES, row
 
-    def _job(self, row: int) -> RowSearch:
+    def _row_search(self, row: int) -> RowSearch:
         search = self.spec.cell_of(row).search
         # In company, a search would get only a share of its seconds.
-        return RowSearch(row, search, self.spec.seed_of(row), alone=search.max_seconds is not None)
+        alone = search.max_seconds is not None
+        return RowSearch(row, row // self.spec.replicates, search, self.spec.seed_of(row), alone)
 
 
 def after_crash(batch: list[RowSearch]) -> list[RowSearch]:
-    """Return the searches of a batch whose worker died: to be tried again, in the end alone, and then failed."""
+    """Return a batch whose worker died: to be tried again, in the end alone, and then failed."""
     return [
-        job.failed(f"its worker process died {MAX_CRASHES} times; it may need more memory")
-        if job.crashes + 1 == MAX_CRASHES
-        else replace(job, crashes=job.crashes + 1, alone=job.alone or job.crashes > 0)
-        for job in batch
+        each.failed(f"its worker process died {MAX_CRASHES} times; it may need more memory")
+        if each.crashes + 1 == MAX_CRASHES
+        else replace(each, crashes=each.crashes + 1, alone=each.alone or each.crashes > 0)
+        for each in batch
     ]
 
 

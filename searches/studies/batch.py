@@ -15,13 +15,15 @@ from typing import Any
 
 import numpy as np
 
-from ...core.arrays import FloatArray
+from ...core.arrays import as_scores
 from ...core.errors import CancelledError, EvowalkError
-from ...core.generation import Generation
+from ...core.generation import Generation, Summary
 from ...core.problem import Problem
+from ...core.registry import blamed
 from ...core.workers import Workers
+from ...optimizers.loop import Loop, add_measures
 from ..spec import SearchSpec
-from .table import WINNER_PREFIX, Row, genome_text
+from .columns import WINNER_PREFIX, Row, genome_text, measure_columns
 
 VERSION = version("evowalk")
 # How soon finished rows are handed in, and work moves to an idle worker.
@@ -50,7 +52,8 @@ class RowSearch:
 
     Attributes:
         row: Its number in the study.
-        search: Its cell's search, which many jobs share.
+        cell: Its cell's number.
+        search: Its cell's search, which many rows share.
         seed: Its own seed.
         alone: It must have a batch to itself, which lasts until it ends.
         batches: Those that it has run in.
@@ -60,6 +63,7 @@ class RowSearch:
     """
 
     row: int
+    cell: int
     search: SearchSpec
     seed: int
     alone: bool = False
@@ -69,32 +73,33 @@ class RowSearch:
     outcome: Row | None = None
 
     def failed(self, message: str) -> "RowSearch":
-        """Return this job, finished by an error."""
+        """Return this search, finished by an error."""
         outcome: Row = {"stop_reason": "error", "error": " ".join(message.split()), "version": VERSION}
         return replace(self, suspended=None, outcome=outcome)
 
 
-def run_batch(jobs: list[RowSearch], workers: Workers) -> list[RowSearch]:
-    """Advance jobs of one task, and return them all. A batch of one job runs to its end."""
+def run_batch(batch: list[RowSearch], workers: Workers) -> list[RowSearch]:
+    """Advance searches of one task, and return them all. A batch of one runs to its end."""
     advanced: dict[int, RowSearch] = {}
     try:
-        with closing(jobs[0].search.task.problem(workers)) as problem:
-            _run_in_lockstep(jobs, problem, advanced)
+        with closing(batch[0].search.task.problem(workers)) as problem:
+            _run_in_lockstep(batch, problem, advanced)
     except CancelledError:
         raise
-    except Exception as error:
-        if len(jobs) == 1:
-            return [jobs[0].failed(str(error) if isinstance(error, EvowalkError) else repr(error))]
+    except (Exception, SystemExit) as error:
+        if len(batch) == 1:
+            cause = blamed(error) if isinstance(error, Exception) else error
+            return [batch[0].failed(str(cause) if isinstance(cause, EvowalkError) else repr(cause))]
         # Running each alone shows which is at fault.
-        return [advanced.get(job.row) or replace(job, alone=True) for job in jobs]
-    return [advanced.get(job.row, job) for job in jobs]
+        return [advanced.get(each.row) or replace(each, alone=True) for each in batch]
+    return [advanced.get(each.row, each) for each in batch]
 
 
-def _run_in_lockstep(jobs: list[RowSearch], problem: Problem, advanced: dict[int, RowSearch]) -> None:
-    waiting = deque(jobs)
+def _run_in_lockstep(batch: list[RowSearch], problem: Problem, advanced: dict[int, RowSearch]) -> None:
+    waiting = deque(batch)
     running: list[_Search] = []
-    ended: list[tuple[RowSearch, FloatArray | None]] = []
-    deadline = math.inf if len(jobs) == 1 else monotonic() + BATCH_SECONDS
+    ended: list[_Search] = []
+    deadline = math.inf if len(batch) == 1 else monotonic() + BATCH_SECONDS
     has_room = had_company = False
     while waiting or running:
         if waiting and (has_room or not running):
@@ -103,23 +108,18 @@ def _run_in_lockstep(jobs: list[RowSearch], problem: Problem, advanced: dict[int
         started = monotonic()
         genomes = _run_round(running, problem)
         has_room = genomes < ROUND_GENOMES and monotonic() - started < ROUND_SECONDS
-        ended += (search.finished() for search in running if search.loop.stop_reason)
+        ended += (search for search in running if search.loop.stop_reason)
         running = [search for search in running if not search.loop.stop_reason]
         if monotonic() > deadline:
             break
-    _add_long_runs(ended, problem)
-    advanced.update((job.row, job) for job, _ in ended)
+    # The winners are measured together: one alone takes as long as a whole vector of them.
+    summaries = [search.loop.summary(measured=False) for search in ended]
+    add_measures(problem, summaries)
+    advanced.update(
+        (search.origin.row, search.finished(end)) for search, end in zip(ended, summaries, strict=True)
+    )
     # A search that fills the rounds by itself gains nothing from company, and may be costly to move.
-    advanced.update((search.job.row, search.suspended(alone=not had_company)) for search in running)
-
-
-def _add_long_runs(ended: list[tuple[RowSearch, FloatArray | None]], problem: Problem) -> None:
-    """Run the winners together: one alone takes as long as a whole vector of them."""
-    winners = [(job.outcome, genome) for job, genome in ended if job.outcome and genome is not None]
-    fitness = problem.long_run_fitness(np.array([genome for _, genome in winners])) if winners else None
-    if fitness is not None:
-        for (outcome, _), value in zip(winners, fitness, strict=True):
-            outcome["long_run_fitness"] = _finite(value)
+    advanced.update((search.origin.row, search.suspended(alone=not had_company)) for search in running)
 
 
 def _run_round(searches: list["_Search"], problem: Problem) -> int:
@@ -127,29 +127,28 @@ def _run_round(searches: list["_Search"], problem: Problem) -> int:
     asked = [search.loop.ask() for search in searches]
     seeds = [search.loop.seeds for search in searches if search.loop.seeds is not None]
     genomes = np.concatenate(asked) if len(asked) > 1 else asked[0]
-    fitness = problem.evaluate(genomes, np.concatenate(seeds) if seeds else None)
+    scores = as_scores(problem.evaluate(genomes, np.concatenate(seeds) if seeds else None), len(genomes))
     stop = 0
     for search, own in zip(searches, asked, strict=True):
         start, stop = stop, stop + len(own)
-        if generation := search.loop.tell(fitness[start:stop]):
+        share = {name: each[start:stop] for name, each in scores.items()} if len(scores) > 1 else None
+        if generation := search.loop.tell(share or scores["fitness"][start:stop]):
             search.note(generation)
     return stop
 
 
 class _Search:
-    """A job while it runs."""
+    """A search while it runs."""
 
-    def __init__(self, job: RowSearch, problem: Problem) -> None:
-        from ...optimizers.loop import Loop  # Loads numba, which a client can do without.
-
-        unrecorded = {"seed": job.seed, "record_population": False, "record_lineage": False}
-        self.job = job
-        self.loop = Loop(problem, job.search.algorithm, job.search.model_copy(update=unrecorded))
-        self._target = math.inf if job.search.target_fitness is None else job.search.target_fitness
+    def __init__(self, origin: RowSearch, problem: Problem) -> None:
+        unrecorded = {"seed": origin.seed, "record_population": False, "record_lineage": False}
+        self.origin = origin
+        self.loop = Loop(problem, origin.search.algorithm, origin.search.model_copy(update=unrecorded))
+        self._target = math.inf if origin.search.target_fitness is None else origin.search.target_fitness
         self._tally = _Tally()
-        if job.suspended:
-            self.loop.restore(job.suspended[0])
-            self._tally = replace(job.suspended[1])
+        if origin.suspended:
+            self.loop.restore(origin.suspended[0])
+            self._tally = replace(origin.suspended[1])
 
     def note(self, generation: Generation) -> None:
         tally, size = self._tally, generation.population_size
@@ -165,40 +164,33 @@ class _Search:
             tally.target_generation, tally.target_evaluations = generation.index, generation.evaluations
 
     def suspended(self, *, alone: bool) -> RowSearch:
-        batches, state = self.job.batches + 1, (self.loop.state(), self._tally)
+        batches, state = self.origin.batches + 1, (self.loop.state(), self._tally)
         return replace(
-            self.job, alone=alone or batches == MAX_SHARED_BATCHES, batches=batches, suspended=state
+            self.origin, alone=alone or batches == MAX_SHARED_BATCHES, batches=batches, suspended=state
         )
 
-    def finished(self) -> tuple[RowSearch, FloatArray | None]:
-        """Return the job with its outcome, all but the long run, and the winner."""
-        summary, tally = self.loop.summary(long_run=False), self._tally
-        genome = summary.best_genome
-        details = {name: _finite(value) for name, value in summary.best_details.items()}
+    def finished(self, summary: Summary) -> RowSearch:
+        tally, genome = self._tally, summary.best_genome
+        figures = {WINNER_PREFIX + name: value for name, value in summary.best_details.items()}
         outcome: Row = {
+            **summary.scalars(),
             "stop_reason": summary.stop_reason.value,
-            "best_fitness": _finite(summary.best_fitness),
-            "generations": summary.generations,
-            "evaluations": int(summary.evaluations),
-            "gradient_steps": int(summary.gradient_steps),
-            "non_finite": int(summary.non_finite),
-            "breakthrough_generation": summary.breakthrough_generation,
+            "best_fitness": summary.best_fitness if math.isfinite(summary.best_fitness) else None,
             "reached_target": None if self._target == math.inf else tally.target_generation is not None,
             "target_generation": tally.target_generation,
             "target_evaluations": tally.target_evaluations,
-            "long_run_fitness": None,
             "mean_population": tally.individuals / (summary.generations + 1),
             "min_population": tally.min_population,
             "max_population": tally.max_population,
-            **{WINNER_PREFIX + name: value for name, value in details.items() if value is not None},
+            **{name: float(value) for name, value in figures.items() if math.isfinite(value)},
+            **measure_columns(summary.measures),
             "best_genome": None if genome is None else genome_text(genome.tolist()),
             "version": VERSION,
         }
-        return replace(self.job, suspended=None, outcome=outcome), genome
-
-
-def _finite(value: float | None) -> float | None:
-    return float(value) if value is not None and math.isfinite(value) else None
+        plain = {
+            name: value.item() if isinstance(value, np.generic) else value for name, value in outcome.items()
+        }
+        return replace(self.origin, suspended=None, outcome=plain)
 
 
 Job = RowSearch

@@ -2,23 +2,27 @@
 
 import asyncio
 import logging
+import math
 from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from queue import Empty, SimpleQueue
+from secrets import token_hex
 from time import monotonic
 from typing import Any
 
 from ...core.errors import CancelledError, EvowalkError, InputError
 from ...core.workers import Workers
-from .backlog import Backlog, after_crash
-from .batch import VERSION, RowSearch, run_batch
+from .backlog import MAX_CRASHES, Backlog, after_crash
+from .batch import VERSION, RowSearch
 from .local import POLL_SECONDS
+from .parcel import Code, CodeError, Parcel, returned
 from .table import Row
 
 CONNECT_SECONDS = 10
 # How often to count the workers, which may come and go.
 CENSUS_SECONDS = 1.0
+_KEY = "evowalk_batch"
 
 
 class ClusterError(EvowalkError):
@@ -56,38 +60,58 @@ def run_on_cluster(address: str, backlog: Backlog) -> Generator[list[Row], None,
     """Yield the rows of each batch as it ends, and none now and then. Closing cancels the rest."""
     ended: SimpleQueue[Any] = SimpleQueue()
     running: dict[Any, list[RowSearch]] = {}
-    slots, counted_at = None, 0.0
+    batch: list[RowSearch] = []
+    code, threads, counted_at = Code(backlog.spec), None, -math.inf
     with closing(_connect(address)) as client, _explaining(address):
+        _forbid_retries(client)
         while backlog.unfinished:
-            if slots is None or monotonic() - counted_at > CENSUS_SECONDS:
-                before, slots, counted_at = slots, sum(client.nthreads().values()), monotonic()
-                if not slots and before != 0:
+            if threads is None or monotonic() - counted_at > CENSUS_SECONDS:
+                before, threads, counted_at = threads, list(client.nthreads().values()), monotonic()
+                if not threads and before != []:
                     logging.getLogger("evowalk").warning("Waiting for a worker to join %s.", address)
-            while len(running) < slots and (batch := backlog.take(slots)):
-                future = client.submit(_run_on_worker, _Parcel(batch), VERSION, pure=False)
-                running[future] = batch
+            while len(running) < sum(threads) and (batch := batch or backlog.take(sum(threads))):
+                # A worker's threads die together, so there a last try has no company to be blamed for.
+                crashes = max(each[0].crashes for each in (batch, *running.values()))
+                if running and max(threads) > 1 and crashes == MAX_CRASHES - 1:
+                    break
+                key = f"{_KEY}-{token_hex(16)}"
+                future = client.submit(_run_on_worker, Parcel(batch, code), VERSION, key=key)
+                running[future], batch = batch, []
                 future.add_done_callback(ended.put)
             rows: list[Row] = []
             with suppress(Empty):
                 future = ended.get(timeout=POLL_SECONDS)
                 rows = backlog.settle(_returned(future, running.pop(future)))
+                if future.status == "error":
+                    counted_at = -math.inf
             yield rows
 
 
-class _Parcel:
-    """Keeps Dask from walking through a batch in search of its own collections."""
+def _forbid_retries(client: Any) -> None:
+    """Have a batch come back when its worker dies. Dask would first try it on three more."""
+    from distributed import SchedulerPlugin
 
-    def __init__(self, searches: list[RowSearch]) -> None:
-        self.searches = searches
+    class NoRetries(SchedulerPlugin):
+        name, idempotent = _KEY, True
+
+        def update_graph(self, scheduler: Any, *, keys: Any, **others: Any) -> None:
+            for key in keys:
+                if str(key).startswith(_KEY):
+                    scheduler.tasks[key].suspicious = scheduler.allowed_failures
+
+    client.register_plugin(NoRetries())
 
 
 def _returned(future: Any, batch: list[RowSearch]) -> list[RowSearch]:
     from distributed import KilledWorker
 
     try:
-        return future.result().searches
+        return returned(future.result(), batch)
     except KilledWorker:
         return after_crash(batch)
+    except CodeError as error:
+        remedy = "install the same Python and packages on every worker, then resume the study"
+        raise ClusterError(f"your code cannot run on the cluster: {error}; {remedy}") from None
 
 
 @contextmanager
@@ -103,7 +127,7 @@ def _explaining(address: str) -> Iterator[None]:
         ) from None
 
 
-def _run_on_worker(parcel: _Parcel, version: str) -> _Parcel:
+def _run_on_worker(parcel: Parcel, version: str) -> bytes:
     from distributed import get_worker
 
     if version != VERSION:
@@ -116,4 +140,4 @@ def _run_on_worker(parcel: _Parcel, version: str) -> _Parcel:
         if task.state == "cancelled":
             raise CancelledError("the study was stopped")
 
-    return _Parcel(run_batch(parcel.searches, Workers(1, pause)))
+    return parcel.run(Workers(1, pause))

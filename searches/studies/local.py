@@ -1,16 +1,19 @@
 """Runs a study's batches on this machine."""
 
+import logging
 import threading
 from collections.abc import Callable, Generator, Sequence
 from queue import Empty, SimpleQueue
 from time import monotonic
-from typing import Any, Protocol
+from typing import Protocol
 
 from ...core.errors import CancelledError, TaskError
-from ...core.process import Process
+from ...core.lazy import deferred
+from ...core.process import ProcessPool
 from ...core.workers import Workers
 from .backlog import Backlog, after_crash
 from .batch import RowSearch, run_batch
+from .parcel import Code, CodeError, Parcel, returned
 from .table import Row
 
 POLL_SECONDS = 0.2
@@ -33,15 +36,15 @@ class Runner(Protocol):
 def local_runners(backlog: Backlog, cores: int) -> list[Runner]:
     """Return runners that fill `cores`. The first is this process, so a small study waits for no other."""
     count = min(cores, backlog.unfinished)
-    # A gym task has processes of its own, and its environment may be registered in this one only.
-    in_threads = any(cell.search.task.kind == "gym" for cell in backlog.spec.cells)
-    kinds = [_ThreadRunner] + [_ThreadRunner if in_threads else _ProcessRunner] * (count - 1)
-    return [kind(cores // count) for kind in kinds]
+    # A task with processes of its own spreads over the cores by itself.
+    in_threads = count == 1 or any(cell.search.task.needs.processes for cell in backlog.spec.cells)
+    code = None if in_threads else Code(backlog.spec)
+    return [_LocalRunner(cores // count, code if number else None) for number in range(count)]
 
 
 def run_on(runners: Sequence[Runner], backlog: Backlog) -> Generator[list[Row], None, None]:
     """Yield the rows of each batch as it ends, and none now and then. Closing stops the runners."""
-    news: SimpleQueue[list[Row] | Exception] = SimpleQueue()
+    news: SimpleQueue[list[Row] | BaseException] = SimpleQueue()
     changed = threading.Condition()
     stopping = False
 
@@ -56,7 +59,7 @@ def run_on(runners: Sequence[Runner], backlog: Backlog) -> Generator[list[Row], 
                 news.put(backlog.settle(runner.run(batch)))
                 with changed:
                     changed.notify_all()
-        except Exception as error:
+        except BaseException as error:
             news.put(error)
 
     missing = backlog.unfinished
@@ -70,7 +73,7 @@ def run_on(runners: Sequence[Runner], backlog: Backlog) -> Generator[list[Row], 
                 rows = news.get(timeout=POLL_SECONDS)
             except Empty:
                 rows = []
-            if isinstance(rows, Exception):
+            if isinstance(rows, BaseException):
                 raise rows
             missing -= len(rows)
             yield rows
@@ -85,71 +88,48 @@ def run_on(runners: Sequence[Runner], backlog: Backlog) -> Generator[list[Row], 
             thread.join(max(0, deadline - monotonic()))
 
 
-class _ThreadRunner:
-    def __init__(self, threads: int) -> None:
-        self._workers = Workers(threads, self._pause)
-        self._cancelled = False
+class _LocalRunner:
+    """A spawned process, which is replaced if it dies. Without `code`, it is a thread of this one."""
+
+    def __init__(self, threads: int, code: Code | None) -> None:
+        self._threads, self._code = threads, code
+        self._pool = ProcessPool("a worker process", Workers(1, self._pause))
+        self._is_ready = self._cancelled = False
 
     def prepare(self) -> None:
-        pass
+        if self._code and not self._is_ready:
+            try:
+                self._pool.map(_get_ready, [(self._code,)])
+            except TaskError as error:
+                raise TaskError(f"{error} as it started; try it with one worker") from None
+            except CodeError as error:
+                logging.getLogger("evowalk").warning("Your code runs in this process instead: %s.", error)
+                self._code = None
+            self._is_ready = True
 
     def run(self, batch: list[RowSearch]) -> list[RowSearch]:
-        return run_batch(batch, self._workers)
+        if self._code is None:
+            return run_batch(batch, Workers(self._threads, self._pause))
+        try:
+            [reply] = self._pool.map(_run_in_process, [(Parcel(batch, self._code), self._threads)])
+        except TaskError:
+            self._is_ready = False
+            return after_crash(batch)
+        return returned(reply, batch)
 
     def cancel(self) -> None:
         self._cancelled = True
+        self._pool.close()
 
     def _pause(self) -> None:
         if self._cancelled:
             raise CancelledError("the study was stopped")
 
 
-class _ProcessRunner:
-    """A spawned process, which is replaced if it dies."""
-
-    def __init__(self, threads: int) -> None:
-        self._threads = threads
-        self._lock = threading.Lock()
-        self._process: Process | None = None
-        self._cancelled = False
-
-    def prepare(self) -> None:
-        if self._process is None:
-            try:
-                self._call(_load_libraries)
-            except TaskError as error:
-                raise TaskError(f"a worker could not start: it {error}; try it with one worker") from None
-
-    def run(self, batch: list[RowSearch]) -> list[RowSearch]:
-        try:
-            return self._call(_run_in_process, batch, self._threads)
-        except TaskError:
-            self._end_process()
-            return after_crash(batch)
-
-    def cancel(self) -> None:
-        self._cancelled = True
-        self._end_process()
-
-    def _call(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        with self._lock:
-            if self._cancelled:
-                raise CancelledError("the study was stopped")
-            self._process = process = self._process or Process()
-        return process.call(function, arguments)
-
-    def _end_process(self) -> None:
-        with self._lock:
-            if self._process is not None:
-                self._process.kill()
-            self._process = None
+def _get_ready(beat: Callable[[], None], code: Code) -> int:
+    deferred("numba").config  # noqa: B018  Slow to load, so no batch should wait for it.
+    return len(code.load())
 
 
-def _load_libraries(beat: Callable[[], None]) -> bool:
-    from ...optimizers import loop
-
-    return bool(loop)
-
-
-def _run_in_process(beat: Callable[[], None], batch: list[RowSearch], threads: int) -> list[RowSearch]:
-    return run_batch(batch, Workers(threads))
+def _run_in_process(beat: Callable[[], None], parcel: Parcel, threads: int) -> bytes:
+    return parcel.run(Workers(threads))

@@ -1,22 +1,18 @@
 """Gathers a study's rows into its table, going on from those of an earlier run."""
 
-import json
 import logging
-from collections.abc import Callable, Generator
-from contextlib import closing, suppress
+from collections.abc import Callable, Generator, Iterable
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from functools import lru_cache
 from os import PathLike
 from pathlib import Path
 from time import monotonic
 from typing import TypeAlias
 
-from ...core.errors import InputError
-from ...core.files import check_writable
-from .batch import VERSION
-from .journal import Journal
+from .columns import sealed
+from .output import Output
 from .spec import StudySpec
-from .table import Row, StudyTable, Value
+from .table import Row, StudyTable
 
 # Runs at least the given rows of a seeded study, and yields them as they finish.
 RowSource: TypeAlias = Callable[[StudySpec, list[int]], Generator[list[Row], None, None]]
@@ -58,90 +54,40 @@ def gather(
     output: str | PathLike[str] | None = None,
     overwrite: bool = False,
     progress: Callable[[Progress], None] | None = None,
+    inputs: Iterable[Path] = (),
 ) -> StudyTable:
-    """Return a study's table, asking `source` for the rows that `output` and its journal lack."""
-    if output is None:
-        return _complete(spec.seeded(), {}, source, lambda rows: None, progress)
-    path = Path(output)
-    check_writable(path)
-    with closing(Journal(path)) as journal:
+    """Return a study's table, asking `source` for the rows that `output` and its journal lack.
 
-        def keep(rows: list[Row]) -> None:
-            nonlocal overwrite
-            # Not sooner, so that a study which cannot start destroys nothing.
-            if overwrite:
-                path.unlink(missing_ok=True)
-                journal.clear()
-                overwrite = False
-            journal.add(rows)
-
-        written = None if overwrite else _read_earlier(path)
-        earlier = [] if overwrite else (written.rows if written else []) + journal.rows()
-        seed = earlier[0]["study_seed"] if earlier else None
-        spec = spec.seeded(seed if isinstance(seed, int) else None)
-        table = _complete(spec, _own_rows(spec, earlier, path), source, keep, progress)
-        if table != written:
-            table.to_csv(path)
-        journal.clear()
-    return table
-
-
-def _read_earlier(path: Path) -> StudyTable | None:
-    try:
-        return StudyTable.from_csv(path) if path.exists() else None
-    except InputError as error:
-        raise InputError("output", f"name another, or ask to overwrite this one: {error}") from None
-
-
-def _own_rows(spec: StudySpec, earlier: list[Row], path: Path) -> dict[int, Row]:
-    """Number earlier rows as this study does, which may have more. Failed ones are to be run again."""
-    places: dict[tuple[object, ...], list[int]] = {}
-    for row in range(spec.size if earlier else 0):
-        places.setdefault((_in_one_order(spec.cell_of(row).text), spec.seed_of(row)), []).append(row)
-    own: dict[int, Row] = {}
-    for found in earlier:
-        if (rows := places.get((_in_one_order(found["spec"]), found["seed"]))) is None:
-            raise _foreign(path, f"another study (its row {found['row']} is not in this one)")
-        if found.get("error") is None:
-            own.update((row, found | spec.heading(row)) for row in rows)
-    other_versions = {row["version"] for row in own.values()} - {VERSION}
-    if other_versions and len(own) < spec.size:
-        raise _foreign(path, f"evowalk {other_versions.pop()}, and this is {VERSION}")
-    if own:
-        _logger.info("%s of %s searches are already done.", f"{len(own):,}", f"{spec.size:,}")
-    return own
-
-
-@lru_cache(maxsize=16)
-def _in_one_order(spec_text: Value) -> Value:
-    """Make a row's spec comparable, in whatever order the evowalk that wrote it had its fields."""
-    with suppress(ValueError):
-        return json.dumps(json.loads(str(spec_text)), sort_keys=True)
-    return spec_text
-
-
-def _foreign(path: Path, origin: str) -> InputError:
-    return InputError("output", f"{path} has results of {origin}; name another file, or ask to overwrite it")
-
-
-def _complete(
-    spec: StudySpec,
-    rows: dict[int, Row],
-    source: RowSource,
-    keep: Callable[[list[Row]], None],
-    progress: Callable[[Progress], None] | None,
-) -> StudyTable:
+    Whatever stops it carries the rows so far, as its `result`. No file among the `inputs` is replaced.
+    """
     report = progress or (lambda progress: None)
-    pace = Pace(len(rows), spec.size)
-    report(pace.progress(len(rows)))
-    if missing := [row for row in range(spec.size) if row not in rows]:
-        with closing(source(spec, missing)) as batches:
+    with ExitStack() as held:
+        kept = (
+            None if output is None else held.enter_context(closing(Output(Path(output), overwrite, inputs)))
+        )
+        spec, rows = kept.resume(spec) if kept else (spec.seeded(), {})
+        table = None
+        try:
+            missing = [row for row in range(spec.size) if row not in rows]
+            batches = held.enter_context(closing(source(spec, missing))) if missing else ()
+            pace = Pace(len(rows), spec.size)
+            report(pace.progress(len(rows)))
             for batch in batches:
-                if new := {number: row for row in batch if (number := int(row["row"] or 0)) not in rows}:
-                    keep(list(new.values()))
-                    rows.update(new)
+                new = {number: sealed(row) for row in batch if (number := int(row["row"] or 0)) not in rows}
+                rows.update(new)
+                if kept:
+                    kept.add(new.values())
                 report(pace.progress(len(rows)))
-    table = StudyTable((rows.pop(row) for row in range(spec.size)), spec.grid_columns)
+            whole = (rows.pop(row) for row in range(spec.size))
+            table = StudyTable(map(kept.with_added, whole) if kept else whole, spec.grid_columns)
+            if kept:
+                kept.finish(table)
+        except BaseException as error:
+            table = table or StudyTable(map(rows.pop, sorted(rows)), spec.grid_columns)
+            if table:
+                vars(error)["result"] = table
+                error.add_note("The study's finished rows are this error's `result`: sys.last_value.result")
+            raise
     if failed := table.failed:
         first = failed[0]
         _logger.warning(

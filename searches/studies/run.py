@@ -9,6 +9,7 @@ from ...core.workers import Workers
 from .backlog import Backlog
 from .cluster import run_on_cluster
 from .local import local_runners, run_on
+from .output import files_named
 from .results import Progress, gather
 from .spec import StudyLike, StudySpec, study_from_arguments
 from .table import Row, StudyTable
@@ -31,7 +32,7 @@ def study(
     Args:
         spec: A `StudySpec`, a dict of its fields, or the path of a TOML file.
         output: The CSV file to write. Rows are kept beside it as they finish, and the same call resumes.
-        overwrite: Discard the results at `output` and start again. Otherwise another study's are refused.
+        overwrite: Start again, and in the end replace `output`. Otherwise another study's is refused.
         workers: How many cores to use; by default, all.
         cluster: The address of a Dask scheduler, whose workers then do the work.
         progress: Called at least once a second, on the caller's thread. An exception from it stops the study.
@@ -39,6 +40,7 @@ def study(
 
     Raises:
         InputError: Names the field at fault, before any search has run.
+        BaseException: Whatever stops a study, Ctrl-C included, has the finished rows as its `result`.
     """
     if workers is not None and cluster is not None:
         raise InputError("workers", "a cluster brings its own; give workers or cluster, not both")
@@ -46,13 +48,14 @@ def study(
         cores = Workers(workers).threads
     except InputError as error:
         raise InputError("workers", error.reason) from None
+    inputs = files_named(spec, fields)
     spec = study_from_arguments(spec, fields)
-    spec.check_runnable(Workers(1))
 
     def run_rows(seeded: StudySpec, rows: list[int]) -> Generator[list[Row], None, None]:
+        seeded.check_runnable(Workers(1), new=len(rows) == seeded.size)
         backlog = Backlog(seeded, rows)
         if cluster is not None:
             return run_on_cluster(cluster, backlog)
         return run_on(local_runners(backlog, cores), backlog)
 
-    return gather(spec, run_rows, output, overwrite, progress)
+    return gather(spec, run_rows, output, overwrite, progress, inputs)

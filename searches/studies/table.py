@@ -1,55 +1,26 @@
-"""A study's results, a row for each search, and their CSV form."""
+"""A study's results, a row for each search."""
 
-import csv
-import io
 import json
-import re
+import logging
 from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...core.arrays import FloatArray
 from ...core.errors import InputError
-from ...core.files import read_text, replacing
+from ...core.generation import StopReason
+from ...core.genome import of_task
 from ..spec import SearchSpec
-
-Value: TypeAlias = bool | int | float | str | None
-Row: TypeAlias = dict[str, Value]
-
-MAX_TABLE_BYTES = 2**31 - 1
-# The grid's columns follow the leading ones, and the winner's follow the results.
-_LEADING = ("row", "cell")
-_RESULTS = (
-    "replicate",
-    "seed",
-    "stop_reason",
-    "best_fitness",
-    "generations",
-    "evaluations",
-    "gradient_steps",
-    "non_finite",
-    "breakthrough_generation",
-    "reached_target",
-    "target_generation",
-    "target_evaluations",
-    "long_run_fitness",
-    "mean_population",
-    "min_population",
-    "max_population",
-)
-_TRAILING = ("error", "best_genome", "spec", "study_seed", "version")
-WINNER_PREFIX = "winner_"
-
-_TEXT_COLUMNS = ("stop_reason", "error", "best_genome", "spec", "version")
-_INTEGER = re.compile(r"-?\d{1,19}")
-_FLOAT = re.compile(r"-?(inf|\d+(\.\d*)?(e[-+]?\d+)?)", re.IGNORECASE)
-# Both pandas and R read these spellings, and R writes them.
-_WORDS: dict[str, Value] = {"": None, "NA": None, "TRUE": True, "FALSE": False}
-_FORMULA_STARTS = tuple("=+-@\t\r\n")
+from .columns import CHECKSUM, LEADING, RESULTS, TEXTS, TRAILING, figures_of, row_seed
+from .columns import WINNER_PREFIX as WINNER_PREFIX
+from .columns import Row as Row
+from .columns import Value as Value
+from .columns import genome_text as genome_text
+from .table_file import TABLE_FILE, looks_rounded, read_rows, typed_as, typed_of, write_rows
 
 
 class StudyTable:
@@ -64,13 +35,23 @@ class StudyTable:
     def __init__(self, rows: Iterable[Row], grid_columns: Iterable[str] = ()) -> None:
         self.rows = list(rows)
         present = dict.fromkeys(name for row in self.rows for name in row)
+        listed = {name for row in self.rows if row.get(CHECKSUM) for name in figures_of(row)}
         winner = sorted(name for name in present if name.startswith(WINNER_PREFIX))
+        measures = sorted(listed.difference(winner) & present.keys())
         self.grid_columns = tuple(grid_columns)
-        own = (*_LEADING, *self.grid_columns, *_RESULTS, *winner, *_TRAILING)
+        own = (
+            *LEADING,
+            *self.grid_columns,
+            *RESULTS,
+            *winner,
+            *measures,
+            *TRAILING,
+            *{CHECKSUM} & present.keys(),
+        )
         self.columns = (*own, *(name for name in present if name not in own))
         # One at a time, so that a large table is never held twice.
         for position, row in enumerate(self.rows):
-            self.rows[position] = {name: row.get(name) for name in self.columns}
+            self.rows[position] = typed_as({name: row.get(name) for name in self.columns}, typed_of(row))
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -84,7 +65,7 @@ class StudyTable:
     def __getitem__(self, column: str) -> NDArray[Any]:
         """Return a column. Numbers with gaps come as floats with NaN, and text as objects."""
         values = [row[column] for row in self._having(column)]
-        if column in _TEXT_COLUMNS or any(isinstance(value, str) for value in values):
+        if column in TEXTS or any(isinstance(value, str) for value in values):
             return np.array(values, dtype=object)
         return np.array(values, dtype=float if None in values else None)
 
@@ -104,50 +85,43 @@ class StudyTable:
     def search_spec(self, position: int) -> SearchSpec:
         """Return the search, seed included, that gives the row at `position` again."""
         row = self._at(position)
+        seed, labels = row["seed"], {name: row[name] for name in self.grid_columns}
+        is_rounded = typed_of(row).is_altered and looks_rounded(seed)
+        if is_rounded and seed != row_seed(row["study_seed"], labels, row["replicate"]):
+            remedy = "rerun it from the study's TOML file, or from the table as it was written"
+            raise InputError("seed", f"row {row['row']} has {seed}, as a spreadsheet rounds it; {remedy}")
         try:
-            fields = json.loads(str(row["spec"])) | {"seed": row["seed"]}
+            fields = json.loads(str(row["spec"])) | {"seed": seed}
         except (ValueError, TypeError):
             raise InputError("spec", f"row {row['row']} holds no search; use the table as written") from None
-        return SearchSpec.parse(fields, folder=None)
+        if row["stop_reason"] == StopReason.MAX_SECONDS:
+            fields |= {"max_seconds": None, "max_generations": row["generations"]}
+        return SearchSpec.from_stored(fields)
 
     def genome(self, position: int) -> FloatArray:
         """Return the best genome of the row at `position`."""
         row = self._at(position)
         if row["best_genome"] is None:
             raise InputError("row", f"the search of row {row['row']} found no genome; choose another")
-        return np.array(json.loads(str(row["best_genome"])), dtype=np.float64)
+        try:
+            genome = np.array(json.loads(str(row["best_genome"])), dtype=np.float64)
+            return of_task(genome, SearchSpec.from_stored(json.loads(str(row["spec"]))).task)
+        except (ValueError, TypeError):
+            raise InputError("row", f"row {row['row']} is damaged; use the table as written") from None
 
     def to_csv(self, path: str | PathLike[str]) -> None:
-        """Write the table, with every digit of each number."""
-        with replacing(Path(path)) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
-            writer = csv.writer(file, lineterminator="\n")
-            writer.writerow(map(_encode, self.columns))
-            writer.writerows(map(_encode, row.values()) for row in self.rows)
+        """Write the table, with every digit of each number, and added columns as they were typed."""
+        write_rows(Path(path), self.columns, self.rows, TABLE_FILE)
 
     @classmethod
     def from_csv(cls, path: str | PathLike[str]) -> Self:
-        """Read a table that `to_csv` wrote. Columns that were added to it are kept."""
-        text = read_text(Path(path), max_bytes=MAX_TABLE_BYTES)
-        # A long genome passes the csv module's default limit.
-        csv.field_size_limit(max(csv.field_size_limit(), len(text)))
-        reader = csv.reader(io.StringIO(text))
-        lines = (line for line in reader if any(map(str.strip, line)))
-        header = [name.strip().lower() for name in next(lines, [])]
-        if missing := [name for name in (*_LEADING, *_RESULTS, *_TRAILING) if name not in header]:
-            raise InputError(
-                str(path),
-                f"its first line has no column '{missing[0]}'; give a study's table, separated by commas",
-            )
-        rows = []
-        for line in lines:
-            try:
-                rows.append(_decode_row(header, line))
-            except ValueError as error:
-                raise InputError(
-                    f"{path}, line {reader.line_num}", f"{error}; use the table as written"
-                ) from None
-        paths = [name for name in header if name.split(".")[0] in SearchSpec.model_fields]
-        return cls(rows, (path for path in paths if path != "seed"))
+        """Read a table that `to_csv` wrote. Columns that were added to it are kept, and damage is logged."""
+        rows, grid_columns, broken = read_rows(Path(path))
+        if damage := damage_in(rows, broken):
+            if not rows:
+                raise InputError(str(path), f"{damage}; use the table as written")
+            logging.getLogger("evowalk").warning("%s: %s. Run the study again to restore them.", path, damage)
+        return cls(rows, grid_columns)
 
     def _having(self, *columns: str) -> list[Row]:
         for column in columns:
@@ -161,37 +135,15 @@ class StudyTable:
         return self.rows[position]
 
 
-def genome_text(genes: Iterable[float]) -> str:
-    """Return a genome as its column holds it."""
-    return json.dumps(list(genes), separators=(",", ":"))
-
-
-def _encode(value: Value) -> str:
-    """Mark text with an apostrophe if a spreadsheet would run it, or a reader would take it for a number."""
-    if isinstance(value, str):
-        return "'" + value if value.startswith(_FORMULA_STARTS) or _decode(value) != value else value
-    if isinstance(value, bool):
-        return str(value).upper()
-    return "" if value is None else repr(value)
-
-
-def _decode(text: str) -> Value:
-    text = text.lstrip(" ")
-    if text.startswith("'"):
-        return text[1:]
-    text = text.rstrip()
-    if _INTEGER.fullmatch(text):
-        return int(text)
-    if _FLOAT.fullmatch(text):
-        return float(text)
-    return _WORDS.get(text.upper(), text)
-
-
-def _decode_row(header: list[str], line: list[str]) -> Row:
-    if len(line) != len(header):
-        raise ValueError(f"it has {len(line)} values for {len(header)} columns")
-    row = {name: _decode(text) for name, text in zip(header, line, strict=True) if name}
-    for name in (*_LEADING, *_RESULTS):
-        if isinstance(row[name], str) and name not in _TEXT_COLUMNS:
-            raise ValueError(f"{name} is {row[name]!r}, which is not a plain number")
-    return row
+def damage_in(rows: list[Row], broken: list[int]) -> str:
+    """Say what is wrong with what `read_rows` returned, if anything."""
+    altered = [row["row"] for row in rows if typed_of(row).is_altered]
+    faults: list[tuple[str, list[Any], str]] = [
+        ("line", broken, "damaged or cut off, and left out"),
+        ("row", altered, "altered, perhaps rounded by a spreadsheet"),
+    ]
+    return "; ".join(
+        f"{noun} {found[0]} {f'and {len(found) - 1:,} more are' if found[1:] else 'is'} {fault}"
+        for noun, found, fault in faults
+        if found
+    )

@@ -16,6 +16,7 @@ from evowalk.core.workers import Workers
 from evowalk.optimizers.loop import Loop
 from evowalk.searches.studies import batch
 from evowalk.searches.studies.backlog import Backlog, after_crash
+from evowalk.searches.studies.columns import sealed
 from evowalk.searches.studies.journal import Journal
 from evowalk.searches.studies.local import local_runners, run_on
 from evowalk.searches.studies.spec import StudySpec
@@ -87,7 +88,7 @@ def test_a_worker_process_gives_the_same_rows_even_if_it_is_killed(mixed):
     process.prepare()
     [child] = set(psutil.Process().children()) - before
     child.kill()
-    rows = [row for rows in run_on([process], backlog) for row in rows]
+    rows = [sealed(row) for rows in run_on([process], backlog) for row in rows]
     assert StudyTable(sorted(rows, key=lambda row: row["row"]), mixed.grid_columns) == mixed
     assert set(psutil.Process().children()) <= before
 

@@ -3,13 +3,15 @@ import csv
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from small_studies import MIXED
 
 import evowalk
 from evowalk.core.errors import InputError
-from evowalk.searches.studies.table import StudyTable
+from evowalk.searches.studies.columns import FIXED, measure_columns, measures_of, sealed
+from evowalk.searches.studies.table import StudyTable, damage_in
+from evowalk.searches.studies.table_file import read_rows, typed_of
 
 
 @pytest.fixture(scope="module")
@@ -66,12 +68,11 @@ def test_it_reads_back_exactly(table, path, resave):
     ("damage", "message"),
     [
         (lambda text: text.replace(",", ";"), "separated by commas"),
-        (lambda text: text[:-200], "line 25"),
-        (lambda text: text.replace("\n0,0,", "\n0,zero,"), "line 2: cell is 'zero'"),
+        (lambda text: text[:500], "line 2 is damaged or cut off"),
         (lambda text: "", "no column 'row'"),
     ],
 )
-def test_a_damaged_table_is_refused(path, damage, message):
+def test_a_file_with_no_whole_row_is_refused(path, damage, message):
     path.write_text(damage(path.read_text()))
     with pytest.raises(InputError, match=message):
         StudyTable.from_csv(path)
@@ -95,3 +96,73 @@ def test_any_value_survives_and_text_never_becomes_a_formula(tmp_path_factory, v
     with path.open(encoding="utf-8", newline="") as file:
         written = next(csv.DictReader(file))["task.env_id"]
     assert not (isinstance(value, str) and written.lstrip().startswith(tuple("=+-@")))
+
+
+@settings(max_examples=40)
+@given(st.data())
+def test_damage_is_reported_and_every_other_row_is_kept(table, tmp_path_factory, data):
+    path = tmp_path_factory.getbasetemp() / "damaged.csv"
+    path.unlink(missing_ok=True)
+    table.to_csv(path)
+    whole = path.read_bytes()
+    start = data.draw(st.integers(whole.index(b"\n") + 1, len(whole) - 2))
+    zeroed = (whole[:start] + bytes(512) + whole[start + 512 :])[: len(whole)]
+    damaged = data.draw(st.sampled_from([zeroed, whole[:start]]))
+    path.write_bytes(damaged)
+
+    rows, _, broken = read_rows(path)
+    lines = damaged.split(b"\n")
+    intact = [row for row, line in zip(table.rows, whole.split(b"\n")[1:], strict=False) if line in lines]
+    assert [row for row in rows if not typed_of(row).is_altered] == intact
+    assert bool(damage_in(rows, broken)) == (len(intact) < len(list(filter(None, lines))) - 1)
+
+
+def test_rounded_numbers_are_reported_in_one_line_but_what_pandas_saves_is_not(table, path, caplog):
+    frame = pd.read_csv(path)
+    frame.to_csv(path, index=False)
+    StudyTable.from_csv(path)
+    assert not caplog.messages
+    frame.to_csv(path, index=False, float_format="%.9g")
+    assert len(StudyTable.from_csv(path)) == len(table)
+    [message] = caplog.messages
+    assert "more are altered, perhaps rounded by a spreadsheet" in message
+
+
+@pytest.mark.parametrize("spelling", ["{:.5E}", "{:.2E}"])
+@pytest.mark.parametrize("expanded", [False, True])
+def test_a_rounded_seed_is_rebuilt_from_the_study_s(table, path, spelling, expanded):
+    seed = table.rows[1]["seed"]
+    rounded = spelling.format(seed)
+    path.write_text(path.read_text().replace(str(seed), f"{float(rounded):.0f}" if expanded else rounded))
+    assert StudyTable.from_csv(path).search_spec(1) == table.search_spec(1)
+
+
+def test_a_rounded_seed_that_cannot_be_rebuilt_is_refused(path):
+    table = evowalk.study(search={"max_evaluations": 20}, grid={"seed": [123456789012345, 10**12]}, workers=1)
+    table.to_csv(path)
+    path.write_text(path.read_text().replace("123456789012345", "1.23457E+14"))
+    assert StudyTable.from_csv(path).search_spec(1).seed == 10**12
+    with pytest.raises(InputError, match="as a spreadsheet rounds it"):
+        StudyTable.from_csv(path).search_spec(0)
+
+
+def test_a_search_that_the_clock_stopped_is_rerun_to_the_same_generation():
+    table = evowalk.study(search={"algorithm": "ga", "max_seconds": 0.05}, seed=0, workers=1)
+    again = evowalk.search(table.search_spec(0))
+    assert (again.generations, again.best_fitness) == (table["generations"][0], table["best_fitness"][0])
+
+
+@settings(max_examples=40)
+@given(
+    st.dictionaries(
+        st.sampled_from([*FIXED, "Seed", "task.dt", "winner_a", "measure_a"]) | TEXT, st.floats(-9, 9)
+    )
+)
+def test_a_measure_of_any_name_has_a_column_of_its_own(table, tmp_path_factory, measures):
+    path = tmp_path_factory.getbasetemp() / "measures.csv"
+    plain = {name: value for name, value in table.rows[0].items() if name != "checksum"}
+    StudyTable([sealed(plain | measure_columns(measures))], table.grid_columns).to_csv(path)
+    [row] = StudyTable.from_csv(path).rows
+    assert not typed_of(row).is_altered
+    assert measures_of(row) == measures
+    assert plain.items() <= row.items()

@@ -1,0 +1,125 @@
+"""What a row of a study holds, and how to tell that it is as it was made."""
+
+import hashlib
+import json
+import zlib
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from functools import lru_cache
+from typing import TypeAlias
+from urllib.parse import quote, unquote
+
+from ...core.kinds import STAMP
+from ...core.registry import ROLES
+from ..spec import SEED_BITS, SearchSpec
+
+Value: TypeAlias = bool | int | float | str | None
+Row: TypeAlias = dict[str, Value]
+
+# The grid's columns follow the leading ones. The winner's figures and measures follow the results.
+LEADING = ("row", "cell")
+RESULTS = (
+    "replicate",
+    "seed",
+    "stop_reason",
+    "best_fitness",
+    "generations",
+    "evaluations",
+    "gradient_steps",
+    "non_finite",
+    "breakthrough_generation",
+    "reached_target",
+    "target_generation",
+    "target_evaluations",
+    "long_run_fitness",
+    "mean_population",
+    "min_population",
+    "max_population",
+)
+TRAILING = ("error", "best_genome", "spec", "study_seed", "version")
+CHECKSUM = "checksum"
+FIXED = (*LEADING, *RESULTS, *TRAILING, CHECKSUM)
+TEXTS = ("stop_reason", "error", "best_genome", "spec", "version", CHECKSUM)
+WINNER_PREFIX = "winner_"
+_MEASURE_PREFIX = "measure_"
+_SEALED = (*RESULTS[1:], "best_genome")
+_SEARCH_FIELDS = frozenset(SearchSpec.model_fields) - {"seed"}
+
+
+def is_grid_path(name: str) -> bool:
+    """Return whether a column's name is a dotted path into a search."""
+    return name.partition(".")[0] in _SEARCH_FIELDS
+
+
+def measure_columns(measures: Mapping[str, float]) -> Row:
+    """Return measures by their columns' names: their own, with a prefix if that could be another column's."""
+    return {
+        (name if _is_free(name.strip().lower()) else _MEASURE_PREFIX + name): value
+        for name, value in measures.items()
+    }
+
+
+def measures_of(row: Row) -> dict[str, float]:
+    """The inverse of `measure_columns`."""
+    return {
+        name.removeprefix(_MEASURE_PREFIX): float(value)
+        for name in figures_of(row)
+        if not name.startswith(WINNER_PREFIX) and (value := row.get(name)) is not None
+    }
+
+
+def figures_of(row: Row) -> list[str]:
+    """Return the columns of a row's winner: those that its checksum lists or, without one, may be such."""
+    if row.get(CHECKSUM):
+        return [unquote(name) for name in str(row[CHECKSUM]).split()[1:]]
+    return sorted(name for name in row if not (name in FIXED or is_grid_path(name) or row[name] is None))
+
+
+def sealed(row: Row) -> Row:
+    """Return a row that a search has just given, with its checksum."""
+    return row | {CHECKSUM: checksum(row)}
+
+
+def checksum(row: Row) -> str:
+    """Return a CRC of a row's results, followed by the names of its winner's columns.
+
+    Twelve digits of a number count, since pandas and R do not save every bit.
+    """
+    figures = figures_of(row)
+    values = map(row.get, (*_SEALED, *figures))
+    text = ",".join(f"{each + 0.0:.12g}" if isinstance(each, int | float) else str(each) for each in values)
+    crc = zlib.crc32(f"{row.get('seed')},{_in_one_order(row.get('spec'))},{text}".encode(errors="replace"))
+    return " ".join([f"crc:{crc:08x}", *map(quote, figures)])
+
+
+def row_seed(study_seed: Value, labels: Row, replicate: Value) -> int:
+    """Return the seed of a cell's replicate."""
+    identity = json.dumps([study_seed, labels, replicate], sort_keys=True)
+    return int.from_bytes(hashlib.sha256(identity.encode()).digest()[: SEED_BITS // 8])
+
+
+def stamps_in(spec_text: Value) -> dict[str, str]:
+    """Return, by role, the stamps of the users' classes in a row's `spec`."""
+    try:
+        fields = json.loads(str(spec_text))
+        return {role: str(fields[role][STAMP]) for role in ROLES if STAMP in fields[role]}
+    except (ValueError, LookupError, TypeError):
+        return {}
+
+
+def genome_text(genes: Iterable[float]) -> str:
+    """Return a genome as its column holds it."""
+    return json.dumps(list(genes), separators=(",", ":"))
+
+
+@lru_cache(maxsize=16)
+def _in_one_order(spec_text: Value) -> Value:
+    with suppress(ValueError):
+        return json.dumps(json.loads(str(spec_text)), sort_keys=True)
+    return spec_text
+
+
+def _is_free(name: str) -> bool:
+    return not (
+        name in (*FIXED, "") or is_grid_path(name) or name.startswith((WINNER_PREFIX, _MEASURE_PREFIX))
+    )

@@ -1,0 +1,226 @@
+"""The files of a study that can be resumed: its table, and the journal that leads to it."""
+
+import hashlib
+import json
+import logging
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
+from itertools import count
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from ...core.errors import EvowalkError, InputError
+from ...core.files import check_output, replacing
+from ..spec import SearchSpec, read_toml
+from .columns import CHECKSUM, checksum, figures_of, sealed, stamps_in
+from .journal import Journal
+from .spec import StudySpec
+from .table import Row, StudyTable, Value, damage_in
+from .table_file import TABLE_FILE, read_rows, rounds_to, typed_as, typed_of, write_rows
+
+# In the journal of a study that was told to overwrite a file: that file's digest.
+_REPLACES = "spec.replaces"
+_ELSEWHERE = "name another file, or ask to overwrite it"
+
+_logger = logging.getLogger("evowalk")
+
+
+class Output:
+    """One process's hold on a table and its journal. The table stays as it is until `finish`."""
+
+    def __init__(self, path: Path, overwrite: bool, inputs: Iterable[Path]) -> None:
+        # Another file with a table's suffix may be a table beyond repair.
+        check_output(path, None if path.suffix.lower() == ".csv" else TABLE_FILE, inputs)
+        self._path, self._overwrite = path, overwrite
+        self._journal = Journal(path)
+        self._replaces: Value = None
+        self._written: StudyTable | None = None
+        # The rows of the file, by their numbers in this study.
+        self._found: dict[int, Row] = {}
+        self._loses_lines = False
+
+    def resume(self, spec: StudySpec) -> tuple[StudySpec, dict[int, Row]]:
+        """Return the study with its seed, and the rows that need not run again, numbered as it has them."""
+        if self._overwrite:
+            self._replaces = self._digest()
+            return spec.seeded(), {}
+        journaled = self._journal.rows()
+        marks = {row.pop(_REPLACES, None) for row in journaled} - {None}
+        if marks and self._digest() in marks:
+            self._replaces = marks.pop()
+        written = [] if self._replaces else self._read()
+        seeds = [row["study_seed"] for row in (*journaled, *written)]
+        seed = next((seed for seed in seeds if isinstance(seed, int)), None)
+        if seeds and seed is spec.seed is None:
+            remedy = "give the study's exact seed, or the table as it was written"
+            raise InputError("seed", f"a spreadsheet has rounded the one in {self._path}; {remedy}")
+        spec = spec.seeded(seed)
+        places = _Places(spec)
+        self._found = self._numbered(written, places, self._path)
+        whole = (row for row in journaled if row.get(CHECKSUM) in (None, checksum(row)))
+        done = {
+            number: _renumbered(row, spec.heading(number))
+            for found in (self._found, self._numbered(whole, places, self._journal.path))
+            for number, row in found.items()
+            if row.get("error") is None and not typed_of(row).is_altered
+        }
+        if done:
+            _logger.info("%s of %s searches are already done.", f"{len(done):,}", f"{spec.size:,}")
+        return spec, done
+
+    def add(self, rows: Iterable[Row]) -> None:
+        """Keep new rows on the disk. Failed ones would be run again anyway."""
+        mark = {_REPLACES: self._replaces} if self._replaces else {}
+        if good := [row | mark for row in rows if row.get("error") is None]:
+            # Not sooner, so that a study which cannot run destroys nothing.
+            if self._overwrite:
+                self._journal.clear()
+                self._overwrite = False
+            self._journal.add(good)
+
+    def with_added(self, row: Row) -> Row:
+        """Return a row with what the user has added to it in the file."""
+        if (found := self._found.get(int(row["row"] or 0))) is None:
+            return row
+        typed = typed_of(found)._replace(is_altered=False)
+        return typed_as({key: found[key] for key in typed.added if isinstance(key, str)} | row, typed)
+
+    def finish(self, table: StudyTable) -> None:
+        """Put the whole table on the disk, and only then give up the journal."""
+        path = self._path
+        if self._replaces and len(table.failed) == len(table):
+            raise EvowalkError(
+                f"every search failed, so {path} is as it was. Row 0: {table.rows[0]['error']}"
+            )
+        self._refuse_mixed_column(table)
+        if self._loses_lines or (self._replaces and not TABLE_FILE.fits(path)):
+            copies = (path.with_name(f"{path.name}.{number}.bak") for number in count(1))
+            copy = next(copy for copy in copies if not copy.exists())
+            with replacing(copy) as scratch:
+                shutil.copy(path, scratch)
+            _logger.warning("What %s held before is in %s.", path, copy)
+        if table != self._written:
+            write_rows(path, table.columns, table.rows, None if self._replaces else TABLE_FILE)
+        self._journal.clear()
+
+    def close(self) -> None:
+        """Let go of the files."""
+        self._journal.close()
+
+    def _refuse_mixed_column(self, table: StudyTable) -> None:
+        known = (row for row in self._found.values() if row.get(CHECKSUM) and not typed_of(row).is_altered)
+        added = {key for row in known for key in typed_of(row).added if row.get(str(key)) is not None}
+        measures = (name for row in table.rows if added and row.get(CHECKSUM) for name in figures_of(row))
+        for name in added.intersection(measures):
+            remedy = "rename yours, and run the study again"
+            raise InputError(str(self._path), f"a measure has the name of your column '{name}'; {remedy}")
+
+    def _digest(self) -> str | None:
+        return hashlib.sha256(self._path.read_bytes()).hexdigest()[:16] if self._path.exists() else None
+
+    def _read(self) -> list[Row]:
+        if not (self._path.exists() and self._path.stat().st_size):
+            return []
+        try:
+            rows, grid_columns, broken = read_rows(self._path)
+        except InputError as error:
+            raise InputError("output", f"name another, or ask to overwrite this one: {error}") from None
+        self._loses_lines = bool(broken)
+        if damage := damage_in(rows, broken):
+            _logger.warning("%s: %s. Those searches run again.", self._path, damage)
+        table = StudyTable(rows, grid_columns)
+        self._written = None if damage else table
+        return table.rows
+
+    def _numbered(self, rows: Iterable[Row], places: "_Places", file: Path) -> dict[int, Row]:
+        found: dict[int, Row] = {}
+        strays = []
+        for row in rows:
+            numbers = places.of(row)
+            # Cells that mean the same search can share rows, but each prefers its own.
+            found.update((n, row) for n in numbers if n not in found or n == row["row"])
+            if not numbers:
+                strays.append(row)
+        # Beside rows that belong, one that damage has made unrecognisable says nothing.
+        for row in strays:
+            if not (found and typed_of(row).is_altered):
+                raise InputError("output", f"{file} has results of {places.origin(row)}")
+            self._loses_lines = True
+        return found
+
+
+class _Places:
+    """Finds earlier rows in a study, which may have gained some, by their seeds and what their specs mean."""
+
+    def __init__(self, spec: StudySpec) -> None:
+        self._spec, self._meaning = spec, cache(_meaning)
+        self._rows: dict[tuple[Value, Value], list[int]] = {}
+        self._cells: dict[Value, list[int]] = {}
+
+    def of(self, row: Row) -> list[int]:
+        spec, search = self._spec, self._meaning(row["spec"])
+        for cell in range(0 if self._cells else len(spec.cells)):
+            meant = self._meaning(spec.cells[cell].text)
+            self._cells.setdefault(meant, []).append(cell)
+            for number in range(cell * spec.replicates, (cell + 1) * spec.replicates):
+                self._rows.setdefault((meant, spec.seed_of(number)), []).append(number)
+        if (exact := self._rows.get((search, row["seed"]))) or row["replicate"] not in range(spec.replicates):
+            return exact or []
+        numbers = (
+            cell * spec.replicates + int(row["replicate"] or 0) for cell in self._cells.get(search, ())
+        )
+        is_altered = typed_of(row).is_altered
+        return [number for number in numbers if is_altered and rounds_to(spec.seed_of(number), row["seed"])]
+
+    def origin(self, row: Row) -> str:
+        """Say where a row that is not of this study comes from, and the remedy."""
+        today = {stamp for cell in self._spec.cells for stamp in stamps_in(cell.text).values()}
+        names = {_class_name(stamp) for stamp in today}
+        for stamp in stamps_in(row["spec"]).values():
+            if stamp not in today and _class_name(stamp) in names:
+                path, _, version = stamp.partition("#")
+                return (
+                    f"other code: {path} has changed or moved since, or Python's version has; {_ELSEWHERE}, "
+                    f"or, if no result changes, set code_version = '{version}' in that class"
+                )
+        return f"another study (its row {row['row']} is not in this one); {_ELSEWHERE}"
+
+
+def is_row_of(spec: StudySpec, number: int, row: Row) -> bool:
+    """Return whether a table's row is of the search that a study has under that number."""
+    same_search = _meaning(row["spec"]) == _meaning(spec.cell_of(number).text)
+    return same_search and rounds_to(spec.seed_of(number), row["seed"])
+
+
+def _meaning(spec_text: Value) -> Value:
+    """Return a row's `spec` spelled out in full, and so the same whichever evowalk wrote it."""
+    try:
+        search = SearchSpec.from_stored(json.loads(str(spec_text)))
+    except ValueError:
+        return spec_text
+    return json.dumps(search.model_dump(mode="json"), sort_keys=True)
+
+
+def files_named(*given: Any, folder: Path = Path()) -> Iterator[Path]:
+    """Yield the TOML and CSV files that a study's arguments name, and those that they name in turn."""
+    for value in given:
+        if isinstance(value, Mapping | list | tuple):
+            yield from files_named(*(value.values() if isinstance(value, Mapping) else value), folder=folder)
+        elif isinstance(value, str | PathLike) and (path := folder / value).suffix.lower() in (
+            ".csv",
+            ".toml",
+        ):
+            yield path
+            if path.suffix.lower() == ".toml" and folder == Path():
+                yield from files_named(read_toml(path), folder=path.resolve().parent)
+
+
+def _renumbered(row: Row, heading: Row) -> Row:
+    own = {name: value for name, value in row.items() if name not in typed_of(row).added}
+    return sealed(own | heading) if row.get(CHECKSUM) else own | heading
+
+
+def _class_name(stamp: str) -> str:
+    return stamp.partition("#")[0].partition(":")[2]

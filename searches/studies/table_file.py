@@ -1,0 +1,200 @@
+"""A study's table as CSV, which people open in spreadsheets and add to."""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple, TypeAlias
+
+from ...core.errors import InputError
+from ...core.files import FileKind, read_text, replacing
+from .columns import (
+    CHECKSUM,
+    FIXED,
+    LEADING,
+    RESULTS,
+    TEXTS,
+    WINNER_PREFIX,
+    Row,
+    Value,
+    checksum,
+    figures_of,
+    is_grid_path,
+    row_seed,
+)
+
+TABLE_FILE = FileKind("a study's table", rb"(?i)(?=.*\breplicate\b)(?=.*\bstop_reason\b).*?,\W*study_seed\b")
+MAX_TABLE_BYTES = 2**31 - 1
+# From here on, a spreadsheet shows and saves an integer as 1.23457E+11.
+LONG_INTEGER = 10**11
+# The one release whose rows have no checksum.
+_UNSEALED_VERSION = "0.1.0"
+
+# A column's name or, if its heading is empty or repeats another, its position.
+_Key: TypeAlias = str | int
+
+_INTEGER = re.compile(r"-?\d{1,19}")
+_FLOAT = re.compile(r"-?(inf|\d+(\.\d*)?(e[-+]?\d+)?)", re.IGNORECASE)
+# Both pandas and R read these spellings, and R writes them.
+_WORDS: dict[str, Value] = {"": None, "NA": None, "TRUE": True, "FALSE": False}
+_FORMULA_STARTS = tuple("=+-@\t\r\n")
+
+
+class Typed(NamedTuple):
+    """How a row stood in its file.
+
+    Attributes:
+        headings: Every column's heading, in the file's order.
+        added: The text in each column that the user added.
+        is_altered: Its results are not those that its search gave.
+    """
+
+    headings: dict[_Key, str]
+    added: dict[_Key, str]
+    is_altered: bool = False
+
+
+class ReadRow(Row):
+    """A row that remembers how it was typed."""
+
+    __slots__ = ("typed",)
+    typed: Typed
+
+
+_UNTYPED = Typed({}, {})
+
+
+def typed_of(row: Row) -> Typed:
+    """Return how a row stood in its file, if it came from one."""
+    return getattr(row, "typed", _UNTYPED)
+
+
+def typed_as(row: Row, typed: Typed) -> Row:
+    """Return a row that remembers `typed`."""
+    if typed is _UNTYPED:
+        return row
+    copy = ReadRow(row)
+    copy.typed = typed
+    return copy
+
+
+def write_rows(path: Path, columns: Sequence[str], rows: Sequence[Row], kind: FileKind | None) -> None:
+    """Write rows. If columns were added to their file, all keep their places, and new ones follow."""
+    typed = next((typed for typed in map(typed_of, rows) if typed.added), _UNTYPED)
+    headings = typed.headings | {name: _encode(name) for name in columns if name not in typed.headings}
+    with replacing(path, kind) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(headings.values())
+        writer.writerows(_texts(row, headings) for row in rows)
+
+
+def read_rows(path: Path) -> tuple[list[Row], list[str], list[int]]:
+    """Return a file's rows, its grid's columns, and the numbers of the lines that hold no whole row."""
+    text = read_text(path, max_bytes=MAX_TABLE_BYTES)
+    # A long genome passes the csv module's default limit.
+    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
+    # A zeroed line may have lost a quote, and would swallow the next.
+    reader = csv.reader("?\n" if "\0" in line else line for line in io.StringIO(text))
+    lines = (line for line in reader if any(map(str.strip, line)))
+    headings = _by_key(next(lines, []))
+    if missing := [name for name in FIXED if name not in (*headings, CHECKSUM)]:
+        raise InputError(
+            str(path),
+            f"its first line has no column '{missing[0]}'; give a study's table, separated by commas",
+        )
+    grid = [key for key in headings if isinstance(key, str) and is_grid_path(key)]
+    keys = list(headings)
+    # A path that stands anywhere else may be the user's own column.
+    ours: set[_Key] = {*FIXED, *set(grid).intersection(keys[keys.index("cell") : keys.index("replicate")])}
+    least = 1 + max(position for position, key in enumerate(headings) if key in FIXED)
+    rows, broken = [], []
+    for line in lines:
+        row = _read_row(headings, grid, ours, line) if least <= len(line) <= len(headings) else None
+        if row is None:
+            broken.append(reader.line_num)
+        else:
+            rows.append(row)
+    return rows, grid, broken
+
+
+def _by_key(header: list[str]) -> dict[_Key, str]:
+    """Find our columns in any letter case. Of two with one name, the likelier is ours."""
+    names = [heading[1:] if heading.startswith("'") else heading.strip() for heading in header]
+    lowered = [name.lower() for name in names]
+    first = lowered.index("cell") - 1 if "cell" in lowered else 0
+    is_recased = "replicate" not in names
+    keys: dict[_Key, int] = {}
+    for at in sorted(range(len(names)), key=lambda at: (names[at] != lowered[at], at < first)):
+        name, lower = names[at], lowered[at]
+        is_ours = lower in FIXED or (is_recased and (is_grid_path(lower) or lower.startswith(WINNER_PREFIX)))
+        keys[next((key for key in (lower if is_ours else name, name) if key and key not in keys), at)] = at
+    return {key: header[keys[key]] for key in sorted(keys, key=keys.__getitem__)}
+
+
+def _read_row(headings: dict[_Key, str], grid: list[str], ours: set[_Key], line: list[str]) -> Row | None:
+    texts = dict(zip(headings, line + [""] * (len(headings) - len(line)), strict=True))
+    row = {key: _decode(text) for key, text in texts.items() if isinstance(key, str)}
+    if any(isinstance(row[name], str) for name in (*LEADING, *RESULTS) if name not in TEXTS):
+        return None
+    if row["version"] is not None and not re.match(r"\d+\.\d+\.\d", str(row["version"])):
+        return None
+
+    if row.get(CHECKSUM):
+        figures, is_altered = figures_of(row), row[CHECKSUM] != checksum(row)
+    else:
+        figures = [name for name in row if name.startswith(WINNER_PREFIX)]
+        is_altered = CHECKSUM in row and row["version"] not in (None, _UNSEALED_VERSION)
+    if (is_altered or not row.get(CHECKSUM)) and looks_rounded(row["seed"]):
+        seed = row_seed(row["study_seed"], {name: row[name] for name in grid}, row["replicate"])
+        is_altered |= isinstance(row["seed"], float)
+        if seed != row["seed"] and rounds_to(seed, row["seed"]):
+            row["seed"], is_altered = seed, True
+
+    # Other rows' measures count as added too, which does no harm.
+    added = {key: text for key, text in texts.items() if key not in ours and key not in figures}
+    return typed_as(row, Typed(headings, added, is_altered))
+
+
+def looks_rounded(seed: Value) -> bool:
+    """Return whether a seed may have lost its last digits."""
+    return (
+        isinstance(seed, int | float) and seed >= LONG_INTEGER and (isinstance(seed, float) or not seed % 100)
+    )
+
+
+def rounds_to(seed: int, shown: Value) -> bool:
+    """Return whether a seed is what a table shows, or was before it was rounded."""
+    return seed == shown or (looks_rounded(shown) and math.isclose(seed, float(shown or 0), rel_tol=5e-3))
+
+
+def _texts(row: Row, keys: Iterable[_Key]) -> Iterable[str]:
+    added = typed_of(row).added
+    for key in keys:
+        if isinstance(key, int) or (key in added and _decode(added[key]) == row.get(key)):
+            yield added.get(key, "")
+        else:
+            yield _encode(row.get(key))
+
+
+def _encode(value: Value) -> str:
+    """Mark text with an apostrophe if a spreadsheet would run it, or a reader would take it for a number."""
+    if isinstance(value, str):
+        is_plain = not value.startswith(_FORMULA_STARTS) and _decode(value) == value == value.strip()
+        return value if is_plain else "'" + value
+    if isinstance(value, bool):
+        return str(value).upper()
+    return "" if value is None else repr(value)
+
+
+def _decode(text: str) -> Value:
+    text = text.lstrip(" ")
+    if text.startswith("'"):
+        return text[1:]
+    text = text.rstrip()
+    if _INTEGER.fullmatch(text):
+        return int(text)
+    if _FLOAT.fullmatch(text):
+        return float(text)
+    return _WORDS.get(text.upper(), text)
