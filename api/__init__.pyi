@@ -26,6 +26,8 @@ from .optimizers.base import AlgorithmSpec as AlgorithmSpec
 from .optimizers.base import Optimizer as Optimizer
 from .optimizers.base import Population as Population
 from .searches.ask_tell import AskTell as AskTell
+from .searches.contract import check_algorithm as check_algorithm
+from .searches.contract import check_task as check_task
 from .searches.result import Result as Result
 from .searches.run import evaluate as evaluate
 from .searches.run import measure as measure

@@ -1,7 +1,7 @@
 """Runs the manual's examples as a reader would: page by page, in an empty folder. See `make test-docs`.
 
 A `python` block is run, and so is a `sh` block. Fragments that need more than the package, such as
-Docker or a second terminal, are fenced as `py` or `console`.
+Docker or a second terminal, are fenced as `py` or `console`. A block with `file=NAME` is saved under that name.
 """
 
 import os
@@ -16,12 +16,16 @@ import pytest
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+FILE = re.compile(r"^```\w+ file=(\S+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
 @pytest.mark.timeout(900)
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_examples_run(page, tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples", ignore=shutil.ignore_patterns("node_modules"))
+    for name, text in FILE.findall(page.read_text(encoding="utf-8")):
+        with (tmp_path / name).open("a", encoding="utf-8") as file:
+            file.write(text)
     script = "".join(
         code
         if language == "python"

@@ -1,14 +1,11 @@
 """What every algorithm in the table must do, on every kind of task."""
 
-import copy
-import random
 
 import numpy as np
 import pytest
 
 import evowalk
 from evowalk.core.registry import classes
-from evowalk.core.workers import Workers
 
 ALGORITHMS = classes("algorithm", ours=True)
 
@@ -32,28 +29,16 @@ PAIRS = [
 ]
 
 
-def assert_plain(value):
-    if isinstance(value, dict):
-        assert all(isinstance(key, str) for key in value)
-        value = list(value.values())
-    if isinstance(value, list):
-        for item in value:
-            assert_plain(item)
-    elif isinstance(value, np.ndarray):
-        assert value.dtype != object
-    else:
-        assert value is None or isinstance(value, int | float | str)
+@pytest.mark.parametrize("kind", ALGORITHMS)
+def test_every_algorithm_keeps_the_published_contract(kind):
+    evowalk.check_algorithm(kind, None if kind in WITHOUT_GRADIENT else ["oscillator"])
 
 
-@pytest.mark.parametrize(("kind", "task"), PAIRS)
-def test_a_seed_fixes_the_result_whatever_the_threads(kind, task):
-    before = np.random.get_state()[1].copy(), random.getstate()  # noqa: NPY002
-    one, two, seven = (evowalk.search(task, kind, seed=0, max_generations=6, threads=n) for n in (1, 2, 7))
-    assert one == two == seven
-    assert one.seed == 0
-    assert one.history != evowalk.search(task, kind, seed=1, max_generations=6).history
-    assert np.array_equal(before[0], np.random.get_state()[1])  # noqa: NPY002
-    assert before[1] == random.getstate()
+@pytest.mark.parametrize(
+    "task", ["walker", "oscillator", {"kind": "gym", "episodes": 1, "max_episode_steps": 5}]
+)
+def test_every_task_keeps_the_published_contract(task):
+    evowalk.check_task(task)
 
 
 @pytest.mark.parametrize(("kind", "task"), PAIRS)
@@ -75,23 +60,6 @@ def test_the_result_agrees_with_its_history_and_its_genome(kind, task):
         assert generation.parents.max() < (before.population_size if before else 0)
         improved = before is None or generation.best_fitness > before.best_fitness
         assert (generation.best_genome is not None) == improved
-
-
-@pytest.mark.parametrize("ask_first", [False, True])
-@pytest.mark.parametrize(("kind", "task"), PAIRS)
-def test_a_search_restored_at_every_round_equals_an_unbroken_one(kind, task, ask_first):
-    spec = evowalk.SearchSpec.parse({"task": task, "algorithm": kind, "seed": 5, "max_generations": 25})
-    loop, history = spec.start(Workers(1)), []
-    while loop.stop_reason is None:
-        if ask_first:
-            loop.ask()
-        state = copy.deepcopy(loop.state())
-        assert_plain(state)
-        loop = spec.start(Workers(1))
-        loop.restore(state)
-        if generation := loop.tell(loop.problem.evaluate(loop.ask())):
-            history.append(generation)
-    assert evowalk.Result.of(spec, loop.summary(), history) == evowalk.search(spec)
 
 
 @pytest.mark.parametrize("kind", WITHOUT_GRADIENT)
