@@ -16,6 +16,7 @@ from .envs.gym_task.spec import GymSpec as GymSpec
 from .envs.objective import objective as objective
 from .envs.oscillator.network import OscillatorPolicy as OscillatorPolicy
 from .envs.oscillator.spec import OscillatorSpec as OscillatorSpec
+from .envs.replay import Replay as Replay
 from .envs.walker.circuit import Circuit as Circuit
 from .envs.walker.circuit_file import read_circuit as read_circuit
 from .envs.walker.circuit_file import start_from as start_from

@@ -204,6 +204,8 @@ class TaskSpec(KindSpec):
 class AbsentTask(Absent, TaskSpec):
     """A task whose class is not here."""
 
+    model_config = Absent.model_config
+
     def problem(self, workers: Workers) -> Problem:
         return self.loaded().problem(workers)
 

@@ -90,6 +90,8 @@ class AlgorithmSpec(KindSpec):
 class AbsentAlgorithm(Absent, AlgorithmSpec):
     """An algorithm whose class is not here."""
 
+    model_config = Absent.model_config
+
     def optimizer(self, context: Context) -> "Optimizer[Any]":
         return self.loaded().optimizer(context)
 

@@ -114,9 +114,7 @@ class Loop:
             pass
         return generation
 
-    def summary(
-        self, cut_short: StopReason = StopReason.CANCELLED, *, measured: bool = True, long_run: bool = True
-    ) -> Summary:
+    def summary(self, cut_short: StopReason = StopReason.CANCELLED, *, measured: bool = True) -> Summary:
         """Sum up the search. If it has not ended, give `cut_short` as the reason and take no measures."""
         kept = vars(self.progress)
         summary = Summary(
@@ -124,7 +122,7 @@ class Loop:
             generations=max(self.progress.generation - 1, 0),
             **{each.name: kept[each.name] for each in fields(Summary) if each.name in kept},
         )
-        if measured and long_run and self.stop_reason:
+        if measured and self.stop_reason:
             add_measures(self.problem, [summary])
         return summary
 

@@ -18,7 +18,7 @@ from ...core.kinds import STAMP, Absent, KindSpec, kind_name
 from ...core.registry import ROLES, is_ours
 from ...core.spec import Spec, set_field
 from ..spec import STORED, SearchSpec
-from .table import Row, Value
+from .columns import Row, Value
 
 Grid: TypeAlias = dict[str, tuple[Any, ...]]
 

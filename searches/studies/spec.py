@@ -1,6 +1,5 @@
 """A study as data: a search, a grid over its fields, replicates and a seed."""
 
-import hashlib
 import json
 import secrets
 from collections.abc import Mapping
@@ -17,8 +16,8 @@ from ...core.limits import MAX_INTEGER
 from ...core.spec import Spec, context_of
 from ...core.workers import Workers
 from ..spec import SEED_BITS, STORED, SearchSpec, read_toml
+from .columns import Row, row_seed
 from .grid import Cell, Grid, expand, read_grid, refuse_python_objects, settings_of
-from .table import Row
 
 MAX_ROWS = 1_000_000
 
@@ -132,8 +131,7 @@ class StudySpec(Spec):
             return cell.search.seed
         if self.seed is None:
             raise InputError("seed", "without it the rows have no seeds yet; give the study's seed")
-        identity = json.dumps([self.seed, cell.labels, row % self.replicates], sort_keys=True)
-        return int.from_bytes(hashlib.sha256(identity.encode()).digest()[: SEED_BITS // 8])
+        return row_seed(self.seed, cell.labels, row % self.replicates)
 
     def search_spec(self, row: int) -> SearchSpec:
         """Return the search of a row, seed included."""

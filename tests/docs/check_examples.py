@@ -1,7 +1,7 @@
 """Runs the manual's examples as a reader would: page by page, in an empty folder. See `make test-docs`.
 
 A `python` block is run, and so is a `sh` block. Fragments that need more than the package, such as
-Docker or a second terminal, are fenced as `py` or `console`. A block with `file=NAME` is saved under that name.
+Docker or a second terminal, are fenced as `py` or `console`. One with `file=NAME` is added to that file.
 """
 
 import os

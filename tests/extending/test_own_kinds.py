@@ -95,7 +95,8 @@ def test_a_result_cannot_make_anything_import_the_module_that_it_names(tmp_path,
 
 def test_a_name_that_two_parts_share_is_never_given_to_one_silently(folder):
     edit(folder / "throwing.py", "    mark: float", "    step: float = 1\n    seed: int = 1\n    mark: float")
-    line = "search --import throwing.py --import climbing --task throw --algorithm climb --max-generations 0 --json"
+    line = "search --import throwing.py --import climbing --task throw --algorithm climb"
+    line += " --max-generations 0 --json"
     assert "task.step or algorithm.step" in command(folder, f"{line} --step 2").stderr
     assert "seed or task.seed" in command(folder, f"{line} --seed 2").stderr
     spec = json.loads(command(folder, f"{line} --task.step 2 --algorithm.step=0.5").stdout)["spec"]

@@ -1,6 +1,5 @@
 """What every algorithm in the table must do, on every kind of task."""
 
-
 import numpy as np
 import pytest
 
@@ -34,9 +33,7 @@ def test_every_algorithm_keeps_the_published_contract(kind):
     evowalk.check_algorithm(kind, None if kind in WITHOUT_GRADIENT else ["oscillator"])
 
 
-@pytest.mark.parametrize(
-    "task", ["walker", "oscillator", {"kind": "gym", "episodes": 1, "max_episode_steps": 5}]
-)
+@pytest.mark.parametrize("task", ["walker", {"neurons": 4, "angle_sensor": True}, "oscillator"])
 def test_every_task_keeps_the_published_contract(task):
     evowalk.check_task(task)
 
