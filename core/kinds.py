@@ -41,12 +41,14 @@ class KindSpec(Spec):
 
     @classmethod
     def __pydantic_init_subclass__(cls, **options: Any) -> None:
+        for name in cls.model_fields.keys() & {name for base in cls.__mro__ for name in vars(base)}:
+            raise InputError(name, f"evowalk uses this name for itself; rename the field of {cls.__name__}")
         is_absent = STAMP in cls.model_fields
         if not (is_absent or inspect.isabstract(cls) or cls.model_fields["kind"].is_required()):
-            registry.define(cls.role, cls.model_fields["kind"].default, cls.path(), cls)
+            registry.define(cls.role, cls.model_fields["kind"].default, cls.class_path(), cls)
 
     @classmethod
-    def path(cls) -> str:
+    def class_path(cls) -> str:
         """Return `module:Name`. A script goes by its file's name, as it would when imported."""
         module = cls.__module__
         if module in ("__main__", "__mp_main__"):
@@ -58,7 +60,7 @@ class KindSpec(Spec):
     @classmethod
     def code_stamp(cls) -> str:
         """Return `module:Name#version`, which changes when the class's code does."""
-        return f"{cls.path()}#{cls.code_version or fingerprint(cls)}"
+        return f"{cls.class_path()}#{cls.code_version or fingerprint(cls)}"
 
     def stamp(self) -> dict[str, str]:
         """Return what is stored beside the fields of a kind that is not ours."""

@@ -1,7 +1,6 @@
 """What an optimizer may know about a task."""
 
 from abc import ABC, abstractmethod
-from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -160,12 +159,6 @@ class TaskSpec(KindSpec):
     @abstractmethod
     def problem(self, workers: Workers) -> Problem:
         """Build the problem that these settings describe."""
-
-    @property
-    def genes(self) -> int:
-        """The length of a genome."""
-        with closing(self.problem(Workers(1))) as problem:
-            return problem.genes
 
     @property
     def needs(self) -> Needs:

@@ -71,6 +71,11 @@ class Spec(BaseModel):
         """Return a validated copy with some fields changed."""
         return self.parse({name: getattr(self, name) for name in self.model_fields_set} | changes)
 
+    def changed(self, *names: str) -> list[str]:
+        """Return those of the named fields that differ from their defaults."""
+        fields = type(self).model_fields
+        return [name for name in names if name in fields and getattr(self, name) != fields[name].default]
+
     def python_only_fields(self) -> Iterator[str]:
         """Yield the dotted path of each Python object that keeps this spec from being stored or sent."""
         for name, field in type(self).model_fields.items():

@@ -35,7 +35,10 @@ def check_task(task: Task) -> None:
     _check_storable(SearchSpec.parse({"task": task}))
     with closing(task.problem(Workers(1))) as problem:
         problem.checked([])
-        _require(task.genes == problem.genes, "`genes` must be the length of the problem's bounds")
+        _require(
+            getattr(task, "genes", problem.genes) == problem.genes,
+            "`genes` must be the length of the problem's bounds",
+        )
         rng = np.random.default_rng(0)
         genomes = np.vstack([problem.uniform(rng, 9), problem.lower, problem.upper, problem.hint(rng, 8)])
         _require(_are_within(genomes, problem.lower, problem.upper), "`hint` must stay within the bounds")

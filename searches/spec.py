@@ -134,11 +134,7 @@ class SearchSpec(LoopSettings):
     def changed_paths(self) -> Iterator[str]:
         """Yield the dotted path of each setting that differs from its default."""
         for prefix, part in {"": self, "task.": self.task, "algorithm.": self.algorithm}.items():
-            fields = type(part).model_fields
-            given = part.model_fields_set & fields.keys()
-            yield from (
-                prefix + name for name in sorted(given) if getattr(part, name) != fields[name].default
-            )
+            yield from (prefix + name for name in part.changed(*sorted(part.model_fields_set)))
 
 
 def _unpickled(state: bytes) -> SearchSpec:

@@ -25,7 +25,7 @@ class Admission:
         self._env_ids = (*DEFAULT_ENV_IDS, *settings.allow_env)
         self._allowed = [spec for name in settings.allow for spec in _classes_named(name)]
         for spec in self._allowed:  # A kind means the allowed class, whatever else its module defines.
-            registry.register(spec.role, spec.model_fields["kind"].default, spec.path())
+            registry.register(spec.role, spec.model_fields["kind"].default, spec.class_path())
 
     def spec(self, message: Any, algorithm: str | None = None) -> SearchSpec:
         """Return the spec in a `SearchSpec` message, or in the request of an endpoint for one `algorithm`."""

@@ -164,6 +164,23 @@ def test_one_of_our_names_cannot_be_taken():
     assert type(evowalk.SearchSpec().task) is evowalk.WalkerSpec
 
 
+def test_a_field_may_have_any_name_that_evowalk_does_not_use():
+    class Sphere(evowalk.TaskSpec):
+        genes: int = 4
+        path: Path = Path("data")
+
+        def problem(self, workers):
+            return evowalk.objective(
+                lambda g: g[:, 0], lower=[0] * self.genes, upper=[1] * self.genes
+            ).problem(workers)
+
+    evowalk.check_task(Sphere(genes=2))
+    with pytest.raises(evowalk.InputError, match=r"needs: .*rename"), pytest.warns(match="shadows"):
+
+        class Needy(Sphere):
+            needs: int = 1
+
+
 NOTEBOOK = """
 import dataclasses, functools, numpy as np, evowalk
 SLOPE, TABLE, SETTINGS, calls, log, cache = 0.1, np.arange(3.0), {"wind": 1}, 0, [], {}
