@@ -25,6 +25,7 @@ from ..searches.studies import run
 from ..searches.studies.output import files_named, is_row_of
 from ..searches.studies.spec import StudySpec
 from ..searches.studies.table import StudyTable
+from ..searches.studies.table_file import TABLE_FILE
 from .connect import with_client
 from .follow import follow
 from .options import JsonOption, apply_settings
@@ -122,9 +123,9 @@ def _rerun_of(
 
     The table knows of options that were given earlier, so it prevails over a spec unless some are given now.
     """
-    table = (
-        StudyTable.from_csv(path) if spec is None or spec.seed is None or path.exists() else StudyTable([])
-    )
+    is_needed = spec is None or spec.seed is None
+    is_there = path.is_file() and path.stat().st_size and TABLE_FILE.fits(path)
+    table = StudyTable.from_csv(path) if is_needed or is_there else StudyTable([])
     position = next((at for at, each in enumerate(table.rows) if each["row"] == row), None)
     found = {} if position is None else table.rows[position]
     if spec and isinstance(drawn := found.get("study_seed"), int):

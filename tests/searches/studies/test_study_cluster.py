@@ -1,8 +1,11 @@
+import importlib
 import socket
+import sys
 
 import psutil
 import pytest
 from distributed import Client, LocalCluster
+from own_kinds import SOURCE, as_notebook
 from servers import Server, wait_until
 from small_studies import ENDLESS, MIXED, UNEVEN, StopStudy, uneven_table
 
@@ -64,6 +67,30 @@ def test_a_worker_killed_midway_changes_nothing(dask):
     table = evowalk.study(UNEVEN, cluster=dask.scheduler.address, progress=kill_a_busy_worker)
     assert killed
     assert table == uneven_table()
+
+
+@pytest.mark.parametrize("folder", ["mine", "site-packages"])
+def test_workers_get_a_copy_of_a_module_unless_it_is_installed(dask, folder, tmp_path, monkeypatch):
+    (tmp_path / folder).mkdir()
+    (tmp_path / folder / "only_here.py").write_text(SOURCE)
+    monkeypatch.syspath_prepend(tmp_path / folder)
+    study = importlib.import_module("only_here").STUDY
+    try:
+        if folder == "mine":
+            assert evowalk.study(study, cluster=dask.scheduler.address) == evowalk.study(study, workers=1)
+        else:
+            with pytest.raises(cluster.ClusterError, match="No module named 'only_here'"):
+                evowalk.study(study, cluster=dask.scheduler.address)
+    finally:
+        del sys.modules["only_here"]
+
+
+def test_a_fatal_search_kills_three_workers_and_no_other_search(dask, tmp_path):
+    search = {"task": as_notebook()["BowlSpec"](deaths=str(tmp_path / "deaths")), "max_generations": 2}
+    starts = [[[gene, gene]] for gene in (0.1, 0.5, 0.2, 0.3, 0.4, 0.6)]
+    table = evowalk.study(search=search, grid={"initial_genomes": starts}, cluster=dask.scheduler.address)
+    assert (tmp_path / "deaths").read_text() == "xxx"
+    assert [(row["row"], "died 3 times" in row["error"]) for row in table.failed] == [(1, True)]
 
 
 def test_a_missing_scheduler_is_explained_and_nothing_is_overwritten(monkeypatch, tmp_path):
