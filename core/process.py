@@ -64,6 +64,7 @@ class ProcessPool:
                     future.result()
                     idle.append(running.pop(future))
         except BaseException as error:
+            self._processes = processes  # Another thread may have closed the pool as one started.
             self.close()
             if isinstance(error, TaskError):
                 raise TaskError(f"{self._name} {error}") from None

@@ -35,6 +35,7 @@ _UNSEALED_VERSION = "0.1.0"
 # A column's name or, if its heading is empty or repeats another, its position.
 _Key: TypeAlias = str | int
 
+_COUNTS = {*LEADING, *RESULTS, "study_seed"} - {"best_fitness", "long_run_fitness", "mean_population"}
 _INTEGER = re.compile(r"-?\d{1,19}")
 _FLOAT = re.compile(r"-?(inf|\d+(\.\d*)?(e[-+]?\d+)?)", re.IGNORECASE)
 # Both pandas and R read these spellings, and R writes them.
@@ -135,6 +136,8 @@ def _by_key(header: list[str]) -> dict[_Key, str]:
 
 def _read_row(headings: dict[_Key, str], grid: list[str], ours: set[_Key], line: list[str]) -> Row | None:
     texts = dict(zip(headings, line + [""] * (len(headings) - len(line)), strict=True))
+    for name in _COUNTS:  # pandas gives these a point, if one has a gap.
+        texts[name] = texts[name].removesuffix(".0")
     row = {key: _decode(text) for key, text in texts.items() if isinstance(key, str)}
     if any(isinstance(row[name], str) for name in (*LEADING, *RESULTS) if name not in TEXTS):
         return None

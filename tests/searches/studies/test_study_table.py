@@ -1,4 +1,5 @@
 import csv
+import re
 
 import numpy as np
 import pandas as pd
@@ -56,6 +57,7 @@ def test_groups_follow_the_grid(table):
         lambda text: text,
         lambda text: "\ufeff" + text.replace("\n", "\r\n"),
         lambda text: "\n" + text.replace("\n", "\n,,,\n"),
+        lambda text: re.sub(r"(?<=,)(\d+)(?=,[a-z])", r"\1.0", text),
         lambda text: text.replace("TRUE", "True").replace("row,cell", "Row, Cell"),
     ],
 )
