@@ -16,10 +16,10 @@ from typing import Any
 import numpy as np
 
 from ...core.arrays import as_scores
-from ...core.errors import CancelledError, EvowalkError
+from ...core.errors import CancelledError, EvowalkError, described
 from ...core.generation import Generation, Summary
 from ...core.problem import Problem
-from ...core.registry import blamed
+from ...core.registry import is_ours
 from ...core.workers import Workers
 from ...optimizers.loop import Loop, add_measures
 from ..spec import SearchSpec
@@ -88,11 +88,17 @@ def run_batch(batch: list[RowSearch], workers: Workers) -> list[RowSearch]:
         raise
     except (Exception, SystemExit) as error:
         if len(batch) == 1:
-            cause = blamed(error) if isinstance(error, Exception) else error
-            return [batch[0].failed(str(cause) if isinstance(cause, EvowalkError) else repr(cause))]
+            return [batch[0].failed(_explained(error, batch[0].search))]
         # Running each alone shows which is at fault.
         return [advanced.get(each.row) or replace(each, alone=True) for each in batch]
     return [advanced.get(each.row, each) for each in batch]
+
+
+def _explained(error: BaseException, search: SearchSpec) -> str:
+    if isinstance(error, EvowalkError):
+        return str(error)
+    is_users = not all(is_ours(type(part).__module__) for part in (search.task, search.algorithm))
+    return f"the search {described(error)}" if is_users else repr(error)
 
 
 def _run_in_lockstep(batch: list[RowSearch], problem: Problem, advanced: dict[int, RowSearch]) -> None:

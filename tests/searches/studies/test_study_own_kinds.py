@@ -77,3 +77,12 @@ def test_rows_of_other_code_are_refused_with_a_remedy_that_works(tmp_path):
         grow(EDITED, 3)
     remedy = str(refused.value).partition(" set ")[2].removesuffix(" in that class")
     assert grow(EDITED.replace("    depth: f", f"    {remedy}\n    depth: f"), 3).rows[0] == first.rows[0]
+
+
+@pytest.mark.parametrize("fault", ["KeyError(3)", "SystemExit(3)"])
+def test_an_error_in_the_user_s_code_gives_the_same_row_wherever_it_runs(fault):
+    names = as_notebook(SOURCE.replace("return CENTRE", f"raise {fault}"))
+    study = {"search": {"task": names["BowlSpec"]()}, "replicates": 2, "seed": 0}
+    table = evowalk.study(study, workers=1)
+    assert table == from_a_worker_process(study)
+    assert table.rows[0]["error"] == f"the search raised {fault[:-3]}: 3 (<string>, line 12)"
