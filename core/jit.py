@@ -1,17 +1,21 @@
 """Compiles kernels with numba, and caches them on disk safely."""
 
 import hashlib
-import inspect
 import logging
+import pickle
 from collections.abc import Callable, Hashable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from types import ModuleType
-from typing import Any, TypeVar, cast
+from secrets import token_hex
+from types import FunctionType, ModuleType
+from typing import Any, TypeVar, cast, overload
 
 import numba
-from numba.core import event
+from numba.core import caching, event, serialize
+
+from .fingerprint import fingerprint
+from .registry import is_ours
 
 FunctionT = TypeVar("FunctionT", bound=Callable[..., Any])
 
@@ -24,32 +28,90 @@ def inlined(function: FunctionT) -> FunctionT:
     return cast(FunctionT, numba.njit(**_INLINED_OPTIONS)(function))
 
 
-def kernel(
+@overload
+def kernel(  # type: ignore[overload-overlap]
     *inlines: ModuleType, variant: Hashable = "", nogil: bool = True
-) -> Callable[[FunctionT], FunctionT]:
+) -> Callable[[FunctionT], FunctionT]: ...
+@overload
+def kernel(function: FunctionT, /) -> FunctionT: ...
+def kernel(*inlines: Any, variant: Hashable = "", nogil: bool = True) -> Any:
     """Compile a serial function on its first call, and cache it on disk where a folder is writable.
 
+    In your own script, module or notebook, write `@kernel`. It is compiled again whenever your functions and
+    constants that it uses have changed.
+
     Args:
-        inlines: The other modules whose functions it uses. Numba alone would not notice a change in them.
+        inlines: The installed modules whose functions it uses. A change in them would go unnoticed.
         variant: Tells apart the specialisations that one factory makes.
         nogil: Release the GIL. For a call of a few microseconds, getting it back costs more than it frees.
     """
+    if inlines and isinstance(inlines[0], FunctionType):
+        return kernel(*inlines[1:], variant=variant, nogil=nogil)(inlines[0])
 
-    def compile_lazily(function: FunctionT) -> FunctionT:
-        # The name keys the cache file. One file each also keeps processes from racing on a shared index.
-        identity = repr((variant, [_digest(module) for module in inlines]))
+    def compile_lazily(function: Any) -> Any:
+        # The name keys the cache file, and the symbols of the machine code.
+        identity = repr((variant, [_digest(module) for module in inlines], _users_code(function)))
         function.__qualname__ += "_" + hashlib.sha256(identity.encode()).hexdigest()[:12]
         dispatcher = numba.njit(nogil=nogil, **_OPTIONS)(function)
-        with suppress(RuntimeError):  # No writable folder: compile in each process instead.
-            dispatcher.enable_caching()
-        return cast(FunctionT, dispatcher)
+        with suppress(RuntimeError, OSError):  # No source file or writable folder: compile in each process.
+            dispatcher._cache = _CheckedCache(function)
+        return dispatcher
 
     return compile_lazily
 
 
 @cache
 def _digest(module: ModuleType) -> str:
-    return hashlib.sha256(Path(inspect.getfile(module)).read_bytes()).hexdigest()
+    file = Path(getattr(module, "__file__", None) or "")  # A notebook has none.
+    return hashlib.sha256(file.read_bytes()).hexdigest() if file.is_file() else ""
+
+
+def _users_code(function: Any) -> tuple[Any, ...]:
+    """Return what tells apart the versions of a kernel that is not ours, and of all that it uses."""
+    if not function.__module__ or is_ours(function.__module__):
+        return ()
+    # This file's time changes with each install of evowalk, whose arithmetic the kernel may inline.
+    return function.__module__, fingerprint(function), Path(__file__).stat().st_mtime
+
+
+class _CheckedCache(caching.FunctionCache):
+    """A file for each signature, headed by a checksum of its contents and of their origin.
+
+    Numba's own files have none, so it would run damaged machine code.
+    """
+
+    def __init__(self, function: FunctionType) -> None:
+        super().__init__(function)
+        self._source = self._impl.locator.get_source_stamp()
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        target_context.refresh()
+        with suppress(Exception):  # Whatever is wrong, compiling mends it.
+            path, origin = self._entry(sig, target_context.codegen())
+            stored = path.read_bytes()
+            if stored[:32] == hashlib.sha256(origin + stored[32:]).digest():
+                return self._impl.rebuild(target_context, pickle.loads(stored[32:]))
+        return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        if data.library.has_dynamic_globals or data.lifted:  # It holds addresses in this process.
+            return
+        with suppress(OSError, pickle.PicklingError):
+            path, origin = self._entry(sig, data.codegen)
+            code, scratch = serialize.dumps(self._impl.reduce(data)), path.with_name(f"{token_hex(8)}.tmp")
+            try:
+                self._impl.locator.ensure_cache_path()
+                scratch.write_bytes(hashlib.sha256(origin + code).digest() + code)
+                scratch.replace(path)
+            finally:
+                scratch.unlink(missing_ok=True)
+
+    def _entry(self, sig: Any, codegen: Any) -> tuple[Path, bytes]:
+        function = self._py_func
+        use = hashlib.sha256(repr((sig, codegen.magic_tuple())).encode()).hexdigest()[:12]
+        key = self._index_key(sig, codegen)[-1]  # Digests of its bytecode and closure.
+        origin = (numba.__version__, self._source, function.__qualname__, use, key, _users_code(function))
+        return Path(self.cache_path, f"{self._impl.filename_base}.{use}.nbc"), repr(origin).encode()
 
 
 class _CompileNotice(event.Listener):

@@ -1,13 +1,13 @@
 """The settings of a policy search on any Gymnasium environment."""
 
 from contextlib import closing
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from numpy.typing import ArrayLike
 from pydantic import Field
 
 from ...core.arrays import FloatArray
-from ...core.errors import EvowalkError
+from ...core.errors import EvowalkError, InputError
 from ...core.lazy import deferred
 from ...core.problem import Needs, TaskSpec
 from ...core.workers import Workers
@@ -67,6 +67,12 @@ class GymSpec(TaskSpec):
         """Return the reason for each field that can have no effect."""
         idle = {"linear": ("neurons", "max_time_constant"), "mlp": ("max_time_constant",), "ctrnn": ()}
         return dict.fromkeys(idle[self.policy], f"the policy '{self.policy}' has none")
+
+    def for_replay(self, **changes: Any) -> Self:
+        """Return a changed task."""
+        if "episodes" in changes:
+            raise InputError("episodes", "a replay is one episode; leave this out, and choose it by the seed")
+        return self.replace(**changes)
 
     def make_policy(self, genome: ArrayLike) -> Any:
         """Return the policy that a genome stands for: call it with an observation to get an action."""

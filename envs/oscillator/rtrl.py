@@ -5,7 +5,20 @@ from collections.abc import Callable
 import numpy as np
 
 from ...core.arrays import FloatArray
+from ...core.jit import kernel
 from .kernels import run_one
+
+
+@kernel()
+def _carried(weights: FloatArray, rows: FloatArray) -> FloatArray:
+    """Return `weights[:, :-1] @ rows`. NumPy's own products round differently from processor to processor."""
+    product = np.zeros_like(rows)
+    for neuron in range(len(rows)):
+        for source in range(len(rows)):
+            weight = weights[neuron, source]
+            for column in range(rows.shape[1]):
+                product[neuron, column] += weight * rows[source, column]
+    return product
 
 
 def rtrl_gradient(
@@ -22,7 +35,7 @@ def rtrl_gradient(
         for wanted in target:
             pause()
             run_one(weights.reshape(-1), outputs)
-            sensitivity = np.einsum("kl,lij->kij", weights[:, :n], sensitivity)
+            sensitivity = _carried(weights, sensitivity.reshape(n, -1)).reshape(n, n, n + 1)
             sensitivity[neurons, neurons] += np.append(before, 1.0)
             sensitivity *= (after * (1 - after))[:, None, None]
             gradient += (after[0] - wanted) * sensitivity[0]

@@ -22,6 +22,7 @@ _SUMMARY = re.compile(r"(grand |sub)?totals?:?|sum|mean|average", re.IGNORECASE)
 class _Row(NamedTuple):
     line: int
     cells: list[str]
+    blanks_above: int = 0
 
     def cell(self, index: int) -> str:
         return self.cells[index] if index < len(self.cells) else ""
@@ -37,7 +38,7 @@ def read_column(path: Path, column: str | int | None = None) -> tuple[float, ...
     """Return the numbers in one column of a file whose cells are split by commas, semicolons or tabs.
 
     Args:
-        path: The file. A title and headings may stand above the numbers; blank rows are skipped.
+        path: The file. A title and headings may stand above the numbers.
         column: A heading, or a position counted from 0. Not needed if only one column holds numbers.
 
     Raises:
@@ -51,6 +52,7 @@ def read_column(path: Path, column: str | int | None = None) -> tuple[float, ...
         if name is None:
             _check_start(heading, rows, index)
         _check_rows(heading, rows, index)
+        _check_gaps(heading, rows)
         return _numbers(rows, index)
     except InputError as error:
         raise InputError("", str(error)) from None
@@ -65,8 +67,16 @@ def _rows(text: str) -> list[_Row]:
     sample = numeric_lines[len(numeric_lines) // 2] if numeric_lines else unquoted
     delimiter = next((mark for mark in ";\t" if mark in sample), ",")
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-    rows = (_Row(reader.line_num, [cell.strip().replace("−", "-") for cell in cells]) for cells in reader)
-    return [row for row in rows if any(row.cells) and not re.match(r"#(\s|$)", row.cells[0])]
+    rows, blanks, lines = [], 0, text.split("\n")
+    for given in reader:
+        cells = [cell.strip().replace("−", "-") for cell in given]
+        # Two quotes alone are how pandas writes a missing value.
+        if not any(cells) and lines[reader.line_num - 1] != '""':
+            blanks += 1
+        elif not re.match(r"#(\s|$)", cells[0]):
+            rows.append(_Row(reader.line_num, cells, blanks))
+            blanks = 0
+    return rows if all(len(row.cells) == 1 for row in rows) else [row for row in rows if any(row.cells)]
 
 
 def _split_heading(rows: list[_Row], name: str | None) -> tuple[_Row, list[_Row]]:
@@ -76,6 +86,8 @@ def _split_heading(rows: list[_Row], name: str | None) -> tuple[_Row, list[_Row]
     start = next(named, 0) or next(numeric, len(rows))
     if start == len(rows):
         raise ValueError("found no numbers; give one a row, in columns split by commas, semicolons or tabs")
+    while start > 1 and not any(rows[start - 1].cells):  # Missing values, under a heading.
+        start -= 1
     return rows[start - 1] if start else _Row(0, []), rows[start:]
 
 
@@ -109,6 +121,35 @@ def _check_start(heading: _Row, rows: list[_Row], index: int) -> None:
         )
     if not heading.cells and len(rows) > 1 and rows[0].number_columns() != rows[1].number_columns():
         raise rows[0].fault("these may be headings or values; head each column with a word")
+    first = [rows[0].cells[place] for place in rows[0].number_columns()]
+    if sum(map(bool, heading.cells)) < len(first) and _may_be_column_numbers(first, rows[1:], index):
+        raise rows[0].fault(
+            "this may be a value, or the number that pandas gives a column as its heading; "
+            "put a word in its place if it is a heading, or above it if it is not"
+        )
+
+
+def _may_be_column_numbers(first: list[str], rest: list[_Row], index: int) -> bool:
+    if not (rest and all(map(str.isdecimal, first))):
+        return False
+    start = int(first[0])
+    if first != [str(start + place) for place in range(len(first))]:
+        return False
+    # Where a table holds fractions, pandas writes even its whole numbers with a point.
+    all_fractions = not any(row.cell(index).lstrip("+-").isdecimal() for row in rest)
+    return (start == 0 or all_fractions) if len(first) > 1 else (start == 0 and all_fractions)
+
+
+def _check_gaps(heading: _Row, rows: list[_Row]) -> None:
+    """Refuse a blank row among the values of a lone column, where it is an empty cell."""
+    if any(sum(map(bool, row.cells)) > 1 for row in rows):
+        return
+    gaps = [row.blanks_above for row in rows[1:]] + [min(rows[0].blanks_above, 1)] * bool(heading.cells)
+    is_double_spaced = len(gaps) > 1 and all(gaps)
+    for row in rows[1:]:
+        if row.blanks_above > is_double_spaced:
+            empty = row._replace(line=row.line - 1)
+            raise empty.fault("this cell is empty; give it a number, or delete the row")
 
 
 def _check_rows(heading: _Row, rows: list[_Row], index: int) -> None:

@@ -18,7 +18,7 @@ from .circuit import Circuit
 from .circuit_file import CIRCUIT_FILE, write_circuit
 from .env import WalkerEnv
 from .observation import FPS, VIEW
-from .rollout import rollout
+from .rollout import note_unfit_dt, rollout
 from .spec import BodySpec, WalkerSpec
 
 _gait_figure = deferred("evowalk.envs.walker.figure:gait_figure")
@@ -60,6 +60,7 @@ class WalkerReplay(Replay):
     """A circuit, exactly as it is given, on the task's body. Its table's first row is the start."""
 
     def __init__(self, circuit: Circuit, task: WalkerSpec) -> None:
+        note_unfit_dt(circuit, task)
         self.circuit, self.task, self._walk = circuit, task, (walk := rollout(circuit, task))
         columns = {
             "step": np.arange(task.steps + 1),

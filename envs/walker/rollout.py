@@ -1,5 +1,6 @@
 """One circuit's whole walk, step by step."""
 
+import logging
 from dataclasses import dataclass
 
 import numpy as np
@@ -43,6 +44,12 @@ class Trajectory:
     def pose(self, row: int) -> Pose:
         """Return the body in one row."""
         return pose_of(row * self.body.dt, tuple(self.readings[row].tolist()))
+
+
+def note_unfit_dt(circuit: Circuit, body: BodySpec) -> None:
+    """Say so if `dt` is one that a new search would be refused. Stored walkers still run at theirs."""
+    if fault := body.dt_fault(circuit.time_constants.min()):
+        logging.getLogger("evowalk").warning("This walk is not to be trusted. dt: %s.", fault)
 
 
 def started_network(circuit: Circuit, body: BodySpec) -> FloatArray:

@@ -17,6 +17,9 @@ MAX_NEURONS = 200
 MAX_STEPS = 2_000_000
 # Neurons² × steps. One walk is the smallest piece of work, and a search can be cancelled only between pieces.
 MAX_WALK_WORK = 200_000_000
+# Euler's error lets a walker gain about 1.5 steps a stride. At this many, that is 2% of its fitness.
+_LEAST_STEPS_A_STRIDE = 80
+_PAPER_DT = 0.1
 _MOTOR_NEURONS = ("the foot neuron", "the backward swing neuron", "the forward swing neuron")
 
 
@@ -28,7 +31,7 @@ class BodySpec(Spec):
         description="'classic': a leg past its limits gives no force, and an overstretched body falls. "
         "'one_way': such a leg may still push towards its range, and an overstretched body only stops.",
     )
-    dt: float = Field(0.1, ge=1e-6, le=10, description="Time units in one Euler step.")
+    dt: float = Field(_PAPER_DT, ge=1e-6, le=10, description="Time units in one Euler step.")
     steps: int = Field(2200, ge=1, le=MAX_STEPS, description="Steps in one episode.")
     leg_length: float = Field(15.0, ge=1e-3, le=1e4, description="Length of the leg when the foot is placed.")
     max_angle: float = Field(
@@ -50,6 +53,27 @@ class BodySpec(Spec):
     def duration(self) -> float:
         """The time units in one episode."""
         return self.steps * self.dt
+
+    def dt_fault(self, time_constant: float) -> str | None:
+        """Return why `dt` is too long for this body, or for a neuron this fast, and what would do."""
+        neuron_limit = 2 * time_constant
+        body_limit = max(_PAPER_DT, self._stride_time() / _LEAST_STEPS_A_STRIDE)
+        if self.dt < neuron_limit and self.dt <= body_limit:
+            return None
+        if neuron_limit <= body_limit:
+            fault = f"Euler's method is unstable for a time constant of {time_constant:g}"
+        else:
+            fault = "Euler's method is too coarse for this body, and gives scores that no walk earns"
+        return f"at {self.dt:g}, {fault}; give less than {min(neuron_limit, body_limit):.3g}"
+
+    def _stride_time(self) -> float:
+        """Return about how long it takes to push, coast and swing the leg: 44 for the paper's body."""
+        if not (self.max_force and self.max_torque):
+            return math.inf
+        half_stride = self.leg_length * math.sin(self.max_angle)
+        speed = min(self.max_speed, math.sqrt(4 * self.max_force * half_stride))
+        swing = max(math.sqrt(4 * self.max_angle / self.max_torque), 2 * self.max_angle / self.max_angular_speed)
+        return speed / (2 * self.max_force) + (half_stride + self.max_stretch) / speed + swing
 
 
 class WalkerSpec(BodySpec, TaskSpec):
@@ -129,6 +153,11 @@ class WalkerSpec(BodySpec, TaskSpec):
         except InputError:
             reason = f"the walk would take {steps:,} steps, which is too many; give more, or fewer steps"
             raise InputError("dt", reason) from None
+
+    def check(self) -> None:
+        """Refuse a `dt` at which a search would exploit the errors of integration."""
+        if fault := self.dt_fault(self.min_time_constant):
+            raise InputError("dt", fault)
 
     def idle_settings(self) -> dict[str, str]:
         """Return the reason for each field that can have no effect."""

@@ -1,4 +1,7 @@
+import copy
 import csv
+import pickle
+import tracemalloc
 
 import gymnasium as gym
 import imageio_ffmpeg
@@ -7,6 +10,8 @@ import pytest
 from PIL import Image
 
 import evowalk
+from evowalk.core.problem import Problem, TaskSpec
+from evowalk.envs.replay import Replay
 from evowalk.envs.rendering import NoPictureError
 from evowalk.envs.rendering.video import write_video
 from evowalk.envs.walker.circuit import Circuit
@@ -61,6 +66,9 @@ def test_every_task_gives_a_video_a_table_and_a_figure(results, name, tmp_path):
     np.testing.assert_allclose(np.array(rows, dtype=float).T, list(episode.table().values()), rtol=1e-6)
     assert "<svg" in (tmp_path / "a.svg").read_text()
     assert len(list(tmp_path.iterdir())) == 3
+    for twin in (pickle.loads(pickle.dumps(episode)), copy.deepcopy(episode)):
+        np.testing.assert_equal(twin.table(), episode.table())
+        np.testing.assert_equal(next(twin.frames()), next(episode.frames()))
 
 
 def test_a_video_lasts_as_long_as_its_speed_says(tmp_path):
@@ -130,3 +138,119 @@ def test_a_window_needs_a_screen(monkeypatch):
         monkeypatch.delenv(name, raising=False)
     with pytest.raises(NoPictureError, match="no screen"):
         evowalk.replay(ONE_STEP, steps=3).show()
+
+
+def test_another_dt_keeps_the_duration_unless_steps_are_given(results, tmp_path, caplog):
+    assert evowalk.replay(results["walker"], dt=0.01).steps == 3000
+    assert evowalk.replay(ONE_STEP, dt=0.01).table()["time"][-1] == pytest.approx(220)
+    with pytest.raises(evowalk.InputError, match="dt: the walk would take 220,000,000 steps"):
+        evowalk.replay(ONE_STEP, dt=1e-6)
+    short = evowalk.replay(ONE_STEP, dt=0.01, steps=2200)
+    assert short.steps == 2200
+    with caplog.at_level("INFO", "evowalk"):
+        short.save(tmp_path / "a.ns")
+    assert "--set dt=0.01 --set steps=2200" in caplog.text
+
+
+def test_a_walk_at_an_unstable_dt_says_so(caplog):
+    evowalk.replay(ONE_STEP)
+    assert not caplog.text
+    evowalk.replay(Circuit([1, 0.04, 1], [9, 9, -9], np.zeros((3, 3))))
+    assert "unstable for a time constant of 0.04; give less than 0.08" in caplog.text
+
+
+def test_a_change_that_a_replay_would_ignore_is_refused(results):
+    for name, changes in (("walker", {"max_sensor_weight": 3}), ("gym", {"episodes": 5})):
+        with pytest.raises(evowalk.InputError, match="leave") as caught:
+            evowalk.replay(results[name], **changes)
+        assert caught.value.field in changes
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.png", "a.svg", "a.pdf", "a.gif", "a.mp4", "a.ns"])
+def test_an_output_replaces_its_own_kind_only(name, tmp_path):
+    episode, path = evowalk.replay(ONE_STEP, steps=2), tmp_path / name
+    path.write_text("step,angle\n1,0.5\n")
+    with pytest.raises(evowalk.InputError, match="would be lost"):
+        episode.save(path)
+    assert path.read_text() == "step,angle\n1,0.5\n"
+    path.unlink()
+    episode.save(path)
+    episode.check_output(path)
+
+
+def test_no_input_is_replaced(results, tmp_path):
+    circuit, table = tmp_path / "a.ns", tmp_path / "a.csv"
+    evowalk.write_circuit(ONE_STEP, circuit)
+    evowalk.replay(circuit).save(table)
+    evowalk.replay(results["oscillator"]).save(table)
+    retargeted = evowalk.replay(results["oscillator"], target={"path": table, "column": "output"})
+    for episode, path in ((evowalk.replay(circuit), circuit), (retargeted, table)):
+        with pytest.raises(evowalk.InputError, match="this is an input"):
+            episode.save(path)
+
+
+def test_a_huge_wrong_file_is_not_read_whole(tmp_path):
+    with (tmp_path / "huge").open("wb") as file:
+        file.truncate(2**28)
+    tracemalloc.start()
+    with pytest.raises(evowalk.InputError, match="is it the right one"):
+        evowalk.replay(tmp_path / "huge")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2**24
+
+
+class Throw(Problem):
+    lower, upper = np.zeros(2), np.ones(2)
+
+    def evaluate(self, genomes, seeds=None):
+        return genomes.sum(axis=1)
+
+
+class ThrowSpec(TaskSpec):
+    drawn: bool = False
+
+    def problem(self, workers):
+        return Throw()
+
+    def replay(self, genome, seed):
+        time = np.linspace(0, 1, 5)
+        draw = (lambda row: np.full((16, 16, 3), 50 * row, np.uint8)) if self.drawn else None
+        return Replay(genome.sum(), {"time": time, "x": genome.sum() * time}, draw=draw, fps=10)
+
+
+def test_a_users_task_gets_a_table_a_figure_and_with_pictures_a_video(tmp_path):
+    result = evowalk.search(ThrowSpec(), "random", seed=0, max_generations=1)
+    result.save(tmp_path / "throw.json")
+    episode = evowalk.replay(tmp_path / "throw.json")
+    assert (episode.fitness, episode.steps, episode.task) == (result.best_fitness, 5, ThrowSpec())
+    for _ in range(2):
+        episode.save(tmp_path / "a.csv")
+    assert (tmp_path / "a.csv").read_text().startswith("time,x\n0.0,0.0\n")
+    [axes] = episode.figure().axes
+    assert (axes.get_xlabel(), axes.lines[0].get_ydata()[-1]) == ("time", result.best_fitness)
+    with pytest.raises(NoPictureError, match="draws no pictures"):
+        episode.save(tmp_path / "a.gif")
+    evowalk.replay(result, drawn=True).save(tmp_path / "a.gif")
+    with Image.open(tmp_path / "a.gif") as film:
+        assert film.n_frames == 5
+
+
+@pytest.mark.parametrize("columns", [{}, {"x": []}, {"x": [1], "y": [1, 2]}, {"x": [[1, 2]]}, {"x": ["a"]}])
+def test_a_replay_needs_a_table_of_numbers(columns):
+    with pytest.raises(evowalk.InputError, match="columns"):
+        Replay(0, columns)
+
+
+class TaxedWalkerSpec(evowalk.WalkerSpec):
+    def problem(self, workers):
+        problem = super().problem(workers)
+        plain = problem.evaluate
+        problem.evaluate = lambda *arguments: plain(*arguments) - 1
+        return problem
+
+
+def test_a_subclass_is_replayed_with_its_own_fitness(caplog):
+    result = evowalk.search(TaxedWalkerSpec(steps=300), "random", seed=0, max_generations=1)
+    assert evowalk.replay(result).fitness == result.best_fitness < 0
+    assert "the episode is its parent class's" in caplog.text

@@ -82,7 +82,11 @@ def test_a_file_leaves_only_its_numbers_and_is_not_read_for_others(tmp_path):
     ("text", "column"),
     [
         ("0.5\n-2\n1e1", None),
-        ("\ufeffangle\r\n0.5\r\n\r\n−2\r\n+10\r\n", None),
+        ("\ufeffangle\r\n0.5\r\n−2\r\n+10\r\n", None),
+        ("\n\nangle\n\n0.5\n# noted\n-2\n10\n\n\n", None),
+        ("angle\r\r\n0.5\r\r\n-2\r\r\n10\r\r\n", None),
+        ("0.5\n\n-2\n\n10", None),
+        ('"",""\n"t","y"\n"1","0.5"\n\n"2","-2"\n"3","10"\n', "y"),
         ("angle\r0.5\r-2\r10\r", None),
         ("angle\n0.5\n-2\n10\n", "angle"),
         ("# exported\nday,angle\nMon, 0.5\nTue, -2\n,\nWed, 10,\n", None),
@@ -115,8 +119,23 @@ def test_files_as_people_save_them(read, text, column):
         ("t;y\n1;1,234\n2;5\n", "y", "decimals or thousands"),
         ("t,y\n1,2\n2,3\nTotal,5\n", "y", "line 4.*summary"),
         (",0\n0,0.5\n1,0.7\n", 1, "line 1.*headings"),
+        ("knee\n0.1\n\n0.9\n0.2\n", None, "line 3: this cell is empty"),
+        ("knee\n0.1\n\n0.9\n", "knee", "line 3: this cell is empty"),
+        ("0.1\n \n0.9\n", 0, "line 2: this cell is empty"),
+        ("0.1,\n,\n0.9,\n0.2,\n", None, "line 2: this cell is empty"),
+        ("0.1\n\n0.2\n\n\n\n0.9\n", None, "line 6: this cell is empty"),
+        ('knee\n""\n0.1\n0.9\n', None, "line 2: column 0 holds nothing"),
+        ('knee\n0.1\n0.9\n""\n', None, "line 4: column 0 holds nothing"),
+        ("0,1\n0.0,31.5\n0.1,44.25\n", 1, "line 1.*pandas"),
+        ("Trial A\n0,1,2\n5,6,7\n8,9,10\n", 2, "line 2.*pandas"),
+        ("0\n31.5\n44.0\n", None, "line 1.*pandas"),
     ],
 )
 def test_unclear_files_are_refused_with_the_cause(read, text, column, message):
     with pytest.raises(InputError, match=message):
         read(text, column)
+
+
+@pytest.mark.parametrize("text", ["0\n0.5\n1\n", "y\n0\n0.5\n1.0\n", "0.0\n0.5\n1.0\n"])
+def test_a_first_zero_is_a_value_where_pandas_would_not_have_written_it(read, text):
+    assert read(text) == (0, 0.5, 1)

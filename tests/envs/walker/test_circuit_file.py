@@ -45,6 +45,7 @@ def wild_circuit(seed, n=3):
         TEXT.replace(" ", "\t"),
         TEXT.replace(" ", "\u00a0"),
         " ".join(TEXT.split()),
+        TEXT + "\n0.25 2 30 -1 20 3 1 2 3 4 5 6 7 8 9\n",
         TEXT.replace("3\n", "3.0\n", 1).replace("0.25 2 30", ".25 +2. 3E+01"),
     ],
 )
@@ -63,6 +64,8 @@ def test_values_are_read_as_written_however_the_file_was_saved(tmp_path, text):
             "ends on line 10 before the weight from neuron 3 to neuron 1, 3 short",
         ),
         (TEXT.replace("-1 20 3", "-1 20"), "line 5 has 2 numbers, not 3"),
+        (TEXT + TEXT, "19 more follow"),
+        (TEXT + "1 " * 14 + "end", "15 more follow"),
         (TEXT + "1 2 3", "3 more follow, from line 12"),
         (
             TEXT.replace("0.25", "0,25"),
@@ -110,6 +113,22 @@ def test_a_starting_genome_walks_as_its_circuit_does():
         assert problem.evaluate(problem.checked([genome]))[0] == pytest.approx(fitness, abs=1e-8)
         moved += fitness > 0.01
     assert moved >= 5
+
+
+def test_a_circuit_replaces_only_a_circuit(tmp_path):
+    for seed in (0, 1):
+        write_circuit(wild_circuit(seed), tmp_path / "a.ns")
+    (tmp_path / "target.ns").write_text("3\n4\n5\n")
+    with pytest.raises(InputError, match="not a circuit"):
+        write_circuit(wild_circuit(0), tmp_path / "target.ns")
+
+
+def test_a_start_keeps_the_class_of_its_task():
+    class Laden(WalkerSpec):
+        loads: list[float] = [1.0]  # noqa: RUF012
+
+    task, _ = start_from(wild_circuit(0, 4), Laden(loads=[2, 3]))
+    assert (type(task), task.loads, task.neurons) == (Laden, [2, 3], 4)
 
 
 def test_ranges_are_widened_with_a_notice(tmp_path, caplog):

@@ -1,0 +1,17 @@
+import pytest
+
+import evowalk
+
+
+@pytest.mark.parametrize(
+    ("task", "name"),
+    [
+        ({"kind": "walker", "max_sensor_weight": 4}, "max_sensor_weight"),
+        ({"kind": "oscillator", "steps": 1, "teacher_forcing": False}, "teacher_forcing"),
+        ({"kind": "gym", "policy": "linear", "neurons": 4}, "neurons"),
+        ({"kind": "gym", "max_time_constant": 4}, "max_time_constant"),
+    ],
+)
+def test_a_setting_that_can_have_no_effect_is_refused(task, name):
+    with pytest.raises(evowalk.InputError, match=f"task.{name}: this has no effect"):
+        evowalk.search(task, seed=0, max_generations=1)
