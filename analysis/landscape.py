@@ -7,8 +7,9 @@ from numbers import Integral
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..core.arrays import FloatArray
+from ..core.arrays import FloatArray, as_scores
 from ..core.errors import InputError
+from ..core.genome import task_of
 from ..core.problem import Gene, Problem, task_from
 from ..core.workers import Workers
 from ..searches.run import Task
@@ -45,7 +46,7 @@ class Slice:
 
 def landscape_slice(
     genome: ArrayLike,
-    task: Task = "walker",
+    task: Task | None = None,
     *,
     genes: tuple[int, int] | None = None,
     resolution: int = DEFAULT_RESOLUTION,
@@ -55,13 +56,13 @@ def landscape_slice(
 
     Args:
         genome: The point that the plane passes through.
-        task: A name, a dict with `kind`, or a spec object.
+        task: A name, a dict with `kind`, or a spec object. By default a winner's own, or the walker.
         genes: Their places in the genome, from 0. By default the first two or, on the walker, the
             paper's: the biases of the foot and backward swing neurons.
         resolution: Points along each side.
         threads: By default, one for each core.
     """
-    spec = task_from(task)
+    spec = task_from(task or task_of(genome) or "walker")
     genes = spec.slice_genes if genes is None else genes
     if not (isinstance(resolution, Integral) and 2 <= resolution <= MAX_RESOLUTION):
         raise InputError("resolution", f"give a whole number from 2 to {MAX_RESOLUTION}, not {resolution!r}")
@@ -86,8 +87,8 @@ def _evaluate_plane(problem: Problem, origin: FloatArray, genes: list[int], side
         batch[:, genes[0]], batch[:, genes[1]] = sides[0, columns], sides[1, rows]
         # One seed throughout, so that a noisy task shows its landscape and not its noise.
         seeds = np.zeros(len(batch), np.int64) if problem.noisy else None
-        scores = problem.evaluate(batch, seeds)
-        fitness[start : start + len(batch)] = scores["fitness"] if isinstance(scores, dict) else scores
+        scores = as_scores(problem.evaluate(batch, seeds), len(batch))
+        fitness[start : start + len(batch)] = scores["fitness"]
     return fitness.reshape(resolution, resolution)
 
 

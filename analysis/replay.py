@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.arrays import FloatArray
+from ..core.arrays import FloatArray, as_scores
 from ..core.errors import EvowalkError, InputError, TaskError, described
 from ..core.files import FileKind
 from ..core.lazy import deferred
@@ -21,6 +21,7 @@ from ..core.workers import Workers
 from ..envs.replay import Replay
 from ..envs.walker.circuit import Circuit
 from ..envs.walker.circuit_file import read_circuit
+from ..envs.winner import winner_of
 from ..searches.result import Result
 
 _replay_circuit = deferred("evowalk.envs.walker.replay:replay_circuit")
@@ -65,16 +66,14 @@ def _load(path: Path) -> Result | Circuit:
     is_json = path.suffix.lower() == ".json"
     with suppress(OSError):  # The reader says why.
         is_json = is_json or (path.stat().st_size > 0 and _JSON.fits(path))
-    return Result.load(path) if is_json else read_circuit(path)
+    return Result.load(path, partial=True) if is_json else read_circuit(path)
 
 
 def _replay_search(source: Any, seed: int, changes: dict[str, Any]) -> Replay:
-    if not hasattr(source, "spec") or not hasattr(source.spec, "task"):
+    genome, stored = winner_of(source)
+    if stored is None:
         raise InputError("source", f"give a result, a circuit or a file's path, not {short_repr(source)}")
-    genome = getattr(getattr(source, "summary", source), "best_genome", None)
-    if genome is None:
-        raise InputError("", "this search has found no genome with a finite fitness, so none to replay")
-    task, genome = source.spec.task.loaded().for_replay(**changes), np.array(genome)
+    task, genome = stored.loaded().for_replay(**changes), np.array(genome)
     idle = task.idle_settings()
     for name in task.changed(*sorted(idle.keys() & changes.keys())):
         raise InputError(name, f"this has no effect, as {idle[name]}; leave it out")
@@ -101,7 +100,7 @@ def _inherits_replay(task: TaskSpec) -> bool:
 def _score_anew(episode: Replay, task: TaskSpec, genome: FloatArray, seed: int) -> None:
     with closing(task.problem(Workers(1))) as problem:
         scores = problem.evaluate(problem.checked([genome]), np.array([seed]) if problem.noisy else None)
-    fitness = float((scores["fitness"] if isinstance(scores, Mapping) else scores)[0])
+    fitness = float(as_scores(scores, 1)["fitness"][0])
     if not math.isclose(fitness, episode.fitness, abs_tol=1e-12):
         logging.getLogger("evowalk").warning(
             "'%s' scores this genome %.6g, but the episode is its parent class's, which scores it %.6g. "

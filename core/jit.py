@@ -29,7 +29,7 @@ def inlined(function: FunctionT) -> FunctionT:
 
 
 @overload
-def kernel(  # type: ignore[overload-overlap]
+def kernel(
     *inlines: ModuleType, variant: Hashable = "", nogil: bool = True
 ) -> Callable[[FunctionT], FunctionT]: ...
 @overload

@@ -6,6 +6,7 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
 from ...core.errors import InputError
+from ...core.genome import task_of
 from ...core.problem import task_from
 from ...envs.rendering.style import (
     line_style,
@@ -82,9 +83,9 @@ def population_figure(result: Result) -> Figure:
     return figure
 
 
-def network_figure(genome: ArrayLike, task: Task = "oscillator") -> Figure:
+def network_figure(genome: ArrayLike, task: Task | None = None) -> Figure:
     """Draw a genome's network, if its task has a method `network_figure`, as the oscillator has."""
-    spec = task_from(task)
+    spec = task_from(task or task_of(genome) or "oscillator")
     if not hasattr(spec, "network_figure"):
         raise InputError("task", f"'{spec.kind}' draws no networks; use an oscillator search")
     return spec.network_figure(genome)

@@ -1,7 +1,7 @@
 """The settings of a policy search on any Gymnasium environment."""
 
 from contextlib import closing
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from numpy.typing import ArrayLike
 from pydantic import Field
@@ -50,8 +50,8 @@ class GymSpec(TaskSpec):
         30.0, ge=1, le=3600, description="An environment that takes this long over one call fails the search."
     )
 
-    problem = _Problem
-    replay = deferred("evowalk.envs.gym_task.replay:GymReplay")
+    problem: ClassVar[Any] = _Problem
+    replay: ClassVar[Any] = deferred("evowalk.envs.gym_task.replay:GymReplay")
 
     @property
     def genes(self) -> int:

@@ -7,8 +7,12 @@ from numpy.typing import ArrayLike
 
 from ...core.arrays import FloatArray, as_floats
 from ...core.errors import InputError
+from ..winner import genome_and_task
 from .kernels import run_one
 from .spec import OscillatorSpec
+
+# The fields that decide which network a genome stands for.
+_NETWORK_FIELDS = ("neurons", "initial_output")
 
 
 class Rollout(NamedTuple):
@@ -29,9 +33,9 @@ class Rollout(NamedTuple):
     fitness: float
 
 
-def rollout(genome: ArrayLike, spec: OscillatorSpec | None = None, steps: int | None = None) -> Rollout:
-    """Run a genome on a task, by default the paper's, for one episode or for `steps` steps."""
-    spec = spec or OscillatorSpec.parse({})
+def rollout(genome: Any, spec: Any = None, steps: int | None = None) -> Rollout:
+    """Run a result's winner or a genome, by default on its own task, for one episode or `steps` steps."""
+    genome, spec = genome_and_task(genome, spec, OscillatorSpec, _NETWORK_FIELDS)
     if steps is not None and steps < 1:
         raise InputError("steps", f"give at least 1, not {steps}")
     steps = steps or spec.length
@@ -48,12 +52,12 @@ class OscillatorPolicy:
     """A network as a policy for `OscillationTarget-v0`. It is autonomous, and ignores the observation.
 
     Args:
-        genome: The weights, flat or as `(neurons, neurons + 1)`.
-        spec: The task that they were evolved on; by default the paper's.
+        genome: A result, or the weights, flat or as `(neurons, neurons + 1)`.
+        spec: The task; by default the one that they were evolved on.
     """
 
-    def __init__(self, genome: ArrayLike, spec: OscillatorSpec | None = None) -> None:
-        self.spec = spec or OscillatorSpec.parse({})
+    def __init__(self, genome: Any, spec: Any = None) -> None:
+        genome, self.spec = genome_and_task(genome, spec, OscillatorSpec, _NETWORK_FIELDS)
         self._weights = _weights(genome, self.spec)
         self._outputs = np.empty((2, self.spec.neurons))
         self.reset()

@@ -1,6 +1,6 @@
 """Every constant of the "learn to oscillate" task."""
 
-from typing import Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -57,10 +57,10 @@ class OscillatorSpec(SignalSpec, TaskSpec):
         "real-time recurrent learning, which gives the same numbers more slowly.",
     )
 
-    problem = deferred("evowalk.envs.oscillator.problem:OscillatorProblem")
-    describe = deferred("evowalk.envs.oscillator.network:describe")
-    replay = deferred("evowalk.envs.oscillator.replay:OscillatorReplay")
-    network_figure = deferred("evowalk.envs.oscillator.figure:network_figure")
+    problem: ClassVar[Any] = deferred("evowalk.envs.oscillator.problem:OscillatorProblem")
+    describe: ClassVar[Any] = deferred("evowalk.envs.oscillator.network:describe")
+    replay: ClassVar[Any] = deferred("evowalk.envs.oscillator.replay:OscillatorReplay")
+    network_figure: ClassVar[Any] = deferred("evowalk.envs.oscillator.figure:network_figure")
 
     @model_validator(mode="after")
     def _check_work(self) -> Self:

@@ -8,7 +8,11 @@ from numpy.typing import ArrayLike
 
 from ...core.arrays import FloatArray, as_floats
 from ...core.errors import InputError
-from .spec import MAX_NEURONS, WalkerSpec
+from ..winner import genome_and_task, winner_of
+from .spec import MAX_NEURONS, BodySpec, WalkerSpec
+
+# The fields that decide which circuit a genome stands for.
+CIRCUIT_FIELDS = WalkerSpec.model_fields.keys() - {"kind", *BodySpec.model_fields}
 
 
 @dataclass(init=False, eq=False)
@@ -62,9 +66,16 @@ class Circuit:
         self.outputs_start_at_zero = outputs_start_at_zero
 
     @classmethod
-    def from_genome(cls, genome: ArrayLike, spec: WalkerSpec | None = None) -> Self:
-        """Return the circuit that a genome stands for under `spec`, by default the paper's."""
-        spec = spec or WalkerSpec()
+    def from_genome(cls, genome: Any, task: Any = None) -> Self:
+        """Return the circuit of a result's winner, or of a genome.
+
+        Args:
+            genome: A result, a stored search or a genome.
+            task: As for `evowalk.evaluate`. Only a result, and the very array that a search gave, need none.
+        """
+        if task is None and winner_of(genome)[1] is None:
+            raise InputError("task", "genes mean nothing without it; give it, or 'walker' for the default")
+        genome, spec = genome_and_task(genome, task, WalkerSpec, CIRCUIT_FIELDS)
         genes = _finite(genome, "genome", (spec.genes,))
         if np.abs(genes).max() > 1:
             raise InputError("genome", "give genes from -1 to 1")

@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 
 from ...core.arrays import FloatArray
-from ...core.errors import InputError
-from ...core.problem import task_from
-from .circuit import Circuit
+from ..winner import genome_and_task
+from .circuit import CIRCUIT_FIELDS, Circuit
 from .observation import ANGLE_SCALE, READINGS
-from .rollout import started_network
+from .rollout import note_unfit_dt, started_network
 from .spec import WalkerSpec
 from .stepping import step_network
 
@@ -19,15 +18,16 @@ class CTRNNPolicy:
     """Drives the environment step by step, and earns the distance that `evowalk.evaluate` scores.
 
     Args:
-        circuit: A genome of `task`, or a `Circuit`.
-        task: As for `evowalk.evaluate`. Give the environment the same body and `dt`.
+        circuit: A result, a genome or a `Circuit`.
+        task: As for `evowalk.evaluate`; by default the winner's own. Give the environment the same body.
     """
 
-    def __init__(self, circuit: Any, task: str | Mapping[str, Any] | WalkerSpec = "walker") -> None:
-        if not isinstance(spec := task_from(task), WalkerSpec):
-            raise InputError("task", f"a CTRNNPolicy drives the walker, not '{spec.kind}'")
-        self.task = spec
-        self.circuit = circuit if isinstance(circuit, Circuit) else Circuit.from_genome(circuit, self.task)
+    def __init__(self, circuit: Any, task: Any = None) -> None:
+        is_circuit = isinstance(circuit, Circuit)
+        task = task or ("walker" if is_circuit else None)
+        genome, self.task = genome_and_task(circuit, task, WalkerSpec, CIRCUIT_FIELDS)
+        self.circuit = circuit if is_circuit else Circuit.from_genome(genome, self.task)
+        note_unfit_dt(self.circuit, self.task)
         self.reset()
 
     def reset(self) -> None:

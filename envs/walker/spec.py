@@ -2,7 +2,7 @@
 
 import math
 from functools import lru_cache
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -72,7 +72,9 @@ class BodySpec(Spec):
             return math.inf
         half_stride = self.leg_length * math.sin(self.max_angle)
         speed = min(self.max_speed, math.sqrt(4 * self.max_force * half_stride))
-        swing = max(math.sqrt(4 * self.max_angle / self.max_torque), 2 * self.max_angle / self.max_angular_speed)
+        swing = max(
+            math.sqrt(4 * self.max_angle / self.max_torque), 2 * self.max_angle / self.max_angular_speed
+        )
         return speed / (2 * self.max_force) + (half_stride + self.max_stretch) / speed + swing
 
 
@@ -100,9 +102,9 @@ class WalkerSpec(BodySpec, TaskSpec):
         False, description="Take the outputs as 0 in the first step, as the paper says, and not as σ(bias)."
     )
 
-    problem = deferred("evowalk.envs.walker.problem:WalkerProblem")
-    describe = deferred("evowalk.envs.walker.circuit:describe")
-    replay = deferred("evowalk.envs.walker.replay:replay_genome")
+    problem: ClassVar[Any] = deferred("evowalk.envs.walker.problem:WalkerProblem")
+    describe: ClassVar[Any] = deferred("evowalk.envs.walker.circuit:describe")
+    replay: ClassVar[Any] = deferred("evowalk.envs.walker.replay:replay_genome")
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:

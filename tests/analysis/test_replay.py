@@ -11,9 +11,9 @@ from PIL import Image
 
 import evowalk
 from evowalk.core.problem import Problem, TaskSpec
-from evowalk.envs.replay import Replay
 from evowalk.envs.rendering import NoPictureError
 from evowalk.envs.rendering.video import write_video
+from evowalk.envs.replay import Replay
 from evowalk.envs.walker.circuit import Circuit
 
 TASKS = {

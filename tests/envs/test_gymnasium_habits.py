@@ -80,12 +80,13 @@ def test_an_option_that_would_be_ignored_is_refused(maker, name):
 
 @pytest.mark.parametrize("name", IDS)
 @pytest.mark.parametrize(
-    ("maker", "mode"), [("single", None), ("single", "human"), ("single", "rgb_array"), ("native", "rgb_array")]
+    ("maker", "mode"),
+    [("single", None), ("single", "human"), ("single", "rgb_array"), ("native", "rgb_array")],
 )
 def test_a_copy_made_at_any_moment_goes_on_alike(name, maker, mode):
     if mode:
         pytest.importorskip("Box2D")
-    env = MAKERS[maker](name, **{"render_mode": mode})
+    env = MAKERS[maker](name, render_mode=mode)
     for early in (pickle.loads(pickle.dumps(env)), copy.deepcopy(env)):
         assert data_equivalence(early.reset(seed=0), env.reset(seed=0))
     for moment in (env.render if mode else env.reset, env.close):

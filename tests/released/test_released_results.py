@@ -15,8 +15,13 @@ each_file = pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.pare
 @each_file
 def test_it_opens_whole(path):
     stored, result = json.loads(path.read_text()), evowalk.Result.load(path)
-    assert (result.best_fitness, result.best_genome.tolist()) == (stored["best_fitness"], stored["best_genome"])
-    assert [each.mean_fitness for each in result.history] == [each["mean_fitness"] for each in stored["history"]]
+    assert (result.best_fitness, result.best_genome.tolist()) == (
+        stored["best_fitness"],
+        stored["best_genome"],
+    )
+    assert [each.mean_fitness for each in result.history] == [
+        each["mean_fitness"] for each in stored["history"]
+    ]
     assert result.spec.task.model_dump(mode="json").items() >= stored["spec"]["task"].items()
     assert result.spec.task.describe(result.best_genome).items() >= stored["best_circuit"].items()
 

@@ -24,7 +24,9 @@ def test_a_new_search_is_refused_but_a_stored_one_runs(fields):
     assert evowalk.replay(result).fitness == result.best_fitness
 
 
-@pytest.mark.parametrize("fields", [{"min_time_constant": 0.051}, {"max_force": 0}, {"max_force": 9, "max_torque": 9}])
+@pytest.mark.parametrize(
+    "fields", [{"min_time_constant": 0.051}, {"max_force": 0}, {"max_force": 9, "max_torque": 9}]
+)
 def test_the_papers_step_suits_any_body_with_stable_neurons(fields):
     assert evowalk.search(evowalk.WalkerSpec(**fields), seed=0, max_generations=1).generations == 1
 
