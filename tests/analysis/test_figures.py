@@ -101,7 +101,7 @@ def test_each_format_is_written_and_names_are_not_taken_for_mathematics(tmp_path
         (lambda walk: population_figure(walk), "algorithm"),
         (lambda walk: surfaces_figure("ga"), "algorithm"),
         (lambda walk: network_figure(walk.best_genome, "walker"), "task"),
-        (lambda walk: network_figure(walk.best_genome), "genome"),
+        (lambda walk: network_figure(walk.best_genome.tolist()), "genome"),
     ],
 )
 def test_what_cannot_be_drawn_is_refused(walk, draw, field):
