@@ -1,24 +1,20 @@
 """`evowalk reproduce`."""
 
 import json
-import math
-import signal
-from dataclasses import asdict
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 from rich.console import Console
 from rich.table import Table
-from rich.text import Text
 
+from ..core.lazy import deferred
 from .follow import INTERRUPTED_EXIT
 from .options import JsonOption
 from .progress import progress_bar
 
-if TYPE_CHECKING:
-    from ..analysis.papers.report import Report
+papers = deferred("evowalk.analysis.papers.reproduce")
 
 
 class Paper(StrEnum):
@@ -53,10 +49,7 @@ def reproduce(
     as_json: JsonOption = False,
 ) -> None:
     """Run a paper's experiments, and write an HTML report of its values and ours. Run it again to resume."""
-    from ..analysis.papers import reproduce as papers
-
     out = out or Path(f"{paper}-full-report" if full else f"{paper}-report")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         report = papers.reproduce(
             paper,
@@ -73,40 +66,15 @@ def reproduce(
         raise typer.Exit(INTERRUPTED_EXIT) from None
     page = out / papers.REPORT_FILE
     if as_json:
-        typer.echo(json.dumps({"report": str(page), "comparisons": _as_data(report)}))
-    else:
-        Console().print(_as_table(report))
-        typer.echo(f"The report is in {page}")
-
-
-def _as_data(report: "Report") -> list[dict[str, Any]]:
-    return [
-        {
-            "section": section.title,
-            "quantity": each.published.what,
-            "paper": each.published.says,
-            **{
-                name: end if math.isfinite(end) else None
-                for name, end in asdict(each.ours).items()
-                if name != "limit"
-            },
-            "verdict": each.verdict,
-        }
-        for section in report.sections
-        for each in section.all_comparisons
-    ]
-
-
-def _as_table(report: "Report") -> Table:
-    table = Table("Quantity", "Paper", "Ours (95% interval)", "Verdict", box=None)
+        typer.echo(json.dumps({"report": str(page), **report.to_data()}))
+        return
+    console = Console(markup=False, highlight=False)
     for section in report.sections:
-        counts = section.grid.rows if section.grid and not section.all_comparisons else ()
-        if counts or section.comparisons:
-            table.add_row(Text(f"\n{section.title}", "bold"))
-        for quantity, count in counts:
-            table.add_row(Text(str(quantity)), "", Text(str(count)))
-        for each in section.comparisons:
-            table.add_row(
-                *map(Text, (each.published.what, each.published.says, each.ours_text, each.verdict))
-            )
-    return table
+        if grid := section.overview:
+            table = Table(*grid.headings, box=None, pad_edge=False, collapse_padding=True)
+            for row in grid.rows:
+                table.add_row(*map(str, row))
+            console.print(section.title, style="bold")
+            console.print(*filter(None, [section.text, table]), "")
+    typer.echo("In all: " + ", ".join(f"{count} {verdict}" for verdict, count in report.verdicts.items()))
+    typer.echo(f"The report is in {page}")

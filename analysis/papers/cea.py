@@ -1,20 +1,22 @@
 """Figures 3 and 4 and Tables 1 to 3 of the paper on the Continual Evolution Algorithm."""
 
 import csv
+import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from importlib.resources import files
 
 import numpy as np
 
-from ...optimizers.cea.spec import CeaSpec
 from ...searches.run import search
 from ...searches.studies.table import StudyTable
-from ..estimates import Estimate, median
+from ..estimates import median
 from ..figures.cea import network_figure, population_figure, surfaces_figure
 from ..survival import Durations
-from .comparison import Comparison, Published
-from .report import Grid, Picture, Section
+from .comparison import Comparison, Published, Verdict
+from .report import Grid, Picture, Section, tally
 
+TITLE = "The Continual Evolution Algorithm, reproduced"
 CITATION = (
     "the paper on the probability control functions of the Continual Evolution Algorithm "
     "(Czech Technical University in Prague, grant CTU0706813)"
@@ -27,8 +29,11 @@ FULL_REPLICATES = {
     "training": 10_000,
     "rivals": 1_000,
 }
+FIGURES = ("figure-3", "figure-4a", "figure-4b", "population")
 
 BEST_MARGIN = 0.05
+# The fitness of a network that always puts out 0.5, and so is off by 0.5 at every step.
+CONSTANT_FITNESS = math.exp(-0.5)
 PAPER_CONNECTIONS = 18
 # The studies in which the paper's count of steps includes generation 0.
 _COUNT_GENERATION_ZERO = ("set-6", "populations")
@@ -66,7 +71,7 @@ def sections(tables: Mapping[str, StudyTable]) -> list[Section]:
         f"The margin is {BEST_MARGIN} for the best fitness, and a tenth of the value for the rest."
     )
     return [
-        _agreement(first, second),
+        _in_brief({"Table 1": first, "Table 2": second}),
         _training(trained[0.9,], tables["rivals"]),
         _figures(trained[0.95,]),
         Section("Table 1: the six sets of probability functions", cells, grid=first),
@@ -74,26 +79,29 @@ def sections(tables: Mapping[str, StudyTable]) -> list[Section]:
     ]
 
 
-def _agreement(first: Grid, second: Grid) -> Section:
-    def count(column: str, *grids: Grid) -> str:
-        heading = _COLUMNS[column][0]
-        entries = [row[grid.headings.index(heading)] for grid in grids for row in grid.rows]
-        near = sum(isinstance(entry, Comparison) and entry.within_margin for entry in entries)
-        return f"{near} of {len(entries)}"
-
-    rows = [
-        (f"Best fitness within {BEST_MARGIN}, Tables 1 and 2", count("best", first, second)),
-        ("Evaluations within 10%, Table 1", count("fc", first)),
-        ("Mean population size within 10%, Tables 1 and 2", count("ps_avg", first, second)),
-        ("Evaluations within 10%, Table 2", count("fc", second)),
-        ("Gradient steps within 10%, Table 2", count("gc", second)),
-    ]
+def _in_brief(grids: Mapping[str, Grid]) -> Section:
+    rows: list[Sequence[str | int]] = []
+    biases = []
+    for table, grid in grids.items():
+        for heading, column in zip(grid.headings, zip(*grid.rows, strict=True), strict=True):
+            if cells := [cell for cell in column if isinstance(cell, Comparison)]:
+                gaps = np.array([cell.ours.value / cell.published.low - 1 for cell in cells])
+                low, high, gap = int((gaps < 0).sum()), int((gaps > 0).sum()), f"{np.median(gaps):+.1%}"
+                rows.append([f"{table}: {heading}", *tally(cells).values(), f"{low} / {high}", gap])
+                if heading == _COLUMNS["fc"][0]:
+                    side = f"low in {low}" if low >= high else f"high in {high}"
+                    biases.append(f"{side} of the {len(cells)} cells of {table} (median gap {gap})")
     return Section(
         "Tables 1 and 2 in brief",
-        "The paper gives neither its target, its fitness, its operators nor its rates. Ours were fitted to "
-        "these tables, so agreement shows that they fit, not that they are the authors'. The paper's cells "
-        "appear to be single runs, which scatter more widely than our medians.",
-        grid=Grid(("Our median against the paper's value", "Cells"), rows),
+        f"Our evaluations are biased: they are {', and '.join(biases)}. A cell is uncounted if a search that "
+        "does nothing would match it: one whose population keeps its initial size, and whose networks put "
+        f"out a constant (fitness {CONSTANT_FITNESS:.3f}). The paper gives neither its target, its fitness, "
+        "its operators nor its rates. Ours were fitted to these tables, so agreement shows that they fit, "
+        "not that they are the authors'. The paper's cells appear to be single runs, which scatter more "
+        "widely than our medians.",
+        grid=Grid(
+            ("Cells", *(verdict.title() for verdict in Verdict), "Ours low / high", "Median gap"), rows
+        ),
     )
 
 
@@ -105,53 +113,57 @@ def _compare_cells(number: int, tables: Mapping[str, StudyTable]) -> Grid:
     cells = {}
     for name, table in tables.items():
         for cell in table.groups().values():
-            settings = _settings(cell, counts_generation_zero=name in _COUNT_GENERATION_ZERO)
-            cells[tuple(str(settings[key]) for key in keys)] = cell
+            spec = cell.search_spec(0)
+            cea, generations = dict(spec.algorithm), spec.max_generations or 0
+            settings = {
+                "set": cea["function_set"],
+                "grad_steps": cea["gradient_steps"],
+                "max_population": cea["max_population"],
+                "evolution_steps": generations + (name in _COUNT_GENERATION_ZERO),
+            }
+            size = cea["initial_population"]
+            idle = dict.fromkeys(("ps_avg", "ps_min", "ps_max"), size) | {
+                "fc": size * (generations + 1),
+                "gc": size * generations * cea["gradient_steps"],
+                "best": CONSTANT_FITNESS,
+            }
+            cells[tuple(str(settings[key]) for key in keys)] = cell, idle
     rows: list[Sequence[str | Comparison]] = []
     for row in published:
         place = tuple(row[key] for key in keys)
         where = ", ".join(f"{_KEYS[key].lower()} {row[key]}" for key in keys)
-        rows.append([*place, *(_compare_entry(name, row[name], cells[place], where) for name in columns)])
+        rows.append([*place, *(_compare_entry(name, row[name], where, *cells[place]) for name in columns)])
     return Grid([*(_KEYS[key] for key in keys), *(_COLUMNS[name][0] for name in columns)], rows)
 
 
-def _settings(cell: StudyTable, *, counts_generation_zero: bool) -> dict[str, int]:
-    spec = cell.search_spec(0)
-    assert isinstance(spec.algorithm, CeaSpec)
-    return {
-        "set": spec.algorithm.function_set,
-        "grad_steps": spec.algorithm.gradient_steps,
-        "max_population": spec.algorithm.max_population,
-        "evolution_steps": (spec.max_generations or 0) + counts_generation_zero,
-    }
-
-
-def _compare_entry(name: str, text: str, cell: StudyTable, where: str) -> Comparison:
+def _compare_entry(name: str, text: str, where: str, cell: StudyTable, idle: dict[str, float]) -> Comparison:
+    """Compare one entry. `idle` is what a search that does nothing would give in each column."""
     (heading, column), value = _COLUMNS[name], float(text)
     says, margin = (f"{value:.3f}", BEST_MARGIN) if name == "best" else (f"{value:,.0f}", None)
-    return Comparison(Published.exactly(f"{heading}: {where}", says, value, margin), median(cell[column]))
+    paper = Published.exactly(f"{heading}: {where}", says, value, margin)
+    return Comparison(replace(paper, counted=not paper.admits(idle[name])), median(cell[column]))
 
 
 def _training(cea: StudyTable, rivals: StudyTable) -> Section:
     cells = {cell.search_spec(0).algorithm.kind: cell for cell in [cea, *rivals.groups().values()]}
 
-    def cost(cell: StudyTable, column: str) -> Estimate:
-        return Durations(cell[column], cell["reached_target"]).median()
+    def compare(algorithm: str, name: str, value: int) -> Comparison:
+        cell, (what, column) = cells[algorithm.lower()], _TRAINING_COSTS[name]
+        counted = name.startswith("total") or (algorithm, column) == ("CEA", "winner_evaluations")
+        paper = Published.exactly(f"{algorithm}: {what}", f"{value:,}", value, counted=counted)
+        return Comparison(paper, Durations(cell[column], cell["reached_target"]).median())
 
     comparisons = [
-        Comparison(
-            Published.exactly(f"{row['algorithm']}: {what}", f"{int(row[name]):,}", int(row[name])),
-            cost(cells[row["algorithm"].lower()], column),
-        )
+        compare(row["algorithm"], name, int(row[name]))
         for row in _published(3)
-        for name, (what, column) in _TRAINING_COSTS.items()
+        for name in _TRAINING_COSTS
         if row[name]
     ]
     return Section(
         "Table 3: the cost of training",
         "The paper names no threshold, and calls its values approximate. These are medians to a fitness of "
         "0.90 for CEA and 0.95 for the others, with a crossover rate of 0.2 for DE; all three were chosen "
-        "to fit.",
+        "to fit. A match is uncounted in a row that follows from the one above it.",
         comparisons,
     )
 

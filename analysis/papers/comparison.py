@@ -8,25 +8,26 @@ from typing import Self
 from ..estimates import Estimate
 
 DEFAULT_MARGIN = 0.1
+HEADINGS = ("Quantity", "Paper", "Ours (95% interval)", "Margin", "Verdict")
 
 
 class Verdict(StrEnum):
-    """How our result stands to the paper's."""
+    """How our result stands to the paper's. See `MEANINGS`."""
 
     AGREES = "agrees"
     CLOSE = "close"
     DIFFERS = "differs"
     UNDECIDED = "undecided"
+    UNCOUNTED = "uncounted"
 
-    @property
-    def meaning(self) -> str:
-        """The rule that gives this verdict."""
-        return {
-            Verdict.AGREES: "our 95% interval holds the paper's value, or lies within its bound",
-            Verdict.CLOSE: "it does not, but our value is within the margin shown",
-            Verdict.DIFFERS: "our value is further off than that",
-            Verdict.UNDECIDED: "there are too few searches to tell",
-        }[self]
+
+MEANINGS = {
+    Verdict.AGREES: "our whole 95% interval is within the margin, and bears out the paper's value",
+    Verdict.CLOSE: "our whole interval is within the margin, but misses the paper's value",
+    Verdict.DIFFERS: "our interval misses the paper's value, and our value is outside the margin",
+    Verdict.UNDECIDED: "our interval is too wide to tell; run more searches",
+    Verdict.UNCOUNTED: "a match would prove nothing, for the reason that its section gives",
+}
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class Published:
         high: The greatest.
         margin: How far outside them a result still counts as close.
         percent: Whether to show it as a percentage.
+        counted: Whether a match is evidence. A miss always is.
     """
 
     what: str
@@ -48,13 +50,16 @@ class Published:
     high: float = math.inf
     margin: float = 0.0
     percent: bool = False
+    counted: bool = True
 
     @classmethod
-    def exactly(
-        cls, what: str, says: str, value: float, margin: float | None = None, percent: bool = False
-    ) -> Self:
+    def exactly(cls, what: str, says: str, value: float, margin: float | None = None, **flags: bool) -> Self:
         """Return a single value. By default its margin is a tenth of it."""
-        return cls(what, says, value, value, DEFAULT_MARGIN * value if margin is None else margin, percent)
+        return cls(what, says, value, value, DEFAULT_MARGIN * value if margin is None else margin, **flags)
+
+    def admits(self, value: float) -> bool:
+        """Return whether `value` is within the margin."""
+        return self.low - self.margin <= value <= self.high + self.margin
 
 
 @dataclass(frozen=True)
@@ -65,32 +70,36 @@ class Comparison:
     ours: Estimate
 
     @property
-    def within_margin(self) -> bool:
-        """Whether our value, whatever its interval, is within the margin of the paper's."""
-        paper = self.published
-        return paper.low - paper.margin <= self.ours.value <= paper.high + paper.margin
-
-    @property
     def verdict(self) -> Verdict:
-        """See `Verdict.meaning`."""
+        """See `MEANINGS`."""
         paper, ours = self.published, self.ours
-        if ours.high < paper.low or ours.low > paper.high:
-            return Verdict.CLOSE if self.within_margin else Verdict.DIFFERS
-        # An interval that merely reaches over a one-sided bound would as well bear out the opposite claim.
-        one_sided = math.isinf(paper.high - paper.low)
-        if math.isinf(ours.high - ours.low) or (
-            one_sided and not paper.low <= ours.low <= ours.high <= paper.high
-        ):
+        misses = ours.high < paper.low or ours.low > paper.high
+        if misses and not paper.admits(ours.value):
+            return Verdict.DIFFERS
+        if not paper.counted:
+            return Verdict.UNCOUNTED
+        if not (paper.admits(ours.low) and paper.admits(ours.high)):
             return Verdict.UNDECIDED
-        return Verdict.AGREES
+        if misses:
+            return Verdict.CLOSE
+        # An interval that reaches over a one-sided bound would as well bear out the opposite claim.
+        straddles = math.isinf(paper.high - paper.low) and (ours.low < paper.low or ours.high > paper.high)
+        return Verdict.UNDECIDED if straddles else Verdict.AGREES
 
     @property
     def ours_text(self) -> str:
         """Our value and its interval."""
         return format(self.ours, ".1%" if self.published.percent else "")
 
-    @property
-    def margin_text(self) -> str:
-        """The margin, as `±7.1`."""
-        margin = self.published.margin
-        return f"±{margin:{'.0%' if self.published.percent else ',.5g'}}" if margin else "none"
+    def as_row(self) -> tuple[str, str, str, str, Verdict]:
+        """Return the entries under `HEADINGS`."""
+        paper = self.published
+        margin = f"±{paper.margin:{'.0%' if paper.percent else ',.5g'}}" if paper.margin else "none"
+        return paper.what, paper.says, self.ours_text, margin, self.verdict
+
+    def as_data(self) -> dict[str, str | float | None]:
+        """Return it for JSON, which has no infinite numbers."""
+        paper, ours = self.published, self.ours
+        numbers = {"value": ours.value, "low": ours.low, "high": ours.high, "margin": paper.margin}
+        finite = {name: number if math.isfinite(number) else None for name, number in numbers.items()}
+        return {"quantity": paper.what, "paper": paper.says, **finite, "verdict": self.verdict}

@@ -1,61 +1,33 @@
 """Runs a paper's studies, and writes the report on them."""
 
 import os
+import re
 import tomllib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
 from typing import TypeAlias
 
 from ...core.errors import EvowalkError, InputError
-from ...core.files import check_writable, replacing
+from ...core.files import FileKind, check_output, replacing
+from ...envs.rendering.style import FORMATS, check_figure_path, save_figure
 from ...searches.studies.results import Progress
 from ...searches.studies.run import study
 from ...searches.studies.spec import StudySpec
 from ...searches.studies.table import StudyTable
-from ..figures.style import FORMATS, save_figure
+from ...searches.studies.table_file import TABLE_FILE
 from . import cea, walking
-from .report import Experiment, Report, Section
+from .report import Experiment, Report
 
 # Takes a study's name, and yields the `progress` argument for it.
 ProgressDisplay: TypeAlias = Callable[[str], AbstractContextManager[Callable[[Progress], None] | None]]
 
 REPORT_FILE = "report.html"
-
-
-@dataclass(frozen=True)
-class Paper:
-    """What it takes to reproduce a paper.
-
-    Attributes:
-        title: The report's title.
-        citation: Whose work it is.
-        full_replicates: Each study, and its replicates at full size. Its file gives the default size.
-        sections: Turns the studies' tables into the report's sections.
-        full_only: The studies that the default size leaves out.
-    """
-
-    title: str
-    citation: str
-    full_replicates: Mapping[str, int]
-    sections: Callable[[Mapping[str, StudyTable]], list[Section]]
-    full_only: tuple[str, ...] = ()
-
-
-PAPERS = {
-    "walking": Paper(
-        "Evolving Walking, reproduced",
-        walking.CITATION,
-        walking.FULL_REPLICATES,
-        walking.sections,
-        full_only=("readings",),
-    ),
-    "cea": Paper(
-        "The Continual Evolution Algorithm, reproduced", cea.CITATION, cea.FULL_REPLICATES, cea.sections
-    ),
-}
+# Each has a TITLE, a CITATION, its FIGURES' names, its studies' FULL_REPLICATES, and `sections`.
+PAPERS = {"walking": walking, "cea": cea}
+# The studies that the default size leaves out.
+FULL_ONLY = ("readings",)
 
 
 def reproduce(
@@ -90,10 +62,19 @@ def reproduce(
     chosen, folder = PAPERS[paper], Path(folder)
     planned = {
         name: _plan(f"{paper}-{name}.toml", size if full and replicates is None else replicates)
-        for name, size in chosen.full_replicates.items()
-        if full or name not in chosen.full_only
+        for name, size in chosen.FULL_REPLICATES.items()
+        if full or name not in FULL_ONLY
     }
-    _make_folder(folder)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(str(folder), f"cannot make this folder ({error.strerror}); name another") from None
+    page = FileKind(f"a report on {paper!r}", rb"<!DOCTYPE html>.*<title>" + re.escape(chosen.TITLE.encode()))
+    check_output(folder / REPORT_FILE, page)
+    for name in chosen.FIGURES:
+        check_figure_path(folder / f"{name}.{figure_format}")
+    for experiment, _ in planned.values():
+        check_output((folder / experiment.file).with_suffix(".csv"), TABLE_FILE)
 
     tables = {}
     for name, (experiment, spec) in planned.items():
@@ -105,11 +86,11 @@ def reproduce(
             tables[name] = _run(spec, copy.with_suffix(".csv"), workers, cluster, show)
 
     experiments = [experiment for experiment, _ in planned.values()]
-    report = Report(chosen.title, chosen.citation, chosen.sections(tables), experiments)
+    report = Report(chosen.TITLE, chosen.CITATION, chosen.sections(tables), experiments)
     for section in report.sections:
         for picture in section.pictures:
             save_figure(picture.figure, folder / f"{picture.name}.{figure_format}")
-    _write(folder / REPORT_FILE, report.to_html())
+    _write(folder / REPORT_FILE, report.to_html(), page)
     return report
 
 
@@ -142,14 +123,6 @@ def _run(
     return table
 
 
-def _make_folder(folder: Path) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(str(folder), f"cannot make this folder ({error.strerror}); name another") from None
-    check_writable(folder / REPORT_FILE)
-
-
-def _write(path: Path, text: str) -> None:
-    with replacing(path) as scratch:
+def _write(path: Path, text: str, kind: FileKind | None = None) -> None:
+    with replacing(path, kind) as scratch:
         scratch.write_text(text, encoding="utf-8")

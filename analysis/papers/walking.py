@@ -2,12 +2,14 @@
 
 import tomllib
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import cache
 from importlib.resources import files
 from typing import Any
 
 import numpy as np
 
+from ...envs.walker.replay import reference_gait
 from ...envs.walker.spec import BodySpec
 from ...searches.result import Result
 from ...searches.run import evaluate, search
@@ -18,12 +20,12 @@ from ..figures.searches import histogram_figure, history_figure, lineage_figure,
 from ..figures.studies import distribution_figure, survival_figure, sweep_figure
 from ..landscape import landscape_slice
 from ..lineage import DESCENDANTS, UNRELATED, Succession, fitness_by_phase, succession
-from ..replay_walker import reference_gait
 from ..statistics import Measure, durations, median_of
 from ..survival import Durations
 from .comparison import Comparison, Published
 from .report import Grid, Picture, Section
 
+TITLE = "Evolving Walking, reproduced"
 CITATION = "Chad W. Seys and Randall D. Beer, “Evolving Walking: The Anatomy of an Evolutionary Search”"
 # The paper gives its 10,000 for the distributions. It does not give the size of its sweeps.
 FULL_REPLICATES = {
@@ -35,6 +37,7 @@ FULL_REPLICATES = {
     "best-fitness": 100,
     "readings": 300,
 }
+FIGURES = (*(f"figure-{number}" for number in range(1, 11)), "relatives", "two-phase")
 
 EXAMPLE_BREAKTHROUGHS = {"Search A": 42, "Search B": 6, "Search C": 116}
 EXAMPLE_CANDIDATES = 3
@@ -84,6 +87,7 @@ def _phase_one(nominal: StudyTable, example: Result) -> Section:
     samples = {"GA in phase I": fitness_by_phase(early).get(1, ()), "Random genomes": evaluate(genomes)}
     return Section(
         "Phase I",
+        "The median that p predicts only restates p, so it is uncounted, here and in phase II.",
         comparisons=_compare(
             breakthrough_median=times.median(),
             breakthrough_by_250=times.arrived_by(250),
@@ -158,8 +162,9 @@ def _phase_two(nominal: StudyTable) -> list[Section]:
             "Phase II, over the searches that finish it",
             "The paper's fit leaves 2% of searches unfinished after 1,000 generations, while its text says "
             "over 20%, so the fit cannot cover all its searches. These are the same figures with the "
-            "unfinished searches left out. That the paper did so is an inference; it does not say.",
-            _phase_two_comparisons(times.subset(times.arrived)),
+            "unfinished searches left out. The paper does not say that it did so. We chose this reading "
+            "because it fits, so a match is uncounted.",
+            _uncounted(_phase_two_comparisons(times.subset(times.arrived))),
         ),
     ]
 
@@ -185,9 +190,12 @@ def _readings(readings: StudyTable) -> Section:
             phase_two_median=times.median(),
             phase_two_by_1000=times.arrived_by(1000),
         )
-        rows.append(["zero" if at_zero else "σ(bias)", str(algorithm), *found])
+        rows.append(["zero" if at_zero else "σ(bias)", str(algorithm), *_uncounted(found)])
     headings = ("First outputs", "Algorithm", "Median breakthrough", "Median phase II", "Done within 1,000")
-    text = "Other readings of what the paper leaves open, over all searches. The paper's value is in bold."
+    text = (
+        "Other readings of what the paper leaves open, over all searches. The paper's value is in bold. "
+        "Among several readings one may match by chance, so a match is uncounted."
+    )
     return Section("Phase II under other readings", text, grid=Grid(headings, rows))
 
 
@@ -281,6 +289,10 @@ def _succession(table: StudyTable) -> Succession:
 
 def _compare(**ours: Estimate) -> list[Comparison]:
     return [Comparison(_published()[key], estimate) for key, estimate in ours.items()]
+
+
+def _uncounted(comparisons: list[Comparison]) -> list[Comparison]:
+    return [Comparison(replace(each.published, counted=False), each.ours) for each in comparisons]
 
 
 @cache

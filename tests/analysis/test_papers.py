@@ -1,14 +1,16 @@
 import math
 import re
+from dataclasses import replace
 
+import numpy as np
 import pytest
 
 import evowalk
-from evowalk.analysis.estimates import Estimate
+from evowalk.analysis.estimates import Estimate, mean, median
 from evowalk.analysis.figures.style import new_figure
 from evowalk.analysis.papers.comparison import Comparison, Published
 from evowalk.analysis.papers.report import Experiment, Grid, Picture, Report, Section
-from evowalk.analysis.papers.reproduce import reproduce
+from evowalk.analysis.papers.reproduce import PAPERS, reproduce
 
 HUNDRED = Published.exactly("Time", "100", 100)
 UNDER_FOUR = Published("Share", "under 4", high=4, margin=1)
@@ -17,8 +19,13 @@ UNDER_FOUR = Published("Share", "under 4", high=4, margin=1)
 @pytest.mark.parametrize(
     ("published", "ours", "verdict"),
     [
-        (HUNDRED, Estimate(120, 95, 140), "agrees"),
-        (HUNDRED, Estimate(108, 105, 111), "close"),
+        (HUNDRED, Estimate(103, 95, 110), "agrees"),
+        (HUNDRED, Estimate(100, 95, 111), "undecided"),
+        (Published.exactly("Time", "71", 71), Estimate(40, 11, 134), "undecided"),
+        (HUNDRED, Estimate(108, 105, 110), "close"),
+        (HUNDRED, Estimate(108, 105, 111), "undecided"),
+        (replace(HUNDRED, counted=False), Estimate(100, 99, 101), "uncounted"),
+        (replace(HUNDRED, counted=False), Estimate(120, 115, 125), "differs"),
         (HUNDRED, Estimate(112, 105, 120), "differs"),
         (HUNDRED, Estimate(math.inf, 500, math.inf, 1000), "differs"),
         (HUNDRED, Estimate(100), "undecided"),
@@ -33,23 +40,37 @@ def test_verdicts(published, ours, verdict):
     assert Comparison(published, ours).verdict == verdict
 
 
+@pytest.mark.parametrize("replicates", [1, 2, 6, 20, 100, 1000])
+@pytest.mark.parametrize(("estimator", "scale"), [(median, 1 / math.log(2)), (mean, 1)])
+def test_a_real_disagreement_passes_at_no_size(replicates, estimator, scale):
+    samples = np.random.default_rng(replicates).exponential(125 * scale, (100, replicates))
+    verdicts = [Comparison(HUNDRED, estimator(sample)).verdict for sample in samples]
+    assert set(verdicts) <= {"undecided", "differs"}
+    if replicates == 1000:
+        assert verdicts.count("differs") > 90
+
+
 def test_all_text_in_a_report_stays_text():
     text = '"><script>$title'
     comparison = Comparison(Published(text, text), Estimate())
     picture = Picture("name", text, new_figure(1, 1))
-    section = Section(text, text, [comparison], [picture], Grid([text, text], [[text, comparison]]))
-    page = Report(text, text, [section], [Experiment(text, text, 1)]).to_html()
+    grid = Grid([text, text], [[text, comparison]])
+    sections = [Section(text, text, [comparison], [picture]), Section("", grid=grid)]
+    page = Report(text, text, sections, [Experiment(text, text, 1)]).to_html()
     assert "<script" not in page
     assert page.count("&quot;&gt;&lt;script&gt;$title") == 15
 
 
 def test_the_walking_report_has_every_figure_and_loads_nothing(tmp_path):
     report = reproduce("walking", tmp_path, full=True, replicates=1, figure_format="svg", workers=1)
-    assert {f"figure-{number}" for number in range(1, 11)} <= {path.stem for path in tmp_path.glob("*.svg")}
+    assert set(PAPERS["walking"].FIGURES) == {path.stem for path in tmp_path.glob("*.svg")}
     sources = re.findall(r'(?:src|href)="(.{22})', (tmp_path / "report.html").read_text("utf-8"))
     assert sources == ["data:image/png;base64,"] * 12
     ours = {each.published.what: each.ours for each in report.sections[0].comparisons}
     assert ours["Fitness of the optimal gait"].value == pytest.approx(0.627, abs=0.001)
+    assert report.verdicts["agrees"] == 0
+    with pytest.raises(evowalk.InputError, match="not a report on 'cea'"):
+        reproduce("cea", tmp_path)
     rerun = evowalk.study(tmp_path / "walking-random.toml", replicates=1, workers=1)
     assert rerun == type(rerun).from_csv(tmp_path / "walking-random.csv")
 
@@ -60,3 +81,11 @@ def test_bad_arguments_are_refused_before_anything_is_written(tmp_path, bad):
         reproduce(**{"paper": "cea", "folder": tmp_path / "report"} | bad)
     assert caught.value.field in bad
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", ["report.html", "figure-4b.png", "cea-rivals.csv"])
+def test_a_file_of_another_kind_is_found_before_the_run_and_kept(tmp_path, name):
+    (tmp_path / name).write_text("<!DOCTYPE html><title>My own</title>")
+    with pytest.raises(evowalk.InputError, match=name):
+        reproduce("cea", tmp_path, replicates=1, workers=1)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["<!DOCTYPE html><title>My own</title>"]
