@@ -13,7 +13,8 @@ class Deferred:
 
     @cached_property
     def _target(self) -> Any:
-        return resolve_name(self._path)
+        # Without the colon, a failed import would pass for a missing attribute.
+        return resolve_name(self._path if ":" in self._path else f"{self._path}:")
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         return self._target(*arguments, **keywords)

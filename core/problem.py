@@ -75,8 +75,7 @@ class Problem(ABC):
 
     def measure(self, genomes: FloatArray, seeds: IntArray | None = None) -> dict[str, FloatArray]:
         """Return measures that are too costly for every evaluation. A search takes them of its winner."""
-        long_run = self.long_run_fitness(genomes)
-        return {} if long_run is None else {"long_run_fitness": long_run}
+        return {}
 
     def long_run_fitness(self, genomes: FloatArray) -> FloatArray | None:
         """Return each genome's fitness over a run twenty times as long, if the task has a horizon."""

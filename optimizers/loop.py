@@ -268,10 +268,12 @@ class Loop:
 def add_measures(problem: Problem, summaries: Iterable[Summary]) -> None:
     """Give the summaries of finished searches their winners' costly measures, taken in one batch."""
     won = [summary for summary in summaries if summary.best_genome is not None]
-    measures = problem.measures_of(np.array([summary.best_genome for summary in won])) if won else {}
-    for row, summary in enumerate(won):
-        summary.measures = dict(sorted((summary.measures | _means(measures, [row])).items()))
-        summary.long_run_fitness = summary.measures.pop("long_run_fitness", None)
+    if won:
+        genomes = np.array([summary.best_genome for summary in won])
+        measures, long_runs = problem.measures_of(genomes), problem.long_run_fitness(genomes)
+        for row, summary in enumerate(won):
+            summary.measures = dict(sorted((summary.measures | _means(measures, [row])).items()))
+            summary.long_run_fitness = None if long_runs is None else float(long_runs[row])
 
 
 def _means(measures: dict[str, FloatArray], rows: Any) -> dict[str, float]:
