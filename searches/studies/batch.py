@@ -11,12 +11,13 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from time import monotonic
+from traceback import extract_tb
 from typing import Any
 
 import numpy as np
 
 from ...core.arrays import as_scores
-from ...core.errors import CancelledError, EvowalkError, described
+from ...core.errors import CancelledError, EvowalkError
 from ...core.generation import Generation, Summary
 from ...core.problem import Problem
 from ...core.registry import is_ours
@@ -98,7 +99,9 @@ def _explained(error: BaseException, search: SearchSpec) -> str:
     if isinstance(error, EvowalkError):
         return str(error)
     is_users = not all(is_ours(type(part).__module__) for part in (search.task, search.algorithm))
-    return f"the search {described(error)}" if is_users else repr(error)
+    # By function and not by file, which a worker's copy of the code has lost.
+    place = extract_tb(error.__traceback__)[-1]
+    return f"{error!r} in {place.name}, line {place.lineno}" if is_users else repr(error)
 
 
 def _run_in_lockstep(batch: list[RowSearch], problem: Problem, advanced: dict[int, RowSearch]) -> None:

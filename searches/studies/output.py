@@ -177,6 +177,9 @@ class _Places:
     def origin(self, row: Row) -> str:
         """Say where a row that is not of this study comes from, and the remedy."""
         today = {stamp for cell in self._spec.cells for stamp in stamps_in(cell.text).values()}
+        if "" in today:
+            remedy = "import it here too, or ask to overwrite: an unfinished study goes on at the server"
+            return f"a class that only the server has, and so cannot be compared; {remedy}"
         names = {_class_name(stamp) for stamp in today}
         for stamp in stamps_in(row["spec"]).values():
             if stamp not in today and _class_name(stamp) in names:

@@ -6,7 +6,7 @@ import pytest
 
 import evowalk
 from evowalk.analysis.rerun import Finished
-from evowalk.searches.spec import STORED_DEFAULTS
+from evowalk.searches.spec import STORED
 from evowalk.searches.studies.batch import VERSION
 from evowalk.searches.studies.table import StudyTable
 
@@ -43,7 +43,7 @@ def test_a_row_reruns_to_its_result(position):
 
 
 def test_a_row_keeps_the_defaults_of_its_day(monkeypatch):
-    monkeypatch.setitem(STORED_DEFAULTS["GaSpec"], "population_size", 37)
+    monkeypatch.setitem(STORED["defaults"]["GaSpec"], "population_size", 37)
     assert StudyTable.from_csv("study.csv").search_spec(3).algorithm.population_size == 37
 
 

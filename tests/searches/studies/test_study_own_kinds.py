@@ -85,4 +85,4 @@ def test_an_error_in_the_user_s_code_gives_the_same_row_wherever_it_runs(fault):
     study = {"search": {"task": names["BowlSpec"]()}, "replicates": 2, "seed": 0}
     table = evowalk.study(study, workers=1)
     assert table == from_a_worker_process(study)
-    assert table.rows[0]["error"] == f"the search raised {fault[:-3]}: 3 (<string>, line 12)"
+    assert table.rows[0]["error"] == f"{fault} in centre, line 12"
