@@ -7,6 +7,10 @@ from typing import Annotated
 import typer
 
 from ..core.errors import InputError
+from ..core.lazy import deferred
+
+draw = deferred("evowalk.cli.plot_kinds:draw")
+style = deferred("evowalk.envs.rendering.style")
 
 MIN_INCHES, MAX_INCHES = 3, 12
 
@@ -87,11 +91,8 @@ def plot(
       network       the best oscillator network, and its output
       surfaces      CEA's four probability functions
     """
-    from ..envs.rendering.style import check_figure_path, plain, save_figure
-    from .plot_kinds import draw
-
     out = out or Path(f"{kind}.png")
-    check_figure_path(out, files or ())
+    style.check_figure_path(out, files or ())
     if size and not all(MIN_INCHES <= side <= MAX_INCHES for side in size):
         raise InputError("--size", f"give a width and a height from {MIN_INCHES} to {MAX_INCHES} inches")
     options = {
@@ -107,8 +108,8 @@ def plot(
     }
     figure = draw(kind, files or [], {name: value for name, value in options.items() if value is not None})
     if title:
-        figure.suptitle(plain(title))
+        figure.suptitle(style.plain(title))
     if size:
         figure.set_size_inches(size)
-    save_figure(figure, out, dpi=dpi)
+    style.save_figure(figure, out, dpi=dpi)
     typer.echo(out)

@@ -9,11 +9,15 @@ import typer
 
 from ..core.errors import InputError
 from ..core.files import check_output
+from ..core.lazy import deferred
+from ..envs.rendering import NoPictureError
 from .connect import with_client
 from .options import JsonOption, apply_settings
 
 if TYPE_CHECKING:
     from ..client.client import Client
+
+run_again = deferred("evowalk.analysis.replay:replay")
 
 
 @with_client
@@ -48,9 +52,6 @@ def replay(
     client: "Client | None" = None,
 ) -> None:
     """Run a search's best controller or a circuit file, print its fitness, and show or save the episode."""
-    from ..analysis.replay import replay as run_again
-    from ..envs.rendering import NoPictureError
-
     for out in outs or ():
         check_output(out, None, [Path(source)])
     # `evowalk search` spells the same field task.rules.

@@ -46,6 +46,12 @@ def test_a_bad_output_is_refused_before_any_is_written(replay, tmp_path):
     assert not (tmp_path / "a.csv").exists()
 
 
+def test_the_source_is_not_replaced(replay, tmp_path):
+    done = replay("step.ns", "--out", "./step.ns")
+    assert (done.returncode, (tmp_path / "step.ns").read_text()) == (2, ONE_STEP)
+    assert "this is an input" in done.stderr
+
+
 def test_a_search_on_a_server_is_replayed(replay, tmp_path):
     with Server(tmp_path / "data") as server, server.client() as client:
         search_id = client.submit(task="walker", algorithm="ga", seed=0, max_generations=2)
