@@ -34,6 +34,8 @@ def _lane_count() -> int:
 
 
 LANES = _lane_count()
+# On ARM, LLVM may split a loop's `fmuladd` in two. On an x86 that cannot fuse, `fma` is a slow library call.
+_FMA = "llvm.fmuladd" if binding.get_process_triple().startswith("x86") else "llvm.fma"
 
 
 class _Vector(types.Type):
@@ -127,7 +129,7 @@ def _real_function(emit: Callable[..., Any], *operands: types.Type) -> Any:
 @intrinsic
 def fma(typing: Any, a: Real, b: Real, c: Real) -> Real:
     """Return a·b + c, rounded once on any processor that can."""
-    return _real_function(lambda builder, *values: _call(builder, "llvm.fmuladd", *values), a, b, c)
+    return _real_function(lambda builder, *values: _call(builder, _FMA, *values), a, b, c)
 
 
 @intrinsic
@@ -173,7 +175,7 @@ def polynomial(typing: Any, x: Real, coefficients: tuple[float, ...]) -> Real:
         terms = cgutils.unpack_tuple(builder, values[1])
         *rest, total = (_convert(context, builder, term, types.float64, x) for term in terms)
         for term in reversed(rest):
-            total = _call(builder, "llvm.fmuladd", total, values[0], term)
+            total = _call(builder, _FMA, total, values[0], term)
         return total
 
     return x(x, coefficients), generate
