@@ -62,6 +62,9 @@ def list_searches(
         typer.echo(
             "  ".join(row[name].ljust(width) for name, width in widths.items()).rstrip() or "no searches"
         )
+    for record in records:
+        if record.waiting_for:
+            typer.echo(f"{record.id} is waiting: {record.waiting_for}")
 
 
 @with_client
@@ -85,6 +88,12 @@ def cancel(client: "Client", search_id: IdArgument, as_json: JsonOption = False)
 
 
 @with_client
+def resume(client: "Client", search_id: IdArgument, as_json: JsonOption = False) -> None:
+    """Go on with a stored search that was cancelled or has failed."""
+    _show(client.resume(search_id), as_json)
+
+
+@with_client
 def delete(client: "Client", search_id: IdArgument) -> None:
     """Stop a stored search, and remove it for good."""
     client.delete(search_id)
@@ -93,7 +102,8 @@ def delete(client: "Client", search_id: IdArgument) -> None:
 
 def _show(record: "SearchRecord", as_json: bool) -> None:
     rows = _headline(record) | {
-        "seed": record.spec.seed,
+        "seed": record.spec and record.spec.seed,
+        "waiting": record.waiting_for or None,
         "stopped by": record.summary and record.summary.stop_reason,
         "failure": record.failure and record.failure.message,
         "note": "resumed on another version or processor" if record.resumed_elsewhere else None,
@@ -105,8 +115,8 @@ def _show(record: "SearchRecord", as_json: bool) -> None:
 def _headline(record: "SearchRecord") -> dict[str, str]:
     return {
         "id": record.id,
-        "state": record.state,
-        "search": f"{record.spec.algorithm.kind} on {record.spec.task.kind}",
+        "state": "waiting" if record.waiting_for else record.state,
+        "search": f"{spec.algorithm.kind} on {spec.task.kind}" if (spec := record.spec) else "(unreadable)",
         "generation": f"{record.latest.index:,}" if record.latest else "-",
         "best fitness": f"{record.latest.best_fitness:.6g}" if record.latest else "-",
         "created": _time(record.created_at),
@@ -120,7 +130,8 @@ def _to_json(record: "SearchRecord") -> dict[str, Any]:
         "state": record.state,
         "stop_reason": record.summary and record.summary.stop_reason,
         "failure": record.failure and record.failure._asdict(),
-        "spec": record.spec.model_dump(mode="json", exclude_none=True),
+        "waiting_for": record.waiting_for or None,
+        "spec": record.spec and record.spec.model_dump(mode="json", exclude_none=True),
         "external": record.external,
         "generations": record.generations,
         "latest": record.latest and generation_to_json(record.latest),

@@ -1,7 +1,7 @@
 """The Python client. Its searches take the same arguments as local ones, and give the same results."""
 
 import uuid
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Mapping, Sized
 from contextlib import closing
 from functools import cached_property
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from grpc import StatusCode
 
-from ..core.arrays import FloatArray, as_floats
+from ..core.arrays import FloatArray, as_floats, as_scores
 from ..core.errors import InputError
 from ..core.limits import MAX_INTEGER
 from ..searches.result import Result
@@ -40,24 +40,11 @@ class Client(StudyClient):
 
     def evaluate(self, genomes: Any, task: Task = "walker", *, seed: int = 0) -> FloatArray:
         """Return the fitness of `(n, genes)` genomes, as `evowalk.evaluate` does."""
-        spec = messages.spec_message(SearchSpec.parse({"task": task, "seed": seed}))
-        batch = as_floats(genomes, "genomes")
-        if batch.shape == (0,):
-            return np.empty(0)
-        if batch.ndim != 2:
-            raise InputError(
-                "genomes", f"give shape (n, genes), not {batch.shape}; a single genome goes in a list"
-            )
-        fitness: list[float] = []
-        for rows in messages.chunks(*batch.shape):
-            part = messages.genome_messages(batch[rows])
-            request = pb.EvaluateRequest(task=spec.task, seed=spec.seed, genomes=part)
-            try:
-                fitness += self._call(self._stub.Evaluate, request).fitness
-            except InputError as error:
-                where = f" (counting from row {rows.start})" if rows.start else ""
-                raise InputError(error.field, error.reason + where) from None
-        return np.array(fitness)
+        return self._scores(genomes, task, seed, measures=False)["fitness"]
+
+    def measure(self, genomes: Any, task: Task = "walker", *, seed: int = 0) -> dict[str, FloatArray]:
+        """Return the fitness and the task's measures, as `evowalk.measure` does."""
+        return self._scores(genomes, task, seed, measures=True)
 
     def search(
         self, task: Task | SearchSpec = "walker", algorithm: Algorithm | None = None, **settings: Any
@@ -70,7 +57,7 @@ class Client(StudyClient):
         self, task: Task | SearchSpec = "walker", algorithm: Algorithm | None = None, **settings: Any
     ) -> Stream:
         """Start a search, as `evowalk.stream` does. It stops when the stream is closed."""
-        request = pb.RunRequest(spec=messages.spec_message(spec_from_arguments(task, algorithm, settings)))
+        request = pb.RunRequest(spec=_spec_message(task, algorithm, settings))
 
         def events() -> Events:
             with closing(self._responses(self._stub.Run, request)) as responses:
@@ -94,7 +81,7 @@ class Client(StudyClient):
             request_id: Submitting the same search under the same name again returns the first one's id.
             settings: As for `search`.
         """
-        spec = messages.spec_message(spec_from_arguments(task, algorithm, settings))
+        spec = _spec_message(task, algorithm, settings)
         request = pb.CreateSearchRequest(spec=spec, request_id=request_id or str(uuid.uuid4()))
         return self._call(self._stub.CreateSearch, request).search.id
 
@@ -126,17 +113,17 @@ class Client(StudyClient):
 
     def list_searches(self) -> Iterator[SearchRecord]:
         """Yield every stored search, newest first."""
-        request = pb.ListSearchesRequest()
-        while True:
-            page = self._call(self._stub.ListSearches, request)
-            yield from map(messages.search_from, page.searches)
-            if not page.next_page_token:
-                return
-            request.page_token = page.next_page_token
+        listed = self._listed(self._stub.ListSearches, pb.ListSearchesRequest(), "searches")
+        return map(messages.search_from, listed)
 
     def cancel(self, search_id: str) -> SearchRecord:
         """Stop a stored search, and keep its generations. Harmless if it has ended."""
         response = self._call(self._stub.CancelSearch, pb.CancelSearchRequest(search_id=search_id))
+        return messages.search_from(response.search)
+
+    def resume(self, search_id: str) -> SearchRecord:
+        """Go on with a cancelled or failed search. Harmless for any other."""
+        response = self._call(self._stub.ResumeSearch, pb.ResumeSearchRequest(search_id=search_id))
         return messages.search_from(response.search)
 
     def delete(self, search_id: str) -> None:
@@ -155,12 +142,36 @@ class Client(StudyClient):
         )
 
     def tell(self, search_id: str, batch: int, fitness: Any) -> SearchRecord:
-        """Give the `(n,)` fitness of the batch with this number. Ask again unless the search has `ended`."""
-        values = as_floats(fitness, "fitness")
-        if values.ndim != 1:
-            raise InputError("fitness", f"give one number for each genome, not shape {values.shape}")
-        request = pb.TellRequest(search_id=search_id, batch=batch, fitness=values.tolist())
+        """Give a batch its `(n,)` fitness, or a dict of that and measures. Ask again until it has `ended`."""
+        first = fitness.get("fitness", ()) if isinstance(fitness, Mapping) else fitness
+        scores = as_scores(fitness, len(first) if isinstance(first, Sized) else 1)
+        request = messages.scores_message(pb.TellRequest, scores, search_id=search_id, batch=batch)
         return messages.search_from(self._call(self._stub.Tell, request).search)
+
+    def _scores(self, genomes: Any, task: Task, seed: int, *, measures: bool) -> dict[str, FloatArray]:
+        spec = _spec_message(task, None, {"seed": seed})
+        batch = as_floats(genomes, "genomes")
+        if batch.shape == (0,):
+            batch = batch.reshape(0, 1)
+        if batch.ndim != 2:
+            raise InputError(
+                "genomes", f"give shape (n, genes), not {batch.shape}; a single genome goes in a list"
+            )
+        parts = []
+        # Sized as if it had 64 genes more, so that the measures that come back fit a message too.
+        for rows in messages.chunks(len(batch), batch.shape[1] + 64 * measures):
+            part = messages.genome_messages(batch[rows])
+            request = pb.EvaluateRequest(task=spec.task, seed=spec.seed, genomes=part, measures=measures)
+            try:
+                parts.append(messages.scores_from(self._call(self._stub.Evaluate, request)))
+            except InputError as error:
+                where = f" (counting from row {rows.start})" if rows.start else ""
+                raise InputError(error.field, error.reason + where) from None
+        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def _spec_message(task: Task | SearchSpec, algorithm: Algorithm | None, settings: dict[str, Any]) -> Any:
+    return messages.spec_message(spec_from_arguments(task, algorithm, settings, elsewhere=True))
 
 
 def _stream_of(events: Events) -> Stream:

@@ -9,10 +9,11 @@ from grpc_status import rpc_status
 from ..core.errors import CancelledError, EvowalkError, InputError, TaskError
 from ..searches.store import (
     ConflictError,
+    DamagedError,
     Failure,
     FailureKind,
+    JobStateError,
     NotFoundError,
-    SearchStateError,
     StoreError,
     StoreFullError,
 )
@@ -54,7 +55,8 @@ _CODES: tuple[tuple[type[EvowalkError], StatusCode], ...] = (
     (StoreFullError, StatusCode.RESOURCE_EXHAUSTED),
     (NotFoundError, StatusCode.NOT_FOUND),
     (ConflictError, StatusCode.ALREADY_EXISTS),
-    (SearchStateError, StatusCode.FAILED_PRECONDITION),
+    (JobStateError, StatusCode.FAILED_PRECONDITION),
+    (DamagedError, StatusCode.DATA_LOSS),
     (StoreError, StatusCode.UNAVAILABLE),
     (CancelledError, StatusCode.UNAVAILABLE),
     (EvowalkError, StatusCode.FAILED_PRECONDITION),
@@ -68,7 +70,7 @@ _FAILURE_CODES = {
 
 
 def failure_error(failure: Failure) -> ServiceError:
-    """Return the error with which the stream of a failed search ends."""
+    """Return the error with which the stream of a failed job ends."""
     return ServiceError(_FAILURE_CODES[failure.kind], failure.message)
 
 

@@ -1,6 +1,6 @@
 """Generations, summaries and stored searches as messages, and back again."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields
 from datetime import UTC, datetime
 from functools import lru_cache
@@ -13,7 +13,8 @@ from ..core.arrays import FloatArray
 from ..core.errors import InputError
 from ..core.generation import Generation, StopReason, Summary
 from ..searches.spec import SearchSpec
-from ..searches.store import Failure, FailureKind, SearchRecord, SearchState
+from ..searches.store import Failure, FailureKind, Job, SearchRecord, SearchState
+from ..searches.store.store import JobT
 from ..v1 import search_pb2 as pb
 from ..v1 import specs_pb2
 from ..v1.genome_pb2 import Genome
@@ -30,7 +31,7 @@ def spec_message(spec: SearchSpec) -> specs_pb2.SearchSpec:
 
 def spec_from(message: Any) -> SearchSpec:
     """Return the spec of a `SearchSpec` message, or of a request with the same fields. No file is read."""
-    return SearchSpec.parse(read_fields(message), folder=None)
+    return SearchSpec.parse(read_fields(message), folder=None).accepted()
 
 
 def chunks(rows: int, genes: int) -> Iterator[slice]:
@@ -165,52 +166,62 @@ def final_summary(record: SearchRecord) -> pb.Summary | None:
     return summary_message(record.summary)
 
 
+def job_message(job: Job, message: Any, **own: Any) -> Any:
+    """Return a stored job as a `message`, given its `own` fields that are no scalars of the same name."""
+    times = {"create_time": job.created_at, "update_time": job.updated_at}
+    values = vars(job) | {name: datetime.fromtimestamp(seconds, UTC) for name, seconds in times.items()}
+    values["state"] = enum_number(pb.SearchState.DESCRIPTOR, job.state)
+    if job.failure:
+        values["failure"] = job.failure._asdict() | {
+            "kind": enum_number(pb.FailureKind.DESCRIPTOR, job.failure.kind)
+        }
+    return message(**{name: (values | own)[name] for name in message.DESCRIPTOR.fields_by_name})
+
+
+def job_from(message: Any, record: type[JobT], **own: Any) -> JobT:
+    """The inverse of `job_message`."""
+    sent = {field.name: value for field, value in message.ListFields()}
+    values = {field.name: sent[field.name] for field in fields(record) if field.name in sent}
+    values["created_at"] = message.create_time.ToMicroseconds() / 1e6
+    values["updated_at"] = sent.get("update_time", message.create_time).ToMicroseconds() / 1e6
+    values["state"] = SearchState(enum_name(pb.SearchState.DESCRIPTOR, message.state))
+    if failure := sent.get("failure"):
+        kind = FailureKind(enum_name(pb.FailureKind.DESCRIPTOR, failure.kind))
+        values["failure"] = Failure(kind, failure.message)
+    return record(**values | own)
+
+
 def search_message(record: SearchRecord) -> pb.Search:
     """Return a stored search."""
-    values: dict[str, Any] = {
-        "state": enum_number(pb.SearchState.DESCRIPTOR, record.state.name),
-        "create_time": datetime.fromtimestamp(record.created_at, UTC),
-        "update_time": datetime.fromtimestamp(record.updated_at, UTC),
-    }
-    if record.failure:
-        kind = enum_number(pb.FailureKind.DESCRIPTOR, record.failure.kind.name)
-        values["failure"] = {"kind": kind, "message": record.failure.message}
-    return pb.Search(
-        number=record.number,
-        id=record.id,
-        request_id=record.request_id,
-        spec=spec_message(record.spec),
-        external=record.external,
-        generations=record.generations,
-        latest=generation_message(record.latest) if record.latest else None,
+    return job_message(
+        record,
+        pb.Search,
+        spec=record.spec and spec_message(record.spec),
+        generations=record.done,
+        latest=record.latest and generation_message(record.latest),
         summary=final_summary(record),
-        platform=record.platform or "",
-        resumed_elsewhere=record.resumed_elsewhere,
-        **values,
     )
 
 
 def search_from(message: pb.Search) -> SearchRecord:
     """The inverse of `search_message`."""
-    failure = None
-    if message.HasField("failure"):
-        kind = FailureKind[enum_name(pb.FailureKind.DESCRIPTOR, message.failure.kind).upper()]
-        failure = Failure(kind, message.failure.message)
-    return SearchRecord(
-        number=message.number,
-        id=message.id,
-        request_id=message.request_id,
-        spec=spec_from(message.spec),
-        external=message.external,
-        state=SearchState[enum_name(pb.SearchState.DESCRIPTOR, message.state).upper()],
-        failure=failure,
-        latest=generation_from(message.latest) if message.HasField("latest") else None,
-        summary=summary_from(message.summary) if message.HasField("summary") else None,
-        platform=message.platform or None,
-        resumed_elsewhere=message.resumed_elsewhere,
-        created_at=message.create_time.ToMicroseconds() / 1e6,
-        updated_at=message.update_time.ToMicroseconds() / 1e6,
-    )
+    readers = {"spec": spec_from, "latest": generation_from, "summary": summary_from}
+    own = {name: read(getattr(message, name)) for name, read in readers.items() if message.HasField(name)}
+    return job_from(message, SearchRecord, done=message.generations, **own)
+
+
+def scores_message(message: Any, scores: Mapping[str, FloatArray], **more: Any) -> Any:
+    """Return a `message` that holds the fitness and the measures of a batch."""
+    measures = {name: {"values": values.tolist()} for name, values in scores.items()}
+    return message(fitness=measures.pop("fitness")["values"], measures=measures, **more)
+
+
+def scores_from(message: Any) -> dict[str, FloatArray]:
+    """The inverse of `scores_message`."""
+    if "fitness" in message.measures:
+        raise InputError("measures", "'fitness' has a field of its own; give the measure another name")
+    measures = {name: np.array(measure.values[:]) for name, measure in sorted(message.measures.items())}
+    return {"fitness": np.array(message.fitness[:]), **measures}
 
 
 def _listed(genome: FloatArray | None) -> list[float] | None:

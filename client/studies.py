@@ -12,10 +12,9 @@ from typing import Any, NamedTuple
 
 from ..core.errors import CancelledError, InputError
 from ..core.limits import MAX_INTEGER
-from ..searches.store import SearchState
+from ..searches.store import SearchState, StudyRecord
 from ..searches.studies.results import Progress, gather
 from ..searches.studies.spec import StudyLike, StudySpec, study_from_arguments
-from ..searches.studies.stored import StudyRecord
 from ..searches.studies.table import Row, StudyTable
 from ..v1 import study_service_pb2 as pb
 from ..v1.study_service_pb2_grpc import StudyServiceStub
@@ -121,11 +120,7 @@ class StudyClient(Connection):
 
     def list_studies(self) -> Iterator[StudyRecord]:
         """Yield every stored study, newest first."""
-        token = None
-        while token != "":
-            page = self._call(self._studies.ListStudies, pb.ListStudiesRequest(page_token=token or ""))
-            yield from map(study_from, page.studies)
-            token = page.next_page_token
+        return map(study_from, self._listed(self._studies.ListStudies, pb.ListStudiesRequest(), "studies"))
 
     def cancel_study(self, study_id: str) -> StudyRecord:
         """Stop a stored study, and keep its rows. Harmless if it has ended."""
@@ -142,6 +137,14 @@ class StudyClient(Connection):
     def delete_study(self, study_id: str) -> None:
         """Stop a stored study, and remove it for good."""
         self._call(self._studies.DeleteStudy, pb.DeleteStudyRequest(study_id=study_id))
+
+    def _listed(self, method: Any, request: Any, field: str) -> Iterator[Any]:
+        while True:
+            page = self._call(method, request)
+            yield from getattr(page, field)
+            if not page.next_page_token:
+                return
+            request.page_token = page.next_page_token
 
 
 def _request_id(spec: StudySpec, output: Path) -> str:

@@ -1,21 +1,18 @@
 """Converts studies and their rows to messages, and back."""
 
 import json
-from datetime import UTC, datetime
 from typing import Any
 
 from google.protobuf import json_format
 from google.protobuf.struct_pb2 import Value
 
 from ..core.errors import InputError
-from ..searches.store import Failure, FailureKind, SearchState
+from ..searches.store import StudyRecord
 from ..searches.studies.spec import StudySpec
-from ..searches.studies.stored import StudyRecord
-from ..searches.studies.table import WINNER_PREFIX, Row, genome_text
-from ..v1 import search_pb2
+from ..searches.studies.table import WINNER_PREFIX, Row, genome_text, measure_columns, measures_of
 from ..v1 import study_service_pb2 as pb
-from .messages import spec_message
-from .spec_messages import enum_name, enum_number, read_fields
+from .messages import job_from, job_message, spec_message
+from .spec_messages import read_fields
 
 _SCALARS = set(pb.StudyRow.DESCRIPTOR.fields_by_name) - {"grid", "winner", "best_genome", "measures"}
 
@@ -41,33 +38,12 @@ def study_spec_from(message: pb.StudySpec) -> StudySpec:
 
 def study_message(record: StudyRecord) -> pb.Study:
     """Return a stored study."""
-    values: dict[str, Any] = vars(record) | {
-        "state": enum_number(search_pb2.SearchState.DESCRIPTOR, record.state)
-    }
-    values["create_time"] = datetime.fromtimestamp(values.pop("created_at"), UTC)
-    if record.failure:
-        kind = enum_number(search_pb2.FailureKind.DESCRIPTOR, record.failure.kind)
-        values["failure"] = {"kind": kind, "message": record.failure.message}
-    return pb.Study(**values)
+    return job_message(record, pb.Study, seconds_left=None if record.ended else record.seconds_left)
 
 
 def study_from(message: pb.Study) -> StudyRecord:
     """The inverse of `study_message`."""
-    failure = None
-    if message.HasField("failure"):
-        kind = FailureKind(enum_name(search_pb2.FailureKind.DESCRIPTOR, message.failure.kind))
-        failure = Failure(kind, message.failure.message)
-    return StudyRecord(
-        id=message.id,
-        request_id=message.request_id,
-        seed=message.seed,
-        state=SearchState(enum_name(search_pb2.SearchState.DESCRIPTOR, message.state)),
-        failure=failure,
-        total=message.total,
-        done=message.done,
-        created_at=message.create_time.ToMicroseconds() / 1e6,
-        seconds_left=message.seconds_left if message.HasField("seconds_left") else None,
-    )
+    return job_from(message, StudyRecord)
 
 
 def row_message(row: dict[str, Any], spec: StudySpec) -> pb.StudyRow:
@@ -76,6 +52,7 @@ def row_message(row: dict[str, Any], spec: StudySpec) -> pb.StudyRow:
     return pb.StudyRow(
         grid={path: _value_message(row[path]) for path in spec.grid},
         winner={name.removeprefix(WINNER_PREFIX): row[name] for name in winner},
+        measures=measures_of(row),
         best_genome=json.loads(row.get("best_genome") or "[]"),
         **{name: row[name] for name in _SCALARS if name in row},
     )
@@ -87,6 +64,7 @@ def row_from(message: pb.StudyRow, spec: StudySpec) -> Row:
         **spec.heading(message.row),
         **{field.name: value for field, value in message.ListFields() if field.has_presence},
         **{WINNER_PREFIX + name: value for name, value in message.winner.items()},
+        **measure_columns(dict(sorted(message.measures.items()))),
         "best_genome": genome_text(message.best_genome) if message.best_genome else None,
     }
 

@@ -24,6 +24,15 @@ class Metrics:
         self._seconds = Histogram(
             "evowalk_call_seconds", "Length of calls.", ["method"], registry=self._registry
         )
+        self.evaluations = Counter("evowalk_evaluations", "Fitness calls made.", registry=self._registry)
+        self.failures = Counter(
+            "evowalk_failures",
+            "Stored jobs, and rows of studies, that failed.",
+            ["of"],
+            registry=self._registry,
+        )
+        for failed in ("search", "study", "row"):
+            self.failures.labels(failed)
 
     def count_call(self, method: str, code: str, seconds: float) -> None:
         """Record a call that has ended."""

@@ -10,122 +10,124 @@ from ..client.errors import BusyError
 from ..core.errors import CancelledError
 from ..core.workers import Workers
 
-# How long a job keeps its core while others wait.
+# How long a share keeps its core while others wait.
 TURN_SECONDS = 0.05
-# A job counts as short until it has had a core for this long.
+# A share counts as short until it has had a core for this long.
 SHORT_SECONDS = 2.0
 
 
 class Scheduler:
-    """A bounded set of jobs, each on its own thread, of which at most `cores` work at a time.
+    """A bounded set of shares, each on its own thread, of which at most `cores` work at a time.
 
-    Free cores go by turns to the short job that has had the least time and to the long job that has waited
-    longest. So short jobs get half of the pool however many long ones there are, and neither kind starves.
+    Free cores go by turns to the short share that has had the least time and to the long one that has waited
+    longest. So short ones get half of the pool however many long ones there are, and neither kind starves.
     """
 
-    def __init__(self, cores: int, max_jobs: int, max_bytes: int) -> None:
+    def __init__(self, cores: int, max_shares: int, max_bytes: int) -> None:
         self.cores = cores
-        self.max_jobs = max_jobs
+        self.max_shares = max_shares
         self.max_bytes = max_bytes
-        self._lock = threading.Lock()
-        self._jobs: set[Job] = set()
-        self._working: set[Job] = set()
-        self._short: list[Job] = []
-        self._long: deque[Job] = deque()
+        self._lock = threading.RLock()
+        self._shares: set[Share] = set()
+        self._working: set[Share] = set()
+        self._short: list[Share] = []
+        self._long: deque[Share] = deque()
         self._short_is_next = True
         self._closed = False
 
     @property
-    def jobs(self) -> int:
-        """The jobs admitted and not yet closed."""
-        return len(self._jobs)
+    def admitted(self) -> int:
+        """The shares admitted and not yet closed."""
+        return len(self._shares)
 
     @property
     def working(self) -> int:
-        """The jobs that hold a core."""
+        """The shares that hold a core."""
         return len(self._working)
 
     @property
     def waiting(self) -> int:
-        """The jobs that want a core."""
+        """The shares that want a core."""
         return len(self._short) + len(self._long)
 
-    def admit(self, *, promised: bool = False) -> "Job":
-        """Return a new job, to be used in a `with` block.
+    def admit(self, *, promised: bool = False, size: int = 0) -> "Share":
+        """Return a new share, to be used in a `with` block.
 
         Args:
             promised: The work was accepted earlier, as before a restart, so it is exempt from the limit.
+            size: The bytes to set aside for it.
 
         Raises:
-            BusyError: The queue is full.
+            BusyError: The queue or the memory is full.
         """
         with self._lock:
-            if len(self._jobs) >= self.max_jobs and not promised:
+            if len(self._shares) >= self.max_shares and not promised:
                 raise BusyError(
-                    f"the queue is full with {self.max_jobs} searches; try again when one has ended"
+                    f"the queue is full with {self.max_shares} searches; try again when one has ended"
                 )
-            job = Job(self)
-            job.cancelled = self._closed
-            self._jobs.add(job)
-            return job
+            share = Share(self)
+            self.reserve(share, size)
+            share.cancelled = self._closed
+            self._shares.add(share)
+            return share
 
-    def reserve(self, job: "Job", size: int) -> None:
-        """Set `size` bytes aside until the job closes, or raise `BusyError`."""
+    def reserve(self, share: "Share", size: int) -> None:
+        """Set `size` bytes aside until the share closes, or raise `BusyError`."""
         with self._lock:
-            free = self.max_bytes - sum(other.reserved for other in self._jobs)
+            free = self.max_bytes - sum(other.reserved for other in self._shares)
             if size > free:
                 raise BusyError(
-                    f"this search needs about {size / 2**20:,.0f} MiB, and {free / 2**20:,.0f} are free; "
-                    "use a smaller population, or try again when others have ended"
+                    f"this search needs about {size / 2**20:,.0f} MiB of memory, and {free / 2**20:,.0f} are "
+                    "free; let others end, use a smaller population, or raise --memory-mb"
                 )
-            job.reserved += size
+            share.reserved += size
 
     def close(self) -> None:
-        """Cancel every job, and any that comes later."""
+        """Cancel every share, and any that comes later."""
         with self._lock:
             self._closed = True
-            jobs = list(self._jobs)
-        for job in jobs:
-            job.cancel()
+            shares = list(self._shares)
+        for share in shares:
+            share.cancel()
 
-    def enqueue(self, job: "Job") -> None:
-        """Take back the job's core, if it has one, and wake the job when its turn comes."""
+    def enqueue(self, share: "Share") -> None:
+        """Take back the share's core, if it has one, and wake the share when its turn comes."""
         with self._lock:
-            self._working.discard(job)
-            (self._short if job.seconds < SHORT_SECONDS else self._long).append(job)
+            self._working.discard(share)
+            (self._short if share.seconds < SHORT_SECONDS else self._long).append(share)
             self._hand_out()
 
-    def withdraw(self, job: "Job", *, for_good: bool = False) -> None:
-        """Take back the job's core, or its place among those that wait."""
+    def withdraw(self, share: "Share", *, for_good: bool = False) -> None:
+        """Take back the share's core, or its place among those that wait."""
         with self._lock:
-            self._working.discard(job)
+            self._working.discard(share)
             for queue in (self._short, self._long):
-                if job in queue:
-                    queue.remove(job)
+                if share in queue:
+                    queue.remove(share)
             if for_good:
-                self._jobs.discard(job)
+                self._shares.discard(share)
             self._hand_out()
 
     def _hand_out(self) -> None:
         while self.waiting and self.working < self.cores:
             if self._short and (self._short_is_next or not self._long):
-                job = min(self._short, key=lambda short: short.seconds)
-                self._short.remove(job)
+                share = min(self._short, key=lambda short: short.seconds)
+                self._short.remove(share)
                 self._short_is_next = False
             else:
-                job = self._long.popleft()
+                share = self._long.popleft()
                 self._short_is_next = True
-            self._working.add(job)
-            job.woken.set()
+            self._working.add(share)
+            share.woken.set()
 
 
-class Job:
-    """One search's share of the cores. Only `cancel` may be called from another thread.
+class Share:
+    """One search's turns on the cores. Only `cancel` may be called from another thread.
 
     Attributes:
-        workers: What the job's problem computes with. Its pause hook gives way to others, and raises
-            `CancelledError` once the job is cancelled.
-        seconds: How long the job has had a core.
+        workers: What the share's problem computes with. Its pause hook gives way to others, and raises
+            `CancelledError` once the share is cancelled.
+        seconds: How long the share has had a core.
         reserved: The bytes set aside for it.
     """
 
@@ -138,22 +140,22 @@ class Job:
         self._scheduler = scheduler
         self._turn_began: float | None = None
 
-    def __enter__(self) -> "Job":
+    def __enter__(self) -> "Share":
         return self
 
     def __exit__(self, *exception: object) -> None:
         self.close()
 
     def close(self) -> None:
-        """Give up the job's place in the queue."""
+        """Give up the share's place in the queue."""
         self._scheduler.withdraw(self, for_good=True)
 
     def reserve(self, size: int) -> None:
-        """Set `size` bytes aside for this job, or raise `BusyError`."""
+        """Set `size` bytes aside for this share, or raise `BusyError`."""
         self._scheduler.reserve(self, size)
 
     def cancel(self) -> None:
-        """Make the job raise `CancelledError` at its next pause, or now if it is waiting."""
+        """Make the share raise `CancelledError` at its next pause, or now if it is waiting."""
         self.cancelled = True
         self.woken.set()
 
@@ -167,8 +169,16 @@ class Job:
             self._end_turn()
             self._scheduler.withdraw(self)
 
+    @contextmanager
+    def resting(self) -> Iterator[None]:
+        """Within `working`, do without the core for the length of the block."""
+        self._end_turn()
+        self._scheduler.withdraw(self)
+        yield
+        self._await_turn()
+
     def pause(self) -> None:
-        """Let others have the core if this job's turn is over."""
+        """Let others have the core if this share's turn is over."""
         if self.cancelled:
             raise CancelledError("the search was cancelled")
         if self._turn_began is not None and monotonic() - self._turn_began > TURN_SECONDS:

@@ -1,23 +1,34 @@
 """The handlers of `evowalk.v1.OptimizerService`. The `.proto` file says what each one promises."""
 
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
 from grpc import ServicerContext as Context
 
-from ..client.limits import CHUNK_BYTES, DEFAULT_PAGE_SIZE, MAX_EVALUATE_GENOMES, MAX_PAGE_SIZE
-from ..client.messages import chunks, genome_messages, genomes_from, search_message
+from ..client.limits import MAX_EVALUATE_GENOMES
+from ..client.messages import (
+    chunks,
+    genome_messages,
+    genomes_from,
+    scores_from,
+    scores_message,
+    search_message,
+)
 from ..core.errors import InputError
-from ..searches.store import Store, ask, tell
+from ..searches.run import score
+from ..searches.spec import SearchSpec
+from ..searches.store import DamagedError, SearchRecord, Store, ask, tell
 from ..v1 import optimizer_service_pb2 as pb
 from ..v1 import specs_pb2
 from ..v1.optimizer_service_pb2_grpc import OptimizerServiceServicer
 from .admission import Admission, refuse_external
-from .durable import DurableSearches
-from .live import callers_job, search_events
+from .live import callers_share, search_events
+from .metrics import Metrics
+from .paging import page
 from .scheduler import Scheduler
+from .supervisor import Supervisor
 from .watch import Watchers
 
 
@@ -29,14 +40,16 @@ class OptimizerService(OptimizerServiceServicer):
         admission: Admission,
         scheduler: Scheduler,
         store: Store,
-        durable: DurableSearches,
+        supervisor: Supervisor,
         watchers: Watchers,
+        metrics: Metrics,
     ) -> None:
         self._admission = admission
         self._scheduler = scheduler
         self._store = store
-        self._durable = durable
+        self._supervisor = supervisor
         self._watchers = watchers
+        self._metrics = metrics
 
     def Run(self, request: pb.RunRequest, context: Context) -> Iterator[Any]:
         return self._run(request.spec, None, pb.RunResponse, context)
@@ -62,54 +75,48 @@ class OptimizerService(OptimizerServiceServicer):
             raise InputError("genomes", f"give at most {MAX_EVALUATE_GENOMES:,} in one call, and call again")
         task = self._admission.spec(specs_pb2.SearchSpec(task=request.task, seed=request.seed)).task
         refuse_external(task)
-        with (
-            callers_job(self._scheduler, context) as job,
-            job.working(),
-            closing(task.problem(job.workers)) as problem,
-        ):
-            genomes = problem.checked(genomes_from(request.genomes, problem.genes))
-            seeds = np.full(len(genomes), request.seed) if problem.noisy else None
-            return pb.EvaluateResponse(
-                fitness=problem.evaluate(genomes, seeds).tolist() if len(genomes) else []
+        with callers_share(self._scheduler, context) as share, share.working():
+            try:
+                genomes = genomes_from(
+                    request.genomes, len(request.genomes[0].genes) if request.genomes else 0
+                )
+            except InputError:  # Only the task can say which length is right, and asking may start a process.
+                genomes = genomes_from(request.genomes, task.genes)
+            scores = score(
+                genomes if len(genomes) else [], task, share.workers, request.seed, measures=request.measures
             )
+        self._metrics.evaluations.inc(len(genomes))
+        return scores_message(
+            pb.EvaluateResponse, scores if request.measures else {"fitness": scores["fitness"]}
+        )
 
     def CreateSearch(self, request: pb.CreateSearchRequest, context: Context) -> pb.CreateSearchResponse:
-        record = self._durable.create(self._admission.spec(request.spec), request.request_id)
-        return pb.CreateSearchResponse(search=search_message(record))
+        search = self._supervisor.create(SearchRecord, self._admission.spec(request.spec), request.request_id)
+        return pb.CreateSearchResponse(search=self._message(search))
 
     def GetSearch(self, request: pb.GetSearchRequest, context: Context) -> pb.GetSearchResponse:
-        return pb.GetSearchResponse(search=search_message(self._store.get(request.search_id)))
+        return pb.GetSearchResponse(search=self._message(self._named(request)))
 
     def ListSearches(self, request: pb.ListSearchesRequest, context: Context) -> pb.ListSearchesResponse:
-        if request.page_size < 0:
-            raise InputError("page_size", f"give 0 or more, not {request.page_size}")
-        page, size = pb.ListSearchesResponse(next_page_token=request.page_token), 0
-        # One at a time, so that a page can end wherever it has grown large.
-        for _ in range(min(request.page_size or DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE)):
-            records, token = self._store.page(1, page.next_page_token)
-            searches = [search_message(record) for record in records]
-            size += sum(search.ByteSize() for search in searches)
-            if page.searches and size > CHUNK_BYTES:
-                break
-            page.searches.extend(searches)
-            page.next_page_token = token
-            if not token:
-                break
-        return page
+        searches, token = page(self._store, SearchRecord, request, self._message)
+        return pb.ListSearchesResponse(searches=searches, next_page_token=token)
 
     def WatchSearch(self, request: pb.WatchSearchRequest, context: Context) -> Iterator[bytes]:
-        return self._watchers.watch(request.search_id, request.from_generation, context.is_active)
+        return self._watchers.watch(self._named(request), request.from_generation, context.is_active)
 
     def CancelSearch(self, request: pb.CancelSearchRequest, context: Context) -> pb.CancelSearchResponse:
-        return pb.CancelSearchResponse(search=search_message(self._durable.cancel(request.search_id)))
+        return pb.CancelSearchResponse(search=self._message(self._supervisor.cancel(self._named(request))))
+
+    def ResumeSearch(self, request: pb.ResumeSearchRequest, context: Context) -> pb.ResumeSearchResponse:
+        return pb.ResumeSearchResponse(search=self._message(self._supervisor.resume(self._named(request))))
 
     def DeleteSearch(self, request: pb.DeleteSearchRequest, context: Context) -> pb.DeleteSearchResponse:
-        self._durable.delete(request.search_id)
+        self._supervisor.delete(self._named(request))
         return pb.DeleteSearchResponse()
 
     def Ask(self, request: pb.AskRequest, context: Context) -> Iterator[pb.AskResponse]:
-        with callers_job(self._scheduler, context, promised=True) as job, job.working():
-            batch = ask(self._store, request.search_id, job.workers)
+        with callers_share(self._scheduler, context, promised=True) as share, share.working():
+            batch = ask(self._store, self._allowed(request), share.workers)
         for rows in chunks(*batch.genomes.shape):
             seeds = None if batch.seeds is None else batch.seeds[rows].tolist()
             yield pb.AskResponse(
@@ -117,13 +124,30 @@ class OptimizerService(OptimizerServiceServicer):
             )
 
     def Tell(self, request: pb.TellRequest, context: Context) -> pb.TellResponse:
-        with callers_job(self._scheduler, context, promised=True) as job, job.working():
-            record = tell(self._store, request.search_id, request.batch, request.fitness[:], job.workers)
-        return pb.TellResponse(search=search_message(record))
+        with callers_share(self._scheduler, context, promised=True) as share, share.working():
+            search = tell(
+                self._store, self._allowed(request), request.batch, scores_from(request), share.workers
+            )
+        return pb.TellResponse(search=self._message(search))
+
+    def _named(self, request: Any) -> SearchRecord:
+        return self._store.get(request.search_id, SearchRecord)
+
+    def _allowed(self, request: Any) -> SearchRecord:
+        self._admission.check(self._store.spec(search := self._named(request), SearchSpec))
+        return search
+
+    def _message(self, search: SearchRecord) -> Any:
+        with suppress(DamagedError):
+            search = replace(search, spec=self._store.spec(search, SearchSpec))
+        return search_message(search)
 
     def _run(self, message: Any, algorithm: str | None, response: Any, context: Context) -> Iterator[Any]:
         spec = self._admission.spec(message, algorithm)
         refuse_external(spec.task)
-        with callers_job(self._scheduler, context) as job, closing(search_events(spec, job)) as events:
+        with (
+            callers_share(self._scheduler, context) as share,
+            closing(search_events(spec, share, self._metrics)) as events,
+        ):
             for event in events:
                 yield response(event=event)

@@ -7,18 +7,17 @@ import grpc
 
 from ..core.workers import available_cores, available_memory
 from ..searches.store import Store
-from ..searches.studies.stored import StudyStore
 from ..v1 import optimizer_service_pb2_grpc, study_service_pb2_grpc
 from .admission import Admission
-from .durable import DurableSearches
 from .metrics import Metrics
 from .scheduler import Scheduler
 from .service import OptimizerService
 from .settings import ServerSettings
 from .streams import Streams
-from .study_runs import DurableStudies
 from .study_service import StudyService
+from .supervisor import Supervisor
 from .watch import Watchers
+from .work import SearchWork, StudyWork
 
 SERVICE_NAMES = ("evowalk.v1.OptimizerService", "evowalk.v1.StudyService")
 _GRACE_SECONDS = 1.0
@@ -35,26 +34,26 @@ def running_services(
     server: grpc.Server, store: Store, settings: ServerSettings, streams: Streams, metrics: Metrics
 ) -> Iterator[None]:
     """Resume the stored work and start `server`. At the end of the block, suspend and stop them."""
-    admission = Admission(settings.allow_env)
+    admission = Admission(settings)
     memory = _bytes(settings.memory_mb) or available_memory() // 2
     scheduler = Scheduler(settings.cores or available_cores(), settings.max_searches, memory)
-    metrics.gauge("searches", "Searches and evaluations admitted.", lambda: scheduler.jobs)
+    metrics.gauge("searches", "Searches and evaluations admitted.", lambda: scheduler.admitted)
     metrics.gauge("searches_working", "Those that hold a core.", lambda: scheduler.working)
     metrics.gauge("searches_waiting", "Those that wait for a core.", lambda: scheduler.waiting)
-    durable = DurableSearches(store, scheduler)
-    service = OptimizerService(admission, scheduler, store, durable, Watchers(store, streams.__len__))
+    metrics.gauge("stored_bytes", "The room that stored jobs take.", lambda: store.database.used_bytes)
+    searches, studies = SearchWork(store, admission, metrics), StudyWork(store, admission, metrics, settings)
+    supervisor = Supervisor(store, scheduler, metrics, [searches, studies])
+    watchers = Watchers(store, streams.__len__)
+    service = OptimizerService(admission, scheduler, store, supervisor, watchers, metrics)
     optimizer_service_pb2_grpc.add_OptimizerServiceServicer_to_server(service, server)
-    study_store = StudyStore(store.database)
-    studies = DurableStudies(study_store, scheduler, admission, settings.cluster)
-    study_service_pb2_grpc.add_StudyServiceServicer_to_server(StudyService(study_store, studies), server)
+    study_service_pb2_grpc.add_StudyServiceServicer_to_server(StudyService(store, supervisor), server)
     with ExitStack() as stack:
         # These run from last to first.
-        stack.callback(durable.join, _SUSPEND_SECONDS)
+        stack.callback(supervisor.join, _SUSPEND_SECONDS)
         stack.callback(lambda: server.stop(_GRACE_SECONDS).wait())
-        stack.callback(studies.suspend_all)
         stack.callback(scheduler.close)
-        durable.resume(admission)
-        studies.resume_all()
+        stack.callback(supervisor.suspend_all)
+        supervisor.resume_all()
         server.start()
         yield
 

@@ -4,12 +4,16 @@ import threading
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator
 from functools import lru_cache
+from typing import TypeAlias
 
 from ..client.errors import failure_error
 from ..client.limits import CHUNK_BYTES
 from ..client.messages import final_summary, generation_events, spec_message
 from ..core.errors import InputError
-from ..searches.store import SearchRecord, Store
+from ..core.generation import Generation
+from ..searches.spec import SearchSpec
+from ..searches.store import DamagedError, SearchRecord, Store
+from ..searches.store.runner import read
 from ..v1.optimizer_service_pb2 import WatchSearchResponse
 from ..v1.search_pb2 import SearchEvent
 
@@ -18,6 +22,9 @@ _POLL_SECONDS = 0.5
 # Watchers that have caught up send this many messages a second between them; more watchers, larger messages.
 _MESSAGES_A_SECOND = 500
 _CACHED_BLOCKS = 128
+
+# Serialised messages, and the index of the generation that follows them.
+_Pieces: TypeAlias = tuple[Iterable[bytes], int]
 
 
 class Watchers:
@@ -36,49 +43,66 @@ class Watchers:
         self._encoding = threading.Lock()
         self._block = lru_cache(_CACHED_BLOCKS)(self._encode_block)
 
-    def watch(self, search_id: str, start: int, alive: Callable[[], bool]) -> Iterator[bytes]:
+    def watch(self, search: SearchRecord, start: int, alive: Callable[[], bool]) -> Iterator[bytes]:
         """Yield a search's events from generation `start` on, until it ends or `alive` turns false."""
         if start < 0:
             raise InputError("from_generation", f"give 0 or more, not {start}")
-        record = self._store.get(search_id)
-        yield _encoded([SearchEvent(started=spec_message(record.spec))])
+        spec = self._store.spec(search, SearchSpec)
+        yield _encoded([SearchEvent(started=spec_message(spec))])
+        pieces = self._large_pieces if spec.record_population or spec.record_lineage else self._pieces
         while alive():
-            record = self._store.wait(search_id, start, _POLL_SECONDS)
-            if start < record.generations:
-                start = yield from self._catch_up(record, start)
-                time.sleep(self._audience() / _MESSAGES_A_SECOND)
-            elif record.failure:
-                raise failure_error(record.failure)
-            elif record.ended:
-                yield _encoded([SearchEvent(summary=final_summary(record))])
+            search = self._store.wait(search, start, _POLL_SECONDS)
+            if start < search.done:
+                start = yield from self._catch_up(search, start, pieces)
+                time.sleep(_POLL_SECONDS if start < search.done else self._audience() / _MESSAGES_A_SECOND)
+            elif search.failure:
+                raise failure_error(search.failure)
+            elif search.ended:
+                yield _encoded([SearchEvent(summary=final_summary(search))])
                 return
 
-    def _catch_up(self, record: SearchRecord, start: int) -> Generator[bytes, None, int]:
+    def _catch_up(
+        self, search: SearchRecord, start: int, pieces_from: Callable[[str, int], _Pieces]
+    ) -> Generator[bytes, None, int]:
         """Yield the stored generations from `start` on, and return the index of the next."""
         message = bytearray()
-        while start < record.generations:
-            pieces, start = self._pieces(record, start)
+        while start < search.done:
+            try:
+                pieces, start = pieces_from(search.id, start)
+            except DamagedError:
+                # What came before is sent first, and what is being made again is waited for.
+                if message or (search.in_doubt and not search.ended):
+                    break
+                raise
             for piece in pieces:
                 if message and len(message) + len(piece) > CHUNK_BYTES:
                     yield bytes(message)
                     message.clear()
                 message += piece
-        yield bytes(message)
+        if message:
+            yield bytes(message)
         return start
 
-    def _pieces(self, record: SearchRecord, start: int) -> tuple[Iterable[bytes], int]:
-        if record.spec.record_population or record.spec.record_lineage:
-            # Too large to cache, and encoded only as the caller takes them.
-            block = self._store.read(record.id, start)
-            return (_encoded([event]) for each in block for event in generation_events(each)), start + len(
-                block
-            )
-        with self._encoding:
-            return self._block(record.id, start)
+    def _large_pieces(self, search_id: str, start: int) -> _Pieces:
+        """Too large to cache, and encoded only as the caller takes them."""
+        block = self._read(search_id, start)
+        return (_encoded([event]) for each in block for event in generation_events(each)), start + len(block)
 
-    def _encode_block(self, search_id: str, start: int) -> tuple[Iterable[bytes], int]:
-        block = self._store.read(search_id, start)
+    def _pieces(self, search_id: str, start: int) -> _Pieces:
+        with self._encoding:
+            return self._block(search_id, start)
+
+    def _encode_block(self, search_id: str, start: int) -> _Pieces:
+        block = self._read(search_id, start)
         return [_encoded(event for each in block for event in generation_events(each))], start + len(block)
+
+    def _read(self, search_id: str, start: int) -> list[Generation]:
+        search = self._store.get(search_id, SearchRecord)
+        if block := read(self._store, search, start):
+            return block
+        self._store.get(search_id, SearchRecord)  # It may just have been deleted.
+        remedy = "resume the search to make it again" if search.resumable else "watch from a later one"
+        raise DamagedError(f"generation {start} of search {search_id} was lost to damage; {remedy}")
 
 
 def _encoded(events: Iterable[SearchEvent]) -> bytes:

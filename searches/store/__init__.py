@@ -1,24 +1,25 @@
-"""Durable searches: specs, histories and checkpoints in SQLite, and the ways to advance them."""
+"""The store of jobs: searches and studies in SQLite, and the ways to advance a stored search."""
 
-from .errors import ConflictError, NotFoundError, SearchStateError, StoreError, StoreFullError
+from .errors import ConflictError, DamagedError, JobStateError, NotFoundError, StoreError, StoreFullError
 from .external import Batch, ask, tell
-from .record import Failure, FailureKind, SearchRecord, SearchState
-from .runner import run_stored
+from .record import Failure, FailureKind, Job, SearchRecord, SearchState, StudyRecord
 from .store import Store
 
 __all__ = [
     "Batch",
     "ConflictError",
+    "DamagedError",
     "Failure",
     "FailureKind",
+    "Job",
+    "JobStateError",
     "NotFoundError",
     "SearchRecord",
     "SearchState",
-    "SearchStateError",
     "Store",
     "StoreError",
     "StoreFullError",
+    "StudyRecord",
     "ask",
-    "run_stored",
     "tell",
 ]

@@ -1,24 +1,25 @@
 """Stored searches whose fitness a client computes.
 
 Each call starts from the checkpoint, so a search takes no memory while it waits, and a call that fails
-leaves no trace.
+leaves no trace. What it was told is stored too, so that a lost checkpoint can be made again.
 """
 
 import hashlib
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Mapping
+from contextlib import closing, suppress
+from typing import Any, NamedTuple
 
-from ...core.arrays import FloatArray, IntArray, as_fitness, as_floats
+from ...core.arrays import FloatArray, IntArray, as_floats, as_scores
 from ...core.errors import InputError
 from ...core.workers import Workers
-from .errors import ConflictError, SearchStateError
+from ...optimizers.loop import Loop
+from ..spec import SearchSpec
+from .codec import decode, encode
+from .database import Part
+from .errors import ConflictError, JobStateError
 from .record import SearchRecord
-from .runner import commit, restore
+from .runner import commit, refuse, restore
 from .store import Store
-
-if TYPE_CHECKING:
-    from ...optimizers.loop import Loop
 
 
 class Batch(NamedTuple):
@@ -35,51 +36,50 @@ class Batch(NamedTuple):
     seeds: IntArray | None
 
 
-def ask(store: Store, search_id: str, workers: Workers | None = None) -> Batch:
+def ask(store: Store, search: SearchRecord, workers: Workers) -> Batch:
     """Return the batch to evaluate next: the same one until it is told, also after a restart."""
-    with _resumed(store, search_id, workers) as (number, loop):
-        return Batch(number, loop.ask(), loop.seeds)
+    search, loop = _resumed(store, search, workers)
+    return Batch(search.steps, loop.ask(), loop.seeds)
 
 
-def tell(
-    store: Store, search_id: str, number: int, fitness: Any, workers: Workers | None = None
-) -> SearchRecord:
-    """Store the fitness of a batch. Telling a batch the same again changes nothing.
+def tell(store: Store, search: SearchRecord, number: int, answer: Any, workers: Workers) -> SearchRecord:
+    """Store the fitness of a batch, or a dict of it and measures. Telling the same again changes nothing.
 
     Raises:
         InputError: That batch was not asked for, or has another length.
         ConflictError: It was already told something else.
         StoreFullError: There is no room. The batch still waits, and may be told again.
     """
-    digest = hashlib.sha256(as_floats(fitness, "fitness").tobytes()).digest()
+    named = dict(answer) if isinstance(answer, Mapping) else {"fitness": answer}
+    hashed = hashlib.sha256(as_floats(named.pop("fitness", ()), "fitness"))
+    for name, values in sorted(named.items()):
+        hashed.update(name.encode() + as_floats(values, name).tobytes())
+    digest = hashed.hexdigest()
     try:
-        with _resumed(store, search_id, workers) as (waiting, loop):
-            if not 0 <= number <= waiting:
-                raise InputError("batch", f"batch {waiting} is waiting, not {number}; ask for it first")
-            if number == waiting:
-                generation = loop.tell(as_fitness(fitness, len(loop.ask())))
-                return commit(store, search_id, loop, [generation] if generation else [], (number, digest))
-    except SearchStateError:
+        search, loop = _resumed(store, search, workers)
+        if not 0 <= number <= search.steps:
+            raise InputError("batch", f"batch {search.steps} is waiting, not {number}; ask for it first")
+        if number == search.steps:
+            scores = as_scores(answer, len(loop.ask()))
+            told = encode({"digest": digest, "scores": scores})
+            return commit(store, search, loop, list(filter(None, [loop.tell(scores)])), refuse, told)
+    except JobStateError:
         # The first telling may have ended the search, or overtaken this one.
-        if store.told_digest(search_id, number) is None:
+        if not (search.external and 0 <= number < store.get(search.id).steps):
             raise
-    if store.told_digest(search_id, number) != digest:
+    earlier = store.database.last(Part.TOLD, search.number, number)
+    if not earlier or decode(earlier.data)["digest"] != digest:
         raise ConflictError(f"batch {number} was already told other values; ask for the next batch")
-    return store.get(search_id)
+    return store.get(search.id, SearchRecord)
 
 
-@contextmanager
-def _resumed(store: Store, search_id: str, workers: Workers | None) -> Iterator[tuple[int, "Loop"]]:
-    record = store.running(search_id)
-    if not record.external:
-        raise SearchStateError(f"the server evaluates search {record.id} itself; create an external search")
-    loop = record.spec.start(workers or Workers(1))
-    with closing(loop.problem):
-        while True:
-            number = store.told(search_id)
-            restore(store, search_id, loop)
-            # The number must belong to the checkpoint, even if another call told a batch meanwhile.
-            if number == store.told(search_id):
-                break
-        store.running(search_id)
-        yield number, loop
+def _resumed(store: Store, search: SearchRecord, workers: Workers) -> tuple[SearchRecord, Loop]:
+    while True:
+        search = store.running(search)
+        if not search.external:
+            raise JobStateError(f"the server evaluates search {search.id} itself; create an external search")
+        loop = store.spec(search, SearchSpec).start(workers)
+        # Another call may tell a batch meanwhile.
+        with closing(loop.problem), suppress(JobStateError):
+            if not (search := restore(store, search, loop)).ended:
+                return search, loop

@@ -1,22 +1,22 @@
 """A search in this process that can be interrupted and resumed."""
 
 import logging
-from contextlib import closing
+import time
+from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ...core.errors import InputError
 from ...core.workers import Workers
+from ...optimizers.loop import Loop
 from ..spec import SearchSpec
 from ..stream import Source, Stream
-from .database import FILE_NAME
+from .errors import DamagedError, StoreFullError
 from .record import SearchRecord
-from .runner import advance, restore, this_platform
-from .store import Store
+from .runner import advance, read, restore, this_platform
+from .store import FILE_NAME, Store, first_difference
 
-if TYPE_CHECKING:
-    from ...optimizers.loop import Loop
-
+# After this long without room on the disk the search stops, to be resumed later.
+WAIT_SECONDS = 30
 # A folder holds one checkpointed search, under this request id.
 _REQUEST_ID = "checkpoint"
 
@@ -38,43 +38,62 @@ def checkpointed(spec: SearchSpec | None, folder: Path, workers: Workers) -> Str
     nothing_to_resume = InputError(str(folder), "holds no search to resume; describe one to start it")
     if spec is None and not (folder / FILE_NAME).exists():
         raise nothing_to_resume
-    with Store(folder) as store:
-        if record := store.find(_REQUEST_ID):
-            _check_resumable(record, spec, folder)
-            spec = record.spec
+    with ExitStack() as held:
+        store = held.enter_context(Store(folder))
+        if search := store.find(SearchRecord, _REQUEST_ID):
+            spec = _resumable(store, search, spec)
         elif spec is None:
             raise nothing_to_resume
         spec = spec.seeded()
         # Started first, so that a spec which cannot run does not take the folder.
         loop = spec.start(workers)
-        try:
-            record, _ = store.create(spec, _REQUEST_ID)
-        except BaseException:
-            loop.problem.close()
-            raise
-    return Stream(spec, _generations(folder, record.id, loop))
+        held.enter_context(closing(loop.problem))
+        search = search or store.create(SearchRecord(request_id=_REQUEST_ID), spec)
+        generations = _generations(store, search, loop, held.pop_all())
+    next(generations)  # Once it has begun, closing it lets go of what it holds.
+    return Stream(spec, generations)
 
 
-def _check_resumable(record: SearchRecord, spec: SearchSpec | None, folder: Path) -> None:
-    if spec is not None and (field := record.first_difference(spec)):
-        raise InputError(
-            field,
-            f"differs from the search in {folder}; resume with the same settings, or name another folder",
-        )
-    if record.ended:
-        return
-    _log.info("Resuming from generation %d.", record.generations)
-    if record.platform not in (None, this_platform()):
-        _log.warning("The checkpoint was made with %s; a rerun may give another history.", record.platform)
+def _resumable(store: Store, search: SearchRecord, asked: SearchSpec | None) -> SearchSpec:
+    spec = store.spec(search, SearchSpec)
+    if asked is not None and (field := first_difference(spec, asked)):
+        if field.endswith(".defined_by"):
+            spec.loaded(same_code=True)
+        reason = f"differs from the search in {store.database.path.parent}"
+        raise InputError(field, f"{reason}; resume with the same settings, or name another folder")
+    if not search.ended:
+        _log.info("Resuming from generation %d.", search.done)
+        if search.platform not in (None, this_platform()):
+            _log.warning(
+                "The checkpoint was made with %s; a rerun may give another history.", search.platform
+            )
+    return spec
 
 
-def _generations(folder: Path, search_id: str, loop: "Loop") -> Source:
-    with closing(loop.problem), Store(folder) as store:
-        yield from store.history(search_id)
-        if not store.get(search_id).ended:
-            restore(store, search_id, loop)
-            for committed in advance(store, search_id, loop):
-                yield from committed
-        summary = store.get(search_id).summary
+def _generations(store: Store, search: SearchRecord, loop: Loop, held: ExitStack) -> Source:
+    waits: dict[int, int] = {}
+
+    def wait(error: Exception) -> None:
+        steps = store.get(search.id).steps
+        waits[steps] = waits.get(steps, 0) + 1
+        if waits[steps] > WAIT_SECONDS:
+            raise StoreFullError(f"{error}. The same command then goes on")
+        if waits[steps] == 1:
+            _log.warning("Waiting up to %d s, as %s.", WAIT_SECONDS, error)
+        time.sleep(1)
+
+    with held:
+        yield None  # type: ignore[misc]
+        if not (search := store.resume(search)).ended:
+            search = restore(store, search, loop, wait)
+        index = 0
+        while index < search.done:
+            if not (stored := read(store, search, index)):
+                raise DamagedError(f"generation {index} was lost to damage; start anew in another folder")
+            index += len(stored)
+            yield from stored
+        for committed in advance(store, search, loop, wait):
+            yield from committed
+        summary = store.get(search.id, SearchRecord).summary
         assert summary is not None
         return summary

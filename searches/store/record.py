@@ -1,21 +1,18 @@
-"""What the store knows about one search, apart from its history and checkpoint."""
+"""What the store knows about a job, apart from its spec, its results and its checkpoint."""
 
-import json
-import sqlite3
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from enum import StrEnum
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 from ...core.errors import EvowalkError, InputError
 from ...core.generation import Generation, StopReason, Summary
 from ..spec import SearchSpec
-from . import blocks
 from .codec import decode, encode
 from .errors import StoreError
 
 
 class SearchState(StrEnum):
-    """Every state but `RUNNING`, which includes waiting for a core or a restart, is final."""
+    """Where a job stands. `RUNNING` includes waiting. A cancelled or failed job can be resumed."""
 
     RUNNING = "running"
     FINISHED = "finished"
@@ -33,7 +30,7 @@ class FailureKind(StrEnum):
 
 
 class Failure(NamedTuple):
-    """Why a search failed."""
+    """Why a job failed."""
 
     kind: FailureKind
     message: str
@@ -50,92 +47,112 @@ class Failure(NamedTuple):
         return cls(FailureKind.INTERNAL, f"an unexpected {type(error).__name__}; see the server's log")
 
 
-@dataclass(frozen=True)
-class SearchRecord:
-    """A search as of its last commit.
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    """A stored search or study. A field added here, with a default, is stored for both.
 
     Attributes:
         number: Counts up in order of creation.
         request_id: The creator's own name for it, or "".
-        spec: With its seed.
         external: Whether a client drives it by ask and tell.
         created_at: Unix seconds, like `updated_at`.
+        waiting_for: While it is running but cannot go on, the cause and the remedy.
+        done: The generations or rows that are stored.
+        steps: The commits so far. For ask and tell, the number of the batch that waits.
+        in_doubt: Some of its data is lost or may be damaged, and is to be made again from its seed.
+    """
+
+    kind: ClassVar[str] = "job"
+
+    number: int = 0
+    id: str = ""
+    request_id: str = ""
+    external: bool = False
+    created_at: float = 0.0
+    updated_at: float = 0.0
+    state: SearchState = SearchState.RUNNING
+    failure: Failure | None = None
+    waiting_for: str = ""
+    done: int = 0
+    steps: int = field(default=0, repr=False)
+    in_doubt: bool = field(default=False, repr=False)
+
+    @property
+    def ended(self) -> bool:
+        """Whether it has finished, failed or been cancelled."""
+        return self.state is not SearchState.RUNNING
+
+    @property
+    def resumable(self) -> bool:
+        """Whether it has failed or been cancelled."""
+        return self.state in (SearchState.CANCELLED, SearchState.FAILED)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SearchRecord(Job):
+    """A search as of its last commit.
+
+    Attributes:
+        spec: With its seed; `None` if it cannot be read. Within the store, use `Store.spec`.
         summary: The result so far. Until the search has finished, its `stop_reason` is `CANCELLED`.
         latest: The last generation, with the best genome so far and without its population.
         platform: The versions and processor that made the last checkpoint.
         resumed_elsewhere: Whether `platform` ever changed, so that a rerun may give another history.
     """
 
-    number: int
-    id: str
-    request_id: str
-    spec: SearchSpec = field(repr=False)
-    external: bool
-    created_at: float
-    updated_at: float
-    state: SearchState = SearchState.RUNNING
-    failure: Failure | None = None
+    kind: ClassVar[str] = "search"
+
+    spec: SearchSpec | None = field(default=None, repr=False)
     summary: Summary | None = None
     latest: Generation | None = None
     platform: str | None = None
     resumed_elsewhere: bool = False
 
     @property
-    def ended(self) -> bool:
-        """Whether its history is complete."""
-        return self.state is not SearchState.RUNNING
-
-    @property
     def generations(self) -> int:
         """The number of generations stored."""
-        return 0 if self.latest is None else self.latest.index + 1
-
-    def progress_row(self) -> tuple[Any, ...]:
-        """Return its row of the `progress` table."""
-        return (
-            self.number,
-            self.state,
-            *(self.failure or (None, None)),
-            self.platform,
-            self.resumed_elsewhere,
-            self.updated_at,
-            self.summary and encode(vars(self.summary)),
-            self.latest and blocks.pack([self.latest]),
-        )
-
-    @classmethod
-    def from_row(cls, row: sqlite3.Row) -> Self:
-        """Read a row of `searches` joined with `progress`."""
-        return cls(
-            number=row["number"],
-            id=row["id"],
-            request_id=row["request_id"] or "",
-            spec=SearchSpec.parse(json.loads(row["spec"]), folder=None),
-            external=bool(row["external"]),
-            created_at=row["created_at"],
-            updated_at=row["updated_at"],
-            state=SearchState(row["state"]),
-            failure=row["failure_kind"] and Failure(FailureKind(row["failure_kind"]), row["failure_message"]),
-            summary=row["summary"] and _summary(decode(row["summary"])),
-            latest=row["latest"] and blocks.unpack(row["latest"])[0],
-            platform=row["platform"],
-            resumed_elsewhere=bool(row["resumed_elsewhere"]),
-        )
-
-    def first_difference(self, spec: SearchSpec) -> str | None:
-        """Name a field in which `spec` asks for another search than this one. An omitted seed matches."""
-        asked = spec.model_dump() | ({"seed": self.spec.seed} if spec.seed is None else {})
-        return _first_difference(self.spec.model_dump(), asked)
+        return self.done
 
 
-def _summary(data: dict[str, Any]) -> Summary:
-    return Summary(stop_reason=StopReason(data.pop("stop_reason")), **data)
+@dataclass(frozen=True, kw_only=True)
+class StudyRecord(Job):
+    """A stored study.
+
+    Attributes:
+        seed: The seed that was given or drawn.
+        total: Its searches.
+        seconds_left: At the pace so far, while it runs.
+    """
+
+    kind: ClassVar[str] = "study"
+
+    seed: int = 0
+    total: int = 0
+    seconds_left: float | None = None
 
 
-def _first_difference(stored: dict[str, Any], asked: dict[str, Any]) -> str | None:
-    for name, value in stored.items():
-        if value != asked.get(name):
-            nested = isinstance(value, dict) and isinstance(asked.get(name), dict)
-            inner = _first_difference(value, asked[name]) if nested else None
-            return f"{name}.{inner}" if inner else name
-    return None
+def pack_job(job: Job, **more: Any) -> bytes:
+    """Encode a job, without what holds only while this process runs it."""
+    data = {name: value for name, value in vars(job).items() if name not in ("waiting_for", "seconds_left")}
+    for name in ("summary", "latest"):
+        if part := data.get(name):
+            data[name] = {each.name: getattr(part, each.name) for each in fields(part)}
+    return encode({"kind": job.kind, "job": data, **more})
+
+
+def unpack_job(packed: bytes) -> Job:
+    """The inverse of `pack_job`."""
+    data = decode(packed)
+    return job_from(data["kind"], data["job"])
+
+
+def job_from(kind: str, data: dict[str, Any]) -> Job:
+    """Return the job that plain data describes."""
+    data["state"] = SearchState(data["state"])
+    if failure := data.get("failure"):
+        data["failure"] = Failure(FailureKind(failure[0]), failure[1])
+    if summary := data.get("summary"):
+        data["summary"] = Summary(**summary | {"stop_reason": StopReason(summary["stop_reason"])})
+    if latest := data.get("latest"):
+        data["latest"] = Generation(**latest)
+    return (SearchRecord if kind == SearchRecord.kind else StudyRecord)(**data)

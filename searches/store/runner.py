@@ -3,100 +3,197 @@
 import logging
 import platform
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import closing
-from functools import cache
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache, partial
 from importlib.metadata import version
-from typing import TYPE_CHECKING
+from itertools import islice
+from typing import Any, TypeAlias, TypeVar
 
-from ...core.errors import CancelledError, EvowalkError
-from ...core.generation import Generation
-from ...core.workers import Workers
-from .blocks import array_bytes
-from .errors import NotFoundError, SearchStateError
-from .record import Failure, SearchRecord
-from .store import Commit, Store
+from ...core.generation import Generation, StopReason
+from ...core.lazy import deferred
+from ...optimizers.loop import Loop
+from . import blocks
+from .codec import decode, encode
+from .database import Entry, Part
+from .errors import DamagedError, JobStateError, StoreFullError
+from .record import SearchRecord, SearchState
+from .store import Store
 
-if TYPE_CHECKING:
-    from ...optimizers.loop import Loop
+ResultT = TypeVar("ResultT")
+# Is told why there is no room. It returns when it is time to try again, or raises.
+Wait: TypeAlias = Callable[[Exception], None]
 
 COMMIT_SECONDS = 0.05
 # Commits of a large state are spaced further apart, so that they take about this share of the time.
 COMMIT_SHARE = 0.1
 MAX_COMMIT_SECONDS = 2.0
 MAX_PENDING_BYTES = 8 * 2**20
+# A commit takes no more than this share of a quota, so that the quota can be filled.
+_QUOTA_SHARE = 1 / 32
+# In the first format, a bad sector could change this many blocks unseen.
+_BLOCKS_IN_DOUBT = 2
 
-_log = logging.getLogger("evowalk.store")
+_log = logging.getLogger("evowalk")
+_processor_name = deferred("llvmlite.binding:get_host_cpu_name")
 
 
-def run_stored(store: Store, search_id: str, workers: Workers) -> None:
-    """Run a search until it ends, or is cancelled or deleted. Any error fails that search alone.
+def read(store: Store, search: SearchRecord, start: int) -> list[Generation]:
+    """Return the generations from index `start` to the end of its block; none if it is not there."""
+    entry = store.database.last(Part.ITEMS, search.number, start)
+    return blocks.unpack(entry.data)[start - entry.position :] if entry else []
 
-    If `workers.pause` raises `CancelledError`, this returns and leaves the search to be resumed.
+
+def patiently(attempt: Callable[[], ResultT], wait: Wait) -> ResultT:
+    """Repeat a write until there is room for it."""
+    while True:
+        try:
+            return attempt()
+        except StoreFullError as error:
+            wait(error)
+
+
+def refuse(error: Exception) -> None:
+    """The `Wait` of a caller that does not wait."""
+    raise error
+
+
+def restore(store: Store, search: SearchRecord, loop: Loop, wait: Wait = refuse) -> SearchRecord:
+    """Bring a new loop to where a search stands, and return the search. What it lost is made again first.
+
+    Raises:
+        DamagedError: It has no checkpoint, and its seed does not lead to its stored history.
     """
+    entry = store.database.last(Part.CHECKPOINT, search.number)
+    if store.get(search.id).steps != search.steps:
+        raise JobStateError(f"search {search.id} was advanced by another caller")
+    state = decode(entry.data)["state"] if entry and entry.position == search.steps else None
+    if search.in_doubt or (search.steps and not state):
+        finished = search.summary and search.summary.stop_reason is not StopReason.CANCELLED
+        changes: dict[str, Any] = {"state": SearchState.FINISHED} if finished else {}
+        remade: list[Entry] = []
+        try:
+            remade, changes["latest"] = _rerun(store, search, loop)
+        except DamagedError as error:
+            if not (state or finished):
+                raise
+            _log.warning("Note that %s. What is stored is used unchecked.", str(error).partition(";")[0])
+            changes["resumed_elsewhere"] = True
+        else:
+            state = None
+            changes |= {"summary": loop.summary()} if not finished or loop.stop_reason else {}
+            changes |= {"state": SearchState.FINISHED} if loop.stop_reason else {}
+            remade += [] if "state" in changes else [_checkpoint(search, loop, search.steps, search.done)]
+        drop = [] if state else [Part.CHECKPOINT]
+        write = partial(store.commit, search, remade, drop=drop, flush=True, in_doubt=False, **changes)
+        search = patiently(write, wait)
+    if state:
+        loop.restore(state)
+    return search
 
-    def pause() -> None:
-        workers.pause()
-        store.running(search_id)
-        # A scheduler may have changed this search's share of the cores.
-        watchful.threads = workers.threads
 
-    watchful = Workers(workers.threads, pause)
-    try:
-        loop = store.running(search_id).spec.start(watchful)
-        with closing(loop.problem):
-            restore(store, search_id, loop)
-            for _ in advance(store, search_id, loop):
-                pass
-    except (CancelledError, NotFoundError, SearchStateError):
-        pass
-    except Exception as error:
-        if not isinstance(error, EvowalkError):
-            _log.exception("search %s failed", search_id)
-        store.fail(search_id, Failure.of(error))
-
-
-def restore(store: Store, search_id: str, loop: "Loop") -> None:
-    """Bring a newly started loop to the search's checkpoint, if it has one."""
-    if checkpoint := store.checkpoint(search_id):
-        loop.restore(checkpoint)
-
-
-def advance(store: Store, search_id: str, loop: "Loop") -> Iterator[list[Generation]]:
-    """Run a loop to its end, and yield each group of generations once it is committed.
+def advance(store: Store, search: SearchRecord, loop: Loop, wait: Wait) -> Iterator[list[Generation]]:
+    """Run a restored loop to its end, and yield each group of generations once it is committed.
 
     What is pending at an error or a crash was never shown, and is made again from the checkpoint.
     """
-    due = 0.0
-    while loop.stop_reason is None:
+    due, most = 0.0, min(MAX_PENDING_BYTES, _QUOTA_SHARE * (store.quota_bytes or 2**62))
+    while not search.ended:
         pending = [loop.step()]
-        size = array_bytes(pending[0])
-        while loop.stop_reason is None and size < MAX_PENDING_BYTES and time.monotonic() < due:
+        size = blocks.array_bytes(pending[0])
+        while loop.stop_reason is None and size < most and time.monotonic() < due:
             pending.append(loop.step())
-            size += array_bytes(pending[-1])
+            size += blocks.array_bytes(pending[-1])
         before = time.thread_time()
-        commit(store, search_id, loop, pending)
+        search = commit(store, search, loop, pending, wait)
         spacing = (time.thread_time() - before) / COMMIT_SHARE
         due = time.monotonic() + min(max(spacing, COMMIT_SECONDS), MAX_COMMIT_SECONDS)
         yield pending
 
 
 def commit(
-    store: Store,
-    search_id: str,
-    loop: "Loop",
-    generations: Sequence[Generation],
-    told: tuple[int, bytes] | None = None,
+    store: Store, search: SearchRecord, loop: Loop, made: list[Generation], wait: Wait, told: bytes = b""
 ) -> SearchRecord:
     """Store the generations that a loop has made since its last commit, together with its state."""
-    checkpoint = None if loop.stop_reason else loop.state()
-    return store.commit(search_id, Commit(generations, loop.summary(), checkpoint, this_platform(), told))
+    done, summary, finished = search.done + len(made), loop.summary(), loop.stop_reason is not None
+    entries = _blocks(search, made) + ([Entry(Part.TOLD, search.number, search.steps, told)] if told else [])
+    entries += [] if finished else [_checkpoint(search, loop, search.steps + 1, done)]
+    write = partial(
+        store.commit,
+        search,
+        entries,
+        drop=[Part.CHECKPOINT],
+        # What a power cut takes from a search that the server runs is simply made again.
+        flush=search.external or finished,
+        state=SearchState.FINISHED if finished else SearchState.RUNNING,
+        steps=search.steps + 1,
+        done=done,
+        summary=summary,
+        latest=_headline(loop, made[-1]) if made else search.latest,
+        platform=this_platform(),
+        resumed_elsewhere=search.resumed_elsewhere or search.platform not in (None, this_platform()),
+    )
+    try:
+        return write()
+    except StoreFullError:
+        search = patiently(write, wait)
+    if not finished:  # Sets its clock back, so that the wait is not taken from its `max_seconds`.
+        loop.restore(decode(entries[-1].data)["state"])
+    return search
 
 
 @cache
 def this_platform() -> str:
     """Name everything outside a spec that can change the bits of a result."""
-    from llvmlite.binding import get_host_cpu_name
-
     versions = (f"{package} {version(package)}" for package in ("evowalk", "numpy", "numba"))
-    return ", ".join([*versions, f"{platform.machine()} {get_host_cpu_name()}"])
+    return ", ".join([*versions, f"{platform.machine()} {_processor_name()}"])
+
+
+def _blocks(search: SearchRecord, generations: Sequence[Generation]) -> list[Entry]:
+    runs = blocks.split(generations)
+    return [Entry(Part.ITEMS, search.number, run[0].index, blocks.pack(run)) for run in runs]
+
+
+def _checkpoint(search: SearchRecord, loop: Loop, steps: int, done: int) -> Entry:
+    return Entry(Part.CHECKPOINT, search.number, steps, encode({"done": done, "state": loop.state()}))
+
+
+def _headline(loop: Loop, generation: Generation) -> Generation:
+    best = loop.progress.best_genome
+    return replace(generation, best_genome=best, population=None, fitness=None, parents=None)
+
+
+def _rerun(store: Store, search: SearchRecord, loop: Loop) -> tuple[list[Entry], Generation | None]:
+    """Run a search from its seed to where it stands. Return the blocks that it lacks, and its `latest`."""
+    fault = f"search {search.id} cannot be made again from its seed, as"
+    differs = DamagedError(f"{fault} that gives another history here; start it anew from its best genome")
+
+    def told() -> Iterator[Generation]:
+        for batch in range(search.steps):
+            entry = store.database.last(Part.TOLD, search.number, batch)
+            if not (entry and entry.position == batch and (scores := decode(entry.data).get("scores"))):
+                raise DamagedError(f"{fault} what batch {batch} was told is not stored; start it anew")
+            if len(loop.ask()) != len(scores["fitness"]):
+                raise differs
+            yield from filter(None, [loop.tell(scores)])
+
+    generations = told() if search.external else iter(lambda: None if loop.stop_reason else loop.step(), None)
+    remade: list[Entry] = []
+    stored: list[Generation] = []
+    made, changed, index = stored, 0, 0
+    while index < search.done:
+        stored = read(store, search, index)
+        following = None if stored else next(store.database.entries(Part.ITEMS, search.number, index), None)
+        count = len(stored) or (following.position if following else search.done) - index
+        made, index = list(islice(generations, count)), index + count
+        changed += bool(stored) and made != stored
+        if len(made) < count or changed > _BLOCKS_IN_DOUBT * search.in_doubt:
+            raise differs
+        remade += _blocks(search, made) if made != stored else []
+    if search.external and any(generations):  # This also tells the batches of a generation under way.
+        raise differs
+    latest = _headline(loop, made[-1]) if made else None
+    # It must arrive at one of the two copies of the last generation, if either is left.
+    if made != stored and latest != search.latest and (stored or search.latest):
+        raise differs
+    return remade, latest

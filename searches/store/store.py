@@ -1,59 +1,49 @@
-"""Searches, their histories and their checkpoints in one data folder."""
+"""The jobs in one data folder."""
 
+import json
 import re
 import secrets
-import sqlite3
+import shutil
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from reprlib import repr as short_repr
-from typing import Any, NamedTuple, Self
+from typing import Any, Self, TypeVar
 
 from ...core.errors import InputError
-from ...core.generation import Generation, Summary
 from ..spec import SearchSpec
-from . import blocks
-from .codec import decode, encode
-from .database import Database
-from .errors import ConflictError, NotFoundError, SearchStateError, StoreError
-from .record import Failure, SearchRecord, SearchState
+from .codec import decode
+from .database import MAX_JOB, Database, Entry, Part, Purpose, connect, explaining
+from .errors import ConflictError, DamagedError, JobStateError, NotFoundError, StoreError, StoreFullError
+from .format1 import upgraded
+from .mending import mend
+from .record import Failure, Job, SearchState, pack_job, unpack_job
 
-MAX_PAGE_SIZE = 1000
+JobT = TypeVar("JobT", bound=Job)
+SpecT = TypeVar("SpecT")
+
+FILE_NAME = "searches.sqlite"
 MAX_REQUEST_ID_LENGTH = 256
-
-
-class Commit(NamedTuple):
-    """A step forward, stored whole or not at all.
-
-    Attributes:
-        generations: Those made since the last commit.
-        checkpoint: The loop's state after them, or `None` if the search has finished.
-        platform: The versions and processor that made them.
-        told: The number and digest of the batch, if a client told it.
-    """
-
-    generations: Sequence[Generation]
-    summary: Summary
-    checkpoint: dict[str, Any] | None
-    platform: str
-    told: tuple[int, bytes] | None = None
-
-
-class _Current(NamedTuple):
-    record: SearchRecord
-    outdated: threading.Event
+# Left free on the disk, so that a job can still be cancelled or deleted.
+SPARE_BYTES = 8 * 2**20
+# Under a quota, a job leaves this share of its own size free. So the largest waits first, and others go on.
+LEFT_FOR_OTHERS = 0.25
+_LOCK_NAME = "searches.lock"
+_DATA = Purpose("evowalk's data", int.from_bytes(b"EvoW"), "WAL", "searches", upgraded)
+_CACHED_SPECS = 16
 
 
 class Store:
-    """The durable searches in a folder, which it holds against other processes. Any thread may use it.
+    """The searches and studies in a folder, which it holds against other processes. Any thread may use it.
 
     Readers see only what is committed, so nothing that they have seen is lost in a crash.
 
     Args:
-        folder: Made if it is missing.
+        folder: Made if it is missing. Only its owner can read the files.
         quota_bytes: The most that the stored data may take.
 
     Raises:
@@ -61,21 +51,24 @@ class Store:
     """
 
     def __init__(self, folder: Path, *, quota_bytes: int | None = None) -> None:
-        self.database = Database(folder, quota_bytes)
+        self.quota_bytes = quota_bytes
         # Held from reading a record until its successor is published.
-        self._changing = threading.Lock()
-        # Unfinished searches are polled often, so they are answered from memory.
-        self._current: dict[str, _Current] = {}
-        try:
-            for record in self._select("state = ? ORDER BY number", SearchState.RUNNING):
-                self._publish(record)
-        except BaseException:
-            self.close()
-            raise
-
-    def close(self) -> None:
-        """Let go of the folder."""
-        self.database.close()
+        self._changing = threading.RLock()
+        self._outdated: dict[str, threading.Event] = {}
+        self._parsed = lru_cache(_CACHED_SPECS)(self._parse)
+        with explaining(folder), ExitStack() as opened:
+            _make_private(folder)
+            # Unlike the lock on the data, this one lasts while that file is being replaced.
+            lock = opened.enter_context(closing(connect(folder / _LOCK_NAME)))
+            lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
+            self.database = opened.enter_context(closing(Database(folder / FILE_NAME, _DATA)))
+            if self.database.last(Part.UNMENDED, 0):
+                mend(self.database)
+            jobs = [unpack_job(entry.data) for entry in self.database.entries(Part.RECORD)]
+            self.close = opened.pop_all().close
+        self._jobs = {job.id: job for job in jobs}
+        self._requests = {(job.kind, job.request_id): job.id for job in jobs if job.request_id}
+        self._last_number = jobs[-1].number if jobs else 0
 
     def __enter__(self) -> Self:
         return self
@@ -83,214 +76,199 @@ class Store:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def create(
-        self, spec: SearchSpec, request_id: str = "", *, external: bool = False
-    ) -> tuple[SearchRecord, bool]:
-        """Store a search, with a seed drawn if it has none. Return it, and whether it is new.
-
-        Raises:
-            ConflictError: The `request_id` already stands for another search.
-        """
+    def create(self, draft: JobT, spec: Any) -> JobT:
+        """Store a job with its seeded spec, and return it with an id. See `find` first."""
         for name in spec.python_only_fields():
             raise InputError(name, "a Python object cannot be stored; leave it out, or use ask and tell")
+        with self._changing:
+            if (number := self._last_number + 1) > MAX_JOB:
+                raise StoreError(f"this folder has held {MAX_JOB:,} jobs; name another")
+            job = replace(draft, number=number, id=secrets.token_hex(8), created_at=time.time())
+            packed = pack_job(job, spec=_text(spec))
+            copies = [Entry(part, number, 0, packed) for part in (Part.SPEC, Part.SPEC_COPY)]
+            self._check_room(job, copies, [])
+            job = self._save(job, copies)
+            self._last_number = number
+            if job.request_id:
+                self._requests[job.kind, job.request_id] = job.id
+            return job
+
+    def find(self, kind: type[JobT], request_id: str, spec: Any = None) -> JobT | None:
+        """Return the job that `request_id` made, if any, or raise `ConflictError` if its spec is another."""
         if len(request_id) > MAX_REQUEST_ID_LENGTH:
             raise InputError("request_id", f"use at most {MAX_REQUEST_ID_LENGTH} characters")
-        with self._changing:
-            if record := self.find(request_id):
-                difference = "who drives it" if record.external != external else record.first_difference(spec)
-                if difference:
-                    raise ConflictError(
-                        f"request_id {short_repr(request_id)} belongs to search {record.id}, "
-                        f"which differs in {difference}; use a new request_id"
-                    )
-                return record, False
-            search_id, spec, now = secrets.token_hex(8), spec.seeded(), time.time()
-            with self.database.writing() as connection:
-                number = connection.execute(
-                    "INSERT INTO searches VALUES (NULL, ?, ?, ?, ?, ?)",
-                    (search_id, request_id or None, spec.model_dump_json(), external, now),
-                ).lastrowid
-                assert number is not None
-                record = SearchRecord(number, search_id, request_id, spec, external, now, now)
-                _save_progress(connection, record)
-            return self._publish(record), True
+        if not (job_id := self._requests.get((kind.kind, request_id))):
+            return None
+        job = self.get(job_id, kind)
+        if spec is not None and (field := first_difference(self.spec(job, type(spec)), spec)):
+            raise ConflictError(
+                f"request_id {short_repr(request_id)} belongs to {job.kind} {job.id}, which has another spec "
+                f"(see {field}); use a new request_id"
+            )
+        return job
 
-    def find(self, request_id: str) -> SearchRecord | None:
-        """Return the search that was created with this `request_id`, if any."""
-        return next(iter(self._select("request_id = ?", request_id)), None)
+    def get(self, job_id: str, kind: type[JobT] = Job) -> JobT:  # type: ignore[assignment]
+        """Return a job as of its last commit, or raise `NotFoundError`."""
+        if isinstance(job := self._jobs.get(job_id), kind):
+            return job
+        raise NotFoundError(f"there is no {kind.kind} {short_repr(job_id)}; list them to see their ids")
 
-    def get(self, search_id: str) -> SearchRecord:
-        """Return a search as of its last commit, or raise `NotFoundError`."""
-        if current := self._current.get(search_id):
-            return current.record
-        for record in self._select("id = ?", search_id):
-            return record
-        raise NotFoundError(f"there is no search {short_repr(search_id)}; list the searches to see their ids")
+    def running(self, job: JobT) -> JobT:
+        """Return a job as it stands now, or raise `JobStateError` if it has ended."""
+        if (job := self.get(job.id, type(job))).ended:
+            how = f"{job.state}: {job.failure.message}" if job.failure else job.state
+            raise JobStateError(f"{job.kind} {job.id} has ended ({how}); resume it, or create another")
+        return job
 
-    def running(self, search_id: str) -> SearchRecord:
-        """Like `get`, but raise `SearchStateError` if the search has ended."""
-        record = self.get(search_id)
-        if record.ended:
-            raise SearchStateError(f"search {record.id} has ended ({record.state}); create another")
-        return record
-
-    def page(self, page_size: int = 100, page_token: str = "") -> tuple[list[SearchRecord], str]:
-        """Return up to `page_size` searches, newest first, and the token of the next page or ""."""
-        if page_size < 1:
-            raise InputError("page_size", f"give a positive number, not {page_size}")
+    def jobs(self, kind: type[JobT], page_token: str = "") -> Iterator[JobT]:
+        """Yield the jobs of a kind, newest first. A page's token is the number of its first job."""
         if not re.fullmatch("[0-9]{0,18}", page_token):
             raise InputError("page_token", "give the token that came with the last page, or none")
-        size = min(page_size, MAX_PAGE_SIZE)
-        records = self._select(
-            "number <= ? ORDER BY number DESC LIMIT ?", int(page_token or 10**18), size + 1
-        )
-        return records[:size], str(records[size].number) if len(records) > size else ""
+        newest, jobs = int(page_token or MAX_JOB), reversed(list(self._jobs.values()))
+        return (job for job in jobs if isinstance(job, kind) and job.number <= newest)
 
-    def unfinished(self) -> list[SearchRecord]:
-        """Return the searches that have not ended, oldest first."""
-        return [current.record for current in self._current.copy().values() if not current.record.ended]
+    def spec(self, job: Job, spec_type: type[SpecT]) -> SpecT:
+        """Return a job's spec, with its seed, or raise `DamagedError`."""
+        return self._parsed(job.id, spec_type)
 
-    def read(self, search_id: str, start: int) -> list[Generation]:
-        """Return the generations from index `start` to the end of its block; none if it is not stored yet."""
-        if start < 0:
-            raise InputError("from_generation", f"give 0 or more, not {start}")
-        rows = self.database.query(
-            "SELECT first_generation, data FROM blocks JOIN searches ON search = number"
-            " WHERE id = ? AND first_generation <= ? ORDER BY first_generation DESC LIMIT 1",
-            search_id,
-            start,
-        )
-        for first, block in rows:
-            return blocks.unpack(block)[start - first :]
-        self.get(search_id)
-        return []
-
-    def wait(self, search_id: str, start: int, timeout: float) -> SearchRecord:
-        """Return the search once generation `start` is stored, or it has ended, or the time is up."""
+    def wait(self, job: JobT, done: int, timeout: float) -> JobT:
+        """Return a job once it has more than `done` generations or rows, or has ended, or the time is up."""
         deadline = time.monotonic() + timeout
-        while current := self._current.get(search_id):
-            record, outdated = current
-            if record.generations > start or record.ended or not outdated.wait(deadline - time.monotonic()):
-                return record
-        return self.get(search_id)
+        while True:
+            outdated = self._outdated.setdefault(job.id, threading.Event())
+            job = self.get(job.id, type(job))
+            if job.done > done or job.ended or not outdated.wait(deadline - time.monotonic()):
+                return job
 
-    def history(self, search_id: str, start: int = 0) -> Iterator[Generation]:
-        """Yield the generations stored so far from index `start`, holding one block at a time."""
-        while generations := self.read(search_id, start):
-            start += len(generations)
-            yield from generations
+    def commit(
+        self, job: JobT, entries: Sequence[Entry], *, drop: Sequence[Part] = (), flush: bool, **changes: Any
+    ) -> JobT:
+        """Store a step of a job, whole or not at all, and then show it to readers.
 
-    def checkpoint(self, search_id: str) -> dict[str, Any] | None:
-        """Return the state to go on from; `None` before the first commit and after the end."""
-        rows = self.database.query(
-            "SELECT data FROM checkpoints JOIN searches ON search = number WHERE id = ?", search_id
-        )
-        return decode(rows[0]["data"]) if rows else None
-
-    def told(self, search_id: str) -> int:
-        """Return how many batches of an external search have been told."""
-        return self.database.query(
-            "SELECT coalesce(max(batch) + 1, 0) FROM tells WHERE search = ?", self.get(search_id).number
-        )[0][0]
-
-    def told_digest(self, search_id: str, batch: int) -> bytes | None:
-        """Return the digest that was committed for a batch, if any."""
-        number = self.get(search_id).number
-        rows = self.database.query("SELECT digest FROM tells WHERE search = ? AND batch = ?", number, batch)
-        return rows[0]["digest"] if rows else None
-
-    def commit(self, search_id: str, commit: Commit) -> SearchRecord:
-        """Store a step of a running search, then show it to readers.
+        Args:
+            job: As it was before the step.
+            entries: What the step has made.
+            drop: The parts that it replaces.
+            flush: Wait for the disk.
+            changes: The job's new fields.
 
         Raises:
-            SearchStateError: The search has ended, or another caller has already taken this step.
+            JobStateError: The job has ended, or another caller has already taken this step.
             StoreFullError: There is no room for it.
         """
-        generations, summary, checkpoint, platform, told = commit
-        packed = [(run[0].index, blocks.pack(run)) for run in blocks.split(generations)]
-        state = None if checkpoint is None else encode(checkpoint)
         with self._changing:
-            record = self.running(search_id)
-            if (generations and generations[0].index != record.generations) or (
-                told and told[0] != self.told(search_id)
-            ):
-                raise SearchStateError(f"search {record.id} was advanced by another caller")
-            record = replace(
-                record,
-                state=SearchState.RUNNING if state else SearchState.FINISHED,
-                updated_at=time.time(),
-                summary=summary,
-                latest=_headline(generations[-1], summary) if generations else record.latest,
-                platform=platform,
-                resumed_elsewhere=record.resumed_elsewhere or record.platform not in (None, platform),
-            )
-            # What a power cut takes from a search that the server runs is simply made again.
-            with self.database.writing(flush=record.external or record.ended) as connection:
-                connection.executemany(
-                    "INSERT INTO blocks VALUES (?, ?, ?)", [(record.number, *block) for block in packed]
-                )
-                if state:
-                    connection.execute("REPLACE INTO checkpoints VALUES (?, ?)", (record.number, state))
-                if told:
-                    connection.execute("INSERT INTO tells VALUES (?, ?, ?)", (record.number, *told))
-                _save_progress(connection, record)
-            return self._publish(record)
+            now = self.get(job.id, type(job)) if job.ended else self.running(job)
+            if now.steps != job.steps:
+                raise JobStateError(f"{job.kind} {job.id} was advanced by another caller")
+            self._check_room(job, entries, drop)
+            return self._save(replace(now, waiting_for="", **changes), entries, drop, flush=flush)
 
-    def cancel(self, search_id: str) -> SearchRecord:
-        """End a search, keeping its history. One that has ended stays as it is."""
+    def cancel(self, job: JobT) -> JobT:
+        """End a running job. It keeps all that it has stored."""
+        return self._turn(job, SearchState.CANCELLED)
+
+    def resume(self, job: JobT) -> JobT:
+        """Take up a cancelled or failed job again."""
+        return self._turn(job, SearchState.RUNNING)
+
+    def fail(self, job: Job, failure: Failure) -> None:
+        """End a running job as failed. If even that cannot be stored, the next start resumes it."""
+        try:
+            self._turn(job, SearchState.FAILED, failure)
+        except StoreError:
+            self.note(job, state=SearchState.FAILED, failure=failure)
+
+    def note(self, job: Job, **changes: Any) -> None:
+        """Show readers something of a running job that is not stored, such as what it is `waiting_for`."""
+        with self._changing, suppress(NotFoundError, JobStateError):
+            self._jobs[job.id] = replace(self.running(job), **changes)
+            self._wake(job)
+
+    def delete(self, job: Job) -> None:
+        """Remove a job with all its data."""
         with self._changing:
-            return self._end(self.get(search_id), SearchState.CANCELLED)
-
-    def fail(self, search_id: str, failure: Failure) -> None:
-        """End a search as failed. If even that cannot be stored, the next start resumes it."""
-        with self._changing, suppress(NotFoundError):
-            record = self.get(search_id)
-            try:
-                self._end(record, SearchState.FAILED, failure)
-            except StoreError:
-                self._publish(replace(record, state=SearchState.FAILED, failure=failure), stored=False)
-
-    def delete(self, search_id: str) -> None:
-        """Remove a search with all its data. A running one stops."""
-        with self._changing:
-            number = self.get(search_id).number
-            with self.database.writing(essential=True) as connection:
-                connection.execute("DELETE FROM searches WHERE number = ?", (number,))
-            if current := self._current.pop(search_id, None):
-                current.outdated.set()
+            self.get(job.id, type(job))
+            self.database.write([], [(job.number, part) for part in Part])
+            del self._jobs[job.id]
+            self._requests.pop((job.kind, job.request_id), None)
+            self._wake(job)
         self.database.shrink()
 
-    def _end(self, record: SearchRecord, state: SearchState, failure: Failure | None = None) -> SearchRecord:
-        if record.ended:
-            return record
-        record = replace(record, state=state, failure=failure, updated_at=time.time())
-        with self.database.writing(essential=True) as connection:
-            _save_progress(connection, record)
-        return self._publish(record)
+    def _turn(self, job: JobT, state: SearchState, failure: Failure | None = None) -> JobT:
+        with self._changing:
+            job = self.get(job.id, type(job))
+            if not (job.resumable if state is SearchState.RUNNING else not job.ended):
+                return job
+            return self._save(replace(job, state=state, failure=failure, waiting_for=""))
 
-    def _publish(self, record: SearchRecord, *, stored: bool = True) -> SearchRecord:
-        previous = self._current.get(record.id)
-        if record.ended and stored:
-            del self._current[record.id]
-        else:
-            self._current[record.id] = _Current(record, threading.Event())
-        if previous:
-            previous.outdated.set()
-        return record
+    def _save(
+        self, job: JobT, entries: Sequence[Entry] = (), drop: Sequence[Part] = (), *, flush: bool = True
+    ) -> JobT:
+        job = replace(job, updated_at=time.time())
+        record = Entry(Part.RECORD, job.number, job.steps, pack_job(job))
+        dropped = [(job.number, part) for part in (Part.RECORD, *drop)]
+        self.database.write([*entries, record], dropped, flush=flush)
+        self._jobs[job.id] = job
+        self._wake(job)
+        return job
 
-    def _select(self, condition: str, *values: Any) -> list[SearchRecord]:
-        sql = f"SELECT * FROM searches JOIN progress ON search = number WHERE {condition}"
-        return [
-            current.record if (current := self._current.get(row["id"])) else SearchRecord.from_row(row)
-            for row in self.database.query(sql, *values)
-        ]
+    def _wake(self, job: Job) -> None:
+        if outdated := self._outdated.pop(job.id, None):
+            outdated.set()
+
+    def _check_room(self, job: Job, entries: Sequence[Entry], drop: Sequence[Part]) -> None:
+        sizes, added = self.database.sizes, sum(len(entry.data) for entry in entries)
+        growth = added - sum(sizes[job.number, part] for part in drop)
+        if self.quota_bytes is not None and growth > 0:
+            own = growth + sum(sizes[job.number, part] for part in Part)
+            if self.database.used_bytes + growth + LEFT_FOR_OTHERS * own > self.quota_bytes:
+                raise StoreFullError(
+                    f"the storage quota of {self.quota_bytes:,} bytes has no more room for this {job.kind}; "
+                    "delete searches or studies, or raise --quota-mb"
+                )
+        with explaining(self.database.path):
+            # New pages go to SQLite's log first, and later to the file as well.
+            if shutil.disk_usage(self.database.path.parent).free < SPARE_BYTES + 2 * added:
+                raise StoreFullError("the disk is full; free some room, or delete searches or studies")
+
+    def _parse(self, job_id: str, spec_type: Any) -> Any:
+        job = self.get(job_id)
+        try:
+            if entry := self.database.last(Part.SPEC, job.number):
+                return spec_type.from_stored(json.loads(decode(entry.data)["spec"]))
+            reason = "it was lost to damage"
+        except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
+            reason = str(error)
+        raise DamagedError(f"the spec of {job.kind} {job.id} cannot be read ({reason}); start it anew")
 
 
-def _headline(generation: Generation, summary: Summary) -> Generation:
-    return replace(generation, best_genome=summary.best_genome, population=None, fitness=None, parents=None)
+def first_difference(stored: Any, asked: Any) -> str | None:
+    """Name a field in which one spec asks for other work than a stored one. An omitted seed matches."""
+    asked = asked.model_copy(update={"seed": stored.seed}) if asked.seed is None else asked
+    ours, theirs = json.loads(_text(stored)), json.loads(_text(asked))
+    # The order of a grid's paths decides the order of its rows.
+    return "grid" if list(ours.get("grid", ())) != list(theirs.get("grid", ())) else _differing(ours, theirs)
 
 
-def _save_progress(connection: sqlite3.Connection, record: SearchRecord) -> None:
-    connection.execute("REPLACE INTO progress VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", record.progress_row())
-    if record.ended:
-        connection.execute("DELETE FROM checkpoints WHERE search = ?", (record.number,))
+def _differing(stored: dict[str, Any], asked: dict[str, Any]) -> str | None:
+    for name in stored | asked:
+        if (ours := stored.get(name)) != (theirs := asked.get(name)):
+            nested = isinstance(ours, dict) and isinstance(theirs, dict)
+            return f"{name}.{_differing(stored[name], asked[name])}" if nested else name
+    return None
+
+
+def _text(spec: Any) -> str:
+    return spec.model_dump_json() if isinstance(spec, SearchSpec) else spec.to_json()
+
+
+def _make_private(folder: Path) -> None:
+    """SQLite gives the files that it makes beside a database the mode of that database."""
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    for name in (FILE_NAME, _LOCK_NAME):
+        with suppress(FileExistsError):
+            (folder / name).touch(0o600, exist_ok=False)
+        for path in folder.glob(f"{name}*"):
+            # Another account's file, or a disk without modes, cannot be changed.
+            with suppress(OSError):
+                path.chmod(0o600)

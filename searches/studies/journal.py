@@ -1,79 +1,48 @@
 """Keeps the rows of an unfinished study beside its table, so that no crash loses them."""
 
 import json
-import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
-from ...core.errors import InputError
+from ..store.database import Database, Entry, Part, Purpose, TableReader
 from .table import Row
 
-FORMAT = 1
+_STUDY = 1
+
+
+def _upgraded(read_table: TableReader) -> Iterator[Entry]:
+    return _entries(read_table("study_rows", json.loads), 0)
+
+
+def _entries(rows: Iterable[Row], start: int) -> Iterator[Entry]:
+    return (Entry(Part.ITEMS, _STUDY, at, json.dumps(row).encode()) for at, row in enumerate(rows, start))
+
+
+_JOURNAL = Purpose("a study's journal", int.from_bytes(b"EvoJ"), "DELETE", "study_rows", _upgraded)
 
 
 class Journal:
-    """One process's exclusive hold on the file `<table>.partial`, which is a SQLite database."""
+    """One process's exclusive hold on the file `<table>.partial`. Damaged rows are left out."""
 
     def __init__(self, table: Path) -> None:
         self.path = table.with_name(table.name + ".partial")
-        with self._explaining():
-            self._connection = sqlite3.connect(self.path, timeout=0)
-            try:
-                self._prepare()
-            except BaseException:
-                self._connection.close()
-                raise
+        self._database = Database(self.path, _JOURNAL)
 
     def rows(self) -> list[Row]:
         """Return every row that was added."""
-        with self._explaining():
-            return [json.loads(text) for (text,) in self._connection.execute("SELECT data FROM study_rows")]
+        return [json.loads(entry.data) for entry in self._database.entries(Part.ITEMS, _STUDY)]
 
     def add(self, rows: Iterable[Row]) -> None:
         """Store rows on the disk, all or none."""
-        with self._explaining(), self._connection:
-            self._connection.executemany(
-                "INSERT INTO study_rows VALUES (?)", ([json.dumps(row)] for row in rows)
-            )
+        last = self._database.last(Part.ITEMS, _STUDY)
+        self._database.write(_entries(rows, last.position + 1 if last else 0))
 
     def clear(self) -> None:
         """Forget every row."""
-        with self._explaining(), self._connection:
-            self._connection.execute("DELETE FROM study_rows")
+        self._database.write([], [(_STUDY, Part.ITEMS)])
 
     def close(self) -> None:
         """Let go of the file, and remove it if it holds nothing."""
-        try:
-            with self._explaining():
-                empty = not self._connection.execute("SELECT 1 FROM study_rows LIMIT 1").fetchall()
-        finally:
-            self._connection.close()
-        if empty:
+        self._database.close()
+        if not self._database.sizes[_STUDY, Part.ITEMS]:
             self.path.unlink(missing_ok=True)
-
-    def _prepare(self) -> None:
-        # In this mode SQLite keeps its lock until the process lets go, or dies.
-        self._connection.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT")
-        version, tables = self._connection.execute(
-            "SELECT user_version, (SELECT count(*) FROM sqlite_master) FROM pragma_user_version"
-        ).fetchone()
-        if not tables:
-            self._connection.executescript(
-                f"BEGIN; CREATE TABLE study_rows (data TEXT NOT NULL); PRAGMA user_version = {FORMAT}; COMMIT"
-            )
-        elif version != FORMAT:
-            raise InputError(str(self.path), "this version of evowalk cannot read it; name another output")
-
-    @contextmanager
-    def _explaining(self) -> Iterator[None]:
-        try:
-            yield
-        except sqlite3.DatabaseError as error:
-            if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
-                reason = "a running study is using it; wait for that one, or name another output"
-            else:
-                reason = (
-                    f"cannot keep the study's rows there ({error}); free some room, or name another output"
-                )
-            raise InputError(str(self.path), reason) from None

@@ -1,7 +1,7 @@
+import shutil
 import sqlite3
 import subprocess
 import sys
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -10,29 +10,19 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
+from stored_jobs import create, history, run_stored, stored
 
 from evowalk.core.errors import CancelledError, InputError
 from evowalk.core.registry import kinds
 from evowalk.core.workers import Workers
 from evowalk.envs.objective import objective
 from evowalk.searches import store as stores
-from evowalk.searches.result import Result
 from evowalk.searches.run import local_stream
 from evowalk.searches.spec import SearchSpec
-from evowalk.searches.store import (
-    FailureKind,
-    SearchState,
-    Store,
-    ask,
-    blocks,
-    database,
-    run_stored,
-    runner,
-    tell,
-)
+from evowalk.searches.store import SearchRecord, SearchState, Store, ask, blocks, local, runner, tell
 from evowalk.searches.store.codec import decode, encode
-from evowalk.searches.store.database import FILE_NAME
 from evowalk.searches.store.local import checkpointed
+from evowalk.searches.store.store import FILE_NAME
 
 BOUNDS = {"lower": [-1] * 3, "upper": [1] * 3}
 
@@ -44,12 +34,6 @@ def spec_of(**fields):
 
 def unbroken(spec):
     return local_stream(spec, Workers(1)).result()
-
-
-def stored(store, search_id):
-    history = list(store.history(search_id))
-    record = store.get(search_id)
-    return Result.of(record.spec, record.summary, history)
 
 
 def stopping_after(calls, action=None):
@@ -112,7 +96,8 @@ def test_a_folder_has_one_holder_at_a_time(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("pragma", "message"), [("user_version = 99", "upgrade evowalk"), ("application_id = 1", "not made by")]
+    ("pragma", "message"),
+    [("user_version = 99", "upgrade evowalk"), ("application_id = 1", "not evowalk's data")],
 )
 def test_a_newer_or_foreign_database_is_refused_untouched(tmp_path, pragma, message):
     Store(tmp_path).close()
@@ -126,53 +111,56 @@ def test_a_newer_or_foreign_database_is_refused_untouched(tmp_path, pragma, mess
 
 def test_unusable_folders_are_explained(tmp_path):
     (tmp_path / FILE_NAME).write_text("not a database " * 100)
-    with pytest.raises(stores.StoreError, match="not a database"):
+    with pytest.raises(stores.StoreError, match="not evowalk's data"):
         Store(tmp_path)
-    with pytest.raises(stores.StoreError, match="cannot make the folder"):
+    with pytest.raises(stores.StoreError, match="cannot use"):
         Store(tmp_path / FILE_NAME)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such modes")
+def test_only_the_owner_can_read_the_files_of_an_open_folder(tmp_path):
+    Store(tmp_path).close()
+    for path in (tmp_path, *tmp_path.iterdir()):
+        path.chmod(0o755)
+    for folder in (tmp_path, tmp_path / "new"):
+        with Store(folder) as store:
+            create(store, spec_of())
+            assert {path.stat().st_mode & 0o777 for path in folder.iterdir()} == {0o600}
 
 
 def test_a_request_id_stands_for_one_search_even_after_a_restart(tmp_path):
     with Store(tmp_path) as store:
-        first, created = store.create(spec_of(seed=None), "mine")
-        assert created
-        assert first.spec.seed is not None
+        first = store.create(SearchRecord(request_id="mine"), spec_of())
     with Store(tmp_path) as store:
-        assert store.create(spec_of(seed=None), "mine") == (first, False)
+        assert store.find(SearchRecord, "mine", spec_of(seed=None)) == first
+        assert store.find(stores.StudyRecord, "mine") is None
         with pytest.raises(stores.ConflictError, match=r"task\.steps"):
-            store.create(spec_of(seed=None, task={"steps": 7}), "mine")
-        with pytest.raises(stores.ConflictError):
-            store.create(spec_of(seed=None), "mine", external=True)
-        assert store.create(spec_of())[0].id != store.create(spec_of())[0].id
+            store.find(SearchRecord, "mine", spec_of(task={"steps": 7}))
 
 
 def test_a_python_function_is_not_stored(store):
     with pytest.raises(InputError, match=r"task\.function"):
-        store.create(spec_of(task=objective(sphere, **BOUNDS)))
+        create(store, spec_of(task=objective(sphere, **BOUNDS)))
 
 
 def test_pages_neither_skip_nor_repeat_while_searches_come_and_go(store):
-    ids = [store.create(spec_of())[0].id for _ in range(5)][::-1]
-    first, token = store.page(2)
-    store.delete(ids[2])
-    store.create(spec_of())
-    second, token = store.page(2, token)
-    assert [record.id for record in first + second] == ids[:2] + ids[3:]
-    assert token == ""
+    searches = [create(store, spec_of()) for _ in range(5)][::-1]
+    store.delete(searches[2])
+    create(store, spec_of())
+    assert list(store.jobs(SearchRecord, str(searches[2].number))) == searches[3:]
     with pytest.raises(InputError, match="page_token"):
-        store.page(2, "1 OR 1")
+        store.jobs(SearchRecord, "1 OR 1")
 
 
 def test_history_is_read_from_any_index_in_bounded_blocks(store):
     spec = spec_of(max_generations=700, record_population=True, record_lineage=True)
-    search_id = store.create(spec)[0].id
-    run_stored(store, search_id, Workers(1))
+    search = run_stored(store, create(store, spec))
     expected = unbroken(spec)
-    assert stored(store, search_id) == expected
+    assert stored(store, search) == expected
     for start in (1, 255, 256, 700, 701, 2**63 - 1):
-        assert len(store.read(search_id, start)) <= blocks.BLOCK_GENERATIONS
-        assert list(store.history(search_id, start)) == expected.history[start:]
-    assert np.array_equal(store.get(search_id).latest.best_genome, expected.best_genome)
+        assert len(runner.read(store, search, start)) <= blocks.BLOCK_GENERATIONS
+        assert history(store, search, start) == expected.history[start:]
+    assert np.array_equal(search.latest.best_genome, expected.best_genome)
 
 
 @pytest.mark.parametrize("kind", kinds("algorithm", ours=True))
@@ -182,152 +170,125 @@ def test_a_search_that_is_stopped_again_and_again_equals_an_unbroken_one(
     task = "oscillator" if kind in ("cea", "rtrl") else {"steps": 100}
     spec = spec_of(task=task, algorithm=kind, max_generations=12)
     with Store(tmp_path) as store:
-        record, _ = store.create(spec)
+        search = create(store, spec)
     restarts = 0
-    while not record.ended:
+    while not search.ended:
         restarts += 1
         with Store(tmp_path) as store:
-            run_stored(store, record.id, stopping_after(2 * restarts))
-            record = store.get(record.id)
+            search = run_stored(store, search, stopping_after(2 * restarts))
     assert restarts > 2
-    assert not record.resumed_elsewhere
+    assert not search.resumed_elsewhere
     with Store(tmp_path) as store:
-        assert stored(store, record.id) == unbroken(spec)
+        assert stored(store, search) == unbroken(spec)
 
 
 def test_a_search_resumed_elsewhere_is_marked(store, monkeypatch, commit_each_generation):
-    search_id = store.create(spec_of(max_generations=9))[0].id
-    run_stored(store, search_id, stopping_after(3))
+    search = run_stored(store, create(store, spec_of(max_generations=9)), stopping_after(3))
     monkeypatch.setattr(runner, "this_platform", lambda: "another processor")
-    run_stored(store, search_id, Workers(1))
-    assert store.get(search_id).resumed_elsewhere
-    assert stored(store, search_id) == unbroken(spec_of(max_generations=9))
+    assert run_stored(store, search).resumed_elsewhere
+    assert stored(store, search) == unbroken(spec_of(max_generations=9))
 
 
-def test_cancel_stops_the_runner_and_its_watcher_and_keeps_the_history(store, commit_each_generation):
-    search_id = store.create(spec_of(max_generations=10**9))[0].id
-    with ThreadPoolExecutor() as pool:
-        watched = pool.submit(store.wait, search_id, 10**9, timeout=600)
-        run_stored(store, search_id, stopping_after(5, lambda: store.cancel(search_id)))
-    assert store.cancel(search_id).state is SearchState.CANCELLED
-    assert watched.result().ended
-    assert list(store.history(search_id)) == unbroken(spec_of(max_generations=4)).history
-    assert store.unfinished() == []
+def test_cancel_wakes_a_watcher_and_keeps_the_checkpoint(store, commit_each_generation):
+    search = create(store, spec_of(max_generations=9))
+    with ThreadPoolExecutor() as pool, pytest.raises(stores.JobStateError):
+        watched = pool.submit(store.wait, search, 10**9, timeout=600)
+        run_stored(store, search, stopping_after(5, lambda: store.cancel(search)))
+    assert watched.result().state is SearchState.CANCELLED
+    assert history(store, search) == unbroken(spec_of(max_generations=4)).history
+    # Too little work to start again from the seed.
+    run_stored(store, store.resume(search), stopping_after(7))
+    assert stored(store, search) == unbroken(spec_of(max_generations=9))
 
 
-def test_delete_stops_the_runner_and_gives_the_room_back(store, tmp_path):
-    search_id = store.create(spec_of(max_generations=10**9, record_population=True))[0].id
-    running = threading.Thread(target=run_stored, args=(store, search_id, Workers(1)))
-    running.start()
-    assert store.wait(search_id, 1000, timeout=120).generations > 1000
-    store.delete(search_id)
-    running.join()
-    with pytest.raises(stores.NotFoundError):
-        store.read(search_id, 0)
-    assert sum(path.stat().st_size for path in tmp_path.glob(f"{FILE_NAME}*")) < 200_000
-
-
-def test_a_spec_that_cannot_run_fails_its_search(store):
-    search_id = store.create(spec_of(initial_genomes=[[0.0]]))[0].id
-    run_stored(store, search_id, Workers(1))
-    kind, message = store.get(search_id).failure
-    assert kind is FailureKind.INPUT
-    assert message.startswith("initial_genomes")
-
-
-def check_only_the_large_search_failed(store, message):
-    large, small = store.page()[0]
-    assert (large.state, large.failure.kind) == (SearchState.FAILED, FailureKind.STORAGE)
-    assert message in large.failure.message
-    assert stored(store, small.id) == unbroken(small.spec)
-    assert (
-        stored(store, large.id).history
-        == unbroken(large.spec.replace(max_generations=large.latest.index)).history
+def test_delete_gives_the_room_back(store, tmp_path):
+    store.delete(
+        search := run_stored(store, create(store, spec_of(max_generations=999, record_population=True)))
     )
-    store.delete(large.id)
-    search_id = store.create(small.spec)[0].id
-    run_stored(store, search_id, Workers(1))
-    assert store.get(search_id).state is SearchState.FINISHED
-
-
-def create_a_small_and_an_endless_search(folder):
-    with Store(folder) as store:
-        store.create(spec_of(max_generations=5))
-        store.create(spec_of(max_generations=10**9, record_population=True))
-
-
-def test_a_reached_quota_fails_the_search_and_harms_nothing(tmp_path):
-    create_a_small_and_an_endless_search(tmp_path)
-    with Store(tmp_path, quota_bytes=2**20) as store:
-        for record in store.unfinished():
-            run_stored(store, record.id, Workers(1))
-        check_only_the_large_search_failed(store, "quota")
+    with pytest.raises(stores.NotFoundError):
+        store.get(search.id)
+    assert sum(path.stat().st_size for path in tmp_path.glob(f"{FILE_NAME}*")) < 100_000
 
 
 def test_the_last_room_on_a_disk_is_kept_for_ending_and_deleting(store, monkeypatch):
-    search_id = store.create(spec_of())[0].id
-    monkeypatch.setattr(database, "SPARE_BYTES", 2**62)
+    search = create(store, spec_of())
+    monkeypatch.setattr("evowalk.searches.store.store.SPARE_BYTES", 2**62)
     with pytest.raises(stores.StoreFullError, match="disk is full"):
-        store.create(spec_of())
-    run_stored(store, search_id, Workers(1))
-    assert store.get(search_id).failure.kind is FailureKind.STORAGE
-    store.delete(search_id)
-    assert store.page() == ([], "")
+        create(store, spec_of())
+    assert store.cancel(search).ended
+    store.delete(search)
+    assert not list(store.jobs(SearchRecord))
 
 
 REFUSED_WRITES = """
 import resource, sys
 from pathlib import Path
 from evowalk.core.workers import Workers
-from evowalk.searches.store import Store, run_stored
+from evowalk.searches.store import local
 
+def make_room(seconds):
+    print("waited")
+    resource.setrlimit(resource.RLIMIT_FSIZE, (-1, -1))
 
-with Store(Path(sys.argv[1])) as store:
-    small, large = store.unfinished()
-    run_stored(store, small.id, Workers(1))
-    resource.setrlimit(resource.RLIMIT_FSIZE, (2**21, 2**21))
-    run_stored(store, large.id, Workers(1))
+local.time.sleep = make_room
+with local.checkpointed(None, Path(sys.argv[1]), Workers(1)) as stream:
+    next(stream)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (2**19, -1))
+    stream.result()
 """
 
 
-def test_a_disk_that_takes_no_more_fails_the_search_and_harms_nothing(tmp_path):
-    create_a_small_and_an_endless_search(tmp_path)
-    subprocess.run([sys.executable, "-c", REFUSED_WRITES, tmp_path], check=True)
-    with Store(tmp_path) as store:
-        check_only_the_large_search_failed(store, "disk is full")
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no limit on a file's size")
+def test_a_checkpointed_search_waits_for_a_disk_that_refuses_writes(tmp_path):
+    spec = spec_of(max_generations=600, record_population=True)
+    checkpointed(spec, tmp_path, Workers(1)).close()
+    assert subprocess.check_output([sys.executable, "-c", REFUSED_WRITES, tmp_path], text=True) == "waited\n"
+    assert checkpointed(None, tmp_path, stopping_after(0)).result() == unbroken(spec)
+
+
+def test_a_checkpointed_search_gives_up_on_a_disk_that_stays_full_and_loses_nothing(tmp_path, monkeypatch):
+    spec = spec_of(max_generations=20)
+    with monkeypatch.context() as patch, checkpointed(spec, tmp_path, Workers(1)) as stream:
+        next(stream)
+        full = shutil.disk_usage(tmp_path)._replace(free=0)
+        patch.setattr(shutil, "disk_usage", lambda path: full)
+        patch.setattr(local, "WAIT_SECONDS", 0)
+        with pytest.raises(stores.StoreFullError, match="same command"):
+            stream.result()
+    assert checkpointed(spec, tmp_path, Workers(1)).result() == unbroken(spec)
 
 
 @pytest.mark.parametrize("noisy", [False, True])
 def test_ask_and_tell_survive_restarts_and_equal_a_local_search(tmp_path, noisy):
-    spec = spec_of(task=objective(noisy=noisy, **BOUNDS), max_generations=4)
+    spec, workers = spec_of(task=objective(noisy=noisy, **BOUNDS), max_generations=4), Workers(1)
     with Store(tmp_path) as store:
-        record, _ = store.create(spec, external=True)
-    while not record.ended:
+        search = create(store, spec)
+    while not search.ended:
         with Store(tmp_path) as store:
-            batch = ask(store, record.id)
+            batch = ask(store, search, workers)
         with Store(tmp_path) as store:
-            record = tell(store, record.id, batch.number, sphere(batch.genomes))
-            assert tell(store, record.id, batch.number, sphere(batch.genomes)) == record
+            search = tell(store, search, batch.number, sphere(batch.genomes), workers)
+            assert tell(store, search, batch.number, sphere(batch.genomes), workers) == search
     expected = unbroken(spec.replace(task=objective(sphere, noisy=noisy, **BOUNDS)))
     with Store(tmp_path) as store:
-        assert stored(store, record.id).history == expected.history
-        with pytest.raises(stores.SearchStateError, match="has ended"):
-            ask(store, record.id)
+        assert history(store, search) == expected.history
+        with pytest.raises(stores.JobStateError, match="has ended"):
+            ask(store, search, workers)
 
 
 def test_a_wrong_tell_is_refused_and_changes_nothing(store):
-    search_id = store.create(spec_of(task=objective(**BOUNDS)), external=True)[0].id
-    fitness = sphere(ask(store, search_id).genomes)
+    search, workers = create(store, spec_of(task=objective(**BOUNDS))), Workers(1)
+    fitness = sphere(ask(store, search, workers).genomes)
     for number, values in [(1, fitness), (-1, fitness), (0, fitness[1:])]:
         with pytest.raises(InputError):
-            tell(store, search_id, number, values)
+            tell(store, search, number, values, workers)
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda _: tell(store, search_id, 0, fitness), range(4)))
+        list(pool.map(lambda _: tell(store, search, 0, fitness, workers), range(4)))
     with pytest.raises(stores.ConflictError):
-        tell(store, search_id, 0, fitness + 1)
-    assert (ask(store, search_id).number, store.get(search_id).generations) == (1, 1)
-    with pytest.raises(stores.SearchStateError, match="itself"):
-        ask(store, store.create(spec_of())[0].id)
+        tell(store, search, 0, fitness + 1, workers)
+    assert (ask(store, search, workers).number, store.get(search.id).generations) == (1, 1)
+    with pytest.raises(stores.JobStateError, match="itself"):
+        ask(store, create(store, spec_of()), workers)
 
 
 def test_a_checkpointed_search_resumes_with_its_whole_history(tmp_path, commit_each_generation):

@@ -26,6 +26,7 @@ def run(monkeypatch):
         remote.list_searches,
         remote.watch,
         remote.cancel,
+        remote.resume,
         remote.delete,
     ):
         app.command(command.__name__)(command)
@@ -51,6 +52,7 @@ def test_a_search_from_submit_to_delete(serve, run, tmp_path, monkeypatch):
     assert json.loads(run("list_searches", "--json")) == [record]
     assert run("list_searches").splitlines()[1].split()[:2] == [search_id, "finished"]
     assert "max_generations" in run("cancel", search_id)
+    assert "finished" in run("resume", search_id)
     run("delete", search_id)
     assert run("list_searches") == "no searches\n"
 

@@ -12,7 +12,8 @@ from servers import EVOWALK, Server, wait_until
 
 import evowalk
 from evowalk.searches.result import Result
-from evowalk.searches.store import SearchState, Store
+from evowalk.searches.spec import SearchSpec
+from evowalk.searches.store import SearchRecord, SearchState, Store
 
 ENDLESS = {
     "task": {"kind": "walker", "steps": 200},
@@ -105,9 +106,10 @@ def test_a_killed_local_search_resumes_from_its_checkpoint(tmp_path):
         wait_until(lambda: log.exists() and log.stat().st_size > 200_000)
         process.kill()
     with Store(folder) as store:
-        (record,) = store.unfinished()
+        (record,) = store.jobs(SearchRecord)
+        spec = store.spec(record, SearchSpec)
     assert record.generations > 0
 
     output = subprocess.run([*search, "--json", "--out", out], capture_output=True, check=True).stdout
-    assert json.loads(output)["seed"] == record.spec.seed
-    assert Result.load(out) == evowalk.search(record.spec)
+    assert json.loads(output)["seed"] == spec.seed
+    assert Result.load(out) == evowalk.search(spec)

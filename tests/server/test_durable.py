@@ -1,16 +1,22 @@
 """Stored searches, through the client."""
 
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
+from threading import current_thread
 
 import numpy as np
 import pytest
-from servers import refused
+from servers import metric, refused, wait_until
 
 import evowalk
 from evowalk.client.client import Client
 from evowalk.core.errors import EvowalkError, InputError
 from evowalk.core.limits import MAX_GENES
+from evowalk.searches.spec import SearchSpec
+from evowalk.searches.store import SearchRecord, Store
+from evowalk.searches.store.database import Entry, Part
+from evowalk.searches.store.record import pack_job
 from evowalk.v1 import optimizer_service_pb2 as pb
 
 SHORT = {"task": "walker", "algorithm": "ga", "seed": 1, "max_generations": 20}
@@ -84,16 +90,94 @@ def test_pages_hold_each_search_once_and_fit_a_default_client(connect):
     assert [search.id for search in page.searches] == ids[:-3:-1]
 
 
-def test_a_reached_quota_fails_the_search_and_keeps_its_history(connect):
-    client = connect(quota_mb=2)
-    search_id = client.submit(**ENDLESS, record_population=True)
-    seen = []
-    with refused("RESOURCE_EXHAUSTED", "quota"):
-        seen.extend(client.watch(search_id))
-    record = client.get(search_id)
-    assert (record.state, record.failure.kind, record.generations) == ("failed", "storage", len(seen))
-    client.delete(search_id)
-    assert client.result(client.submit(**SHORT)) == evowalk.search(**SHORT)
+def test_under_a_quota_the_greedy_search_waits_and_the_others_go_on(serve, stack):
+    greedy = ENDLESS | {"record_population": True}
+    with Client(serve(quota_mb=2).address) as client:
+        search_id = client.submit(**greedy)
+        assert "quota" in wait_until(lambda: client.get(search_id).waiting_for)
+        assert client.result(client.submit(**SHORT)) == evowalk.search(**SHORT)
+        assert len(client.study(search={"algorithm": "ga", "max_generations": 1}, replicates=5)) == 5
+        waiting = client.get(search_id)
+        assert (waiting.state, waiting.generations > 50) == ("running", True)
+    stack.close()
+    with Client(serve(quota_mb=4).address) as client, evowalk.stream(**greedy) as local:
+        more = waiting.generations + 20
+        assert list(islice(client.watch(search_id), more)) == list(islice(local, more))
+
+
+def test_a_search_and_a_study_wait_for_a_full_disk_and_go_on(connect, monkeypatch):
+    client = connect(cores=1)
+    study = {"search": {"algorithm": "ga", "max_generations": 30}, "replicates": 4, "seed": 0}
+    with monkeypatch.context() as patch:
+        # The disk fills just after the two jobs have been created.
+        usage = shutil.disk_usage(".")
+        full = lambda path: usage if "handler" in current_thread().name else usage._replace(free=0)  # noqa: E731
+        patch.setattr(shutil, "disk_usage", full)
+        search_id, study_id = client.submit(**SHORT), client.submit_study(study)
+        assert "disk is full" in wait_until(lambda: client.get(search_id).waiting_for)
+        assert "disk is full" in wait_until(lambda: client.get_study(study_id).waiting_for)
+        assert client.search(**SHORT).generations == 20
+    assert client.result(search_id) == evowalk.search(**SHORT)
+    assert client.study_table(study_id) == evowalk.study(study, workers=1)
+    assert client.get(search_id).waiting_for == ""
+
+
+def test_a_search_that_is_cancelled_and_resumed_again_and_again_equals_an_unbroken_one(client):
+    search_id = client.submit(**ENDLESS)
+    for _ in range(5):
+        next(client.watch(search_id, client.get(search_id).generations))
+        assert client.cancel(search_id).state == "cancelled"
+        assert client.resume(search_id).state == client.resume(search_id).state == "running"
+    stored = client.cancel(search_id).generations
+    with evowalk.stream(**ENDLESS) as local:
+        assert list(client.watch(search_id)) == list(islice(local, stored))
+
+
+def test_resumed_jobs_wait_for_memory(serve, stack):
+    large = ENDLESS | {"task": {"steps": 10}, "algorithm": {"kind": "ga", "population_size": 1500}}
+    with Client(serve().address) as client:
+        ids = [client.submit(**large) for _ in range(2)]
+        study_id = client.submit_study(search=large | {"seed": None, "task": {"steps": 10, "neurons": 4}})
+    stack.close()
+    with Client(serve(memory_mb=1).address) as client:
+        assert "--memory-mb" in wait_until(lambda: client.get_study(study_id).waiting_for)
+        (waiting,) = wait_until(lambda: [each for each in map(client.get, ids) if each.waiting_for])
+        client.cancel(next(each for each in ids if each != waiting.id))
+        wait_until(lambda: client.get(waiting.id).generations > waiting.generations)
+
+
+def test_a_search_whose_spec_cannot_be_read_fails_alone(serve, tmp_path):
+    with Store(tmp_path / "data") as store:
+        odd, sound = (store.create(SearchRecord(), SearchSpec.parse(SHORT)) for _ in range(2))
+        store.database.write([Entry(Part.SPEC, odd.number, 0, pack_job(odd, spec='{"from_the_future": 1}'))])
+    server = serve(metrics_port=0)
+    with Client(server.address) as client:
+        assert client.result(sound.id) == evowalk.search(**SHORT)
+        assert [record.spec is None for record in client.list_searches()] == [False, True]
+        assert "from_the_future" in client.cancel(odd.id).failure.message
+        for call in (client.watch, client.resume):
+            with refused("DATA_LOSS", "cannot be read"):
+                call(odd.id)
+        assert metric(server.metrics_port, 'evowalk_failures_total{of="search"}') == 1
+        evaluations = client.get(sound.id).summary.evaluations
+        wait_until(lambda: metric(server.metrics_port, "evowalk_evaluations_total") == evaluations)
+        assert metric(server.metrics_port, "evowalk_stored_bytes") > 4096
+        client.delete(odd.id)
+
+
+def test_told_measures_reach_the_summary(client):
+    search_id = client.submit(BOX, "ga", max_generations=0)
+    genomes = client.ask(search_id).genomes
+    scores = {"fitness": bowl(genomes), "first_gene": genomes[:, 0]}
+    summary = client.tell(search_id, 0, scores).summary
+    assert summary.measures == {"first_gene": summary.best_genome[0]}
+    with refused("ALREADY_EXISTS"):
+        client.tell(search_id, 0, scores | {"first_gene": genomes[:, 1]})
+
+
+def test_measures_are_the_local_ones(client):
+    genomes = np.random.default_rng(0).uniform(-1, 1, (5, 15))
+    np.testing.assert_equal(client.measure(genomes, "walker"), evowalk.measure(genomes, "walker"))
 
 
 @pytest.mark.parametrize("noisy", [False, True])

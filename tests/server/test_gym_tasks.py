@@ -7,7 +7,7 @@ import evowalk
 from evowalk.client.client import Client
 from evowalk.core.errors import TaskError
 from evowalk.searches.spec import SearchSpec
-from evowalk.searches.store import Store
+from evowalk.searches.store import SearchRecord, Store
 
 FEW = {"algorithm": {"kind": "ga", "population_size": 4}, "seed": 0, "max_generations": 1}
 BROKEN = {"kind": "gym", "env_id": "broken_pole:BrokenPole-v0"}
@@ -55,10 +55,11 @@ def test_a_listed_environment_that_raises_fails_its_own_search_alone(connect, im
 
 def test_a_search_is_not_resumed_once_its_id_is_off_the_list(serve, imported, tmp_path):
     with Store(tmp_path / "data") as store:
-        record, _ = store.create(SearchSpec.parse({"task": BROKEN}))
+        record = store.create(SearchRecord(), SearchSpec.parse({"task": BROKEN, "seed": 0}))
     server = serve(metrics_port=0)
     assert metric(server.metrics_port, "evowalk_searches") == 0
     with Client(server.address) as client:
+        assert "--allow-env" in client.get(record.id).waiting_for
         assert client.cancel(record.id).state == "cancelled"
     assert not imported.exists()
 

@@ -18,13 +18,13 @@ ENDLESS = SHORT | {"max_generations": 10**12}
 
 
 def order_of_turns(seconds_used):
-    """Queue jobs with these pasts for the only core, and return the order in which they get it."""
+    """Queue shares with these pasts for the only core, and return the order in which they get it."""
     scheduler, order = Scheduler(1, 100, 0), []
 
     def take_turn(seconds):
-        with scheduler.admit() as job:
-            job.seconds = seconds
-            with job.working():
+        with scheduler.admit() as share:
+            share.seconds = seconds
+            with share.working():
                 order.append(seconds)
 
     with ThreadPoolExecutor(len(seconds_used)) as pool, scheduler.admit() as first, first.working():
@@ -34,32 +34,32 @@ def order_of_turns(seconds_used):
     return order
 
 
-def test_short_and_long_jobs_take_turns_so_that_neither_starves():
+def test_short_and_long_shares_take_turns_so_that_neither_starves():
     long = [SHORT_SECONDS + extra for extra in (9, 1, 5)]
     assert order_of_turns([*long, 0.3, 0.1, 0.2]) == [long[0], 0.1, long[1], 0.2, long[2], 0.3]
 
 
-def test_no_more_jobs_work_than_there_are_cores_and_all_get_turns():
+def test_no_more_shares_work_than_there_are_cores_and_all_get_turns():
     scheduler, working, counts = Scheduler(2, 100, 0), set(), []
     have_worked = set()
 
     def work(name):
-        with scheduler.admit() as job, job.working():
+        with scheduler.admit() as share, share.working():
             have_worked.add(name)
             while len(have_worked) < 6:
                 working.add(name)
                 time.sleep(0.002)
                 counts.append(len(working))
                 working.remove(name)
-                job.workers.pause()
+                share.workers.pause()
 
     with ThreadPoolExecutor(6) as pool:
         list(pool.map(work, range(6)))
     assert max(counts) == 2
-    assert (scheduler.jobs, scheduler.working, scheduler.waiting) == (0, 0, 0)
+    assert (scheduler.admitted, scheduler.working, scheduler.waiting) == (0, 0, 0)
 
 
-def test_a_waiting_job_is_cancelled_without_waiting_for_its_turn():
+def test_a_waiting_share_is_cancelled_without_waiting_for_its_turn():
     scheduler = Scheduler(1, 2, 0)
     with scheduler.admit() as first, first.working(), scheduler.admit() as second:
         threading.Timer(0.05, second.cancel).start()
@@ -68,13 +68,13 @@ def test_a_waiting_job_is_cancelled_without_waiting_for_its_turn():
         assert (scheduler.working, scheduler.waiting) == (1, 0)
 
 
-def test_a_lone_job_gets_every_core():
+def test_a_lone_share_gets_every_core():
     scheduler = Scheduler(8, 2, 0)
     with scheduler.admit() as first, first.working(), scheduler.admit() as second, second.working():
         assert (first.workers.threads, second.workers.threads) == (8, 4)
 
 
-def test_memory_comes_free_when_a_job_closes():
+def test_memory_comes_free_when_a_share_closes():
     scheduler = Scheduler(1, 2, 100)
     with scheduler.admit() as second:
         with scheduler.admit() as first:

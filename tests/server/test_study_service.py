@@ -95,7 +95,7 @@ def test_a_plain_grpc_client_gets_whole_rows(stub, client):
     assert responses[0].spec.seed == study.seed < 2**53
     assert responses[-1].study.done == 2
     columns = set(client.study_table(study.id).columns) - {"task.angle_sensor", "spec", "study_seed"}
-    assert columns == set(pb.StudyRow.DESCRIPTOR.fields_by_name) - {"grid", "winner"}
+    assert columns == set(pb.StudyRow.DESCRIPTOR.fields_by_name) - {"grid", "winner", "measures"}
 
 
 def test_a_request_id_makes_one_study(client, stub):
@@ -145,17 +145,15 @@ def test_a_watcher_sees_each_row_once_across_a_kill(tmp_path):
     assert StudyTable(sorted(rows, key=lambda row: row["row"]), ["task.steps"]) == uneven_table()
 
 
-def test_a_full_store_fails_the_study_and_keeps_its_rows(tmp_path):
-    with Server(tmp_path / "data", "--cores", "1", "--quota-mb", "0.6") as server:
-        client = server.client()
-        search = {"task": {"steps": 10}, "algorithm": "random", "max_evaluations": 1}
-        study_id, rows = client.submit_study(search=search, replicates=2000), []
-        with pytest.raises(ServiceError, match="quota") as failed:
-            rows.extend(row for news in client.watch_study(study_id) for row in news.rows)
-        assert failed.value.code == Code.RESOURCE_EXHAUSTED
-        study = client.get_study(study_id)
-        assert (study.state, study.done) == ("failed", len(rows))
-        assert rows
+def test_a_study_waits_at_the_quota_and_goes_on_when_there_is_room(connect):
+    client = connect(cores=1, quota_mb=1.5)
+    filler = client.submit("walker", "ga", max_generations=10**9, record_population=True)
+    wait_until(lambda: client.get(filler).waiting_for)
+    search = {"task": {"steps": 10}, "algorithm": "random", "max_evaluations": 1}
+    study_id = client.submit_study(search=search, replicates=800)
+    assert "quota" in wait_until(lambda: client.get_study(study_id).waiting_for)
+    client.delete(filler)
+    assert client.study_table(study_id)["row"].tolist() == list(range(800))
 
 
 @pytest.mark.parametrize(

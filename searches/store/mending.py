@@ -1,0 +1,58 @@
+"""Puts the jobs of a rebuilt file in order, so that what they lost is made again."""
+
+import logging
+from dataclasses import replace
+
+from ...core.generation import StopReason
+from . import blocks
+from .codec import decode
+from .database import Database, Entry, Part
+from .record import Job, SearchRecord, SearchState, pack_job, unpack_job
+
+_log = logging.getLogger("evowalk")
+
+
+def mend(database: Database) -> None:
+    """Make each job's record agree with the entries that it still has. A crash only makes this run again."""
+    for number in sorted({job for job, _ in database.sizes} - {0}):
+        spec = database.last(Part.SPEC, number) or database.last(Part.SPEC_COPY, number)
+        # A spec comes with the record that its job began with.
+        if not (record := database.last(Part.RECORD, number) or spec):
+            _log.warning("Stored job number %d is damaged past repair, and is left out.", number)
+            database.write([], [(number, part) for part in Part], flush=False)
+            continue
+        found = unpack_job(record.data)
+        job = _search(database, found) if isinstance(found, SearchRecord) else _study(database, found)
+        if job != found:
+            _log.warning("Part of %s %s is damaged, and is made again when it runs.", job.kind, job.id)
+        if job.state is SearchState.FINISHED and (job != found or job.in_doubt):
+            job = replace(job, state=SearchState.RUNNING)
+        copies = [spec._replace(part=part) for part in (Part.SPEC, Part.SPEC_COPY)] if spec else []
+        mended = Entry(Part.RECORD, number, job.steps, pack_job(job))
+        database.write([mended, *copies], [(number, Part.RECORD)], flush=False)
+    database.write([], [(0, Part.UNMENDED)])
+
+
+def _search(database: Database, search: SearchRecord) -> SearchRecord:
+    stored = end = 0
+    for entry in database.entries(Part.ITEMS, search.number):
+        count = len(blocks.unpack(entry.data))
+        stored, end = stored + count, entry.position + count
+    done, steps = max(search.done, end), search.steps
+    if told := database.last(Part.TOLD, search.number):
+        steps = max(steps, told.position + 1)
+    if (checkpoint := database.last(Part.CHECKPOINT, search.number)) and checkpoint.position >= steps:
+        done, steps = max(done, decode(checkpoint.data)["done"]), checkpoint.position
+    if (done, steps) != (search.done, search.steps):  # Its record was lost, or is an earlier one.
+        search = replace(search, done=done, steps=max(steps, 1), summary=None, latest=None, in_doubt=True)
+    has_finished = search.summary and search.summary.stop_reason is not StopReason.CANCELLED
+    lacks_checkpoint = search.steps and not (checkpoint or search.ended or has_finished)
+    return replace(search, in_doubt=True) if stored < done or lacks_checkpoint else search
+
+
+def _study(database: Database, study: Job) -> Job:
+    rows = list(database.entries(Part.ITEMS, study.number))
+    if rows and rows[-1].position >= len(rows):
+        closed_up = [row._replace(position=position) for position, row in enumerate(rows)]
+        database.write(closed_up, [(study.number, Part.ITEMS)], flush=False)
+    return replace(study, done=len(rows))

@@ -1,0 +1,212 @@
+"""Starts, resumes and stops stored jobs. Each has a thread of its own, which takes turns on the cores."""
+
+import logging
+import threading
+from collections.abc import Iterable
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from time import monotonic
+from typing import Any, Protocol
+
+from ..client.errors import BusyError
+from ..core.errors import CancelledError, EvowalkError
+from ..searches.store import DamagedError, Failure, Job, JobStateError, NotFoundError, Store
+from ..searches.store.store import JobT
+from .logs import log
+from .metrics import Metrics
+from .scheduler import Scheduler, Share
+
+# A job stops at its next pause, unless it is compiling.
+_RELEASE_SECONDS = 0.5
+_RETRY_SECONDS = 0.5
+
+
+class Attempt(ExitStack):
+    """A job's time at work in this process, and what it holds until that ends.
+
+    Attributes:
+        shares: Its places on the cores; at least one.
+    """
+
+    job: Any
+    thread: threading.Thread
+
+    def __init__(self, store: Store, scheduler: Scheduler, *, promised: bool = False) -> None:
+        super().__init__()
+        self.stopped = threading.Event()
+        self.scheduler = scheduler
+        self.shares: list[Share] = [self.enter_context(scheduler.admit(promised=promised))]
+        self._store = store
+
+    def stop(self) -> None:
+        """From another thread, make the work raise `CancelledError`."""
+        self.stopped.set()
+        for share in self.shares:
+            share.cancel()
+
+    def wait(self, cause: Exception) -> None:
+        """Show why the job cannot go on, and return when it is time to try again."""
+        if not self._store.running(self.job).waiting_for:
+            _log(self.job, "waiting", logging.WARNING, reason=str(cause))
+        self._store.note(self.job, waiting_for=str(cause))
+        if self.stopped.wait(_RETRY_SECONDS):
+            raise CancelledError
+
+    def reserve(self, size: int) -> None:
+        """Wait until the first share has this much memory set aside."""
+        while not self.shares[0].reserved and size:
+            try:
+                self.shares[0].reserve(size)
+            except BusyError as error:
+                self.wait(error)
+        self._store.note(self.job, waiting_for="")
+
+
+class Work(Protocol):
+    """What sets one kind of job apart."""
+
+    record: type[Job]
+    spec: type
+
+    def allow(self, spec: Any) -> None:
+        """Raise unless the operator allows all that a spec runs, and its code is here, unchanged."""
+
+    def accept(self, spec: Any, share: Share) -> Any:
+        """Return the record of a new job, with memory reserved. Refuse one that could only fail."""
+
+    def run(self, spec: Any, attempt: Attempt) -> None:
+        """Go on with a job, until it ends or needs a client."""
+
+
+class Supervisor:
+    """Keeps every running job of a store at work, and lets an error fail that job alone."""
+
+    def __init__(self, store: Store, scheduler: Scheduler, metrics: Metrics, works: Iterable[Work]) -> None:
+        self._store = store
+        self._scheduler = scheduler
+        self._metrics = metrics
+        self._works = {work.record: work for work in works}
+        self._attempts: dict[str, Attempt] = {}
+        # Held while a job starts or stops, so that it never runs twice.
+        self._lock = threading.Lock()
+
+    def create(self, kind: type[JobT], spec: Any, request_id: str) -> JobT:
+        """Store and start a job, or return the one that `request_id` made earlier."""
+        work, seeded = self._works[kind], spec.seeded()
+        if job := self._store.find(kind, request_id, spec):
+            return job
+        work.allow(spec)
+        with ExitStack() as unless_launched:
+            attempt = unless_launched.enter_context(Attempt(self._store, self._scheduler))
+            draft = replace(work.accept(seeded, attempt.shares[0]), request_id=request_id)
+            with self._lock:
+                if not (job := self._store.find(kind, request_id, spec)):
+                    job = self._store.create(draft, seeded)
+                    _log(job, "created")
+                    if not job.external:
+                        self._launch(job, attempt)
+                        unless_launched.pop_all()
+        return job
+
+    def resume(self, job: JobT) -> JobT:
+        """Go on with a job, if it was cancelled or has failed."""
+        if not job.resumable:
+            return job
+        work = self._works[type(job)]
+        work.allow(spec := self._store.spec(job, work.spec))
+        with ExitStack() as unless_launched:
+            attempt = unless_launched.enter_context(Attempt(self._store, self._scheduler))
+            if job.external:  # This only restores it, so the caller learns at once if that fails.
+                attempt.job = job
+                work.run(spec, attempt)
+            with self._lock:
+                if self._store.get(job.id).resumable:
+                    _log(job := self._store.resume(job), "resumed", done=job.done)
+                    if not job.external:
+                        self._launch(job, attempt)
+                        unless_launched.pop_all()
+        return self._store.get(job.id, type(job))
+
+    def resume_all(self) -> None:
+        """Go on with each job that a stop or a crash interrupted, oldest first."""
+        for job in reversed([job for job in self._store.jobs(Job) if not job.ended]):
+            work = self._works[type(job)]
+            try:
+                work.allow(self._store.spec(job, work.spec))
+            except DamagedError as error:
+                self._fail(job, error)
+            except EvowalkError as error:  # It waits for a start with other settings, or other code.
+                _log(job, "waiting", logging.WARNING, reason=str(error))
+                self._store.note(job, waiting_for=str(error))
+            else:
+                if job.in_doubt or not job.external:
+                    _log(job, "resumed", done=job.done)
+                    with self._lock:
+                        self._launch(job, Attempt(self._store, self._scheduler, promised=True))
+
+    def cancel(self, job: JobT) -> JobT:
+        """End a job, and keep what it has stored."""
+        with self._lock:
+            job, attempt = self._store.cancel(job), self._attempts.get(job.id)
+        _release(attempt)
+        return job
+
+    def delete(self, job: Job) -> None:
+        """End a job, and remove it."""
+        self._store.delete(job)
+        _release(self._attempts.get(job.id))
+        _log(job, "deleted")
+
+    def suspend_all(self) -> None:
+        """Stop every job, to be resumed at the next start."""
+        for attempt in list(self._attempts.values()):
+            attempt.stop()
+
+    def join(self, seconds: float) -> None:
+        """Give the jobs this long to stop."""
+        self.suspend_all()
+        deadline = monotonic() + seconds
+        for attempt in list(self._attempts.values()):
+            attempt.thread.join(max(0, deadline - monotonic()))
+
+    def _launch(self, job: Job, attempt: Attempt) -> None:
+        attempt.job, earlier = job, self._attempts.get(job.id)
+        # A daemon, so that a job that is compiling cannot delay the exit.
+        attempt.thread = threading.Thread(target=self._run, args=(attempt, earlier), name=job.id, daemon=True)
+        attempt.thread.start()
+        self._attempts[job.id] = attempt
+
+    def _run(self, attempt: Attempt, earlier: Attempt | None) -> None:
+        job, work = attempt.job, self._works[type(attempt.job)]
+        with suppress(NotFoundError), attempt:
+            if earlier:
+                earlier.thread.join()
+            try:
+                with suppress(CancelledError, NotFoundError, JobStateError):
+                    work.run(self._store.spec(job, work.spec), attempt)
+                job = self._store.get(job.id)
+                _log(job, job.state if job.ended else "suspended")
+            except Exception as error:
+                # Whatever breaks while it is being stopped is no fault of the job.
+                if not (attempt.stopped.is_set() or isinstance(error, NotFoundError)):
+                    self._fail(job, error)
+        with self._lock:
+            if self._attempts.get(job.id) is attempt:
+                del self._attempts[job.id]
+
+    def _fail(self, job: Job, error: Exception) -> None:
+        bug = None if isinstance(error, EvowalkError) else error
+        _log(job, "failed", logging.ERROR if bug else logging.WARNING, error=bug, reason=str(error))
+        self._metrics.failures.labels(job.kind).inc()
+        self._store.fail(job, Failure.of(error))
+
+
+def _release(attempt: Attempt | None) -> None:
+    """Free a job's place in the queue, so that the caller's next job can take it."""
+    if attempt:
+        attempt.stop()
+        attempt.thread.join(_RELEASE_SECONDS)
+
+
+def _log(job: Job, event: str, level: int = logging.INFO, **fields: Any) -> None:
+    log(f"{job.kind} {event}", level, **{job.kind: job.id}, **fields)

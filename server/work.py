@@ -1,0 +1,141 @@
+"""How a stored search runs, and how a stored study does. See `supervisor.Work`."""
+
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from functools import partial
+
+from ..client.errors import BusyError
+from ..core.errors import CancelledError
+from ..searches.spec import SearchSpec
+from ..searches.store import SearchRecord, Store, StudyRecord
+from ..searches.store.runner import advance, patiently, restore
+from ..searches.studies.backlog import Backlog
+from ..searches.studies.batch import RowSearch, run_batch
+from ..searches.studies.cluster import run_on_cluster
+from ..searches.studies.local import run_on
+from ..searches.studies.results import Pace
+from ..searches.studies.spec import StudySpec
+from ..searches.studies.stored import add_rows, stored_rows
+from .admission import Admission, refuse_external
+from .live import search_bytes, started
+from .metrics import Metrics
+from .scheduler import Share
+from .settings import ServerSettings
+from .supervisor import Attempt
+
+# What a study's search takes while it waits for its turn.
+_WAITING_BYTES = 200
+
+
+@dataclass
+class SearchWork:
+    """Advances a search from its checkpoint."""
+
+    record = SearchRecord
+    spec = SearchSpec
+
+    store: Store
+    admission: Admission
+    metrics: Metrics
+
+    def allow(self, spec: SearchSpec) -> None:
+        self.admission.check(spec)
+        spec.loaded(same_code=True)
+
+    def accept(self, spec: SearchSpec, share: Share) -> SearchRecord:
+        with started(spec, share):
+            return SearchRecord(external=spec.task.needs.caller)
+
+    def run(self, spec: SearchSpec, attempt: Attempt) -> None:
+        spec, (share,) = spec.loaded(same_code=True), attempt.shares
+        if not share.reserved:
+            with share.working():
+                size = search_bytes(spec, spec.task.genes)
+            attempt.reserve(size)
+
+        def wait(cause: Exception) -> None:
+            with share.resting():
+                attempt.wait(cause)
+
+        with share.working(), closing((loop := spec.start(share.workers)).problem):
+            search = restore(self.store, self.store.get(attempt.job.id, SearchRecord), loop, wait)
+            counted = search.latest.evaluations if search.latest else 0
+            for generations in () if search.external else advance(self.store, search, loop, wait):
+                self.metrics.evaluations.inc(generations[-1].evaluations - counted)
+                counted = generations[-1].evaluations
+                share.pause()
+
+
+@dataclass
+class StudyWork:
+    """Runs a study's missing rows, on the cores that searches use too or on a Dask cluster."""
+
+    record = StudyRecord
+    spec = StudySpec
+
+    store: Store
+    admission: Admission
+    metrics: Metrics
+    settings: ServerSettings
+
+    def allow(self, spec: StudySpec) -> None:
+        for cell in spec.cells:
+            self.admission.check(cell.search)
+            refuse_external(cell.search.loaded(same_code=True).task)
+
+    def accept(self, spec: StudySpec, share: Share) -> StudyRecord:
+        with share.working():
+            spec.check_runnable(share.workers)
+        share.reserve(_WAITING_BYTES * spec.size + _largest(spec, share, self.settings.cluster_now()))
+        return StudyRecord(seed=spec.seed or 0, total=spec.size)
+
+    def run(self, spec: StudySpec, attempt: Attempt) -> None:
+        cluster, study = self.settings.cluster_now(), self.store.running(attempt.job)
+        size = _largest(spec, attempt.shares[0], cluster)
+        attempt.reserve(_WAITING_BYTES * spec.size + size)
+        missing = set(range(spec.size)) - {row["row"] for row, _ in stored_rows(self.store, study)}
+        # The more cores the better, but one is enough.
+        with suppress(BusyError):
+            while not cluster and len(attempt.shares) < min(attempt.scheduler.cores, len(missing)):
+                attempt.shares.append(attempt.enter_context(attempt.scheduler.admit(size=size)))
+        backlog, pace = Backlog(spec, missing), Pace(study.done, spec.size)
+        runners = [_Turns(share, self.store, attempt) for share in attempt.shares]
+        with closing(run_on_cluster(cluster, backlog) if cluster else run_on(runners, backlog)) as batches:
+            for rows in batches:
+                if attempt.stopped.is_set():
+                    raise CancelledError
+                if rows:
+                    left = pace.progress(study.done + len(rows)).seconds_left
+                    study = patiently(partial(add_rows, self.store, study, rows, left), attempt.wait)
+                    self.metrics.evaluations.inc(sum(int(row.get("evaluations") or 0) for row in rows))
+                    self.metrics.failures.labels("row").inc(sum(bool(row.get("error")) for row in rows))
+
+
+@dataclass
+class _Turns:
+    """A study's `Runner` that takes turns on the server's cores."""
+
+    share: Share
+    store: Store
+    attempt: Attempt
+
+    def prepare(self) -> None:
+        # Rows that cannot be stored would only pile up.
+        while self.store.get(self.attempt.job.id).waiting_for and not self.attempt.stopped.wait(0.2):
+            pass
+
+    def run(self, batch: list[RowSearch]) -> list[RowSearch]:
+        with self.share.working():
+            return run_batch(batch, self.share.workers)
+
+    def cancel(self) -> None:
+        self.share.cancel()
+
+
+def _largest(spec: StudySpec, share: Share, cluster: str | None) -> int:
+    """Return the most memory that one of a study's searches takes here."""
+    if cluster:
+        return 0
+    with share.working():
+        searches = (cell.search.loaded(same_code=True) for cell in spec.cells)
+        return max(search_bytes(search, search.task.genes) for search in searches)

@@ -1,0 +1,138 @@
+"""Real files with a zeroed sector, a flipped bit or a lost end. What they give is right, or they say why not."""
+
+import logging
+import random
+import sqlite3
+from contextlib import closing
+
+import pytest
+from stored_jobs import create, history, run_stored, stored
+
+import evowalk
+from evowalk.core.workers import Workers
+from evowalk.searches.spec import SearchSpec
+from evowalk.searches.store import (
+    DamagedError,
+    SearchRecord,
+    Store,
+    StoreError,
+    StudyRecord,
+    ask,
+    runner,
+    tell,
+)
+from evowalk.searches.store.database import Part
+from evowalk.searches.store.store import FILE_NAME
+from evowalk.searches.studies.journal import Journal
+from evowalk.searches.studies.spec import StudySpec
+from evowalk.searches.studies.stored import add_rows, stored_rows
+
+SECTOR = 512
+GA = {"kind": "ga", "population_size": 40}
+WALK = SearchSpec.parse({"task": {"steps": 20}, "algorithm": GA, "seed": 0, "max_generations": 6})
+BOX = WALK.replace(task=evowalk.objective(lower=[-1] * 3, upper=[1] * 3))
+ROWS = [{"row": row, "best_genome": str(row) * 500, "spec": None} for row in range(10)]
+
+
+def bowl(genomes):
+    return -(genomes**2).sum(axis=1)
+
+
+def zeroed(data, start):
+    return data[:start] + bytes(SECTOR) + data[start + SECTOR :]
+
+
+def damages(data, every=1):
+    """Yield the bytes with sectors zeroed in turn, then with seeded flips, then cut short."""
+    rng = random.Random(0)
+    for start in range(0, len(data), SECTOR):
+        if (start // SECTOR % every == 0) and any(data[start : start + SECTOR]):
+            yield zeroed(data, start)
+    for at in rng.sample([at for at in range(100, len(data)) if data[at]], 30):
+        yield data[:at] + bytes([data[at] ^ 1 << rng.randrange(8)]) + data[at + 1 :]
+    yield from (data[: len(data) - lost] for lost in (1, 700, 4096))
+
+
+def drive(store, search, batches=10**9):
+    """Tell an external search this many batches."""
+    while not search.ended and search.steps < batches:
+        batch = ask(store, search, Workers(1))
+        search = tell(store, search, batch.number, bowl(batch.genomes), Workers(1))
+    return search
+
+
+def half_way(store, spec):
+    search, loop = create(store, spec), spec.start(Workers(1))
+    for _ in range(4):
+        search = runner.commit(store, search, loop, [loop.step()], runner.refuse)
+    return search
+
+
+def test_a_data_folder_keeps_what_is_whole_and_makes_the_rest_again(tmp_path, caplog):
+    with Store(tmp_path / "whole") as store:
+        walks = [half_way(store, WALK), run_stored(store, create(store, WALK))]
+        told = drive(store, create(store, BOX), batches=3)
+        study = store.create(StudyRecord(total=10), StudySpec.parse({"replicates": 10, "seed": 0}))
+        add_rows(store, study, ROWS, None)
+    walked = evowalk.search(WALK, threads=1)
+    boxed = evowalk.search(BOX.replace(task=evowalk.objective(bowl, lower=[-1] * 3, upper=[1] * 3)))
+    repairs = refusals = 0
+    for number, data in enumerate(damages((tmp_path / "whole" / FILE_NAME).read_bytes(), every=2)):
+        caplog.clear()
+        (folder := tmp_path / str(number)).mkdir()
+        (folder / FILE_NAME).write_bytes(data)
+        with Store(folder) as store:
+            for search in walks:
+                if not store.get(search.id).ended:
+                    run_stored(store, search)
+                assert stored(store, search) == walked
+            try:
+                drive(store, store.get(told.id))
+                assert history(store, told) == boxed.history or "unchecked" in caplog.text
+            except DamagedError:
+                refusals += 1
+            study = store.get(study.id)
+            rows = [row for row, _ in stored_rows(store, study)]
+            assert all(row in ROWS for row in rows)
+            assert (study.done, study.ended) == (len(rows), len(rows) == len(ROWS))
+            assert rows == ROWS or "was damaged" in caplog.text
+        repairs += (folder / f"{FILE_NAME}.damaged").exists()
+    assert repairs > number / 2
+    assert refusals < number / 20
+
+
+def test_a_journal_keeps_its_whole_rows(tmp_path, caplog):
+    with closing(Journal(tmp_path / "t.csv")) as journal:
+        journal.add(ROWS * 3)
+    for data in damages(journal.path.read_bytes()):
+        caplog.clear()
+        journal.path.write_bytes(data)
+        with closing(Journal(tmp_path / "t.csv")) as journal:
+            rows = journal.rows()
+            journal.add(ROWS[:1])
+            assert journal.rows() == rows + ROWS[:1]
+        assert all(row in ROWS for row in rows)
+        assert len(rows) >= 30 - 7  # A page holds seven.
+        assert len(rows) == 30 or [record.levelno for record in caplog.records] == [logging.WARNING]
+
+
+def test_a_journal_refuses_a_file_of_another_kind(tmp_path):
+    Store(tmp_path).close()
+    with closing(sqlite3.connect(tmp_path / "other")) as other:
+        other.executescript("CREATE TABLE notes (text); PRAGMA user_version = 1")
+    path = tmp_path / "t.csv.partial"
+    for data in (b"x", b"notes\n" * 999, *((tmp_path / name).read_bytes() for name in (FILE_NAME, "other"))):
+        path.write_bytes(data)
+        with pytest.raises(StoreError, match="not a study's journal"):
+            Journal(tmp_path / "t.csv")
+        assert path.read_bytes() == data
+
+
+def test_a_seed_that_leads_elsewhere_is_not_passed_off_as_the_stored_search(tmp_path):
+    with Store(tmp_path) as store:
+        search = half_way(store, WALK)
+        before = history(store, search)
+        store.database.write([], [(search.number, Part.CHECKPOINT)])
+        with pytest.raises(DamagedError, match="another history"):
+            runner.restore(store, search, WALK.replace(seed=1).start(Workers(1)))
+        assert history(store, store.get(search.id, SearchRecord)) == before

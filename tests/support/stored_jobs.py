@@ -1,0 +1,34 @@
+"""Drives a store's searches as a server would, without one."""
+
+from contextlib import closing, suppress
+
+from evowalk.core.errors import CancelledError
+from evowalk.core.workers import Workers
+from evowalk.searches.result import Result
+from evowalk.searches.spec import SearchSpec
+from evowalk.searches.store import SearchRecord, runner
+
+
+def create(store, spec):
+    return store.create(SearchRecord(external=spec.task.needs.caller), spec)
+
+
+def run_stored(store, search, workers=None):
+    """Run a search until it ends, needs a client, or its workers ask for a shutdown."""
+    loop = store.spec(search, SearchSpec).start(workers or Workers(1))
+    with closing(loop.problem), suppress(CancelledError):
+        search = runner.restore(store, store.get(search.id), loop)
+        if not search.external:
+            list(runner.advance(store, search, loop, runner.refuse))
+    return store.get(search.id)
+
+
+def history(store, search, start=0):
+    generations = []
+    while block := runner.read(store, search, start + len(generations)):
+        generations += block
+    return generations
+
+
+def stored(store, search):
+    return Result.of(store.spec(search, SearchSpec), store.get(search.id).summary, history(store, search))
