@@ -1,4 +1,4 @@
-"""Real files with a zeroed sector, a flipped bit or a lost end. What they give is right, or they say why not."""
+"""Real files with a zeroed sector, a flipped bit or a lost end. They give what is right, or say why."""
 
 import logging
 import random

@@ -191,9 +191,10 @@ def test_a_search_resumed_elsewhere_is_marked(store, monkeypatch, commit_each_ge
 
 def test_cancel_wakes_a_watcher_and_keeps_the_checkpoint(store, commit_each_generation):
     search = create(store, spec_of(max_generations=9))
-    with ThreadPoolExecutor() as pool, pytest.raises(stores.JobStateError):
+    with ThreadPoolExecutor() as pool:
         watched = pool.submit(store.wait, search, 10**9, timeout=600)
-        run_stored(store, search, stopping_after(5, lambda: store.cancel(search)))
+        with pytest.raises(stores.JobStateError):
+            run_stored(store, search, stopping_after(5, lambda: store.cancel(search)))
     assert watched.result().state is SearchState.CANCELLED
     assert history(store, search) == unbroken(spec_of(max_generations=4)).history
     # Too little work to start again from the seed.
