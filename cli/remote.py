@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ..core.files import check_writable
-from ..searches.result import generation_to_json
+from ..core.files import check_output
+from ..searches.result import RESULT_FILE, generation_to_json
 from .connect import with_client
 from .follow import follow
 from .options import JsonOption, OutOption, SetOption
@@ -35,7 +35,7 @@ def submit(
     **fields: Any,
 ) -> None:
     """Start a search that the server stores and goes on with, and print its id."""
-    search_id = client.submit(build_spec(spec_file, fields, settings), request_id=request_id)
+    search_id = client.submit(build_spec(spec_file, fields, settings, elsewhere=True), request_id=request_id)
     typer.echo(json.dumps(_to_json(client.get(search_id))) if as_json else search_id)
 
 
@@ -77,7 +77,7 @@ def watch(
 ) -> None:
     """Follow a stored search to its end, and print its result. Ctrl-C leaves it running."""
     if out is not None:
-        check_writable(out)
+        check_output(out, RESULT_FILE)
     follow(client.watch(search_id, from_generation), as_json=as_json, out=out)
 
 

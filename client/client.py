@@ -1,16 +1,17 @@
 """The Python client. Its searches take the same arguments as local ones, and give the same results."""
 
 import uuid
-from collections.abc import Generator, Iterator, Mapping, Sized
-from contextlib import closing
+from collections.abc import Callable, Generator, Iterator, Mapping, Sized
+from contextlib import closing, suppress
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from grpc import StatusCode
+from grpc import RpcError, StatusCode
 
 from ..core.arrays import FloatArray, as_floats, as_scores
 from ..core.errors import InputError
+from ..core.generation import Summary
 from ..core.limits import MAX_INTEGER
 from ..searches.result import Result
 from ..searches.run import Algorithm, Task, spec_from_arguments
@@ -25,6 +26,8 @@ from .errors import ServiceError
 from .studies import StudyClient
 
 Events = Generator[SearchEvent, None, None]
+
+_ASK_SECONDS = 2
 
 
 class Client(StudyClient):
@@ -91,15 +94,30 @@ class Client(StudyClient):
             raise InputError("from_generation", f"give 0 to {MAX_INTEGER}, not {from_generation}")
         request = pb.WatchSearchRequest(search_id=search_id, from_generation=from_generation)
 
+        has_winner = False
+
+        def so_far() -> Summary | None:
+            """A stream that starts late may not have seen the winner, so the server is asked, once."""
+            if from_generation and not has_winner:
+                with suppress(RpcError, ValueError):
+                    asked = pb.GetSearchRequest(search_id=search_id)
+                    search = messages.search_from(self._stub.GetSearch(asked, timeout=_ASK_SECONDS).search)
+                    return search.summary or (
+                        search.latest and Summary.up_to(search.latest, search.latest.best_genome, None)
+                    )
+            return None
+
         def events() -> Events:
+            nonlocal has_winner
             with closing(self._resumed(self._stub.WatchSearch, lambda: request)) as responses:
                 for response in responses:
                     for event in response.events:
                         if event.HasField("generation"):
                             request.from_generation += 1
+                            has_winner = has_winner or bool(event.generation.best_genome)
                         yield event
 
-        return _stream_of(events())
+        return _stream_of(events(), so_far)
 
     def result(self, search_id: str) -> Result:
         """Wait for a stored search to end, and return its result."""
@@ -174,10 +192,10 @@ def _spec_message(task: Task | SearchSpec, algorithm: Algorithm | None, settings
     return messages.spec_message(spec_from_arguments(task, algorithm, settings, elsewhere=True))
 
 
-def _stream_of(events: Events) -> Stream:
+def _stream_of(events: Events, so_far: Callable[[], Summary | None] | None = None) -> Stream:
     """Wait for the first event, so that a refusal is raised at once."""
     spec = messages.spec_from(next(events).started)
-    return Stream(spec, _generations(events, spec))
+    return Stream(spec, _generations(events, spec), so_far)
 
 
 def _generations(events: Events, spec: SearchSpec) -> Source:

@@ -30,8 +30,8 @@ def spec_message(spec: SearchSpec) -> specs_pb2.SearchSpec:
 
 
 def spec_from(message: Any) -> SearchSpec:
-    """Return the spec of a `SearchSpec` message, or of a request with the same fields. No file is read."""
-    return SearchSpec.parse(read_fields(message), folder=None).accepted()
+    """Return the spec that a server has sent. No file is read, and no code imported."""
+    return SearchSpec.from_stored(read_fields(message))
 
 
 def chunks(rows: int, genes: int) -> Iterator[slice]:

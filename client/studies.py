@@ -20,7 +20,7 @@ from ..v1 import study_service_pb2 as pb
 from ..v1.study_service_pb2_grpc import StudyServiceStub
 from .connection import Connection
 from .errors import ServiceError
-from .study_messages import row_from, study_from, study_spec_from, study_spec_message
+from .study_messages import row_from, study_fields, study_from, study_spec_message
 
 
 class StudyNews(NamedTuple):
@@ -101,7 +101,7 @@ class StudyClient(Connection):
         with closing(self._resumed(self._studies.WatchStudy, lambda: request)) as responses:
             spec = None
             for response in responses:
-                spec = spec or study_spec_from(response.spec)
+                spec = spec or StudySpec.from_stored(study_fields(response.spec))
                 request.skip_rows += len(response.rows)
                 yield StudyNews(
                     study_from(response.study), spec, [row_from(row, spec) for row in response.rows]

@@ -3,37 +3,35 @@
 import json
 from typing import Any
 
-from google.protobuf import json_format
-from google.protobuf.struct_pb2 import Value
-
 from ..core.errors import InputError
 from ..searches.store import StudyRecord
+from ..searches.studies.columns import measure_columns, measures_of
 from ..searches.studies.spec import StudySpec
-from ..searches.studies.table import WINNER_PREFIX, Row, genome_text, measure_columns, measures_of
+from ..searches.studies.table import WINNER_PREFIX, Row, genome_text
 from ..v1 import study_service_pb2 as pb
 from .messages import job_from, job_message, spec_message
-from .spec_messages import read_fields
+from .spec_messages import json_from, json_message, read_fields
 
 _SCALARS = set(pb.StudyRow.DESCRIPTOR.fields_by_name) - {"grid", "winner", "best_genome", "measures"}
 
 
 def study_spec_message(spec: StudySpec) -> pb.StudySpec:
     """Return a study's spec."""
-    grid = [pb.GridAxis(path=path, values=map(_value_message, values)) for path, values in spec.grid.items()]
+    grid = [pb.GridAxis(path=path, values=map(json_message, values)) for path, values in spec.grid.items()]
     return pb.StudySpec(
         search=spec_message(spec.search), grid=grid, replicates=spec.replicates, seed=spec.seed
     )
 
 
-def study_spec_from(message: pb.StudySpec) -> StudySpec:
-    """Return the spec in a message. Nothing in it can name a file to read."""
-    grid = {axis.path: [_value_from(value, axis.path) for value in axis.values] for axis in message.grid}
+def study_fields(message: pb.StudySpec) -> dict[str, Any]:
+    """Return the fields of the spec in a message."""
+    grid = {
+        axis.path: [json_from(value, f"grid.{axis.path}") for value in axis.values] for axis in message.grid
+    }
     if len(grid) < len(message.grid):
         raise InputError("grid", "two axes have the same path; give each field one list")
     given = {name: getattr(message, name) for name in ("replicates", "seed") if message.HasField(name)}
-    return StudySpec.parse(
-        {"search": read_fields(message.search, "search."), "grid": grid} | given, folder=None
-    )
+    return {"search": read_fields(message.search, "search."), "grid": grid} | given
 
 
 def study_message(record: StudyRecord) -> pb.Study:
@@ -50,7 +48,7 @@ def row_message(row: dict[str, Any], spec: StudySpec) -> pb.StudyRow:
     """Return a row of the study `spec`."""
     winner = (name for name in row if name.startswith(WINNER_PREFIX))
     return pb.StudyRow(
-        grid={path: _value_message(row[path]) for path in spec.grid},
+        grid={path: json_message(row[path]) for path in spec.grid},
         winner={name.removeprefix(WINNER_PREFIX): row[name] for name in winner},
         measures=measures_of(row),
         best_genome=json.loads(row.get("best_genome") or "[]"),
@@ -67,17 +65,3 @@ def row_from(message: pb.StudyRow, spec: StudySpec) -> Row:
         **measure_columns(dict(sorted(message.measures.items()))),
         "best_genome": genome_text(message.best_genome) if message.best_genome else None,
     }
-
-
-def _value_message(value: Any) -> Value:
-    # A `Value` holds numbers as doubles.
-    if isinstance(value, int) and value > 2**53:
-        value = str(value)
-    return json_format.ParseDict(value, Value())
-
-
-def _value_from(message: Value, path: str) -> Any:
-    try:
-        return json_format.MessageToDict(message)
-    except (ValueError, json_format.Error):
-        raise InputError(f"grid.{path}", "give finite numbers") from None

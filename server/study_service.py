@@ -7,7 +7,7 @@ from grpc import ServicerContext as Context
 
 from ..client.errors import failure_error
 from ..client.limits import CHUNK_BYTES, MAX_SPEC_BYTES
-from ..client.study_messages import row_message, study_message, study_spec_from, study_spec_message
+from ..client.study_messages import row_message, study_fields, study_message, study_spec_message
 from ..core.errors import InputError
 from ..searches.store import Store, StudyRecord
 from ..searches.studies.spec import StudySpec
@@ -30,7 +30,8 @@ class StudyService(StudyServiceServicer):
     def CreateStudy(self, request: pb.CreateStudyRequest, context: Context) -> pb.CreateStudyResponse:
         if request.spec.ByteSize() > MAX_SPEC_BYTES:
             raise InputError("spec", f"it is over {MAX_SPEC_BYTES // 2**20} MiB; split it, or run it locally")
-        study = self._supervisor.create(StudyRecord, study_spec_from(request.spec), request.request_id)
+        spec = StudySpec.parse(study_fields(request.spec), folder=None)
+        study = self._supervisor.create(StudyRecord, spec, request.request_id)
         return pb.CreateStudyResponse(study=study_message(study))
 
     def GetStudy(self, request: pb.GetStudyRequest, context: Context) -> pb.GetStudyResponse:

@@ -10,6 +10,7 @@ from typing import Any, Protocol
 
 from ..client.errors import BusyError
 from ..core.errors import CancelledError, EvowalkError
+from ..core.registry import blamed
 from ..searches.store import DamagedError, Failure, Job, JobStateError, NotFoundError, Store
 from ..searches.store.store import JobT
 from .logs import log
@@ -195,6 +196,7 @@ class Supervisor:
                 del self._attempts[job.id]
 
     def _fail(self, job: Job, error: Exception) -> None:
+        error = blamed(error)
         bug = None if isinstance(error, EvowalkError) else error
         _log(job, "failed", logging.ERROR if bug else logging.WARNING, error=bug, reason=str(error))
         self._metrics.failures.labels(job.kind).inc()

@@ -24,7 +24,7 @@ def encode(data: Any) -> bytes:
         if isinstance(value, np.generic):
             return value.item()
         if not isinstance(value, np.ndarray) or value.dtype.kind not in "biuf":
-            raise TypeError(f"{value!r} is not plain data")
+            raise TypeError(f"this {type(value).__name__} is not plain data")
         # The order is kept, because matrix products round differently in each.
         order: Any = "F" if np.isfortran(value) else "C"
         contents.append(value.ravel(order))

@@ -51,7 +51,7 @@ def checkpointed(spec: SearchSpec | None, folder: Path, workers: Workers) -> Str
         search = search or store.create(SearchRecord(request_id=_REQUEST_ID), spec)
         generations = _generations(store, search, loop, held.pop_all())
     next(generations)  # Once it has begun, closing it lets go of what it holds.
-    return Stream(spec, generations)
+    return Stream(spec, generations, lambda: store.get(search.id, SearchRecord).summary)
 
 
 def _resumable(store: Store, search: SearchRecord, asked: SearchSpec | None) -> SearchSpec:

@@ -10,6 +10,7 @@ from importlib.metadata import version
 from itertools import islice
 from typing import Any, TypeAlias, TypeVar
 
+from ...core.errors import InputError
 from ...core.generation import Generation, StopReason
 from ...core.lazy import deferred
 from ...optimizers.loop import Loop
@@ -155,7 +156,12 @@ def _blocks(search: SearchRecord, generations: Sequence[Generation]) -> list[Ent
 
 
 def _checkpoint(search: SearchRecord, loop: Loop, steps: int, done: int) -> Entry:
-    return Entry(Part.CHECKPOINT, search.number, steps, encode({"done": done, "state": loop.state()}))
+    saved = {"done": done, "state": loop.state()}
+    try:
+        return Entry(Part.CHECKPOINT, search.number, steps, encode(saved))
+    except TypeError as error:
+        remedy = "list only numbers, text and arrays in `saved`, or override `state` and `restore`"
+        raise InputError("algorithm", f"its state cannot be stored ({error}); {remedy}") from None
 
 
 def _headline(loop: Loop, generation: Generation) -> Generation:

@@ -165,6 +165,19 @@ def test_a_search_whose_spec_cannot_be_read_fails_alone(serve, tmp_path):
         client.delete(odd.id)
 
 
+def test_a_watcher_that_starts_late_and_leaves_early_has_the_winner_and_no_false_breakthrough(client):
+    genomes = np.random.default_rng(0).uniform(-1, 1, (1, 3))
+    search_id = client.submit(BOX | {"breakthrough_fitness": 0.5}, "ga", initial_genomes=genomes)
+    for fitness in (1.0, 0.0, 0.0):
+        batch = client.ask(search_id)
+        client.tell(search_id, batch.number, fitness * (batch.genomes == genomes).all(axis=1))
+    with client.watch(search_id, from_generation=1) as late:
+        assert next(late).phase == 2
+    result = late.result()
+    assert (result.best_fitness, result.breakthrough_generation) == (1, None)
+    assert np.array_equal(result.best_genome, genomes[0])
+
+
 def test_told_measures_reach_the_summary(client):
     search_id = client.submit(BOX, "ga", max_generations=0)
     genomes = client.ask(search_id).genomes
