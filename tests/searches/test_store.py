@@ -197,8 +197,8 @@ def test_cancel_wakes_a_watcher_and_keeps_the_checkpoint(store, commit_each_gene
             run_stored(store, search, stopping_after(5, lambda: store.cancel(search)))
     assert watched.result().state is SearchState.CANCELLED
     assert history(store, search) == unbroken(spec_of(max_generations=4)).history
-    # Too little work to start again from the seed.
-    run_stored(store, store.resume(search), stopping_after(7))
+    assert run_stored(store, store.resume(search), stopping_after(2)).generations == 7
+    run_stored(store, search)
     assert stored(store, search) == unbroken(spec_of(max_generations=9))
 
 
