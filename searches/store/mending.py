@@ -7,7 +7,7 @@ from ...core.generation import StopReason
 from . import blocks
 from .codec import decode
 from .database import Database, Entry, Part
-from .record import Job, SearchRecord, SearchState, pack_job, unpack_job
+from .record import Job, SearchRecord, SearchState, StudyRecord, pack_job, unpack_job
 
 _log = logging.getLogger("evowalk")
 
@@ -25,7 +25,9 @@ def mend(database: Database) -> None:
         job = _search(database, found) if isinstance(found, SearchRecord) else _study(database, found)
         if job != found:
             _log.warning("Part of %s %s is damaged, and is made again when it runs.", job.kind, job.id)
-        if job.state is SearchState.FINISHED and (job != found or job.in_doubt):
+        if isinstance(job, StudyRecord) and job.done == job.total:
+            job = replace(job, state=SearchState.FINISHED)
+        elif job.state is SearchState.FINISHED and (job != found or job.in_doubt):
             job = replace(job, state=SearchState.RUNNING)
         copies = [spec._replace(part=part) for part in (Part.SPEC, Part.SPEC_COPY)] if spec else []
         mended = Entry(Part.RECORD, number, job.steps, pack_job(job))

@@ -74,17 +74,18 @@ def restore(store: Store, search: SearchRecord, loop: Loop, wait: Wait = refuse)
         changes: dict[str, Any] = {"state": SearchState.FINISHED} if finished else {}
         remade: list[Entry] = []
         try:
-            remade, changes["latest"] = _rerun(store, search, loop)
+            remade, latest = _rerun(store, search, loop)
         except DamagedError as error:
             if not (state or finished):
                 raise
             _log.warning("Note that %s. What is stored is used unchecked.", str(error).partition(";")[0])
             changes["resumed_elsewhere"] = True
         else:
-            state = None
+            state, done = None, latest.index + 1 if latest else 0
+            changes |= {"latest": latest, "done": done}
             changes |= {"summary": loop.summary()} if not finished or loop.stop_reason else {}
             changes |= {"state": SearchState.FINISHED} if loop.stop_reason else {}
-            remade += [] if "state" in changes else [_checkpoint(search, loop, search.steps, search.done)]
+            remade += [] if "state" in changes else [_checkpoint(search, loop, search.steps, done)]
         drop = [] if state else [Part.CHECKPOINT]
         write = partial(store.commit, search, remade, drop=drop, flush=True, in_doubt=False, **changes)
         search = patiently(write, wait)
@@ -196,10 +197,10 @@ def _rerun(store: Store, search: SearchRecord, loop: Loop) -> tuple[list[Entry],
         if len(made) < count or changed > _BLOCKS_IN_DOUBT * search.in_doubt:
             raise differs
         remade += _blocks(search, made) if made != stored else []
-    if search.external and any(generations):  # This also tells the batches of a generation under way.
-        raise differs
-    latest = _headline(loop, made[-1]) if made else None
+    # This also tells the batches of a generation under way. More generations come if the record was lost.
+    more = list(generations) if search.external else []
+    latest = _headline(loop, (more or made)[-1]) if more or made else None
     # It must arrive at one of the two copies of the last generation, if either is left.
-    if made != stored and latest != search.latest and (stored or search.latest):
+    if (more or made != stored) and latest != search.latest and (search.latest or (stored and not more)):
         raise differs
-    return remade, latest
+    return remade + _blocks(search, more), latest
