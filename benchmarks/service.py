@@ -17,7 +17,7 @@ import psutil
 from harness import best_seconds, print_table, processor
 
 import evowalk
-from evowalk.searches.store import Store
+from evowalk.searches.store import SearchRecord, Store
 from evowalk.v1.optimizer_service_pb2 import GetSearchRequest, WatchSearchRequest
 from evowalk.v1.optimizer_service_pb2_grpc import OptimizerServiceStub
 
@@ -119,7 +119,7 @@ def kills(server):
         server.kill()
         shown = len(seen)
         with Store(server.data) as store:
-            lost += max(0, shown - store.get(endless).generations)
+            lost += max(0, shown - store.get(endless, SearchRecord).generations)
         server.start()
     generations = client.cancel(endless).generations
     watcher.join()

@@ -102,9 +102,8 @@ class Client(StudyClient):
                 with suppress(RpcError, ValueError):
                     asked = pb.GetSearchRequest(search_id=search_id)
                     search = messages.search_from(self._stub.GetSearch(asked, timeout=_ASK_SECONDS).search)
-                    return search.summary or (
-                        search.latest and Summary.up_to(search.latest, search.latest.best_genome, None)
-                    )
+                    if last := search.latest:
+                        return search.summary or Summary.up_to(last, last.best_genome, None)
             return None
 
         def events() -> Events:

@@ -203,7 +203,7 @@ def search_message(record: SearchRecord) -> pb.Search:
     )
 
 
-def search_from(message: pb.Search) -> SearchRecord:
+def search_from(message: Any) -> SearchRecord:
     """The inverse of `search_message`."""
     readers = {"spec": spec_from, "latest": generation_from, "summary": summary_from}
     own = {name: read(getattr(message, name)) for name, read in readers.items() if message.HasField(name)}

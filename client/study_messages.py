@@ -5,7 +5,7 @@ from typing import Any
 
 from ..core.errors import InputError
 from ..searches.store import StudyRecord
-from ..searches.studies.columns import measure_columns, measures_of
+from ..searches.studies.columns import measure_columns, measures_of, sealed
 from ..searches.studies.spec import StudySpec
 from ..searches.studies.table import WINNER_PREFIX, Row, genome_text
 from ..v1 import study_service_pb2 as pb
@@ -58,10 +58,11 @@ def row_message(row: dict[str, Any], spec: StudySpec) -> pb.StudyRow:
 
 def row_from(message: pb.StudyRow, spec: StudySpec) -> Row:
     """The inverse of `row_message`."""
-    return {
+    row: Row = {
         **spec.heading(message.row),
         **{field.name: value for field, value in message.ListFields() if field.has_presence},
         **{WINNER_PREFIX + name: value for name, value in message.winner.items()},
         **measure_columns(dict(sorted(message.measures.items()))),
         "best_genome": genome_text(message.best_genome) if message.best_genome else None,
     }
+    return sealed(row)

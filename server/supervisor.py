@@ -66,8 +66,8 @@ class Attempt(ExitStack):
 class Work(Protocol):
     """What sets one kind of job apart."""
 
-    record: type[Job]
-    spec: type
+    record: Any
+    spec: Any
 
     def allow(self, spec: Any) -> None:
         """Raise unless the operator allows all that a spec runs, and its code is here, unchanged."""
@@ -114,14 +114,15 @@ class Supervisor:
         if not job.resumable:
             return job
         work = self._works[type(job)]
-        work.allow(spec := self._store.spec(job, work.spec))
+        spec: Any = self._store.spec(job, work.spec)
+        work.allow(spec)
         with ExitStack() as unless_launched:
             attempt = unless_launched.enter_context(Attempt(self._store, self._scheduler))
             if job.external:  # This only restores it, so the caller learns at once if that fails.
                 attempt.job = job
                 work.run(spec, attempt)
             with self._lock:
-                if self._store.get(job.id).resumable:
+                if self._store.get(job.id, Job).resumable:
                     _log(job := self._store.resume(job), "resumed", done=job.done)
                     if not job.external:
                         self._launch(job, attempt)
@@ -185,7 +186,7 @@ class Supervisor:
             try:
                 with suppress(CancelledError, NotFoundError, JobStateError):
                     work.run(self._store.spec(job, work.spec), attempt)
-                job = self._store.get(job.id)
+                job = self._store.get(job.id, Job)
                 _log(job, job.state if job.ended else "suspended")
             except Exception as error:
                 # Whatever breaks while it is being stopped is no fault of the job.
@@ -211,4 +212,4 @@ def _release(attempt: Attempt | None) -> None:
 
 
 def _log(job: Job, event: str, level: int = logging.INFO, **fields: Any) -> None:
-    log(f"{job.kind} {event}", level, **{job.kind: job.id}, **fields)
+    log(f"{job.kind} {event}", level, **{job.kind: job.id} | fields)

@@ -86,11 +86,11 @@ class StudyWork:
     def accept(self, spec: StudySpec, share: Share) -> StudyRecord:
         with share.working():
             spec.check_runnable(share.workers)
-        share.reserve(_WAITING_BYTES * spec.size + _largest(spec, share, self.settings.cluster_now()))
+        share.reserve(_WAITING_BYTES * spec.size + _largest(spec, share, self.settings.cluster))
         return StudyRecord(seed=spec.seed or 0, total=spec.size)
 
     def run(self, spec: StudySpec, attempt: Attempt) -> None:
-        cluster, study = self.settings.cluster_now(), self.store.running(attempt.job)
+        cluster, study = self.settings.cluster, self.store.running(attempt.job)
         size = _largest(spec, attempt.shares[0], cluster)
         attempt.reserve(_WAITING_BYTES * spec.size + size)
         missing = set(range(spec.size)) - {row["row"] for row, _ in stored_rows(self.store, study)}
@@ -121,7 +121,9 @@ class _Turns:
 
     def prepare(self) -> None:
         # Rows that cannot be stored would only pile up.
-        while self.store.get(self.attempt.job.id).waiting_for and not self.attempt.stopped.wait(0.2):
+        while self.store.get(self.attempt.job.id, StudyRecord).waiting_for and not self.attempt.stopped.wait(
+            0.2
+        ):
             pass
 
     def run(self, batch: list[RowSearch]) -> list[RowSearch]:

@@ -51,7 +51,7 @@ def tell(store: Store, search: SearchRecord, number: int, answer: Any, workers: 
         StoreFullError: There is no room. The batch still waits, and may be told again.
     """
     named = dict(answer) if isinstance(answer, Mapping) else {"fitness": answer}
-    hashed = hashlib.sha256(as_floats(named.pop("fitness", ()), "fitness"))
+    hashed = hashlib.sha256(as_floats(named.pop("fitness", ()), "fitness").tobytes())
     for name, values in sorted(named.items()):
         hashed.update(name.encode() + as_floats(values, name).tobytes())
     digest = hashed.hexdigest()
@@ -65,7 +65,7 @@ def tell(store: Store, search: SearchRecord, number: int, answer: Any, workers: 
             return commit(store, search, loop, list(filter(None, [loop.tell(scores)])), refuse, told)
     except JobStateError:
         # The first telling may have ended the search, or overtaken this one.
-        if not (search.external and 0 <= number < store.get(search.id).steps):
+        if not (search.external and 0 <= number < store.get(search.id, SearchRecord).steps):
             raise
     earlier = store.database.last(Part.TOLD, search.number, number)
     if not earlier or decode(earlier.data)["digest"] != digest:

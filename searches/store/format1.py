@@ -42,7 +42,7 @@ def upgraded(read_table: TableReader) -> Iterator[Entry]:
         if latest:
             summary, (last,) = decode(summary), blocks.unpack(latest)
             more |= {"summary": summary, "latest": asdict(last), "done": _place(last.index) + 1}
-            more["in_doubt"] = not np.array_equal(summary["best_genome"], last.best_genome)
+            more["in_doubt"] = not np.array_equal(summary["best_genome"], np.asarray(last.best_genome))
         stands(number, state, kind, message, updated_at=_time(updated), **more)
 
     def told(number: int, batch: int, digest: bytes) -> Entry:

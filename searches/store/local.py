@@ -74,7 +74,7 @@ def _generations(store: Store, search: SearchRecord, loop: Loop, held: ExitStack
     waits: dict[int, int] = {}
 
     def wait(error: Exception) -> None:
-        steps = store.get(search.id).steps
+        steps = store.get(search.id, SearchRecord).steps
         waits[steps] = waits.get(steps, 0) + 1
         if waits[steps] > WAIT_SECONDS:
             raise StoreFullError(f"{error}. The same command then goes on")

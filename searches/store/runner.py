@@ -66,7 +66,7 @@ def restore(store: Store, search: SearchRecord, loop: Loop, wait: Wait = refuse)
         DamagedError: It has no checkpoint, and its seed does not lead to its stored history.
     """
     entry = store.database.last(Part.CHECKPOINT, search.number)
-    if store.get(search.id).steps != search.steps:
+    if store.get(search.id, SearchRecord).steps != search.steps:
         raise JobStateError(f"search {search.id} was advanced by another caller")
     state = decode(entry.data)["state"] if entry and entry.position == search.steps else None
     if search.in_doubt or (search.steps and not state):

@@ -55,7 +55,7 @@ class Store:
         # Held from reading a record until its successor is published.
         self._changing = threading.RLock()
         self._outdated: dict[str, threading.Event] = {}
-        self._parsed = lru_cache(_CACHED_SPECS)(self._parse)
+        self._parsed: Any = lru_cache(_CACHED_SPECS)(self._parse)
         with explaining(folder), ExitStack() as opened:
             _make_private(folder)
             # Unlike the lock on the data, this one lasts while that file is being replaced.
@@ -107,7 +107,7 @@ class Store:
             )
         return job
 
-    def get(self, job_id: str, kind: type[JobT] = Job) -> JobT:  # type: ignore[assignment]
+    def get(self, job_id: str, kind: type[JobT]) -> JobT:
         """Return a job as of its last commit, or raise `NotFoundError`."""
         if isinstance(job := self._jobs.get(job_id), kind):
             return job
@@ -232,7 +232,7 @@ class Store:
                 raise StoreFullError("the disk is full; free some room, or delete searches or studies")
 
     def _parse(self, job_id: str, spec_type: Any) -> Any:
-        job = self.get(job_id)
+        job = self.get(job_id, Job)
         try:
             if entry := self.database.last(Part.SPEC, job.number):
                 return spec_type.from_stored(json.loads(decode(entry.data)["spec"]))

@@ -83,15 +83,15 @@ def test_a_data_folder_keeps_what_is_whole_and_makes_the_rest_again(tmp_path, ca
         (folder / FILE_NAME).write_bytes(data)
         with Store(folder) as store:
             for search in walks:
-                if not store.get(search.id).ended:
+                if not store.get(search.id, SearchRecord).ended:
                     run_stored(store, search)
                 assert stored(store, search) == walked
             try:
-                drive(store, store.get(told.id))
+                drive(store, store.get(told.id, SearchRecord))
                 assert history(store, told) == boxed.history or "unchecked" in caplog.text
             except DamagedError:
                 refusals += 1
-            study = store.get(study.id)
+            study = store.get(study.id, StudyRecord)
             rows = [row for row, _ in stored_rows(store, study)]
             assert all(row in ROWS for row in rows)
             assert (study.done, study.ended) == (len(rows), len(rows) == len(ROWS))

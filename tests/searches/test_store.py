@@ -207,7 +207,7 @@ def test_delete_gives_the_room_back(store, tmp_path):
         search := run_stored(store, create(store, spec_of(max_generations=999, record_population=True)))
     )
     with pytest.raises(stores.NotFoundError):
-        store.get(search.id)
+        store.get(search.id, SearchRecord)
     assert sum(path.stat().st_size for path in tmp_path.glob(f"{FILE_NAME}*")) < 100_000
 
 
@@ -287,7 +287,7 @@ def test_a_wrong_tell_is_refused_and_changes_nothing(store):
         list(pool.map(lambda _: tell(store, search, 0, fitness, workers), range(4)))
     with pytest.raises(stores.ConflictError):
         tell(store, search, 0, fitness + 1, workers)
-    assert (ask(store, search, workers).number, store.get(search.id).generations) == (1, 1)
+    assert (ask(store, search, workers).number, store.get(search.id, SearchRecord).generations) == (1, 1)
     with pytest.raises(stores.JobStateError, match="itself"):
         ask(store, create(store, spec_of()), workers)
 

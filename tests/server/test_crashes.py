@@ -51,7 +51,7 @@ def test_kills_lose_nothing_and_a_watcher_sees_no_gap(server):
         acknowledged.append(client.submit(**ENDLESS | {"seed": seed, "max_generations": 50}))
         server.kill()
         with Store(server.data) as store:
-            stored = store.get(endless).generations
+            stored = store.get(endless, SearchRecord).generations
         assert stored >= len(seen)
         server.start()
 
@@ -73,7 +73,7 @@ def test_sigterm_exits_promptly_and_leaves_searches_to_resume(server):
     assert server.process.wait(10) == 0
     server.kill()
     with Store(server.data) as store:
-        record = store.get(search_id)
+        record = store.get(search_id, SearchRecord)
     assert record.state is SearchState.RUNNING
 
     server.start()

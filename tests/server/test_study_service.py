@@ -94,7 +94,12 @@ def test_a_plain_grpc_client_gets_whole_rows(stub, client):
     ]
     assert responses[0].spec.seed == study.seed < 2**53
     assert responses[-1].study.done == 2
-    columns = set(client.study_table(study.id).columns) - {"task.angle_sensor", "spec", "study_seed"}
+    columns = set(client.study_table(study.id).columns) - {
+        "task.angle_sensor",
+        "spec",
+        "study_seed",
+        "checksum",
+    }
     assert columns == set(pb.StudyRow.DESCRIPTOR.fields_by_name) - {"grid", "winner", "measures"}
 
 

@@ -17,10 +17,10 @@ def run_stored(store, search, workers=None):
     """Run a search until it ends, needs a client, or its workers ask for a shutdown."""
     loop = store.spec(search, SearchSpec).start(workers or Workers(1))
     with closing(loop.problem), suppress(CancelledError):
-        search = runner.restore(store, store.get(search.id), loop)
+        search = runner.restore(store, store.get(search.id, SearchRecord), loop)
         if not search.external:
             list(runner.advance(store, search, loop, runner.refuse))
-    return store.get(search.id)
+    return store.get(search.id, SearchRecord)
 
 
 def history(store, search, start=0):
@@ -31,4 +31,6 @@ def history(store, search, start=0):
 
 
 def stored(store, search):
-    return Result.of(store.spec(search, SearchSpec), store.get(search.id).summary, history(store, search))
+    return Result.of(
+        store.spec(search, SearchSpec), store.get(search.id, SearchRecord).summary, history(store, search)
+    )
