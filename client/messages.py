@@ -60,7 +60,9 @@ def genomes_from(messages: Sequence[Genome], genes: int) -> FloatArray:
     row, length = next(
         (row, len(each.genes)) for row, each in enumerate(messages) if len(each.genes) != genes
     )
-    raise InputError("genomes", f"genome {row} has {length} genes; this task needs {genes}")
+    raise InputError(
+        "genomes", f"genome {row} has {length} genes, and the first has {genes}; give one length"
+    )
 
 
 @lru_cache(maxsize=16)

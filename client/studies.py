@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from ..core.errors import CancelledError, InputError
 from ..core.limits import MAX_INTEGER
 from ..searches.store import SearchState, StudyRecord
+from ..searches.studies.output import files_named
 from ..searches.studies.results import Progress, gather
 from ..searches.studies.spec import StudyLike, StudySpec, study_from_arguments
 from ..searches.studies.table import Row, StudyTable
@@ -76,7 +77,8 @@ class StudyClient(Connection):
             if progress:
                 progress(here if here.done == here.total else replace(here, seconds_left=seconds_left))
 
-        table = gather(study_from_arguments(spec, fields), run_rows, output, overwrite, report)
+        inputs = files_named(spec, fields)
+        table = gather(study_from_arguments(spec, fields), run_rows, output, overwrite, report, inputs)
         if study_id:
             with suppress(ServiceError):
                 self.delete_study(study_id)

@@ -5,9 +5,8 @@ from typing import Any
 
 from ..core.errors import InputError
 from ..searches.store import StudyRecord
-from ..searches.studies.columns import measure_columns, measures_of, sealed
+from ..searches.studies.columns import WINNER_PREFIX, Row, genome_text, measure_columns, measures_of, sealed
 from ..searches.studies.spec import StudySpec
-from ..searches.studies.table import WINNER_PREFIX, Row, genome_text
 from ..v1 import study_service_pb2 as pb
 from .messages import job_from, job_message, spec_message
 from .spec_messages import json_from, json_message, read_fields

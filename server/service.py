@@ -76,15 +76,8 @@ class OptimizerService(OptimizerServiceServicer):
         task = self._admission.spec(specs_pb2.SearchSpec(task=request.task, seed=request.seed)).task
         refuse_external(task)
         with callers_share(self._scheduler, context) as share, share.working():
-            try:
-                genomes = genomes_from(
-                    request.genomes, len(request.genomes[0].genes) if request.genomes else 0
-                )
-            except InputError:  # Only the task can say which length is right, and asking may start a process.
-                genomes = genomes_from(request.genomes, task.genes)
-            scores = score(
-                genomes if len(genomes) else [], task, share.workers, request.seed, measures=request.measures
-            )
+            genomes = genomes_from(request.genomes, len(request.genomes[0].genes)) if request.genomes else []
+            scores = score(genomes, task, share.workers, request.seed, measures=request.measures)
         self._metrics.evaluations.inc(len(genomes))
         return scores_message(
             pb.EvaluateResponse, scores if request.measures else {"fitness": scores["fitness"]}

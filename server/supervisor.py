@@ -55,9 +55,10 @@ class Attempt(ExitStack):
 
     def reserve(self, size: int) -> None:
         """Wait until the first share has this much memory set aside."""
-        while not self.shares[0].reserved and size:
+        while True:
             try:
                 self.shares[0].reserve(size)
+                break
             except BusyError as error:
                 self.wait(error)
         self._store.note(self.job, waiting_for="")

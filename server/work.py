@@ -49,9 +49,7 @@ class SearchWork:
     def run(self, spec: SearchSpec, attempt: Attempt) -> None:
         spec, (share,) = spec.loaded(same_code=True), attempt.shares
         if not share.reserved:
-            with share.working():
-                size = search_bytes(spec, spec.task.genes)
-            attempt.reserve(size)
+            attempt.reserve(_largest([spec], share))
 
         def wait(cause: Exception) -> None:
             with share.resting():
@@ -86,18 +84,21 @@ class StudyWork:
     def accept(self, spec: StudySpec, share: Share) -> StudyRecord:
         with share.working():
             spec.check_runnable(share.workers)
-        share.reserve(_WAITING_BYTES * spec.size + _largest(spec, share, self.settings.cluster))
+        share.reserve(_WAITING_BYTES * spec.size + self._search_bytes(spec, share))
         return StudyRecord(seed=spec.seed or 0, total=spec.size)
 
     def run(self, spec: StudySpec, attempt: Attempt) -> None:
         cluster, study = self.settings.cluster, self.store.running(attempt.job)
-        size = _largest(spec, attempt.shares[0], cluster)
-        attempt.reserve(_WAITING_BYTES * spec.size + size)
+        first, waiting = attempt.shares[0], _WAITING_BYTES * spec.size
+        if not first.reserved:
+            attempt.reserve(waiting + self._search_bytes(spec, first))
         missing = set(range(spec.size)) - {row["row"] for row, _ in stored_rows(self.store, study)}
         # The more cores the better, but one is enough.
         with suppress(BusyError):
             while not cluster and len(attempt.shares) < min(attempt.scheduler.cores, len(missing)):
-                attempt.shares.append(attempt.enter_context(attempt.scheduler.admit(size=size)))
+                attempt.shares.append(
+                    attempt.enter_context(attempt.scheduler.admit(size=first.reserved - waiting))
+                )
         backlog, pace = Backlog(spec, missing), Pace(study.done, spec.size)
         runners = [_Turns(share, self.store, attempt) for share in attempt.shares]
         with closing(run_on_cluster(cluster, backlog) if cluster else run_on(runners, backlog)) as batches:
@@ -109,6 +110,9 @@ class StudyWork:
                     study = patiently(partial(add_rows, self.store, study, rows, left), attempt.wait)
                     self.metrics.evaluations.inc(sum(int(row.get("evaluations") or 0) for row in rows))
                     self.metrics.failures.labels("row").inc(sum(bool(row.get("error")) for row in rows))
+
+    def _search_bytes(self, spec: StudySpec, share: Share) -> int:
+        return 0 if self.settings.cluster else _largest([cell.search for cell in spec.cells], share)
 
 
 @dataclass
@@ -134,10 +138,13 @@ class _Turns:
         self.share.cancel()
 
 
-def _largest(spec: StudySpec, share: Share, cluster: str | None) -> int:
-    """Return the most memory that one of a study's searches takes here."""
-    if cluster:
-        return 0
+def _largest(searches: list[SearchSpec], share: Share) -> int:
+    """Return the most memory that one of the searches takes."""
+    size, task, genes = 0, None, 0
     with share.working():
-        searches = (cell.search.loaded(same_code=True) for cell in spec.cells)
-        return max(search_bytes(search, search.task.genes) for search in searches)
+        for search in (each.loaded(same_code=True) for each in searches):
+            if search.task != task:
+                with closing((task := search.task).problem(share.workers)) as problem:
+                    genes = problem.genes
+            size = max(size, search_bytes(search, genes))
+    return size

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from ...core.errors import CancelledError
 from ...core.files import replacing
-from .errors import DamagedError, StoreError, StoreFullError
+from .errors import DamagedError, InUseError, StoreError, StoreFullError
 from .salvage import PAGE_BYTES, salvaged
 
 # A change to the table, or to the encoding of an entry, needs a new format.
@@ -277,8 +277,8 @@ def explaining(path: Path) -> Iterator[None]:
         if code & 255 in _DAMAGE:
             raise _damaged(path, error) from None
         if code & 255 == sqlite3.SQLITE_BUSY:
-            reason = "is in use by another server, search or study; stop that one, or name another"
-            raise StoreError(f"{path} {reason}") from None
+            reason = "is in use by another server or search; stop that one, or name another folder"
+            raise InUseError(f"{path} {reason}") from None
         raise StoreError(f"cannot use {path} ({error}); check the path, or name another") from None
 
 

@@ -11,6 +11,10 @@ class StoreFullError(StoreError):
     """The disk is full or the quota is reached. What was stored before is intact."""
 
 
+class InUseError(StoreError):
+    """Another process holds the file."""
+
+
 class DamagedError(StoreError):
     """Stored data is missing, or is not what was written."""
 

@@ -55,10 +55,8 @@ def checkpointed(spec: SearchSpec | None, folder: Path, workers: Workers) -> Str
 
 
 def _resumable(store: Store, search: SearchRecord, asked: SearchSpec | None) -> SearchSpec:
-    spec = store.spec(search, SearchSpec)
+    spec = store.spec(search, SearchSpec).loaded(same_code=True)
     if asked is not None and (field := first_difference(spec, asked)):
-        if field.endswith(".defined_by"):
-            spec.loaded(same_code=True)
         reason = f"differs from the search in {store.database.path.parent}"
         raise InputError(field, f"{reason}; resume with the same settings, or name another folder")
     if not search.ended:

@@ -4,8 +4,10 @@ import json
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from ...core.errors import InputError
 from ..store.database import Database, Entry, Part, Purpose, TableReader
-from .table import Row
+from ..store.errors import InUseError, StoreError
+from .columns import Row
 
 _STUDY = 1
 
@@ -26,7 +28,13 @@ class Journal:
 
     def __init__(self, table: Path) -> None:
         self.path = table.with_name(table.name + ".partial")
-        self._database = Database(self.path, _JOURNAL)
+        try:
+            self._database = Database(self.path, _JOURNAL)
+        except InUseError:
+            reason = "a running study is using it; wait for that one, or name another output"
+            raise InputError(str(self.path), reason) from None
+        except StoreError as error:
+            raise InputError("output", str(error)) from None
 
     def rows(self) -> list[Row]:
         """Return every row that was added."""

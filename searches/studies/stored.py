@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from ..store.database import Entry, Part
 from ..store.record import SearchState, StudyRecord
 from ..store.store import Store
-from .table import Row
+from .columns import Row
 
 
 def stored_rows(store: Store, study: StudyRecord, skip: int = 0) -> Iterator[tuple[Row, int]]:

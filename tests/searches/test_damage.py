@@ -15,7 +15,6 @@ from evowalk.searches.store import (
     DamagedError,
     SearchRecord,
     Store,
-    StoreError,
     StudyRecord,
     ask,
     runner,
@@ -123,7 +122,7 @@ def test_a_journal_refuses_a_file_of_another_kind(tmp_path):
     path = tmp_path / "t.csv.partial"
     for data in (b"x", b"notes\n" * 999, *((tmp_path / name).read_bytes() for name in (FILE_NAME, "other"))):
         path.write_bytes(data)
-        with pytest.raises(StoreError, match="not a study's journal"):
+        with pytest.raises(evowalk.InputError, match="not a study's journal"):
             Journal(tmp_path / "t.csv")
         assert path.read_bytes() == data
 

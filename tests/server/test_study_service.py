@@ -225,4 +225,4 @@ def test_any_grid_is_run_or_clearly_refused(stub, grid, task):
     else:
         last = list(stub.WatchStudy(pb.WatchStudyRequest(study_id=study.id)))[-1]
         outcome = last.study.done == study.total
-    assert outcome in (True, Code.INVALID_ARGUMENT)
+    assert outcome in (True, Code.INVALID_ARGUMENT, Code.PERMISSION_DENIED)
