@@ -76,7 +76,7 @@ def test_evaluate_gives_the_local_bits(client):
 @pytest.mark.parametrize(
     ("genomes", "reason"),
     [
-        ([[0.0] * 14], "needs 15"),
+        ([[0.0] * 14], "has 15 genes"),
         ([[2.0] * 15], "from -1 to 1"),
         ([[np.nan] * 15], "is nan"),
         ([0.0], "shape"),
