@@ -131,7 +131,8 @@ class Cmaes(Optimizer[CmaesSpec]):
         attributes = vars(self._library)
         kept = {QUANTITIES[name]: run[name] for name in run.keys() & _quantities(attributes).keys()}
         attributes.update(kept)
-        if not _learned_attributes(type(self._library)) <= kept.keys():
+        kind: type = type(self._library)
+        if not _learned_attributes(kind) <= kept.keys():
             logging.getLogger("evowalk").warning(
                 "cmaes %s learns something that checkpoints do not hold, so this search goes on but may "
                 "differ from an unbroken one; for an exact resume, upgrade evowalk or go back to cmaes 0.13.",

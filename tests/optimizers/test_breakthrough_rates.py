@@ -1,4 +1,4 @@
-"""Holds the searches to the model's published rates. Each test would fail by chance once in 1,000 seeds."""
+"""Holds the searches to the manual's rates. Each test would fail by chance once in 1,000 seeds."""
 
 import numpy as np
 import pytest
@@ -27,20 +27,18 @@ def assert_rate(hits, rate):
     assert stats.binomtest(int(np.sum(hits)), len(hits), rate).pvalue > 0.001
 
 
-def test_the_ga_breaks_through_at_a_median_of_71_and_nine_times_in_ten_by_250():
+def test_the_ga_breaks_through_at_a_median_of_65_and_nine_times_in_ten_by_250():
     generations = breakthroughs("ga", 200, 250)
-    assert_rate(generations <= 71, 0.5)
+    assert_rate(generations <= 65, 0.5)
     assert_rate(generations <= 250, 0.906)
 
 
-def test_random_sampling_breaks_through_at_a_median_of_73():
-    assert_rate(breakthroughs("random", 200, 73) <= 73, 0.5)
+def test_random_sampling_breaks_through_at_a_median_of_70():
+    assert_rate(breakthroughs("random", 200, 70) <= 70, 0.5)
 
 
-def test_at_the_nominal_variance_diffusion_is_no_faster_than_the_ga():
-    hits = breakthroughs("diffusive", 100, 71) <= 71
-    assert hits.any()
-    assert stats.binomtest(int(hits.sum()), len(hits), 0.5, alternative="greater").pvalue > 0.001
+def test_diffusion_breaks_through_at_about_the_rate_of_random_sampling():
+    assert_rate(breakthroughs("diffusive", 150, 70) <= 70, 0.5)
 
 
 def test_about_one_centre_crossing_circuit_in_a_hundred_breaks_through():

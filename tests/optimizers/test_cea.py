@@ -157,13 +157,14 @@ def test_fitness_outside_the_unit_range_is_ranked():
 
 @pytest.mark.parametrize(
     ("number", "steps", "generations", "evaluations", "best"),
-    [(1, 10, 100, 3098, 0.961), (2, 10, 50, 1553, 0.948), (3, 10, 50, 1481, 0.668), (6, 1, 99, 4327, 0.612)],
+    [(1, 10, 100, 3098, 0.961), (2, 10, 50, 1553, 0.948), (3, 10, 50, 1481, 0.668), (6, 10, 99, 4478, 0.960)],
 )
-def test_cells_of_the_papers_table_1(number, steps, generations, evaluations, best):
+def test_cells_that_need_learning_come_close_to_table_1(number, steps, generations, evaluations, best):
+    """A constant output scores 0.607. Our evaluations are lower than the paper's, as the manual says."""
     stop = {"max_generations": generations}
     results = [cea(seed=seed, stop=stop, function_set=number, gradient_steps=steps) for seed in range(50)]
     assert np.median([result.best_fitness for result in results]) == pytest.approx(best, abs=0.05)
-    assert np.median([result.evaluations for result in results]) == pytest.approx(evaluations, rel=0.1)
+    assert 0.9 * evaluations < np.median([result.evaluations for result in results]) < evaluations
 
 
 def test_adam_needs_under_600_evaluations_and_steps():

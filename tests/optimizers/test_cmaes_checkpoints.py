@@ -1,6 +1,7 @@
 """A `cmaes` checkpoint is ours, and outlives the version of the library that made it."""
 
 import inspect
+import pickle
 import re
 import sys
 from copy import deepcopy
@@ -94,3 +95,15 @@ def test_a_search_goes_on_and_says_so_if_the_library_moves_its_state(
     np.testing.assert_array_equal(loop.state()["optimizer"]["run"]["mean"], state["optimizer"]["run"]["mean"])
     advance(loop)
     assert advance(resumed(genes, loop.state()), 120)[-1].best_fitness > sequel[-1].best_fitness
+
+
+@full_and_diagonal
+@pytest.mark.parametrize("duplicate", [deepcopy, lambda search: pickle.loads(pickle.dumps(search))])
+def test_a_copy_goes_on_exactly(genes, duplicate):
+    def rounds(search):
+        return [search.tell(-sphere(search.ask())) for _ in range(20)]
+
+    search = evowalk.AskTell(evowalk.objective(lower=[-1] * genes, upper=[2] * genes), "cmaes", seed=0)
+    rounds(search)
+    search.ask()
+    assert rounds(duplicate(search)) == rounds(search)

@@ -31,9 +31,12 @@ def test_crossover_takes_one_gene_and_each_other_at_its_rate():
 
 def test_no_place_in_the_population_ever_gets_worse():
     history = evowalk.search("oscillator", "de", seed=0, max_generations=40, record_lineage=True).history
-    assert (np.diff([generation.fitness for generation in history], axis=0) >= 0).all()
+    gains = np.diff([generation.fitness for generation in history], axis=0)
+    assert (gains >= 0).all()
+    assert (gains.sum(axis=0) > 0).all()
 
 
-def test_it_takes_about_the_papers_25000_evaluations():
+def test_it_reaches_fitness_095_in_about_21800_evaluations():
+    """The manual's figure. The paper's is 25,000."""
     results = [evowalk.search("oscillator", "de", seed=seed, target_fitness=0.95) for seed in range(50)]
-    assert np.median([result.evaluations for result in results]) == pytest.approx(25_000, rel=0.25)
+    assert np.median([result.evaluations for result in results]) == pytest.approx(21_800, rel=0.1)

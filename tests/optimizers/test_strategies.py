@@ -15,6 +15,11 @@ from evowalk.core.workers import Workers
 both = pytest.mark.parametrize("kind", ["auto", "cmaes"])
 
 
+def basin(genomes):
+    """A bowl with a wide, flat floor, on which a search of many genes soon restarts."""
+    return np.maximum(sphere(genomes), 12 * genomes.shape[1])
+
+
 @both
 @pytest.mark.parametrize(
     ("cost", "genes", "budget"),
@@ -56,17 +61,17 @@ def test_a_starting_genome_is_climbed_from(kind):
 
 
 @pytest.mark.parametrize(
-    ("kind", "task"),
+    ("algorithm", "task"),
     [
         ("auto", landscape(rastrigin, 2)),
-        ("auto", landscape(sphere, 130)),
+        ({"kind": "auto", "population_size": 64}, landscape(basin, 130)),
         ("auto", {"kind": "oscillator", "neurons": 1}),
         ("cmaes", landscape(rastrigin, 2)),
-        ("cmaes", landscape(sphere, 70)),
+        ("cmaes", landscape(lambda x: 1e-20 * sphere(x), 70)),
     ],
 )
-def test_checkpoints_hold_through_every_stage_and_restart(kind, task):
-    spec = evowalk.SearchSpec.parse({"task": task, "algorithm": kind, "seed": 1, "max_generations": 250})
+def test_checkpoints_hold_through_every_stage_and_restart(algorithm, task):
+    spec = evowalk.SearchSpec.parse({"task": task, "algorithm": algorithm, "seed": 1, "max_generations": 250})
     loop, history = spec.start(Workers(1)), []
     while loop.stop_reason is None:
         state = copy.deepcopy(loop.state())
@@ -74,7 +79,7 @@ def test_checkpoints_hold_through_every_stage_and_restart(kind, task):
         loop.restore(state)
         history.append(loop.step())
     assert history == list(evowalk.search(spec).history)
-    assert history[-1].details["restarts"] > 0 or spec.task.genes > 2
+    assert history[-1].details["restarts"] > 0
 
 
 BITS = """
@@ -93,6 +98,7 @@ def test_the_number_of_blas_threads_changes_no_bit():
         for n in "12"
     )
     assert one == two
+    assert len(set(one.split())) == 6
 
 
 def test_a_diagonal_cmaes_works_with_a_large_population():

@@ -1,15 +1,19 @@
 """Whatever a caller puts in a request, it gets an answer or a clear refusal."""
 
 import math
+import re
 from functools import cache
 from itertools import islice
 
 import grpc
 import pytest
 from google.protobuf import message_factory
+from google.protobuf.struct_pb2 import Struct
+from grpc_status import rpc_status
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from evowalk import InputError
 from evowalk.client.errors import error_of
 from evowalk.core.registry import classes
 from evowalk.v1 import optimizer_service_pb2 as pb
@@ -33,6 +37,10 @@ SCALARS = {
 
 
 def values(field):
+    if field.message_type is Struct.DESCRIPTOR:
+        return st.dictionaries(SCALARS["string"], SCALARS["double"] | SCALARS["string"], max_size=2)
+    if field.message_type and field.message_type.GetOptions().map_entry:
+        return st.dictionaries(*map(values, field.message_type.fields), max_size=2)
     if field.message_type:
         one = messages(field.message_type)
     elif field.enum_type:
@@ -86,7 +94,23 @@ def test_any_request_is_answered_or_clearly_refused(stub, client, search_ids, me
             check_first_generation(client, answer.search)
         return
     assert refusal.code().name in REFUSALS, refusal.details()
-    assert str(error_of(refusal, "the server"))
+    check_clear(refusal, method.input_type)
+
+
+def check_clear(refusal, request_type):
+    """A refusal is one line of ours, and bad input is traced to a field that a caller can set."""
+    error, text = error_of(refusal, "the server"), refusal.details()
+    assert rpc_status.from_call(refusal).message == text
+    assert len(text.splitlines()) == 1 < len(text.split())
+    assert not re.search(r"Traceback|\w+Error\b|pydantic|object at 0x", text)
+    assert isinstance(error, InputError) == (refusal.code() == grpc.StatusCode.INVALID_ARGUMENT)
+    if isinstance(error, InputError):
+        assert re.match(r"\w*", error.field)[0] in field_names(request_type), text
+
+
+def field_names(descriptor):
+    parts = {field.message_type for field in descriptor.fields} - {None, Struct.DESCRIPTOR}
+    return set(descriptor.fields_by_name).union(descriptor.oneofs_by_name, *map(field_names, parts))
 
 
 def check_first_generation(client, search):
