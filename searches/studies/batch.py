@@ -196,10 +196,8 @@ class _Search:
             "best_genome": None if genome is None else genome_text(genome.tolist()),
             "version": VERSION,
         }
-        plain = {
-            name: value.item() if isinstance(value, np.generic) else value for name, value in outcome.items()
-        }
-        return replace(self.origin, suspended=None, outcome=plain)
+        outcome |= {name: value.item() for name, value in outcome.items() if isinstance(value, np.generic)}
+        return replace(self.origin, suspended=None, outcome=outcome)
 
 
 Job = RowSearch

@@ -43,6 +43,7 @@ TEXTS = ("stop_reason", "error", "best_genome", "spec", "version", CHECKSUM)
 WINNER_PREFIX = "winner_"
 _MEASURE_PREFIX = "measure_"
 _SEALED = (*RESULTS[1:], "best_genome")
+_NUMERIC = (int, float)
 _SEARCH_FIELDS = frozenset(SearchSpec.model_fields) - {"seed"}
 
 
@@ -72,7 +73,7 @@ def figures_of(row: Row) -> list[str]:
     """Return the columns of a row's winner: those that its checksum lists or, without one, may be such."""
     if row.get(CHECKSUM):
         return [unquote(name) for name in str(row[CHECKSUM]).split()[1:]]
-    return sorted(name for name in row if not (name in FIXED or is_grid_path(name) or row[name] is None))
+    return sorted(name for name in row.keys() - FIXED if not (is_grid_path(name) or row[name] is None))
 
 
 def sealed(row: Row) -> Row:
@@ -87,7 +88,7 @@ def checksum(row: Row) -> str:
     """
     figures = figures_of(row)
     values = map(row.get, (*_SEALED, *figures))
-    text = ",".join(f"{each + 0.0:.12g}" if isinstance(each, int | float) else str(each) for each in values)
+    text = ",".join([f"{each + 0.0:.12g}" if type(each) in _NUMERIC else f"{each}" for each in values])
     crc = zlib.crc32(f"{row.get('seed')},{_in_one_order(row.get('spec'))},{text}".encode(errors="replace"))
     return " ".join([f"crc:{crc:08x}", *map(quote, figures)])
 

@@ -221,8 +221,11 @@ def files_named(*given: Any, folder: Path = Path()) -> Iterator[Path]:
 
 
 def _renumbered(row: Row, heading: Row) -> Row:
-    own = {name: value for name, value in row.items() if name not in typed_of(row).added}
-    return sealed(own | heading) if row.get(CHECKSUM) else own | heading
+    own = dict(row)
+    for name in typed_of(row).added:
+        own.pop(str(name), None)
+    is_respelled = row.get(CHECKSUM) and row["spec"] != heading["spec"]
+    return sealed(own | heading) if is_respelled else own | heading
 
 
 def _class_name(stamp: str) -> str:

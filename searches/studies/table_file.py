@@ -5,8 +5,9 @@ import io
 import math
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from ...core.errors import InputError
 from ...core.files import FileKind, read_text, replacing
@@ -35,7 +36,8 @@ _UNSEALED_VERSION = "0.1.0"
 # A column's name or, if its heading is empty or repeats another, its position.
 _Key: TypeAlias = str | int
 
-_COUNTS = {*LEADING, *RESULTS, "study_seed"} - {"best_fitness", "long_run_fitness", "mean_population"}
+_NUMBERS = {*LEADING, *RESULTS, "study_seed"}.difference(TEXTS)
+_FRACTIONS = ("best_fitness", "long_run_fitness", "mean_population")
 _INTEGER = re.compile(r"-?\d{1,19}")
 _FLOAT = re.compile(r"-?(inf|\d+(\.\d*)?(e[-+]?\d+)?)", re.IGNORECASE)
 # Both pandas and R read these spellings, and R writes them.
@@ -136,11 +138,12 @@ def _by_key(header: list[str]) -> dict[_Key, str]:
 
 def _read_row(headings: dict[_Key, str], grid: list[str], ours: set[_Key], line: list[str]) -> Row | None:
     texts = dict(zip(headings, line + [""] * (len(headings) - len(line)), strict=True))
-    for name in _COUNTS:  # pandas gives these a point, if one has a gap.
-        texts[name] = texts[name].removesuffix(".0")
     row = {key: _decode(text) for key, text in texts.items() if isinstance(key, str)}
-    if any(isinstance(row[name], str) for name in (*LEADING, *RESULTS) if name not in TEXTS):
-        return None
+    for name in [name for name in _NUMBERS if type(row[name]) in (str, float)]:
+        if isinstance(row[name], str):
+            return None
+        if name not in _FRACTIONS:  # pandas gives whole numbers a point, if their column has a gap.
+            row[name] = _decode(texts[name].removesuffix(".0"))
     if row["version"] is not None and not re.match(r"\d+\.\d+\.\d", str(row["version"])):
         return None
 
@@ -172,13 +175,10 @@ def rounds_to(seed: int, shown: Value) -> bool:
     return seed == shown or (looks_rounded(shown) and math.isclose(seed, float(shown or 0), rel_tol=5e-3))
 
 
-def _texts(row: Row, keys: Iterable[_Key]) -> Iterable[str]:
-    added = typed_of(row).added
-    for key in keys:
-        if isinstance(key, int) or (key in added and _decode(added[key]) == row.get(key)):
-            yield added.get(key, "")
-        else:
-            yield _encode(row.get(key))
+def _texts(row: dict[Any, Value], keys: Iterable[_Key]) -> list[str]:
+    added = typed_of(row).added.items()
+    texts = {key: text for key, text in added if key not in row or row[key] == _decode(text)}
+    return [texts[key] if key in texts else _encode(row.get(key)) for key in keys]
 
 
 def _encode(value: Value) -> str:
@@ -191,6 +191,7 @@ def _encode(value: Value) -> str:
     return "" if value is None else repr(value)
 
 
+@lru_cache(maxsize=256)  # Most values repeat from row to row.
 def _decode(text: str) -> Value:
     text = text.lstrip(" ")
     if text.startswith("'"):
