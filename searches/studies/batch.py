@@ -181,7 +181,7 @@ class _Search:
     def finished(self, summary: Summary) -> RowSearch:
         tally, genome = self._tally, summary.best_genome
         figures = {WINNER_PREFIX + name: value for name, value in summary.best_details.items()}
-        outcome: Row = {
+        outcome: dict[str, Any] = {
             **summary.scalars(),
             "stop_reason": summary.stop_reason.value,
             "best_fitness": summary.best_fitness if math.isfinite(summary.best_fitness) else None,
@@ -198,6 +198,3 @@ class _Search:
         }
         outcome |= {name: value.item() for name, value in outcome.items() if isinstance(value, np.generic)}
         return replace(self.origin, suspended=None, outcome=outcome)
-
-
-Job = RowSearch

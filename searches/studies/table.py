@@ -15,11 +15,9 @@ from ...core.errors import InputError
 from ...core.generation import StopReason
 from ...core.genome import of_task
 from ..spec import SearchSpec
-from .columns import CHECKSUM, LEADING, RESULTS, TEXTS, TRAILING, figures_of, row_seed
-from .columns import WINNER_PREFIX as WINNER_PREFIX
+from .columns import CHECKSUM, LEADING, RESULTS, TEXTS, TRAILING, WINNER_PREFIX, figures_of, row_seed
 from .columns import Row as Row
 from .columns import Value as Value
-from .columns import genome_text as genome_text
 from .table_file import TABLE_FILE, looks_rounded, read_rows, typed_as, typed_of, write_rows
 
 
