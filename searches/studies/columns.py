@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import lru_cache
-from typing import TypeAlias
+from typing import Any, TypeAlias
 from urllib.parse import quote, unquote
 
 from ...core.kinds import STAMP
@@ -87,7 +87,7 @@ def checksum(row: Row) -> str:
     Twelve digits of a number count, since pandas and R do not save every bit.
     """
     figures = figures_of(row)
-    values = map(row.get, (*_SEALED, *figures))
+    values: Iterable[Any] = map(row.get, (*_SEALED, *figures))
     text = ",".join([f"{each + 0.0:.12g}" if type(each) in _NUMERIC else f"{each}" for each in values])
     crc = zlib.crc32(f"{row.get('seed')},{_in_one_order(row.get('spec'))},{text}".encode(errors="replace"))
     return " ".join([f"crc:{crc:08x}", *map(quote, figures)])
