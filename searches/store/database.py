@@ -25,7 +25,7 @@ MAX_JOB, MAX_POSITION = 2**24 - 1, 2**36 - 1
 _TABLE = "CREATE TABLE entries (key INTEGER PRIMARY KEY, data BLOB NOT NULL)"
 # On macOS a plain sync stops at the drive's cache. Some builds overwrite deleted data, which takes room.
 _SETTINGS = """PRAGMA fullfsync = ON; PRAGMA checkpoint_fullfsync = ON; PRAGMA secure_delete = OFF;
-    PRAGMA journal_size_limit = 16777216"""
+    PRAGMA journal_size_limit = 16777216; PRAGMA writable_schema = OFF"""
 _SHRINK_PAGES = 1024
 # A file-size limit or a user's disk quota shows as a failed write.
 _NO_ROOM = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE, sqlite3.SQLITE_IOERR_FSYNC)
@@ -174,6 +174,7 @@ class Database:
     def _open(self) -> None:
         purpose, owner, version, tables = self._purpose, None, None, None
         with suppress(DamagedError), explaining(self.path):
+            self._query("PRAGMA writable_schema = ON")  # Lets SQLite read a file that has lost its end.
             owner, version = self._query("PRAGMA application_id")[0], self._query("PRAGMA user_version")[0]
             tables = dict(self._connection.execute("SELECT name, sql FROM sqlite_master"))
         if tables == {} and not version and self.path.stat().st_size % PAGE_BYTES == 0:
@@ -243,12 +244,16 @@ class Database:
             with closing(connect(scratch)) as new:
                 new.execute("PRAGMA journal_mode = OFF")
                 self._create(new, chain(entries, [Entry(Part.UNMENDED, 0, 0, b"")]))
+            if not self._damaged:  # This raises if SQLite's log cannot be moved into the file.
+                self._connection.execute("PRAGMA journal_mode = DELETE")
             self._connection.close()
             if self._damaged:
                 kept = shutil.copy(self.path, f"{self.path}.damaged")
                 _log.warning(
                     "%s was damaged. What is whole is kept, and the old file is %s.", self.path, kept
                 )
+                with suppress(FileNotFoundError):  # SQLite would apply it to the new file.
+                    Path(f"{self.path}-wal").replace(f"{kept}-wal")
         self._connection = connect(self.path)
         if not self._is_whole():
             raise _damaged(self.path, "the disk does not keep what is written")

@@ -14,7 +14,7 @@ from .record import job_from, pack_job
 
 # A checkpoint is checked against a rerun if that takes less than this, or if it has a stretch of zeros.
 _RERUN_SECONDS = 60
-_ZEROS = bytes(256)
+_ZEROS = bytes(500)
 
 
 def upgraded(read_table: TableReader) -> Iterator[Entry]:
@@ -42,7 +42,9 @@ def upgraded(read_table: TableReader) -> Iterator[Entry]:
         if latest:
             summary, (last,) = decode(summary), blocks.unpack(latest)
             more |= {"summary": summary, "latest": asdict(last), "done": _place(last.index) + 1}
-            more["in_doubt"] = not np.array_equal(summary["best_genome"], np.asarray(last.best_genome))
+            # Only ask and tell stores a new winner within a generation.
+            agree = np.array_equal(summary["best_genome"], np.asarray(last.best_genome))
+            more["in_doubt"] = not (agree or jobs[number]["external"])
         stands(number, state, kind, message, updated_at=_time(updated), **more)
 
     def told(number: int, batch: int, digest: bytes) -> Entry:
@@ -53,10 +55,13 @@ def upgraded(read_table: TableReader) -> Iterator[Entry]:
         run = blocks.unpack(data)
         if [each.index for each in run] != list(range(_place(first), first + len(run))):
             raise ValueError
-        genomes = (array for each in run for array in (each.best_genome, each.population))
-        jobs[number]["steps"] = jobs[number]["steps"] or 1
-        if any(_ZEROS in array.tobytes() for array in genomes if array is not None):
-            jobs[number]["in_doubt"] = True
+        record = jobs[number]
+        record["steps"] = record["steps"] or 1
+        if _ZEROS in data:
+            # Many walkers in a row may well have a fitness of zero.
+            only_fitness = any(_ZEROS in each.fitness.tobytes() for each in run if each.fitness is not None)
+            if not only_fitness or record["updated_at"] - record["created_at"] < _RERUN_SECONDS:
+                record["in_doubt"] = True
         return Entry(Part.ITEMS, number, first, data)
 
     def checkpoint(number: int, data: bytes) -> Entry:

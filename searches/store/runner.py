@@ -79,8 +79,10 @@ def restore(store: Store, search: SearchRecord, loop: Loop, wait: Wait = refuse)
             if not (state or finished):
                 raise
             _log.warning("Note that %s. What is stored is used unchecked.", str(error).partition(";")[0])
-            changes["resumed_elsewhere"] = True
+            changes["resumed_elsewhere"] = search.resumed_elsewhere or not search.external
         else:
+            if remade or (state and encode(state["optimizer"]) != encode(loop.state()["optimizer"])):
+                _log.warning("What was damaged in search %s has been made again from its seed.", search.id)
             state, done = None, latest.index + 1 if latest else 0
             changes |= {"latest": latest, "done": done}
             changes |= {"summary": loop.summary()} if not finished or loop.stop_reason else {}
@@ -197,9 +199,10 @@ def _rerun(store: Store, search: SearchRecord, loop: Loop) -> tuple[list[Entry],
         if len(made) < count or changed > _BLOCKS_IN_DOUBT * search.in_doubt:
             raise differs
         remade += _blocks(search, made) if made != stored else []
+    latest = _headline(loop, made[-1]) if made else None
     # This also tells the batches of a generation under way. More generations come if the record was lost.
     more = list(generations) if search.external else []
-    latest = _headline(loop, (more or made)[-1]) if more or made else None
+    latest = _headline(loop, more[-1]) if more else latest
     # It must arrive at one of the two copies of the last generation, if either is left.
     if (more or made != stored) and latest != search.latest and (search.latest or (stored and not more)):
         raise differs

@@ -56,7 +56,7 @@ def test_the_checkpoint_reaches_generation_150(files):
     assert result.history[: len(before)] == before
 
 
-def test_the_data_folder_is_served_whole_and_goes_on(files):
+def test_the_data_folder_is_served_whole_and_goes_on(files, caplog):
     before = {name: old_history(files / "data", search_id) for name, search_id in SEARCHES.items()}
     with client_of(files / "data") as client:
         assert {record.id for record in client.list_searches()} == set(SEARCHES.values())
@@ -72,7 +72,7 @@ def test_the_data_folder_is_served_whole_and_goes_on(files):
         following = len(before["running"])
         assert next(client.watch(SEARCHES["running"], following)).index == following
         assert client.study_table(IDS["study"])["row"].tolist() == list(range(15))
-    assert not list((files / "data").glob("*.damaged"))
+    assert "damaged" not in caplog.text
 
 
 def test_what_the_release_cancelled_goes_on_from_its_seed_or_says_why_not(files):
@@ -95,12 +95,13 @@ def test_what_the_release_cancelled_goes_on_from_its_seed_or_says_why_not(files)
         assert len(client.study_table(IDS["study"])) == len(table)
 
 
-def test_a_zeroed_sector_in_the_checkpoint_changes_nothing(files):
+def test_a_zeroed_sector_in_the_checkpoint_changes_nothing(files, caplog):
     folder = files / "checkpoint"
     ((state,),) = old_sql(folder, "SELECT data FROM checkpoints")
     old_sql(folder, "UPDATE checkpoints SET data = ?", state[:2048] + bytes(512) + state[2560:])
     with checkpointed(None, folder, Workers()) as resumed, evowalk.stream(resumed.spec) as unbroken:
         assert list(islice(resumed, 50)) == list(islice(unbroken, 50))
+    assert "made again" in caplog.text
 
 
 KILLED = """
