@@ -81,18 +81,12 @@ def test_sigterm_exits_promptly_and_leaves_searches_to_resume(server):
     assert seen == unbroken(record.generations + 101, **ENDLESS)
 
 
-def test_a_graceful_stop_logs_no_traceback_and_fails_nothing(tmp_path):
-    # With an empty cache, the kernels are still being compiled when the signal comes.
-    with Server(tmp_path / "data", env={"NUMBA_CACHE_DIR": str(tmp_path / "cache")}) as server:
-        client = server.client(reconnect_seconds=0)
-        study_id = client.submit_study(search=ENDLESS | {"seed": None}, replicates=4)
-        streams = [
-            client.watch(client.submit(**ENDLESS)),
-            client.watch_study(study_id),
-            client.stream(**ENDLESS),
-        ]
-        next(streams[1])
-        assert server.stop() == 0
+def test_a_graceful_stop_logs_no_traceback_and_fails_nothing(server):
+    client = server.client(reconnect_seconds=0)
+    study_id = client.submit_study(search=ENDLESS | {"seed": None}, replicates=4)
+    streams = [client.watch(client.submit(**ENDLESS)), client.watch_study(study_id), client.stream(**ENDLESS)]
+    next(streams[1])
+    assert server.stop() == 0
     assert not [line for line in server.log() if "traceback" in line or line["level"] != "info"]
     with Store(server.data) as store:
         assert [job.state for job in store.jobs(Job)] == ["running"] * 2

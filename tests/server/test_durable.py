@@ -165,6 +165,19 @@ def test_a_search_whose_spec_cannot_be_read_fails_alone(serve, tmp_path):
         client.delete(odd.id)
 
 
+def test_a_search_whose_class_is_not_here_waits_and_is_never_run(serve, tmp_path):
+    task = {"kind": "far_away", "height": 2, "defined_by": "far_away:FarAwaySpec#0"}
+    with Store(tmp_path / "data") as store:
+        search = store.create(SearchRecord(), SearchSpec.from_stored(SHORT | {"task": task}))
+    with Client(serve().address) as client:
+        record = client.get(search.id)
+        assert (record.state, record.spec.task.height) == ("running", 2)
+        assert "--allow far_away:FarAwaySpec" in record.waiting_for
+        client.cancel(search.id)
+        with refused("PERMISSION_DENIED", "--allow"):
+            client.resume(search.id)
+
+
 def test_a_watcher_that_starts_late_and_leaves_early_has_the_winner_and_no_false_breakthrough(client):
     genomes = np.random.default_rng(0).uniform(-1, 1, (1, 3))
     search_id = client.submit(BOX | {"breakthrough_fitness": 0.5}, "ga", initial_genomes=genomes)

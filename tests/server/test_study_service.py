@@ -4,7 +4,7 @@ import subprocess
 import grpc
 import pytest
 from google.protobuf import json_format
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from servers import EVOWALK, Server, wait_until
 from small_studies import ENDLESS, MIXED, UNEVEN, StopStudy, stop_after_first_rows, uneven_table
@@ -209,12 +209,14 @@ VALUES = st.recursive(
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(NAMES, inner, max_size=2),
     max_leaves=4,
 )
+PLAIN = [{"path": "algorithm.elites", "values": [1, 2]}]
 AXES = st.fixed_dictionaries(
     {"path": st.lists(NAMES, min_size=1, max_size=3).map(".".join), "values": st.lists(VALUES, max_size=2)}
 )
 
 
 @settings(max_examples=200)
+@example(PLAIN, "walker")
 @given(st.lists(AXES, max_size=2), st.sampled_from(["walker", "oscillator"]))
 def test_any_grid_is_run_or_clearly_refused(stub, grid, task):
     search = {"task": {task: {}}, "algorithm": {"ga": {"population_size": 4}}, "max_generations": 0}
@@ -225,4 +227,5 @@ def test_any_grid_is_run_or_clearly_refused(stub, grid, task):
     else:
         last = list(stub.WatchStudy(pb.WatchStudyRequest(study_id=study.id)))[-1]
         outcome = last.study.done == study.total
+    assert outcome is True or grid != PLAIN
     assert outcome in (True, Code.INVALID_ARGUMENT, Code.PERMISSION_DENIED)
