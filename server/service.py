@@ -76,7 +76,8 @@ class OptimizerService(OptimizerServiceServicer):
         task = self._admission.spec(specs_pb2.SearchSpec(task=request.task, seed=request.seed)).task
         refuse_external(task)
         with callers_share(self._scheduler, context) as share, share.working():
-            genomes = genomes_from(request.genomes, len(request.genomes[0].genes)) if request.genomes else []
+            sent = request.genomes
+            genomes: Any = genomes_from(sent, len(sent[0].genes)) if sent else []
             scores = score(genomes, task, share.workers, request.seed, measures=request.measures)
         self._metrics.evaluations.inc(len(genomes))
         return scores_message(

@@ -213,4 +213,5 @@ def _release(attempt: Attempt | None) -> None:
 
 
 def _log(job: Job, event: str, level: int = logging.INFO, **fields: Any) -> None:
-    log(f"{job.kind} {event}", level, **{job.kind: job.id} | fields)
+    named: dict[str, Any] = {job.kind: job.id}
+    log(f"{job.kind} {event}", level, **named, **fields)

@@ -1,6 +1,7 @@
 """The jobs in one data folder."""
 
 import json
+import logging
 import re
 import secrets
 import shutil
@@ -57,11 +58,13 @@ class Store:
         self._outdated: dict[str, threading.Event] = {}
         self._parsed: Any = lru_cache(_CACHED_SPECS)(self._parse)
         with explaining(folder), ExitStack() as opened:
+            if (path := folder / FILE_NAME).is_file() and not path.stat().st_size:
+                logging.getLogger("evowalk").warning("%s is empty, so whatever it held is lost.", path)
             _make_private(folder)
             # Unlike the lock on the data, this one lasts while that file is being replaced.
             lock = opened.enter_context(closing(connect(folder / _LOCK_NAME)))
             lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
-            self.database = opened.enter_context(closing(Database(folder / FILE_NAME, _DATA)))
+            self.database = opened.enter_context(closing(Database(path, _DATA)))
             if self.database.last(Part.UNMENDED, 0):
                 mend(self.database)
             jobs = [unpack_job(entry.data) for entry in self.database.entries(Part.RECORD)]
