@@ -83,11 +83,12 @@ def _phase_one(nominal: StudyTable, example: Result) -> Section:
         search(nominal.search_spec(row), record_lineage=True, max_generations_after_breakthrough=0)
         for row in range(min(len(nominal), HISTOGRAM_SEARCHES))
     )
-    genomes = np.random.default_rng(0).uniform(-1, 1, (RANDOM_GENOMES, example.spec.task.genes))
+    genomes = np.random.default_rng(0).uniform(-1, 1, (RANDOM_GENOMES, len(np.asarray(example.best_genome))))
     samples = {"GA in phase I": fitness_by_phase(early).get(1, ()), "Random genomes": evaluate(genomes)}
     return Section(
         "Phase I",
-        "The median that p predicts only restates p, so it is uncounted, here and in phase II.",
+        "The median that p predicts only restates p, so it is uncounted, here and in phase II. "
+        "A small run has a ragged curve, which lowers r².",
         comparisons=_compare(
             breakthrough_median=times.median(),
             breakthrough_by_250=times.arrived_by(250),
