@@ -27,6 +27,7 @@ _COMMANDS = {
     "list": ("remote", "list_searches"),
     "watch": ("remote", "watch"),
     "cancel": ("remote", "cancel"),
+    "resume": ("remote", "resume"),
     "delete": ("remote", "delete"),
 }
 _TAKE_FIELDS = ("search", "submit")

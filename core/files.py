@@ -109,8 +109,3 @@ def _sync(path: Path, flags: int) -> None:
                 fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
     finally:
         os.close(descriptor)
-
-
-def check_writable(path: Path) -> None:
-    """Refuse a path that cannot be written."""
-    check_output(path, None)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -154,6 +154,8 @@ class TaskSpec(KindSpec):
     """The settings of a task. Only `problem` is required. Validating one is cheap, and loads no compiler."""
 
     role = "task"
+    # The fields that bear on the gradient alone.
+    gradient_fields: ClassVar[tuple[str, ...]] = ()
 
     @abstractmethod
     def problem(self, workers: Workers) -> Problem:

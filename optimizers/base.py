@@ -78,6 +78,11 @@ class AlgorithmSpec(KindSpec):
         """The most individuals that it holds at once, to be checked before any is allocated."""
         return 1
 
+    @property
+    def follows_gradient(self) -> bool:
+        """Whether it may use a task's gradient."""
+        return True
+
     def default_evaluations(self, problem: Problem) -> int:
         """The budget of a search that sets no limit."""
         return max(problem.evaluation_budget, 20 * self.largest_population)

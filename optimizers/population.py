@@ -30,6 +30,10 @@ class PopulationSpec(AlgorithmSpec):
     def largest_population(self) -> int:
         return self.population_size
 
+    @property
+    def follows_gradient(self) -> bool:
+        return False
+
 
 class MutationSpec(PopulationSpec):
     """A population that changes by mutation alone."""

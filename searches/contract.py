@@ -85,6 +85,7 @@ def check_algorithm(algorithm: Algorithm, tasks: Iterable[Task] | None = None) -
         size = 0
         for generation in result.history:
             assert generation.parents is not None
+            assert generation.fitness is not None
             _require(generation.parents.max(initial=-1) < size, "a parent is a row of the generation before")
             size = generation.population_size
             true = score(generation.population, spec.task, Workers(1))["fitness"]

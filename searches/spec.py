@@ -123,8 +123,10 @@ class SearchSpec(LoopSettings):
         except InputError as error:
             raise error.within("task") from None
         late = {"max_generations_after_breakthrough": "this task has no breakthrough"}
+        unused = () if self.algorithm.follows_gradient else self.task.gradient_fields
         reasons = (
-            (late if problem.breakthrough_fitness is None else {})
+            {f"task.{name}": f"{self.algorithm.kind} follows no gradient" for name in unused}
+            | (late if problem.breakthrough_fitness is None else {})
             | {f"task.{name}": why for name, why in self.task.idle_settings().items()}
             | {f"algorithm.{name}": why for name, why in self.algorithm.idle_settings(problem).items()}
         )

@@ -19,9 +19,7 @@ from .settings import DEFAULT_ENV_IDS, ServerSettings
 class Admission:
     """Turns callers' messages into specs that read no file and run only what the operator has listed."""
 
-    def __init__(self, settings: Any) -> None:
-        if isinstance(settings, tuple):  # TRANSITION
-            settings = ServerSettings(allow_env=settings)
+    def __init__(self, settings: ServerSettings) -> None:
         self._env_ids = (*DEFAULT_ENV_IDS, *settings.allow_env)
         self._allowed = [spec for name in settings.allow for spec in _classes_named(name)]
         for spec in self._allowed:  # A kind means the allowed class, whatever else its module defines.
@@ -41,10 +39,8 @@ class Admission:
         self.check(spec)
         return spec
 
-    def check(self, spec: Any) -> None:
+    def check(self, spec: SearchSpec) -> None:
         """Refuse a kind, a version of its code or a Gymnasium id that the operator has not listed."""
-        if isinstance(spec, TaskSpec):  # TRANSITION
-            spec = SearchSpec(task=spec)
         for role in ROLES:
             self._check_kind(getattr(spec, role))
         for env_id in spec.task.needs.env_ids:
@@ -73,10 +69,6 @@ class Admission:
             f"{part.role}: this server does not run {short_repr(part.kind)}; its operator can add it with "
             f"--allow {path[:200] or 'module:Name'}. Allowed now: {', '.join(names)}"
         )
-
-
-def is_external(task: TaskSpec) -> bool:  # TRANSITION
-    return task.needs.caller
 
 
 def refuse_external(task: TaskSpec) -> None:

@@ -45,6 +45,8 @@ class OscillatorSpec(SignalSpec, TaskSpec):
     A genome holds the weights row by row. A row is one neuron's inputs: one from each neuron, then its bias.
     """
 
+    gradient_fields = ("teacher_forcing", "gradient_method")
+
     kind: Literal["oscillator"] = "oscillator"
     neurons: int = Field(6, ge=1, le=MAX_NEURONS, description="Neurons. The first is the output.")
     max_weight: float = Field(16.0, ge=1e-3, le=1e4, description="Weights lie between minus and plus this.")

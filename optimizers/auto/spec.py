@@ -33,6 +33,10 @@ class AutoSpec(AlgorithmSpec):
     def largest_population(self) -> int:
         return max(self.population_size, MAX_GROWN_POPULATION)
 
+    @property
+    def follows_gradient(self) -> bool:
+        return self.use_gradient
+
     def idle_settings(self, problem: Problem) -> dict[str, str]:
         return {} if problem.has_gradient else {"use_gradient": "this task has no gradient"}
 

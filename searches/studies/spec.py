@@ -155,10 +155,10 @@ class StudySpec(Spec):
 StudyLike: TypeAlias = StudySpec | Mapping[str, Any] | str | PathLike[str] | None
 
 
-def study_from_arguments(spec: StudyLike, fields: dict[str, Any]) -> StudySpec:
+def study_from_arguments(spec: StudyLike, fields: dict[str, Any], *, elsewhere: bool = False) -> StudySpec:
     """Return the study that a spec, mapping or TOML file describes, with some fields changed."""
     if isinstance(spec, str | PathLike):
-        return StudySpec.parse(read_toml(Path(spec)) | fields, folder=Path(spec).parent)
+        return StudySpec.parse(read_toml(Path(spec)) | fields, folder=Path(spec).parent, elsewhere=elsewhere)
     if isinstance(spec, Mapping | None):
-        return StudySpec.parse({**(spec or {}), **fields})
+        return StudySpec.parse({**(spec or {}), **fields}, elsewhere=elsewhere)
     return StudySpec.parse(spec).replace(**fields) if fields else StudySpec.parse(spec)

@@ -219,6 +219,11 @@ def test_a_setting_with_no_effect_is_refused_unless_it_was_stored_or_some_cell_u
     )
 
 
+def test_a_setting_of_the_gradient_is_refused_where_none_is_followed():
+    with pytest.raises(evowalk.InputError, match=r"task\.teacher_forcing: .*ga follows no gradient"):
+        evowalk.search({"kind": "oscillator", "teacher_forcing": False}, "ga")
+
+
 def test_every_field_has_a_stored_default():
     def parts(annotation):
         if isinstance(annotation, type) and issubclass(annotation, Spec):
