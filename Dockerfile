@@ -3,10 +3,10 @@ ARG BASE=python:3.12-slim
 FROM ${BASE} AS build
 RUN python3 -m venv /opt/evowalk
 # The dependencies come first, so that a change in the source does not download them again.
-COPY pyproject.toml /source/
+COPY pyproject.toml constraints.txt /source/
 RUN python3 -c 'import tomllib; project = tomllib.load(open("/source/pyproject.toml", "rb"))["project"]; \
 print(*project["dependencies"], *project["optional-dependencies"]["cluster"], sep="\n")' > /requirements.txt \
- && /opt/evowalk/bin/pip install --no-cache-dir -r /requirements.txt
+ && /opt/evowalk/bin/pip install --no-cache-dir -c /source/constraints.txt -r /requirements.txt
 COPY . /source
 RUN /opt/evowalk/bin/pip install --no-cache-dir --no-deps /source
 
@@ -25,9 +25,6 @@ evowalk.search(task="walker", max_generations=2); \
 evowalk.search(task="oscillator", algorithm="cea", max_generations=2)'
 VOLUME /data
 EXPOSE 50051
-HEALTHCHECK --interval=10s --timeout=5s --start-period=30s CMD ["python3", "-c", "\
-import grpc; from grpc_health.v1 import health_pb2 as health, health_pb2_grpc as stubs; \
-reply = stubs.HealthStub(grpc.insecure_channel('127.0.0.1:50051')).Check(health.HealthCheckRequest(), timeout=4); \
-raise SystemExit(reply.status != reply.SERVING)"]
+HEALTHCHECK --interval=10s --timeout=10s --start-period=30s CMD ["python3", "-m", "evowalk.server.probe"]
 ENTRYPOINT ["evowalk"]
 CMD ["serve"]

@@ -1,5 +1,5 @@
 # One server:                docker compose up --build
-# With studies run on Dask:  EVOWALK_CLUSTER=tcp://scheduler:8786 docker compose --profile cluster up --build
+# With studies run on Dask:  docker compose --profile cluster up --build
 # The token for clients:     docker compose exec server cat /data/token
 
 x-evowalk: &evowalk
@@ -21,14 +21,20 @@ x-dask: &dask
 services:
   server:
     <<: *evowalk
-    environment: [EVOWALK_CLUSTER]
+    environment:
+      EVOWALK_CLUSTER:
+      # The name exists only while the cluster profile runs, and no outside name server has it.
+      EVOWALK_CLUSTER_IF_PRESENT: tcp://scheduler.evowalk.invalid:8786
     ports: ["127.0.0.1:50051:50051"]
+    dns_search: .
     networks: [default, cluster]
     volumes: ["data:/data"]
 
   scheduler:
     <<: *dask
     command: scheduler --host scheduler --port 8786 --no-dashboard
+    networks:
+      cluster: { aliases: [scheduler.evowalk.invalid] }
 
   worker:
     <<: *dask

@@ -5,14 +5,14 @@ import os
 from collections.abc import Callable
 from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from ..core.files import read_text
+from ..core.lazy import deferred
 
-if TYPE_CHECKING:
-    from ..client.client import Client
+Client = deferred("evowalk.client.client:Client")
 
 DEFAULT_ADDRESS = "127.0.0.1:50051"
 
@@ -23,7 +23,7 @@ def _server_option(text: str, envvar: str | None = None) -> Any:
 
 def given_token(file: Path | None) -> str | None:
     """Return the token in `file`, or else in EVOWALK_TOKEN. No option takes one: others can see options."""
-    return read_text(file) if file else os.environ.get("EVOWALK_TOKEN") or None
+    return read_text(file) if file else os.environ.get("EVOWALK_TOKEN")
 
 
 def connect(
@@ -38,14 +38,12 @@ def connect(
     allow_clear_text_token: Annotated[
         bool, _server_option("Send the token off loopback without TLS.")
     ] = False,
-) -> "Client":
+) -> Any:
     """Return a client of `server`, or of the one in EVOWALK_SERVER, or of the default one."""
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
-    from ..client.client import Client
-
     return Client(
         server or os.environ.get("EVOWALK_SERVER") or DEFAULT_ADDRESS,
-        given_token(token_file),
+        given_token(token_file) if token_file or os.environ.get("EVOWALK_TOKEN") else None,
         tls=tls,
         tls_ca=tls_ca,
         tls_cert=tls_cert,

@@ -1,7 +1,8 @@
 """A client's channel: its token, its TLS, and riding out a server's restart."""
 
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self, TypeVar
 from urllib.parse import urlsplit
@@ -10,24 +11,15 @@ import grpc
 from grpc import StatusCode
 
 from ..core.errors import InputError
+from .channel import Channel
 from .errors import ServiceError, error_of
-from .security import channel_credentials, checked_token, is_loopback
+from .security import channel_credentials, loopback_endpoints
 
 ResultT = TypeVar("ResultT")
 
 # A server that stops, or that finds a stream stalled, cancels it.
 _PASSING = (StatusCode.UNAVAILABLE, StatusCode.CANCELLED)
 _RETRY_SECONDS = 0.2
-_OPTIONS = {
-    # Notice a server that has vanished during a quiet stream.
-    "grpc.keepalive_time_ms": 30_000,
-    "grpc.keepalive_timeout_ms": 30_000,
-    "grpc.http2.max_pings_without_data": 0,
-    "grpc.initial_reconnect_backoff_ms": 200,
-    "grpc.max_reconnect_backoff_ms": 1000,
-    # Otherwise a new client would inherit another's wait after a failed connection.
-    "grpc.use_local_subchannel_pool": 1,
-}
 
 
 class Connection:
@@ -35,7 +27,7 @@ class Connection:
 
     Args:
         address: `host:port`.
-        token: The server's token, if it has one.
+        token: The server's token. Your own server on loopback needs none, unless you gave it one.
         tls: Use TLS, and trust the public authorities. Any of the next three turns it on too.
         tls_ca: A PEM file with the authority that signed the server's certificate.
         tls_cert: The client's PEM certificate, for mutual TLS.
@@ -56,7 +48,7 @@ class Connection:
         allow_clear_text_token: bool = False,
         reconnect_seconds: float = 120.0,
     ) -> None:
-        local = is_loopback(_host_of(address))
+        local = loopback_endpoints(*_parts_of(address))
         files = [Path(path) if path else None for path in (tls_ca, tls_cert, tls_key)]
         tls = tls or any(files)
         if token is not None and not (tls or local or allow_clear_text_token):
@@ -66,18 +58,10 @@ class Connection:
                 "on a network that you trust",
             )
         self.address = address
-        self._metadata = [] if token is None else [("authorization", f"Bearer {checked_token(token)}")]
         self._reconnect_seconds = reconnect_seconds
         self._has_answered = False
         self._closed = False
-        # A proxy from the environment would take what is meant for loopback off this machine.
-        options = [*_OPTIONS.items(), ("grpc.enable_http_proxy", int(not local))]
-        # The scheme keeps a host that is called "unix" from being taken for one.
-        target = f"dns:///{address}"
-        if tls:
-            self._channel = grpc.secure_channel(target, channel_credentials(*files), options)
-        else:
-            self._channel = grpc.insecure_channel(target, options)
+        self._channel = Channel(address, local, token, channel_credentials(*files) if tls else None)
 
     def close(self) -> None:
         """End every call in progress. Stored searches go on."""
@@ -94,28 +78,26 @@ class Connection:
         """Make a unary call that is safe to repeat."""
 
         def attempt() -> ResultT:
-            self._check_open()
-            try:
-                response = method(request, metadata=self._metadata)
-            except grpc.RpcError as failure:
-                raise error_of(failure, self.address) from None
-            self._has_answered = True
-            return response
+            while True:
+                with self._calling():
+                    response = method(request)
+                    self._has_answered = True
+                    return response
 
         return self._patiently(attempt)
 
     def _responses(self, method: Callable[..., Any], request: Any) -> Generator[Any, None, None]:
         """Yield the responses of one streaming call. Closing the generator cancels the call."""
-        self._check_open()
-        call = method(request, metadata=self._metadata)
-        try:
-            for response in call:
-                self._has_answered = True
-                yield response
-        except grpc.RpcError as failure:
-            raise error_of(failure, self.address) from None
-        finally:
-            call.cancel()
+        while True:
+            with self._calling():
+                call = method(request)
+                try:
+                    for response in call:
+                        self._has_answered = True
+                        yield response
+                    return
+                finally:
+                    call.cancel()
 
     def _resumed(self, method: Callable[..., Any], request: Callable[[], Any]) -> Generator[Any, None, None]:
         """Yield a stream's responses. Whenever it breaks, go on with a new call, made with `request()`."""
@@ -152,16 +134,27 @@ class Connection:
     def _may_pass(self, error: ServiceError) -> bool:
         return error.code in _PASSING and self._has_answered and not self._closed
 
-    def _check_open(self) -> None:
+    @contextmanager
+    def _calling(self) -> Iterator[None]:
+        """Explain a call's failure. One that was refused is to be repeated if a newer token is found."""
         if self._closed:
             raise ServiceError(StatusCode.CANCELLED, "this client is closed; make a new one")
+        sent = self._channel.token
+        try:
+            yield
+        except grpc.RpcError as failure:
+            if failure.code() == StatusCode.UNAUTHENTICATED:
+                self._channel.find_token()
+                if self._channel.token != sent:
+                    return
+            raise error_of(failure, self.address) from None
 
 
-def _host_of(address: str) -> str:
+def _parts_of(address: str) -> tuple[str, int]:
     try:
         parts = urlsplit(f"//{address}")
         if parts.hostname and parts.port and parts.netloc == address and parts.username is None:
-            return parts.hostname
+            return parts.hostname, parts.port
     except ValueError:
         pass
     raise InputError("address", f"give HOST:PORT, such as 127.0.0.1:50051, not {address!r}")

@@ -1,12 +1,15 @@
 """Spreads a batch over threads, in pieces short enough to be paused or cancelled between."""
 
+import math
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
 from numbers import Integral
 
+from .cgroups import cgroup_limits
 from .errors import InputError
+from .lazy import deferred
 from .limits import MAX_THREADS
 
 # Long enough that a piece's idle lanes cost little, short enough for a prompt cancel.
@@ -16,13 +19,20 @@ SHARE_SECONDS = 0.0005
 
 
 def available_cores() -> int:
-    """Return the number of cores that this process may run on."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Return the number of cores that this process may keep busy."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return math.ceil(min(cores, cgroup_limits().cores))
 
 
+@cache
 def available_memory() -> int:
     """Return the bytes of memory that this process may use."""
-    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    # psutil is slow to import, and only Windows needs it.
+    if hasattr(os, "sysconf"):
+        total = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    else:
+        total = deferred("psutil").virtual_memory().total
+    return int(min(total, cgroup_limits().memory))
 
 
 class Workers:

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,18 +11,14 @@ import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 
 from ..client.limits import MAX_REQUEST_BYTES
-from ..client.security import (
-    MIN_TOKEN_LENGTH,
-    checked_token,
-    generated_token,
-    is_loopback,
-    server_credentials,
-)
+from ..client.security import Endpoint, host_and_port, loopback_endpoints
 from ..core.errors import InputError
 from ..core.workers import available_cores
+from .access import Access
 from .gate import Gate
 from .logs import log
 from .metrics import Metrics
+from .probe import add_probe_socket
 from .reflection import add_reflection
 from .services import SERVICE_NAMES, open_store, running_services
 from .settings import ServerSettings
@@ -66,54 +62,52 @@ def serving(settings: ServerSettings, token: str | None = None) -> Iterator[List
 
     Args:
         settings: The operator's choices.
-        token: What callers must present. Without one, a server off loopback makes its own.
+        token: What callers must present. Without one, only this account may call on loopback, and a server
+            elsewhere makes its own.
 
     Raises:
         EvowalkError: The data folder or the port is in use, or a token or certificate is unfit.
     """
-    credentials = server_credentials(settings.tls_cert, settings.tls_key, settings.tls_client_ca)
-    if token is not None:
-        token = checked_token(token, least=MIN_TOKEN_LENGTH)
+    access = Access(settings, token)
     with ExitStack() as stack:
         store = stack.enter_context(open_store(settings))
-        token_file = None
-        if token is None and not is_loopback(settings.host):
-            token_file = settings.data.absolute() / "token"
-            token = generated_token(token_file)
-
         streams = Streams(settings.max_streams, settings.stall_seconds)
         metrics = Metrics()
         metrics.gauge("streams", "Streaming calls open.", streams.__len__)
         threads = settings.max_streams + settings.max_searches + _SPARE_THREADS
         server = grpc.server(
             ThreadPoolExecutor(threads, thread_name_prefix="handler"),
-            interceptors=[Gate(token, streams, metrics)],
+            interceptors=[Gate(access, streams, metrics)],
             options=list(_OPTIONS.items()),
         )
         names = list(SERVICE_NAMES)
         checks = _add_health(server, names)
         add_reflection(server, [*names, health.SERVICE_NAME])
 
-        address = _bind(server, settings, credentials)
+        port, loopback = _bind(server, settings, access.credentials)
+        address = host_and_port(settings.host, port)
+        add_probe_socket(server, port)
         metrics_port = settings.metrics_port
         if metrics_port is not None:
             metrics_port = metrics.publish(settings.metrics_host, metrics_port)
 
         # These run from last to first.
         stack.callback(log, "stopped")
+        stack.enter_context(access.opened(loopback))
         stack.enter_context(running_services(server, store, settings, streams, metrics))
         stack.callback(checks.enter_graceful_shutdown)
         stack.enter_context(streams.policed())
         log(
             "serving",
             address=address,
-            tls=bool(credentials),
-            token=bool(token),
+            tls=bool(access.credentials),
+            token=access.rule == "token",
+            admits=access.rule,
             cores=settings.cores or available_cores(),
         )
-        if credentials is None and not is_loopback(settings.host):
+        if access.credentials is None and not loopback:
             log("without TLS, tokens and searches cross the network in clear text", logging.WARNING)
-        yield Listening(address, token_file, metrics_port)
+        yield Listening(address, access.token_file, metrics_port)
 
 
 def _add_health(server: grpc.Server, names: list[str]) -> health.HealthServicer:
@@ -124,15 +118,24 @@ def _add_health(server: grpc.Server, names: list[str]) -> health.HealthServicer:
     return checks
 
 
-def _bind(server: grpc.Server, settings: ServerSettings, credentials: grpc.ServerCredentials | None) -> str:
-    host = settings.host.strip("[]")
-    host = f"[{host}]" if ":" in host else host
-    wanted = f"{host}:{settings.port}"
-    try:
-        port = (
-            server.add_secure_port(wanted, credentials) if credentials else server.add_insecure_port(wanted)
-        )
-    except RuntimeError:
-        reason = f"cannot listen on {wanted}; stop what is using it, or choose another port or host"
-        raise InputError("port", reason) from None
-    return f"{host}:{port}"
+def _bind(
+    server: grpc.Server, settings: ServerSettings, credentials: grpc.ServerCredentials | None
+) -> tuple[int, list[Endpoint]]:
+    """Return the port, and the loopback addresses that the server is sure to hold."""
+
+    def listen(host: object, port: int) -> int:
+        at = host_and_port(host, port)
+        try:
+            return server.add_secure_port(at, credentials) if credentials else server.add_insecure_port(at)
+        except RuntimeError:
+            reason = f"cannot listen on {at}; stop what is using it, or choose another port or host"
+            raise InputError("port", reason) from None
+
+    # Given "localhost", gRPC would be content with either of its addresses, and not say which.
+    hosts = [host for host, _ in loopback_endpoints(settings.host, settings.port)]
+    port = listen(hosts[0] if hosts else settings.host, settings.port)
+    held = [(host, port) for host in hosts[:1]]
+    for host in hosts[1:]:
+        with suppress(InputError):
+            held.append((host, listen(host, port)))
+    return port, held

@@ -1,7 +1,9 @@
 """What the operator decides."""
 
+import socket
 from pathlib import Path
 from typing import Literal
+from urllib.parse import urlsplit
 
 from pydantic import Field
 
@@ -36,7 +38,7 @@ class ServerSettings(Spec):
         None,
         gt=0,
         le=1e12,
-        description="Most MiB for all populations. By default, half the machine's memory.",
+        description="Most MiB for all populations. By default, half of what the machine or container has.",
     )
     max_streams: int = Field(512, ge=1, le=10_000, description="Streaming calls that may be open at once.")
     stall_seconds: float = Field(
@@ -65,3 +67,16 @@ class ServerSettings(Spec):
         "info", description="debug (which logs every call), info, warning or error."
     )
     cluster: str | None = Field(None, description="Address of a Dask scheduler on which studies run.")
+    cluster_if_present: str | None = Field(
+        None, description="The same, but studies run here while its host name does not exist."
+    )
+
+    def cluster_now(self) -> str | None:
+        """Return the address of the Dask scheduler on which a study that starts now is to run, if any."""
+        if self.cluster or not self.cluster_if_present:
+            return self.cluster
+        try:
+            socket.getaddrinfo(urlsplit("//" + self.cluster_if_present.split("://")[-1]).hostname, None)
+        except (OSError, ValueError):
+            return None
+        return self.cluster_if_present

@@ -2,6 +2,7 @@
 // at EVOWALK_PORT and with EVOWALK_TOKEN if they are set. The Makefile generates the stubs.
 #include <grpcpp/grpcpp.h>
 
+#include <cctype>
 #include <cstdio>
 #include <cstdlib>
 #include <memory>
@@ -38,7 +39,9 @@ void Follow(const char* name, Stub& stub, Method<Request, Response> method, Requ
 
 int main() {
   const char* port = std::getenv("EVOWALK_PORT");
-  const std::string address = std::string("127.0.0.1:") + (port ? port : "50051");
+  // Kubernetes may set it to tcp://HOST:PORT, which is not meant for us.
+  if (!port || !std::isdigit(static_cast<unsigned char>(*port))) port = "50051";
+  const std::string address = std::string("127.0.0.1:") + port;
   Stub stub(grpc::CreateChannel(address, grpc::InsecureChannelCredentials()));
 
   v1::RunGeneticRequest genetic;

@@ -8,6 +8,7 @@ import (
 	"io"
 	"log"
 	"os"
+	"strconv"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
@@ -37,7 +38,8 @@ func check(err error) {
 
 func main() {
 	port := os.Getenv("EVOWALK_PORT")
-	if port == "" {
+	// Kubernetes may set it to tcp://HOST:PORT, which is not meant for us.
+	if _, err := strconv.Atoi(port); err != nil {
 		port = "50051"
 	}
 	connection, err := grpc.Dial("127.0.0.1:"+port, grpc.WithInsecure())

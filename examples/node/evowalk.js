@@ -4,7 +4,9 @@ import { promisify } from "node:util";
 import grpc from "@grpc/grpc-js";
 import protoLoader from "@grpc/proto-loader";
 
-const { EVOWALK_PORT = 50051, EVOWALK_TOKEN } = process.env;
+const { EVOWALK_PORT, EVOWALK_TOKEN } = process.env;
+// Kubernetes may set it to tcp://HOST:PORT, which is not meant for us.
+const port = Number(EVOWALK_PORT) || 50051;
 
 const definition = protoLoader.loadSync("evowalk/v1/optimizer_service.proto", {
   includeDirs: [fileURLToPath(new URL("../../proto", import.meta.url))],
@@ -13,7 +15,7 @@ const definition = protoLoader.loadSync("evowalk/v1/optimizer_service.proto", {
   defaults: true,
 });
 const { OptimizerService } = grpc.loadPackageDefinition(definition).evowalk.v1;
-const client = new OptimizerService(`127.0.0.1:${EVOWALK_PORT}`, grpc.credentials.createInsecure());
+const client = new OptimizerService(`127.0.0.1:${port}`, grpc.credentials.createInsecure());
 
 const metadata = new grpc.Metadata();
 if (EVOWALK_TOKEN) metadata.set("authorization", `Bearer ${EVOWALK_TOKEN}`);
