@@ -8,7 +8,7 @@ SOURCES := $(sort $(shell find api analysis cli client core envs optimizers prot
 STAMP := $(VENV)/.installed-$(firstword $(shell echo $(SOURCES) | cksum))
 INSTALL = $(BIN)/python -m pip install --quiet -c constraints.txt --config-settings editable_mode=strict -e
 
-.PHONY: run test test-docs lint format install bench clean
+.PHONY: run test test-docs test-bits lint format install bench clean
 
 run: $(STAMP)
 	$(BIN)/evowalk search --target-fitness 0.6 --out walker.json
@@ -19,10 +19,14 @@ test: install
 test-docs: install
 	$(BIN)/python -m pytest tests/docs/check_examples.py
 
+# Compiles the kernels again for other processors.
+test-bits: install
+	$(BIN)/python -m pytest tests/released/check_same_bits.py
+
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/python -m mypy
+	for system in linux win32 darwin; do $(BIN)/python -m mypy --platform $$system --cache-dir .mypy_cache/$$system || exit; done
 	$(BIN)/lint-imports
 
 format: install

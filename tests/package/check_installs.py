@@ -73,9 +73,14 @@ def test_a_git_url_works(tmp_path):
 @pytest.mark.skipif(sys.version_info >= (3, 13), reason="the lowest versions have no wheels for this Python")
 def test_the_lowest_declared_versions_work(wheel, tmp_path):
     declared = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    declared = [requirement for requirement in declared if ";" not in requirement]
     assert all(">=" in requirement for requirement in declared)
-    lowest = [requirement.replace(">=", "==") for requirement in declared]
-    check_search_and_rpc(install(tmp_path / "venv", wheel, *lowest), tmp_path)
+    extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
+    lowest = [each.replace(">=", "==") for each in (*declared, *extras["box2d"], *extras["cluster"])]
+    environment = install(tmp_path / "venv", wheel, *lowest)
+    check_search_and_rpc(environment, tmp_path)
+    script = Path(__file__).with_name("use_everything.py")
+    subprocess.run([environment / "bin/python", "-I", script], cwd=tmp_path, check=True)
 
 
 def test_a_stranger_without_a_home_can_use_a_read_only_install(installed_wheel, tmp_path):

@@ -1,0 +1,51 @@
+"""Run by an installed copy's own Python: a little of each part that leans on a dependency."""
+
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+import gymnasium as gym
+from distributed import LocalCluster
+
+import evowalk
+
+
+class Short(evowalk.WalkerSpec):
+    """A user's own spec class, with a field of its own."""
+
+    penalty: float = 1.0
+
+
+def command(*words):
+    subprocess.run([Path(sys.executable).with_name("evowalk"), *words], check=True)
+
+
+def main():
+    for algorithm in ("auto", "cmaes", "de"):
+        parabola = evowalk.Objective(lambda genomes: -((genomes[:, 0] - 0.5) ** 2), genes=1)
+        found = evowalk.search(parabola, algorithm, seed=0, max_evaluations=2000)
+        assert abs(found.best_genome[0] - 0.5) < 0.01, algorithm
+
+    search = {"task": Short(penalty=2), "algorithm": "ga", "max_generations": 3}
+    own = evowalk.search(**search, seed=0, checkpoint="checkpoint")
+    own.save("own.json")
+    assert evowalk.Result.load("own.json") == own
+    table = evowalk.study(search=search, grid={"seed": [0]}, workers=2)
+    assert table["best_fitness"][0] == own.best_fitness
+    with LocalCluster(n_workers=1, processes=True, host="127.0.0.1", dashboard_address=None) as cluster:
+        table = evowalk.study(search=search, grid={"seed": [0]}, cluster=cluster.scheduler_address)
+    assert table["best_fitness"][0] == own.best_fitness
+
+    envs = gym.make_vec("SingleLegWalker-v0", 3, max_episode_steps=2)
+    envs.reset(seed=0)
+    assert [envs.step(envs.action_space.sample())[3].all() for _ in range(2)] == [False, True]
+
+    command("search", "--algorithm=ga", "--seed=0", "--max-generations=3", "--out=walker.json")
+    command("plot", "walker.json", "--out=walker.png")
+    if find_spec("Box2D"):
+        command("replay", "walker.json", "--out=walker.mp4")
+
+
+if __name__ == "__main__":
+    main()
