@@ -23,7 +23,7 @@ def command(*words):
 
 def main():
     for algorithm in ("auto", "cmaes", "de"):
-        parabola = evowalk.Objective(lambda genomes: -((genomes[:, 0] - 0.5) ** 2), genes=1)
+        parabola = evowalk.objective(lambda genomes: -((genomes[:, 0] - 0.5) ** 2), lower=[-1], upper=[1])
         found = evowalk.search(parabola, algorithm, seed=0, max_evaluations=2000)
         assert abs(found.best_genome[0] - 0.5) < 0.01, algorithm
 
@@ -42,7 +42,7 @@ def main():
     assert [envs.step(envs.action_space.sample())[3].all() for _ in range(2)] == [False, True]
 
     command("search", "--algorithm=ga", "--seed=0", "--max-generations=3", "--out=walker.json")
-    command("plot", "walker.json", "--out=walker.png")
+    command("plot", "history", "walker.json", "--out=walker.png")
     if find_spec("Box2D"):
         command("replay", "walker.json", "--out=walker.mp4")
 
