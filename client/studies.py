@@ -1,5 +1,6 @@
 """The part of the Python client that runs studies."""
 
+import logging
 import socket
 import uuid
 from collections.abc import Callable, Generator, Iterator
@@ -62,8 +63,11 @@ class StudyClient(Connection):
             )
             try:
                 self.resume_study(study_id)
+                cause = ""
                 for news in self.watch_study(study_id):
-                    seconds_left = news.study.seconds_left
+                    if news.study.waiting_for and not cause:
+                        logging.getLogger("evowalk").warning("The study waits: %s.", news.study.waiting_for)
+                    cause, seconds_left = news.study.waiting_for, news.study.seconds_left
                     yield news.rows
             except (GeneratorExit, KeyboardInterrupt):
                 with suppress(ServiceError):

@@ -48,7 +48,7 @@ class SearchWork:
 
     def run(self, spec: SearchSpec, attempt: Attempt) -> None:
         spec, (share,) = spec.loaded(same_code=True), attempt.shares
-        if not share.reserved:
+        if not (share.reserved or attempt.job.external):
             attempt.reserve(_largest([spec], share))
 
         def wait(cause: Exception) -> None:

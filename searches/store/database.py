@@ -82,6 +82,7 @@ class Database:
 
     Attributes:
         sizes: The bytes of each job's entries, by job and part.
+        used_bytes: The room that all of them take in the file.
     """
 
     def __init__(self, path: Path, purpose: Purpose) -> None:
@@ -96,6 +97,7 @@ class Database:
                 self._connection.executescript(
                     f"PRAGMA journal_mode = {purpose.journal_mode}; {_SETTINGS}; BEGIN EXCLUSIVE; COMMIT"
                 )
+                self._measure()
             except BaseException:
                 self._connection.close()
                 raise
@@ -104,11 +106,6 @@ class Database:
         """Let go of the file."""
         with self._lock:
             self._connection.close()
-
-    @property
-    def used_bytes(self) -> int:
-        """The room that the entries take in the file."""
-        return PAGE_BYTES * (self._query("PRAGMA page_count")[0] - self._query("PRAGMA freelist_count")[0])
 
     def last(self, part: Part, job: int, position: int = MAX_POSITION) -> Entry | None:
         """Return the entry at a position, or else the nearest one before it."""
@@ -143,6 +140,7 @@ class Database:
                     self._insert(self._connection, entry)
                     added[entry.job, entry.part] += len(entry.data)
             self.sizes.update(added)
+            self._measure()
 
     def shrink(self) -> None:
         """Hand free pages back to the file system, in steps short enough to let other calls in."""
@@ -152,6 +150,10 @@ class Database:
                 with self._lock:
                     self._connection.executescript(f"PRAGMA incremental_vacuum({_SHRINK_PAGES})")
             self._query("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def _measure(self) -> None:
+        pages = self._query("PRAGMA page_count")[0] - self._query("PRAGMA freelist_count")[0]
+        self.used_bytes: int = pages * PAGE_BYTES
 
     def _query(self, sql: str, *values: int) -> Any:
         with self._lock, explaining(self.path):
