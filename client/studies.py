@@ -82,7 +82,9 @@ class StudyClient(Connection):
                 progress(here if here.done == here.total else replace(here, seconds_left=seconds_left))
 
         inputs = files_named(spec, fields)
-        table = gather(study_from_arguments(spec, fields), run_rows, output, overwrite, report, inputs)
+        table = gather(
+            study_from_arguments(spec, fields, elsewhere=True), run_rows, output, overwrite, report, inputs
+        )
         if study_id:
             with suppress(ServiceError):
                 self.delete_study(study_id)
@@ -95,7 +97,7 @@ class StudyClient(Connection):
             spec: As for `evowalk.study`, like `fields`.
             request_id: Submitting the same study under the same name again returns the first one's id.
         """
-        message = study_spec_message(study_from_arguments(spec, fields))
+        message = study_spec_message(study_from_arguments(spec, fields, elsewhere=True))
         request = pb.CreateStudyRequest(spec=message, request_id=request_id or str(uuid.uuid4()))
         return self._call(self._studies.CreateStudy, request).study.id
 

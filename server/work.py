@@ -88,7 +88,7 @@ class StudyWork:
         return StudyRecord(seed=spec.seed or 0, total=spec.size)
 
     def run(self, spec: StudySpec, attempt: Attempt) -> None:
-        cluster, study = self.settings.cluster, self.store.running(attempt.job)
+        cluster, study = self.settings.cluster_now(), self.store.running(attempt.job)
         first, waiting = attempt.shares[0], _WAITING_BYTES * spec.size
         if not first.reserved:
             attempt.reserve(waiting + self._search_bytes(spec, first))
@@ -112,7 +112,7 @@ class StudyWork:
                     self.metrics.failures.labels("row").inc(sum(bool(row.get("error")) for row in rows))
 
     def _search_bytes(self, spec: StudySpec, share: Share) -> int:
-        return 0 if self.settings.cluster else _largest([cell.search for cell in spec.cells], share)
+        return 0 if self.settings.cluster_now() else _largest([cell.search for cell in spec.cells], share)
 
 
 @dataclass
