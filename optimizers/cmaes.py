@@ -61,6 +61,10 @@ class CmaesSpec(AlgorithmSpec):
     def largest_population(self) -> int:
         return max(self.population_size or 0, MAX_GROWN_POPULATION)
 
+    @property
+    def follows_gradient(self) -> bool:
+        return False
+
     def optimizer(self, context: Context) -> "Cmaes":
         return Cmaes(self, context)
 
