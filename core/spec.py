@@ -1,11 +1,12 @@
 """The base of every declarative spec, and the translation of its faults into plain messages."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 from reprlib import repr as short_repr
 from typing import Any, Literal, Self, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, model_validator
 from pydantic_core import ErrorDetails
 
 from .errors import InputError
@@ -32,22 +33,18 @@ class Spec(BaseModel):
     # Otherwise pydantic would validate through `__init__`, and drop the context.
     __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]
 
-    @model_validator(mode="wrap")
+    @model_validator(mode="before")
     @classmethod
-    def _fill_stored_defaults(cls, given: Any, validate: Any, info: ValidationInfo) -> Any:
+    def _spell_out(cls, given: Any, info: ValidationInfo) -> Any:
+        """Fill in any stored defaults, and take choices in any letter case."""
+        if not isinstance(given, dict | Mapping):
+            return given
         defaults = info.context and is_ours(cls.__module__) and info.context.get("defaults")
-        if defaults and isinstance(given, Mapping):
-            given = {**defaults.get(cls.__name__, {}), **given}
-        return validate(given)
-
-    @field_validator("*", mode="before")
-    @classmethod
-    def _ignore_case_of_choices(cls, value: Any, info: ValidationInfo) -> Any:
-        field = cls.model_fields.get(info.field_name or "")
-        if isinstance(value, str) and field and get_origin(field.annotation) is Literal:
-            choices = {str(choice).lower(): choice for choice in get_args(field.annotation)}
-            return value if value in choices.values() else choices.get(value.strip().lower(), value)
-        return value
+        fields = {**defaults.get(cls.__name__, {}), **given} if defaults else dict(given)
+        for name, choices in _choices(cls):
+            if isinstance(value := fields.get(name), str) and value not in choices.values():
+                fields[name] = choices.get(value.strip().lower(), value)
+        return fields
 
     @classmethod
     def parse(cls, data: Any, *, folder: Path | None = Path(), **context: Any) -> Self:
@@ -89,6 +86,15 @@ class Spec(BaseModel):
                     if not hasattr(each, "role") and type(each) is not _model_at(type(self), [name]):
                         yield name
                     yield from (f"{name}.{path}" for path in each.python_only_fields())
+
+
+@lru_cache(maxsize=256)
+def _choices(spec: Any) -> list[tuple[str, dict[str, Any]]]:
+    return [
+        (name, {str(choice).lower(): choice for choice in get_args(field.annotation)})
+        for name, field in spec.model_fields.items()
+        if get_origin(field.annotation) is Literal
+    ]
 
 
 def context_of(info: ValidationInfo) -> dict[str, Any]:
