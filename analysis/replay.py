@@ -17,6 +17,7 @@ from ..core.errors import EvowalkError, InputError, TaskError, described
 from ..core.files import FileKind
 from ..core.lazy import deferred
 from ..core.problem import TaskSpec
+from ..core.trials import trial_seeds
 from ..core.workers import Workers
 from ..envs.replay import Replay
 from ..envs.walker.circuit import Circuit
@@ -28,13 +29,14 @@ _replay_circuit = deferred("evowalk.envs.walker.replay:replay_circuit")
 _JSON = FileKind("JSON", rb"\s*\{")
 
 
-def replay(source: Any, /, *, seed: int = 0, **changes: Any) -> Replay:
+def replay(source: Any, /, *, seed: int = 0, trial: int | None = None, **changes: Any) -> Replay:
     """Run a search's best controller, or a circuit, for one episode.
 
     Args:
         source: A result, a stored search as `Client.get` returns it, a circuit, or the path of a result
             file or a `.ns` file.
         seed: Chooses the episode of a task that has chance in it, such as `gym`.
+        trial: Which of the task's trials to run, counted from 1; by default the first.
         changes: Fields of the task to change, such as `rules="one_way"` or `steps=10_000`.
 
     Raises:
@@ -46,9 +48,11 @@ def replay(source: Any, /, *, seed: int = 0, **changes: Any) -> Replay:
     if isinstance(source, str | os.PathLike):
         source = _load(Path(source))
     if isinstance(source, Circuit):
-        episode: Replay = _replay_circuit(source, changes)
+        if trial is not None:
+            raise InputError("trial", "a circuit has no trials; leave this out")
+        episode: Replay = _replay_circuit(source, changes, int(seed))
     else:
-        episode = _replay_search(source, int(seed), changes)
+        episode = _replay_search(source, int(seed), trial, changes)
     episode.inputs = inputs
     return episode
 
@@ -69,11 +73,23 @@ def _load(path: Path) -> Result | Circuit:
     return Result.load(path, partial=True) if is_json else read_circuit(path)
 
 
-def _replay_search(source: Any, seed: int, changes: dict[str, Any]) -> Replay:
+def _replay_search(source: Any, seed: int, trial: int | None, changes: dict[str, Any]) -> Replay:
     genome, stored = winner_of(source)
     if stored is None:
         raise InputError("source", f"give a result, a circuit or a file's path, not {short_repr(source)}")
-    task, genome = stored.loaded().for_replay(**changes), np.array(genome)
+    trials = stored.loaded().variants()
+    if trial not in (None, *range(1, len(trials) + 1)):
+        raise InputError("trial", f"give a number from 1 to {len(trials)}, not {trial!r}")
+    for name in (
+        sorted(changes.keys() & {"trials", "combine"}) if stored.has_trials or "trials" in changes else ()
+    ):
+        raise InputError(name, "a replay is of one trial; set that trial's fields themselves")
+    if trial is None and len(trials) > 1:
+        logging.getLogger("evowalk").warning(
+            "This is trial 1 of %d. Choose another with --trial.", len(trials)
+        )
+    place = int(trial or 1) - 1
+    task, genome, seed = trials[place].for_replay(**changes), np.array(genome), trial_seeds(seed, place)
     idle = task.idle_settings()
     for name in task.changed(*sorted(idle.keys() & changes.keys())):
         raise InputError(name, f"this has no effect, as {idle[name]}; leave it out")

@@ -40,6 +40,7 @@ def replay(
     seed: Annotated[
         int, typer.Option(min=0, help="Chooses the episode of a task with chance in it, such as gym.")
     ] = 0,
+    trial: Annotated[int | None, typer.Option(help="Which trial of the task, from 1.")] = None,
     settings: Annotated[
         list[str] | None,
         typer.Option(
@@ -56,15 +57,19 @@ def replay(
         check_output(out, None, [Path(source)])
     # `evowalk search` spells the same field task.rules.
     changes = apply_settings({}, [setting.strip().removeprefix("task.") for setting in settings or ()])
-    if "seed" in changes:
-        raise InputError("--set", "seed is no field of the task; use --seed")
-    episode = run_again(client.get(source) if client else source, seed=seed, **changes)
+    for name in sorted(changes.keys() & {"seed", "trial"}):
+        raise InputError("--set", f"{name} is no field of the task; use --{name}")
+    episode = run_again(client.get(source) if client else source, seed=seed, trial=trial, **changes)
     for out in outs or ():
         episode.check_output(out)
     if as_json:
         fitness = episode.fitness if math.isfinite(episode.fitness) else None
         task = episode.task.model_dump(mode="json", exclude_none=True)
-        typer.echo(json.dumps({"fitness": fitness, "steps": episode.steps, "task": task}))
+        typer.echo(
+            json.dumps(
+                {"fitness": fitness, "steps": episode.steps, "task": task, "measures": episode.measures()}
+            )
+        )
     else:
         typer.echo(f"fitness {episode.fitness:.10f}")
     for out in outs or ():

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from google.protobuf import json_format
 from google.protobuf.message import Message
-from google.protobuf.struct_pb2 import Value
+from google.protobuf.struct_pb2 import Struct, Value
 from google.protobuf.unknown_fields import UnknownFieldSet
 
 from ..core.errors import InputError
@@ -43,7 +43,7 @@ def read_fields(message: Message, path: str = "") -> dict[str, Any]:
             custom = getattr(message, kind)
             if not custom.kind:
                 raise InputError(f"{path}kind", "give the name of the custom kind")
-            fields = json_from(Value(struct_value=custom.fields), path.rstrip("."))
+            fields = _read(None, custom.fields, path.rstrip("."))
             return fields | {"kind": custom.kind, STAMP: custom.defined_by}
         return {"kind": kind, **read_fields(getattr(message, kind), path)} if kind else {}
     return {field.name: _read(field, value, path + field.name) for field, value in message.ListFields()}
@@ -109,6 +109,8 @@ def _write_items(items: tuple[Any, ...], field: Any, repeated: Any) -> None:
     for item in items:
         if isinstance(item, Spec):
             _write(item, repeated.add())
+        elif isinstance(item, dict):
+            repeated.append(json_message(item).struct_value)
         else:
             repeated.add(genes=item)
 
@@ -120,6 +122,8 @@ def _read(field: Any, value: Any, path: str) -> Any:
             if field.message_type
             else value[:]
         )
+    if isinstance(value, Struct):
+        return json_from(Value(struct_value=value), path)
     if isinstance(value, Genome):
         return list(value.genes)
     if isinstance(value, Message):

@@ -96,7 +96,7 @@ class Absent(KindSpec):
                 module = path.partition(":")[0]
                 remedy = f"define or import it first (with a command: --import {module})"
                 raise InputError("", f"'{self.kind}' is the class {path}, which is not loaded; {remedy}")
-            real = spec.parse(self.model_extra, folder=None)
+            real = spec.parse(self.model_dump(exclude={"kind", STAMP}, exclude_unset=True), folder=None)
         except InputError as error:
             raise error.within(self.role) from None
         if path and real.stamp() != self.stamp():

@@ -1,19 +1,26 @@
 """What an optimizer may know about a task."""
 
 from abc import ABC, abstractmethod
+from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
+from pydantic import Field, ValidationInfo, model_validator
 
 from .arrays import BoolArray, FloatArray, IntArray, as_floats, as_measures
 from .errors import InputError
 from .kinds import Absent, KindSpec, parse_kind
+from .lazy import deferred
 from .limits import MAX_GENES
 from .registry import is_ours
+from .spec import context_of
 from .workers import Workers
 
 LONG_RUN_HORIZONS = 20
+MAX_TRIALS = 200
+
+_trials = deferred("evowalk.core.trials:Trials")
 
 
 class Problem(ABC):
@@ -30,6 +37,7 @@ class Problem(ABC):
         genes_are_weights: Whether the genes are a network's weights in their own units. Searches that
             learn then start from small ones, and size their steps in those units and not by the bounds.
         good_fitness: For a fitness that runs from 0 to 1, the one at which the task counts as solved.
+        combined_measures: The costly measures that trials combine as they do fitness.
         evaluation_budget: The evaluations that a search gets when its spec sets no limit.
     """
 
@@ -42,6 +50,7 @@ class Problem(ABC):
     breakthrough_fitness: float | None = None
     genes_are_weights: bool = False
     good_fitness: float | None = None
+    combined_measures: tuple[str, ...] = ()
     evaluation_budget: int = 100_000
     _has_checked_bounds = False
 
@@ -150,12 +159,80 @@ class Gene(NamedTuple):
     offset: float = 0.0
 
 
+class Changes(dict[str, Any]):
+    """Fields of a task, as JSON data. Like the spec that holds it, it is never changed."""
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(frozenset(self))
+
+
+class _OverTrials:
+    """Wraps a task's method `problem`, so that it is only ever asked for one trial."""
+
+    def __init__(self, method: Any) -> None:
+        self.func = method
+
+    def __get__(self, task: Any, owner: type | None = None) -> Any:
+        return (
+            partial(_trials, task) if task is not None and task.has_trials else self.func.__get__(task, owner)
+        )
+
+
 class TaskSpec(KindSpec):
     """The settings of a task. Only `problem` is required. Validating one is cheap, and loads no compiler."""
 
     role = "task"
     # The fields that bear on the gradient alone.
     gradient_fields: ClassVar[tuple[str, ...]] = ()
+    # The fields that decide what each gene stands for, and so cannot differ between trials.
+    layout_fields: ClassVar[tuple[str, ...]] = ()
+
+    trials: tuple[dict[str, Any], ...] = Field(
+        (),
+        max_length=MAX_TRIALS,
+        description="Score each genome once for each of these tables, which change fields of the task.",
+    )
+    combine: Literal["mean", "min", "product"] = Field(
+        "mean", description="How the trials' scores make one fitness: 'mean', 'min' or 'product'."
+    )
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "problem" in vars(cls):
+            cls.problem = _OverTrials(vars(cls)["problem"])  # type: ignore[assignment]
+
+    @model_validator(mode="after")
+    def _read_trials(self, info: ValidationInfo) -> Self:
+        """Validate each trial, and keep it in one spelling that names no file."""
+        if self.has_trials and not all(isinstance(changes, Changes) for changes in self.trials):
+            spelled = []
+            for place, changes in enumerate(self.trials):
+                try:
+                    for name in sorted(changes.keys() & {"kind", "trials", "combine", *self.layout_fields}):
+                        raise InputError(name, "this cannot differ between trials; set it on the task itself")
+                    trial = self._variant(changes, context_of(info))
+                except InputError as error:
+                    raise error.within(f"trials.{place}") from None
+                spelled.append(Changes(sorted(trial.model_dump(mode="json", include=set(changes)).items())))
+            vars(self)["trials"] = tuple(spelled)
+        return self
+
+    @property
+    def has_trials(self) -> bool:
+        """Whether it has trials. A user's class may have taken that name for a field of its own."""
+        return bool(self.trials) and type(self).model_fields["trials"].annotation == _TRIALS_TYPE
+
+    def variants(self) -> list[Self]:
+        """Return the task of each trial, or just this one."""
+        return (
+            [self._variant(changes, {"folder": None}) for changes in self.trials]
+            if self.has_trials
+            else [self]
+        )
+
+    def _variant(self, changes: dict[str, Any], context: dict[str, Any]) -> Self:
+        shared = {name: getattr(self, name) for name in self.model_fields_set - {"trials", "combine"}}
+        return self.parse(shared | changes, **context)
 
     @abstractmethod
     def problem(self, workers: Workers) -> Problem:
@@ -195,10 +272,16 @@ class TaskSpec(KindSpec):
         return {}
 
 
+_TRIALS_TYPE = TaskSpec.model_fields["trials"].annotation
+
+
 class AbsentTask(Absent, TaskSpec):
     """A task whose class is not here."""
 
     model_config = Absent.model_config
+
+    trials: Any = ()
+    combine: Any = "mean"
 
     def problem(self, workers: Workers) -> Problem:
         return self.loaded().problem(workers)

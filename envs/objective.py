@@ -38,6 +38,8 @@ class ObjectiveSpec(TaskSpec):
 
     @model_validator(mode="after")
     def _check_bounds(self) -> Self:
+        if self.trials and self.function is None:
+            raise InputError("trials", "with ask and tell, combine your own trials; leave this out")
         if len(self.lower) != len(self.upper):
             raise InputError("upper", f"give {len(self.lower)} values, as in lower, not {len(self.upper)}")
         for gene, (low, high) in enumerate(zip(self.lower, self.upper, strict=True)):

@@ -65,6 +65,10 @@ class Replay:
             raise InputError("columns", "give one or more flat lists of numbers, all of one length")
         self.fitness, self.steps, self.fps, self._draw = float(fitness), shape[0], fps, draw
 
+    def measures(self) -> dict[str, float]:
+        """Return the task's named measures of this episode, if it gives any."""
+        return {}
+
     def table(self) -> dict[str, NDArray[Any]]:
         """Return the trajectory as named columns of equal length."""
         return dict(self._columns)

@@ -1,4 +1,4 @@
-"""Gymnasium's vector interface, for environments whose episodes all start alike and end by time alone."""
+"""Gymnasium's vector interface, for environments whose episodes end by time alone."""
 
 from abc import abstractmethod
 from typing import Any, TypeAlias
@@ -51,6 +51,7 @@ class NativeVectorEnv(TimedEnv, VectorEnv[Observations, Any, Any]):
         self.elapsed = np.zeros(self.num_envs, np.int64)
         self._all = np.ones(self.num_envs, np.bool_)
         self._ended: BoolArray | None = None
+        self._chances: list[Any] = [None] * self.num_envs  # Each one's seed, and then its generator.
 
     @abstractmethod
     def _restart(self, mask: BoolArray) -> None:
@@ -75,8 +76,19 @@ class NativeVectorEnv(TimedEnv, VectorEnv[Observations, Any, Any]):
         mask = np.asarray((options or {}).get("reset_mask", self._all))
         if mask.shape != (self.num_envs,) or mask.dtype != np.bool_:
             raise InputError("options.reset_mask", f"give {self.num_envs} booleans")
+        if seed is not None:
+            seeds = range(seed, seed + self.num_envs) if isinstance(seed, int | np.integer) else seed
+            if len(seeds) != self.num_envs:
+                raise InputError("seed", f"give one number, or a list of {self.num_envs}")
+            given = zip(mask.tolist(), seeds, self._chances, strict=True)
+            self._chances = [new if is_reset and new is not None else old for is_reset, new, old in given]
         observations, info = self._start_again(mask)
         return observations, _masked(info, mask)
+
+    def generator(self, index: int) -> np.random.Generator:
+        """Return the generator that this one of a `SyncVectorEnv`'s environments would have."""
+        self._chances[index] = generator = np.random.default_rng(self._chances[index])
+        return generator
 
     def step(self, actions: Any) -> tuple[Observations, FloatArray, BoolArray, BoolArray, Info]:
         """Advance every environment by one step."""

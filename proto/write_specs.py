@@ -140,6 +140,8 @@ class SpecsFile:
             return label + SCALARS[kind]
         if get_origin(kind) is Literal and label:
             return enum
+        if get_origin(kind) is dict:
+            return "google.protobuf.Struct"
         if get_origin(kind) is tuple:
             item, _ = unwrapped(get_args(kind)[0])
             return "repeated " + ("Genome" if get_origin(item) is tuple else self._type(item, enum, ""))

@@ -26,6 +26,7 @@ from ..optimizers.settings import LoopSettings
 
 # Drawn seeds stay exact in JavaScript, R and spreadsheets.
 SEED_BITS = 48
+_NO_EFFECT = "this has no effect, as {}; leave it out"
 # How stored specs are parsed. The file says what an omitted field means there, whatever its default is
 # today, so its entries are only ever added to.
 STORED: dict[str, Any] = {
@@ -118,20 +119,30 @@ class SearchSpec(LoopSettings):
 
     def check(self, problem: Problem) -> dict[str, str]:
         """Refuse what no new search may have. Return the fault of each setting that can have no effect."""
-        try:
-            self.task.check()
-        except InputError as error:
-            raise error.within("task") from None
+        variants = self.task.variants()
+        for place, variant in enumerate(variants):
+            try:
+                variant.check()
+            except InputError as error:
+                is_own = self.task.has_trials and error.field in self.task.trials[place]
+                raise error.within(f"task.trials.{place}" if is_own else "task") from None
+        each = [variant.idle_settings() for variant in variants]
+        of_task = {name: why for name, why in each[0].items() if all(name in other for other in each)}
+        for place, changes in enumerate(self.task.trials if self.task.has_trials else ()):
+            for name in variants[place].changed(*changes.keys() & each[place].keys()):
+                raise InputError(f"task.trials.{place}.{name}", _NO_EFFECT.format(each[place][name]))
+        if not self.task.trials:
+            of_task["combine"] = "there are no trials"
         late = {"max_generations_after_breakthrough": "this task has no breakthrough"}
         unused = () if self.algorithm.follows_gradient else self.task.gradient_fields
         reasons = (
             {f"task.{name}": f"{self.algorithm.kind} follows no gradient" for name in unused}
             | (late if problem.breakthrough_fitness is None else {})
-            | {f"task.{name}": why for name, why in self.task.idle_settings().items()}
+            | {f"task.{name}": why for name, why in of_task.items()}
             | {f"algorithm.{name}": why for name, why in self.algorithm.idle_settings(problem).items()}
         )
         idle = (path for path in self.changed_paths() if path in reasons)
-        return {path: f"this has no effect, as {reasons[path]}; leave it out" for path in idle}
+        return {path: _NO_EFFECT.format(reasons[path]) for path in idle}
 
     def changed_paths(self) -> Iterator[str]:
         """Yield the dotted path of each setting that differs from its default."""

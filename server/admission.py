@@ -43,7 +43,7 @@ class Admission:
         """Refuse a kind, a version of its code or a Gymnasium id that the operator has not listed."""
         for role in ROLES:
             self._check_kind(getattr(spec, role))
-        for env_id in spec.task.needs.env_ids:
+        for env_id in (each for variant in spec.task.variants() for each in variant.needs.env_ids):
             if env_id not in self._env_ids:
                 raise ForbiddenError(
                     f"task.env_id: this server does not run {short_repr(env_id)}; its operator can add it "

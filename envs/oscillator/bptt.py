@@ -9,14 +9,15 @@ from functools import cache
 
 import numpy as np
 
-from ...core import simd, vector_math
+from ...core import lanes, simd, vector_math
 from ...core.arrays import FloatArray
 from ...core.gradients import MAX_SLOPE
 from ...core.jit import inlined, kernel
+from ...core.lanes import load, store
 from ...core.simd import LANES, Real, Rows, aligned, fma, spread, vectors, where
 from ...core.vector_math import clip
 from . import kernels
-from .kernels import fill, load, step, store, tile_size
+from .kernels import fill, step, tile_size
 
 
 @inlined
@@ -77,7 +78,7 @@ def _add_later_blame(blame: Real, weights: Rows, later: Rows, neuron: int, n: in
 def gradient_kernel(fixed_size: int) -> Callable[..., None]:
     """Return the kernel that writes each network's gradient. See `kernels.unrolled` for the argument."""
 
-    @kernel(simd, vector_math, kernels, variant=(fixed_size, LANES))
+    @kernel(simd, vector_math, lanes, kernels, variant=(fixed_size, LANES))
     def fill_gradient(
         genomes: FloatArray,
         out: FloatArray,
@@ -107,7 +108,7 @@ def gradient_kernel(fixed_size: int) -> Callable[..., None]:
 def descent_kernel(fixed_size: int) -> Callable[..., None]:
     """Return the kernel that takes plain gradient steps in place, the weights staying in their lanes."""
 
-    @kernel(simd, vector_math, kernels, variant=(fixed_size, LANES, MAX_SLOPE))
+    @kernel(simd, vector_math, lanes, kernels, variant=(fixed_size, LANES, MAX_SLOPE))
     def descend(
         genomes: FloatArray,
         rates: FloatArray,

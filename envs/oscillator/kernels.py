@@ -9,9 +9,10 @@ from functools import cache
 
 import numpy as np
 
-from ...core import simd, vector_math
+from ...core import lanes, simd, vector_math
 from ...core.arrays import FloatArray
 from ...core.jit import inlined, kernel
+from ...core.lanes import load
 from ...core.simd import LANES, Rows, aligned, fma, spread, vectors
 from ...core.vector_math import sigmoid
 
@@ -42,23 +43,6 @@ def run_one(genome: FloatArray, outputs: FloatArray) -> None:
 
 
 @inlined
-def load(table: FloatArray, first: int, memory: FloatArray, at: int, genes: int) -> None:
-    """Copy rows from `first` on into the lanes of the vectors at index `at`. Spare lanes repeat the last."""
-    for lane in range(LANES):
-        row = np.uintp(min(first + lane, len(table) - 1))
-        for gene in range(genes):
-            memory[np.uintp(at + gene * LANES + lane)] = table[row, gene]
-
-
-@inlined
-def store(table: FloatArray, first: int, memory: FloatArray, at: int, genes: int) -> None:
-    """Undo `load`."""
-    for lane in range(min(LANES, len(table) - first)):
-        for gene in range(genes):
-            table[np.uintp(first + lane), gene] = memory[np.uintp(at + gene * LANES + lane)]
-
-
-@inlined
 def fill(rows: Rows, count: int, value: float) -> None:
     """Set every lane of the first `count` rows."""
     for row in range(count):
@@ -75,7 +59,7 @@ def tile_size(stride: int) -> int:
 def fitness_kernel(fixed_size: int) -> Callable[..., None]:
     """Return the kernel that writes exp(−RMSE) of free-running networks. See `unrolled` for the argument."""
 
-    @kernel(simd, vector_math, variant=(fixed_size, LANES))
+    @kernel(simd, vector_math, lanes, variant=(fixed_size, LANES))
     def fill_fitness(
         genomes: FloatArray, out: FloatArray, size: int, target: FloatArray, initial: float
     ) -> None:

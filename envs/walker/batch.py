@@ -38,14 +38,14 @@ def new_pool(n: int, genomes: int) -> FloatArray:
     return np.empty(groups * group + (BOX_ROWS * n + 1) * LANES)
 
 
-def batch_kernel(n: int) -> Callable[..., int]:
-    """Return the kernel for networks of `n` neurons."""
-    return _compile(n if n in _UNROLLED_SIZES else 0)
+def batch_kernel(n: int, sensor: bool) -> Callable[..., int]:
+    """Return the kernel for networks of `n` neurons, with or without the angle sensor."""
+    return _compile(n if n in _UNROLLED_SIZES else 0, sensor)
 
 
 @cache
-def _compile(fixed_size: int) -> Callable[..., int]:
-    @kernel(simd, vector_math, body, neurons, settling, variant=(fixed_size, LANES))
+def _compile(fixed_size: int, sensor: bool) -> Callable[..., int]:
+    @kernel(simd, vector_math, body, neurons, settling, variant=(fixed_size, sensor, LANES))
     def walk(
         genomes: FloatArray,
         distances: FloatArray,
@@ -64,7 +64,6 @@ def _compile(fixed_size: int) -> Callable[..., int]:
         """
         n = fixed_size or size
         mechanics = Mechanics(*constants)
-        sensor = genomes.shape[1] > n * (n + 2)
         pool = aligned(memory)
         stride = (_NETWORK + network_rows(n)) * LANES
         box = vectors(pool, len(pool) - BOX_ROWS * n * LANES)

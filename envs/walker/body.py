@@ -11,7 +11,7 @@ from typing import NamedTuple
 from ...core.jit import inlined
 from ...core.simd import Mask, Real, Rows, any_lane, copysign, fma, seldom, spread, where
 from ...core.vector_math import arctan2, clip, sin_cos
-from .spec import BodySpec
+from .body_spec import BodySpec
 
 X, VELOCITY, FOOT, ANGLE, OMEGA, OFFSET, LAST_OFFSET, HEIGHT = range(8)
 BODY_ROWS = 8

@@ -1,6 +1,7 @@
 """A CTRNN in physical units, and the map from genomes to it."""
 
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
@@ -9,17 +10,23 @@ from numpy.typing import ArrayLike
 from ...core.arrays import FloatArray, as_floats
 from ...core.errors import InputError
 from ..winner import genome_and_task, winner_of
-from .spec import MAX_NEURONS, BodySpec, WalkerSpec
+from .spec import MAX_NEURONS, SENSORS, BodySpec, WalkerSpec
 
 # The fields that decide which circuit a genome stands for.
-CIRCUIT_FIELDS = WalkerSpec.model_fields.keys() - {"kind", *BodySpec.model_fields}
+CIRCUIT_FIELDS = WalkerSpec.model_fields.keys() - {
+    "kind",
+    "trials",
+    "combine",
+    "score",
+    *BodySpec.model_fields,
+} | {"motors"}
 
 
 @dataclass(init=False, eq=False)
 class Circuit:
-    """The parameters of a CTRNN of N ≥ 3 neurons. They may lie outside a genome's ranges.
+    """The parameters of a CTRNN of N neurons. They may lie outside a genome's ranges.
 
-    Neuron i follows τᵢ·dyᵢ/dt = −yᵢ + Σⱼ weights[j, i]·oⱼ + sensor_weights[i]·angle/max_angle,
+    Neuron i follows τᵢ·dyᵢ/dt = −yᵢ + Σⱼ weights[j, i]·oⱼ + its weight for each sensor × the reading,
     and its output is oᵢ = σ(gains[i]·(yᵢ + biases[i])).
 
     Args:
@@ -27,7 +34,9 @@ class Circuit:
         biases: `(N,)`.
         weights: `(N, N)`. Row j holds the weights from neuron j.
         gains: `(N,)`; ones by default.
-        sensor_weights: `(N,)`; zeros by default.
+        sensor_weights: `(N,)`, for the angle sensor; zeros by default, like the next two.
+        foot_weights: For the foot sensor.
+        rate_weights: For the rate sensor.
         outputs_start_at_zero: Take the outputs as 0 in the first step.
 
     Raises:
@@ -39,6 +48,8 @@ class Circuit:
     weights: FloatArray
     gains: FloatArray
     sensor_weights: FloatArray
+    foot_weights: FloatArray
+    rate_weights: FloatArray
     outputs_start_at_zero: bool
 
     def __init__(
@@ -49,20 +60,21 @@ class Circuit:
         *,
         gains: ArrayLike | None = None,
         sensor_weights: ArrayLike | None = None,
+        foot_weights: ArrayLike | None = None,
+        rate_weights: ArrayLike | None = None,
         outputs_start_at_zero: bool = False,
     ) -> None:
         n = as_floats(time_constants, "time_constants").size
-        if not 3 <= n <= MAX_NEURONS:
-            raise InputError("time_constants", f"a walker needs 3 to {MAX_NEURONS} neurons, not {n}")
+        if not 1 <= n <= MAX_NEURONS:
+            raise InputError("time_constants", f"a walker needs 1 to {MAX_NEURONS} neurons, not {n}")
         self.time_constants = _finite(time_constants, "time_constants", (n,))
         if self.time_constants.min() <= 0:
             raise InputError("time_constants", f"give numbers above zero, not {self.time_constants.min():g}")
         self.biases = _finite(biases, "biases", (n,))
         self.weights = _finite(weights, "weights", (n, n))
         self.gains = np.ones(n) if gains is None else _finite(gains, "gains", (n,))
-        self.sensor_weights = (
-            np.zeros(n) if sensor_weights is None else _finite(sensor_weights, "sensor_weights", (n,))
-        )
+        for name, given in zip(SENSORS.values(), (sensor_weights, foot_weights, rate_weights), strict=True):
+            setattr(self, name, np.zeros(n) if given is None else _finite(given, name, (n,)))
         self.outputs_start_at_zero = outputs_start_at_zero
 
     @classmethod
@@ -79,16 +91,27 @@ class Circuit:
         genes = _finite(genome, "genome", (spec.genes,))
         if np.abs(genes).max() > 1:
             raise InputError("genome", "give genes from -1 to 1")
-        scales, offsets = spec.gene_map
-        n = spec.neurons
-        time_constants, biases, weights, sensor = np.split(genes * scales + offsets, [n, 2 * n, n * (n + 2)])
+        time_constants, biases, *rows = spec.parameters(genes[None]).reshape(-1, spec.neurons)
+        sensors = dict(zip(SENSORS.values(), rows[-3:], strict=True))
         return cls(
-            time_constants,
-            biases,
-            weights.reshape(n, n),
-            sensor_weights=sensor if spec.angle_sensor else None,
-            outputs_start_at_zero=spec.outputs_start_at_zero,
+            time_constants, biases, rows[:-3], **sensors, outputs_start_at_zero=spec.outputs_start_at_zero
         )
+
+    def parameters(self) -> FloatArray:
+        """Return all but its gains in one row, as `WalkerSpec.parameters` does."""
+        sensors = (getattr(self, name) for name in SENSORS.values())
+        return np.concatenate([self.time_constants, self.biases, self.weights.ravel(), *sensors])
+
+    def fitted(self, task: WalkerSpec) -> dict[str, Any]:
+        """Return the fields that a task needs in order to walk this circuit."""
+        if self.neurons == 2 and task.motors == 3:
+            raise InputError(
+                "motors", "two neurons may have 1 motor or 2, and a circuit does not say; set it"
+            )
+        sensors = {
+            field: getattr(task, field) or getattr(self, name).any().item() for field, name in SENSORS.items()
+        }
+        return sensors | {"neurons": self.neurons, "motors": min(task.motors, self.neurons)}
 
     @property
     def neurons(self) -> int:
@@ -96,15 +119,15 @@ class Circuit:
         return len(self.biases)
 
     @property
-    def angle_sensor(self) -> bool:
-        """Whether any neuron feels the leg's angle."""
-        return bool(self.sensor_weights.any())
+    def has_sensor(self) -> bool:
+        """Whether any neuron feels the body."""
+        return any(getattr(self, name).any() for name in SENSORS.values())
 
 
 def describe(spec: WalkerSpec, genome: FloatArray) -> dict[str, Any]:
     """Return a genome's time constants, biases, weights and, with the sensor, sensor weights."""
     circuit = Circuit.from_genome(genome, spec)
-    names = ["time_constants", "biases", "weights"] + ["sensor_weights"] * spec.angle_sensor
+    names = ["time_constants", "biases", "weights", *compress(SENSORS.values(), spec.sensors)]
     return {name: getattr(circuit, name).tolist() for name in names}
 
 

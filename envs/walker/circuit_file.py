@@ -65,9 +65,9 @@ def write_circuit(circuit: Circuit, path: str | os.PathLike[str]) -> None:
     """Write a `.ns` file that reads back to the same bits.
 
     Raises:
-        InputError: The circuit has an angle sensor, for which the format has no place.
+        InputError: The circuit has a sensor, for which the format has no place.
     """
-    if circuit.angle_sensor:
+    if circuit.has_sensor:
         raise InputError(
             str(path), "a .ns file has no place for sensor weights; they are in the result's `best_circuit`"
         )
@@ -95,25 +95,20 @@ def start_from(circuit: Circuit, task: TaskSpec | None = None) -> tuple[WalkerSp
     task = task or WalkerSpec.parse({})
     if not isinstance(task, WalkerSpec):
         raise InputError("task", f"a circuit starts a walker search only; this task is '{task.kind}'")
+    rows = circuit.parameters().reshape(-1, circuit.neurons)
     with np.errstate(over="ignore"):  # Infinity is refused below, as too wide a range.
-        biases, weights, sensor_weights = (
-            values * circuit.gains for values in (circuit.biases, circuit.weights, circuit.sensor_weights)
-        )
+        rows[1:] *= circuit.gains
     ranges = {
-        "min_time_constant": min(task.min_time_constant, circuit.time_constants.min()),
-        "max_time_constant": max(task.max_time_constant, circuit.time_constants.max()),
-        "max_bias": max(task.max_bias, np.abs(biases).max()),
-        "max_weight": max(task.max_weight, np.abs(weights).max()),
-        "max_sensor_weight": max(task.max_sensor_weight, np.abs(sensor_weights).max()),
+        "min_time_constant": min(task.min_time_constant, rows[0].min()),
+        "max_time_constant": max(task.max_time_constant, rows[0].max()),
+        "max_bias": max(task.max_bias, np.abs(rows[1]).max()),
+        "max_weight": max(task.max_weight, np.abs(rows[2:-3]).max()),
+        "max_sensor_weight": max(task.max_sensor_weight, np.abs(rows[-3:]).max()),
     }
-    needs = {name: float(value) for name, value in ranges.items()} | {
-        "neurons": circuit.neurons,
-        "angle_sensor": task.angle_sensor or circuit.angle_sensor,
-        "outputs_start_at_zero": task.outputs_start_at_zero or circuit.outputs_start_at_zero,
-    }
+    needs = {name: float(value) for name, value in ranges.items()} | circuit.fitted(task)
+    needs["outputs_start_at_zero"] = task.outputs_start_at_zero or circuit.outputs_start_at_zero
     fitted = _fitted(task, needs)
-    scales, offsets = fitted.gene_map
-    values = np.concatenate([circuit.time_constants, biases, weights.ravel(), sensor_weights])[: fitted.genes]
+    (scales, offsets), values = fitted.gene_map, rows.ravel()[fitted.has_gene]
     genome = np.divide(values - offsets, scales, out=np.zeros(fitted.genes), where=scales > 0)
     return fitted, genome.clip(-1, 1)  # The end of a range can round to just past 1.
 
@@ -138,9 +133,9 @@ def _parse(words: list[_Word]) -> Circuit:
         raise ValueError(f"the file is empty; {_LAYOUT}")
     first, *rest = words
     size = _number(first, "N, the number of neurons")
-    if not (size.is_integer() and 3 <= size <= MAX_NEURONS):
+    if not (size.is_integer() and 1 <= size <= MAX_NEURONS):
         raise ValueError(
-            f"line {first.line}: N is {first.text}, but a walker needs a whole number of neurons from 3 to "
+            f"line {first.line}: N is {first.text}, but a walker needs a whole number of neurons from 1 to "
             f"{MAX_NEURONS}; {_LAYOUT}"
         )
     n = int(size)

@@ -9,9 +9,19 @@ from ...core.arrays import FloatArray, as_floats
 from ...core.errors import InputError
 from ..env_base import RENDER_MODES, Observation, ViewedEnv, check_options
 from ..rendering import from_extra
-from .body import mechanics_of
-from .observation import FPS, OBSERVED, VIEW, Pose, observation_factors, pose_of, spaces
-from .spec import BodySpec
+from .body import ANGLE, mechanics_of
+from .body_spec import BodySpec
+from .observation import (
+    FPS,
+    OBSERVED,
+    VIEW,
+    Pose,
+    as_effectors,
+    effort_of,
+    observation_factors,
+    pose_of,
+    spaces,
+)
 from .stepping import starting_state, step_one
 
 _NO_ACTION = np.empty(0)
@@ -23,16 +33,17 @@ class WalkerEnv(ViewedEnv):
     ## Action Space
     Foot, backward swing and forward swing, each in [−1, 1] and clipped to it. An effector's value is
     (action + 1) / 2, so the foot is down when its action is above 0. Float64 actions are not rounded.
+    With fewer `motors`, an action has that many numbers.
 
     ## Observation Space
     Velocity, leg angle, its rate, the foot's offset ahead of the hip and the hip's height over the foot, each
     over the greatest size that it can have; then whether the foot is down and whether the body has fallen.
 
     ## Rewards
-    The step's change in x, so the return is the distance walked.
+    The step's change in x, so the return is the distance walked, less any `effort_cost`.
 
     ## Starting State
-    Always the same: at rest at x = 0, with the leg fully forward.
+    At rest at x = 0, with the leg fully forward, at `start_angle` or at a random angle.
 
     ## Episode End
     It is truncated after `steps` steps, and never terminates: a fallen body gets up when its foot is lifted.
@@ -49,7 +60,7 @@ class WalkerEnv(ViewedEnv):
         super().__init__(render_mode)
         self.body = BodySpec.parse(fields)
         self._set_limit(self.body.steps, self.body.steps if "steps" in fields else None, max_episode_steps)
-        self.observation_space, self.action_space = spaces()
+        self.observation_space, self.action_space = spaces(self.body)
         self._constants, self._factors = mechanics_of(self.body), observation_factors(self.body)
         self._state, self._elapsed = starting_state(self._constants), 0
         self._readings = step_one(
@@ -63,17 +74,27 @@ class WalkerEnv(ViewedEnv):
         check_options(options)
         super().reset(seed=seed)
         self._state, self._elapsed = starting_state(self._constants), 0
+        self._state[ANGLE] = (
+            self.body.draw_angle(self.np_random) if self.body.random_start_angle else self.body.first_angle
+        )
         return self._advance(_NO_ACTION)
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         """Advance by `dt`."""
         action = as_floats(action, "action")
-        if action.shape != (3,) or not math.isfinite(sum(action.tolist())):
-            raise InputError("action", f"give three finite numbers (foot, backward, forward), not {action}")
+        if action.shape not in ((3,), self.action_space.shape) or not math.isfinite(sum(action.tolist())):
+            wanted = (
+                "three finite numbers (foot, backward, forward)"
+                if self.body.motors == 3
+                else "a finite number for each motor"
+            )
+            raise InputError("action", f"give {wanted}, not {action}")
+        action = as_effectors(action)
+        cost = float(effort_of(action, self.body)) if self.body.effort_cost else 0.0
         before = self._readings[-1]
         self._elapsed += 1
         observation, info = self._advance(action)
-        return observation, info["x"] - before, False, self._elapsed >= self.limit, info
+        return observation, info["x"] - before - cost, False, self._elapsed >= self.limit, info
 
     def _new_view(self) -> Any:
         return from_extra(VIEW)(self.body, self.render_mode)

@@ -13,19 +13,19 @@ from ..rendering.style import (
     line_style,
 )
 
-_EFFECTORS = ("foot", "backward swing", "forward swing")
 
-
-def gait_figure(walk: Columns, reference: Columns, max_angle: float, title: str) -> Figure:
+def gait_figure(
+    walk: Columns, reference: Columns, max_angle: float, title: str, motors: tuple[str, ...]
+) -> Figure:
     """Plot a walker's neuron outputs, foot contact, leg angle and velocity, beside the reference gait."""
     figure, (neurons, contact, angle, velocity) = new_panels(
         title, "time", {"neuron output": 3, "foot down": 1.2, "leg angle (rad)": 3, "velocity": 3}
     )
     time = walk["time"]
     outputs = series_of(walk, "output")
-    for index, (name, output) in enumerate(zip(_EFFECTORS, outputs, strict=False)):
+    for index, (name, output) in enumerate(zip(motors, outputs, strict=False)):
         neurons.plot(time, output, label=name, linewidth=1.2, **line_style(index + 1))
-    plot_faintly(neurons, time, outputs[len(_EFFECTORS) :], "interneurons")
+    plot_faintly(neurons, time, outputs[len(motors) :], "interneurons")
     for level, gait, name, colour in ((0, reference, "reference gait", GREY), (1, walk, "this walker", BLUE)):
         # A row tells of the step that ends at its time.
         changes = np.flatnonzero(np.diff(gait["foot_down"][1:], prepend=0, append=0))

@@ -7,14 +7,11 @@ base-2 sigmoid, and the parameters are scaled to match. An Euler step is then mu
     state ← decay·state + drift + Σ weight·output + sensor weight·angle
 """
 
-import numpy as np
 from numba.extending import register_jitable
 
-from ...core.arrays import FloatArray
 from ...core.jit import inlined
 from ...core.simd import Real, Rows, fma, spread
 from ...core.vector_math import LOG2_E, sigmoid_base2
-from .circuit import Circuit
 
 
 @inlined
@@ -27,12 +24,6 @@ def row_offsets(n: int) -> tuple[int, int, int, int, int]:
 def network_rows(n: int) -> int:
     """Return the number of rows in a network of `n` neurons."""
     return n * (n + 5)
-
-
-def unprepared_network(circuit: Circuit) -> FloatArray:
-    """Return one circuit's rows as `prepare_network` takes them."""
-    parameters = [circuit.time_constants, circuit.biases, circuit.weights.ravel(), circuit.sensor_weights]
-    return np.concatenate([*parameters, circuit.gains, np.zeros(circuit.neurons)])
 
 
 @inlined

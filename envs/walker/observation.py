@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium.spaces import Box, Space
 
-from .spec import BodySpec
+from ...core.arrays import FloatArray
+from .body_spec import BodySpec
 
 # An observation is the first seven readings, scaled. Those after them go to `info` and to pictures.
 READINGS = ("velocity", "angle", "omega", "foot_offset", "hip_height", "foot_down", "fallen", "x")
@@ -35,10 +36,26 @@ def pose_of(time: float, readings: tuple[float, ...]) -> Pose:
     return Pose(time, x, velocity, angle, x + offset, height, bool(down), bool(fallen))
 
 
-def spaces() -> tuple[Space[Any], Space[Any]]:
+def spaces(body: BodySpec) -> tuple[Space[Any], Space[Any]]:
     """Return the observation space and the action space."""
     least = np.array([-1, -1, -1, -1, 0, 0, 0], np.float32)
-    return Box(least, np.ones(OBSERVED, np.float32)), Box(-1.0, 1.0, (3,), np.float32)
+    return Box(least, np.ones(OBSERVED, np.float32)), Box(-1.0, 1.0, (body.motors,), np.float32)
+
+
+def as_effectors(actions: FloatArray) -> FloatArray:
+    """Return the actions of the motors, along the last axis, as those of the three effectors."""
+    motors = actions.shape[-1]
+    if motors == 3:
+        return actions
+    return np.stack(
+        [actions[..., 0], actions[..., 0], actions[..., 1] if motors == 2 else -actions[..., 0]], -1
+    )
+
+
+def effort_of(actions: FloatArray, body: BodySpec) -> Any:
+    """Return what a step under the three effectors' actions costs."""
+    held = actions.clip(-1, 1)
+    return body.effort_cost * body.dt * ((held[..., 1] - held[..., 2]) / 2) ** 2
 
 
 def observation_factors(body: BodySpec) -> tuple[float, ...]:

@@ -21,9 +21,9 @@ from ..rendering.canvas import (
     mix,
 )
 from ..rendering.view import View
+from .body_spec import BodySpec
 from .observation import FPS, Pose
 from .scene import GROUND_REACH, Scene
-from .spec import BodySpec
 
 PHASE_COLOURS = {"stance": GREEN, "stretch": ORANGE, "fall": VERMILION, "swing": BLUE}
 

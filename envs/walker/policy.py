@@ -7,11 +7,14 @@ import numpy as np
 
 from ...core.arrays import FloatArray
 from ..winner import genome_and_task
+from .body import DOWN, FOOT, UP
 from .circuit import CIRCUIT_FIELDS, Circuit
-from .observation import ANGLE_SCALE, READINGS
-from .rollout import note_unfit_dt, started_network
+from .observation import READINGS, observation_factors
+from .rollout import note_unfit_dt, walks_of
 from .spec import WalkerSpec
 from .stepping import step_network
+
+_ANGLE, _OMEGA, _FOOT_DOWN = map(READINGS.index, ("angle", "omega", "foot_down"))
 
 
 class CTRNNPolicy:
@@ -27,14 +30,27 @@ class CTRNNPolicy:
         task = task or ("walker" if is_circuit else None)
         genome, self.task = genome_and_task(circuit, task, WalkerSpec, CIRCUIT_FIELDS)
         self.circuit = circuit if is_circuit else Circuit.from_genome(genome, self.task)
+        self._feels_foot = self.circuit.foot_weights.any()
         note_unfit_dt(self.circuit, self.task)
         self.reset()
 
-    def reset(self) -> None:
-        """Return to the state in which an episode starts."""
-        self._network = started_network(self.circuit, self.task)
+    def reset(self, seed: int = 0) -> None:
+        """Return to the state in which an episode starts. `seed` decides any chance in the task."""
+        walks = walks_of(self.circuit, self.task, seed)
+        self._walker, self._settings, self._elapsed = walks.rows[0], walks.settings, 0
+        self._factors = observation_factors(self.task)
 
     def __call__(self, observation: Any, info: Mapping[str, Any] | None = None) -> FloatArray:
-        """Return the next action. With the angle sensor pass `info` too: observations are rounded."""
-        angle = float(observation[READINGS.index("angle")]) * ANGLE_SCALE if info is None else info["angle"]
-        return 2 * np.array(step_network(self._network, self.circuit.neurons, angle)) - 1
+        """Return the three effectors' action. With a sensor pass `info` too: observations are rounded."""
+        if info is None:
+            angle, omega = (
+                float(observation[_ANGLE]) / self._factors[_ANGLE],
+                float(observation[_OMEGA]) / self._factors[_OMEGA],
+            )
+        else:
+            angle, omega = info["angle"], info["omega"]
+        if self._feels_foot:
+            self._walker[FOOT] = DOWN if observation[_FOOT_DOWN] else UP
+        values = step_network(self._walker, self.circuit.neurons, self._settings, self._elapsed, angle, omega)
+        self._elapsed += 1
+        return 2 * np.array(values) - 1

@@ -1,6 +1,8 @@
 """The walker as optimizers see it."""
 
 import math
+import threading
+from collections.abc import Callable
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from ...core.workers import Workers
 from .batch import batch_kernel, new_pool
 from .body import mechanics_of
 from .spec import WalkerSpec
+from .walks import Walks, fitness_from
 
 
 def breakthrough_fitness(spec: WalkerSpec) -> float:
@@ -24,7 +27,7 @@ def breakthrough_fitness(spec: WalkerSpec) -> float:
 
 
 class WalkerProblem(Problem):
-    """Fitness is max(0, x) over the duration of the walk.
+    """Fitness is the velocity that `score` names, less the cost of effort.
 
     Args:
         spec: The task.
@@ -33,6 +36,7 @@ class WalkerProblem(Problem):
     """
 
     has_hint = True
+    combined_measures = ("steady_velocity",)
     evaluation_budget = 200_000
 
     def __init__(self, spec: WalkerSpec, workers: Workers, *, shortcuts: bool = True) -> None:
@@ -41,47 +45,114 @@ class WalkerProblem(Problem):
         self.lower, self.upper = np.full(spec.genes, -1.0), np.full(spec.genes, 1.0)
         self.connections = np.arange(spec.genes) >= 2 * n
         self.breakthrough_fitness = breakthrough_fitness(spec)
+        self.noisy = spec.is_random
         self._workers = workers
-        self._kernel = batch_kernel(n)
+        self._seconds_each = spec.steps * (4 + n * n / 2) * 1e-9 / LANES
+        self._gene_map, self._is_plain = spec.gene_map, _suits_batch_kernel(spec)
+        if spec.is_lesioned:
+            factors, shifts = spec.lesion_map[:, spec.has_gene]
+            self._gene_map = np.array([self._gene_map[0] * factors, self._gene_map[1] * factors + shifts])
         self._settings = (
-            spec.gene_map,
+            self._gene_map,
             mechanics_of(spec),
             n,
             spec.steps,
             spec.outputs_start_at_zero,
             shortcuts,
         )
-        self._seconds_each = spec.steps * (4 + n * n / 2) * 1e-9 / LANES
 
     def evaluate(self, genomes: FloatArray, seeds: IntArray | None = None) -> FloatArray:
         """Return the `(n,)` fitness of C-ordered `(n, genes)` genomes."""
-        distances = np.empty(len(genomes))
+        spec = self.spec
+        if spec.score == "steady":
+            return fitness_from(spec, self.measure(genomes, seeds))
+        if not self._is_plain:
+            return self._average(genomes, seeds, 1)
+        distances, (kernel, genomes) = np.empty(len(genomes)), self._plain(genomes)
 
         def walk(start: int, stop: int) -> None:
-            pool = new_pool(self.spec.neurons, stop - start)
-            self._kernel(genomes[start:stop], distances[start:stop], pool, *self._settings, 0)
+            pool = new_pool(spec.neurons, stop - start)
+            kernel(genomes[start:stop], distances[start:stop], pool, *self._settings, 0)
 
         self._workers.run(walk, len(genomes), self._seconds_each, LANES)
-        distances /= self.spec.duration
+        distances /= spec.duration
         return distances
+
+    def measure(self, genomes: FloatArray, seeds: IntArray | None = None) -> dict[str, FloatArray]:
+        """Return the measures of each genome's walk, and of the gait that it settles into."""
+        return self._over_pieces(Walks.measures, genomes, seeds, 4, tallies=True)
 
     def hint(self, rng: np.random.Generator, count: int) -> FloatArray:
         """Draw centre-crossing circuits: each bias is minus half the sum of the neuron's incoming weights."""
         spec, n = self.spec, self.spec.neurons
-        genomes = self.uniform(rng, count)
+        genomes, wired = self.uniform(rng, count), n * (n + 2)
+        if spec.sensors_off:  # So that a circuit which walks here does so with its sensors on too.
+            genomes[:, wired:] = 0
         if spec.max_bias:
-            incoming = genomes[:, 2 * n : n * (n + 2)].reshape(count, n, n).sum(axis=1) * spec.max_weight
+            weights = genomes[:, 2 * n : wired] * (self._gene_map[0, 2 * n : wired] != 0)
+            incoming = weights.reshape(count, n, n).sum(axis=1) * spec.max_weight
+            if spec.foot_sensor:  # It reads 0 or 1, as an output does.
+                incoming += genomes[:, wired + n * spec.angle_sensor :][:, :n] * spec.max_sensor_weight
             genomes[:, n : 2 * n] = np.clip(-incoming / 2, -spec.max_bias, spec.max_bias) / spec.max_bias
         return genomes
 
     def long_run_fitness(self, genomes: FloatArray) -> FloatArray:
-        """Return each genome's fitness over a walk twenty times as long."""
-        distances = np.empty(len(genomes))
+        """Return each genome's average velocity, less its cost, over a walk twenty times as long."""
+        if not self._is_plain:
+            return self._average(genomes, None, LONG_RUN_HORIZONS)
+        distances, (kernel, genomes) = np.empty(len(genomes)), self._plain(genomes)
         for first in range(0, len(genomes), LANES):
             rows, pool, walking = slice(first, first + LANES), new_pool(self.spec.neurons, LANES), 0
             for _ in range(LONG_RUN_HORIZONS):
                 self._workers.pause()
-                walking = self._kernel(genomes[rows], distances[rows], pool, *self._settings, walking)
+                walking = kernel(genomes[rows], distances[rows], pool, *self._settings, walking)
                 if not walking:
                     break
         return distances / (LONG_RUN_HORIZONS * self.spec.duration)
+
+    def _plain(self, genomes: FloatArray) -> tuple[Callable[..., int], FloatArray]:
+        """Return the batch kernel, and the genes that it is to read."""
+        n, is_sensing = self.spec.neurons, self.spec.angle_sensor and not self.spec.sensors_off
+        if genomes.shape[1] > n * (n + 2 + is_sensing):
+            genomes = genomes[:, : n * (n + 2)].copy()
+        return batch_kernel(n, is_sensing), genomes
+
+    def _average(self, genomes: FloatArray, seeds: IntArray | None, horizons: int) -> FloatArray:
+        def score(walks: Walks) -> dict[str, FloatArray]:
+            walks.advance(horizons * self.spec.steps)
+            return {"fitness": walks.velocity() - self.spec.effort_cost * walks.effort()}
+
+        return self._over_pieces(score, genomes, seeds, horizons, tallies=bool(self.spec.effort_cost))[
+            "fitness"
+        ]
+
+    def _over_pieces(
+        self,
+        score: Callable[[Walks], dict[str, FloatArray]],
+        genomes: FloatArray,
+        seeds: IntArray | None,
+        horizons: int,
+        *,
+        tallies: bool,
+    ) -> dict[str, FloatArray]:
+        pieces, caller = {}, threading.get_ident()
+
+        def walk(start: int, stop: int) -> None:
+            # Only the caller's thread may give way to other searches.
+            pause = self._workers.pause if threading.get_ident() == caller else lambda: None
+            parameters, own = (
+                self.spec.parameters(genomes[start:stop]),
+                None if seeds is None else seeds[start:stop],
+            )
+            pieces[start] = score(Walks(self.spec, parameters, own, tallies=tallies, pause=pause))
+
+        self._workers.run(walk, len(genomes), horizons * self._seconds_each, LANES)
+        return {name: np.concatenate([pieces[start][name] for start in sorted(pieces)]) for name in pieces[0]}
+
+
+def _suits_batch_kernel(spec: WalkerSpec) -> bool:
+    """Return whether the kernel with the early exit can walk this task. Lesions only change its genes."""
+    has_other_sensors = (spec.foot_sensor or spec.rate_sensor) and not spec.sensors_off
+    starts_otherwise = spec.is_random or any(spec.start_states) or spec.first_angle != spec.max_angle
+    is_changed = spec.motors != 3 or spec.modulation_amplitude or spec.effort_cost or spec.score == "steady"
+    return not (has_other_sensors or starts_otherwise or is_changed)

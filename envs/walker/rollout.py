@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...core.arrays import FloatArray
-from .body import mechanics_of
+from .body_spec import BodySpec
 from .circuit import Circuit
-from .neurons import unprepared_network
 from .observation import READINGS, Pose, pose_of
-from .spec import BodySpec
-from .stepping import record_walk, start_network
+from .spec import WalkerSpec
+from .stepping import record_walk
+from .walks import Walks
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,16 +52,16 @@ def note_unfit_dt(circuit: Circuit, body: BodySpec) -> None:
         logging.getLogger("evowalk").warning("This walk is not to be trusted. dt: %s.", fault)
 
 
-def started_network(circuit: Circuit, body: BodySpec) -> FloatArray:
-    """Return the rows of a circuit that is about to make its first step."""
-    network = unprepared_network(circuit)
-    start_network(network, circuit.neurons, body.dt, body.max_angle, circuit.outputs_start_at_zero)
-    return network
+def walks_of(circuit: Circuit, task: WalkerSpec, seed: int = 0, *, tallies: bool = False) -> Walks:
+    """Return a circuit that is about to make its first step."""
+    task = task.replace(**circuit.fitted(task), outputs_start_at_zero=circuit.outputs_start_at_zero)
+    return Walks(task, circuit.parameters()[None], np.array([seed]), gains=circuit.gains, tallies=tallies)
 
 
-def rollout(circuit: Circuit, body: BodySpec) -> Trajectory:
+def rollout(circuit: Circuit, task: WalkerSpec, seed: int = 0) -> Trajectory:
     """Walk for one episode."""
-    rows = body.steps + 1
-    walk = Trajectory(body, np.empty((rows, circuit.neurons)), np.empty((rows, len(READINGS))))
-    record_walk(started_network(circuit, body), walk.outputs, walk.readings, mechanics_of(body))
+    rows, walks = task.steps + 1, walks_of(circuit, task, seed)
+    walk = Trajectory(task, np.empty((rows, circuit.neurons)), np.empty((rows, len(READINGS))))
+    record_walk(walks.rows[0], walk.outputs, walk.readings, walks.settings, walks.constants)
+    walk.outputs[:, [number - 1 for number in task.lesions]] = 0
     return walk

@@ -1,98 +1,49 @@
-"""Every constant of the walker's body and circuit."""
+"""Every constant of the walker's circuit and score."""
 
-import math
 from functools import lru_cache
-from typing import Any, ClassVar, Literal, Self
+from itertools import compress
+from numbers import Real
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from ...core.arrays import FloatArray
+from ...core.arrays import BoolArray, FloatArray
 from ...core.errors import InputError
 from ...core.lazy import deferred
 from ...core.problem import Gene, TaskSpec
-from ...core.spec import Spec
+from .body_spec import MAX_STEPS, BodySpec
 
 MAX_NEURONS = 200
-MAX_STEPS = 2_000_000
 # Neurons² × steps. One walk is the smallest piece of work, and a search can be cancelled only between pieces.
 MAX_WALK_WORK = 200_000_000
-# Euler's error lets a walker gain about 1.5 steps a stride. At this many, that is 2% of its fitness.
-_LEAST_STEPS_A_STRIDE = 80
-_PAPER_DT = 0.1
-_MOTOR_NEURONS = ("the foot neuron", "the backward swing neuron", "the forward swing neuron")
-
-
-class BodySpec(Spec):
-    """The body and the episode. These fields are the keyword arguments of `SingleLegWalker-v0`."""
-
-    rules: Literal["classic", "one_way"] = Field(
-        "classic",
-        description="'classic': a leg past its limits gives no force, and an overstretched body falls. "
-        "'one_way': such a leg may still push towards its range, and an overstretched body only stops.",
-    )
-    dt: float = Field(_PAPER_DT, ge=1e-6, le=10, description="Time units in one Euler step.")
-    steps: int = Field(2200, ge=1, le=MAX_STEPS, description="Steps in one episode.")
-    leg_length: float = Field(15.0, ge=1e-3, le=1e4, description="Length of the leg when the foot is placed.")
-    max_angle: float = Field(
-        math.pi / 6, ge=1e-3, le=1.5, description="How far the leg swings each way, in radians."
-    )
-    max_force: float = Field(0.05, ge=0, le=1e4, description="Acceleration of the body under a full push.")
-    max_torque: float = Field(
-        0.025, ge=0, le=1e4, description="Angular acceleration of the lifted leg under a full swing."
-    )
-    max_stretch: float = Field(
-        20.0, ge=1e-3, le=1e6, description="Distance along the ground from foot to hip at which support ends."
-    )
-    max_speed: float = Field(6.0, ge=1e-3, le=1e4, description="Cap on the speed of the body.")
-    max_angular_speed: float = Field(
-        1.0, ge=1e-3, le=1e4, description="Cap on the speed of the lifted leg, in radians a time unit."
-    )
-
-    @property
-    def duration(self) -> float:
-        """The time units in one episode."""
-        return self.steps * self.dt
-
-    def dt_fault(self, time_constant: float) -> str | None:
-        """Return why `dt` is too long for this body, or for a neuron this fast, and what would do."""
-        neuron_limit = 2 * time_constant
-        body_limit = max(_PAPER_DT, self._stride_time() / _LEAST_STEPS_A_STRIDE)
-        if self.dt < neuron_limit and self.dt <= body_limit:
-            return None
-        if neuron_limit <= body_limit:
-            fault = f"Euler's method is unstable for a time constant of {time_constant:g}"
-        else:
-            fault = "Euler's method is too coarse for this body, and gives scores that no walk earns"
-        return f"at {self.dt:g}, {fault}; give less than {min(neuron_limit, body_limit):.3g}"
-
-    def _stride_time(self) -> float:
-        """Return about how long it takes to push, coast and swing the leg: 44 for the paper's body."""
-        if not (self.max_force and self.max_torque):
-            return math.inf
-        half_stride = self.leg_length * math.sin(self.max_angle)
-        speed = min(self.max_speed, math.sqrt(4 * self.max_force * half_stride))
-        swing = max(
-            math.sqrt(4 * self.max_angle / self.max_torque), 2 * self.max_angle / self.max_angular_speed
-        )
-        return speed / (2 * self.max_force) + (half_stride + self.max_stretch) / speed + swing
+# The neurons that work the body, for each number of motors.
+MOTOR_NAMES = {
+    3: ("foot", "backward swing", "forward swing"),
+    2: ("foot and backward swing", "forward swing"),
+    1: ("motor",),
+}
+# Each sensor's field, and the name of its weights in a circuit.
+SENSORS = {"angle_sensor": "sensor_weights", "foot_sensor": "foot_weights", "rate_sensor": "rate_weights"}
+# Holds an output at 0, for all that a double can tell.
+_SILENCING_BIAS = -1e9
 
 
 class WalkerSpec(BodySpec, TaskSpec):
     """The single-leg walker, driven by a CTRNN. Fitness is the mean forward speed.
 
-    A genome lies in [−1, 1]: time constants, biases, weights (row j holds those from neuron j) and,
-    with the sensor, sensor weights.
+    A genome lies in [−1, 1]: time constants, biases, weights (row j holds those from neuron j) and then
+    the weights of each sensor.
     """
 
     kind: Literal["walker"] = "walker"
-    neurons: int = Field(
-        3,
-        ge=3,
-        le=MAX_NEURONS,
-        description="Neurons. The first three drive foot, backward and forward swing.",
-    )
+    layout_fields = ("neurons", *SENSORS)
+
+    neurons: int = Field(3, ge=1, le=MAX_NEURONS, description="Neurons. The first ones are the motors.")
     angle_sensor: bool = Field(False, description="Feed the leg's angle to every neuron.")
+    foot_sensor: bool = Field(False, description="Feed every neuron 1 while the foot is down, and else 0.")
+    rate_sensor: bool = Field(False, description="Feed every neuron the leg's rate over max_angular_speed.")
+    sensors_off: bool = Field(False, description="Let every sensor read 0. The genome keeps its length.")
     min_time_constant: float = Field(0.5, ge=1e-3, le=1e4, description="Time constant for a gene of −1.")
     max_time_constant: float = Field(10.0, ge=1e-3, le=1e4, description="Time constant for a gene of 1.")
     max_bias: float = Field(16.0, ge=0, le=1e4, description="Bias for a gene of 1.")
@@ -100,6 +51,30 @@ class WalkerSpec(BodySpec, TaskSpec):
     max_sensor_weight: float = Field(16.0, ge=0, le=1e4, description="Sensor weight for a gene of 1.")
     outputs_start_at_zero: bool = Field(
         False, description="Take the outputs as 0 in the first step, as the paper says, and not as σ(bias)."
+    )
+    lesions: tuple[int, ...] = Field(
+        (), max_length=MAX_NEURONS, description="Neurons, numbered from 1, whose output is held at 0."
+    )
+    cut_connections: tuple[tuple[int, int], ...] = Field(
+        (), max_length=MAX_NEURONS**2, description="Pairs of neurons, from and to, whose weight is held at 0."
+    )
+    modulation_amplitude: float = Field(
+        0.0, ge=-100, le=100, description="A in the factor 1 + A·sin(2π·t / period) on each neuron's input."
+    )
+    modulation_period: float = Field(220.0, ge=1e-6, le=1e12, description="That period, in time units.")
+    start_states: tuple[Annotated[float, Field(ge=-1e4, le=1e4)], ...] = Field(
+        (), max_length=MAX_NEURONS, description="Each neuron's first state; by default 0."
+    )
+    start_state_spread: float = Field(
+        0.0, ge=0, le=1e4, description="Shift each first state at random, within ± this."
+    )
+    noise: float = Field(
+        0.0, ge=0, le=1e4, description="Noise on each state: a step adds a deviation of this times √dt."
+    )
+    score: Literal["average", "steady"] = Field(
+        "average",
+        description="'average': the velocity over the walk, as in the paper. "
+        "'steady': that of the gait which the walker settles into, or 0.",
     )
 
     problem: ClassVar[Any] = deferred("evowalk.envs.walker.problem:WalkerProblem")
@@ -112,21 +87,72 @@ class WalkerSpec(BodySpec, TaskSpec):
             raise InputError(
                 "max_time_constant", f"give at least min_time_constant, {self.min_time_constant:g}"
             )
-        most_steps = MAX_WALK_WORK // self.neurons**2
-        if self.steps > most_steps:
+        n = self.neurons
+        if n < self.motors:
             raise InputError(
-                "steps", f"{self.neurons} neurons allow at most {most_steps:,} steps; use fewer of either"
+                "neurons", f"give at least {self.motors}, one for each motor, or set motors to {n}"
+            )
+        if self.steps > self.most_steps:
+            raise InputError(
+                "steps", f"{n} neurons allow at most {self.most_steps:,} steps; use fewer of either"
+            )
+        named = {
+            "lesions": self.lesions,
+            "cut_connections": [each for pair in self.cut_connections for each in pair],
+        }
+        for name, numbers in named.items():
+            if not all(1 <= number <= n for number in numbers):
+                raise InputError(name, f"neurons are numbered from 1 to {n}; give those")
+        if len(self.start_states) not in (0, n):
+            raise InputError("start_states", f"give {n} numbers, one for each neuron")
+        if self.score == "steady" and not self.can_settle:
+            raise InputError(
+                "score", "no state recurs under noise or modulation; use 'average' and more steps"
             )
         return self
+
+    @field_validator("lesions", "cut_connections", "start_states", mode="before")
+    @classmethod
+    def _as_list(cls, given: Any, info: ValidationInfo) -> Any:
+        """One item needs no list around it, as in `--lesions 2` or `--cut-connections 1,2`."""
+        given = given.tolist() if isinstance(given, np.ndarray) else given
+        is_pair = isinstance(given, list | tuple) and len(given) == 2 and isinstance(given[0], Real)
+        is_item = is_pair if info.field_name == "cut_connections" else isinstance(given, Real)
+        return [given] if is_item else given
+
+    @property
+    def most_steps(self) -> int:
+        """The limit on `steps`."""
+        return min(MAX_STEPS, MAX_WALK_WORK // self.neurons**2)
+
+    @property
+    def sensors(self) -> tuple[bool, bool, bool]:
+        """Whether it has each of the `SENSORS`."""
+        return self.angle_sensor, self.foot_sensor, self.rate_sensor
+
+    @property
+    def is_random(self) -> bool:
+        """Whether a walk depends on its seed."""
+        return bool(self.random_start_angle or self.start_state_spread or self.noise)
+
+    @property
+    def can_settle(self) -> bool:
+        """Whether a walker's state can recur."""
+        return not (self.noise or self.modulation_amplitude)
+
+    @property
+    def is_lesioned(self) -> bool:
+        """Whether `lesion_map` changes anything."""
+        return bool(self.lesions or self.cut_connections or self.sensors_off)
 
     @property
     def genes(self) -> int:
         """The length of a genome."""
-        return self.neurons * (self.neurons + 2 + self.angle_sensor)
+        return self.neurons * (self.neurons + 2 + sum(self.sensors))
 
     @property
     def slice_genes(self) -> tuple[int, int]:
-        """The paper's: the biases of the foot and backward swing neurons."""
+        """The paper's: the biases of the first two neurons. One neuron has its bias and its weight."""
         return self.neurons, self.neurons + 1
 
     @property
@@ -134,13 +160,41 @@ class WalkerSpec(BodySpec, TaskSpec):
         """`(scales, offsets)`, shape `(2, genes)`: a parameter is its gene × scale + offset."""
         half_range = (self.max_time_constant - self.min_time_constant) / 2
         scales = (half_range, self.max_bias, self.max_weight, self.max_sensor_weight)
-        return _gene_map(self.neurons, self.angle_sensor, scales, self.min_time_constant + half_range)
+        return _gene_map(self.neurons, sum(self.sensors), scales, self.min_time_constant + half_range)
+
+    @property
+    def has_gene(self) -> BoolArray:
+        """Marks the `parameters` that the genome sets."""
+        n = self.neurons
+        return np.repeat([True, *self.sensors], [n * (n + 2), n, n, n])
+
+    def parameters(self, genomes: FloatArray) -> FloatArray:
+        """Return each genome's time constants, biases, weights and all three sensors' weights, as a row."""
+        rows, (scales, offsets) = np.zeros((len(genomes), self.neurons * (self.neurons + 5))), self.gene_map
+        rows[:, self.has_gene] = genomes * scales + offsets
+        return rows
+
+    @property
+    def lesion_map(self) -> FloatArray:
+        """`(factors, shifts)` that take what is lesioned, cut or switched off out of `parameters`."""
+        n, lesioned = self.neurons, [number - 1 for number in self.lesions]
+        factors, shifts = both = np.stack([np.ones((n + 5, n)), np.zeros((n + 5, n))])
+        factors[1:, lesioned] = factors[[2 + neuron for neuron in lesioned]] = 0
+        shifts[1, lesioned] = _SILENCING_BIAS
+        for source, target in self.cut_connections:
+            factors[1 + source, target - 1] = 0
+        factors[n + 2 :] *= not self.sensors_off
+        return both.reshape(2, -1)
 
     def gene(self, index: int) -> Gene:
         """Return the name and the units of a gene."""
-        names = [*_MOTOR_NEURONS, *(f"neuron {number}" for number in range(4, self.neurons + 1))]
+        motors = [f"the {name} neuron" for name in MOTOR_NAMES[self.motors]]
+        names = [*motors, *(f"neuron {number}" for number in range(self.motors + 1, self.neurons + 1))]
         weights = (f"Weight from {name}\nto" for name in names)
-        parts = ["Time constant of", "Bias of", *weights, "Sensor weight of"]
+        sensors = compress(
+            ("Sensor weight of", "Foot sensor weight of", "Rate sensor weight of"), self.sensors
+        )
+        parts = ["Time constant of", "Bias of", *weights, *sensors]
         part, neuron = divmod(index, self.neurons)
         return Gene(f"{parts[part]} {names[neuron]}", *self.gene_map[:, index].tolist())
 
@@ -163,9 +217,12 @@ class WalkerSpec(BodySpec, TaskSpec):
 
     def idle_settings(self) -> dict[str, str]:
         """Return the reason for each field that can have no effect."""
-        return {} if self.angle_sensor else {"max_sensor_weight": "angle_sensor is off"}
+        idle = {} if self.modulation_amplitude else {"modulation_period": "modulation_amplitude is 0"}
+        if not any(self.sensors):
+            idle |= dict.fromkeys(["max_sensor_weight", "sensors_off"], "there is no sensor")
+        return idle
 
 
 @lru_cache(maxsize=16)
-def _gene_map(n: int, sensor: bool, scales: tuple[float, ...], middle_time_constant: float) -> FloatArray:
-    return np.repeat([scales, (middle_time_constant, 0, 0, 0)], [n, n, n * n, n * sensor], axis=1)
+def _gene_map(n: int, sensors: int, scales: tuple[float, ...], middle_time_constant: float) -> FloatArray:
+    return np.repeat([scales, (middle_time_constant, 0, 0, 0)], [n, n, n * n, n * sensors], axis=1)

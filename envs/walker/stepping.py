@@ -3,12 +3,12 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ...core import simd, vector_math
+from ...core import lanes, simd, vector_math
 from ...core.arrays import FloatArray
 from ...core.jit import inlined, kernel
 from ...core.simd import LANES, Real, Rows, aligned, vectors, where
 from ...core.vector_math import clip
-from . import body, neurons, observation
+from . import body, experiment, neurons, observation, strides
 from .body import (
     BODY_ROWS,
     FALLEN,
@@ -23,13 +23,16 @@ from .body import (
     reset_body,
     step_body,
 )
-from .neurons import activate, effectors, integrate, prepare_network, row_offsets, sense
+from .experiment import NETWORK, Setup, effectors, feel, modulation, prepare, think
+from .neurons import activate, row_offsets
 from .observation import OBSERVED, READINGS
 
 Constants = tuple[float, ...]
 
 _READINGS = len(READINGS)
-_kernel = kernel(simd, vector_math, body, neurons, observation, variant=LANES, nogil=False)
+_kernel = kernel(
+    simd, vector_math, lanes, body, neurons, strides, experiment, observation, variant=LANES, nogil=False
+)
 
 
 @inlined
@@ -49,11 +52,14 @@ def _act(state: Rows, foot: Real, backward: Real, forward: Real, mechanics: Mech
 
 
 @inlined
-def _think(network: Rows, n: int, angle: float) -> tuple[float, float, float]:
-    integrate(network, n)
-    sense(network, n, angle)
+def _think(
+    walker: FloatArray, n: int, setup: Setup, elapsed: int, angle: float, omega: float
+) -> tuple[float, ...]:
+    network, factor = walker[NETWORK:], modulation(setup, elapsed)
+    think(walker, network, n, setup, factor)
+    feel(network, n, factor, angle, omega)
     activate(network, n)
-    return effectors(network, n)
+    return effectors(network, n, setup.motors)
 
 
 @_kernel
@@ -115,29 +121,34 @@ def step_many(
 
 
 @_kernel
-def start_network(network: FloatArray, n: int, dt: float, max_angle: float, from_zero: bool) -> None:
-    """Make an `unprepared_network` ready for its first step."""
-    prepare_network(network, n, dt, max_angle, from_zero)
+def prepare_all(walkers: FloatArray, n: int, settings: Constants, constants: Constants) -> None:
+    """Make each walker's network ready for its first step."""
+    for row in range(len(walkers)):
+        prepare(walkers[row, NETWORK:], n, Setup(*settings), Mechanics(*constants))
 
 
 @_kernel
-def step_network(network: FloatArray, n: int, angle: float) -> tuple[float, float, float]:
-    """Step a network that feels this leg angle, and return its effector values."""
-    return _think(network, n, angle)
+def step_network(
+    walker: FloatArray, n: int, settings: Constants, elapsed: int, angle: float, omega: float
+) -> tuple[float, ...]:
+    """Step a walker's network as it feels this leg, and return its effector values."""
+    return _think(walker, n, Setup(*settings), elapsed, angle, omega)
 
 
 @_kernel
-def record_walk(network: FloatArray, outputs: FloatArray, readings: FloatArray, constants: Constants) -> None:
-    """Fill a row of `outputs` and of `readings` for the start, and for each step of a started network."""
-    mechanics, n = Mechanics(*constants), outputs.shape[1]
-    state = np.zeros(BODY_ROWS)
-    reset_body(state, mechanics)
+def record_walk(
+    walker: FloatArray, outputs: FloatArray, readings: FloatArray, settings: Constants, constants: Constants
+) -> None:
+    """Fill a row of `outputs` and of `readings` for the start, and for each step of a prepared walker."""
+    setup, mechanics, n = Setup(*settings), Mechanics(*constants), outputs.shape[1]
     for step in range(len(outputs)):
         if step:
-            foot, backward, forward = _think(network, n, leg_angle(state, mechanics))
-            step_body(state, foot, backward, forward, mechanics)
+            foot, backward, forward = _think(
+                walker, n, setup, step - 1, readings[step - 1, 1], readings[step - 1, 2]
+            )
+            step_body(walker, foot, backward, forward, mechanics)
         for neuron in range(n):
-            outputs[step, neuron] = network[row_offsets(n)[4] + neuron]
-        values = _read(state, mechanics)
+            outputs[step, neuron] = walker[NETWORK + row_offsets(n)[4] + neuron]
+        values = _read(walker, mechanics)
         for place in range(_READINGS):
             readings[step, place] = values[place]

@@ -9,9 +9,19 @@ from ...core.arrays import BoolArray, FloatArray
 from ...core.simd import LANES, aligned
 from ..rendering import Frame, from_extra
 from ..vector_base import Info, NativeVectorEnv, Observations
-from .body import BODY_ROWS, X, mechanics_of
-from .observation import FPS, OBSERVED, READINGS, VIEW, observation_factors, pose_of, spaces
-from .spec import BodySpec
+from .body import ANGLE, BODY_ROWS, X, mechanics_of
+from .body_spec import BodySpec
+from .observation import (
+    FPS,
+    OBSERVED,
+    READINGS,
+    VIEW,
+    as_effectors,
+    effort_of,
+    observation_factors,
+    pose_of,
+    spaces,
+)
 from .stepping import starting_state, step_many
 
 _NO_ACTIONS = np.empty((0, 3))
@@ -32,9 +42,10 @@ class WalkerVectorEnv(NativeVectorEnv):
     ) -> None:
         self.body = BodySpec.parse(fields)
         self._set_limit(self.body.steps, self.body.steps if "steps" in fields else None, max_episode_steps)
-        super().__init__(num_envs, spaces(), autoreset_mode, render_mode)
+        super().__init__(num_envs, spaces(self.body), autoreset_mode, render_mode)
         self._constants, self._factors = mechanics_of(self.body), observation_factors(self.body)
         self._start = starting_state(self._constants)
+        self._start[ANGLE] = self.body.first_angle
         self._lay_out(self._start)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -51,15 +62,21 @@ class WalkerVectorEnv(NativeVectorEnv):
     def _restart(self, mask: BoolArray) -> None:
         group, lane = np.divmod(np.flatnonzero(mask), LANES)
         self._groups[group, :, lane] = self._start
+        if self.body.random_start_angle:
+            angles = [self.body.draw_angle(self.generator(index)) for index in np.flatnonzero(mask).tolist()]
+            self._groups[group, ANGLE, lane] = angles
 
     def _observe(self) -> tuple[Observations, Info]:
         return self._advance(_NO_ACTIONS)[:2]
 
     def _advance(self, actions: FloatArray) -> tuple[Observations, Info, FloatArray]:
-        before = self._groups[:, X].flatten()[: self.num_envs]
+        actions, before = as_effectors(actions), self._groups[:, X].flatten()[: self.num_envs]
         observations, (velocity, angle, omega, _, _, _, fallen, x) = self._step(actions)
         info = {"x": x, "velocity": velocity, "angle": angle, "omega": omega, "fallen": fallen > 0}
-        return observations, info, np.subtract(x, before, out=before)
+        rewards = np.subtract(x, before, out=before)
+        if self.body.effort_cost and len(actions):
+            rewards -= effort_of(actions, self.body)
+        return observations, info, rewards
 
     def _step(self, actions: FloatArray) -> tuple[Observations, FloatArray]:
         padded = len(self._groups) * LANES

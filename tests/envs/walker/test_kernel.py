@@ -139,7 +139,7 @@ def test_a_hundred_neurons_match_the_plain_walker():
 
 
 def test_large_networks_share_one_kernel():
-    assert len({batch_kernel(n) for n in range(6, 201)}) == 1
+    assert len({batch_kernel(n, False) for n in range(6, 201)}) == 1
 
 
 def test_a_processor_with_narrow_vectors_gets_the_same_fitness():

@@ -111,7 +111,7 @@ def test_a_bad_spec_names_its_field(task, field):
 @pytest.mark.parametrize(
     ("change", "field"),
     [
-        ({"time_constants": [1, 1]}, "time_constants"),
+        ({"time_constants": []}, "time_constants"),
         ({"time_constants": [1, 0, 1]}, "time_constants"),
         ({"biases": [0, np.inf, 0]}, "biases"),
         ({"weights": np.zeros(9)}, "weights"),

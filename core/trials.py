@@ -1,0 +1,110 @@
+"""One fitness from several trials, for any task."""
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from typing import Any
+
+import numpy as np
+
+from .arrays import FloatArray, IntArray, as_measures, as_scores
+from .errors import InputError
+from .problem import Problem
+from .workers import Workers
+
+# Spaces the trials' seeds far apart, so that two trials with the same settings differ in their chances.
+_SEED_STEP = 0x1E3779B97F4A7C15
+
+
+def trial_seeds(seeds: Any, place: int) -> Any:
+    """Return the seeds of the trial at `place`, counted from 0. The first has the evaluation's own."""
+    return seeds ^ (place * _SEED_STEP % 2**63)
+
+
+def _product(scores: FloatArray, axis: int) -> FloatArray:
+    """Two penalties must not multiply into a reward."""
+    return np.where(scores.min(axis) < 0, -1, 1) * np.abs(scores.prod(axis))
+
+
+_RULES: dict[str, Callable[..., FloatArray]] = {"mean": np.mean, "min": np.min, "product": _product}
+
+
+class Trials(Problem):
+    """Scores each genome on every trial of a task. What the first trial says of its genes holds for all."""
+
+    def __init__(self, task: Any, workers: Workers) -> None:
+        self._rule = _RULES[task.combine]
+        self._trials: list[Problem] = []
+        with ExitStack() as opened:
+            for place, variant in enumerate(task.variants()):
+                self._trials.append(trial := variant.problem(workers))
+                opened.callback(trial.close)
+                trial.checked([])
+                first = self._trials[0]
+                if not (
+                    np.array_equal(trial.lower, first.lower) and np.array_equal(trial.upper, first.upper)
+                ):
+                    raise InputError(
+                        f"task.trials.{place}", "this changes the genes; set that on the task itself"
+                    )
+            self._opened = opened.pop_all()
+        for name in ("lower", "upper", "connections", "genes_are_weights", "evaluation_budget"):
+            setattr(self, name, getattr(first, name))
+        self.noisy = any(trial.noisy for trial in self._trials)
+        self.has_hint = any(trial.has_hint for trial in self._trials)
+        self.has_gradient = all(trial.has_gradient for trial in self._trials)
+        # Above the thresholds combined, at least one trial is above its own.
+        self.breakthrough_fitness = self._level([trial.breakthrough_fitness for trial in self._trials])
+        self.good_fitness = self._level([trial.good_fitness for trial in self._trials])
+
+    def evaluate(self, genomes: FloatArray, seeds: IntArray | None = None) -> dict[str, FloatArray]:
+        each = self._each(
+            lambda trial, seeds: as_scores(trial.evaluate(genomes.copy(), seeds), len(genomes)), seeds
+        )
+        return self._merged(each, ("fitness",))
+
+    def measure(self, genomes: FloatArray, seeds: IntArray | None = None) -> dict[str, FloatArray]:
+        def measures(trial: Problem, seeds: IntArray | None) -> dict[str, FloatArray]:
+            return as_measures(trial.measure(genomes, seeds), len(genomes), "task.measure")
+
+        return self._merged(self._each(measures, seeds), self._trials[0].combined_measures)
+
+    def long_run_fitness(self, genomes: FloatArray) -> FloatArray | None:
+        each = [trial.long_run_fitness(genomes) for trial in self._trials]
+        return None if any(scores is None for scores in each) else self._combined(each)
+
+    def gradient(self, genomes: FloatArray) -> FloatArray:
+        """Return the gradient of the trials' mean loss, however their fitness is combined."""
+        return np.mean([trial.gradient(genomes) for trial in self._trials], axis=0)
+
+    def hint(self, rng: np.random.Generator, count: int) -> FloatArray:
+        """Draw each genome from the hint of a trial chosen at random."""
+        genomes, chosen = np.empty((count, self.genes)), rng.integers(len(self._trials), size=count)
+        for place in np.unique(chosen):
+            genomes[chosen == place] = self._trials[place].hint(rng, int((chosen == place).sum()))
+        return genomes
+
+    def close(self) -> None:
+        self._opened.close()
+
+    def _each(self, score: Callable[..., Any], seeds: IntArray | None) -> list[dict[str, FloatArray]]:
+        return [
+            score(trial, trial_seeds(seeds, place) if trial.noisy and seeds is not None else None)
+            for place, trial in enumerate(self._trials)
+        ]
+
+    def _merged(self, each: list[dict[str, FloatArray]], combined: Sequence[str]) -> dict[str, FloatArray]:
+        """Return the first trial's measures, with those named `combined` given for each trial and for all."""
+        merged = dict(each[0])
+        for name in combined:
+            if all(name in scores for scores in each):
+                merged[name] = self._combined([scores[name] for scores in each])
+                merged |= {f"trial_{number}_{name}": scores[name] for number, scores in enumerate(each, 1)}
+        return merged
+
+    def _combined(self, each: Sequence[Any]) -> FloatArray:
+        # Trials along the last axis, so that a genome's sum has one order whatever the batch.
+        scores = np.column_stack(each)
+        return self._rule(np.where(np.isfinite(scores), scores, np.nan), 1)
+
+    def _level(self, levels: list[float | None]) -> float | None:
+        return None if None in levels else float(self._combined(levels)[0])

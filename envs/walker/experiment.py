@@ -1,0 +1,182 @@
+"""The kernel for all that the batch kernel leaves out: motor maps, more sensors, modulation, starts, noise,
+and the tallies from which a gait is measured.
+
+A walker is a run of rows: its body, its tallies, its random numbers, its network, and then n rows each of
+foot sensor weights, rate sensor weights, noise deviations, last states and anchored states. Walkers are kept
+as the rows of a table, so that a walk can go on at any time. A network is one step ahead of its body.
+"""
+
+import math
+from collections.abc import Callable
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from numba.extending import register_jitable
+
+from ...core import lanes, simd, vector_math
+from ...core.arrays import FloatArray
+from ...core.jit import inlined, kernel
+from ...core.lanes import load, noise, store
+from ...core.simd import LANES, Real, Rows, aligned, any_lane, fma, seldom, vectors, where
+from ...core.vector_math import LOG2_E, sigmoid_base2
+from . import body, neurons, strides
+from .body import FOOT, UP, Mechanics, leg_angle, leg_omega, step_body
+from .neurons import activate, integrate, network_rows, prepare_network, row_offsets, sense
+from .strides import EFFORT, TALLY_END, note_change
+
+RANDOM, NETWORK = TALLY_END, TALLY_END + 2
+_TILE_FLOATS = 3_000
+# These sizes get a kernel of their own, with unrolled loops. All others share one.
+_UNROLLED_SIZES = (2, 3, 4, 5)
+
+
+class Setup(NamedTuple):
+    """A task in the form that a step uses. All are floats, and 0 switches a part off."""
+
+    motors: float
+    angle_sensor: float
+    foot_sensor: float
+    rate_sensor: float
+    amplitude: float
+    phase_step: float
+    noise: float  # The deviation that one step adds to a state.
+    outputs_start_at_zero: float
+    tallies: float
+    tolerance: float  # How far apart states may lie, beyond what they move in a step, and still recur.
+
+
+@register_jitable
+def extra_offsets(n: int) -> tuple[int, int, int, int, int, int]:
+    """Return where each run of rows after the network starts, and the last ends, from the network's."""
+    end = network_rows(n)
+    return end, end + n, end + 2 * n, end + 3 * n, end + 4 * n, end + 5 * n
+
+
+@inlined
+def prepare(network: Rows, n: int, setup: Setup, mechanics: Mechanics) -> None:
+    """Do what `prepare_network` does, and start from the states y that stand in the rows of last states."""
+    _, _, _, states, outputs = row_offsets(n)
+    feet, rates, deviations, last, _, _ = extra_offsets(n)
+    for i in range(n):
+        gain = network[states + i] * LOG2_E
+        network[feet + i] *= gain * mechanics.dt / network[i]
+        network[rates + i] *= gain * mechanics.dt / network[i] / mechanics.max_angular_speed
+        network[deviations + i] = gain * setup.noise
+        network[last + i] *= gain
+    prepare_network(network, n, mechanics.dt, mechanics.max_angle, True)
+    for i in range(n):
+        network[states + i] += network[last + i]
+        if not setup.outputs_start_at_zero:
+            network[outputs + i] = sigmoid_base2(network[states + i])
+
+
+@inlined
+def modulation(setup: Setup, elapsed: int) -> float:
+    """Return the factor on every input in the step that follows `elapsed` steps."""
+    return 1.0 + setup.amplitude * math.sin(setup.phase_step * elapsed) if setup.amplitude else 1.0
+
+
+@inlined
+def think(walker: Rows, network: Rows, n: int, setup: Setup, factor: float) -> None:
+    """Advance the states by all but the leg's sensors. The outputs are spent."""
+    _, _, _, states, outputs = row_offsets(n)
+    feet, _, deviations, _, _, _ = extra_offsets(n)
+    if setup.amplitude:
+        for i in range(n):
+            network[outputs + i] *= factor
+    integrate(network, n)
+    if setup.foot_sensor:
+        _add(network, n, feet, where(walker[FOOT] == UP, 0.0, factor))
+    if setup.noise:
+        for i in range(n):
+            network[states + i] = fma(network[deviations + i], noise(walker, RANDOM), network[states + i])
+
+
+@inlined
+def feel(network: Rows, n: int, factor: float, angle: Real, omega: Real) -> None:
+    """Add the share of the leg's angle and of its rate to the step that `think` made."""
+    sense(network, n, factor * angle)
+    _add(network, n, extra_offsets(n)[1], factor * omega)
+
+
+@inlined
+def _add(network: Rows, n: int, weights: int, reading: Real) -> None:
+    states = row_offsets(n)[3]
+    for i in range(n):
+        network[states + i] = fma(network[weights + i], reading, network[states + i])
+
+
+@inlined
+def effectors(network: Rows, n: int, motors: float) -> tuple[Real, Real, Real]:
+    """Return the values of the foot, the backward swing and the forward swing."""
+    outputs = row_offsets(n)[4]
+    foot = network[outputs]
+    if motors == 3:
+        return foot, network[outputs + 1], network[outputs + 2]
+    return foot, foot, network[outputs + 1] if motors == 2 else 1.0 - foot
+
+
+@inlined
+def _move(walker: Rows, network: Rows, n: int, setup: Setup, mechanics: Mechanics, step: int) -> None:
+    foot, backward, forward = effectors(network, n, setup.motors)
+    before = walker[FOOT]
+    step_body(walker, foot, backward, forward, mechanics)
+    if setup.tallies:
+        states, last, anchored = row_offsets(n)[3], extra_offsets(n)[3], extra_offsets(n)[4]
+        walker[EFFORT] = fma(backward - forward, backward - forward, walker[EFFORT])
+        if seldom(any_lane(~(before == walker[FOOT]))):
+            note_change(
+                walker, before, step, network, n, (states, last, anchored), setup.tolerance, mechanics
+            )
+        for i in range(n):
+            network[last + i] = network[states + i]
+
+
+def experiment_kernel(n: int) -> Callable[..., None]:
+    """Return the kernel for networks of `n` neurons."""
+    return _compile(n if n in _UNROLLED_SIZES else 0)
+
+
+@cache
+def _compile(fixed_size: int) -> Callable[..., None]:
+    @kernel(simd, vector_math, lanes, body, neurons, strides, variant=(fixed_size, LANES))
+    def walk(
+        walkers: FloatArray,
+        size: int,
+        first: int,
+        last: int,
+        settings: tuple[float, ...],
+        constants: tuple[float, ...],
+    ) -> None:
+        """Make the steps from `first` to `last`. Step 0 moves only the network, which must be prepared."""
+        n, setup, mechanics = fixed_size or size, Setup(*settings), Mechanics(*constants)
+        rows = NETWORK + extra_offsets(n)[5]
+        stride, groups = rows * LANES, -(-len(walkers) // LANES)
+        tiles = min(groups, 1 + groups * stride // _TILE_FLOATS)
+        memory = aligned(np.empty(-(-groups // tiles) * stride + LANES))
+        for tile in range(tiles):
+            start, stop = tile * groups // tiles, (tile + 1) * groups // tiles
+            end = (stop - start) * stride
+            for group in range(start, stop):
+                load(walkers, group * LANES, memory, (group - start) * stride, rows)
+            # Each stage waits for the one before, so each has a loop of its own.
+            for step in range(first, last + 1):
+                factor = modulation(setup, step)
+                for at in range(0, end, stride):
+                    walker, network = vectors(memory, at), vectors(memory, at + NETWORK * LANES)
+                    if step:
+                        _move(walker, network, n, setup, mechanics, step)
+                    think(walker, network, n, setup, factor)
+                if setup.angle_sensor or setup.rate_sensor:
+                    for at in range(0, end, stride):
+                        walker = vectors(memory, at)
+                        angle = leg_angle(walker, mechanics)
+                        omega = leg_omega(walker, angle, mechanics) if setup.rate_sensor else angle
+                        feel(vectors(memory, at + NETWORK * LANES), n, factor, angle, omega)
+                for at in range(0, end, stride):
+                    activate(vectors(memory, at + NETWORK * LANES), n)
+            for group in range(start, stop):
+                store(walkers, group * LANES, memory, (group - start) * stride, rows)
+
+    return walk

@@ -1,0 +1,64 @@
+"""Tallies what a walker does, and finds the cycle that its gait has settled into.
+
+The state at a lift of the foot is the anchor. A later lift closes a cycle if the state is the anchor's again,
+but for what it moves in a step or two: a period is seldom a whole number of steps.
+"""
+
+from ...core.jit import inlined
+from ...core.simd import Real, Rows, any_lane, fma, maximum, minimum, where
+from .body import ANGLE, BODY_ROWS, FALLEN, FOOT, UP, Mechanics, X
+
+# The sum of the drive squared, the falls, and the steps with the foot down as of the last lift.
+EFFORT, FALLS, STANCE = range(BODY_ROWS, BODY_ROWS + 3)
+# Zeroing all rows from here on drops the anchor.
+FIRST_STEP, FIRST_X, FIRST_STANCE, FIRST_ANGLE = range(STANCE + 1, STANCE + 5)
+LAST_STEP, LAST_X, LAST_STANCE, CYCLES, SHORTEST, LONGEST, TALLY_END = range(FIRST_ANGLE + 1, FIRST_ANGLE + 8)
+
+_STEPS_APART = 2.0
+_ANGLE_SHARE = 0.05
+
+
+@inlined
+def note_change(
+    walker: Rows,
+    before: Real,
+    step: int,
+    network: Rows,
+    n: int,
+    offsets: tuple[int, int, int],
+    tolerance: float,
+    mechanics: Mechanics,
+) -> None:
+    """Take note of a step that changed the foot from `before`, in some lane.
+
+    Args:
+        offsets: Where the network's states, last states and anchored states start.
+    """
+    (states, last, anchored), now, foot = offsets, float(step), walker[FOOT]
+    lifted, landed = (foot == UP) & (before > UP), (foot > UP) & (before == UP)
+    walker[FALLS] += where((foot == FALLEN) & (before < FALLEN), 1.0, 0.0)
+    walker[STANCE] += where(lifted, now, where(landed, -now, 0.0))
+    if not any_lane(lifted):
+        return
+    is_first = lifted & (walker[FIRST_STEP] == 0.0)
+    is_back = abs(walker[ANGLE] - walker[FIRST_ANGLE]) <= _ANGLE_SHARE * mechanics.max_angle
+    closes = lifted & ~is_first & is_back
+    for i in range(n):
+        state = network[states + i]
+        closes &= abs(state - network[anchored + i]) <= fma(
+            _STEPS_APART, abs(state - network[last + i]), tolerance
+        )
+        network[anchored + i] = where(is_first, state, network[anchored + i])
+    length = now - walker[LAST_STEP]
+    walker[SHORTEST] = where(
+        is_first, 1e300, where(closes, minimum(length, walker[SHORTEST]), walker[SHORTEST])
+    )
+    walker[LONGEST] = where(closes, maximum(length, walker[LONGEST]), walker[LONGEST])
+    walker[CYCLES] += where(closes, 1.0, 0.0)
+    walker[FIRST_ANGLE] = where(is_first, walker[ANGLE], walker[FIRST_ANGLE])
+    walker[FIRST_STEP] = where(is_first, now, walker[FIRST_STEP])
+    walker[FIRST_X] = where(is_first, walker[X], walker[FIRST_X])
+    walker[FIRST_STANCE] = where(is_first, walker[STANCE], walker[FIRST_STANCE])
+    walker[LAST_STEP] = where(is_first | closes, now, walker[LAST_STEP])
+    walker[LAST_X] = where(closes, walker[X], walker[LAST_X])
+    walker[LAST_STANCE] = where(closes, walker[STANCE], walker[LAST_STANCE])
