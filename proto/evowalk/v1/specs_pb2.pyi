@@ -258,6 +258,33 @@ class WalkerSpec(google.protobuf.message.Message):
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
+    class _Combine:
+        ValueType = typing.NewType("ValueType", builtins.int)
+        V: typing_extensions.TypeAlias = ValueType
+
+    class _CombineEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTypeWrapper[WalkerSpec._Combine.ValueType], builtins.type):
+        DESCRIPTOR: google.protobuf.descriptor.EnumDescriptor
+        COMBINE_UNSPECIFIED: WalkerSpec._Combine.ValueType  # 0
+        """The default."""
+        COMBINE_MEAN: WalkerSpec._Combine.ValueType  # 1
+        """'mean'."""
+        COMBINE_MIN: WalkerSpec._Combine.ValueType  # 2
+        """'min'."""
+        COMBINE_PRODUCT: WalkerSpec._Combine.ValueType  # 3
+        """'product'."""
+
+    class Combine(_Combine, metaclass=_CombineEnumTypeWrapper):
+        """The values of `combine`."""
+
+    COMBINE_UNSPECIFIED: WalkerSpec.Combine.ValueType  # 0
+    """The default."""
+    COMBINE_MEAN: WalkerSpec.Combine.ValueType  # 1
+    """'mean'."""
+    COMBINE_MIN: WalkerSpec.Combine.ValueType  # 2
+    """'min'."""
+    COMBINE_PRODUCT: WalkerSpec.Combine.ValueType  # 3
+    """'product'."""
+
     class _Rules:
         ValueType = typing.NewType("ValueType", builtins.int)
         V: typing_extensions.TypeAlias = ValueType
@@ -281,6 +308,31 @@ class WalkerSpec(google.protobuf.message.Message):
     RULES_ONE_WAY: WalkerSpec.Rules.ValueType  # 2
     """'one_way'."""
 
+    class _Score:
+        ValueType = typing.NewType("ValueType", builtins.int)
+        V: typing_extensions.TypeAlias = ValueType
+
+    class _ScoreEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTypeWrapper[WalkerSpec._Score.ValueType], builtins.type):
+        DESCRIPTOR: google.protobuf.descriptor.EnumDescriptor
+        SCORE_UNSPECIFIED: WalkerSpec._Score.ValueType  # 0
+        """The default."""
+        SCORE_AVERAGE: WalkerSpec._Score.ValueType  # 1
+        """'average'."""
+        SCORE_STEADY: WalkerSpec._Score.ValueType  # 2
+        """'steady'."""
+
+    class Score(_Score, metaclass=_ScoreEnumTypeWrapper):
+        """The values of `score`."""
+
+    SCORE_UNSPECIFIED: WalkerSpec.Score.ValueType  # 0
+    """The default."""
+    SCORE_AVERAGE: WalkerSpec.Score.ValueType  # 1
+    """'average'."""
+    SCORE_STEADY: WalkerSpec.Score.ValueType  # 2
+    """'steady'."""
+
+    TRIALS_FIELD_NUMBER: builtins.int
+    COMBINE_FIELD_NUMBER: builtins.int
     RULES_FIELD_NUMBER: builtins.int
     DT_FIELD_NUMBER: builtins.int
     STEPS_FIELD_NUMBER: builtins.int
@@ -291,14 +343,31 @@ class WalkerSpec(google.protobuf.message.Message):
     MAX_STRETCH_FIELD_NUMBER: builtins.int
     MAX_SPEED_FIELD_NUMBER: builtins.int
     MAX_ANGULAR_SPEED_FIELD_NUMBER: builtins.int
+    MOTORS_FIELD_NUMBER: builtins.int
+    START_ANGLE_FIELD_NUMBER: builtins.int
+    RANDOM_START_ANGLE_FIELD_NUMBER: builtins.int
+    EFFORT_COST_FIELD_NUMBER: builtins.int
     NEURONS_FIELD_NUMBER: builtins.int
     ANGLE_SENSOR_FIELD_NUMBER: builtins.int
+    FOOT_SENSOR_FIELD_NUMBER: builtins.int
+    RATE_SENSOR_FIELD_NUMBER: builtins.int
+    SENSORS_OFF_FIELD_NUMBER: builtins.int
     MIN_TIME_CONSTANT_FIELD_NUMBER: builtins.int
     MAX_TIME_CONSTANT_FIELD_NUMBER: builtins.int
     MAX_BIAS_FIELD_NUMBER: builtins.int
     MAX_WEIGHT_FIELD_NUMBER: builtins.int
     MAX_SENSOR_WEIGHT_FIELD_NUMBER: builtins.int
     OUTPUTS_START_AT_ZERO_FIELD_NUMBER: builtins.int
+    LESIONS_FIELD_NUMBER: builtins.int
+    CUT_CONNECTIONS_FIELD_NUMBER: builtins.int
+    MODULATION_AMPLITUDE_FIELD_NUMBER: builtins.int
+    MODULATION_PERIOD_FIELD_NUMBER: builtins.int
+    START_STATES_FIELD_NUMBER: builtins.int
+    START_STATE_SPREAD_FIELD_NUMBER: builtins.int
+    NOISE_FIELD_NUMBER: builtins.int
+    SCORE_FIELD_NUMBER: builtins.int
+    combine: global___WalkerSpec.Combine.ValueType
+    """How the trials' scores make one fitness: 'mean', 'min' or 'product'. Default: 'mean'."""
     rules: global___WalkerSpec.Rules.ValueType
     """'classic': a leg past its limits gives no force, and an overstretched body falls. 'one_way': such a leg
     may still push towards its range, and an overstretched body only stops. Default: 'classic'.
@@ -325,10 +394,28 @@ class WalkerSpec(google.protobuf.message.Message):
     """Cap on the speed of the lifted leg, in radians a time unit. At least 0.001, at most 10000.0. Default:
     1.0.
     """
+    motors: builtins.int
+    """3: foot, backward swing and forward swing. 2: the first works both the foot and the backward swing. 1: it
+    works the foot, and the drive runs from −1 to 1 with it. At least 1, at most 3. Default: 3.
+    """
+    start_angle: builtins.float
+    """The leg's first angle; by default fully forward."""
+    random_start_angle: builtins.bool
+    """Draw the leg's first angle within its limits. Default: false."""
+    effort_cost: builtins.float
+    """Subtracted from the score, times the mean of the drive squared. At least 0, at most 10000.0. Default:
+    0.0.
+    """
     neurons: builtins.int
-    """Neurons. The first three drive foot, backward and forward swing. At least 3, at most 200. Default: 3."""
+    """Neurons. The first ones are the motors. At least 1, at most 200. Default: 3."""
     angle_sensor: builtins.bool
     """Feed the leg's angle to every neuron. Default: false."""
+    foot_sensor: builtins.bool
+    """Feed every neuron 1 while the foot is down, and else 0. Default: false."""
+    rate_sensor: builtins.bool
+    """Feed every neuron the leg's rate over max_angular_speed. Default: false."""
+    sensors_off: builtins.bool
+    """Let every sensor read 0. The genome keeps its length. Default: false."""
     min_time_constant: builtins.float
     """Time constant for a gene of −1. At least 0.001, at most 10000.0. Default: 0.5."""
     max_time_constant: builtins.float
@@ -341,9 +428,43 @@ class WalkerSpec(google.protobuf.message.Message):
     """Sensor weight for a gene of 1. At least 0, at most 10000.0. Default: 16.0."""
     outputs_start_at_zero: builtins.bool
     """Take the outputs as 0 in the first step, as the paper says, and not as σ(bias). Default: false."""
+    modulation_amplitude: builtins.float
+    """A in the factor 1 + A·sin(2π·t / period) on each neuron's input. At least -100, at most 100. Default:
+    0.0.
+    """
+    modulation_period: builtins.float
+    """That period, in time units. At least 1e-06, at most 1000000000000.0. Default: 220.0."""
+    start_state_spread: builtins.float
+    """Shift each first state at random, within ± this. At least 0, at most 10000.0. Default: 0.0."""
+    noise: builtins.float
+    """Noise on each state: a step adds a deviation of this times √dt. At least 0, at most 10000.0. Default:
+    0.0.
+    """
+    score: global___WalkerSpec.Score.ValueType
+    """'average': the velocity over the walk, as in the paper. 'steady': that of the gait which the walker
+    settles into, or 0. Default: 'average'.
+    """
+    @property
+    def trials(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[google.protobuf.struct_pb2.Struct]:
+        """Score each genome once for each of these tables, which change fields of the task."""
+
+    @property
+    def lesions(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
+        """Neurons, numbered from 1, whose output is held at 0."""
+
+    @property
+    def cut_connections(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[evowalk.v1.genome_pb2.Genome]:
+        """Pairs of neurons, from and to, whose weight is held at 0."""
+
+    @property
+    def start_states(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
+        """Each neuron's first state; by default 0."""
+
     def __init__(
         self,
         *,
+        trials: collections.abc.Iterable[google.protobuf.struct_pb2.Struct] | None = ...,
+        combine: global___WalkerSpec.Combine.ValueType = ...,
         rules: global___WalkerSpec.Rules.ValueType = ...,
         dt: builtins.float | None = ...,
         steps: builtins.int | None = ...,
@@ -354,21 +475,40 @@ class WalkerSpec(google.protobuf.message.Message):
         max_stretch: builtins.float | None = ...,
         max_speed: builtins.float | None = ...,
         max_angular_speed: builtins.float | None = ...,
+        motors: builtins.int | None = ...,
+        start_angle: builtins.float | None = ...,
+        random_start_angle: builtins.bool | None = ...,
+        effort_cost: builtins.float | None = ...,
         neurons: builtins.int | None = ...,
         angle_sensor: builtins.bool | None = ...,
+        foot_sensor: builtins.bool | None = ...,
+        rate_sensor: builtins.bool | None = ...,
+        sensors_off: builtins.bool | None = ...,
         min_time_constant: builtins.float | None = ...,
         max_time_constant: builtins.float | None = ...,
         max_bias: builtins.float | None = ...,
         max_weight: builtins.float | None = ...,
         max_sensor_weight: builtins.float | None = ...,
         outputs_start_at_zero: builtins.bool | None = ...,
+        lesions: collections.abc.Iterable[builtins.int] | None = ...,
+        cut_connections: collections.abc.Iterable[evowalk.v1.genome_pb2.Genome] | None = ...,
+        modulation_amplitude: builtins.float | None = ...,
+        modulation_period: builtins.float | None = ...,
+        start_states: collections.abc.Iterable[builtins.float] | None = ...,
+        start_state_spread: builtins.float | None = ...,
+        noise: builtins.float | None = ...,
+        score: global___WalkerSpec.Score.ValueType = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_angle_sensor", b"_angle_sensor", "_dt", b"_dt", "_leg_length", b"_leg_length", "_max_angle", b"_max_angle", "_max_angular_speed", b"_max_angular_speed", "_max_bias", b"_max_bias", "_max_force", b"_max_force", "_max_sensor_weight", b"_max_sensor_weight", "_max_speed", b"_max_speed", "_max_stretch", b"_max_stretch", "_max_time_constant", b"_max_time_constant", "_max_torque", b"_max_torque", "_max_weight", b"_max_weight", "_min_time_constant", b"_min_time_constant", "_neurons", b"_neurons", "_outputs_start_at_zero", b"_outputs_start_at_zero", "_steps", b"_steps", "angle_sensor", b"angle_sensor", "dt", b"dt", "leg_length", b"leg_length", "max_angle", b"max_angle", "max_angular_speed", b"max_angular_speed", "max_bias", b"max_bias", "max_force", b"max_force", "max_sensor_weight", b"max_sensor_weight", "max_speed", b"max_speed", "max_stretch", b"max_stretch", "max_time_constant", b"max_time_constant", "max_torque", b"max_torque", "max_weight", b"max_weight", "min_time_constant", b"min_time_constant", "neurons", b"neurons", "outputs_start_at_zero", b"outputs_start_at_zero", "steps", b"steps"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_angle_sensor", b"_angle_sensor", "_dt", b"_dt", "_leg_length", b"_leg_length", "_max_angle", b"_max_angle", "_max_angular_speed", b"_max_angular_speed", "_max_bias", b"_max_bias", "_max_force", b"_max_force", "_max_sensor_weight", b"_max_sensor_weight", "_max_speed", b"_max_speed", "_max_stretch", b"_max_stretch", "_max_time_constant", b"_max_time_constant", "_max_torque", b"_max_torque", "_max_weight", b"_max_weight", "_min_time_constant", b"_min_time_constant", "_neurons", b"_neurons", "_outputs_start_at_zero", b"_outputs_start_at_zero", "_steps", b"_steps", "angle_sensor", b"angle_sensor", "dt", b"dt", "leg_length", b"leg_length", "max_angle", b"max_angle", "max_angular_speed", b"max_angular_speed", "max_bias", b"max_bias", "max_force", b"max_force", "max_sensor_weight", b"max_sensor_weight", "max_speed", b"max_speed", "max_stretch", b"max_stretch", "max_time_constant", b"max_time_constant", "max_torque", b"max_torque", "max_weight", b"max_weight", "min_time_constant", b"min_time_constant", "neurons", b"neurons", "outputs_start_at_zero", b"outputs_start_at_zero", "rules", b"rules", "steps", b"steps"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_angle_sensor", b"_angle_sensor", "_dt", b"_dt", "_effort_cost", b"_effort_cost", "_foot_sensor", b"_foot_sensor", "_leg_length", b"_leg_length", "_max_angle", b"_max_angle", "_max_angular_speed", b"_max_angular_speed", "_max_bias", b"_max_bias", "_max_force", b"_max_force", "_max_sensor_weight", b"_max_sensor_weight", "_max_speed", b"_max_speed", "_max_stretch", b"_max_stretch", "_max_time_constant", b"_max_time_constant", "_max_torque", b"_max_torque", "_max_weight", b"_max_weight", "_min_time_constant", b"_min_time_constant", "_modulation_amplitude", b"_modulation_amplitude", "_modulation_period", b"_modulation_period", "_motors", b"_motors", "_neurons", b"_neurons", "_noise", b"_noise", "_outputs_start_at_zero", b"_outputs_start_at_zero", "_random_start_angle", b"_random_start_angle", "_rate_sensor", b"_rate_sensor", "_sensors_off", b"_sensors_off", "_start_angle", b"_start_angle", "_start_state_spread", b"_start_state_spread", "_steps", b"_steps", "angle_sensor", b"angle_sensor", "dt", b"dt", "effort_cost", b"effort_cost", "foot_sensor", b"foot_sensor", "leg_length", b"leg_length", "max_angle", b"max_angle", "max_angular_speed", b"max_angular_speed", "max_bias", b"max_bias", "max_force", b"max_force", "max_sensor_weight", b"max_sensor_weight", "max_speed", b"max_speed", "max_stretch", b"max_stretch", "max_time_constant", b"max_time_constant", "max_torque", b"max_torque", "max_weight", b"max_weight", "min_time_constant", b"min_time_constant", "modulation_amplitude", b"modulation_amplitude", "modulation_period", b"modulation_period", "motors", b"motors", "neurons", b"neurons", "noise", b"noise", "outputs_start_at_zero", b"outputs_start_at_zero", "random_start_angle", b"random_start_angle", "rate_sensor", b"rate_sensor", "sensors_off", b"sensors_off", "start_angle", b"start_angle", "start_state_spread", b"start_state_spread", "steps", b"steps"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_angle_sensor", b"_angle_sensor", "_dt", b"_dt", "_effort_cost", b"_effort_cost", "_foot_sensor", b"_foot_sensor", "_leg_length", b"_leg_length", "_max_angle", b"_max_angle", "_max_angular_speed", b"_max_angular_speed", "_max_bias", b"_max_bias", "_max_force", b"_max_force", "_max_sensor_weight", b"_max_sensor_weight", "_max_speed", b"_max_speed", "_max_stretch", b"_max_stretch", "_max_time_constant", b"_max_time_constant", "_max_torque", b"_max_torque", "_max_weight", b"_max_weight", "_min_time_constant", b"_min_time_constant", "_modulation_amplitude", b"_modulation_amplitude", "_modulation_period", b"_modulation_period", "_motors", b"_motors", "_neurons", b"_neurons", "_noise", b"_noise", "_outputs_start_at_zero", b"_outputs_start_at_zero", "_random_start_angle", b"_random_start_angle", "_rate_sensor", b"_rate_sensor", "_sensors_off", b"_sensors_off", "_start_angle", b"_start_angle", "_start_state_spread", b"_start_state_spread", "_steps", b"_steps", "angle_sensor", b"angle_sensor", "combine", b"combine", "cut_connections", b"cut_connections", "dt", b"dt", "effort_cost", b"effort_cost", "foot_sensor", b"foot_sensor", "leg_length", b"leg_length", "lesions", b"lesions", "max_angle", b"max_angle", "max_angular_speed", b"max_angular_speed", "max_bias", b"max_bias", "max_force", b"max_force", "max_sensor_weight", b"max_sensor_weight", "max_speed", b"max_speed", "max_stretch", b"max_stretch", "max_time_constant", b"max_time_constant", "max_torque", b"max_torque", "max_weight", b"max_weight", "min_time_constant", b"min_time_constant", "modulation_amplitude", b"modulation_amplitude", "modulation_period", b"modulation_period", "motors", b"motors", "neurons", b"neurons", "noise", b"noise", "outputs_start_at_zero", b"outputs_start_at_zero", "random_start_angle", b"random_start_angle", "rate_sensor", b"rate_sensor", "rules", b"rules", "score", b"score", "sensors_off", b"sensors_off", "start_angle", b"start_angle", "start_state_spread", b"start_state_spread", "start_states", b"start_states", "steps", b"steps", "trials", b"trials"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_angle_sensor", b"_angle_sensor"]) -> typing.Literal["angle_sensor"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_dt", b"_dt"]) -> typing.Literal["dt"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_effort_cost", b"_effort_cost"]) -> typing.Literal["effort_cost"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_foot_sensor", b"_foot_sensor"]) -> typing.Literal["foot_sensor"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_leg_length", b"_leg_length"]) -> typing.Literal["leg_length"] | None: ...
     @typing.overload
@@ -394,9 +534,27 @@ class WalkerSpec(google.protobuf.message.Message):
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_min_time_constant", b"_min_time_constant"]) -> typing.Literal["min_time_constant"] | None: ...
     @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_modulation_amplitude", b"_modulation_amplitude"]) -> typing.Literal["modulation_amplitude"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_modulation_period", b"_modulation_period"]) -> typing.Literal["modulation_period"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_motors", b"_motors"]) -> typing.Literal["motors"] | None: ...
+    @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_neurons", b"_neurons"]) -> typing.Literal["neurons"] | None: ...
     @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_noise", b"_noise"]) -> typing.Literal["noise"] | None: ...
+    @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_outputs_start_at_zero", b"_outputs_start_at_zero"]) -> typing.Literal["outputs_start_at_zero"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_random_start_angle", b"_random_start_angle"]) -> typing.Literal["random_start_angle"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_rate_sensor", b"_rate_sensor"]) -> typing.Literal["rate_sensor"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_sensors_off", b"_sensors_off"]) -> typing.Literal["sensors_off"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_start_angle", b"_start_angle"]) -> typing.Literal["start_angle"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_start_state_spread", b"_start_state_spread"]) -> typing.Literal["start_state_spread"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_steps", b"_steps"]) -> typing.Literal["steps"] | None: ...
 
@@ -407,6 +565,33 @@ class OscillatorSpec(google.protobuf.message.Message):
     """A fully recurrent logistic network whose first neuron should follow a target. Fitness is exp(−RMSE)."""
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    class _Combine:
+        ValueType = typing.NewType("ValueType", builtins.int)
+        V: typing_extensions.TypeAlias = ValueType
+
+    class _CombineEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTypeWrapper[OscillatorSpec._Combine.ValueType], builtins.type):
+        DESCRIPTOR: google.protobuf.descriptor.EnumDescriptor
+        COMBINE_UNSPECIFIED: OscillatorSpec._Combine.ValueType  # 0
+        """The default."""
+        COMBINE_MEAN: OscillatorSpec._Combine.ValueType  # 1
+        """'mean'."""
+        COMBINE_MIN: OscillatorSpec._Combine.ValueType  # 2
+        """'min'."""
+        COMBINE_PRODUCT: OscillatorSpec._Combine.ValueType  # 3
+        """'product'."""
+
+    class Combine(_Combine, metaclass=_CombineEnumTypeWrapper):
+        """The values of `combine`."""
+
+    COMBINE_UNSPECIFIED: OscillatorSpec.Combine.ValueType  # 0
+    """The default."""
+    COMBINE_MEAN: OscillatorSpec.Combine.ValueType  # 1
+    """'mean'."""
+    COMBINE_MIN: OscillatorSpec.Combine.ValueType  # 2
+    """'min'."""
+    COMBINE_PRODUCT: OscillatorSpec.Combine.ValueType  # 3
+    """'product'."""
 
     class _GradientMethod:
         ValueType = typing.NewType("ValueType", builtins.int)
@@ -431,6 +616,8 @@ class OscillatorSpec(google.protobuf.message.Message):
     GRADIENT_METHOD_RTRL: OscillatorSpec.GradientMethod.ValueType  # 2
     """'rtrl'."""
 
+    TRIALS_FIELD_NUMBER: builtins.int
+    COMBINE_FIELD_NUMBER: builtins.int
     TARGET_FIELD_NUMBER: builtins.int
     STEPS_FIELD_NUMBER: builtins.int
     INITIAL_OUTPUT_FIELD_NUMBER: builtins.int
@@ -438,6 +625,8 @@ class OscillatorSpec(google.protobuf.message.Message):
     MAX_WEIGHT_FIELD_NUMBER: builtins.int
     TEACHER_FORCING_FIELD_NUMBER: builtins.int
     GRADIENT_METHOD_FIELD_NUMBER: builtins.int
+    combine: global___OscillatorSpec.Combine.ValueType
+    """How the trials' scores make one fitness: 'mean', 'min' or 'product'. Default: 'mean'."""
     steps: builtins.int
     """Steps in one episode. By default a sequence's length or two cycles of a wave, repeated to at least 12. At
     least 1, at most 100000.
@@ -455,12 +644,18 @@ class OscillatorSpec(google.protobuf.message.Message):
     learning, which gives the same numbers more slowly. Default: 'bptt'.
     """
     @property
+    def trials(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[google.protobuf.struct_pb2.Struct]:
+        """Score each genome once for each of these tables, which change fields of the task."""
+
+    @property
     def target(self) -> global___Target:
         """What the output should follow: a list of numbers, 'sine', 'square', or a CSV file."""
 
     def __init__(
         self,
         *,
+        trials: collections.abc.Iterable[google.protobuf.struct_pb2.Struct] | None = ...,
+        combine: global___OscillatorSpec.Combine.ValueType = ...,
         target: global___Target | None = ...,
         steps: builtins.int | None = ...,
         initial_output: builtins.float | None = ...,
@@ -470,7 +665,7 @@ class OscillatorSpec(google.protobuf.message.Message):
         gradient_method: global___OscillatorSpec.GradientMethod.ValueType = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_initial_output", b"_initial_output", "_max_weight", b"_max_weight", "_neurons", b"_neurons", "_steps", b"_steps", "_teacher_forcing", b"_teacher_forcing", "initial_output", b"initial_output", "max_weight", b"max_weight", "neurons", b"neurons", "steps", b"steps", "target", b"target", "teacher_forcing", b"teacher_forcing"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_initial_output", b"_initial_output", "_max_weight", b"_max_weight", "_neurons", b"_neurons", "_steps", b"_steps", "_teacher_forcing", b"_teacher_forcing", "gradient_method", b"gradient_method", "initial_output", b"initial_output", "max_weight", b"max_weight", "neurons", b"neurons", "steps", b"steps", "target", b"target", "teacher_forcing", b"teacher_forcing"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_initial_output", b"_initial_output", "_max_weight", b"_max_weight", "_neurons", b"_neurons", "_steps", b"_steps", "_teacher_forcing", b"_teacher_forcing", "combine", b"combine", "gradient_method", b"gradient_method", "initial_output", b"initial_output", "max_weight", b"max_weight", "neurons", b"neurons", "steps", b"steps", "target", b"target", "teacher_forcing", b"teacher_forcing", "trials", b"trials"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_initial_output", b"_initial_output"]) -> typing.Literal["initial_output"] | None: ...
     @typing.overload
@@ -489,6 +684,33 @@ class GymSpec(google.protobuf.message.Message):
     """A policy for a registered Gymnasium environment. Fitness is the mean return of seeded episodes."""
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    class _Combine:
+        ValueType = typing.NewType("ValueType", builtins.int)
+        V: typing_extensions.TypeAlias = ValueType
+
+    class _CombineEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTypeWrapper[GymSpec._Combine.ValueType], builtins.type):
+        DESCRIPTOR: google.protobuf.descriptor.EnumDescriptor
+        COMBINE_UNSPECIFIED: GymSpec._Combine.ValueType  # 0
+        """The default."""
+        COMBINE_MEAN: GymSpec._Combine.ValueType  # 1
+        """'mean'."""
+        COMBINE_MIN: GymSpec._Combine.ValueType  # 2
+        """'min'."""
+        COMBINE_PRODUCT: GymSpec._Combine.ValueType  # 3
+        """'product'."""
+
+    class Combine(_Combine, metaclass=_CombineEnumTypeWrapper):
+        """The values of `combine`."""
+
+    COMBINE_UNSPECIFIED: GymSpec.Combine.ValueType  # 0
+    """The default."""
+    COMBINE_MEAN: GymSpec.Combine.ValueType  # 1
+    """'mean'."""
+    COMBINE_MIN: GymSpec.Combine.ValueType  # 2
+    """'min'."""
+    COMBINE_PRODUCT: GymSpec.Combine.ValueType  # 3
+    """'product'."""
 
     class _Policy:
         ValueType = typing.NewType("ValueType", builtins.int)
@@ -517,6 +739,8 @@ class GymSpec(google.protobuf.message.Message):
     POLICY_LINEAR: GymSpec.Policy.ValueType  # 3
     """'linear'."""
 
+    TRIALS_FIELD_NUMBER: builtins.int
+    COMBINE_FIELD_NUMBER: builtins.int
     ENV_ID_FIELD_NUMBER: builtins.int
     POLICY_FIELD_NUMBER: builtins.int
     NEURONS_FIELD_NUMBER: builtins.int
@@ -525,6 +749,8 @@ class GymSpec(google.protobuf.message.Message):
     EPISODES_FIELD_NUMBER: builtins.int
     MAX_EPISODE_STEPS_FIELD_NUMBER: builtins.int
     TIMEOUT_SECONDS_FIELD_NUMBER: builtins.int
+    combine: global___GymSpec.Combine.ValueType
+    """How the trials' scores make one fitness: 'mean', 'min' or 'product'. Default: 'mean'."""
     env_id: builtins.str
     """A registered id, or 'module:id' to import the module that registers it. Default: 'CartPole-v1'."""
     policy: global___GymSpec.Policy.ValueType
@@ -547,9 +773,15 @@ class GymSpec(google.protobuf.message.Message):
     """An environment that takes this long over one call fails the search. At least 1, at most 3600. Default:
     30.0.
     """
+    @property
+    def trials(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[google.protobuf.struct_pb2.Struct]:
+        """Score each genome once for each of these tables, which change fields of the task."""
+
     def __init__(
         self,
         *,
+        trials: collections.abc.Iterable[google.protobuf.struct_pb2.Struct] | None = ...,
+        combine: global___GymSpec.Combine.ValueType = ...,
         env_id: builtins.str | None = ...,
         policy: global___GymSpec.Policy.ValueType = ...,
         neurons: builtins.int | None = ...,
@@ -560,7 +792,7 @@ class GymSpec(google.protobuf.message.Message):
         timeout_seconds: builtins.float | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_env_id", b"_env_id", "_episodes", b"_episodes", "_max_episode_steps", b"_max_episode_steps", "_max_time_constant", b"_max_time_constant", "_neurons", b"_neurons", "_timeout_seconds", b"_timeout_seconds", "_weight_scale", b"_weight_scale", "env_id", b"env_id", "episodes", b"episodes", "max_episode_steps", b"max_episode_steps", "max_time_constant", b"max_time_constant", "neurons", b"neurons", "timeout_seconds", b"timeout_seconds", "weight_scale", b"weight_scale"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_env_id", b"_env_id", "_episodes", b"_episodes", "_max_episode_steps", b"_max_episode_steps", "_max_time_constant", b"_max_time_constant", "_neurons", b"_neurons", "_timeout_seconds", b"_timeout_seconds", "_weight_scale", b"_weight_scale", "env_id", b"env_id", "episodes", b"episodes", "max_episode_steps", b"max_episode_steps", "max_time_constant", b"max_time_constant", "neurons", b"neurons", "policy", b"policy", "timeout_seconds", b"timeout_seconds", "weight_scale", b"weight_scale"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_env_id", b"_env_id", "_episodes", b"_episodes", "_max_episode_steps", b"_max_episode_steps", "_max_time_constant", b"_max_time_constant", "_neurons", b"_neurons", "_timeout_seconds", b"_timeout_seconds", "_weight_scale", b"_weight_scale", "combine", b"combine", "env_id", b"env_id", "episodes", b"episodes", "max_episode_steps", b"max_episode_steps", "max_time_constant", b"max_time_constant", "neurons", b"neurons", "policy", b"policy", "timeout_seconds", b"timeout_seconds", "trials", b"trials", "weight_scale", b"weight_scale"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_env_id", b"_env_id"]) -> typing.Literal["env_id"] | None: ...
     @typing.overload
@@ -584,14 +816,49 @@ class ObjectiveSpec(google.protobuf.message.Message):
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
+    class _Combine:
+        ValueType = typing.NewType("ValueType", builtins.int)
+        V: typing_extensions.TypeAlias = ValueType
+
+    class _CombineEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTypeWrapper[ObjectiveSpec._Combine.ValueType], builtins.type):
+        DESCRIPTOR: google.protobuf.descriptor.EnumDescriptor
+        COMBINE_UNSPECIFIED: ObjectiveSpec._Combine.ValueType  # 0
+        """The default."""
+        COMBINE_MEAN: ObjectiveSpec._Combine.ValueType  # 1
+        """'mean'."""
+        COMBINE_MIN: ObjectiveSpec._Combine.ValueType  # 2
+        """'min'."""
+        COMBINE_PRODUCT: ObjectiveSpec._Combine.ValueType  # 3
+        """'product'."""
+
+    class Combine(_Combine, metaclass=_CombineEnumTypeWrapper):
+        """The values of `combine`."""
+
+    COMBINE_UNSPECIFIED: ObjectiveSpec.Combine.ValueType  # 0
+    """The default."""
+    COMBINE_MEAN: ObjectiveSpec.Combine.ValueType  # 1
+    """'mean'."""
+    COMBINE_MIN: ObjectiveSpec.Combine.ValueType  # 2
+    """'min'."""
+    COMBINE_PRODUCT: ObjectiveSpec.Combine.ValueType  # 3
+    """'product'."""
+
+    TRIALS_FIELD_NUMBER: builtins.int
+    COMBINE_FIELD_NUMBER: builtins.int
     LOWER_FIELD_NUMBER: builtins.int
     UPPER_FIELD_NUMBER: builtins.int
     NOISY_FIELD_NUMBER: builtins.int
     BREAKTHROUGH_FITNESS_FIELD_NUMBER: builtins.int
+    combine: global___ObjectiveSpec.Combine.ValueType
+    """How the trials' scores make one fitness: 'mean', 'min' or 'product'. Default: 'mean'."""
     noisy: builtins.bool
     """Whether one genome's fitness varies from call to call. Default: false."""
     breakthrough_fitness: builtins.float
     """The least fitness above a plateau, if the objective has one."""
+    @property
+    def trials(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[google.protobuf.struct_pb2.Struct]:
+        """Score each genome once for each of these tables, which change fields of the task."""
+
     @property
     def lower(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
         """Each gene's least value. Required."""
@@ -603,13 +870,15 @@ class ObjectiveSpec(google.protobuf.message.Message):
     def __init__(
         self,
         *,
+        trials: collections.abc.Iterable[google.protobuf.struct_pb2.Struct] | None = ...,
+        combine: global___ObjectiveSpec.Combine.ValueType = ...,
         lower: collections.abc.Iterable[builtins.float] | None = ...,
         upper: collections.abc.Iterable[builtins.float] | None = ...,
         noisy: builtins.bool | None = ...,
         breakthrough_fitness: builtins.float | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_breakthrough_fitness", b"_breakthrough_fitness", "_noisy", b"_noisy", "breakthrough_fitness", b"breakthrough_fitness", "noisy", b"noisy"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_breakthrough_fitness", b"_breakthrough_fitness", "_noisy", b"_noisy", "breakthrough_fitness", b"breakthrough_fitness", "lower", b"lower", "noisy", b"noisy", "upper", b"upper"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_breakthrough_fitness", b"_breakthrough_fitness", "_noisy", b"_noisy", "breakthrough_fitness", b"breakthrough_fitness", "combine", b"combine", "lower", b"lower", "noisy", b"noisy", "trials", b"trials", "upper", b"upper"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_breakthrough_fitness", b"_breakthrough_fitness"]) -> typing.Literal["breakthrough_fitness"] | None: ...
     @typing.overload
