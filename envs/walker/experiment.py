@@ -43,7 +43,7 @@ class Setup(NamedTuple):
     noise: float  # The deviation that one step adds to a state.
     outputs_start_at_zero: float
     tallies: float
-    tolerance: float  # How far apart states may lie, beyond what they move in a step, and still recur.
+    slack: float = 1.0  # See `note_change`.
 
 
 @register_jitable
@@ -126,8 +126,9 @@ def _move(walker: Rows, network: Rows, n: int, setup: Setup, mechanics: Mechanic
         states, last, anchored = row_offsets(n)[3], extra_offsets(n)[3], extra_offsets(n)[4]
         walker[EFFORT] = fma(backward - forward, backward - forward, walker[EFFORT])
         if seldom(any_lane(~(before == walker[FOOT]))):
+            is_sensing = setup.angle_sensor + setup.foot_sensor + setup.rate_sensor > 0
             note_change(
-                walker, before, step, network, n, (states, last, anchored), setup.tolerance, mechanics
+                walker, before, step, network, n, (states, last, anchored), is_sensing, setup.slack, mechanics
             )
         for i in range(n):
             network[last + i] = network[states + i]

@@ -15,7 +15,9 @@ FIRST_STEP, FIRST_X, FIRST_STANCE, FIRST_ANGLE = range(STANCE + 1, STANCE + 5)
 LAST_STEP, LAST_X, LAST_STANCE, CYCLES, SHORTEST, LONGEST, TALLY_END = range(FIRST_ANGLE + 1, FIRST_ANGLE + 8)
 
 _STEPS_APART = 2.0
-_ANGLE_SHARE = 0.05
+# Beyond that, as the body's steps fall differently, its angle may differ by this share of its limit. So may
+# the states, by this much, which is more if a sensor lets them feel the body.
+_ANGLE_SHARE, _STATES_APART, _SENSING_STATES_APART = 0.05, 0.003, 0.25
 
 
 @inlined
@@ -26,13 +28,15 @@ def note_change(
     network: Rows,
     n: int,
     offsets: tuple[int, int, int],
-    tolerance: float,
+    is_sensing: bool,
+    slack: float,
     mechanics: Mechanics,
 ) -> None:
     """Take note of a step that changed the foot from `before`, in some lane.
 
     Args:
         offsets: Where the network's states, last states and anchored states start.
+        slack: Multiplies how far apart two states may lie and count as one.
     """
     (states, last, anchored), now, foot = offsets, float(step), walker[FOOT]
     lifted, landed = (foot == UP) & (before > UP), (foot > UP) & (before == UP)
@@ -41,7 +45,8 @@ def note_change(
     if not any_lane(lifted):
         return
     is_first = lifted & (walker[FIRST_STEP] == 0.0)
-    is_back = abs(walker[ANGLE] - walker[FIRST_ANGLE]) <= _ANGLE_SHARE * mechanics.max_angle
+    is_back = abs(walker[ANGLE] - walker[FIRST_ANGLE]) <= slack * _ANGLE_SHARE * mechanics.max_angle
+    tolerance = slack * (_SENSING_STATES_APART if is_sensing else _STATES_APART)
     closes = lifted & ~is_first & is_back
     for i in range(n):
         state = network[states + i]

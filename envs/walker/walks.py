@@ -32,8 +32,8 @@ _LEAST_CYCLES = 4
 _MOST_WALKS, _MOST_STRIDES = 15, 64
 # The velocity that a slow start may cost over a walk 100 times as long, before it lowers the steady score.
 _FREE_LOSS = 0.001
-# Through a sensor, the states also feel where the body's steps fall.
-_TOLERANCE, _SENSING_TOLERANCE = 1e-3, 0.25
+# A longer window rules out more drift, so it may let the states lie this much further apart.
+_SLACK_GROWTH = 3.0
 
 
 class Walks:
@@ -60,7 +60,7 @@ class Walks:
     ) -> None:
         n = spec.neurons
         self.spec, self.elapsed, self._pause = spec, -1, pause
-        angle, foot, rate = felt = [float(sensor and not spec.sensors_off) for sensor in spec.sensors]
+        angle, foot, rate = [float(sensor and not spec.sensors_off) for sensor in spec.sensors]
         self.settings = tuple(
             Setup(
                 float(spec.motors),
@@ -72,7 +72,6 @@ class Walks:
                 noise=spec.noise * math.sqrt(spec.dt),
                 outputs_start_at_zero=float(spec.outputs_start_at_zero),
                 tallies=float(tallies),
-                tolerance=_SENSING_TOLERANCE if any(felt) else _TOLERANCE,
             )
         )
         self.constants = mechanics_of(spec)
@@ -154,6 +153,8 @@ class Walks:
             has_stopped = (tally[FIRST_STEP] == 0) & (window >= 8 * stride)
             going = ~(settled | has_stopped)
             self.rows, walking, window = self.rows[going], walking[going], 2 * window
+            setup = Setup(*self.settings)
+            self.settings = tuple(setup._replace(slack=min(setup.slack * _SLACK_GROWTH, _SLACK_GROWTH**2)))
 
 
 def fitness_from(spec: WalkerSpec, measures: dict[str, FloatArray]) -> FloatArray:

@@ -171,8 +171,8 @@ def test_a_search_cannot_cheat_the_steady_score(fields):
 
 
 def test_a_walker_that_dawdles_at_the_start_scores_what_a_long_walk_gives_it():
-    weights = np.array([[4.02, -1], [1, 4.02]])
-    circuit = evowalk.Circuit([1.5, 1.5], -weights.sum(axis=0) / 2, weights, gains=[1.3, 1.3])
+    weights = np.array([[4.4, -1], [1, 4.4]])
+    circuit = evowalk.Circuit([1.5, 1.5], -weights.sum(axis=0) / 2, weights)
     still = (weights.sum(axis=0) / 2 - 1e-13).tolist()
     prompt, late = (
         evowalk.replay(circuit, motors=1, score="steady", start_states=start) for start in ([0, 0], still)
