@@ -28,7 +28,7 @@ def main():
         assert abs(found.best_genome[0] - 0.5) < 0.01, algorithm
 
     search = {"task": Short(penalty=2), "algorithm": "ga", "max_generations": 3}
-    own = evowalk.search(**search, seed=0, checkpoint="checkpoint")
+    own = evowalk.search(**search, seed=0)
     own.save("own.json")
     assert evowalk.Result.load("own.json") == own
     table = evowalk.study(search=search, grid={"seed": [0]}, workers=2)
@@ -41,7 +41,14 @@ def main():
     envs.reset(seed=0)
     assert [envs.step(envs.action_space.sample())[3].all() for _ in range(2)] == [False, True]
 
-    command("search", "--algorithm=ga", "--seed=0", "--max-generations=3", "--out=walker.json")
+    command(
+        "search",
+        "--algorithm=ga",
+        "--seed=0",
+        "--max-generations=3",
+        "--checkpoint=kept",
+        "--out=walker.json",
+    )
     command("plot", "history", "walker.json", "--out=walker.png")
     if find_spec("Box2D"):
         command("replay", "walker.json", "--out=walker.mp4")
