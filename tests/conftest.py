@@ -1,6 +1,6 @@
 import os
 import signal
-import sys
+from importlib.util import find_spec
 
 from hypothesis import HealthCheck, settings
 
@@ -14,6 +14,6 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-# Box2D has no build for later Pythons.
-if sys.version_info >= (3, 14):
+# Box2D has no wheels for some systems.
+if find_spec("Box2D") is None:
     collect_ignore = ["envs/rendering", "analysis/test_replay.py", "cli/test_replay_command.py"]
