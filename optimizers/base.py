@@ -16,7 +16,11 @@ from ..core.registry import is_ours
 
 @dataclass
 class Ledger:
-    """The loop's bookkeeping. An optimizer reads it, and adds to `gradient_steps` alone."""
+    """The loop's bookkeeping. An optimizer reads it, and adds to `gradient_steps` alone.
+
+    Each stage of a search has an optimizer and a ledger of its own. The three counts of work run on from
+    stage to stage, and all else starts afresh: `generation` counts from 0, after `earlier_generations`.
+    """
 
     generation: int = 0
     evaluations: int = 0
@@ -28,6 +32,7 @@ class Ledger:
     measures: dict[str, float] = field(default_factory=dict)
     best_generation: int = -1
     breakthrough_generation: int | None = None
+    earlier_generations: int = 0
 
 
 class Population(NamedTuple):
@@ -53,7 +58,8 @@ class Context(NamedTuple):
         problem: Bounds and optional knowledge. Fitness comes through `ask` and `tell` only.
         rng: The one source of randomness; the loop saves its state.
         progress: Counters and the best so far.
-        starts: `(k, genes)` genomes that the user wants in the initial population; often none.
+        starts: `(k, genes)` genomes that the user wants in the initial population; often none. In a
+            later stage they are the last population of the stage before, best first.
         target_fitness: The fitness at which the search will stop, if any.
     """
 
@@ -145,6 +151,11 @@ class Optimizer(ABC, Generic[SpecT]):
     def defers_target(self) -> bool:
         """Whether it has work left, such as pruning, even though the target fitness is reached."""
         return False
+
+    @property
+    def inherits(self) -> bool:
+        """Whether its `starts` are the population of an earlier stage."""
+        return self.progress.earlier_generations > 0
 
     def with_starts(self, genomes: FloatArray) -> FloatArray:
         """Put the user's starting genomes in the first rows of an initial population."""

@@ -1,4 +1,4 @@
-"""The one search loop: stopping, the best so far, breakthrough, counters, noise and non-finite fitness."""
+"""The one search loop: stopping, the best so far, breakthrough, counters, stages, noise and failures."""
 
 import math
 import time
@@ -18,6 +18,7 @@ from ..core.problem import Problem
 from ..core.registry import is_ours
 from .base import AlgorithmSpec, Context, Ledger, Population
 from .settings import LoopSettings
+from .stages import StageEnd, handed_on, stages_of
 
 kernels = deferred("evowalk.optimizers.kernels")
 
@@ -32,35 +33,35 @@ class Loop:
     On a noisy problem, a generation's best becomes the search's best only if it also wins on fresh seeds,
     and the winner is scored on fresh seeds once more at the end. Those retrials are rounds like any other.
 
+    Each stage starts the algorithm anew on the population of the one before. Only the last stage can end the
+    search or give it a best fitness, so the loop skips to that one when a limit draws near.
+
     Attributes:
+        problem: What the caller closes. With stages, it holds them all.
+        stage: The stage of the genomes last asked for, counted from 0, and `scorer` is its problem.
         stop_reason: `None` until the search has ended.
         seeds: On a noisy problem, the seed for each genome last asked for.
     """
 
     def __init__(self, problem: Problem, algorithm: AlgorithmSpec, settings: LoopSettings) -> None:
-        starts = problem.checked(settings.initial_genomes, "initial_genomes")
-        _check_size(problem, algorithm)
         self.problem = problem
         self.settings = settings
-        self.progress = Ledger()
         self.stop_reason: StopReason | None = None
         self.seeds: IntArray | None = None
-        self._rng = np.random.default_rng(settings.seed)
-        try:
-            context = Context(problem, self._rng, self.progress, starts, settings.target_fitness)
-            self._optimizer = algorithm.optimizer(context)
-        except InputError as error:
-            is_own = error.field.partition(".")[0] not in (*LoopSettings.model_fields, "algorithm")
-            raise error.within("algorithm" if is_own else "") from None
-        budget: float = settings.max_evaluations or math.inf
+        self._algorithm, self._problems = algorithm, stages_of(problem)
+        self._ends = [StageEnd.of(stage) for stage in settings.stages]
+        starts = problem.checked(settings.initial_genomes, "initial_genomes")
+        _check_size(problem, algorithm)
+        self._whole_budget: float = settings.max_evaluations or math.inf
         if settings.max_generations is settings.max_evaluations is settings.max_seconds is None:
-            budget = algorithm.default_evaluations(problem)
-        self._retrials = int(min(RETRIALS, budget / 4)) if problem.noisy else 0
-        # Two retrials may follow the optimizer's last batch, and they too stay within the budget.
-        self._budget = budget - 2 * self._retrials
-        # Our own code is trusted to stay within the bounds, and to leave genomes as they are.
-        self._checks_batches = not is_ours(type(self._optimizer).__module__)
-        self._copies_batches = not is_ours(type(problem).__module__)
+            self._whole_budget = algorithm.default_evaluations(self._problems[-1])
+        # Backwards to the first, so that a stage that the algorithm does not suit is refused now.
+        for stage in reversed(range(len(self._problems))):
+            self._rng = np.random.default_rng(settings.seed)
+            self._enter(stage, Ledger(), starts)
+        # The genomes and fitness of an early stage's last generation, and the rows that the starts had in it.
+        self._latest: list[FloatArray] = []
+        self._origins = np.empty(0, np.int64)
         self._started = time.perf_counter()
 
         self._batch: FloatArray | None = None
@@ -72,15 +73,20 @@ class Loop:
     def ask(self) -> FloatArray:
         """Return the `(n, genes)` genomes to evaluate next: the same ones until they are told."""
         if self._batch is None:
+            if self._is_early and (stage := self._stage_due()) > self.stage:
+                self._move_to(stage)
             batch = self._optimizer.ask()
             if self._checks_batches:
                 batch = self._checked(batch)
             room = self._budget - self.progress.evaluations
+            if self._is_early and len(batch) + len(self._latest[0] if self._latest else batch) > room:
+                # After this batch, too little would be left to score the population on the task itself.
+                self._move_to(len(self._ends))
+                return self.ask()
             self._batch_is_cut = len(batch) > room
             self._batch = batch[: int(room)] if self._batch_is_cut else batch
-            if self.problem.noisy:
-                # One seed for the batch, so that its rows are ranked on the same episodes.
-                self.seeds = self._draw_seeds(1).repeat(len(self._batch))
+            # One seed for the batch, so that its rows are ranked on the same episodes.
+            self.seeds = self._draw_seeds(1).repeat(len(self._batch)) if self.scorer.noisy else None
         return self._batch.copy() if self._copies_batches else self._batch
 
     def tell(self, answer: Any) -> Generation | None:
@@ -110,20 +116,27 @@ class Loop:
 
     def step(self) -> Generation:
         """Evaluate on the problem itself until a generation is complete."""
-        while (generation := self.tell(self.problem.evaluate(self.ask(), self.seeds))) is None:
-            pass
-        return generation
+        while True:
+            genomes = self.ask()
+            if generation := self.tell(self.scorer.evaluate(genomes, self.seeds)):
+                return generation
 
     def summary(self, cut_short: StopReason = StopReason.CANCELLED, *, measured: bool = True) -> Summary:
         """Sum up the search. If it has not ended, give `cut_short` as the reason and take no measures."""
-        kept = vars(self.progress)
+        progress = self.progress
+        kept: dict[str, Any] = vars(progress) | {"generations": max(self._index - 1, 0)}
+        if progress.breakthrough_generation is not None:
+            kept["breakthrough_generation"] += progress.earlier_generations
+        if self._is_early:
+            kept |= {"best_fitness": -math.inf, "breakthrough_generation": None, "measures": {}}
+        if progress.best_genome is None and self._optimizer.inherits and not self.stop_reason:
+            kept["best_genome"] = self._starts[0].copy()
         summary = Summary(
             stop_reason=self.stop_reason or cut_short,
-            generations=max(self.progress.generation - 1, 0),
             **{each.name: kept[each.name] for each in fields(Summary) if each.name in kept},
         )
         if measured and self.stop_reason:
-            add_measures(self.problem, [summary])
+            add_measures(self.scorer, [summary])
         return summary
 
     def state(self) -> dict[str, Any]:
@@ -144,6 +157,7 @@ class Loop:
             "seeds": self.seeds,
             "waiting": self._waiting and self._waiting._asdict(),
             "closing": self._closing,
+            "stages": self._ends and [self.stage, self._starts, self._latest, self._origins],
         }
 
     def restore(self, state: dict[str, Any]) -> None:
@@ -151,6 +165,9 @@ class Loop:
         if state["version"] > STATE_VERSION:
             raise InputError("checkpoint", f"format {state['version']} is from a newer evowalk; upgrade")
         state = deepcopy(state)
+        if self._ends:
+            stage, starts, self._latest, self._origins = state["stages"]
+            self._enter(stage, Ledger(earlier_generations=state["progress"]["earlier_generations"]), starts)
         vars(self.progress).update(state["progress"])
         self._optimizer.restore(state["optimizer"])
         self._rng.bit_generator.state = state["rng"]
@@ -161,6 +178,51 @@ class Loop:
         self._batch, self._batch_is_cut, self.seeds = state["batch"], state["batch_is_cut"], state["seeds"]
         self._waiting = state["waiting"] and Population(**state["waiting"])
         self._closing = state["closing"]
+
+    @property
+    def _index(self) -> int:
+        """The index, in the whole search, of the generation under way."""
+        return self.progress.earlier_generations + self.progress.generation
+
+    def _enter(self, stage: int, progress: Ledger, starts: FloatArray) -> None:
+        self.stage, self.progress, self._starts = stage, progress, starts
+        self.scorer, self._is_early = self._problems[stage], stage < len(self._ends)
+        try:
+            context = Context(self.scorer, self._rng, progress, starts, self.settings.target_fitness)
+            self._optimizer = self._algorithm.optimizer(context)
+        except InputError as error:
+            is_own = error.field.partition(".")[0] not in (*LoopSettings.model_fields, "algorithm")
+            raise error.within("algorithm" if is_own else "") from None
+        retrials = int(min(RETRIALS, self._whole_budget / 4))
+        self._retrials = retrials if self.scorer.noisy else 0
+        # Two retrials may follow a stage's last batch, and they too stay within the budget.
+        self._budget = self._whole_budget - 2 * self._retrials
+        if self._is_early and self._problems[-1].noisy:
+            self._budget -= 2 * retrials
+        # Our own code is trusted to stay within the bounds, and to leave genomes as they are.
+        self._checks_batches = not is_ours(type(self._optimizer).__module__)
+        self._copies_batches = not is_ours(type(self.scorer).__module__)
+
+    def _stage_due(self) -> int:
+        progress = self.progress
+        if self._index == self.settings.max_generations or self._is_out_of_time():
+            return len(self._ends)
+        # A best that was found in a generation still under way waits for that to end.
+        is_settled = progress.generation > max(progress.best_generation, 0)
+        is_reached = is_settled and self._ends[self.stage].is_reached(progress.best_fitness, self._index - 1)
+        return self.stage + bool(is_reached or self._optimizer.stop_reason)
+
+    def _move_to(self, stage: int) -> None:
+        progress, starts = self.progress, self._starts
+        if progress.generation:
+            genomes, fitness = self._latest
+            starts, self._origins = handed_on(genomes, fitness, progress.best_genome)
+        work = progress.evaluations, progress.gradient_steps, progress.non_finite
+        self._enter(stage, Ledger(0, *work, earlier_generations=self._index), starts)
+
+    def _is_out_of_time(self) -> bool:
+        limit = self.settings.max_seconds
+        return limit is not None and time.perf_counter() - self._started >= limit
 
     def _draw_seeds(self, count: int) -> IntArray:
         return self._rng.integers(2**48, size=count)
@@ -178,7 +240,7 @@ class Loop:
     def _crown(
         self, genome: FloatArray, fitness: float, details: dict[str, float], measures: dict[str, float]
     ) -> None:
-        progress, threshold = self.progress, self.problem.breakthrough_fitness
+        progress, threshold = self.progress, self.scorer.breakthrough_fitness
         progress.best_genome, progress.best_fitness = genome.copy(), float(fitness)
         progress.best_details, progress.measures = details, measures
         progress.best_generation = progress.generation
@@ -220,28 +282,28 @@ class Loop:
         return self._report(population)
 
     def _reason_to_stop(self) -> StopReason | None:
+        if self._is_early:
+            return None
         rule, progress = self.settings, self.progress
         target, late = rule.target_fitness, rule.max_generations_after_breakthrough
         if target is not None and progress.best_fitness >= target and not self._optimizer.defers_target:
             return StopReason.TARGET_FITNESS
         if self._optimizer.stop_reason:
             return self._optimizer.stop_reason
-        if progress.generation == rule.max_generations:
+        if self._index == rule.max_generations:
             return StopReason.MAX_GENERATIONS
         if late is not None and progress.generation - late == progress.breakthrough_generation:
             return StopReason.MAX_GENERATIONS_AFTER_BREAKTHROUGH
         if progress.evaluations >= self._budget:
             return StopReason.MAX_EVALUATIONS
-        if rule.max_seconds is not None and time.perf_counter() - self._started >= rule.max_seconds:
-            return StopReason.MAX_SECONDS
-        return None
+        return StopReason.MAX_SECONDS if self._is_out_of_time() else None
 
     def _report(self, population: Population) -> Generation:
         progress, settings = self.progress, self.settings
         genomes, fitness, parents, details = population
         best, mean, deviation = kernels.spread(fitness)
         generation = Generation(
-            progress.generation,
+            self._index,
             progress.best_fitness,
             best,
             mean,
@@ -261,8 +323,23 @@ class Loop:
         if settings.record_lineage:
             generation.fitness = fitness.copy()
             generation.parents = np.full(len(fitness), -1) if parents is None else parents.copy()
+        if self._ends:
+            self._note_stage(generation, population)
         progress.generation += 1
         return generation
+
+    def _note_stage(self, generation: Generation, population: Population) -> None:
+        generation.details = generation.details | {"stage": self.stage + 1}
+        if generation.parents is not None and self.progress.generation == 0:
+            # Whichever of the starts the algorithm kept in their places descend from their earlier selves.
+            count = min(len(self._origins), len(population.genomes))
+            is_kept = (population.genomes[:count] == self._starts[:count]).all(axis=1)
+            generation.parents[:count] = np.where(is_kept, self._origins[:count], -1)
+        if self._is_early:
+            self._latest = [population.genomes.copy(), population.fitness.copy()]
+            if generation.best_fitness > -math.inf:
+                generation.details["stage_best"] = generation.best_fitness
+            generation.best_fitness, generation.phase = -math.inf, 1
 
 
 def add_measures(problem: Problem, summaries: Iterable[Summary]) -> None:

@@ -14,6 +14,7 @@ from ..core.limits import MAX_POPULATION
 from .base import AlgorithmSpec, Context, Optimizer
 
 kernels = deferred("evowalk.optimizers.kernels")
+recombination = deferred("evowalk.optimizers.recombination")
 
 Variance = Annotated[float, Field(ge=0, le=1e6)]
 
@@ -36,7 +37,7 @@ class PopulationSpec(AlgorithmSpec):
 
 
 class MutationSpec(PopulationSpec):
-    """A population that changes by mutation alone."""
+    """A population that changes by mutation."""
 
     mutation_variance: Variance = Field(
         0.5, description="Variance of a mutation's length, each gene's range being counted as 2."
@@ -53,11 +54,13 @@ class PopulationOptimizer(Optimizer[SpecT]):
         super().__init__(spec, context)
         if spec.initialization == "centre_crossing" and not self.problem.has_hint:
             raise InputError("initialization", "this task has no centre-crossing circuits; use 'uniform'")
-        if len(self.starts) > spec.population_size:
+        if len(self.starts) > spec.population_size and not self.inherits:
             raise InputError("population_size", f"raise it to hold all {len(self.starts)} initial_genomes")
 
     def draw(self) -> FloatArray:
-        """Return a population of new genomes."""
+        """Return a population of new genomes, or at first the one that an earlier stage left."""
+        if self.inherits and self.progress.generation == 0:
+            return self.starts.copy()
         draw = self.problem.uniform if self.spec.initialization == "uniform" else self.problem.hint
         genomes = draw(self.rng, self.spec.population_size)
         return self.with_starts(genomes) if self.progress.generation == 0 else genomes

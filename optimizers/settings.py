@@ -7,10 +7,15 @@ from pydantic import BeforeValidator, Field
 
 from ..core.limits import MAX_INTEGER, MAX_POPULATION
 from ..core.spec import Spec
+from .stages import MAX_STAGES
 
 
 def _array_to_lists(value: Any) -> Any:
     return value.tolist() if isinstance(value, np.ndarray) else value
+
+
+def _one_to_list(value: Any) -> Any:
+    return [value] if isinstance(value, dict) else value
 
 
 class LoopSettings(Spec):
@@ -41,6 +46,12 @@ class LoopSettings(Spec):
     )
     initial_genomes: Annotated[tuple[tuple[float, ...], ...], BeforeValidator(_array_to_lists)] = Field(
         (), max_length=MAX_POPULATION, description="Genomes to put in the initial population."
+    )
+    stages: Annotated[tuple[dict[str, Any], ...], BeforeValidator(_one_to_list)] = Field(
+        (),
+        max_length=MAX_STAGES,
+        description="Cheaper versions of the task to search on first. Each is a table that changes fields of "
+        "the task, and has until_fitness or until_generation.",
     )
     record_population: bool = Field(False, description="Report every genome and its fitness.")
     record_lineage: bool = Field(False, description="Report every individual's fitness and parent.")

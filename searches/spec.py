@@ -6,23 +6,32 @@ import re
 import secrets
 import tomllib
 from collections.abc import Iterator
+from contextlib import ExitStack
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, Self
 
 import cloudpickle
-from pydantic import Field, SerializationInfo, ValidationInfo, field_serializer, field_validator
+from pydantic import (
+    Field,
+    SerializationInfo,
+    ValidationInfo,
+    field_serializer,
+    field_validator,
+    model_validator,
+)
 
 from ..core.errors import InputError
 from ..core.files import read_text
-from ..core.kinds import KindSpec, parse_kind
-from ..core.problem import AbsentTask, Problem, TaskSpec
+from ..core.kinds import STAMP, KindSpec, parse_kind
+from ..core.problem import AbsentTask, Changes, Problem, TaskSpec
 from ..core.registry import ROLES
 from ..core.spec import context_of
 from ..core.workers import Workers
 from ..optimizers.base import AbsentAlgorithm, AlgorithmSpec
 from ..optimizers.loop import Loop
 from ..optimizers.settings import LoopSettings
+from ..optimizers.stages import StageEnd, joined, stages_of
 
 # Drawn seeds stay exact in JavaScript, R and spreadsheets.
 SEED_BITS = 48
@@ -59,6 +68,38 @@ class SearchSpec(LoopSettings):
         omit = {name: getattr(info, name) for name in ("exclude_unset", "exclude_defaults", "exclude_none")}
         return {"kind": part.kind} | part.model_dump(mode=info.mode, **omit) | part.stamp()
 
+    @model_validator(mode="after")
+    def _read_stages(self, info: ValidationInfo) -> Self:
+        """Validate each stage, and keep it in one spelling that names no file."""
+        spelled = []
+        for place, stage in enumerate(self.stages):
+            try:
+                task = _changed(self.task, stage, context_of(info))
+                end = StageEnd.of(stage).model_dump(exclude_none=True)
+            except InputError as error:
+                raise error.within(f"stages.{place}") from None
+            changes = _changes_in(stage) | task.model_dump(mode="json", include=set(_changes_in(stage)))
+            spelled.append(Changes(sorted((changes | end).items())))
+        vars(self)["stages"] = tuple(spelled)
+        return self
+
+    @field_serializer("stages", when_used="json")
+    def _without_python_objects(self, stages: tuple[dict[str, Any], ...]) -> Any:
+        hidden = self._python_only_task_fields()
+        return [{name: value for name, value in stage.items() if name not in hidden} for stage in stages]
+
+    def python_only_fields(self) -> Iterator[str]:
+        yield from super().python_only_fields()
+        for place, stage in enumerate(self.stages):
+            yield from (f"stages.{place}.{name}" for name in self._python_only_task_fields() if name in stage)
+
+    def _python_only_task_fields(self) -> list[str]:
+        return [name for name, field in type(self.task).model_fields.items() if field.exclude]
+
+    def tasks(self) -> list[TaskSpec]:
+        """Return the task of each stage. The last is the search's own."""
+        return [*(_changed(self.task, stage, {"folder": None}) for stage in self.stages), self.task]
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, SearchSpec) and vars(self) == vars(other)
 
@@ -84,7 +125,7 @@ class SearchSpec(LoopSettings):
 
     def replace(self, **changes: Any) -> Self:
         copy = super().replace(**changes)
-        copy._accepted = self._accepted and changes.keys().isdisjoint(ROLES)
+        copy._accepted = self._accepted and changes.keys().isdisjoint((*ROLES, "stages"))
         return copy
 
     def loaded(self, *, same_code: bool = False) -> Self:
@@ -106,48 +147,83 @@ class SearchSpec(LoopSettings):
             InputError: Its parts do not suit each other, or their code is not the one that was stored.
         """
         spec = self.loaded(same_code=True)
-        problem = spec.task.problem(workers)
-        try:
-            loop = Loop(problem, spec.algorithm, spec)
+        with ExitStack() as opened:
+            problems = []
+            for task in spec.tasks():
+                problems.append(task.problem(workers))
+                opened.callback(problems[-1].close)
+            loop = Loop(joined(problems), spec.algorithm, spec)
             if not self._accepted:
-                for path, reason in spec.check(problem).items():
+                for path, reason in spec.check(loop.problem).items():
                     raise InputError(path, reason)
-        except BaseException:
-            problem.close()
-            raise
+            opened.pop_all()
         return loop
 
     def check(self, problem: Problem) -> dict[str, str]:
         """Refuse what no new search may have. Return the fault of each setting that can have no effect."""
-        variants = self.task.variants()
-        for place, variant in enumerate(variants):
+        tasks, problems = self.tasks(), stages_of(problem)
+        each: list[dict[str, str]] = []
+        # The task itself first, since a stage inherits its faults.
+        for place in reversed(range(len(tasks))):
             try:
-                variant.check()
+                each.insert(0, self._idle_settings(tasks[place], problems[place]))
             except InputError as error:
-                is_own = self.task.has_trials and error.field in self.task.trials[place]
-                raise error.within(f"task.trials.{place}" if is_own else "task") from None
-        each = [variant.idle_settings() for variant in variants]
-        of_task = {name: why for name, why in each[0].items() if all(name in other for other in each)}
-        for place, changes in enumerate(self.task.trials if self.task.has_trials else ()):
-            for name in variants[place].changed(*changes.keys() & each[place].keys()):
-                raise InputError(f"task.trials.{place}.{name}", _NO_EFFECT.format(each[place][name]))
-        if not self.task.trials:
-            of_task["combine"] = "there are no trials"
-        late = {"max_generations_after_breakthrough": "this task has no breakthrough"}
-        unused = () if self.algorithm.follows_gradient else self.task.gradient_fields
-        reasons = (
-            {f"task.{name}": f"{self.algorithm.kind} follows no gradient" for name in unused}
-            | (late if problem.breakthrough_fitness is None else {})
-            | {f"task.{name}": why for name, why in of_task.items()}
-            | {f"algorithm.{name}": why for name, why in self.algorithm.idle_settings(problem).items()}
-        )
+                raise error.within(f"stages.{place}" if each else "task") from None
+        reasons = {path: why for path, why in each[-1].items() if all(path in idle for idle in each)}
+        if problems[-1].breakthrough_fitness is None:
+            reasons["max_generations_after_breakthrough"] = "this task has no breakthrough"
+        for place, stage in enumerate(self.stages):
+            if vars(tasks[place]) == vars(self.task) and not self.task.needs.caller:
+                reasons[f"stages.{place}"] = "it changes nothing in the task"
+            for name in tasks[place].changed(*stage):
+                if why := each[place].get(f"task.{name}"):
+                    reasons[f"stages.{place}.{name}"] = why
         idle = (path for path in self.changed_paths() if path in reasons)
         return {path: _NO_EFFECT.format(reasons[path]) for path in idle}
+
+    def _idle_settings(self, task: TaskSpec, problem: Problem) -> dict[str, str]:
+        unused = () if self.algorithm.follows_gradient else task.gradient_fields
+        return (
+            {f"task.{name}": f"{self.algorithm.kind} follows no gradient" for name in unused}
+            | {f"task.{name}": why for name, why in _checked_trials(task).items()}
+            | {f"algorithm.{name}": why for name, why in self.algorithm.idle_settings(problem).items()}
+        )
 
     def changed_paths(self) -> Iterator[str]:
         """Yield the dotted path of each setting that differs from its default."""
         for prefix, part in {"": self, "task.": self.task, "algorithm.": self.algorithm}.items():
             yield from (prefix + name for name in part.changed(*sorted(part.model_fields_set)))
+        for place, stage in enumerate(self.stages):
+            yield from (f"stages.{place}", *(f"stages.{place}.{name}" for name in stage))
+
+
+def _checked_trials(task: TaskSpec) -> dict[str, str]:
+    """Refuse what no new task may have in a trial. Return the fields that have no effect in any."""
+    variants = task.variants()
+    for place, variant in enumerate(variants):
+        try:
+            variant.check()
+        except InputError as error:
+            is_own = task.has_trials and error.field in task.trials[place]
+            raise error.within(f"trials.{place}" if is_own else "") from None
+    each = [variant.idle_settings() for variant in variants]
+    for place, changes in enumerate(task.trials if task.has_trials else ()):
+        for name in variants[place].changed(*changes.keys() & each[place].keys()):
+            raise InputError(f"trials.{place}.{name}", _NO_EFFECT.format(each[place][name]))
+    idle = {name: why for name, why in each[0].items() if all(name in other for other in each)}
+    return idle if task.trials else idle | {"combine": "there are no trials"}
+
+
+def _changes_in(stage: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in stage.items() if name not in StageEnd.model_fields}
+
+
+def _changed(task: TaskSpec, stage: dict[str, Any], context: dict[str, Any]) -> TaskSpec:
+    for name in sorted(stage.keys() & {"kind", STAMP, *task.layout_fields}):
+        raise InputError(name, "this cannot differ between stages; set it on the task itself")
+    return task.parse(
+        {name: value for name, value in task if name in task.model_fields_set} | _changes_in(stage), **context
+    )
 
 
 def _unpickled(state: bytes) -> SearchSpec:

@@ -126,7 +126,7 @@ class Cea(Optimizer[CeaSpec]):
 
     def _check_fit(self) -> None:
         spec, problem = self.spec, self.problem
-        if len(self.starts) > spec.initial_population:
+        if len(self.starts) > spec.initial_population and not self.inherits:
             raise InputError("initial_population", f"raise it to hold all {len(self.starts)} initial_genomes")
         if spec.largest_population * problem.genes > MAX_CEILING_GENES:
             raise InputError(
@@ -139,7 +139,8 @@ class Cea(Optimizer[CeaSpec]):
             raise InputError("adam", "this task has no gradient for Adam to follow; leave it out")
 
     def _founders(self) -> tuple[FloatArray, FloatArray]:
-        spec, problem, size = self.spec, self.problem, self.spec.initial_population
+        spec, problem = self.spec, self.problem
+        size = len(self.starts) if self.inherits else spec.initial_population
         instinct = first_genomes(problem, self.rng, size, spec.initial_weight)
         density = 0.5 if problem.genes_are_weights else 0.9
         if spec.connection_probability is not None:

@@ -6,8 +6,8 @@ the same as that of its search run alone.
 """
 
 import math
-from collections import deque
-from contextlib import closing
+from collections import defaultdict, deque
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from time import monotonic
@@ -16,13 +16,14 @@ from typing import Any
 
 import numpy as np
 
-from ...core.arrays import as_scores
+from ...core.arrays import FloatArray, as_scores
 from ...core.errors import CancelledError, EvowalkError
 from ...core.generation import Generation, Summary
-from ...core.problem import Problem
+from ...core.problem import Problem, TaskSpec
 from ...core.registry import is_ours
 from ...core.workers import Workers
 from ...optimizers.loop import Loop, add_measures
+from ...optimizers.stages import joined
 from ..spec import SearchSpec
 from .columns import WINNER_PREFIX, Row, genome_text, measure_columns
 
@@ -79,12 +80,35 @@ class RowSearch:
         return replace(self, suspended=None, outcome=outcome)
 
 
+class _Problems(ExitStack):
+    """The problems of a batch. Searches share one wherever their stages have the same task."""
+
+    def __init__(self, workers: Workers) -> None:
+        super().__init__()
+        self._workers = workers
+        self._tasks: list[TaskSpec] = []
+        self._built: list[Problem] = []
+        self._by_cell: dict[int, Problem] = {}
+
+    def of_task(self, task: TaskSpec) -> Problem:
+        if task not in self._tasks:
+            self._built.append(task.problem(self._workers))
+            self._tasks.append(task)
+            self.callback(self._built[-1].close)
+        return self._built[self._tasks.index(task)]
+
+    def of_search(self, origin: RowSearch) -> Problem:
+        if origin.cell not in self._by_cell:
+            self._by_cell[origin.cell] = joined([self.of_task(task) for task in origin.search.tasks()])
+        return self._by_cell[origin.cell]
+
+
 def run_batch(batch: list[RowSearch], workers: Workers) -> list[RowSearch]:
     """Advance searches of one task, and return them all. A batch of one runs to its end."""
     advanced: dict[int, RowSearch] = {}
     try:
-        with closing(batch[0].search.task.problem(workers)) as problem:
-            _run_in_lockstep(batch, problem, advanced)
+        with _Problems(workers) as problems:
+            _run_in_lockstep(batch, problems, advanced)
     except CancelledError:
         raise
     except (Exception, SystemExit) as error:
@@ -104,7 +128,7 @@ def _explained(error: BaseException, search: SearchSpec) -> str:
     return f"{error!r} in {place.name}, line {place.lineno}" if is_users else repr(error)
 
 
-def _run_in_lockstep(batch: list[RowSearch], problem: Problem, advanced: dict[int, RowSearch]) -> None:
+def _run_in_lockstep(batch: list[RowSearch], problems: _Problems, advanced: dict[int, RowSearch]) -> None:
     waiting = deque(batch)
     running: list[_Search] = []
     ended: list[_Search] = []
@@ -112,10 +136,11 @@ def _run_in_lockstep(batch: list[RowSearch], problem: Problem, advanced: dict[in
     has_room = had_company = False
     while waiting or running:
         if waiting and (has_room or not running):
-            running.append(_Search(waiting.popleft(), problem))
+            origin = waiting.popleft()
+            running.append(_Search(origin, problems.of_search(origin)))
             had_company |= len(running) > 1
         started = monotonic()
-        genomes = _run_round(running, problem)
+        genomes = _run_round(running)
         has_room = genomes < ROUND_GENOMES and monotonic() - started < ROUND_SECONDS
         ended += (search for search in running if search.loop.stop_reason)
         running = [search for search in running if not search.loop.stop_reason]
@@ -123,7 +148,7 @@ def _run_in_lockstep(batch: list[RowSearch], problem: Problem, advanced: dict[in
             break
     # The winners are measured together: one alone takes as long as a whole vector of them.
     summaries = [search.loop.summary(measured=False) for search in ended]
-    add_measures(problem, summaries)
+    add_measures(problems.of_task(batch[0].search.task), summaries)
     advanced.update(
         (search.origin.row, search.finished(end)) for search, end in zip(ended, summaries, strict=True)
     )
@@ -131,9 +156,17 @@ def _run_in_lockstep(batch: list[RowSearch], problem: Problem, advanced: dict[in
     advanced.update((search.origin.row, search.suspended(alone=not had_company)) for search in running)
 
 
-def _run_round(searches: list["_Search"], problem: Problem) -> int:
-    """Evaluate what every search asks for in one call, and return the number of genomes."""
-    asked = [search.loop.ask() for search in searches]
+def _run_round(searches: list["_Search"]) -> int:
+    """Evaluate what every search asks for, in one call a problem, and return the number of genomes."""
+    groups: defaultdict[int, dict[_Search, FloatArray]] = defaultdict(dict)
+    for search in searches:
+        genomes = search.loop.ask()
+        groups[id(search.loop.scorer)][search] = genomes
+    return sum(_evaluate_together(list(group), list(group.values())) for group in groups.values())
+
+
+def _evaluate_together(searches: list["_Search"], asked: list[FloatArray]) -> int:
+    problem = searches[0].loop.scorer
     seeds = [search.loop.seeds for search in searches if search.loop.seeds is not None]
     genomes = np.concatenate(asked) if len(asked) > 1 else asked[0]
     scores = as_scores(problem.evaluate(genomes, np.concatenate(seeds) if seeds else None), len(genomes))
