@@ -70,6 +70,7 @@ class SearchSpec(google.protobuf.message.Message):
     MAX_SECONDS_FIELD_NUMBER: builtins.int
     MAX_GENERATIONS_AFTER_BREAKTHROUGH_FIELD_NUMBER: builtins.int
     INITIAL_GENOMES_FIELD_NUMBER: builtins.int
+    STAGES_FIELD_NUMBER: builtins.int
     RECORD_POPULATION_FIELD_NUMBER: builtins.int
     RECORD_LINEAGE_FIELD_NUMBER: builtins.int
     seed: builtins.int
@@ -100,6 +101,12 @@ class SearchSpec(google.protobuf.message.Message):
     def initial_genomes(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[evowalk.v1.genome_pb2.Genome]:
         """Genomes to put in the initial population."""
 
+    @property
+    def stages(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[google.protobuf.struct_pb2.Struct]:
+        """Cheaper versions of the task to search on first. Each is a table that changes fields of the task, and has
+        until_fitness or until_generation.
+        """
+
     def __init__(
         self,
         *,
@@ -112,11 +119,12 @@ class SearchSpec(google.protobuf.message.Message):
         max_seconds: builtins.float | None = ...,
         max_generations_after_breakthrough: builtins.int | None = ...,
         initial_genomes: collections.abc.Iterable[evowalk.v1.genome_pb2.Genome] | None = ...,
+        stages: collections.abc.Iterable[google.protobuf.struct_pb2.Struct] | None = ...,
         record_population: builtins.bool | None = ...,
         record_lineage: builtins.bool | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_max_evaluations", b"_max_evaluations", "_max_generations", b"_max_generations", "_max_generations_after_breakthrough", b"_max_generations_after_breakthrough", "_max_seconds", b"_max_seconds", "_record_lineage", b"_record_lineage", "_record_population", b"_record_population", "_seed", b"_seed", "_target_fitness", b"_target_fitness", "algorithm", b"algorithm", "max_evaluations", b"max_evaluations", "max_generations", b"max_generations", "max_generations_after_breakthrough", b"max_generations_after_breakthrough", "max_seconds", b"max_seconds", "record_lineage", b"record_lineage", "record_population", b"record_population", "seed", b"seed", "target_fitness", b"target_fitness", "task", b"task"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_max_evaluations", b"_max_evaluations", "_max_generations", b"_max_generations", "_max_generations_after_breakthrough", b"_max_generations_after_breakthrough", "_max_seconds", b"_max_seconds", "_record_lineage", b"_record_lineage", "_record_population", b"_record_population", "_seed", b"_seed", "_target_fitness", b"_target_fitness", "algorithm", b"algorithm", "initial_genomes", b"initial_genomes", "max_evaluations", b"max_evaluations", "max_generations", b"max_generations", "max_generations_after_breakthrough", b"max_generations_after_breakthrough", "max_seconds", b"max_seconds", "record_lineage", b"record_lineage", "record_population", b"record_population", "seed", b"seed", "target_fitness", b"target_fitness", "task", b"task"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_max_evaluations", b"_max_evaluations", "_max_generations", b"_max_generations", "_max_generations_after_breakthrough", b"_max_generations_after_breakthrough", "_max_seconds", b"_max_seconds", "_record_lineage", b"_record_lineage", "_record_population", b"_record_population", "_seed", b"_seed", "_target_fitness", b"_target_fitness", "algorithm", b"algorithm", "initial_genomes", b"initial_genomes", "max_evaluations", b"max_evaluations", "max_generations", b"max_generations", "max_generations_after_breakthrough", b"max_generations_after_breakthrough", "max_seconds", b"max_seconds", "record_lineage", b"record_lineage", "record_population", b"record_population", "seed", b"seed", "stages", b"stages", "target_fitness", b"target_fitness", "task", b"task"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_max_evaluations", b"_max_evaluations"]) -> typing.Literal["max_evaluations"] | None: ...
     @typing.overload
@@ -196,6 +204,7 @@ class Algorithm(google.protobuf.message.Message):
     RTRL_FIELD_NUMBER: builtins.int
     DE_FIELD_NUMBER: builtins.int
     CMAES_FIELD_NUMBER: builtins.int
+    MICROBIAL_FIELD_NUMBER: builtins.int
     CUSTOM_FIELD_NUMBER: builtins.int
     @property
     def auto(self) -> global___AutoSpec:
@@ -203,7 +212,7 @@ class Algorithm(google.protobuf.message.Message):
 
     @property
     def ga(self) -> global___GaSpec:
-        """Elites, rank-based selection and mutation, with no crossover."""
+        """Elites, rank-based selection and mutation, with crossover or hill climbing if asked for."""
 
     @property
     def diffusive(self) -> global___DiffusiveSpec:
@@ -230,6 +239,10 @@ class Algorithm(google.protobuf.message.Message):
         """CMA-ES with restarts. The covariance is diagonal where genes² × max(genes, population) exceeds 64³."""
 
     @property
+    def microbial(self) -> global___MicrobialSpec:
+        """Individuals meet in pairs. The loser takes some of the winner's genes, and is mutated."""
+
+    @property
     def custom(self) -> global___Custom:
         """Any other algorithm."""
 
@@ -244,11 +257,12 @@ class Algorithm(google.protobuf.message.Message):
         rtrl: global___RtrlSpec | None = ...,
         de: global___DeSpec | None = ...,
         cmaes: global___CmaesSpec | None = ...,
+        microbial: global___MicrobialSpec | None = ...,
         custom: global___Custom | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["auto", b"auto", "cea", b"cea", "cmaes", b"cmaes", "custom", b"custom", "de", b"de", "diffusive", b"diffusive", "ga", b"ga", "kind", b"kind", "random", b"random", "rtrl", b"rtrl"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["auto", b"auto", "cea", b"cea", "cmaes", b"cmaes", "custom", b"custom", "de", b"de", "diffusive", b"diffusive", "ga", b"ga", "kind", b"kind", "random", b"random", "rtrl", b"rtrl"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["kind", b"kind"]) -> typing.Literal["auto", "ga", "diffusive", "random", "cea", "rtrl", "de", "cmaes", "custom"] | None: ...
+    def HasField(self, field_name: typing.Literal["auto", b"auto", "cea", b"cea", "cmaes", b"cmaes", "custom", b"custom", "de", b"de", "diffusive", b"diffusive", "ga", b"ga", "kind", b"kind", "microbial", b"microbial", "random", b"random", "rtrl", b"rtrl"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["auto", b"auto", "cea", b"cea", "cmaes", b"cmaes", "custom", b"custom", "de", b"de", "diffusive", b"diffusive", "ga", b"ga", "kind", b"kind", "microbial", b"microbial", "random", b"random", "rtrl", b"rtrl"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["kind", b"kind"]) -> typing.Literal["auto", "ga", "diffusive", "random", "cea", "rtrl", "de", "cmaes", "microbial", "custom"] | None: ...
 
 global___Algorithm = Algorithm
 
@@ -923,7 +937,7 @@ global___AutoSpec = AutoSpec
 
 @typing.final
 class GaSpec(google.protobuf.message.Message):
-    """Elites, rank-based selection and mutation, with no crossover."""
+    """Elites, rank-based selection and mutation, with crossover or hill climbing if asked for."""
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
@@ -973,6 +987,33 @@ class GaSpec(google.protobuf.message.Message):
     TIES_RANDOM: GaSpec.Ties.ValueType  # 2
     """'random'."""
 
+    class _Crossover:
+        ValueType = typing.NewType("ValueType", builtins.int)
+        V: typing_extensions.TypeAlias = ValueType
+
+    class _CrossoverEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTypeWrapper[GaSpec._Crossover.ValueType], builtins.type):
+        DESCRIPTOR: google.protobuf.descriptor.EnumDescriptor
+        CROSSOVER_UNSPECIFIED: GaSpec._Crossover.ValueType  # 0
+        """The default."""
+        CROSSOVER_NONE: GaSpec._Crossover.ValueType  # 1
+        """'none'."""
+        CROSSOVER_UNIFORM: GaSpec._Crossover.ValueType  # 2
+        """'uniform'."""
+        CROSSOVER_TWO_POINT: GaSpec._Crossover.ValueType  # 3
+        """'two_point'."""
+
+    class Crossover(_Crossover, metaclass=_CrossoverEnumTypeWrapper):
+        """The values of `crossover`."""
+
+    CROSSOVER_UNSPECIFIED: GaSpec.Crossover.ValueType  # 0
+    """The default."""
+    CROSSOVER_NONE: GaSpec.Crossover.ValueType  # 1
+    """'none'."""
+    CROSSOVER_UNIFORM: GaSpec.Crossover.ValueType  # 2
+    """'uniform'."""
+    CROSSOVER_TWO_POINT: GaSpec.Crossover.ValueType  # 3
+    """'two_point'."""
+
     POPULATION_SIZE_FIELD_NUMBER: builtins.int
     INITIALIZATION_FIELD_NUMBER: builtins.int
     MUTATION_VARIANCE_FIELD_NUMBER: builtins.int
@@ -981,6 +1022,9 @@ class GaSpec(google.protobuf.message.Message):
     ELITES_FIELD_NUMBER: builtins.int
     SELECTION_PRESSURE_FIELD_NUMBER: builtins.int
     TIES_FIELD_NUMBER: builtins.int
+    CROSSOVER_FIELD_NUMBER: builtins.int
+    CROSSOVER_PROBABILITY_FIELD_NUMBER: builtins.int
+    HILL_CLIMBING_FIELD_NUMBER: builtins.int
     population_size: builtins.int
     """Individuals in a generation. At least 1, at most 1000000. Default: 100."""
     initialization: global___GaSpec.Initialization.ValueType
@@ -1001,6 +1045,12 @@ class GaSpec(google.protobuf.message.Message):
     """Children that the best expects; the worst expects 2 minus this. At least 1, at most 2. Default: 1.1."""
     ties: global___GaSpec.Ties.ValueType
     """Rank equals by their place in the population (elites first), or at random. Default: 'position'."""
+    crossover: global___GaSpec.Crossover.ValueType
+    """Take each gene from either parent, or those between two cuts from the second. Default: 'none'."""
+    crossover_probability: builtins.float
+    """The chance that a child is crossed, in place of being mutated. At least 0, at most 1. Default: 0.5."""
+    hill_climbing: builtins.bool
+    """Keep a parent in place of its child if that is worse. There are then no elites. Default: false."""
     def __init__(
         self,
         *,
@@ -1012,11 +1062,18 @@ class GaSpec(google.protobuf.message.Message):
         elites: builtins.int | None = ...,
         selection_pressure: builtins.float | None = ...,
         ties: global___GaSpec.Ties.ValueType = ...,
+        crossover: global___GaSpec.Crossover.ValueType = ...,
+        crossover_probability: builtins.float | None = ...,
+        hill_climbing: builtins.bool | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_elites", b"_elites", "_late_mutation_variance", b"_late_mutation_variance", "_late_population_size", b"_late_population_size", "_mutation_variance", b"_mutation_variance", "_population_size", b"_population_size", "_selection_pressure", b"_selection_pressure", "elites", b"elites", "late_mutation_variance", b"late_mutation_variance", "late_population_size", b"late_population_size", "mutation_variance", b"mutation_variance", "population_size", b"population_size", "selection_pressure", b"selection_pressure"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_elites", b"_elites", "_late_mutation_variance", b"_late_mutation_variance", "_late_population_size", b"_late_population_size", "_mutation_variance", b"_mutation_variance", "_population_size", b"_population_size", "_selection_pressure", b"_selection_pressure", "elites", b"elites", "initialization", b"initialization", "late_mutation_variance", b"late_mutation_variance", "late_population_size", b"late_population_size", "mutation_variance", b"mutation_variance", "population_size", b"population_size", "selection_pressure", b"selection_pressure", "ties", b"ties"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_crossover_probability", b"_crossover_probability", "_elites", b"_elites", "_hill_climbing", b"_hill_climbing", "_late_mutation_variance", b"_late_mutation_variance", "_late_population_size", b"_late_population_size", "_mutation_variance", b"_mutation_variance", "_population_size", b"_population_size", "_selection_pressure", b"_selection_pressure", "crossover_probability", b"crossover_probability", "elites", b"elites", "hill_climbing", b"hill_climbing", "late_mutation_variance", b"late_mutation_variance", "late_population_size", b"late_population_size", "mutation_variance", b"mutation_variance", "population_size", b"population_size", "selection_pressure", b"selection_pressure"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_crossover_probability", b"_crossover_probability", "_elites", b"_elites", "_hill_climbing", b"_hill_climbing", "_late_mutation_variance", b"_late_mutation_variance", "_late_population_size", b"_late_population_size", "_mutation_variance", b"_mutation_variance", "_population_size", b"_population_size", "_selection_pressure", b"_selection_pressure", "crossover", b"crossover", "crossover_probability", b"crossover_probability", "elites", b"elites", "hill_climbing", b"hill_climbing", "initialization", b"initialization", "late_mutation_variance", b"late_mutation_variance", "late_population_size", b"late_population_size", "mutation_variance", b"mutation_variance", "population_size", b"population_size", "selection_pressure", b"selection_pressure", "ties", b"ties"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_crossover_probability", b"_crossover_probability"]) -> typing.Literal["crossover_probability"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_elites", b"_elites"]) -> typing.Literal["elites"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_hill_climbing", b"_hill_climbing"]) -> typing.Literal["hill_climbing"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_late_mutation_variance", b"_late_mutation_variance"]) -> typing.Literal["late_mutation_variance"] | None: ...
     @typing.overload
@@ -1534,6 +1591,76 @@ class CmaesSpec(google.protobuf.message.Message):
 global___CmaesSpec = CmaesSpec
 
 @typing.final
+class MicrobialSpec(google.protobuf.message.Message):
+    """Individuals meet in pairs. The loser takes some of the winner's genes, and is mutated."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    class _Initialization:
+        ValueType = typing.NewType("ValueType", builtins.int)
+        V: typing_extensions.TypeAlias = ValueType
+
+    class _InitializationEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTypeWrapper[MicrobialSpec._Initialization.ValueType], builtins.type):
+        DESCRIPTOR: google.protobuf.descriptor.EnumDescriptor
+        INITIALIZATION_UNSPECIFIED: MicrobialSpec._Initialization.ValueType  # 0
+        """The default."""
+        INITIALIZATION_UNIFORM: MicrobialSpec._Initialization.ValueType  # 1
+        """'uniform'."""
+        INITIALIZATION_CENTRE_CROSSING: MicrobialSpec._Initialization.ValueType  # 2
+        """'centre_crossing'."""
+
+    class Initialization(_Initialization, metaclass=_InitializationEnumTypeWrapper):
+        """The values of `initialization`."""
+
+    INITIALIZATION_UNSPECIFIED: MicrobialSpec.Initialization.ValueType  # 0
+    """The default."""
+    INITIALIZATION_UNIFORM: MicrobialSpec.Initialization.ValueType  # 1
+    """'uniform'."""
+    INITIALIZATION_CENTRE_CROSSING: MicrobialSpec.Initialization.ValueType  # 2
+    """'centre_crossing'."""
+
+    POPULATION_SIZE_FIELD_NUMBER: builtins.int
+    INITIALIZATION_FIELD_NUMBER: builtins.int
+    MUTATION_VARIANCE_FIELD_NUMBER: builtins.int
+    INFECTION_RATE_FIELD_NUMBER: builtins.int
+    DEME_SIZE_FIELD_NUMBER: builtins.int
+    population_size: builtins.int
+    """Individuals in a generation. At least 2, at most 1000000. Default: 100."""
+    initialization: global___MicrobialSpec.Initialization.ValueType
+    """Draw new genomes uniformly, or from the task's centre-crossing circuits. Default: 'uniform'."""
+    mutation_variance: builtins.float
+    """Variance of a mutation's length, each gene's range being counted as 2. At least 0, at most 1000000.0.
+    Default: 0.5.
+    """
+    infection_rate: builtins.float
+    """The chance that the loser takes any one gene of the winner. At least 0, at most 1. Default: 0.5."""
+    deme_size: builtins.int
+    """Individuals stand in a ring, and meet at most this far apart. By default, anywhere. At least 1, at most
+    1000000.
+    """
+    def __init__(
+        self,
+        *,
+        population_size: builtins.int | None = ...,
+        initialization: global___MicrobialSpec.Initialization.ValueType = ...,
+        mutation_variance: builtins.float | None = ...,
+        infection_rate: builtins.float | None = ...,
+        deme_size: builtins.int | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["_deme_size", b"_deme_size", "_infection_rate", b"_infection_rate", "_mutation_variance", b"_mutation_variance", "_population_size", b"_population_size", "deme_size", b"deme_size", "infection_rate", b"infection_rate", "mutation_variance", b"mutation_variance", "population_size", b"population_size"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_deme_size", b"_deme_size", "_infection_rate", b"_infection_rate", "_mutation_variance", b"_mutation_variance", "_population_size", b"_population_size", "deme_size", b"deme_size", "infection_rate", b"infection_rate", "initialization", b"initialization", "mutation_variance", b"mutation_variance", "population_size", b"population_size"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_deme_size", b"_deme_size"]) -> typing.Literal["deme_size"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_infection_rate", b"_infection_rate"]) -> typing.Literal["infection_rate"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_mutation_variance", b"_mutation_variance"]) -> typing.Literal["mutation_variance"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_population_size", b"_population_size"]) -> typing.Literal["population_size"] | None: ...
+
+global___MicrobialSpec = MicrobialSpec
+
+@typing.final
 class Target(google.protobuf.message.Message):
     """A periodic signal: a sequence of numbers, or a sine or square wave."""
 
@@ -1781,6 +1908,7 @@ class RunGeneticRequest(google.protobuf.message.Message):
     MAX_SECONDS_FIELD_NUMBER: builtins.int
     MAX_GENERATIONS_AFTER_BREAKTHROUGH_FIELD_NUMBER: builtins.int
     INITIAL_GENOMES_FIELD_NUMBER: builtins.int
+    STAGES_FIELD_NUMBER: builtins.int
     RECORD_POPULATION_FIELD_NUMBER: builtins.int
     RECORD_LINEAGE_FIELD_NUMBER: builtins.int
     seed: builtins.int
@@ -1811,6 +1939,12 @@ class RunGeneticRequest(google.protobuf.message.Message):
     def initial_genomes(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[evowalk.v1.genome_pb2.Genome]:
         """Genomes to put in the initial population."""
 
+    @property
+    def stages(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[google.protobuf.struct_pb2.Struct]:
+        """Cheaper versions of the task to search on first. Each is a table that changes fields of the task, and has
+        until_fitness or until_generation.
+        """
+
     def __init__(
         self,
         *,
@@ -1823,11 +1957,12 @@ class RunGeneticRequest(google.protobuf.message.Message):
         max_seconds: builtins.float | None = ...,
         max_generations_after_breakthrough: builtins.int | None = ...,
         initial_genomes: collections.abc.Iterable[evowalk.v1.genome_pb2.Genome] | None = ...,
+        stages: collections.abc.Iterable[google.protobuf.struct_pb2.Struct] | None = ...,
         record_population: builtins.bool | None = ...,
         record_lineage: builtins.bool | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_max_evaluations", b"_max_evaluations", "_max_generations", b"_max_generations", "_max_generations_after_breakthrough", b"_max_generations_after_breakthrough", "_max_seconds", b"_max_seconds", "_record_lineage", b"_record_lineage", "_record_population", b"_record_population", "_seed", b"_seed", "_target_fitness", b"_target_fitness", "algorithm", b"algorithm", "max_evaluations", b"max_evaluations", "max_generations", b"max_generations", "max_generations_after_breakthrough", b"max_generations_after_breakthrough", "max_seconds", b"max_seconds", "record_lineage", b"record_lineage", "record_population", b"record_population", "seed", b"seed", "target_fitness", b"target_fitness", "task", b"task"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_max_evaluations", b"_max_evaluations", "_max_generations", b"_max_generations", "_max_generations_after_breakthrough", b"_max_generations_after_breakthrough", "_max_seconds", b"_max_seconds", "_record_lineage", b"_record_lineage", "_record_population", b"_record_population", "_seed", b"_seed", "_target_fitness", b"_target_fitness", "algorithm", b"algorithm", "initial_genomes", b"initial_genomes", "max_evaluations", b"max_evaluations", "max_generations", b"max_generations", "max_generations_after_breakthrough", b"max_generations_after_breakthrough", "max_seconds", b"max_seconds", "record_lineage", b"record_lineage", "record_population", b"record_population", "seed", b"seed", "target_fitness", b"target_fitness", "task", b"task"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_max_evaluations", b"_max_evaluations", "_max_generations", b"_max_generations", "_max_generations_after_breakthrough", b"_max_generations_after_breakthrough", "_max_seconds", b"_max_seconds", "_record_lineage", b"_record_lineage", "_record_population", b"_record_population", "_seed", b"_seed", "_target_fitness", b"_target_fitness", "algorithm", b"algorithm", "initial_genomes", b"initial_genomes", "max_evaluations", b"max_evaluations", "max_generations", b"max_generations", "max_generations_after_breakthrough", b"max_generations_after_breakthrough", "max_seconds", b"max_seconds", "record_lineage", b"record_lineage", "record_population", b"record_population", "seed", b"seed", "stages", b"stages", "target_fitness", b"target_fitness", "task", b"task"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_max_evaluations", b"_max_evaluations"]) -> typing.Literal["max_evaluations"] | None: ...
     @typing.overload
@@ -1862,6 +1997,7 @@ class RunDiffusiveRequest(google.protobuf.message.Message):
     MAX_SECONDS_FIELD_NUMBER: builtins.int
     MAX_GENERATIONS_AFTER_BREAKTHROUGH_FIELD_NUMBER: builtins.int
     INITIAL_GENOMES_FIELD_NUMBER: builtins.int
+    STAGES_FIELD_NUMBER: builtins.int
     RECORD_POPULATION_FIELD_NUMBER: builtins.int
     RECORD_LINEAGE_FIELD_NUMBER: builtins.int
     seed: builtins.int
@@ -1892,6 +2028,12 @@ class RunDiffusiveRequest(google.protobuf.message.Message):
     def initial_genomes(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[evowalk.v1.genome_pb2.Genome]:
         """Genomes to put in the initial population."""
 
+    @property
+    def stages(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[google.protobuf.struct_pb2.Struct]:
+        """Cheaper versions of the task to search on first. Each is a table that changes fields of the task, and has
+        until_fitness or until_generation.
+        """
+
     def __init__(
         self,
         *,
@@ -1904,11 +2046,12 @@ class RunDiffusiveRequest(google.protobuf.message.Message):
         max_seconds: builtins.float | None = ...,
         max_generations_after_breakthrough: builtins.int | None = ...,
         initial_genomes: collections.abc.Iterable[evowalk.v1.genome_pb2.Genome] | None = ...,
+        stages: collections.abc.Iterable[google.protobuf.struct_pb2.Struct] | None = ...,
         record_population: builtins.bool | None = ...,
         record_lineage: builtins.bool | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_max_evaluations", b"_max_evaluations", "_max_generations", b"_max_generations", "_max_generations_after_breakthrough", b"_max_generations_after_breakthrough", "_max_seconds", b"_max_seconds", "_record_lineage", b"_record_lineage", "_record_population", b"_record_population", "_seed", b"_seed", "_target_fitness", b"_target_fitness", "algorithm", b"algorithm", "max_evaluations", b"max_evaluations", "max_generations", b"max_generations", "max_generations_after_breakthrough", b"max_generations_after_breakthrough", "max_seconds", b"max_seconds", "record_lineage", b"record_lineage", "record_population", b"record_population", "seed", b"seed", "target_fitness", b"target_fitness", "task", b"task"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_max_evaluations", b"_max_evaluations", "_max_generations", b"_max_generations", "_max_generations_after_breakthrough", b"_max_generations_after_breakthrough", "_max_seconds", b"_max_seconds", "_record_lineage", b"_record_lineage", "_record_population", b"_record_population", "_seed", b"_seed", "_target_fitness", b"_target_fitness", "algorithm", b"algorithm", "initial_genomes", b"initial_genomes", "max_evaluations", b"max_evaluations", "max_generations", b"max_generations", "max_generations_after_breakthrough", b"max_generations_after_breakthrough", "max_seconds", b"max_seconds", "record_lineage", b"record_lineage", "record_population", b"record_population", "seed", b"seed", "target_fitness", b"target_fitness", "task", b"task"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_max_evaluations", b"_max_evaluations", "_max_generations", b"_max_generations", "_max_generations_after_breakthrough", b"_max_generations_after_breakthrough", "_max_seconds", b"_max_seconds", "_record_lineage", b"_record_lineage", "_record_population", b"_record_population", "_seed", b"_seed", "_target_fitness", b"_target_fitness", "algorithm", b"algorithm", "initial_genomes", b"initial_genomes", "max_evaluations", b"max_evaluations", "max_generations", b"max_generations", "max_generations_after_breakthrough", b"max_generations_after_breakthrough", "max_seconds", b"max_seconds", "record_lineage", b"record_lineage", "record_population", b"record_population", "seed", b"seed", "stages", b"stages", "target_fitness", b"target_fitness", "task", b"task"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_max_evaluations", b"_max_evaluations"]) -> typing.Literal["max_evaluations"] | None: ...
     @typing.overload
@@ -1943,6 +2086,7 @@ class RunRandomSamplingRequest(google.protobuf.message.Message):
     MAX_SECONDS_FIELD_NUMBER: builtins.int
     MAX_GENERATIONS_AFTER_BREAKTHROUGH_FIELD_NUMBER: builtins.int
     INITIAL_GENOMES_FIELD_NUMBER: builtins.int
+    STAGES_FIELD_NUMBER: builtins.int
     RECORD_POPULATION_FIELD_NUMBER: builtins.int
     RECORD_LINEAGE_FIELD_NUMBER: builtins.int
     seed: builtins.int
@@ -1973,6 +2117,12 @@ class RunRandomSamplingRequest(google.protobuf.message.Message):
     def initial_genomes(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[evowalk.v1.genome_pb2.Genome]:
         """Genomes to put in the initial population."""
 
+    @property
+    def stages(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[google.protobuf.struct_pb2.Struct]:
+        """Cheaper versions of the task to search on first. Each is a table that changes fields of the task, and has
+        until_fitness or until_generation.
+        """
+
     def __init__(
         self,
         *,
@@ -1985,11 +2135,12 @@ class RunRandomSamplingRequest(google.protobuf.message.Message):
         max_seconds: builtins.float | None = ...,
         max_generations_after_breakthrough: builtins.int | None = ...,
         initial_genomes: collections.abc.Iterable[evowalk.v1.genome_pb2.Genome] | None = ...,
+        stages: collections.abc.Iterable[google.protobuf.struct_pb2.Struct] | None = ...,
         record_population: builtins.bool | None = ...,
         record_lineage: builtins.bool | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_max_evaluations", b"_max_evaluations", "_max_generations", b"_max_generations", "_max_generations_after_breakthrough", b"_max_generations_after_breakthrough", "_max_seconds", b"_max_seconds", "_record_lineage", b"_record_lineage", "_record_population", b"_record_population", "_seed", b"_seed", "_target_fitness", b"_target_fitness", "algorithm", b"algorithm", "max_evaluations", b"max_evaluations", "max_generations", b"max_generations", "max_generations_after_breakthrough", b"max_generations_after_breakthrough", "max_seconds", b"max_seconds", "record_lineage", b"record_lineage", "record_population", b"record_population", "seed", b"seed", "target_fitness", b"target_fitness", "task", b"task"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_max_evaluations", b"_max_evaluations", "_max_generations", b"_max_generations", "_max_generations_after_breakthrough", b"_max_generations_after_breakthrough", "_max_seconds", b"_max_seconds", "_record_lineage", b"_record_lineage", "_record_population", b"_record_population", "_seed", b"_seed", "_target_fitness", b"_target_fitness", "algorithm", b"algorithm", "initial_genomes", b"initial_genomes", "max_evaluations", b"max_evaluations", "max_generations", b"max_generations", "max_generations_after_breakthrough", b"max_generations_after_breakthrough", "max_seconds", b"max_seconds", "record_lineage", b"record_lineage", "record_population", b"record_population", "seed", b"seed", "target_fitness", b"target_fitness", "task", b"task"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_max_evaluations", b"_max_evaluations", "_max_generations", b"_max_generations", "_max_generations_after_breakthrough", b"_max_generations_after_breakthrough", "_max_seconds", b"_max_seconds", "_record_lineage", b"_record_lineage", "_record_population", b"_record_population", "_seed", b"_seed", "_target_fitness", b"_target_fitness", "algorithm", b"algorithm", "initial_genomes", b"initial_genomes", "max_evaluations", b"max_evaluations", "max_generations", b"max_generations", "max_generations_after_breakthrough", b"max_generations_after_breakthrough", "max_seconds", b"max_seconds", "record_lineage", b"record_lineage", "record_population", b"record_population", "seed", b"seed", "stages", b"stages", "target_fitness", b"target_fitness", "task", b"task"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_max_evaluations", b"_max_evaluations"]) -> typing.Literal["max_evaluations"] | None: ...
     @typing.overload
@@ -2024,6 +2175,7 @@ class RunContinualEvolutionRequest(google.protobuf.message.Message):
     MAX_SECONDS_FIELD_NUMBER: builtins.int
     MAX_GENERATIONS_AFTER_BREAKTHROUGH_FIELD_NUMBER: builtins.int
     INITIAL_GENOMES_FIELD_NUMBER: builtins.int
+    STAGES_FIELD_NUMBER: builtins.int
     RECORD_POPULATION_FIELD_NUMBER: builtins.int
     RECORD_LINEAGE_FIELD_NUMBER: builtins.int
     seed: builtins.int
@@ -2054,6 +2206,12 @@ class RunContinualEvolutionRequest(google.protobuf.message.Message):
     def initial_genomes(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[evowalk.v1.genome_pb2.Genome]:
         """Genomes to put in the initial population."""
 
+    @property
+    def stages(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[google.protobuf.struct_pb2.Struct]:
+        """Cheaper versions of the task to search on first. Each is a table that changes fields of the task, and has
+        until_fitness or until_generation.
+        """
+
     def __init__(
         self,
         *,
@@ -2066,11 +2224,12 @@ class RunContinualEvolutionRequest(google.protobuf.message.Message):
         max_seconds: builtins.float | None = ...,
         max_generations_after_breakthrough: builtins.int | None = ...,
         initial_genomes: collections.abc.Iterable[evowalk.v1.genome_pb2.Genome] | None = ...,
+        stages: collections.abc.Iterable[google.protobuf.struct_pb2.Struct] | None = ...,
         record_population: builtins.bool | None = ...,
         record_lineage: builtins.bool | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_max_evaluations", b"_max_evaluations", "_max_generations", b"_max_generations", "_max_generations_after_breakthrough", b"_max_generations_after_breakthrough", "_max_seconds", b"_max_seconds", "_record_lineage", b"_record_lineage", "_record_population", b"_record_population", "_seed", b"_seed", "_target_fitness", b"_target_fitness", "algorithm", b"algorithm", "max_evaluations", b"max_evaluations", "max_generations", b"max_generations", "max_generations_after_breakthrough", b"max_generations_after_breakthrough", "max_seconds", b"max_seconds", "record_lineage", b"record_lineage", "record_population", b"record_population", "seed", b"seed", "target_fitness", b"target_fitness", "task", b"task"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_max_evaluations", b"_max_evaluations", "_max_generations", b"_max_generations", "_max_generations_after_breakthrough", b"_max_generations_after_breakthrough", "_max_seconds", b"_max_seconds", "_record_lineage", b"_record_lineage", "_record_population", b"_record_population", "_seed", b"_seed", "_target_fitness", b"_target_fitness", "algorithm", b"algorithm", "initial_genomes", b"initial_genomes", "max_evaluations", b"max_evaluations", "max_generations", b"max_generations", "max_generations_after_breakthrough", b"max_generations_after_breakthrough", "max_seconds", b"max_seconds", "record_lineage", b"record_lineage", "record_population", b"record_population", "seed", b"seed", "target_fitness", b"target_fitness", "task", b"task"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_max_evaluations", b"_max_evaluations", "_max_generations", b"_max_generations", "_max_generations_after_breakthrough", b"_max_generations_after_breakthrough", "_max_seconds", b"_max_seconds", "_record_lineage", b"_record_lineage", "_record_population", b"_record_population", "_seed", b"_seed", "_target_fitness", b"_target_fitness", "algorithm", b"algorithm", "initial_genomes", b"initial_genomes", "max_evaluations", b"max_evaluations", "max_generations", b"max_generations", "max_generations_after_breakthrough", b"max_generations_after_breakthrough", "max_seconds", b"max_seconds", "record_lineage", b"record_lineage", "record_population", b"record_population", "seed", b"seed", "stages", b"stages", "target_fitness", b"target_fitness", "task", b"task"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_max_evaluations", b"_max_evaluations"]) -> typing.Literal["max_evaluations"] | None: ...
     @typing.overload
