@@ -5,6 +5,7 @@ from enum import StrEnum
 
 import numpy as np
 
+from ..core.arrays import BoolArray, FloatArray
 from ..core.errors import InputError
 from ..core.generation import StopReason
 from ..searches.studies.table import StudyTable, Value
@@ -25,12 +26,15 @@ __all__ = [
     "measures",
     "median",
     "median_of",
+    "row_times",
     "share",
     "summarize",
     "summary_rows",
 ]
 
 _DEAD_ENDS = (StopReason.EXTINCT, StopReason.POPULATION_CEILING, StopReason.CONVERGED)
+# A task that measures this has it shown beside its fitness, which may flatter a winner.
+_STEADY = "steady_velocity"
 
 
 class Measure(StrEnum):
@@ -68,6 +72,7 @@ class CellSummary:
         failed: Searches that raised an error.
         reached_target: The share of the others that reached the target fitness.
         best_fitness: The median best fitness.
+        steady_velocity: The winners' median steady velocity, if their task measures one.
         breakthrough: Median generations to the breakthrough.
         phase_two: Median generations from there to the target, among searches that broke through.
         to_target: Median generations to the target.
@@ -79,6 +84,7 @@ class CellSummary:
     failed: int
     reached_target: Estimate | None
     best_fitness: Estimate
+    steady_velocity: Estimate | None
     breakthrough: Estimate | None
     phase_two: Estimate | None
     to_target: Estimate | None
@@ -87,7 +93,18 @@ class CellSummary:
 
 def durations(table: StudyTable, measure: Measure | str) -> Durations:
     """Return the time that each search in `table` took. Phase II counts only those that broke through."""
-    measure = Measure(measure)
+    times, arrived, dead = row_times(table, Measure(measure))
+    times[dead] = np.nanmax(times, initial=0)
+    known = ~np.isnan(times)
+    return Durations(times[known], arrived[known])
+
+
+def row_times(table: StudyTable, measure: Measure) -> tuple[FloatArray, BoolArray, BoolArray]:
+    """Return each row's time or NaN, whether it arrived, and whether it came to a dead end before it did.
+
+    Censored where it ended, a dead search would be given the chances of those that went on. So the caller
+    gives it the longest time of all.
+    """
     if measure is Measure.BEST_FITNESS:
         raise InputError("measure", "the best fitness is not a time; choose another measure, or a sweep")
     arrival, stop = {
@@ -101,10 +118,13 @@ def durations(table: StudyTable, measure: Measure | str) -> Durations:
         times -= table["breakthrough_generation"].astype(float)
     # Neither a failed search (NaN) nor a target below the breakthrough (negative) gives a time.
     known = times >= 0
-    # Censored where it ended, a dead search would be given the chances of those that went on.
-    dead = ~arrived & np.isin(table["stop_reason"], _DEAD_ENDS)
-    times[dead] = times[known].max(initial=0)
-    return Durations(times[known], arrived[known])
+    if measure is not Measure.BREAKTHROUGH:
+        known &= np.array([row["reached_target"] is not None for row in table.rows], dtype=bool)
+    return (
+        np.where(known, times, np.nan),
+        arrived,
+        known & ~arrived & np.isin(table["stop_reason"], _DEAD_ENDS),
+    )
 
 
 def measures(table: StudyTable) -> list[Measure]:
@@ -157,6 +177,7 @@ def summary_rows(table: StudyTable) -> list[dict[str, str]]:
         "Searches": [f"{cell.searches:,}" for cell in cells],
         "Failed": [cell.failed or None for cell in cells],
         Measure.BEST_FITNESS.label: [cell.best_fitness for cell in cells],
+        "Steady velocity": [_steady_text(cell) for cell in table.groups().values()],
         Measure.BREAKTHROUGH.label: [cell.breakthrough for cell in cells],
         "Reached target": [cell.reached_target and f"{cell.reached_target.value:.1%}" for cell in cells],
         Measure.TARGET.label: [cell.to_target for cell in cells],
@@ -183,11 +204,24 @@ def _summarize_cell(settings: dict[str, Value], cell: StudyTable, present: list[
         failed=len(cell.failed),
         reached_target=share(int(arrived.sum()), len(arrived)) if targeted else None,
         best_fitness=median_of(cell, Measure.BEST_FITNESS),
+        steady_velocity=median(steady) if len(steady := _steady_velocities(cell)) else None,
         breakthrough=time(Measure.BREAKTHROUGH),
         phase_two=time(Measure.PHASE_TWO),
         to_target=time(Measure.TARGET),
         evaluations_to_target=time(Measure.EVALUATIONS),
     )
+
+
+def _steady_velocities(cell: StudyTable) -> list[float]:
+    values = (row.get(_STEADY) for row in cell.rows)
+    return [value for value in values if isinstance(value, int | float) and np.isfinite(value)]
+
+
+def _steady_text(cell: StudyTable) -> str:
+    """Rows that an earlier release made have none, so the median may be of a part of the cell."""
+    steady = _steady_velocities(cell)
+    part = f", of {len(steady):,}" if len(steady) < len(cell) - len(cell.failed) else ""
+    return f"{median(steady)}{part}" if steady else ""
 
 
 def _has_target(table: StudyTable) -> bool:

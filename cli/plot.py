@@ -8,6 +8,7 @@ import typer
 
 from ..core.errors import InputError
 from ..core.lazy import deferred
+from .tables import ByOption, MeasureOption
 
 draw = deferred("evowalk.cli.plot_kinds:draw")
 style = deferred("evowalk.envs.rendering.style")
@@ -21,6 +22,7 @@ class Kind(StrEnum):
     SURVIVAL = "survival"
     DISTRIBUTION = "distribution"
     SWEEP = "sweep"
+    GROUPS = "groups"
     HISTORY = "history"
     LINEAGE = "lineage"
     RELATIVES = "relatives"
@@ -41,18 +43,13 @@ def plot(
     out: Annotated[
         Path | None, typer.Option(help="The .png, .svg or .pdf file to write. By default, KIND.png.")
     ] = None,
-    measure: Annotated[
-        str | None,
-        typer.Option(
-            help="For a study: target, evaluations, breakthrough, phase-two or best-fitness. "
-            "By default, the first of these that it has."
-        ),
-    ] = None,
+    measure: MeasureOption = None,
+    by: ByOption = None,
     fit: Annotated[
         bool, typer.Option("--fit", help="survival, distribution: add an exponential fit.")
     ] = False,
     over: Annotated[str | None, typer.Option(metavar="FIELD", help="sweep: the field on the x axis.")] = None,
-    means: Annotated[bool, typer.Option("--means", help="sweep: mean best fitness, not the median.")] = False,
+    means: Annotated[bool, typer.Option("--means", help="sweep: means, not medians.")] = False,
     row: Annotated[
         list[int] | None, typer.Option(help="Draw this search of a table, by running it again. Repeatable.")
     ] = None,
@@ -81,6 +78,7 @@ def plot(
       survival      searches yet to arrive, with medians and 95% bands
       distribution  the share of searches that arrives in each generation
       sweep         a median against one field of the grid
+      groups        each cell's searches as points, with the median and its interval
     Of a result, or of a table's rows:
       history       best fitness by generation, with the breakthrough
       lineage       parent-to-child web, with the winning line
@@ -97,6 +95,7 @@ def plot(
         raise InputError("--size", f"give a width and a height from {MIN_INCHES} to {MAX_INCHES} inches")
     options = {
         "measure": measure,
+        "by": by or None,
         "fit": fit or None,
         "over": over,
         "means": means or None,

@@ -14,6 +14,7 @@ from ..analysis.rerun import Finished
 from ..core.errors import InputError
 from ..searches.result import Result
 from ..searches.studies.table import StudyTable
+from .tables import is_table, named_files, read_tables
 
 Rows: TypeAlias = list[int] | None
 
@@ -32,17 +33,21 @@ def draw(kind: str, files: list[Path], options: dict[str, Any]) -> Figure:
 
 
 def _survival(files: list[Path], measure: str | None = None, fit: bool = False) -> Figure:
-    return studies.survival_figure(_tables(files), measure, fit=fit)
+    return studies.survival_figure(read_tables(files), measure, fit=fit)
 
 
 def _distribution(files: list[Path], measure: str | None = None, fit: bool = False) -> Figure:
-    return studies.distribution_figure(_tables(files), measure, fit=fit)
+    return studies.distribution_figure(read_tables(files), measure, fit=fit)
 
 
 def _sweep(
     files: list[Path], measure: str | None = None, over: str | None = None, means: bool = False
 ) -> Figure:
-    return studies.sweep_figure(_tables(files), measure, over=over, means=means)
+    return studies.sweep_figure(read_tables(files), measure, over=over, means=means)
+
+
+def _groups(files: list[Path], measure: str | None = None, by: list[str] | None = None) -> Figure:
+    return studies.groups_figure(read_tables(files), measure, by=by)
 
 
 def _history(files: list[Path], row: Rows = None) -> Figure:
@@ -56,7 +61,7 @@ def _lineage(files: list[Path], row: Rows = None, generations: tuple[int, int] |
 
 
 def _relatives(files: list[Path], row: Rows = None) -> Figure:
-    groups = {name: succession(_lineages([file], row)) for name, file in _named(files).items()}
+    groups = {name: succession(_lineages([file], row)) for name, file in named_files(files).items()}
     return searches.relatives_figure(groups)
 
 
@@ -98,6 +103,7 @@ _DRAWERS: dict[str, Callable[..., Figure]] = {
     "survival": _survival,
     "distribution": _distribution,
     "sweep": _sweep,
+    "groups": _groups,
     "history": _history,
     "lineage": _lineage,
     "relatives": _relatives,
@@ -109,29 +115,9 @@ _DRAWERS: dict[str, Callable[..., Figure]] = {
 }
 
 
-def _named(files: list[Path]) -> dict[str, Path]:
-    """Name files by their stems, or by their whole paths where stems repeat."""
-    if not files:
-        raise InputError("files", "name a study's CSV table or a search's JSON result")
-    stems = {file.stem: file for file in files}
-    return stems if len(stems) == len(files) else {str(file): file for file in files}
-
-
-def _is_table(file: Path) -> bool:
-    return file.suffix.lower() == ".csv"
-
-
-def _tables(files: list[Path]) -> studies.Tables:
-    for file in files:
-        if not _is_table(file):
-            raise InputError(str(file), "this figure needs the .csv table that `evowalk study` writes")
-    tables = {name: StudyTable.from_csv(file) for name, file in _named(files).items()}
-    return tables if len(tables) > 1 else next(iter(tables.values()))
-
-
 def _searches(files: list[Path], rows: Rows, default_rows: int) -> Iterator[tuple[str, Finished]]:
-    for name, file in _named(files).items():
-        if not _is_table(file):
+    for name, file in named_files(files).items():
+        if not is_table(file):
             if rows:
                 raise InputError("--row", f"{file} is one search, not a table; leave this out")
             yield name, Finished.of_result(Result.load(file))

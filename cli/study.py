@@ -26,6 +26,7 @@ from ..searches.studies.output import files_named, is_row_of
 from ..searches.studies.spec import StudySpec
 from ..searches.studies.table import StudyTable
 from ..searches.studies.table_file import TABLE_FILE
+from . import tables
 from .connect import with_client
 from .follow import follow
 from .options import JsonOption, apply_settings
@@ -67,7 +68,7 @@ def study(
     client: "Client | None" = None,
 ) -> None:
     """Run a grid of searches, and write a table with a row for each. Run it again to resume."""
-    is_table = file.suffix.lower() == ".csv"
+    is_table = tables.is_table(file)
     out = out or Path(f"{file.stem}.csv")
     given = {
         name: value for name, value in {"replicates": replicates, "seed": seed}.items() if value is not None

@@ -77,6 +77,8 @@ def population_figure(result: Result) -> Figure:
         style_axes(axes, ylabel=ylabel).legend(
             loc="center left", bbox_to_anchor=(1, 0.5), frameon=False, fontsize=9
         )
+    for counted in figure.axes[:2]:
+        whole_numbers(counted.yaxis)
     axes.set_xlabel("Generation")
     whole_numbers(axes.xaxis)
     figure.align_ylabels()

@@ -1,44 +1,58 @@
-"""Figures of a study: survival curves, distributions and sweeps, with a line for each group of searches."""
+"""Figures of a study: survival curves, distributions, sweeps, and the points of each group of searches."""
 
 import math
-from collections.abc import Mapping, Sequence
-from typing import TypeAlias
+import textwrap
+from collections.abc import Iterable, Sequence
+from dataclasses import astuple
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullFormatter, PercentFormatter
 
 from ...core.errors import InputError
-from ...envs.rendering.style import INK, add_legend, line_style, new_axes, plain
-from ...searches.studies.table import StudyTable, Value
+from ...envs.rendering.style import (
+    BLUE,
+    INK,
+    add_legend,
+    line_style,
+    new_axes,
+    new_figure,
+    plain,
+    style_axes,
+    whole_numbers,
+)
+from ...searches.studies.table import Value
 from ..estimates import Estimate, mean
-from ..statistics import Measure, chosen_measure, durations, median_of
-from ..survival import Durations, log_rank_p_value
-
-# One table, whose grid names the lines, or several tables by name.
-Tables: TypeAlias = StudyTable | Mapping[str, StudyTable]
+from ..rank_tests import rank_test
+from ..samples import Sample, Tables, find_field, heading, left_out, samples_of
+from ..statistics import Measure
 
 MAX_LINES = 24
+MAX_GROUPS = 200
 DISTRIBUTION_BINS = 50
 # An axis turns logarithmic when its greatest value is this many times its least.
 LOG_SPAN = 20
 _BEYOND = "median lies above this"
+_NAME_LETTERS = 40
 
 
 def survival_figure(tables: Tables, measure: Measure | str | None = None, *, fit: bool = False) -> Figure:
-    """Plot the share of searches yet to arrive, with 95% bands. Two lines also get a log-rank test.
+    """Plot the share of searches yet to arrive, with 95% bands. Two lines also get a rank test.
 
     Args:
         tables: A study's table, or several by name.
         measure: By default, generations to the target if there is one, or else to the breakthrough.
         fit: Add the paper's exponential fit to each line.
     """
-    measure, groups = _timed_groups(tables, measure)
-    figure, axes = new_axes(measure.label, "Searches yet to arrive")
-    for index, (name, times) in enumerate(groups.items()):
+    groups = _timed_groups(tables, measure)
+    figure, axes = new_axes(groups[0].quantity.label, "Searches yet to arrive")
+    for index, group in enumerate(groups):
+        times = group.durations
         curve, style = times.curve, line_style(index)
-        axes.step(curve.times, curve.waiting, where="post", label=_with_median(name, times), **style)
+        axes.step(curve.times, curve.waiting, where="post", label=_with_median(group), **style)
         axes.fill_between(
             curve.times, curve.low, curve.high, step="post", color=style["color"], alpha=0.18, linewidth=0
         )
@@ -46,9 +60,8 @@ def survival_figure(tables: Tables, measure: Measure | str | None = None, *, fit
             span = np.linspace(0, found.until, 100)
             label = f"Fit: {found.initial:.3g} exp(−{found.rate:.3g} t), r² = {found.r_squared:.3f}"
             axes.plot(span, found(span), color=INK, linewidth=0.8, linestyle=style["linestyle"], label=label)
-    if len(groups) == 2 and not math.isnan(p_value := log_rank_p_value(*groups.values())):
-        text = "p < 0.001" if p_value < 0.001 else f"p = {p_value:.2g}"
-        axes.set_title(f"Log-rank test: {text}", loc="right", fontsize=9)
+    _add_test(axes, groups)
+    whole_numbers(axes.xaxis)
     axes.set(xlim=(0, None), ylim=(0, 1.02))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     add_legend(figure)
@@ -60,23 +73,25 @@ def distribution_figure(tables: Tables, measure: Measure | str | None = None, *,
 
     The shares come from the survival curve, so searches that stopped early do not bend them.
     """
-    measure, groups = _timed_groups(tables, measure)
-    unit = "evaluation" if measure is Measure.EVALUATIONS else "generation"
-    figure, axes = new_axes(measure.label, f"Share of searches per {unit}")
-    last = max(times.times[times.arrived].max(initial=1) for times in groups.values())
-    bins = min(DISTRIBUTION_BINS, 2 * math.isqrt(min(map(len, groups.values()))) + 1)
+    groups = _timed_groups(tables, measure)
+    unit = "evaluation" if groups[0].quantity.time is Measure.EVALUATIONS else "generation"
+    figure, axes = new_axes(groups[0].quantity.label, f"Share of searches per {unit}")
+    last = max(group.values[group.arrived].max(initial=1) for group in groups)
+    bins = min(DISTRIBUTION_BINS, 2 * math.isqrt(min(len(group.values) for group in groups)) + 1)
     edges = np.unique(np.linspace(0, last + 1, bins + 1).round())
-    for index, (name, times) in enumerate(groups.items()):
+    for index, group in enumerate(groups):
+        times = group.durations
         waiting = times.curve.waiting[times.curve.index_at(edges - 1)]
         style = line_style(index)
         shares = -np.diff(waiting) / np.diff(edges)
-        axes.stairs(shares, edges, linewidth=1.4, label=_with_median(name, times), **style)
+        axes.stairs(shares, edges, linewidth=1.4, label=_with_median(group), **style)
         if fit and (found := times.exponential_fit()):
             span = np.linspace(0, last, 200)
             label = f"Exponential fit, p = {found.rate:.3g}"
             density = found.rate * found(span)
             axes.plot(span, density, color=INK, linewidth=0.8, linestyle=style["linestyle"], label=label)
     axes.set(xlim=(0, edges[-1]), ylim=(0, None))
+    whole_numbers(axes.xaxis)
     add_legend(figure)
     return figure
 
@@ -88,43 +103,108 @@ def sweep_figure(
 
     Args:
         tables: A study's table, or several by name. One that lacks the field is drawn as a level line.
-        measure: By default the most telling one: time to the target, to the breakthrough, or best fitness.
+        measure: Any column of numbers, or a `Measure`. By default the most telling one:
+            time to the target, to the breakthrough, or best fitness.
         over: The field. By default, the one with the most values.
-        means: Plot means, not medians. Only the best fitness has them: a censored time has none.
+        means: Plot means, not medians. A time has none, since it may be censored.
     """
-    named = _named(tables)
-    measure = chosen_measure(next(iter(named.values())), measure)
-    if means and measure is not Measure.BEST_FITNESS:
+    groups = samples_of(tables, measure)
+    quantity = groups[0].quantity
+    if means and quantity.time:
         raise InputError(
             "means", f"times may be censored, and then have no mean; use '{Measure.BEST_FITNESS}'"
         )
-    over = _swept_field(list(named.values()), over)
+    over = _swept_field(groups, over)
+    means = means and not groups[0].is_share
 
-    def estimate(cell: StudyTable) -> Estimate:
-        return mean(cell["best_fitness"]) if means else median_of(cell, measure)
+    def estimate(group: Sample) -> Estimate:
+        return mean(group.values) if means else group.estimate
 
     figure, axes = new_axes(
-        plain(_field_name(over).capitalize()),
-        f"{measure.label}\n({'mean' if means else 'median'}, 95% interval)",
+        plain(heading(over.rpartition(".")[2])),
+        f"{plain(quantity.label)}\n({'mean' if means else _middle(groups)}, 95% interval)",
     )
-    lines = _groups(named, but=over)
-    values = [key[0] for cells in named.values() if over in cells.grid_columns for key in cells.groups(over)]
-    places = _place_values(axes, list(dict.fromkeys(values)))
+    lines: dict[str, list[Sample]] = {}
+    for group in groups:
+        lines.setdefault(plain(group.name_without(over)), []).append(group)
+    _check_lines(len(lines))
+    values = list(dict.fromkeys(group.settings[over] for group in groups if over in group.settings))
+    places = _place_values(axes, values)
     joined, heights = _all_numbers(values), []
-    for index, (name, cells) in enumerate(lines.items()):
-        if over in cells.grid_columns:
+    for index, (name, line) in enumerate(lines.items()):
+        if over in line[0].settings:
             # Side by side within a category, so that one interval does not hide another.
             shift = 0 if joined else 0.5 * ((index + 0.5) / len(lines) - 0.5)
-            points = {places[value] + shift: estimate(cell) for (value,), cell in cells.groups(over).items()}
+            points = {places[group.settings[over]] + shift: estimate(group) for group in line}
             _draw_points(axes, dict(sorted(points.items())), name, index, joined=joined)
             heights += [min(point.value, point.limit) for point in points.values()]
         else:
-            _draw_level(axes, estimate(cells), name, index)
-    if measure is not Measure.BEST_FITNESS and _spans_decades(heights):
+            _draw_level(axes, estimate(line[0]), name, index)
+    if quantity.time and _spans_decades(heights):
         axes.set_yscale("log")
-        axes.yaxis.set(major_formatter=FuncFormatter(lambda y, _: f"{y:,g}"), minor_formatter=NullFormatter())
+        axes.yaxis.set(major_formatter=FuncFormatter(_in_full), minor_formatter=NullFormatter())
+    else:
+        _set_ticks(axes.yaxis, groups)
+    if gaps := left_out(groups):
+        axes.set_title(f"Searches left out: {gaps}", loc="right", fontsize=9)
     add_legend(figure)
     return figure
+
+
+def groups_figure(
+    tables: Tables, measure: str | None = None, *, by: str | Iterable[str] | None = None
+) -> Figure:
+    """Plot each search as a point, beside its group's median and 95% interval. Two groups also get a test.
+
+    The arguments are those of `evowalk.compare`.
+    """
+    groups = samples_of(tables, measure, by)
+    if len(groups) > MAX_GROUPS:
+        raise InputError("by", f"{len(groups):,} groups are too many to read; group by fewer fields")
+    names = [
+        f"{textwrap.fill(group.name or 'All searches', _NAME_LETTERS)}\n{_counts(group)}" for group in groups
+    ]
+    figure = new_figure(6.4, 1.3 + len(groups) * (0.3 + 0.14 * max(name.count("\n") for name in names)))
+    axes = style_axes(figure.add_subplot(), plain(groups[0].quantity.label))
+    values = np.concatenate([group.values for group in groups])
+    arrived = np.concatenate([group.arrived for group in groups])
+    places = np.repeat(np.arange(len(groups)), [len(group.values) for group in groups])
+    rows = places + np.random.default_rng(0).uniform(-0.3, 0.06, len(places))
+    dots: dict[str, Any] = {"ls": "", "color": BLUE, "ms": 4, "rasterized": len(values) > 10_000}
+    axes.plot(values[arrived], rows[arrived], marker="o", alpha=0.55, mew=0, label="One search", **dots)
+    if not arrived.all():
+        axes.plot(values[~arrived], rows[~arrived], marker=">", mfc="none", label="Stopped short", **dots)
+    middle, low, high, limit = np.array([astuple(group.estimate) for group in groups]).T
+    below = np.arange(len(groups)) + 0.22
+    # An interval that is open above runs up to where the searches stopped.
+    axes.hlines(below, low, np.minimum(high, limit), color=INK, linewidth=1.2)
+    label = f"{_middle(groups).capitalize()}, with 95% interval"
+    axes.plot(middle, below, "D", color=INK, markersize=4, label=label)
+    if (beyond := middle == math.inf).any():
+        axes.plot(limit[beyond], below[beyond], ">", color=INK, markersize=5, label="Median lies beyond")
+    axes.set_yticks(range(len(groups)), map(plain, names), fontsize=8)
+    axes.set_ylim(len(groups) - 0.5, -0.5)
+    axes.grid(False, axis="y")
+    _set_ticks(axes.xaxis, groups)
+    _add_test(axes, groups)
+    add_legend(figure)
+    return figure
+
+
+def _add_test(axes: Axes, groups: list[Sample]) -> None:
+    if len(groups) == 2:
+        test, p_value = rank_test(*groups)
+        name, comma, pairs = test.partition(",")
+        text = "p < 0.001" if p_value < 0.001 else f"p = {p_value:.2g}"
+        if not math.isnan(p_value):
+            axes.set_title(f"{name[0].upper()}{name[1:]} test{comma}{pairs}: {text}", loc="right", fontsize=9)
+
+
+def _set_ticks(axis: Axis, groups: list[Sample]) -> None:
+    if groups[0].is_share:
+        axis.set_major_formatter(PercentFormatter(1))
+    else:
+        whole_numbers(axis, np.concatenate([group.values for group in groups]))
 
 
 def _draw_points(axes: Axes, points: dict[float, Estimate], name: str, index: int, *, joined: bool) -> None:
@@ -132,7 +212,7 @@ def _draw_points(axes: Axes, points: dict[float, Estimate], name: str, index: in
     if not joined:
         style["linestyle"] = ""
     x = np.array(list(points))
-    value, low, high, limit = np.array([(p.value, p.low, p.high, p.limit) for p in points.values()]).T
+    value, low, high, limit = np.array([astuple(point) for point in points.values()]).T
     axes.plot(x, value, marker="o", markersize=4, label=name or None, **style)
     # An interval that is open above runs up to where the searches stopped.
     reached = np.isfinite(value)
@@ -153,14 +233,21 @@ def _draw_level(axes: Axes, level: Estimate, name: str, index: int) -> None:
 def _place_values(axes: Axes, values: list[Value]) -> dict[Value, float]:
     """Return where each of a field's values lies on the x axis, and set that axis up."""
     if not _all_numbers(values):
-        axes.set_xticks(range(len(values)), [plain(value) for value in values])
+        letters = max(8, 66 // len(values))
+        axes.set_xticks(range(len(values)), [plain(textwrap.fill(str(value), letters)) for value in values])
         axes.set_xlim(-0.5, len(values) - 0.5)
         return {value: place for place, value in enumerate(values)}
     places = {value: float(str(value)) for value in values}
     if _spans_decades(list(places.values())):
         axes.set_xscale("log")
-        axes.xaxis.set_major_formatter(FuncFormatter(lambda x, _: f"{x:,g}"))
+        axes.xaxis.set_major_formatter(FuncFormatter(_in_full))
+    else:
+        whole_numbers(axes.xaxis, list(places.values()))
     return places
+
+
+def _in_full(tick: float, _: object) -> str:
+    return f"{tick:,.12g}"
 
 
 def _all_numbers(values: Sequence[Value]) -> bool:
@@ -171,54 +258,41 @@ def _spans_decades(values: Sequence[float]) -> bool:
     return 0 < LOG_SPAN * min(values) <= max(values)
 
 
-def _swept_field(tables: list[StudyTable], over: str | None) -> str:
-    sizes = {name: len(table.groups(name)) for table in tables for name in table.grid_columns}
-    if not sizes:
+def _swept_field(groups: list[Sample], over: str | None) -> str:
+    values: dict[str, set[Value]] = {}
+    for group in groups:
+        for field, value in group.settings.items():
+            values.setdefault(field, set()).add(value)
+    if not values:
         raise InputError("table", "a sweep needs a study with a grid; try a survival curve")
-    if over is None:
-        return max(sizes, key=sizes.__getitem__)
-    matches = [name for name in sizes if over in (name, name.rpartition(".")[2])]
-    if len(matches) != 1:
-        raise InputError("over", f"give a field of the grid, not {over!r}; choose from {', '.join(sizes)}")
-    return matches[0]
+    return (
+        max(values, key=lambda field: len(values[field]))
+        if over is None
+        else find_field(over, values, "over")
+    )
 
 
-def _named(tables: Tables) -> Mapping[str, StudyTable]:
-    named = {"": tables} if isinstance(tables, StudyTable) else tables
-    if not named or any(len(table) == len(table.failed) for table in named.values()):
-        raise InputError("table", "it holds no search that ran to its end; run the study first")
-    return named
+def _check_lines(count: int) -> None:
+    if count > MAX_LINES:
+        raise InputError("table", f"{count} lines are too many to read; plot groups, or fewer cells")
 
 
-def _groups(named: Mapping[str, StudyTable], but: str = "") -> dict[str, StudyTable]:
-    """Split the tables by every grid field but one, and name each part for a legend."""
-    groups = {}
-    for name, table in named.items():
-        fields = [field for field in table.grid_columns if field != but]
-        for values, cells in (table.groups(*fields) if fields else {(): table}).items():
-            words = [_setting_name(*setting) for setting in zip(fields, values, strict=True)]
-            groups[plain(", ".join(filter(None, [name, *words])))] = cells
-    if len(groups) > MAX_LINES:
-        raise InputError("table", f"{len(groups)} lines are too many to read; plot a sweep, or fewer cells")
+def _timed_groups(tables: Tables, measure: Measure | str | None) -> list[Sample]:
+    groups = samples_of(tables, measure)
+    if not groups[0].quantity.time:
+        raise InputError("measure", "this figure needs a time; set a target_fitness, or plot a sweep")
+    _check_lines(len(groups))
     return groups
 
 
-def _timed_groups(tables: Tables, measure: Measure | str | None) -> tuple[Measure, dict[str, Durations]]:
-    named = _named(tables)
-    for table in named.values():
-        measure = chosen_measure(table, measure)
-    if measure is None or measure == Measure.BEST_FITNESS:
-        raise InputError("measure", "this figure needs a time; set a target_fitness, or plot a sweep")
-    return Measure(measure), {name: durations(cell, measure) for name, cell in _groups(named).items()}
+def _middle(groups: list[Sample]) -> str:
+    return "share" if groups[0].is_share else "median"
 
 
-def _with_median(name: str, times: Durations) -> str:
-    return f"{name or 'All searches'}: median {times.median()}, n = {len(times):,}"
+def _with_median(group: Sample) -> str:
+    return f"{plain(group.name) or 'All searches'}: median {group.estimate}, {_counts(group)}"
 
 
-def _field_name(field: str) -> str:
-    return field.rpartition(".")[2].replace("_", " ")
-
-
-def _setting_name(field: str, value: Value) -> str:
-    return str(value) if field in ("task", "algorithm") else f"{_field_name(field)} {value}"
+def _counts(group: Sample) -> str:
+    gaps = left_out([group])
+    return f"n = {len(group.values):,}" + (f" (and {gaps})" if gaps else "")

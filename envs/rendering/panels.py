@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from .style import BLUE, new_figure, plain, style_axes
+from .style import BLUE, new_figure, plain, style_axes, whole_numbers
 
 Columns: TypeAlias = Mapping[str, NDArray[Any]]
 
@@ -27,6 +27,8 @@ def table_figure(columns: Columns, title: str) -> Figure:
     figure, panels = new_panels(title, xlabel, dict.fromkeys(shown, 2))
     for axes, values in zip(panels, shown.values(), strict=True):
         axes.plot(x, values, color=BLUE, linewidth=1.2)
+        whole_numbers(axes.yaxis, values)
+    whole_numbers(panels[-1].xaxis, x)
     return figure
 
 
@@ -38,6 +40,8 @@ def new_panels(title: str, xlabel: str, heights: Mapping[str, float]) -> tuple[F
         style_axes(axes, ylabel=plain(ylabel)).margins(x=0.01)
     figure.axes[0].set_title(plain(title), fontsize=10, loc="left")
     figure.axes[-1].set_xlabel(plain(xlabel))
+    if xlabel == "step":
+        whole_numbers(figure.axes[-1].xaxis)
     figure.align_ylabels()
     return figure, figure.axes
 

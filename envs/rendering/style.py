@@ -1,4 +1,4 @@
-"""The look that all figures share, and saving them. Nothing here touches matplotlib's global state."""
+"""The look that all figures share, and saving them. Matplotlib's global settings stay as they are."""
 
 import math
 import os
@@ -7,10 +7,14 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
+from numpy.typing import ArrayLike
 
 from ...core.errors import InputError
 from ...core.files import check_output, replacing
@@ -29,9 +33,19 @@ DASHES = ("-", "--", "-.", ":")
 HOLLOW_MARKER: dict[str, Any] = {"markerfacecolor": "white", "color": INK, "linestyle": "", "clip_on": False}
 
 
+class PrintFigure(Figure):
+    """A figure that saves text as text, in TrueType fonts. Journals refuse matplotlib's usual Type 3."""
+
+    def savefig(self, fname: Any, **options: Any) -> None:
+        # PdfPages embeds its fonts when it closes, and its pages must be drawn for the type then in force.
+        fonts: Any = {"pdf.fonttype": 42, "ps.fonttype": 42, "svg.fonttype": "none"}
+        with rc_context({} if isinstance(fname, PdfPages) else fonts):
+            super().savefig(fname, **options)
+
+
 def new_figure(width: float = 6.0, height: float = 3.8) -> Figure:
     """Return an empty figure that lays itself out. The size is in inches."""
-    return Figure(figsize=(width, height), layout="constrained", facecolor="white")
+    return PrintFigure(figsize=(width, height), layout="constrained", facecolor="white")
 
 
 def style_axes(axes: Axes, xlabel: str = "", ylabel: str = "") -> Axes:
@@ -54,14 +68,19 @@ def line_style(index: int) -> dict[str, Any]:
     return {"color": COLOURS[index % len(COLOURS)], "linestyle": DASHES[index % len(DASHES)]}
 
 
-def whole_numbers(axis: Axis) -> None:
-    """Put an axis's ticks on whole numbers only, as for generations."""
-    axis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+def whole_numbers(axis: Axis, values: ArrayLike = ()) -> None:
+    """Put an axis's ticks on whole numbers only, as for generations, unless any of `values` is a fraction."""
+    numbers = np.asarray(values, dtype=float)
+    if (numbers[np.isfinite(numbers)] % 1 == 0).all():
+        # Six at most, since long numbers are written in full.
+        axis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
+        axis.set_major_formatter(lambda tick, _: f"{tick:z,.0f}".replace("-", "−"))
 
 
 def plain(text: object) -> str:
-    """Escape the user's text, in which matplotlib would take dollar signs for mathematics."""
-    return str(text).replace("$", r"\$")
+    """Escape the user's text. Matplotlib takes `$` for mathematics, and hides a label such as `_a`."""
+    escaped = str(text).replace("$", r"\$")
+    return f"\N{ZERO WIDTH SPACE}{escaped}" if escaped.startswith("_") else escaped
 
 
 def add_legend(figure: Figure, title: str | None = None) -> None:

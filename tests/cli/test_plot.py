@@ -20,6 +20,7 @@ def folder(tmp_path_factory):
         ("survival study.csv --title $5-$6", "Generations to target"),
         ("distribution study.csv --measure breakthrough --fit", "Generations to breakthrough"),
         ("sweep study.csv --measure best-fitness --means --over mutation_variance", "Mutation variance"),
+        ("groups study.csv --measure steady_velocity --by mutation_variance", "Steady velocity"),
         ("history study.csv --row 1 --row 5", "study, row 5"),
         ("lineage cea.json --generations 2 8", "Winning line"),
         ("relatives study.csv", "Grandchild"),

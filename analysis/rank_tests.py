@@ -1,0 +1,142 @@
+"""Two-sided rank tests of two samples, an effect size, and the correction for many tests."""
+
+import math
+from functools import lru_cache
+from itertools import combinations, compress
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import optimize, stats
+
+from ..core.arrays import FloatArray
+from .estimates import TAIL, Estimate
+from .samples import Sample
+from .survival import log_rank_p_value
+
+# Up to this many ways of dealing two groups' values between them, each is tried.
+MAX_SPLITS = 200_000
+# Below this size, groups without ties get the exact distribution of U.
+EXACT_SIZE = 50
+
+
+def rank_test(first: Sample, second: Sample) -> tuple[str, float]:
+    """Return the name of the test that suits two samples, and its p-value: NaN if either is empty."""
+    is_time = first.quantity.time is not None
+    if _are_paired(first, second):
+        differences = _differences_by_seed(first, second)
+        name = f"{'sign' if is_time else 'signed-rank'}, {len(differences):,} paired seeds"
+        unequal = differences[differences != 0]
+        if not len(unequal):
+            return name, 1.0 if len(differences) else math.nan
+        found = (
+            stats.binomtest(int((unequal > 0).sum()), len(unequal)) if is_time else stats.wilcoxon(unequal)
+        )
+        return name, float(found.pvalue)
+    name, test = ("log-rank", _log_rank) if is_time else ("Mann-Whitney", _mann_whitney)
+    return name, test(first, second) if len(first.values) and len(second.values) else math.nan
+
+
+def cliffs_delta(first: Sample, second: Sample) -> Estimate:
+    """Return the chance that a value of `first` exceeds one of `second`, less the chance of the reverse.
+
+    Two values whose order censoring hides count as tied. The interval is Newcombe's score interval, which
+    keeps a width where the groups do not overlap.
+    """
+    m, n = len(first.values), len(second.values)
+    if not m * n:
+        return Estimate()
+    delta = (_wins(first, second) - _wins(second, first)) / (m * n)
+
+    def lower_end(found: float) -> float:
+        def excess(chance: float) -> float:
+            spread = 1 + ((m + n) / 2 - 1) * ((1 - chance) / (2 - chance) + chance / (1 + chance))
+            return found - chance - z * math.sqrt(chance * (1 - chance) * spread / (m * n))
+
+        return 2 * optimize.brentq(excess, 0, found * (1 - 1e-12)) - 1 if found else -1.0
+
+    z = float(stats.norm.isf(TAIL))
+    return Estimate(delta, lower_end((1 + delta) / 2), -lower_end((1 - delta) / 2))
+
+
+def holm(p_values: ArrayLike) -> FloatArray:
+    """Return p-values corrected by Holm's method. NaN stands for a test that was not made."""
+    corrected = np.array(p_values, dtype=float)
+    order = np.argsort(corrected)[: np.count_nonzero(~np.isnan(corrected))]
+    corrected[order] = np.maximum.accumulate(corrected[order] * np.arange(len(order), 0, -1)).clip(max=1)
+    return corrected
+
+
+def _mann_whitney(first: Sample, second: Sample) -> float:
+    m, n, both = len(first.values), len(second.values), np.r_[first.values, second.values]
+    levels = np.unique(both)
+    if len(levels) <= 2:  # The ranks then say no more than a table of counts, whose exact test is Fisher's.
+        counts = [[np.sum(s.values == levels[0]), np.sum(s.values != levels[0])] for s in (first, second)]
+        return float(stats.fisher_exact(counts).pvalue)
+    is_exact = len(levels) == m + n and max(m, n) < EXACT_SIZE
+    if not is_exact and _are_few(m, n):
+        return _over_all_splits(stats.rankdata(both), m)
+    method = "exact" if is_exact else "asymptotic"
+    return float(stats.mannwhitneyu(first.values, second.values, method=method).pvalue)
+
+
+def _log_rank(first: Sample, second: Sample) -> float:
+    if not _are_few(len(first.values), len(second.values)):
+        p_value = log_rank_p_value(first.durations, second.durations)
+        return 1.0 if math.isnan(p_value) else p_value
+    times, arrived = np.r_[first.values, second.values], np.r_[first.arrived, second.arrived]
+    # A search's score is its arrival, less the hazard that it was exposed to.
+    order, arrivals = np.sort(times), np.sort(times[arrived])
+    hazard = np.r_[0, np.cumsum(1 / (len(times) - np.searchsorted(order, arrivals)))]
+    return _over_all_splits(arrived - hazard[np.searchsorted(arrivals, times, "right")], len(first.values))
+
+
+def _are_few(m: int, n: int) -> bool:
+    return min(m, n) <= 10 and math.comb(m + n, m) <= MAX_SPLITS
+
+
+def _over_all_splits(scores: FloatArray, size: int) -> float:
+    """Return the share of subsets whose sum lies as far from its mean as that of the first `size` scores."""
+    scores = scores - scores.mean()
+    subsets = _subsets(len(scores), min(size, len(scores) - size))
+    return float(np.mean(np.abs(scores[subsets].sum(axis=1)) >= abs(scores[:size].sum()) - 1e-9))
+
+
+@lru_cache(maxsize=4)
+def _subsets(count: int, size: int) -> np.ndarray:
+    return np.array(list(combinations(range(count), size)))
+
+
+def _wins(first: Sample, second: Sample) -> int:
+    """Count the pairs in which the value of `first` is known to be the greater."""
+    known = np.sort(second.values[second.arrived])
+    below, up_to = np.searchsorted(known, first.values), np.searchsorted(known, first.values, "right")
+    return int(np.where(first.arrived, below, up_to).sum())
+
+
+def _are_paired(first: Sample, second: Sample) -> bool:
+    places = set(first.places)
+    is_one_each = len(places) == len(first.places) == len(second.places)
+    return is_one_each and places == set(second.places) and all(seed is not None for seed, *_ in places)
+
+
+def _differences_by_seed(first: Sample, second: Sample) -> FloatArray:
+    """Return each seed's difference, or for times its sign. A seed with several pairs gives their mean."""
+    others = _by_place(second)
+    by_seed: dict[object, list[float]] = {}
+    for place, (value, arrived) in _by_place(first).items():
+        if place in others:
+            other, other_arrived = others[place]
+            if first.quantity.time:
+                is_later = other_arrived and (value, not arrived) > (other, False)
+                is_sooner = arrived and (other, not other_arrived) > (value, False)
+                difference = float(is_later - is_sooner)
+            else:
+                difference = value - other
+            by_seed.setdefault(place[0], []).append(difference)
+    # Rounded, so that 0.3 − 0.2 ties with 0.2 − 0.1.
+    return np.array([float(f"{np.mean(each):.10g}") for each in by_seed.values()])
+
+
+def _by_place(sample: Sample) -> dict[tuple[object, ...], tuple[float, bool]]:
+    found = zip(sample.values.tolist(), sample.arrived.tolist(), strict=True)
+    return dict(zip(compress(sample.places, sample.has_value), found, strict=True))
