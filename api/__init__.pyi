@@ -1,4 +1,5 @@
 # The public names. `__init__.py` reads this list, and loads each on its first use.
+from .analysis.groups import compare as compare
 from .analysis.replay import replay as replay
 from .client.client import Client as Client
 from .client.errors import ServiceError as ServiceError
