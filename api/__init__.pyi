@@ -14,6 +14,8 @@ from .core.problem import Problem as Problem
 from .core.problem import TaskSpec as TaskSpec
 from .core.registry import register as register
 from .envs.gym_task.spec import GymSpec as GymSpec
+from .envs.models.declaration import Genes as Genes
+from .envs.models.model import Model as Model
 from .envs.objective import objective as objective
 from .envs.oscillator.network import OscillatorPolicy as OscillatorPolicy
 from .envs.oscillator.spec import OscillatorSpec as OscillatorSpec

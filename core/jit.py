@@ -50,7 +50,7 @@ def kernel(*inlines: Any, variant: Hashable = "", nogil: bool = True) -> Any:
 
     def compile_lazily(function: Any) -> Any:
         # The name keys the cache file, and the symbols of the machine code.
-        identity = repr((variant, [_digest(module) for module in inlines], _users_code(function)))
+        identity = repr((variant, [module_digest(module) for module in inlines], _users_code(function)))
         function.__qualname__ += "_" + hashlib.sha256(identity.encode()).hexdigest()[:12]
         dispatcher = numba.njit(nogil=nogil, **_OPTIONS)(function)
         with suppress(RuntimeError, OSError):  # No source file or writable folder: compile in each process.
@@ -61,7 +61,8 @@ def kernel(*inlines: Any, variant: Hashable = "", nogil: bool = True) -> Any:
 
 
 @cache
-def _digest(module: ModuleType) -> str:
+def module_digest(module: ModuleType) -> str:
+    """Return the digest of a module's file, as it was when first asked for."""
     file = Path(getattr(module, "__file__", None) or "")  # A notebook has none.
     return hashlib.sha256(file.read_bytes()).hexdigest() if file.is_file() else ""
 

@@ -12,7 +12,15 @@ import numpy as np
 from llvmlite import binding, ir
 from numba import config, extending, types
 from numba.core import cgutils
-from numba.extending import lower_builtin, models, register_jitable, register_model, type_callable
+from numba.extending import (
+    lower_builtin,
+    lower_cast,
+    models,
+    overload,
+    register_jitable,
+    register_model,
+    type_callable,
+)
 
 from .arrays import FloatArray
 
@@ -43,6 +51,13 @@ class _Vector(types.Type):
         self.element = element
         super().__init__(f"{element}x{LANES}")
 
+    def unify(self, context: Any, other: types.Type) -> types.Type | None:
+        """A variable may start as a scalar, as a sum does."""
+        return self if isinstance(other, types.Boolean if self == MASK else types.Number) else None
+
+
+VECTOR, MASK = _Vector(types.float64), _Vector(types.boolean)
+
 
 @register_model(_Vector)
 class _VectorModel(models.PrimitiveModel):
@@ -56,9 +71,20 @@ def _shaped(element: types.Type, *operands: types.Type) -> types.Type:
     return _Vector(element) if any(isinstance(operand, _Vector) for operand in operands) else element
 
 
+@lower_cast(types.Number, _Vector)
+@lower_cast(types.Boolean, _Vector)
+@lower_cast(_Vector, _Vector)
+def _cast(context: Any, builder: Any, source: types.Type, target: types.Type, value: Any) -> Any:
+    return _convert(context, builder, value, source, target)
+
+
 def _convert(context: Any, builder: Any, value: Any, source: types.Type, target: types.Type) -> Any:
-    if isinstance(source, _Vector):
+    if source == target:
         return value
+    if source == MASK:
+        return builder.uitofp(value, context.get_value_type(target))
+    if source == VECTOR:
+        return builder.fcmp_unordered("!=", value, value.type(None))
     if not isinstance(target, _Vector):
         return context.cast(builder, value, source, target)
     scalar = context.cast(builder, value, source, target.element)
@@ -90,10 +116,14 @@ def _define_unary(function: Any, element: types.Type, emit: Callable[..., Any]) 
 
 
 def _define_binary(function: Any, element: types.Type, result: types.Type, emit: Callable[..., Any]) -> None:
-    type_callable(function)(
-        lambda context: lambda a, b: _Vector(result) if _Vector(element) in (a, b) else None
-    )
-    for scalar in (_Vector, types.Number, types.Boolean):
+    allowed = (_Vector, types.Number, types.Boolean)
+
+    def typed(a: types.Type, b: types.Type) -> types.Type | None:
+        fits = isinstance(a, allowed) and isinstance(b, allowed) and _shaped(element, a, b) != element
+        return _Vector(result) if fits and (element == types.float64 or VECTOR not in (a, b)) else None
+
+    type_callable(function)(lambda context: typed)
+    for scalar in allowed:
         for operands in {(_Vector, scalar), (scalar, _Vector)}:
             lower_builtin(function, *operands)(_lanewise(emit, element, element))
 
@@ -113,12 +143,27 @@ def _define_operators() -> None:
         _define_binary(getattr(operator, f"i{name}"), truth, truth, emit)
     for name, sign in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "=="}.items():
         _define_binary(getattr(operator, name), real, truth, lambda b, x, y, s=sign: b.fcmp_ordered(s, x, y))
+    _define_binary(operator.ne, real, truth, lambda builder, x, y: builder.fcmp_unordered("!=", x, y))
     _define_unary(operator.neg, real, build.fneg)
     _define_unary(operator.invert, truth, build.not_)
     _define_unary(abs, real, lambda builder, x: _call(builder, "llvm.fabs", x))
 
 
 _define_operators()
+
+
+@overload(operator.pow, jit_options={"forceinline": True})
+def _power(base: Any, exponent: Any) -> Any:
+    """Square and multiply, in the order that numba does for a scalar."""
+
+    def whole_power(base: Any, exponent: Any) -> Real:
+        result, left = spread(1.0, base), abs(exponent)
+        while left:
+            result = result * base if left & 1 else result
+            base, left = base * base, left >> 1
+        return 1.0 / result if exponent < 0 else result
+
+    return whole_power if base == VECTOR and isinstance(exponent, types.Integer) else None
 
 
 def _real_function(emit: Callable[..., Any], *operands: types.Type) -> Any:
@@ -148,6 +193,60 @@ def maximum(typing: Any, a: Real, b: Real) -> Real:
 def copysign(typing: Any, size: Real, sign: Real) -> Real:
     """Return the magnitude of `size` with the sign of `sign`."""
     return _real_function(lambda builder, *values: _call(builder, "llvm.copysign", *values), size, sign)
+
+
+@intrinsic
+def floor(typing: Any, a: Real) -> Real:
+    """Return the greatest whole number that is not above `a`, as a float."""
+    return _real_function(lambda builder, x: _call(builder, "llvm.floor", x), a)
+
+
+@intrinsic
+def sqrt(typing: Any, a: Real) -> Real:
+    """Return the square root."""
+    return _real_function(lambda builder, x: _call(builder, "llvm.sqrt", x), a)
+
+
+@intrinsic
+def log(typing: Any, a: Real) -> Real:
+    """Return the natural logarithm. This is libm's, so it takes one lane at a time."""
+    return _real_function(lambda builder, x: _call(builder, "llvm.log", x), a)
+
+
+@intrinsic
+def as_float32(typing: Any, a: Real) -> Real:
+    """Return `a` rounded to single precision."""
+
+    def emit(builder: Any, x: Any) -> Any:
+        single = ir.VectorType(ir.FloatType(), LANES) if a == VECTOR else ir.FloatType()
+        return builder.fpext(builder.fptrunc(x, single), x.type)
+
+    return _real_function(emit, a)
+
+
+@intrinsic
+def gather(typing: Any, table: Any, index: Real) -> Real:
+    """Return the item of a flat float64 array at `index`, or at the nearer end."""
+    if not (isinstance(table, types.Array) and (table.ndim, table.dtype) == (1, types.float64)):
+        return None
+
+    def item(table: FloatArray, index: float) -> float:
+        return table[int(min(index, len(table) - 1.0)) if index > 0 else 0] if len(table) else np.nan
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        def at(place: Any) -> Any:
+            return context.compile_internal(
+                builder, item, types.float64(table, types.float64), [values[0], place]
+            )
+
+        places = context.cast(builder, values[1], index, signature.return_type)
+        if signature.return_type != VECTOR:
+            return at(places)
+        for lane in map(ir.IntType(32), range(LANES)):
+            places = builder.insert_element(places, at(builder.extract_element(places, lane)), lane)
+        return places
+
+    return _shaped(types.float64, index)(table, index), generate
 
 
 @intrinsic

@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from .jit import inlined
-from .simd import Real, copysign, fma, low_bits_as_exponent, maximum, minimum, polynomial, where
+from .simd import Real, copysign, floor, fma, low_bits_as_exponent, maximum, minimum, polynomial, where
 
 LOG2_E = 1 / math.log(2)
 
@@ -22,6 +22,10 @@ _LARGEST_EXPONENT = 300.0
 
 _SINE = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(11))
 _COSINE = tuple((-1) ** k / math.factorial(2 * k) for k in range(11))
+_EXPONENTIAL = tuple(1 / math.factorial(k) for k in range(14))
+# What the nearest floats leave out of π and of ln 2.
+_REST_OF_PI, _REST_OF_LN_2 = 1.2246467991473532e-16, 2.3190468138462996e-17
+_LN_2 = math.log(2)
 
 
 def _arctangent_fraction(levels: int) -> tuple[tuple[float, ...], ...]:
@@ -63,10 +67,43 @@ def sigmoid(x: Real) -> Real:
 
 
 @inlined
+def tanh(x: Real) -> Real:
+    """Return the hyperbolic tangent, with one division."""
+    x = clip(x * (2 * LOG2_E), _LARGEST_EXPONENT)
+    rounded = _ROUNDER - x
+    rest = x - (_ROUNDER - rounded)
+    square, power = rest * rest, low_bits_as_exponent(rounded)
+    even, odd = polynomial(square, _EVEN), rest * polynomial(square, _ODD)
+    less, more = 1.0 - power, 1.0 + power
+    return fma(even, less, odd * more) / fma(even, more, odd * less)
+
+
+@inlined
+def exp(x: Real) -> Real:
+    """Return e to the power of `x`."""
+    x = maximum(-746.0, minimum(710.0, x))
+    twos = floor(fma(x, LOG2_E, 0.5))
+    rest = fma(twos, -_REST_OF_LN_2, fma(twos, -_LN_2, x))
+    # In two factors, since one could not reach the greatest and the least floats.
+    half = floor(twos * 0.5)
+    first, second = low_bits_as_exponent(_ROUNDER + half), low_bits_as_exponent(_ROUNDER + (twos - half))
+    return polynomial(rest, _EXPONENTIAL) * first * second
+
+
+@inlined
 def sin_cos(angle: Real) -> tuple[Real, Real]:
     """Return the sine and cosine of an angle within ±π/2."""
     square = angle * angle
     return angle * polynomial(square, _SINE), polynomial(square, _COSINE)
+
+
+@inlined
+def any_sin_cos(angle: Real) -> tuple[Real, Real]:
+    """Return the sine and cosine of any angle."""
+    half_turns = floor(fma(angle, 1 / math.pi, 0.5))
+    sine, cosine = sin_cos(fma(half_turns, -_REST_OF_PI, fma(half_turns, -math.pi, angle)))
+    sign = where(floor(half_turns * 0.5) == half_turns * 0.5, 1.0, -1.0)
+    return sign * sine, sign * cosine
 
 
 @inlined

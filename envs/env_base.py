@@ -22,7 +22,7 @@ RENDER_MODES = ["human", "rgb_array"]
 
 
 class TimedEnv:
-    """An environment, single or vector, whose episodes all start alike and end by time alone.
+    """An environment, single or vector, whose episodes are cut off by time.
 
     Attributes:
         limit: The step at which an episode is truncated. It may be infinite.
@@ -64,9 +64,9 @@ class TimedEnv:
         asked = frame.f_locals["max_episode_steps"]
         return frame.f_locals["env_spec"].max_episode_steps if asked is None else asked
 
-    @abstractmethod
     def _new_view(self) -> Any:
         """Return the `View` that draws this environment."""
+        raise NotImplementedError
 
     @cached_property
     def _view(self) -> Any:
@@ -106,5 +106,5 @@ def check_options(options: Mapping[str, Any] | None, *known: str) -> None:
     """Refuse any option of `reset` that would be ignored."""
     for name in options or ():
         if name not in known:
-            remedy = "every episode starts alike, so leave it out, and give settings to gym.make"
+            remedy = "leave it out, and give settings to gym.make"
             raise InputError(f"options.{name}", f"there is no such option; {remedy}")

@@ -82,10 +82,7 @@ class Replay:
         if self._draw is None:
             raise NoPictureError("this task draws no pictures; write a figure or a .csv")
         for row in shown_steps(self.steps - 1, stride):
-            frame = np.asarray(self._draw(row))
-            if frame.dtype != np.uint8 or frame.shape[2:] != (3,):
-                raise InputError("draw", f"return (height, width, 3) uint8, not {frame.shape} {frame.dtype}")
-            yield frame
+            yield as_frame(self._draw(row))
 
     def check_output(self, path: Path) -> None:
         """Refuse a path that `save` could not write, or where it would replace what it must not."""
@@ -136,6 +133,14 @@ class Replay:
             raise InputError("speed", f"give a number from {_MIN_SPEED} to {_MAX_SPEED:,}, not {speed}")
         stride = math.ceil(self.fps * speed / max_fps)
         return stride, self.fps * speed / stride
+
+
+def as_frame(drawn: ArrayLike) -> Frame:
+    """Return what a user's `draw` gave, checked."""
+    frame = np.asarray(drawn)
+    if frame.dtype != np.uint8 or frame.shape[2:] != (3,):
+        raise InputError("draw", f"return (height, width, 3) uint8, not {frame.shape} {frame.dtype}")
+    return frame
 
 
 def shown_steps(last: int, stride: int) -> list[int]:

@@ -1,4 +1,4 @@
-"""Gymnasium's vector interface, for environments whose episodes end by time alone."""
+"""Gymnasium's vector interface, for environments that a kernel steps all at once."""
 
 from abc import abstractmethod
 from typing import Any, TypeAlias
@@ -24,6 +24,7 @@ class NativeVectorEnv(TimedEnv, VectorEnv[Observations, Any, Any]):
 
     Attributes:
         elapsed: The steps that each environment has made in its episode.
+        terminated: Marks those whose episode has ended by itself. `_advance` sets it.
     """
 
     def __init__(
@@ -49,6 +50,7 @@ class NativeVectorEnv(TimedEnv, VectorEnv[Observations, Any, Any]):
         self.single_observation_space, self.single_action_space = spaces
         self.observation_space, self.action_space = (batch_space(space, self.num_envs) for space in spaces)
         self.elapsed = np.zeros(self.num_envs, np.int64)
+        self.terminated = np.zeros(self.num_envs, np.bool_)
         self._all = np.ones(self.num_envs, np.bool_)
         self._ended: BoolArray | None = None
         self._chances: list[Any] = [None] * self.num_envs  # Each one's seed, and then its generator.
@@ -97,36 +99,37 @@ class NativeVectorEnv(TimedEnv, VectorEnv[Observations, Any, Any]):
             raise InputError("actions", f"give finite numbers in shape {self.action_space.shape}")
         if self._ended is not None and self.autoreset_mode is AutoresetMode.DISABLED:
             raise InputError(
-                "actions", "an episode has ended; call reset(options={'reset_mask': truncations})"
+                "actions",
+                "an episode has ended; call reset(options={'reset_mask': terminations | truncations})",
             )
         self.elapsed += 1
         observations, info, rewards = self._advance(actions)
         if self._ended is not None:
             rewards[self._ended] = 0.0
             observations, info = self._start_again(self._ended)
-        truncations = self.elapsed >= self.limit
+        terminations, truncations = self.terminated.copy(), self.elapsed >= self.limit
         final: Info = {}
-        if truncations.any():
-            self._ended = truncations.copy()
+        if np.count_nonzero(ended := terminations | truncations):
+            self._ended = ended
             if self.autoreset_mode is AutoresetMode.SAME_STEP:
                 last = np.full(self.num_envs, None, object)
-                for index in np.flatnonzero(truncations):
+                for index in np.flatnonzero(ended):
                     last[index] = observations[index]
-                final = {"final_obs": last, "final_info": _masked(info, truncations)}
-                final |= {f"_{name}": truncations.copy() for name in final}
-                observations, info = self._start_again(truncations)
+                final = {"final_obs": last, "final_info": _masked(info, ended)}
+                final |= {f"_{name}": ended.copy() for name in final}
+                observations, info = self._start_again(ended)
         for name in list(info):
             info[f"_{name}"] = self._all.copy()
-        return observations, rewards, np.zeros(self.num_envs, np.bool_), truncations, info | final
+        return observations, rewards, terminations, truncations, info | final
 
     def render(self) -> tuple[Any, ...] | None:
         """Return a picture of each environment."""
         return None if self.render_mode is None else tuple(map(self._frame, range(self.num_envs)))
 
     def _start_again(self, mask: BoolArray) -> tuple[Observations, Info]:
-        self.elapsed[mask] = 0
+        self.elapsed[mask], self.terminated[mask] = 0, False
         self._restart(mask)
-        ended = self.elapsed >= self.limit
+        ended = self.terminated | (self.elapsed >= self.limit)
         self._ended = ended if ended.any() else None
         return self._observe()
 

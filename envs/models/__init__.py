@@ -1,0 +1,1 @@
+"""Models: bodies that users declare once, in plain Python, and that run compiled."""

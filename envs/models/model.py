@@ -1,0 +1,179 @@
+"""The class from which users derive their models."""
+
+import inspect
+from copy import copy
+from typing import Any, ClassVar, Literal, Self
+
+import gymnasium as gym
+from pydantic import Field, model_validator
+from pydantic.fields import FieldInfo
+
+from ...core.errors import InputError
+from ...core.lazy import deferred
+from ...core.problem import TaskSpec
+from ...core.registry import is_ours
+
+# Neurons² × steps. A search can be cancelled only between episodes.
+MAX_EPISODE_WORK = 200_000_000
+# The paper's time constants, in steps.
+_TIME_CONSTANTS = {"min_time_constant": 5, "max_time_constant": 100}
+_NETWORK_FIELDS = ("controller", "neurons", "sensors", "max_weight", "max_bias", *_TIME_CONSTANTS)
+
+_genome = deferred("evowalk.envs.models.genome")
+
+
+class _Declaring(type(TaskSpec)):  # type: ignore[misc]
+    """Lets a constant be written as `gravity = 9.8`, and keeps the limits of a field whose default is changed."""
+
+    def __new__(cls, name: str, bases: tuple[type, ...], body: dict[str, Any], **options: Any) -> Any:
+        fields = {
+            key: field for base in bases[::-1] for key, field in getattr(base, "model_fields", {}).items()
+        }
+        hints = _annotations(body)
+        if "dt" in fields and isinstance(
+            dt := getattr(body.get("dt"), "default", body.get("dt")), int | float
+        ):
+            for key, steps in _TIME_CONSTANTS.items():
+                if fields[key].default == steps * fields["dt"].default:
+                    body.setdefault(key, steps * dt)
+        for key, value in list(body.items()):
+            if key[0] == "_" or key in ("kind", "model_config") or hasattr(value, "__get__"):
+                continue
+            if key in fields and not isinstance(value, FieldInfo):
+                body[key] = copy(fields[key])
+                body[key].default = body[key]._attributes_set["default"] = value
+                hints.setdefault(key, fields[key].annotation)
+            elif key not in hints and not any(hasattr(base, key) for base in bases):
+                hints[key] = type(value) if type(value) in (bool, int, float, str) else ClassVar[Any]
+        return super().__new__(cls, name, bases, body | {"__annotations__": hints}, **options)
+
+
+def _annotations(body: dict[str, Any]) -> dict[str, Any]:
+    """Return the annotations in a class's body, however this version of Python keeps them."""
+    kept = {key: value for key, value in body.items() if key.startswith("__annota")}
+    return dict(inspect.get_annotations(type("Body", (), kept)))
+
+
+class Model(TaskSpec, metaclass=_Declaring):
+    """A body in plain Python, which becomes a compiled task and a Gymnasium environment.
+
+    A subclass gives its constants, `state` and `actions`, and the methods `observe(self, s)` and
+    `step(self, s, action)`. The latter changes `s` in place, and returns the reward, or the reward and whether
+    the episode has ended. With `control(self, s, observation)` it has a controller of its own.
+
+    Attributes:
+        state: The names of its numbers, or a dict from each name to a shape. All start at 0.
+        actions: A `Discrete`, or a `Box` with finite bounds.
+        observations: The environment's `Box`; by default unbounded.
+        genome: Its own genes, as a dict of `Genes`. Each is part of the state, under its name.
+        env_id: The environment's id; by default `evowalk/Name-v0`.
+        fps: The steps that a second of video shows.
+        breakthrough_fitness: The least fitness above the task's plateau, if it has one.
+    """
+
+    state: ClassVar[Any] = ()
+    actions: ClassVar[Any] = None
+    observations: ClassVar[Any] = None
+    genome: ClassVar[Any] = {}
+    env_id: ClassVar[str]
+    fps: ClassVar[float] = 50
+    breakthrough_fitness: ClassVar[float | None] = None
+    layout_fields = ("controller", "neurons", "sensors")
+
+    steps: int = Field(1000, ge=1, le=2_000_000, description="Steps after which an episode is cut off.")
+    dt: float = Field(0.1, gt=0, le=1e6, description="Time units in one step.")
+    episodes: int = Field(1, ge=1, le=1000, description="Episodes averaged in one evaluation.")
+    controller: Literal["ctrnn", "mlp"] = Field(
+        "ctrnn", description="'ctrnn': the walker's network. 'mlp': one hidden layer of tanh neurons."
+    )
+    neurons: int = Field(5, ge=1, le=200, description="Neurons in the CTRNN, or in the hidden layer.")
+    sensors: bool = Field(True, description="Feed the observations to the CTRNN.")
+    max_weight: float = Field(16.0, ge=0, le=1e4, description="Weight for a gene of 1.")
+    max_bias: float = Field(16.0, ge=0, le=1e4, description="A CTRNN's bias for a gene of 1.")
+    min_time_constant: float = Field(0.5, gt=0, le=1e9, description="Time constant for a gene of −1.")
+    max_time_constant: float = Field(10.0, gt=0, le=1e9, description="Time constant for a gene of 1.")
+    compiled: bool = Field(True, description="If false, run as plain Python, for a debugger.")
+
+    problem: ClassVar[Any] = deferred("evowalk.envs.models.problem:ModelProblem")
+    replay: ClassVar[Any] = deferred("evowalk.envs.models.replay:ModelReplay")
+    make_policy: ClassVar[Any] = deferred("evowalk.envs.models.policy:ModelPolicy")
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **options: Any) -> None:
+        if is_ours(cls.__module__):  # Those only serve other tasks.
+            return
+        super().__pydantic_init_subclass__(**options)
+        cls.env_id = vars(cls).get("env_id", f"evowalk/{cls.__name__}-v0")
+        if "model" in getattr(gym.registry.get(cls.env_id), "kwargs", ()):
+            del gym.registry[cls.env_id]  # A notebook defines it again, which needs no warning.
+        gym.register(
+            cls.env_id,
+            entry_point="evowalk.envs.models.env:ModelEnv",
+            vector_entry_point="evowalk.envs.models.env:ModelVectorEnv",
+            kwargs={"model": cls},
+        )
+
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        if self.max_time_constant < self.min_time_constant:
+            raise InputError(
+                "max_time_constant", f"give at least min_time_constant, {self.min_time_constant:g}"
+            )
+        if self.steps > (most := MAX_EPISODE_WORK // self.neurons**2):
+            raise InputError(
+                "steps", f"{self.neurons} neurons allow at most {most:,} steps; use fewer of either"
+            )
+        return self
+
+    def reset(self, s: Any) -> None:
+        """Set the state at the start of an episode."""
+
+    def fitness(self, s: Any, total: float) -> float:
+        """Return an episode's score, from its last state and the sum of its rewards."""
+        return total
+
+    def measure(self, s: Any) -> dict[str, float]:
+        """Return named measures of an episode, from its last state."""
+        return {}
+
+    @property
+    def genes(self) -> int:
+        """The length of a genome."""
+        return _genome.Genome(self).size
+
+    def gene(self, index: int) -> Any:
+        """Return the name and the units of a gene."""
+        return _genome.Genome(self).gene(index)
+
+    def describe(self, genome: Any) -> dict[str, Any]:
+        """Return a genome's parts by name, in their own units."""
+        return _genome.Genome(self).describe(genome)
+
+    def lane_by_lane(self) -> dict[str, str]:
+        """Return, for each method that cannot run in vectors, the first line that keeps it from that."""
+        return _genome.Genome(self).program.lane_by_lane()
+
+    def for_replay(self, **changes: Any) -> Self:
+        """Return a changed task."""
+        if "episodes" in changes:
+            raise InputError("episodes", "a replay is one episode; leave this out, and choose it by the seed")
+        return self.replace(**changes)
+
+    def check(self) -> None:
+        """Refuse a `dt` at which the CTRNN is unstable."""
+        if (
+            self.controller == "ctrnn"
+            and not hasattr(self, "control")
+            and self.dt >= 2 * self.min_time_constant
+        ):
+            remedy = f"give less than {2 * self.min_time_constant:g}, or raise min_time_constant"
+            raise InputError("dt", f"at {self.dt:g}, Euler's method is unstable for the CTRNN; {remedy}")
+
+    def idle_settings(self) -> dict[str, str]:
+        """Return the reason for each field that can have no effect."""
+        idle = {}
+        if hasattr(self, "control"):
+            idle = dict.fromkeys(_NETWORK_FIELDS, "this model has a controller of its own")
+        elif self.controller == "mlp":
+            idle = dict.fromkeys(["sensors", "max_bias", *_TIME_CONSTANTS], "only a CTRNN has this")
+        return _genome.idle_settings(self, idle) if self.changed("episodes", *idle) else {}

@@ -1,0 +1,48 @@
+"""One episode of a model, on record."""
+
+from typing import Any
+
+import numpy as np
+
+from ...core.arrays import FloatArray
+from ..replay import Replay, numbered
+from .genome import Genome
+from .state import State
+
+
+class ModelReplay(Replay):
+    """The first episode of an evaluation with this seed. Row 0 is the start, and row k the state after step k.
+
+    Attributes:
+        states: The model's state, with a row for each of those: `states.x` is an array.
+    """
+
+    def __init__(self, task: Any, genome: FloatArray, seed: int) -> None:
+        layout = Genome(task)
+        self.task, self._program = task, layout.program
+        start = layout.starts(np.array([seed]), 1)[0]
+        self._trace = trace = self._program.record(layout.parameters(np.asarray(genome)), start, task.steps)
+        self.states = states = State(self._program.places, trace)
+        columns = {"step": np.arange(len(trace))}
+        for name in states.__dir__():
+            values = getattr(states, name)
+            # Genes belong here only if they change during life.
+            if name in self._program.declared.state or (values != values[0]).any():
+                columns |= (
+                    numbered(name, values.reshape(len(trace), -1)) if values.ndim > 1 else {name: values}
+                )
+        columns |= numbered("neuron", states._neurons) | numbered("action", states._action)
+        columns["total_reward"] = states._total
+        draw = (lambda row: self._program.draw(trace[row])) if hasattr(task, "draw") else None
+        super().__init__(states._fitness[-1], columns, draw=draw, fps=task.fps)
+
+    def measures(self) -> dict[str, float]:
+        """Return the model's measures of this episode."""
+        return {name: float(values[0]) for name, values in self._program.measures(self._trace[-1:]).items()}
+
+    def figure(self) -> Any:
+        """Return the model's own figure of the episode, or else every column over the steps."""
+        if not hasattr(self.task, "figure"):
+            return super().figure()
+        with self._program.blaming():
+            return self.task.figure(self.states)

@@ -1,0 +1,151 @@
+"""Turns plain Python into compiled functions, and evowalk's compiled functions back into plain Python."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property, reduce
+from pkgutil import resolve_name
+from types import CellType, FunctionType, ModuleType
+from typing import Any
+
+import numba
+import numpy as np
+from numba.core.extending import _Intrinsic
+from numba.extending import is_jitted
+
+from ...core import simd
+from ...core.fingerprint import is_installed
+from ...core.registry import is_ours
+from .declaration import names_in
+
+# What each intrinsic does to plain numbers. NumPy's, unlike Python's, give comparisons that `~` negates.
+STAND_INS: dict[Any, Callable[..., Any]] = {
+    simd.any_lane: bool,
+    simd.as_float32: lambda x: np.float64(np.float32(x)),
+    simd.copysign: np.copysign,
+    simd.floor: np.floor,
+    simd.fma: lambda a, b, c: np.float64(a) * b + c,
+    simd.gather: lambda table, index: table[int(np.clip(index, 0, len(table) - 1))],
+    simd.log: np.log,
+    simd.low_bits_as_exponent: lambda x: (np.float64(x).view(np.uint64) << np.uint64(52)).view(np.float64),
+    simd.maximum: lambda a, b: np.float64(a if a > b else b),
+    simd.minimum: lambda a, b: np.float64(a if a < b else b),
+    simd.polynomial: lambda x, terms: reduce(lambda total, term: total * x + term, reversed(terms)),
+    simd.seldom: bool,
+    simd.spread: lambda value, like: np.float64(value),
+    simd.sqrt: np.sqrt,
+    simd.where: lambda mask, a, b: np.float64(a if mask else b),
+}
+_plain: dict[Any, FunctionType] = {}
+
+
+class Part:
+    """One of evowalk's compiled functions, which plain Python can call too."""
+
+    def __init__(self, compiled: Any) -> None:
+        self.compiled, self.__name__, self.__doc__ = compiled, compiled.__name__, compiled.__doc__
+
+    @cached_property
+    def _numba_type_(self) -> Any:
+        typing = numba.core.registry.cpu_target.typing_context
+        typing.refresh()
+        return typing.resolve_value_type(self.compiled)
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        return plain(self.compiled)(*arguments, **keywords)
+
+    def __reduce__(self) -> Any:
+        return resolve_name, (f"evowalk.parts:{self.__name__}",)
+
+
+def plain(value: Any) -> Any:
+    """Return a compiled function of evowalk's as plain Python, and anything else as it is."""
+    if not (is_jitted(value) or isinstance(value, _Intrinsic)):
+        return value
+    if is_jitted(value) and value not in _plain:
+        _plain[value] = _copy(value.py_func)
+        _translate(_plain[value], plain)
+    return _plain.get(value) or STAND_INS.get(value, value)
+
+
+class Translation:
+    """Compiles functions together with the helpers and globals that they use, as these are now.
+
+    Args:
+        key: Tells this machine code from any other version's.
+
+    Attributes:
+        names: Each global and attribute that the functions name.
+        files: Where they are written.
+    """
+
+    def __init__(self, key: str) -> None:
+        self.names: set[str] = set()
+        self.files: set[str] = set()
+        self._key = key
+        self._done: dict[FunctionType, Any] = {}
+
+    def compiled(self, function: FunctionType) -> Any:
+        """Return a function that is compiled into each of its callers, and checks its indices."""
+        if function not in self._done:
+            names = set(names_in(function.__code__))
+            self.names |= names
+            self.files.add(function.__code__.co_filename)
+            copy = _copy(function)
+            copy.__qualname__ = f"{function.__qualname__}_{self._key}"
+            options = {"error_model": "numpy", "forceinline": True, "no_cpython_wrapper": True}
+            # Noted before its globals are translated, since they may lead back to it.
+            self._done[function] = numba.njit(boundscheck=True, **options)(copy)
+            _translate(copy, lambda value: self._value(value, function.__module__ or "", names))
+        return self._done[function]
+
+    def _value(self, value: Any, home: str, names: set[str]) -> Any:
+        if isinstance(value, Part):
+            return value.compiled
+        source = value.py_func if is_jitted(value) and not is_ours(value.__module__ or "") else value
+        if isinstance(source, FunctionType) and _is_helper(source.__module__ or "", home):
+            return self.compiled(source)
+        is_module = isinstance(value, ModuleType)
+        is_model = isinstance(value, type) and hasattr(value, "role")  # As in `Parent.step(self, s, action)`.
+        if is_model or (is_module and _is_helper(value.__name__, home)):
+            members = ModuleType(value.__name__)
+            for name in names & set(dir(value)):
+                setattr(members, name, self._value(getattr(value, name), home, names - {name}))
+            return members
+        return frozen(value)
+
+
+def frozen(value: Any) -> Any:
+    """Return a constant in a form that compiled code can read, and that later changes do not reach."""
+    if type(value) in (list, tuple):
+        items = tuple(map(frozen, value))
+        # Only a tuple of one type can be indexed by a variable.
+        return tuple(map(float, items)) if set(map(type, items)) == {int, float} else items
+    if isinstance(value, np.ndarray):
+        value = value.copy()
+        value.flags.writeable = False
+    return value
+
+
+def _is_helper(module: str, home: str) -> bool:
+    is_beside = module.partition(".")[0] == home.partition(".")[0] and not is_ours(f"{module}.")
+    return module == home or is_beside or not is_installed(module)
+
+
+def _copy(function: FunctionType) -> FunctionType:
+    """Return a function with globals and cells of its own."""
+    known, cells = function.__globals__, tuple(CellType() for _ in function.__closure__ or ())
+    for cell, original in zip(cells, function.__closure__ or (), strict=True):
+        with suppress(ValueError):  # It is still empty.
+            cell.cell_contents = original.cell_contents
+    used = {name: known[name] for name in ("__name__", *names_in(function.__code__)) if name in known}
+    copy = FunctionType(function.__code__, used, function.__name__, function.__defaults__, cells)
+    copy.__kwdefaults__ = function.__kwdefaults__
+    return copy
+
+
+def _translate(function: FunctionType, translate: Callable[[Any], Any]) -> None:
+    known = function.__globals__
+    known.update({name: translate(value) for name, value in known.items()})
+    for cell in function.__closure__ or ():
+        with suppress(ValueError):
+            cell.cell_contents = translate(cell.cell_contents)
