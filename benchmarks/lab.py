@@ -15,7 +15,6 @@ ALGORITHMS = {
     "`ga` with hill climbing": {"kind": "ga", "hill_climbing": True},
     "`microbial`": {"kind": "microbial"},
     "`microbial` with `deme_size=2`": {"kind": "microbial", "deme_size": 2},
-    "`microbial` with `mutation_variance=0.5`": {"kind": "microbial", "mutation_variance": 0.5},
 }
 LONG_WALK, SHORT_STEPS = {"kind": "walker", "steps": 22_000}, 2200
 

@@ -9,7 +9,7 @@ from ..core.arrays import FloatArray
 from ..core.limits import MAX_POPULATION
 from ..core.problem import Problem
 from .base import Context, Population
-from .population import MutationSpec, PopulationOptimizer, recombination
+from .population import MutationSpec, PopulationOptimizer, Variance, recombination
 
 
 class MicrobialSpec(MutationSpec):
@@ -17,6 +17,9 @@ class MicrobialSpec(MutationSpec):
 
     kind: Literal["microbial"] = "microbial"
     population_size: int = Field(100, ge=2, le=MAX_POPULATION, description="Individuals in a generation.")
+    mutation_variance: Variance = Field(
+        0.1, description=MutationSpec.model_fields["mutation_variance"].description
+    )
     infection_rate: float = Field(
         0.5, ge=0, le=1, description="The chance that the loser takes any one gene of the winner."
     )
