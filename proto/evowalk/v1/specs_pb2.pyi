@@ -1630,7 +1630,7 @@ class MicrobialSpec(google.protobuf.message.Message):
     """Draw new genomes uniformly, or from the task's centre-crossing circuits. Default: 'uniform'."""
     mutation_variance: builtins.float
     """Variance of a mutation's length, each gene's range being counted as 2. At least 0, at most 1000000.0.
-    Default: 0.5.
+    Default: 0.1.
     """
     infection_rate: builtins.float
     """The chance that the loser takes any one gene of the winner. At least 0, at most 1. Default: 0.5."""
