@@ -43,7 +43,10 @@ class Admission:
         """Refuse a kind, a version of its code or a Gymnasium id that the operator has not listed."""
         for role in ROLES:
             self._check_kind(getattr(spec, role))
-        for env_id in (each for variant in spec.task.variants() for each in variant.needs.env_ids):
+        if spec.stages and spec.task.needs.caller:
+            raise InputError("stages", "Ask does not say which stage is due; create a search for each stage")
+        variants = (variant for task in spec.tasks() for variant in task.variants())
+        for env_id in (each for variant in variants for each in variant.needs.env_ids):
             if env_id not in self._env_ids:
                 raise ForbiddenError(
                     f"task.env_id: this server does not run {short_repr(env_id)}; its operator can add it "
