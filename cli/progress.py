@@ -49,8 +49,10 @@ def progress_bar(label: str = "") -> Iterator[Callable[[Any], None]]:
 
 def _line(news: Any) -> str:
     if isinstance(news, Generation):
+        stage = f"stage {news.details['stage']:.0f}  " if "stage" in news.details else ""
+        best = news.details.get("stage_best", news.best_fitness)
         return (
-            f"generation {news.index:,}  best {news.best_fitness:.4f}  mean {news.mean_fitness:.4f}  "
+            f"generation {news.index:,}  {stage}best {best:.4f}  mean {news.mean_fitness:.4f}  "
             f"evaluations {news.evaluations:,}  phase {news.phase}"
         )
     left = f", {timedelta(seconds=round(news.seconds_left))} left" if news.seconds_left else ""

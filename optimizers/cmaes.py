@@ -108,7 +108,9 @@ class Cmaes(Optimizer[CmaesSpec]):
     def tell(self, genomes: FloatArray, fitness: FloatArray) -> Population:
         population = Population(genomes, fitness, details={"restarts": self.restarts})
         if self._library is None:
-            self._start_at(self._scaled(genomes[fitness.argmax()]))
+            # An earlier stage has narrowed the search already.
+            spread = math.sqrt(self._scaled(genomes).var(axis=0).mean()) if self.inherits else 0
+            self._start_at(self._scaled(genomes[fitness.argmax()]), spread)
             return population
         ranking = penalised_ranking(fitness, self._unscaled(), self.problem.lower, self.problem.upper)
         # The order is the penalised one. The values serve only the library's test for a flat fitness.
@@ -149,9 +151,9 @@ class Cmaes(Optimizer[CmaesSpec]):
     def _unscaled(self) -> FloatArray:
         return self.problem.lower + self.points * self._radius
 
-    def _start_at(self, mean: FloatArray) -> None:
+    def _start_at(self, mean: FloatArray, step_size: float = 0) -> None:
         kind = cmaes.SepCMA if self._is_diagonal else cmaes.CMA
-        self._library = library = kind(mean, self.spec.step_size, population_size=self.size)
+        self._library = library = kind(mean, step_size or self.spec.step_size, population_size=self.size)
         with suppress(AttributeError):
             library._funhist_values[:] = 0  # Or stray memory would end up in checkpoints.
         with suppress(AttributeError):

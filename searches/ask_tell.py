@@ -34,6 +34,11 @@ class AskTell:
         """Whether the stop rule has ended the search."""
         return self._loop.stop_reason is not None
 
+    @property
+    def stage(self) -> int:
+        """With `stages`, the one to score the genomes last asked for on, counted from 1."""
+        return self._loop.stage + 1
+
     def ask(self) -> FloatArray:
         """Return the `(n, genes)` genomes to evaluate: the same ones until they are told."""
         if self.done:

@@ -46,7 +46,9 @@ def started(spec: SearchSpec, share: Share) -> Iterator[Loop]:
 def search_bytes(spec: SearchSpec, genes: int) -> int:
     """Return roughly the most memory that a search's population and its task take."""
     copies = _COPIES_OF_POPULATION * (2 if spec.record_population else 1)
-    return 8 * copies * spec.algorithm.largest_population * genes + spec.task.needs.bytes
+    return 8 * copies * spec.algorithm.largest_population * genes + sum(
+        task.needs.bytes for task in spec.tasks()
+    )
 
 
 def search_events(spec: SearchSpec, share: Share, metrics: Metrics) -> Generator[SearchEvent, None, None]:
