@@ -1,14 +1,14 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-BENCHMARKS ?= kernel environments rendering cea auto peers service studies width
+BENCHMARKS ?= kernel experiments models gym_tasks lab environments rendering cea auto peers service studies width
 
 # A strict editable install links each file, so it is redone whenever the list of files changes.
 SOURCES := $(sort $(shell find api analysis cli client core envs optimizers proto searches server -type f -not -path '*/__pycache__/*'))
 STAMP := $(VENV)/.installed-$(firstword $(shell echo $(SOURCES) | cksum))
 INSTALL = $(BIN)/python -m pip install --quiet -c constraints.txt --config-settings editable_mode=strict -e
 
-.PHONY: run test test-docs test-bits lint format install bench clean
+.PHONY: run test test-docs test-bits test-slow lint format install bench clean
 
 run: $(STAMP)
 	$(BIN)/evowalk search --target-fitness 0.6 --out walker.json
@@ -22,6 +22,11 @@ test-docs: install
 # Compiles the kernels again for other processors.
 test-bits: install
 	$(BIN)/python -m pytest tests/released/check_same_bits.py
+
+# What is too slow for `make test`. The map of gaits needs pyribs.
+test-slow: install
+	$(BIN)/python -m pip install --quiet -c constraints.txt ribs
+	$(BIN)/python -m pytest -n auto --maxprocesses 4 $(wildcard tests/slow/check_*.py)
 
 lint: install
 	$(BIN)/ruff check .

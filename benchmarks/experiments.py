@@ -1,5 +1,4 @@
-"""The walker's fields for experiments: their cost beside the default walker's and, with --searches, what `auto`
-finds under them. That takes some minutes."""
+"""The cost of the walker's fields for experiments or, with --searches, what `auto` finds under them."""
 
 import json
 import sys
@@ -31,7 +30,7 @@ def walking_genomes(count):
 
 
 def costs():
-    """Each change is mild, and an added neuron or sensor has next to no weight, so that the genomes still walk."""
+    """Each change is mild, and a sensor has next to no weight, so that most genomes still walk."""
     plain = walking_genomes(4000)
     sensing = np.hstack([plain, RNG.uniform(-0.001, 0.001, (len(plain), 3))])
     cases = {

@@ -20,6 +20,7 @@ _COMMANDS = {
     "replay": ("replay", "replay"),
     "study": ("study", "study"),
     "plot": ("plot", "plot"),
+    "compare": ("compare", "compare"),
     "reproduce": ("reproduce", "reproduce"),
     "serve": ("serve", "serve"),
     "submit": ("remote", "submit"),

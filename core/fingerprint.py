@@ -16,12 +16,13 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
+from gymnasium import Space
 from pydantic import BaseModel
 
 from .registry import is_ours
 
 # How a winner is shown, and the bookkeeping of pydantic and abc, change no result.
-_IGNORED = ("replay", "describe", "gene", "slice_genes", "model_", "_abc_", "__")
+_IGNORED = ("replay", "draw", "figure", "describe", "gene", "slice_genes", "model_", "_abc_", "__")
 _MUTATORS = {"append", "add", "extend", "update", "setdefault"}
 
 
@@ -82,6 +83,9 @@ class _Walk:
             yield from self._code(value.__code__, value.__globals__ | _closure(value))
         elif not isinstance(value, ModuleType):
             yield type(value)
+            yield getattr(value, "__name__", None) if callable(value) else None  # Tells sin from cos.
+            if isinstance(value, Space):
+                yield [getattr(value, name, None) for name in ("low", "high", "n", "start")]
             # What properties, methods, caches and numba's dispatchers wrap.
             names = ("fget", "func", "__func__", "__wrapped__", "__dataclass_fields__")
             *wrapped, fields = (getattr(value, name, None) for name in names)

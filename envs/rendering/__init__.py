@@ -40,7 +40,7 @@ def importing_extra() -> Iterator[None]:
     except ModuleNotFoundError as error:
         raise NoPictureError(
             f"pictures need the box2d extra ({error.name} is missing); in a clone of evowalk, "
-            'run: pip install ".[box2d]" (Box2D needs Python 3.13 or older)'
+            'run: pip install ".[box2d]" (Box2D has no wheels for Linux on ARM, or after Python 3.13)'
         ) from None
 
 
