@@ -140,9 +140,12 @@ def _path_of(name: str, known: dict[Role, dict[str, FieldInfo]], chosen: dict[st
             _flag(name), f"this could mean {' or '.join(paths)}; say which, as in --set {paths[0]}=..."
         )
     for role in ROLES:
-        if kinds := [
-            kind for kind, spec in registry.classes(role, ours=True).items() if name in _settable(spec)
-        ]:
+        if (kind := kind_name(role, chosen[role])) not in registry.kinds(role) and not known[role]:
+            remedy = f"if it is a field of that, give --{role}.{name}"
+            raise InputError(_flag(name), f"only the server knows the {role} '{kind}'; {remedy}")
+    for role in ROLES:
+        ours = registry.classes(role, ours=True)
+        if kinds := [kind for kind, spec in ours.items() if name in _settable(spec)]:
             remedy = f"drop it, or add --{role} {' or '.join(kinds)}"
             raise InputError(_flag(name), f"{kind_name(role, chosen[role])} has no {name}; {remedy}")
     flags = [_flag(each) for fields in (LoopSettings.model_fields, *known.values()) for each in fields]

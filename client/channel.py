@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
+from operator import methodcaller
 from typing import Any
 
 import grpc
@@ -62,12 +63,12 @@ class Channel:
         """Stand for `unary_unary` and its like, with methods that take the newest route at each call."""
         if not kind.startswith(("unary_", "stream_")):
             raise AttributeError(kind)
-        return lambda name, **how: partial(self._invoke, kind, name, how)
+        return lambda name, **how: partial(self._invoke, cache(methodcaller(kind, name, **how)))
 
-    def _invoke(self, kind: str, name: str, how: dict[str, Any], request: Any, **options: Any) -> Any:
+    def _invoke(self, method_of: Callable[[grpc.Channel], Any], request: Any, **options: Any) -> Any:
         channel, token = self._routes[-1]
         metadata = [("authorization", f"Bearer {token}")] if token else None
-        return getattr(channel, kind)(name, **how)(request, metadata=metadata, **options)
+        return method_of(channel)(request, metadata=metadata, **options)
 
     def _route(self, address: str, token: str | None) -> tuple[grpc.Channel, str | None]:
         # The scheme keeps a host that is called "unix" from being taken for one.

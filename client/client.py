@@ -1,5 +1,6 @@
 """The Python client. Its searches take the same arguments as local ones, and give the same results."""
 
+import logging
 import uuid
 from collections.abc import Callable, Generator, Iterator, Mapping, Sized
 from contextlib import closing, suppress
@@ -110,6 +111,8 @@ class Client(StudyClient):
             nonlocal has_winner
             with closing(self._resumed(self._stub.WatchSearch, lambda: request)) as responses:
                 for response in responses:
+                    if not response.events and (cause := self.get(search_id).waiting_for):
+                        logging.getLogger("evowalk").warning("The search waits: %s.", cause)
                     for event in response.events:
                         if event.HasField("generation"):
                             request.from_generation += 1
@@ -125,8 +128,7 @@ class Client(StudyClient):
 
     def get(self, search_id: str) -> SearchRecord:
         """Return a stored search as it stands."""
-        response = self._call(self._stub.GetSearch, pb.GetSearchRequest(search_id=search_id))
-        return messages.search_from(response.search)
+        return self._record(self._stub.GetSearch, pb.GetSearchRequest(search_id=search_id))
 
     def list_searches(self) -> Iterator[SearchRecord]:
         """Yield every stored search, newest first."""
@@ -135,13 +137,11 @@ class Client(StudyClient):
 
     def cancel(self, search_id: str) -> SearchRecord:
         """Stop a stored search, and keep its generations. Harmless if it has ended."""
-        response = self._call(self._stub.CancelSearch, pb.CancelSearchRequest(search_id=search_id))
-        return messages.search_from(response.search)
+        return self._record(self._stub.CancelSearch, pb.CancelSearchRequest(search_id=search_id))
 
     def resume(self, search_id: str) -> SearchRecord:
         """Go on with a cancelled or failed search. Harmless for any other."""
-        response = self._call(self._stub.ResumeSearch, pb.ResumeSearchRequest(search_id=search_id))
-        return messages.search_from(response.search)
+        return self._record(self._stub.ResumeSearch, pb.ResumeSearchRequest(search_id=search_id))
 
     def delete(self, search_id: str) -> None:
         """Stop a stored search, and remove it for good."""
@@ -163,7 +163,10 @@ class Client(StudyClient):
         first = fitness.get("fitness", ()) if isinstance(fitness, Mapping) else fitness
         scores = as_scores(fitness, len(first) if isinstance(first, Sized) else 1)
         request = messages.scores_message(pb.TellRequest, scores, search_id=search_id, batch=batch)
-        return messages.search_from(self._call(self._stub.Tell, request).search)
+        return self._record(self._stub.Tell, request)
+
+    def _record(self, method: Any, request: Any) -> SearchRecord:
+        return messages.search_from(self._call(method, request).search)
 
     def _scores(self, genomes: Any, task: Task, seed: int, *, measures: bool) -> dict[str, FloatArray]:
         spec = _spec_message(task, None, {"seed": seed})

@@ -119,6 +119,15 @@ class Connection:
             finally:
                 rest.close()
 
+    def _listed(self, method: Callable[..., Any], request: Any, field: str) -> Iterator[Any]:
+        """Yield the items in `field` of every page."""
+        while True:
+            page = self._call(method, request)
+            yield from getattr(page, field)
+            if not page.next_page_token:
+                return
+            request.page_token = page.next_page_token
+
     def _patiently(self, attempt: Callable[[], ResultT]) -> ResultT:
         """Repeat `attempt` while the server is away. If it never answered, the address may be wrong."""
         deadline = None

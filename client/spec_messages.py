@@ -1,7 +1,6 @@
 """Converts between specs and their messages. Both use the same field names, so no field is named here."""
 
 import json
-from collections.abc import MutableSequence
 from typing import Any, TypeVar
 
 from google.protobuf import json_format
@@ -15,6 +14,7 @@ from ..core.spec import Spec
 from ..v1.genome_pb2 import Genome
 
 MessageT = TypeVar("MessageT", bound=Message)
+_SCALARS: Any = (float, int, str)
 
 
 def write_spec(spec: Spec, message: MessageT) -> MessageT:
@@ -93,13 +93,16 @@ def _write(spec: Spec, message: Any) -> None:
             _write(spec, getattr(message, spec.kind))
         return
     for field in message.DESCRIPTOR.fields:
-        value = getattr(spec, field.name)
-        if isinstance(value, Spec):
-            _write(value, getattr(message, field.name))
+        if (value := getattr(spec, name := field.name)) is None:
+            continue
+        if isinstance(value, _SCALARS):
+            setattr(message, name, enum_number(field.enum_type, value) if field.enum_type else value)
         elif isinstance(value, tuple):
-            _write_items(value, field, getattr(message, field.name))
-        elif value is not None:
-            setattr(message, field.name, enum_number(field.enum_type, value) if field.enum_type else value)
+            _write_items(value, field, getattr(message, name))
+        elif isinstance(value, dict):
+            getattr(message, name).MergeFrom(json_message(value).struct_value)
+        else:
+            _write(value, getattr(message, name))
 
 
 def _write_items(items: tuple[Any, ...], field: Any, repeated: Any) -> None:
@@ -116,20 +119,18 @@ def _write_items(items: tuple[Any, ...], field: Any, repeated: Any) -> None:
 
 
 def _read(field: Any, value: Any, path: str) -> Any:
-    if isinstance(value, MutableSequence):
-        return (
-            [_read(field, item, f"{path}.{at}") for at, item in enumerate(value)]
-            if field.message_type
-            else value[:]
-        )
+    if isinstance(value, _SCALARS):
+        if not (enum := field.enum_type):
+            return value
+        if value not in enum.values_by_number:
+            raise InputError(path, f"there is no value {value}; choose one of {enum.name}")
+        return enum_name(enum, value)
     if isinstance(value, Struct):
         return json_from(Value(struct_value=value), path)
     if isinstance(value, Genome):
         return list(value.genes)
     if isinstance(value, Message):
         return read_fields(value, f"{path}.")
-    if field.enum_type:
-        if value not in field.enum_type.values_by_number:
-            raise InputError(path, f"there is no value {value}; choose one of {field.enum_type.name}")
-        return enum_name(field.enum_type, value)
-    return value
+    if field.message_type:
+        return [_read(field, item, f"{path}.{at}") for at, item in enumerate(value)]
+    return value[:]

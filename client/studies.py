@@ -124,7 +124,7 @@ class StudyClient(Connection):
 
     def get_study(self, study_id: str) -> StudyRecord:
         """Return a stored study as it stands."""
-        return study_from(self._call(self._studies.GetStudy, pb.GetStudyRequest(study_id=study_id)).study)
+        return self._study(self._studies.GetStudy, pb.GetStudyRequest(study_id=study_id))
 
     def list_studies(self) -> Iterator[StudyRecord]:
         """Yield every stored study, newest first."""
@@ -132,27 +132,18 @@ class StudyClient(Connection):
 
     def cancel_study(self, study_id: str) -> StudyRecord:
         """Stop a stored study, and keep its rows. Harmless if it has ended."""
-        return study_from(
-            self._call(self._studies.CancelStudy, pb.CancelStudyRequest(study_id=study_id)).study
-        )
+        return self._study(self._studies.CancelStudy, pb.CancelStudyRequest(study_id=study_id))
 
     def resume_study(self, study_id: str) -> StudyRecord:
         """Run the rest of a cancelled or failed study. Harmless for any other."""
-        return study_from(
-            self._call(self._studies.ResumeStudy, pb.ResumeStudyRequest(study_id=study_id)).study
-        )
+        return self._study(self._studies.ResumeStudy, pb.ResumeStudyRequest(study_id=study_id))
 
     def delete_study(self, study_id: str) -> None:
         """Stop a stored study, and remove it for good."""
         self._call(self._studies.DeleteStudy, pb.DeleteStudyRequest(study_id=study_id))
 
-    def _listed(self, method: Any, request: Any, field: str) -> Iterator[Any]:
-        while True:
-            page = self._call(method, request)
-            yield from getattr(page, field)
-            if not page.next_page_token:
-                return
-            request.page_token = page.next_page_token
+    def _study(self, method: Any, request: Any) -> StudyRecord:
+        return study_from(self._call(method, request).study)
 
 
 def _request_id(spec: StudySpec, output: Path) -> str:

@@ -11,7 +11,7 @@ from ..v1 import optimizer_service_pb2_grpc, study_service_pb2_grpc
 from .admission import Admission
 from .metrics import Metrics
 from .scheduler import Scheduler
-from .service import OptimizerService
+from .search_service import OptimizerService
 from .settings import ServerSettings
 from .streams import Streams
 from .study_service import StudyService

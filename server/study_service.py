@@ -1,6 +1,7 @@
 """The handlers of `evowalk.v1.StudyService`. The `.proto` file says what each one promises."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 from grpc import ServicerContext as Context
@@ -20,12 +21,12 @@ from .supervisor import Supervisor
 _QUIET_SECONDS = 0.5
 
 
+@dataclass
 class StudyService(StudyServiceServicer):
     """Thin handlers. They raise our errors, which the `Gate` turns into statuses."""
 
-    def __init__(self, store: Store, supervisor: Supervisor) -> None:
-        self._store = store
-        self._supervisor = supervisor
+    _store: Store
+    _supervisor: Supervisor
 
     def CreateStudy(self, request: pb.CreateStudyRequest, context: Context) -> pb.CreateStudyResponse:
         if request.spec.ByteSize() > MAX_SPEC_BYTES:

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from functools import partial
 from time import monotonic
 from typing import Any, Protocol
 
@@ -13,6 +14,7 @@ from ..core.errors import CancelledError, EvowalkError
 from ..core.registry import blamed
 from ..searches.store import DamagedError, Failure, Job, JobStateError, NotFoundError, Store
 from ..searches.store.store import JobT
+from ..searches.store.waiting import patiently
 from .logs import log
 from .metrics import Metrics
 from .scheduler import Scheduler, Share
@@ -22,21 +24,22 @@ _RELEASE_SECONDS = 0.5
 _RETRY_SECONDS = 0.5
 
 
-class Attempt(ExitStack):
+class Attempt:
     """A job's time at work in this process, and what it holds until that ends.
 
     Attributes:
         shares: Its places on the cores; at least one.
+        held: Gives them up.
     """
 
     job: Any
     thread: threading.Thread
 
     def __init__(self, store: Store, scheduler: Scheduler, *, promised: bool = False) -> None:
-        super().__init__()
+        self.held = ExitStack()
         self.stopped = threading.Event()
         self.scheduler = scheduler
-        self.shares: list[Share] = [self.enter_context(scheduler.admit(promised=promised))]
+        self.shares: list[Share] = [self.held.enter_context(scheduler.admit(promised=promised))]
         self._store = store
 
     def stop(self) -> None:
@@ -45,22 +48,16 @@ class Attempt(ExitStack):
         for share in self.shares:
             share.cancel()
 
-    def wait(self, cause: Exception) -> None:
+    def wait(self, cause: Exception, waits: int) -> None:
         """Show why the job cannot go on, and return when it is time to try again."""
-        if not self._store.running(self.job).waiting_for:
-            _log(self.job, "waiting", logging.WARNING, reason=str(cause))
-        self._store.note(self.job, waiting_for=str(cause))
+        if self._store.running(self.job).waiting_for != str(cause):
+            _note_waiting(self._store, self.job, cause, logging.DEBUG if waits else logging.WARNING)
         if self.stopped.wait(_RETRY_SECONDS):
             raise CancelledError
 
     def reserve(self, size: int) -> None:
         """Wait until the first share has this much memory set aside."""
-        while True:
-            try:
-                self.shares[0].reserve(size)
-                break
-            except BusyError as error:
-                self.wait(error)
+        patiently(partial(self.shares[0].reserve, size), self.wait, BusyError)
         self._store.note(self.job, waiting_for="")
 
 
@@ -98,8 +95,8 @@ class Supervisor:
         if job := self._store.find(kind, request_id, spec):
             return job
         work.allow(spec)
-        with ExitStack() as unless_launched:
-            attempt = unless_launched.enter_context(Attempt(self._store, self._scheduler))
+        self._store.keep_ballast()
+        with (attempt := Attempt(self._store, self._scheduler)).held:
             draft = replace(work.accept(seeded, attempt.shares[0]), request_id=request_id)
             with self._lock:
                 if not (job := self._store.find(kind, request_id, spec)):
@@ -107,7 +104,6 @@ class Supervisor:
                     _log(job, "created")
                     if not job.external:
                         self._launch(job, attempt)
-                        unless_launched.pop_all()
         return job
 
     def resume(self, job: JobT) -> JobT:
@@ -117,8 +113,7 @@ class Supervisor:
         work = self._works[type(job)]
         spec: Any = self._store.spec(job, work.spec)
         work.allow(spec)
-        with ExitStack() as unless_launched:
-            attempt = unless_launched.enter_context(Attempt(self._store, self._scheduler))
+        with (attempt := Attempt(self._store, self._scheduler)).held:
             if job.external:  # This only restores it, so the caller learns at once if that fails.
                 attempt.job = job
                 work.run(spec, attempt)
@@ -127,11 +122,11 @@ class Supervisor:
                     _log(job := self._store.resume(job), "resumed", done=job.done)
                     if not job.external:
                         self._launch(job, attempt)
-                        unless_launched.pop_all()
         return self._store.get(job.id, type(job))
 
     def resume_all(self) -> None:
         """Go on with each job that a stop or a crash interrupted, oldest first."""
+        self._store.keep_ballast()
         for job in reversed([job for job in self._store.jobs(Job) if not job.ended]):
             work = self._works[type(job)]
             try:
@@ -139,8 +134,7 @@ class Supervisor:
             except DamagedError as error:
                 self._fail(job, error)
             except EvowalkError as error:  # It waits for a start with other settings, or other code.
-                _log(job, "waiting", logging.WARNING, reason=str(error))
-                self._store.note(job, waiting_for=str(error))
+                _note_waiting(self._store, job, error, logging.WARNING)
             else:
                 if job.in_doubt or not job.external:
                     _log(job, "resumed", done=job.done)
@@ -174,6 +168,7 @@ class Supervisor:
 
     def _launch(self, job: Job, attempt: Attempt) -> None:
         attempt.job, earlier = job, self._attempts.get(job.id)
+        attempt.held = attempt.held.pop_all()  # From here on its thread holds them.
         # A daemon, so that a job that is compiling cannot delay the exit.
         attempt.thread = threading.Thread(target=self._run, args=(attempt, earlier), name=job.id, daemon=True)
         attempt.thread.start()
@@ -181,7 +176,7 @@ class Supervisor:
 
     def _run(self, attempt: Attempt, earlier: Attempt | None) -> None:
         job, work = attempt.job, self._works[type(attempt.job)]
-        with suppress(NotFoundError), attempt:
+        with suppress(NotFoundError), attempt.held:
             if earlier:
                 earlier.thread.join()
             try:
@@ -210,6 +205,11 @@ def _release(attempt: Attempt | None) -> None:
     if attempt:
         attempt.stop()
         attempt.thread.join(_RELEASE_SECONDS)
+
+
+def _note_waiting(store: Store, job: Job, cause: Exception, level: int) -> None:
+    _log(job, "waiting", level, reason=str(cause))
+    store.note(job, waiting_for=str(cause))
 
 
 def _log(job: Job, event: str, level: int = logging.INFO, **fields: Any) -> None:

@@ -50,8 +50,12 @@ class Watchers:
         spec = self._store.spec(search, SearchSpec)
         yield _encoded([SearchEvent(started=spec_message(spec))])
         pieces = self._large_pieces if spec.record_population or spec.record_lineage else self._pieces
+        was_waiting = False
         while alive():
             search = self._store.wait(search, start, _POLL_SECONDS)
+            if search.waiting_for and not was_waiting:
+                yield _encoded([])  # Tells the caller to ask why.
+            was_waiting = bool(search.waiting_for)
             if start < search.done:
                 start = yield from self._catch_up(search, start, pieces)
                 time.sleep(_POLL_SECONDS if start < search.done else self._audience() / _MESSAGES_A_SECOND)

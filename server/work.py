@@ -8,11 +8,12 @@ from ..client.errors import BusyError
 from ..core.errors import CancelledError
 from ..searches.spec import SearchSpec
 from ..searches.store import SearchRecord, Store, StudyRecord
-from ..searches.store.runner import advance, patiently, restore
+from ..searches.store.runner import advance, restore
+from ..searches.store.waiting import patiently
 from ..searches.studies.backlog import Backlog
 from ..searches.studies.batch import RowSearch, run_batch
 from ..searches.studies.cluster import run_on_cluster
-from ..searches.studies.local import run_on
+from ..searches.studies.local import POLL_SECONDS, run_on
 from ..searches.studies.results import Pace
 from ..searches.studies.spec import StudySpec
 from ..searches.studies.stored import add_rows, stored_rows
@@ -51,9 +52,9 @@ class SearchWork:
         if not (share.reserved or attempt.job.external):
             attempt.reserve(_largest([spec], share))
 
-        def wait(cause: Exception) -> None:
+        def wait(cause: Exception, waits: int) -> None:
             with share.resting():
-                attempt.wait(cause)
+                attempt.wait(cause, waits)
 
         with share.working(), closing((loop := spec.start(share.workers)).problem):
             search = restore(self.store, self.store.get(attempt.job.id, SearchRecord), loop, wait)
@@ -96,9 +97,8 @@ class StudyWork:
         # The more cores the better, but one is enough.
         with suppress(BusyError):
             while not cluster and len(attempt.shares) < min(attempt.scheduler.cores, len(missing)):
-                attempt.shares.append(
-                    attempt.enter_context(attempt.scheduler.admit(size=first.reserved - waiting))
-                )
+                share = attempt.scheduler.admit(size=first.reserved - waiting)
+                attempt.shares.append(attempt.held.enter_context(share))
         backlog, pace = Backlog(spec, missing), Pace(study.done, spec.size)
         runners = [_Turns(share, self.store, attempt) for share in attempt.shares]
         with closing(run_on_cluster(cluster, backlog) if cluster else run_on(runners, backlog)) as batches:
@@ -125,10 +125,9 @@ class _Turns:
 
     def prepare(self) -> None:
         # Rows that cannot be stored would only pile up.
-        while self.store.get(self.attempt.job.id, StudyRecord).waiting_for and not self.attempt.stopped.wait(
-            0.2
-        ):
-            pass
+        while self.store.get(self.attempt.job.id, StudyRecord).waiting_for:
+            if self.attempt.stopped.wait(POLL_SECONDS):
+                return
 
     def run(self, batch: list[RowSearch]) -> list[RowSearch]:
         with self.share.working():

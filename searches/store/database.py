@@ -91,7 +91,7 @@ class Database:
         self._purpose = purpose
         self._lock = threading.RLock()
         with explaining(path):
-            self._connection = connect(path)
+            self._connection = locked(path)
             try:
                 self._open()
                 self._connection.executescript(
@@ -144,12 +144,14 @@ class Database:
 
     def shrink(self) -> None:
         """Hand free pages back to the file system, in steps short enough to let other calls in."""
+        left, step = self._query("PRAGMA freelist_count")[0], 16
         # Free pages are reused anyway, so nothing is lost if there is no room to move them.
         with suppress(StoreFullError), explaining(self.path):
-            for _ in range(0, self._query("PRAGMA freelist_count")[0], _SHRINK_PAGES):
+            while left > 0:  # On a full disk, each step makes the room for a longer one.
                 with self._lock:
-                    self._connection.executescript(f"PRAGMA incremental_vacuum({_SHRINK_PAGES})")
-            self._query("PRAGMA wal_checkpoint(TRUNCATE)")
+                    self._connection.executescript(f"PRAGMA incremental_vacuum({step})")
+                self._query("PRAGMA wal_checkpoint(TRUNCATE)")
+                left, step = left - step, min(2 * step, _SHRINK_PAGES)
 
     def _measure(self) -> None:
         pages = self._query("PRAGMA page_count")[0] - self._query("PRAGMA freelist_count")[0]
@@ -243,7 +245,7 @@ class Database:
     def _rebuild(self, entries: Iterable[Entry]) -> None:
         """Write a new file, which takes the place of the old one only when it is whole."""
         with replacing(self.path) as scratch:
-            with closing(connect(scratch)) as new:
+            with closing(locked(scratch)) as new:
                 new.execute("PRAGMA journal_mode = OFF")
                 self._create(new, chain(entries, [Entry(Part.UNMENDED, 0, 0, b"")]))
             if not self._damaged:  # This raises if SQLite's log cannot be moved into the file.
@@ -256,12 +258,12 @@ class Database:
                 )
                 with suppress(FileNotFoundError):  # SQLite would apply it to the new file.
                     Path(f"{self.path}-wal").replace(f"{kept}-wal")
-        self._connection = connect(self.path)
+        self._connection = locked(self.path)
         if not self._is_whole():
             raise _damaged(self.path, "the disk does not keep what is written")
 
 
-def connect(path: Path) -> sqlite3.Connection:
+def locked(path: Path) -> sqlite3.Connection:
     """Open a file. The lock that SQLite then takes lasts until this process lets go, or dies."""
     connection = sqlite3.connect(path, timeout=0, check_same_thread=False)
     connection.execute("PRAGMA locking_mode = EXCLUSIVE")

@@ -18,8 +18,9 @@ from .codec import decode, encode
 from .database import Part
 from .errors import ConflictError, JobStateError
 from .record import SearchRecord
-from .runner import commit, refuse, restore
+from .runner import commit, restore
 from .store import Store
+from .waiting import never_wait
 
 
 class Batch(NamedTuple):
@@ -62,7 +63,7 @@ def tell(store: Store, search: SearchRecord, number: int, answer: Any, workers: 
         if number == search.steps:
             scores = as_scores(answer, len(loop.ask()))
             told = encode({"digest": digest, "scores": scores})
-            return commit(store, search, loop, list(filter(None, [loop.tell(scores)])), refuse, told)
+            return commit(store, search, loop, list(filter(None, [loop.tell(scores)])), never_wait, told)
     except JobStateError:
         # The first telling may have ended the search, or overtaken this one.
         if not (search.external and 0 <= number < store.get(search.id, SearchRecord).steps):

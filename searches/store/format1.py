@@ -10,7 +10,7 @@ import numpy as np
 from . import blocks
 from .codec import decode, encode
 from .database import MAX_JOB, MAX_POSITION, Entry, Part, TableReader
-from .record import job_from, pack_job
+from .record import job_of_data, pack_job
 
 # A checkpoint is checked against a rerun if that takes less than this, or if it has a stretch of zeros.
 _RERUN_SECONDS = 60
@@ -30,7 +30,7 @@ def upgraded(read_table: TableReader) -> Iterator[Entry]:
 
     def stands(number: int, state: str, kind: str, message: str, **more: Any) -> None:
         more |= {"state": state, "failure": kind and (kind, _text(message))}
-        job_from("study" if "total" in jobs[number] else "search", jobs[number] | more)
+        job_of_data(jobs[number] | more)
         jobs[number] |= more
 
     def search(number: int, job_id: str, request_id: str, spec: str, external: int, created: float) -> None:
@@ -94,7 +94,7 @@ def upgraded(read_table: TableReader) -> Iterator[Entry]:
     list(read_table("studies", study))
     yield from read_table("study_rows", row)
     for number, data in jobs.items():
-        job = job_from("study" if "total" in data else "search", data)
+        job = job_of_data(data)
         yield Entry(Part.RECORD, number, job.steps, pack_job(job))
         yield Entry(Part.SPEC, number, 0, pack_job(job, spec=specs[number]))
 

@@ -1,7 +1,6 @@
 """A search in this process that can be interrupted and resumed."""
 
 import logging
-import time
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -10,13 +9,12 @@ from ...core.workers import Workers
 from ...optimizers.loop import Loop
 from ..spec import SearchSpec
 from ..stream import Source, Stream
-from .errors import DamagedError, StoreFullError
+from .errors import DamagedError
 from .record import SearchRecord
 from .runner import advance, read, restore, this_platform
 from .store import FILE_NAME, Store, first_difference
+from .waiting import wait_a_while
 
-# After this long without room on the disk the search stops, to be resumed later.
-WAIT_SECONDS = 30
 # A folder holds one checkpointed search, under this request id.
 _REQUEST_ID = "checkpoint"
 
@@ -69,28 +67,17 @@ def _resumable(store: Store, search: SearchRecord, asked: SearchSpec | None) -> 
 
 
 def _generations(store: Store, search: SearchRecord, loop: Loop, held: ExitStack) -> Source:
-    waits: dict[int, int] = {}
-
-    def wait(error: Exception) -> None:
-        steps = store.get(search.id, SearchRecord).steps
-        waits[steps] = waits.get(steps, 0) + 1
-        if waits[steps] > WAIT_SECONDS:
-            raise StoreFullError(f"{error}. The same command then goes on")
-        if waits[steps] == 1:
-            _log.warning("Waiting up to %d s, as %s.", WAIT_SECONDS, error)
-        time.sleep(1)
-
     with held:
         yield None  # type: ignore[misc]
         if not (search := store.resume(search)).ended:
-            search = restore(store, search, loop, wait)
+            search = restore(store, search, loop, wait_a_while)
         index = 0
         while index < search.done:
             if not (stored := read(store, search, index)):
                 raise DamagedError(f"generation {index} was lost to damage; start anew in another folder")
             index += len(stored)
             yield from stored
-        for committed in advance(store, search, loop, wait):
+        for committed in advance(store, search, loop, wait_a_while):
             yield from committed
         summary = store.get(search.id, SearchRecord).summary
         assert summary is not None

@@ -3,7 +3,6 @@
 import logging
 from dataclasses import replace
 
-from ...core.generation import StopReason
 from . import blocks
 from .codec import decode
 from .database import Database, Entry, Part
@@ -47,8 +46,7 @@ def _search(database: Database, search: SearchRecord) -> SearchRecord:
         done, steps = max(done, decode(checkpoint.data)["done"]), checkpoint.position
     if (done, steps) != (search.done, search.steps):  # Its record was lost, or is an earlier one.
         search = replace(search, done=done, steps=max(steps, 1), summary=None, latest=None, in_doubt=True)
-    has_finished = search.summary and search.summary.stop_reason is not StopReason.CANCELLED
-    lacks_checkpoint = search.steps and not (checkpoint or search.ended or has_finished)
+    lacks_checkpoint = search.steps and not (checkpoint or search.ended or search.reached_its_end)
     return replace(search, in_doubt=True) if stored < done or lacks_checkpoint else search
 
 

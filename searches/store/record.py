@@ -113,6 +113,11 @@ class SearchRecord(Job):
         """The number of generations stored."""
         return self.done
 
+    @property
+    def reached_its_end(self) -> bool:
+        """Whether its stop rule has ended it, even if it now runs again to make what was damaged."""
+        return self.summary is not None and self.summary.stop_reason is not StopReason.CANCELLED
+
 
 @dataclass(frozen=True, kw_only=True)
 class StudyRecord(Job):
@@ -143,10 +148,10 @@ def pack_job(job: Job, **more: Any) -> bytes:
 def unpack_job(packed: bytes) -> Job:
     """The inverse of `pack_job`."""
     data = decode(packed)
-    return job_from(data["kind"], data["job"])
+    return job_of_data(data["job"])
 
 
-def job_from(kind: str, data: dict[str, Any]) -> Job:
+def job_of_data(data: dict[str, Any]) -> Job:
     """Return the job that plain data describes."""
     data["state"] = SearchState(data["state"])
     if failure := data.get("failure"):
@@ -155,4 +160,4 @@ def job_from(kind: str, data: dict[str, Any]) -> Job:
         data["summary"] = Summary(**summary | {"stop_reason": StopReason(summary["stop_reason"])})
     if latest := data.get("latest"):
         data["latest"] = Generation(**latest)
-    return (SearchRecord if kind == SearchRecord.kind else StudyRecord)(**data)
+    return (StudyRecord if "total" in data else SearchRecord)(**data)

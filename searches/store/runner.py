@@ -3,15 +3,15 @@
 import logging
 import platform
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from importlib.metadata import version
 from itertools import islice
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 from ...core.errors import InputError
-from ...core.generation import Generation, StopReason
+from ...core.generation import Generation
 from ...core.lazy import deferred
 from ...optimizers.loop import Loop
 from . import blocks
@@ -20,10 +20,7 @@ from .database import Entry, Part
 from .errors import DamagedError, JobStateError, StoreFullError
 from .record import SearchRecord, SearchState
 from .store import Store
-
-ResultT = TypeVar("ResultT")
-# Is told why there is no room. It returns when it is time to try again, or raises.
-Wait: TypeAlias = Callable[[Exception], None]
+from .waiting import Wait, never_wait, patiently
 
 COMMIT_SECONDS = 0.05
 # Commits of a large state are spaced further apart, so that they take about this share of the time.
@@ -45,21 +42,7 @@ def read(store: Store, search: SearchRecord, start: int) -> list[Generation]:
     return blocks.unpack(entry.data)[start - entry.position :] if entry else []
 
 
-def patiently(attempt: Callable[[], ResultT], wait: Wait) -> ResultT:
-    """Repeat a write until there is room for it."""
-    while True:
-        try:
-            return attempt()
-        except StoreFullError as error:
-            wait(error)
-
-
-def refuse(error: Exception) -> None:
-    """The `Wait` of a caller that does not wait."""
-    raise error
-
-
-def restore(store: Store, search: SearchRecord, loop: Loop, wait: Wait = refuse) -> SearchRecord:
+def restore(store: Store, search: SearchRecord, loop: Loop, wait: Wait = never_wait) -> SearchRecord:
     """Bring a new loop to where a search stands, and return the search. What it lost is made again first.
 
     Raises:
@@ -70,7 +53,7 @@ def restore(store: Store, search: SearchRecord, loop: Loop, wait: Wait = refuse)
         raise JobStateError(f"search {search.id} was advanced by another caller")
     state = decode(entry.data)["state"] if entry and entry.position == search.steps else None
     if search.in_doubt or (search.steps and not state):
-        finished = search.summary and search.summary.stop_reason is not StopReason.CANCELLED
+        finished = search.reached_its_end
         changes: dict[str, Any] = {"state": SearchState.FINISHED} if finished else {}
         remade: list[Entry] = []
         try:

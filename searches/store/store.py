@@ -7,10 +7,11 @@ import secrets
 import shutil
 import threading
 import time
+from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
-from functools import lru_cache
+from functools import partial
 from pathlib import Path
 from reprlib import repr as short_repr
 from typing import Any, Self, TypeVar
@@ -18,11 +19,12 @@ from typing import Any, Self, TypeVar
 from ...core.errors import InputError
 from ..spec import SearchSpec
 from .codec import decode
-from .database import MAX_JOB, Database, Entry, Part, Purpose, connect, explaining
+from .database import MAX_JOB, Database, Entry, Part, Purpose, explaining, locked
 from .errors import ConflictError, DamagedError, JobStateError, NotFoundError, StoreError, StoreFullError
 from .format1 import upgraded
 from .mending import mend
 from .record import Failure, Job, SearchState, pack_job, unpack_job
+from .waiting import patiently
 
 JobT = TypeVar("JobT", bound=Job)
 SpecT = TypeVar("SpecT")
@@ -31,6 +33,8 @@ FILE_NAME = "searches.sqlite"
 MAX_REQUEST_ID_LENGTH = 256
 # Left free on the disk, so that a job can still be cancelled or deleted.
 SPARE_BYTES = 8 * 2**20
+# Another program may take those too. This file is then given up for the room.
+_BALLAST_NAME, _BALLAST_BYTES = "searches.spare", 2**18
 # Under a quota, a job leaves this share of its own size free. So the largest waits first, and others go on.
 LEFT_FOR_OTHERS = 0.25
 _LOCK_NAME = "searches.lock"
@@ -56,14 +60,19 @@ class Store:
         # Held from reading a record until its successor is published.
         self._changing = threading.RLock()
         self._outdated: dict[str, threading.Event] = {}
-        self._parsed: Any = lru_cache(_CACHED_SPECS)(self._parse)
+        self._specs: OrderedDict[str, Any] = OrderedDict()
+        self._ballast = folder / _BALLAST_NAME
         with explaining(folder), ExitStack() as opened:
-            if (path := folder / FILE_NAME).is_file() and not path.stat().st_size:
-                logging.getLogger("evowalk").warning("%s is empty, so whatever it held is lost.", path)
+            path = folder / FILE_NAME
+            was_empty = path.is_file() and not path.stat().st_size
             _make_private(folder)
             # Unlike the lock on the data, this one lasts while that file is being replaced.
-            lock = opened.enter_context(closing(connect(folder / _LOCK_NAME)))
+            lock = opened.enter_context(closing(locked(folder / _LOCK_NAME)))
             lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
+            if was_empty:
+                logging.getLogger("evowalk").warning("%s is empty, so whatever it held is lost.", path)
+            # A file that a full disk kept empty would look like such a loss.
+            opened.callback(_remove_if_empty, path)
             self.database = opened.enter_context(closing(Database(path, _DATA)))
             if self.database.last(Part.UNMENDED, 0):
                 mend(self.database)
@@ -92,6 +101,7 @@ class Store:
             self._check_room(job, copies, [])
             job = self._save(job, copies)
             self._last_number = number
+            self._remember(job, spec.accepted() if isinstance(spec, SearchSpec) else spec)
             if job.request_id:
                 self._requests[job.kind, job.request_id] = job.id
             return job
@@ -132,7 +142,7 @@ class Store:
 
     def spec(self, job: Job, spec_type: type[SpecT]) -> SpecT:
         """Return a job's spec, with its seed, or raise `DamagedError`."""
-        return self._parsed(job.id, spec_type)
+        return self._specs.get(job.id) or self._remember(job, self._parse(job, spec_type))
 
     def wait(self, job: JobT, done: int, timeout: float) -> JobT:
         """Return a job once it has more than `done` generations or rows, or has ended, or the time is up."""
@@ -191,18 +201,32 @@ class Store:
         """Remove a job with all its data."""
         with self._changing:
             self.get(job.id, type(job))
-            self.database.write([], [(job.number, part) for part in Part])
+            whole = [(job.number, part) for part in Part]
+            patiently(partial(self.database.write, [], whole), self._drop_ballast)
             del self._jobs[job.id]
             self._requests.pop((job.kind, job.request_id), None)
             self._wake(job)
         self.database.shrink()
+
+    def keep_ballast(self) -> None:
+        """Set a little of the disk aside, if it has room, for the day that it has none."""
+        with suppress(OSError):
+            if not self._ballast.exists() and shutil.disk_usage(self._ballast.parent).free > SPARE_BYTES:
+                self._ballast.touch(0o600)
+                self._ballast.write_bytes(secrets.token_bytes(_BALLAST_BYTES))  # Zeros may be compressed.
+
+    def _drop_ballast(self, error: Exception, waits: int) -> None:
+        if waits:
+            raise error
+        self._ballast.unlink(missing_ok=True)
 
     def _turn(self, job: JobT, state: SearchState, failure: Failure | None = None) -> JobT:
         with self._changing:
             job = self.get(job.id, type(job))
             if not (job.resumable if state is SearchState.RUNNING else not job.ended):
                 return job
-            return self._save(replace(job, state=state, failure=failure, waiting_for=""))
+            job = replace(job, state=state, failure=failure, waiting_for="")
+            return patiently(partial(self._save, job), self._drop_ballast)
 
     def _save(
         self, job: JobT, entries: Sequence[Entry] = (), drop: Sequence[Part] = (), *, flush: bool = True
@@ -234,8 +258,14 @@ class Store:
             if shutil.disk_usage(self.database.path.parent).free < SPARE_BYTES + 2 * added:
                 raise StoreFullError("the disk is full; free some room, or delete searches or studies")
 
-    def _parse(self, job_id: str, spec_type: Any) -> Any:
-        job = self.get(job_id, Job)
+    def _remember(self, job: Job, spec: Any) -> Any:
+        self._specs[job.id] = spec
+        if len(self._specs) > _CACHED_SPECS:
+            self._specs.popitem(last=False)
+        return spec
+
+    def _parse(self, job: Job, spec_type: Any) -> Any:
+        self.get(job.id, Job)  # A deleted job is not a damaged one.
         try:
             if entry := self.database.last(Part.SPEC, job.number):
                 return spec_type.from_stored(json.loads(decode(entry.data)["spec"]))
@@ -263,6 +293,12 @@ def _differing(stored: dict[str, Any], asked: dict[str, Any]) -> str | None:
 
 def _text(spec: Any) -> str:
     return spec.model_dump_json() if isinstance(spec, SearchSpec) else spec.to_json()
+
+
+def _remove_if_empty(path: Path) -> None:
+    with suppress(OSError):
+        if not path.stat().st_size:
+            path.unlink()
 
 
 def _make_private(folder: Path) -> None:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any, TypeAlias
@@ -69,10 +69,10 @@ def measures_of(row: Row) -> dict[str, float]:
     }
 
 
-def figures_of(row: Row) -> list[str]:
+def figures_of(row: Row) -> Sequence[str]:
     """Return the columns of a row's winner: those that its checksum lists or, without one, may be such."""
     if row.get(CHECKSUM):
-        return [unquote(name) for name in str(row[CHECKSUM]).split()[1:]]
+        return _unquoted(str(row[CHECKSUM]).strip().partition(" ")[2])
     return sorted(name for name in row.keys() - FIXED if not (is_grid_path(name) or row[name] is None))
 
 
@@ -90,7 +90,7 @@ def checksum(row: Row) -> str:
     values: Iterable[Any] = map(row.get, (*_SEALED, *figures))
     text = ",".join([f"{each + 0.0:.12g}" if type(each) in _NUMERIC else f"{each}" for each in values])
     crc = zlib.crc32(f"{row.get('seed')},{_in_one_order(row.get('spec'))},{text}".encode(errors="replace"))
-    return " ".join([f"crc:{crc:08x}", *map(quote, figures)])
+    return " ".join([f"crc:{crc:08x}", *map(_quoted, figures)])
 
 
 def row_seed(study_seed: Value, labels: Row, replicate: Value) -> int:
@@ -120,6 +120,15 @@ def _in_one_order(spec_text: Value) -> Value:
     return spec_text
 
 
+_quoted = lru_cache(maxsize=256)(quote)
+
+
+@lru_cache(maxsize=16)
+def _unquoted(names: str) -> tuple[str, ...]:
+    return tuple(map(unquote, names.split()))
+
+
+@lru_cache(maxsize=256)
 def _is_free(name: str) -> bool:
     return not (
         name in (*FIXED, "") or is_grid_path(name) or name.startswith((WINNER_PREFIX, _MEASURE_PREFIX))

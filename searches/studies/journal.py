@@ -7,6 +7,7 @@ from pathlib import Path
 from ...core.errors import InputError
 from ..store.database import Database, Entry, Part, Purpose, TableReader
 from ..store.errors import InUseError, StoreError
+from ..store.waiting import patiently, wait_a_while
 from .columns import Row
 
 _STUDY = 1
@@ -43,7 +44,8 @@ class Journal:
     def add(self, rows: Iterable[Row]) -> None:
         """Store rows on the disk, all or none."""
         last = self._database.last(Part.ITEMS, _STUDY)
-        self._database.write(_entries(rows, last.position + 1 if last else 0))
+        entries = list(_entries(rows, last.position + 1 if last else 0))
+        patiently(lambda: self._database.write(entries), wait_a_while)
 
     def clear(self) -> None:
         """Forget every row."""

@@ -3,6 +3,7 @@
 import json
 import logging
 from collections.abc import Iterable
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -32,24 +33,18 @@ class StudyTable:
 
     def __init__(self, rows: Iterable[Row], grid_columns: Iterable[str] = ()) -> None:
         self.rows = list(rows)
-        present = dict.fromkeys(name for row in self.rows for name in row)
-        listed = {name for row in self.rows if row.get(CHECKSUM) for name in figures_of(row)}
+        present = dict.fromkeys(chain.from_iterable(self.rows))
+        listed = set[str]().union(*{tuple(figures_of(row)) for row in self.rows if row.get(CHECKSUM)})
         winner = sorted(name for name in present if name.startswith(WINNER_PREFIX))
         measures = sorted(listed.difference(winner) & present.keys())
         self.grid_columns = tuple(grid_columns)
-        own = (
-            *LEADING,
-            *self.grid_columns,
-            *RESULTS,
-            *winner,
-            *measures,
-            *TRAILING,
-            *{CHECKSUM} & present.keys(),
-        )
+        own = (*LEADING, *self.grid_columns, *RESULTS, *winner, *measures, *TRAILING)
+        own += (CHECKSUM,) if CHECKSUM in present else ()
         self.columns = (*own, *(name for name in present if name not in own))
+        blank: Row = dict.fromkeys(self.columns)
         # One at a time, so that a large table is never held twice.
         for position, row in enumerate(self.rows):
-            self.rows[position] = typed_as({name: row.get(name) for name in self.columns}, typed_of(row))
+            self.rows[position] = typed_as(blank | row, typed_of(row))
 
     def __len__(self) -> int:
         return len(self.rows)

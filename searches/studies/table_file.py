@@ -138,7 +138,11 @@ def _by_key(header: list[str]) -> dict[_Key, str]:
 
 def _read_row(headings: dict[_Key, str], grid: list[str], ours: set[_Key], line: list[str]) -> Row | None:
     texts = dict(zip(headings, line + [""] * (len(headings) - len(line)), strict=True))
-    row = {key: _decode(text) for key, text in texts.items() if isinstance(key, str)}
+    row: dict[Any, Value] = dict(zip(headings, map(_decode, texts.values()), strict=True))
+    others = [key for key in headings if key not in ours]
+    for key in others:
+        if isinstance(key, int):
+            del row[key]
     for name in [name for name in _NUMBERS if type(row[name]) in (str, float)]:
         if isinstance(row[name], str):
             return None
@@ -159,7 +163,7 @@ def _read_row(headings: dict[_Key, str], grid: list[str], ours: set[_Key], line:
             row["seed"], is_altered = seed, True
 
     # Other rows' measures count as added too, which does no harm.
-    added = {key: text for key, text in texts.items() if key not in ours and key not in figures}
+    added = {key: texts[key] for key in others if key not in figures}
     return typed_as(row, Typed(headings, added, is_altered))
 
 
@@ -176,19 +180,20 @@ def rounds_to(seed: int, shown: Value) -> bool:
 
 
 def _texts(row: dict[Any, Value], keys: Iterable[_Key]) -> list[str]:
-    added = typed_of(row).added.items()
+    if not (added := typed_of(row).added.items()):
+        return list(map(_encode, map(row.get, keys)))
     texts = {key: text for key, text in added if key not in row or row[key] == _decode(text)}
     return [texts[key] if key in texts else _encode(row.get(key)) for key in keys]
 
 
 def _encode(value: Value) -> str:
     """Mark text with an apostrophe if a spreadsheet would run it, or a reader would take it for a number."""
+    if value is None:
+        return ""
     if isinstance(value, str):
         is_plain = not value.startswith(_FORMULA_STARTS) and _decode(value) == value == value.strip()
         return value if is_plain else "'" + value
-    if isinstance(value, bool):
-        return str(value).upper()
-    return "" if value is None else repr(value)
+    return str(value).upper() if isinstance(value, bool) else repr(value)
 
 
 @lru_cache(maxsize=256)  # Most values repeat from row to row.

@@ -3,7 +3,7 @@ import sqlite3
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing, contextmanager
 
 import numpy as np
 import pytest
@@ -19,10 +19,11 @@ from evowalk.envs.objective import objective
 from evowalk.searches import store as stores
 from evowalk.searches.run import local_stream
 from evowalk.searches.spec import SearchSpec
-from evowalk.searches.store import SearchRecord, SearchState, Store, ask, blocks, local, runner, tell
+from evowalk.searches.store import SearchRecord, SearchState, Store, ask, blocks, runner, tell, waiting
 from evowalk.searches.store.codec import decode, encode
 from evowalk.searches.store.local import checkpointed
 from evowalk.searches.store.store import FILE_NAME
+from evowalk.searches.studies.journal import Journal
 
 BOUNDS = {"lower": [-1] * 3, "upper": [1] * 3}
 
@@ -221,17 +222,60 @@ def test_the_last_room_on_a_disk_is_kept_for_ending_and_deleting(store, monkeypa
     assert not list(store.jobs(SearchRecord))
 
 
+@pytest.mark.parametrize("end", [Store.cancel, Store.delete])
+def test_a_job_can_be_ended_on_a_disk_that_another_program_has_filled(store, tmp_path, monkeypatch, end):
+    search, write = create(store, spec_of()), store.database.write
+    store.keep_ballast()
+    files = len(list(tmp_path.iterdir()))
+
+    def write_once_a_file_is_gone(*arguments, **options):
+        if len(list(tmp_path.iterdir())) == files:
+            raise stores.StoreFullError
+        write(*arguments, **options)
+
+    monkeypatch.setattr(store.database, "write", write_once_a_file_is_gone)
+    end(store, search)
+    assert all(job.ended for job in store.jobs(SearchRecord))
+
+
+@contextmanager
+def no_room_past(size):
+    resource = pytest.importorskip("resource")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
+def test_a_folder_that_never_had_room_reports_no_loss(tmp_path, caplog):
+    with pytest.raises(stores.StoreFullError), no_room_past(0):
+        Store(tmp_path)
+    Store(tmp_path).close()
+    assert not caplog.text
+
+
+def test_a_journal_waits_for_a_disk_that_refuses_writes(tmp_path, monkeypatch):
+    rows = [{"row": number, "spec": "x" * 2**20} for number in range(5)]
+    with closing(Journal(tmp_path / "table.csv")) as journal, ExitStack() as full:
+        full.enter_context(no_room_past(2**22))
+        monkeypatch.setattr(waiting.time, "sleep", lambda seconds: full.close())
+        journal.add(rows)
+        assert journal.rows() == rows
+
+
 REFUSED_WRITES = """
 import resource, sys
 from pathlib import Path
 from evowalk.core.workers import Workers
-from evowalk.searches.store import local
+from evowalk.searches.store import local, waiting
 
 def make_room(seconds):
     print("waited")
     resource.setrlimit(resource.RLIMIT_FSIZE, (-1, -1))
 
-local.time.sleep = make_room
+waiting.time.sleep = make_room
 with local.checkpointed(None, Path(sys.argv[1]), Workers(1)) as stream:
     next(stream)
     resource.setrlimit(resource.RLIMIT_FSIZE, (2**19, -1))
@@ -253,7 +297,7 @@ def test_a_checkpointed_search_gives_up_on_a_disk_that_stays_full_and_loses_noth
         next(stream)
         full = shutil.disk_usage(tmp_path)._replace(free=0)
         patch.setattr(shutil, "disk_usage", lambda path: full)
-        patch.setattr(local, "WAIT_SECONDS", 0)
+        patch.setattr(waiting, "WAIT_SECONDS", 0)
         with pytest.raises(stores.StoreFullError, match="same command"):
             stream.result()
     assert checkpointed(spec, tmp_path, Workers(1)).result() == unbroken(spec)

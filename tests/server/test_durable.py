@@ -122,6 +122,19 @@ def test_a_search_and_a_study_wait_for_a_full_disk_and_go_on(connect, monkeypatc
     assert client.get(search_id).waiting_for == ""
 
 
+def test_a_watcher_is_told_that_its_search_waits(connect, caplog):
+    client = connect(quota_mb=1)
+    search_id = client.submit(**ENDLESS | {"record_population": True})
+    with ThreadPoolExecutor(1) as thread:
+        watched = thread.submit(client.result, search_id)
+        try:
+            wait_until(lambda: "The search waits: the storage quota" in caplog.text)
+        finally:
+            stored = client.cancel(search_id).generations
+    assert len(watched.result().history) == stored
+    assert caplog.text.count("The search waits") == 1
+
+
 def test_a_search_that_is_cancelled_and_resumed_again_and_again_equals_an_unbroken_one(client):
     search_id = client.submit(**ENDLESS)
     for _ in range(5):

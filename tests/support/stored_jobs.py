@@ -7,6 +7,7 @@ from evowalk.core.workers import Workers
 from evowalk.searches.result import Result
 from evowalk.searches.spec import SearchSpec
 from evowalk.searches.store import SearchRecord, runner
+from evowalk.searches.store.waiting import never_wait
 
 
 def create(store, spec):
@@ -19,7 +20,7 @@ def run_stored(store, search, workers=None):
     with closing(loop.problem), suppress(CancelledError):
         search = runner.restore(store, store.get(search.id, SearchRecord), loop)
         if not search.external:
-            list(runner.advance(store, search, loop, runner.refuse))
+            list(runner.advance(store, search, loop, never_wait))
     return store.get(search.id, SearchRecord)
 
 

@@ -162,7 +162,8 @@ def test_a_search_that_the_clock_stopped_is_rerun_to_the_same_generation():
 )
 def test_a_measure_of_any_name_has_a_column_of_its_own(table, tmp_path_factory, measures):
     path = tmp_path_factory.getbasetemp() / "measures.csv"
-    plain = {name: value for name, value in table.rows[0].items() if name != "checksum"}
+    left_out = ("checksum", *measures_of(table.rows[0]))
+    plain = {name: value for name, value in table.rows[0].items() if name not in left_out}
     StudyTable([sealed(plain | measure_columns(measures))], table.grid_columns).to_csv(path)
     [row] = StudyTable.from_csv(path).rows
     assert not typed_of(row).is_altered

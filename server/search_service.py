@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import closing, suppress
-from dataclasses import replace
+from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from grpc import ServicerContext as Context
@@ -15,11 +16,13 @@ from ..client.messages import (
     scores_from,
     scores_message,
     search_message,
+    spec_message,
 )
 from ..core.errors import InputError
 from ..searches.run import score
 from ..searches.spec import SearchSpec
 from ..searches.store import DamagedError, SearchRecord, Store, ask, tell
+from ..searches.store.database import Part
 from ..v1 import optimizer_service_pb2 as pb
 from ..v1 import specs_pb2
 from ..v1.optimizer_service_pb2_grpc import OptimizerServiceServicer
@@ -31,25 +34,23 @@ from .scheduler import Scheduler
 from .supervisor import Supervisor
 from .watch import Watchers
 
+# Clients list the same searches again and again, and most of that work is on their specs.
+_CACHED_SPECS, _SMALL_SPEC_BYTES = 4096, 8192
 
+
+@dataclass
 class OptimizerService(OptimizerServiceServicer):
     """Thin handlers. They raise our errors, which the `Gate` turns into statuses."""
 
-    def __init__(
-        self,
-        admission: Admission,
-        scheduler: Scheduler,
-        store: Store,
-        supervisor: Supervisor,
-        watchers: Watchers,
-        metrics: Metrics,
-    ) -> None:
-        self._admission = admission
-        self._scheduler = scheduler
-        self._store = store
-        self._supervisor = supervisor
-        self._watchers = watchers
-        self._metrics = metrics
+    _admission: Admission
+    _scheduler: Scheduler
+    _store: Store
+    _supervisor: Supervisor
+    _watchers: Watchers
+    _metrics: Metrics
+
+    def __post_init__(self) -> None:
+        self._small_spec = lru_cache(_CACHED_SPECS)(self._spec_message)
 
     def Run(self, request: pb.RunRequest, context: Context) -> Iterator[Any]:
         return self._run(request.spec, None, pb.RunResponse, context)
@@ -132,9 +133,15 @@ class OptimizerService(OptimizerServiceServicer):
         return search
 
     def _message(self, search: SearchRecord) -> Any:
+        message = search_message(search)
+        is_small = self._store.database.sizes[search.number, Part.SPEC] < _SMALL_SPEC_BYTES
         with suppress(DamagedError):
-            search = replace(search, spec=self._store.spec(search, SearchSpec))
-        return search_message(search)
+            message.spec.MergeFromString((self._small_spec if is_small else self._spec_message)(search.id))
+        return message
+
+    def _spec_message(self, search_id: str) -> bytes:
+        search = self._store.get(search_id, SearchRecord)
+        return spec_message(self._store.spec(search, SearchSpec)).SerializeToString()
 
     def _run(self, message: Any, algorithm: str | None, response: Any, context: Context) -> Iterator[Any]:
         spec = self._admission.spec(message, algorithm)
