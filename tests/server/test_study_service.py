@@ -99,6 +99,7 @@ def test_a_plain_grpc_client_gets_whole_rows(stub, client):
         "spec",
         "study_seed",
         "checksum",
+        *(name for row in rows for name in row.measures),
     }
     assert columns == set(pb.StudyRow.DESCRIPTOR.fields_by_name) - {"grid", "winner", "measures"}
 
