@@ -15,7 +15,7 @@ from .survival import log_rank_p_value
 
 # Up to this many ways of dealing two groups' values between them, each is tried.
 MAX_SPLITS = 200_000
-# Below this size, groups without ties get the exact distribution of U.
+# Up to this size, pairs and groups without ties get an exact test.
 EXACT_SIZE = 50
 
 
@@ -28,10 +28,7 @@ def rank_test(first: Sample, second: Sample) -> tuple[str, float]:
         unequal = differences[differences != 0]
         if not len(unequal):
             return name, 1.0 if len(differences) else math.nan
-        found = (
-            stats.binomtest(int((unequal > 0).sum()), len(unequal)) if is_time else stats.wilcoxon(unequal)
-        )
-        return name, float(found.pvalue)
+        return name, _sign(unequal) if is_time else _signed_rank(unequal)
     name, test = ("log-rank", _log_rank) if is_time else ("Mann-Whitney", _mann_whitney)
     return name, test(first, second) if len(first.values) and len(second.values) else math.nan
 
@@ -72,7 +69,7 @@ def _mann_whitney(first: Sample, second: Sample) -> float:
     if len(levels) <= 2:  # The ranks then say no more than a table of counts, whose exact test is Fisher's.
         counts = [[np.sum(s.values == levels[0]), np.sum(s.values != levels[0])] for s in (first, second)]
         return float(stats.fisher_exact(counts).pvalue)
-    is_exact = len(levels) == m + n and max(m, n) < EXACT_SIZE
+    is_exact = len(levels) == m + n and max(m, n) <= EXACT_SIZE
     if not is_exact and _are_few(m, n):
         return _over_all_splits(stats.rankdata(both), m)
     method = "exact" if is_exact else "asymptotic"
@@ -88,6 +85,21 @@ def _log_rank(first: Sample, second: Sample) -> float:
     order, arrivals = np.sort(times), np.sort(times[arrived])
     hazard = np.r_[0, np.cumsum(1 / (len(times) - np.searchsorted(order, arrivals)))]
     return _over_all_splits(arrived - hazard[np.searchsorted(arrivals, times, "right")], len(first.values))
+
+
+def _sign(differences: FloatArray) -> float:
+    return float(stats.binomtest(int((differences > 0).sum()), len(differences)).pvalue)
+
+
+def _signed_rank(differences: FloatArray) -> float:
+    if len(differences) > EXACT_SIZE:
+        return float(stats.wilcoxon(differences).pvalue)
+    # The chance of each sum of ranks, doubled to be whole. With ties, SciPy takes seconds or approximates.
+    ranks, chances = (2 * stats.rankdata(np.abs(differences))).astype(int), np.ones(1)
+    for rank in ranks:
+        chances = (np.pad(chances, (0, rank)) + np.pad(chances, (rank, 0))) / 2
+    lesser = min(ranks[differences > 0].sum(), ranks[differences < 0].sum())
+    return min(1.0, 2 * float(chances[: lesser + 1].sum()))
 
 
 def _are_few(m: int, n: int) -> bool:

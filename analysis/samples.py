@@ -50,7 +50,7 @@ class Sample:
         settings: Its value for each field that splits the table.
         values: One for each search that has any. A censored one is the time for which it was watched.
         arrived: False where a value is censored.
-        places: Each search's seed and its values for the grid's other fields: what pairs it with another.
+        places: Each search's seed and its values for the pooled fields: what pairs it with another.
         has_value: Marks the `places` that the `values` belong to.
         failed: Searches that raised an error.
     """
@@ -121,12 +121,12 @@ def samples_of(
         values, arrived, dead = read[name]
         values[dead] = longest
         own = table.grid_columns if fields is None else [each for each in fields if each in table.columns]
-        pooled = ["seed", *sorted(set(table.grid_columns).difference(own))]
         members: dict[tuple[Value, ...], list[int]] = {}
         for position, row in enumerate(table.rows):
             members.setdefault(tuple(row[field] for field in own), []).append(position)
         for key, positions in members.items():
             rows, known = [table.rows[position] for position in positions], ~np.isnan(values[positions])
+            pooled = [field for field in sorted(table.grid_columns) if len({row[field] for row in rows}) > 1]
             samples.append(
                 Sample(
                     quantity,
@@ -134,7 +134,7 @@ def samples_of(
                     settings=dict(zip(own, key, strict=True)),
                     values=values[positions][known],
                     arrived=arrived[positions][known],
-                    places=[tuple(row[field] for field in pooled) for row in rows],
+                    places=[tuple(row[field] for field in ("seed", *pooled)) for row in rows],
                     has_value=known,
                     failed=sum(row["error"] is not None for row in rows),
                     is_share=is_share,

@@ -41,9 +41,13 @@ def _distribution(files: list[Path], measure: str | None = None, fit: bool = Fal
 
 
 def _sweep(
-    files: list[Path], measure: str | None = None, over: str | None = None, means: bool = False
+    files: list[Path],
+    measure: str | None = None,
+    over: str | None = None,
+    means: bool = False,
+    by: list[str] | None = None,
 ) -> Figure:
-    return studies.sweep_figure(read_tables(files), measure, over=over, means=means)
+    return studies.sweep_figure(read_tables(files), measure, over=over, means=means, by=by)
 
 
 def _groups(files: list[Path], measure: str | None = None, by: list[str] | None = None) -> Figure:

@@ -1,6 +1,7 @@
 """Figures of a study: survival curves, distributions, sweeps, and the points of each group of searches."""
 
 import math
+import re
 import textwrap
 from collections.abc import Iterable, Sequence
 from dataclasses import astuple
@@ -97,7 +98,12 @@ def distribution_figure(tables: Tables, measure: Measure | str | None = None, *,
 
 
 def sweep_figure(
-    tables: Tables, measure: Measure | str | None = None, *, over: str | None = None, means: bool = False
+    tables: Tables,
+    measure: Measure | str | None = None,
+    *,
+    over: str | None = None,
+    means: bool = False,
+    by: str | Iterable[str] | None = None,
 ) -> Figure:
     """Plot a median and its 95% interval against one field of the grid, with a line for each of the rest.
 
@@ -107,8 +113,9 @@ def sweep_figure(
             time to the target, to the breakthrough, or best fitness.
         over: The field. By default, the one with the most values.
         means: Plot means, not medians. A time has none, since it may be censored.
+        by: The columns whose values make a point, `over` among them. By default, all the grid's.
     """
-    groups = samples_of(tables, measure)
+    groups = samples_of(tables, measure, by)
     quantity = groups[0].quantity
     if means and quantity.time:
         raise InputError(
@@ -161,9 +168,7 @@ def groups_figure(
     groups = samples_of(tables, measure, by)
     if len(groups) > MAX_GROUPS:
         raise InputError("by", f"{len(groups):,} groups are too many to read; group by fewer fields")
-    names = [
-        f"{textwrap.fill(group.name or 'All searches', _NAME_LETTERS)}\n{_counts(group)}" for group in groups
-    ]
+    names = [f"{_wrapped(group.name or 'All searches', _NAME_LETTERS)}\n{_counts(group)}" for group in groups]
     figure = new_figure(6.4, 1.3 + len(groups) * (0.3 + 0.14 * max(name.count("\n") for name in names)))
     axes = style_axes(figure.add_subplot(), plain(groups[0].quantity.label))
     values = np.concatenate([group.values for group in groups])
@@ -216,7 +221,10 @@ def _draw_points(axes: Axes, points: dict[float, Estimate], name: str, index: in
     axes.plot(x, value, marker="o", markersize=4, label=name or None, **style)
     # An interval that is open above runs up to where the searches stopped.
     reached = np.isfinite(value)
-    axes.vlines(x[reached], low[reached], np.minimum(high, limit)[reached], color=style["color"], linewidth=1)
+    ends = np.array([low, np.minimum(high, limit)])[:, reached]
+    axes.vlines(x[reached], *ends, color=style["color"], linewidth=1)
+    # The caps tell apart intervals that overlap.
+    axes.scatter(np.tile(x[reached], 2), ends.ravel(), marker="_", color=style["color"], linewidth=1)
     if (beyond := value == math.inf).any():
         label = None if _BEYOND in axes.get_legend_handles_labels()[1] else _BEYOND
         axes.plot(x[beyond], limit[beyond], "^", color=style["color"], markerfacecolor="white", label=label)
@@ -234,7 +242,7 @@ def _place_values(axes: Axes, values: list[Value]) -> dict[Value, float]:
     """Return where each of a field's values lies on the x axis, and set that axis up."""
     if not _all_numbers(values):
         letters = max(8, 66 // len(values))
-        axes.set_xticks(range(len(values)), [plain(textwrap.fill(str(value), letters)) for value in values])
+        axes.set_xticks(range(len(values)), [plain(_wrapped(value, letters)) for value in values])
         axes.set_xlim(-0.5, len(values) - 0.5)
         return {value: place for place, value in enumerate(values)}
     places = {value: float(str(value)) for value in values}
@@ -244,6 +252,11 @@ def _place_values(axes: Axes, values: list[Value]) -> dict[Value, float]:
     else:
         whole_numbers(axes.xaxis, list(places.values()))
     return places
+
+
+def _wrapped(name: Value, letters: int) -> str:
+    """Break a name such as `ga(elites=2)` between its parts."""
+    return textwrap.fill(re.sub(r"(?<=\w)\(", " (", str(name)), letters, break_long_words=False)
 
 
 def _in_full(tick: float, _: object) -> str:

@@ -1,6 +1,6 @@
 import json
 import math
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 import pytest
@@ -94,9 +94,19 @@ def test_shared_seeds_are_paired_in_any_order_and_count_once():
     rows = table(first, second, paired=True).rows
     shuffled = StudyTable(rows[:7] + rows[:6:-1], [SIZE])
     doubled = StudyTable([row | {"task.dt": dt} for row in rows for dt in (1, 2)], [SIZE, "task.dt"])
-    for each in (shuffled, doubled):
-        (found,) = compare(each, "x", by="neurons").pairs
+    named = StudyTable([row | {"name": "ab"[row[SIZE] - 3]} for row in rows], [SIZE])
+    for each, by in ((shuffled, None), (doubled, "neurons"), (named, "name")):
+        (found,) = compare(each, "x", by=by).pairs
         assert (found.test, found.p_value) == ("signed-rank, 6 paired seeds", pytest.approx(2 / 64))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_tied_pairs_agree_with_trying_every_sign(seed):
+    differences = np.random.default_rng(seed).choice([-2, -1, 1, 2, 3], 8)
+    ranks = stats.rankdata(abs(differences))
+    as_far = [abs(ranks @ signs) >= abs(ranks @ np.sign(differences)) for signs in product((-1, 1), repeat=8)]
+    found = pair([5, *differences.tolist()], [5, *[0] * 8], paired=True)
+    assert found.p_value == pytest.approx(np.mean(as_far))
 
 
 def test_searches_that_never_arrived_count_as_the_slowest():

@@ -1,7 +1,10 @@
+import json
+
 import pytest
 from commands import run_command
 
 import evowalk
+from evowalk.searches.studies.table import StudyTable
 
 
 @pytest.fixture(scope="module")
@@ -57,3 +60,17 @@ def test_bad_input_is_explained(folder, monkeypatch, capsys, arguments, message)
     assert run_command("plot", *arguments.split()) == 2
     assert message in capsys.readouterr().err
     assert not list(folder.glob("*.png"))
+
+
+def test_a_column_added_in_a_spreadsheet_is_compared(folder, tmp_path, capsys):
+    lines = (folder / "study.csv").read_text("utf-8").splitlines()
+    added = ["My score", 1, 2, 3, "", 5, 6, 7, 8]
+    path = tmp_path / "scored.csv"
+    path.write_text("".join(f"{a},{b}\r\n" for a, b in zip(lines, added, strict=True)), "utf-8-sig")
+    assert run_command("compare", path, "--measure", "My score", "--json") == 0
+    found = json.loads(capsys.readouterr().out)
+    assert found == evowalk.compare(StudyTable.from_csv(path), "My score").to_dict()
+    assert [group["missing"] for group in found["groups"]] == [1, 0]
+    assert found["pairs"][0]["p_value"] == pytest.approx(2 / 35)
+    assert run_command("compare", path) == 0
+    assert "log-rank" in capsys.readouterr().out
