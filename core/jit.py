@@ -19,13 +19,13 @@ from .registry import is_ours
 
 FunctionT = TypeVar("FunctionT", bound=Callable[..., Any])
 
-_OPTIONS: dict[str, Any] = {"error_model": "numpy"}
-_INLINED_OPTIONS: dict[str, Any] = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+INLINED_OPTIONS: dict[str, Any] = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
 
 
 def inlined(function: FunctionT) -> FunctionT:
     """Compile a function into each kernel that calls it."""
-    return cast(FunctionT, numba.njit(**_INLINED_OPTIONS)(function))
+    return cast(FunctionT, numba.njit(**INLINED_OPTIONS)(function))
 
 
 @overload

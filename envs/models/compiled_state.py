@@ -17,12 +17,13 @@ from numba.core.imputils import lower_getattr_generic, lower_setattr_generic
 from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_getattr, infer_global
 from numba.extending import lower_builtin, models, overload, overload_method, register_model
 
+from ...core.jit import INLINED_OPTIONS
 from ...core.simd import LANES, MASK, VECTOR, intrinsic
 from . import chance
 from .state import Place, Shape, State, flat
 from .translation import STAND_INS
 
-INLINE = {"jit_options": {"forceinline": True, "error_model": "numpy"}}
+INLINE = {"jit_options": INLINED_OPTIONS}
 
 
 class StateType(types.Type):
@@ -33,12 +34,22 @@ class StateType(types.Type):
         super().__init__(f"state_{hashlib.sha256(repr((places, element, stride)).encode()).hexdigest()[:12]}")
 
 
-class _RowsType(types.Type):
+class _RowsType(types.IterableType):
     """An array within a state."""
 
     def __init__(self, shape: Shape, element: types.Type, stride: int) -> None:
         self.shape, self.element, self.stride = shape, element, stride
-        super().__init__(f"state array of {element} {shape}, {stride} apart")
+        self.dtype = _part(self, shape[1:])
+        super().__init__(f"state_array{shape}_{element}_by_{stride}")
+
+    @property
+    def items(self) -> types.Type:
+        """The tuple of what it holds."""
+        return types.Tuple([self.dtype] * self.shape[0])
+
+    @property
+    def iterator_type(self) -> types.Type:
+        return self.items.iterator_type
 
 
 @register_model(StateType)
@@ -149,6 +160,19 @@ def _length(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return cgutils.intp_t(signature.args[0].shape[0])
 
 
+def _as_tuple(context: Any, builder: Any, rows: _RowsType, pointer: Any) -> Any:
+    size = math.prod(rows.shape[1:])
+    items = [_read(builder, kind, _row(builder, rows, pointer, k * size)) for k, kind in enumerate(rows.items)]
+    return context.make_tuple(builder, rows.items, items)
+
+
+@lower_builtin("getiter", _RowsType)
+def _iterate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    [rows] = signature.args
+    iterate = context.get_function("getiter", signature.return_type(rows.items))
+    return iterate(builder, [_as_tuple(context, builder, rows, values[0])])
+
+
 overload_method(_RowsType, "uniform", strict=False, **INLINE)(lambda rng, low=0.0, high=1.0: chance.uniform)
 overload_method(_RowsType, "normal", strict=False, **INLINE)(
     lambda rng, mean=0.0, deviation=1.0: chance.normal
@@ -175,18 +199,10 @@ state_at, group_at, lane_at = _viewer(types.float64, 1), _viewer(VECTOR, 1), _vi
 @intrinsic
 def as_argument(typing: Any, value: Any) -> Any:
     """Return what a model's method is given: a tuple for an array, and an integer for a lone number."""
-    if not isinstance(value, _RowsType):
-        result = value if value == VECTOR else types.intp
-        return result(value), lambda context, builder, _, values: context.cast(
-            builder, values[0], value, result
-        )
-    result = types.Tuple([value.element] * value.shape[0])
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        items = [builder.load(_row(builder, value, values[0], row)) for row in range(len(result))]
-        return context.make_tuple(builder, result, items)
-
-    return result(value), generate
+    if isinstance(value, _RowsType):
+        return value.items(value), lambda context, builder, _, given: _as_tuple(context, builder, value, *given)
+    result = value if value == VECTOR else types.intp
+    return result(value), lambda context, builder, _, given: context.cast(builder, *given, value, result)
 
 
 @intrinsic

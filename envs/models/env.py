@@ -24,7 +24,7 @@ _HUGE = float(np.finfo(np.float32).max)
 
 
 class _Bodies:
-    """The states of some environments. After `reset(seed=s)` each plays the episodes of an evaluation's seed s."""
+    """Some environments' states. Once seeded, each plays the episodes of an evaluation with that seed."""
 
     def __init__(self, model: Any, count: int, render_mode: str | None) -> None:
         self.program = program = Program(model)

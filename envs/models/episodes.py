@@ -37,7 +37,9 @@ def _outcome(result: Any) -> Any:
 
 @inlined
 def observe(model: Any, s: Any) -> None:
-    put(s._seen, model.observe(s))
+    seen = model.observe(s)
+    if len(s._heard):  # Otherwise the compiler can drop the work.
+        put(s._seen, seen)
 
 
 @inlined
@@ -141,15 +143,18 @@ def play(
                 last._episode = 0.0
         groups, has_ended = -(-busy // LANES), not busy
         while not has_ended:
-            # Each stage waits for the one before, so the processor overlaps those of several groups.
-            for group in range(groups):
-                _across(observe, model, pool, group * size, busy - group * LANES)
-                model._think(group_at(model, pool, group * size))
-            for group in range(groups):
-                _across(act, model, pool, group * size, busy - group * LANES)
-            for group in range(groups):
-                _across(step, model, pool, group * size, busy - group * LANES)
-                each = group_at(model, pool, group * size)
+            # Each stage waits for the one before, so the three work on different groups.
+            for group in range(groups + 2):
+                at, lanes = group * size, busy - group * LANES
+                if group < groups:
+                    _across(observe, model, pool, at, lanes)
+                    model._think(group_at(model, pool, at))
+                if 0 < group <= groups:
+                    _across(act, model, pool, at - size, lanes + LANES)
+                if group < 2:
+                    continue
+                _across(step, model, pool, at - 2 * size, lanes + 2 * LANES)
+                each = group_at(model, pool, at - 2 * size)
                 each._age += 1.0
                 is_over = ((each._over > 0.0) | (each._age >= limit)) & (each._episode > 0.0)
                 if seldom(any_lane(is_over)):

@@ -65,7 +65,7 @@ def arctan2(y: Real, x: Real) -> Real:
 def step_ctrnn(
     states: Rows, outputs: Rows, inputs: Rows, time_constants: Rows, biases: Rows, weights: Rows, dt: Real
 ) -> None:
-    """Make one Euler step of τ·y′ = −y + Σ w·σ(y + θ) + input. Row j of `weights` holds those from neuron j."""
+    """Make one Euler step of τ·y′ = −y + Σ w·σ(y + θ) + input. Row j of the weights is from neuron j."""
     for i in range(len(states)):
         total = inputs[i] - states[i]
         for j in range(len(states)):

@@ -105,7 +105,7 @@ def _controller_of(model: Any) -> Ctrnn | Layers | None:
 
 
 def idle_settings(model: Any, of_network: dict[str, str]) -> dict[str, str]:
-    """Return those of the network's idle fields that the model does not read, and `episodes` if it is idle."""
+    """Return the idle fields, the network's and `episodes`, but for those that the model itself reads."""
     program = Program(model)
     idle = of_network if program.draws else of_network | {"episodes": "this model draws nothing from s.rng"}
     return {name: reason for name, reason in idle.items() if name not in program.declared.names_read}

@@ -1,16 +1,15 @@
 """The class from which users derive their models."""
 
 import inspect
-from copy import copy
-from typing import Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import gymnasium as gym
-from pydantic import Field, model_validator
+from pydantic import ConfigDict, Field, model_validator
 from pydantic.fields import FieldInfo
 
 from ...core.errors import InputError
 from ...core.lazy import deferred
-from ...core.problem import TaskSpec
+from ...core.problem import Problem, TaskSpec
 from ...core.registry import is_ours
 
 # Neurons² × steps. A search can be cancelled only between episodes.
@@ -23,7 +22,7 @@ _genome = deferred("evowalk.envs.models.genome")
 
 
 class _Declaring(type(TaskSpec)):  # type: ignore[misc]
-    """Lets a constant be written as `gravity = 9.8`, and keeps the limits of a field whose default is changed."""
+    """Lets a constant be written as `gravity = 9.8`, and a field keep its limits under a new default."""
 
     def __new__(cls, name: str, bases: tuple[type, ...], body: dict[str, Any], **options: Any) -> Any:
         fields = {
@@ -40,10 +39,12 @@ class _Declaring(type(TaskSpec)):  # type: ignore[misc]
             if key[0] == "_" or key in ("kind", "model_config") or hasattr(value, "__get__"):
                 continue
             if key in fields and not isinstance(value, FieldInfo):
-                body[key] = copy(fields[key])
-                body[key].default = body[key]._attributes_set["default"] = value
-                hints.setdefault(key, fields[key].annotation)
-            elif key not in hints and not any(hasattr(base, key) for base in bases):
+                old = fields[key]
+                limits = (*old.metadata, Field(description=old.description))
+                hints[key] = Annotated[(hints.get(key, old.annotation), *limits)]
+            elif any(key in getattr(base, "__class_vars__", ()) for base in bases):
+                hints[key] = ClassVar[Any]
+            elif key not in hints:
                 hints[key] = type(value) if type(value) in (bool, int, float, str) else ClassVar[Any]
         return super().__new__(cls, name, bases, body | {"__annotations__": hints}, **options)
 
@@ -58,8 +59,8 @@ class Model(TaskSpec, metaclass=_Declaring):
     """A body in plain Python, which becomes a compiled task and a Gymnasium environment.
 
     A subclass gives its constants, `state` and `actions`, and the methods `observe(self, s)` and
-    `step(self, s, action)`. The latter changes `s` in place, and returns the reward, or the reward and whether
-    the episode has ended. With `control(self, s, observation)` it has a controller of its own.
+    `step(self, s, action)`. The latter changes `s` in place, and returns the reward, or the reward and
+    whether the episode has ended. With `control(self, s, observation)` it has a controller of its own.
 
     Attributes:
         state: The names of its numbers, or a dict from each name to a shape. All start at 0.
@@ -69,7 +70,10 @@ class Model(TaskSpec, metaclass=_Declaring):
         env_id: The environment's id; by default `evowalk/Name-v0`.
         fps: The steps that a second of video shows.
         breakthrough_fitness: The least fitness above the task's plateau, if it has one.
+        evaluation_budget: The evaluations of a search that sets no limit.
     """
+
+    model_config = ConfigDict(validate_default=True)
 
     state: ClassVar[Any] = ()
     actions: ClassVar[Any] = None
@@ -78,6 +82,7 @@ class Model(TaskSpec, metaclass=_Declaring):
     env_id: ClassVar[str]
     fps: ClassVar[float] = 50
     breakthrough_fitness: ClassVar[float | None] = None
+    evaluation_budget: ClassVar[int] = Problem.evaluation_budget
     layout_fields = ("controller", "neurons", "sensors")
 
     steps: int = Field(1000, ge=1, le=2_000_000, description="Steps after which an episode is cut off.")

@@ -25,6 +25,7 @@ class ModelProblem(Problem):
         self.noisy = self._program.draws
         self.has_hint = self._genome.controller is not None or hasattr(model, "hint")
         self.breakthrough_fitness = model.breakthrough_fitness
+        self.evaluation_budget = model.evaluation_budget
         if isinstance(self._genome.controller, Ctrnn):
             self.connections = np.arange(self.genes) >= self._genome.places["weights"].start
 
@@ -48,10 +49,12 @@ class ModelProblem(Problem):
             {"fitness": np.empty(0)} if not len(genomes) else {},
         )
         own = np.zeros(len(genomes), np.int64) if seeds is None else seeds
-        most = max(1, _MOST_FLOATS // (episodes * rows))
+        most = max(1, _MOST_FLOATS // (episodes * rows)) if model.compiled else 1
 
         def play(start: int, stop: int) -> None:
             for first in range(start, stop, most):
+                if not model.compiled:
+                    self._workers.pause()
                 some = slice(first, min(first + most, stop))
                 parameters, starts = (
                     self._genome.parameters(genomes[some]),

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property, partial
-from types import FunctionType, SimpleNamespace
+from types import CodeType, FunctionType, SimpleNamespace
 from typing import Any, NamedTuple
 
 import numba
@@ -40,7 +40,7 @@ class _Code(NamedTuple):
     key: str
     methods: dict[str, Any]
     names: set[str]
-    files: set[str]
+    codes: list[CodeType]
 
 
 _translated: dict[str, _Code] = {}
@@ -88,6 +88,7 @@ class Program:
         )
         places["_all"], places["_kept"] = Place(0, (self.rows,)), Place(0, (network_genes,))
         places["_parameters"] = Place(first, (places["_over"].start - first,))
+        places["_heard"] = Place(0, (int(getattr(controller, "sensors", True)),))
         places["_given"] = Place(places["_action"].start, () if is_discrete else low.shape)
         self._compiled = self._compile() if model.compiled else None
 
@@ -171,7 +172,7 @@ class Program:
         model = (self._compiled or self._compile())._numba_type_
         found = {name: episodes.vector_fault(stage, model) for name, stage in stages.items()}
         lines = {
-            name: faults.compiler_fault(error, self._code.files) for name, error in found.items() if error
+            name: faults.compiler_fault(error, self._code.codes) for name, error in found.items() if error
         }
         return {name: where or reason for name, (where, reason) in lines.items()}
 
@@ -184,12 +185,12 @@ class Program:
         except Exception as error:
             if isinstance(error, EvowalkError) or not self.model.compiled:
                 raise
-            files = {each.__code__.co_filename for each in self.declared.methods.values()}
-            raise faults.raised(self._name, error, files | self._code.files) from None
+            codes = [each.__code__ for each in self.declared.methods.values()]
+            raise faults.raised(self._name, error, codes + self._code.codes) from None
 
     def _explained(self, error: Exception) -> TaskError:
         is_compilers = isinstance(error, NumbaError | UnsupportedBytecodeError)
-        return (faults.uncompilable if is_compilers else faults.raised)(self._name, error, self._code.files)
+        return (faults.uncompilable if is_compilers else faults.raised)(self._name, error, self._code.codes)
 
     @cached_property
     def _plain(self) -> SimpleNamespace:
@@ -239,7 +240,8 @@ class Program:
         with suppress(ValueError, TypeError):
             if shape in (None, (numbers := flat(result)).shape):
                 return numbers
-        where = faults.defined_at(getattr(type(self.model), method))
+        code = getattr(self.model, method).__code__
+        where = faults.line(code.co_filename, code.co_firstlineno)
         raise TaskError(
             f"in the model {self._name}, `{method}` ({where}) must return {wanted}, not {result!r}"
         )
@@ -266,5 +268,5 @@ def _code_of(written: dict[str, FunctionType]) -> _Code:
     if place not in _translated:
         translation = Translation(key)
         methods = {name: translation.compiled(each) for name, each in functions.items()}
-        _translated[place] = _Code(key, methods, translation.names, translation.files)
+        _translated[place] = _Code(key, methods, translation.names, translation.codes)
     return _translated[place]

@@ -11,7 +11,7 @@ from .state import State
 
 
 class ModelReplay(Replay):
-    """The first episode of an evaluation with this seed. Row 0 is the start, and row k the state after step k.
+    """The first episode of an evaluation with this seed. Row k is the state after k steps.
 
     Attributes:
         states: The model's state, with a row for each of those: `states.x` is an array.

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property, reduce
 from pkgutil import resolve_name
-from types import CellType, FunctionType, ModuleType
+from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numba
@@ -14,6 +14,7 @@ from numba.extending import is_jitted
 
 from ...core import simd
 from ...core.fingerprint import is_installed
+from ...core.jit import INLINED_OPTIONS
 from ...core.registry import is_ours
 from .declaration import names_in
 
@@ -75,12 +76,12 @@ class Translation:
 
     Attributes:
         names: Each global and attribute that the functions name.
-        files: Where they are written.
+        codes: Their code objects.
     """
 
     def __init__(self, key: str) -> None:
         self.names: set[str] = set()
-        self.files: set[str] = set()
+        self.codes: list[CodeType] = []
         self._key = key
         self._done: dict[FunctionType, Any] = {}
 
@@ -89,29 +90,36 @@ class Translation:
         if function not in self._done:
             names = set(names_in(function.__code__))
             self.names |= names
-            self.files.add(function.__code__.co_filename)
+            if function is not _clip:
+                self.codes.append(function.__code__)
             copy = _copy(function)
             copy.__qualname__ = f"{function.__qualname__}_{self._key}"
-            options = {"error_model": "numpy", "forceinline": True, "no_cpython_wrapper": True}
             # Noted before its globals are translated, since they may lead back to it.
-            self._done[function] = numba.njit(boundscheck=True, **options)(copy)
+            self._done[function] = numba.njit(boundscheck=True, **INLINED_OPTIONS)(copy)
             _translate(copy, lambda value: self._value(value, function.__module__ or "", names))
         return self._done[function]
 
     def _value(self, value: Any, home: str, names: set[str]) -> Any:
         if isinstance(value, Part):
             return value.compiled
+        if value is np.clip:
+            return self.compiled(_clip)
         source = value.py_func if is_jitted(value) and not is_ours(value.__module__ or "") else value
         if isinstance(source, FunctionType) and _is_helper(source.__module__ or "", home):
             return self.compiled(source)
         is_module = isinstance(value, ModuleType)
         is_model = isinstance(value, type) and hasattr(value, "role")  # As in `Parent.step(self, s, action)`.
-        if is_model or (is_module and _is_helper(value.__name__, home)):
+        if is_model or value is np or (is_module and _is_helper(value.__name__, home)):
             members = ModuleType(value.__name__)
             for name in names & set(dir(value)):
                 setattr(members, name, self._value(getattr(value, name), home, names - {name}))
             return members
         return frozen(value)
+
+
+def _clip(x: Any, low: Any, high: Any) -> Any:
+    """Numba's own `np.clip` takes only arrays."""
+    return np.minimum(np.maximum(x, low), high)
 
 
 def frozen(value: Any) -> Any:
