@@ -26,7 +26,9 @@ def speed_rows():
 
     genomes = walking_genomes(evowalk.WalkerSpec())[:GENOMES]
     tasks = {"The `walker` task": "walker"} | {name: model() for name, model in WAYS.items()}
-    works = {name: lambda task=task: evowalk.evaluate(genomes, task, threads=1) for name, task in tasks.items()}
+    works = {
+        name: lambda task=task: evowalk.evaluate(genomes, task, threads=1) for name, task in tasks.items()
+    }
     works["Scalar C"] = lambda: c_fitness()(genomes)
     for work in works.values():
         assert np.quantile(abs(work() - evowalk.evaluate(genomes)), 0.95) < 1e-8
@@ -51,4 +53,6 @@ if __name__ == "__main__":
     if sys.argv[1:] == ["tripod"]:
         print_table(["Seed", "Velocity", "Share of swing time as a tripod", "Tripod"], tripod_rows())
     else:
-        print_table(["Walking genomes, one core", "µs a genome", "Time / the task's", "Time / C's"], speed_rows())
+        print_table(
+            ["Walking genomes, one core", "µs a genome", "Time / the task's", "Time / C's"], speed_rows()
+        )

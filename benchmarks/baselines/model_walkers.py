@@ -66,7 +66,9 @@ class WithWhere(WithIf):
         s.x += self.dt * velocity
         falling = standing & (abs(s.foot - s.x) > STRETCH)
         swing = clip(s.omega - self.dt * TORQUE * drive, -ANGULAR_SPEED, ANGULAR_SPEED)
-        angle = where(standing, arctan2(s.foot - s.x, s.height), s.angle + self.dt * where(swinging, swing, 0))
+        angle = where(
+            standing, arctan2(s.foot - s.x, s.height), s.angle + self.dt * where(swinging, swing, 0)
+        )
         stopped = falling | (swinging & (abs(angle) > LIMIT))
         s.omega = where(stopped, 0, (angle - s.angle) * (1 / self.dt))
         s.angle = where(stopped, copysign(LIMIT, angle), angle)
@@ -90,7 +92,10 @@ class WithAnyLane(WithIf):
         landing, lifting = standing & ~was_planted, swinging & was_planted
         if any_lane(landing):
             sine, cosine = sin_cos(s.angle)
-            s.foot, s.height = where(landing, s.x + LEG * sine, s.foot), where(landing, LEG * cosine, s.height)
+            s.foot, s.height = (
+                where(landing, s.x + LEG * sine, s.foot),
+                where(landing, LEG * cosine, s.height),
+            )
         if any_lane(lifting):
             angle = arctan2(s.foot - s.x, s.height)
             turned = angle - arctan2(s.foot - s.x + self.dt * s.velocity, s.height)

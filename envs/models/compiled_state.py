@@ -162,7 +162,9 @@ def _length(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 
 def _as_tuple(context: Any, builder: Any, rows: _RowsType, pointer: Any) -> Any:
     size = math.prod(rows.shape[1:])
-    items = [_read(builder, kind, _row(builder, rows, pointer, k * size)) for k, kind in enumerate(rows.items)]
+    items = [
+        _read(builder, kind, _row(builder, rows, pointer, k * size)) for k, kind in enumerate(rows.items)
+    ]
     return context.make_tuple(builder, rows.items, items)
 
 
@@ -200,7 +202,9 @@ state_at, group_at, lane_at = _viewer(types.float64, 1), _viewer(VECTOR, 1), _vi
 def as_argument(typing: Any, value: Any) -> Any:
     """Return what a model's method is given: a tuple for an array, and an integer for a lone number."""
     if isinstance(value, _RowsType):
-        return value.items(value), lambda context, builder, _, given: _as_tuple(context, builder, value, *given)
+        return value.items(value), lambda context, builder, _, given: _as_tuple(
+            context, builder, value, *given
+        )
     result = value if value == VECTOR else types.intp
     return result(value), lambda context, builder, _, given: context.cast(builder, *given, value, result)
 

@@ -20,7 +20,11 @@ class Homeostasis(evowalk.Model):
     lowest, highest = 0.25, 0.75  # The outputs between which nothing is learnt.
     steps = 2200
     state = {"body": parts.BODY_ROWS, "states": 3, "outputs": 3}
-    genome = {"time_constants": Genes(0.5, 10, 3), "biases": Genes(-16, 16, 3), "weights": Genes(-16, 16, (3, 3))}
+    genome = {
+        "time_constants": Genes(0.5, 10, 3),
+        "biases": Genes(-16, 16, 3),
+        "weights": Genes(-16, 16, (3, 3)),
+    }
     actions = Box(0, 1, (3,))
 
     def reset(self, s):
@@ -50,4 +54,6 @@ if __name__ == "__main__":
     genomes = np.random.default_rng(0).uniform(-1, 1, (20_000, Homeostasis().genes))
     for rate in (0, 0.05, 0.2):
         walking = evowalk.evaluate(genomes, Homeostasis(rate=rate)) > 0.13
-        print(f"At a rate of {rate}, {walking.sum()} of {len(genomes):,} random circuits go further than one step.")
+        print(
+            f"At a rate of {rate}, {walking.sum()} of {len(genomes):,} random circuits go further than one step."
+        )

@@ -57,7 +57,9 @@ def walkers(count):
     return [each["genome"] for each in sorted(paper, key=lambda each: -each["fitness"])[:count]]
 
 
-@pytest.mark.parametrize("task", [Drift(), Swing(trials=[{}, {"steps": 5}], episodes=3)], ids=["lanes", "vectors"])
+@pytest.mark.parametrize(
+    "task", [Drift(), Swing(trials=[{}, {"steps": 5}], episodes=3)], ids=["lanes", "vectors"]
+)
 def test_a_model_keeps_the_contract(task):
     evowalk.check_task(task)
 
@@ -122,7 +124,19 @@ def test_a_slope_slows_the_walker_and_homeostasis_wakes_random_circuits():
 
 def test_six_legs_install_and_find_the_tripod(tmp_path):
     source, site = shutil.copytree(ROOT / "examples/hexapod", tmp_path / "source"), tmp_path / "site"
-    run(tmp_path, "-m", "uv", "pip", "install", "--python", sys.executable, "--no-deps", "--target", site, source)
+    run(
+        tmp_path,
+        "-m",
+        "uv",
+        "pip",
+        "install",
+        "--python",
+        sys.executable,
+        "--no-deps",
+        "--target",
+        site,
+        source,
+    )
     path = os.pathsep.join([str(site), os.environ.get("PYTHONPATH", "")])
     for command in (
         "search --task hexapod --seed 0 --max-evaluations 6000 --out six.json",
@@ -164,7 +178,7 @@ here = list(evowalk.study(**study, workers=2)["best_fitness"])
 assert here[0] == first.best_fitness and abs(here[-1] - here[0] - 3) < 1e-9, here
 import distributed
 with distributed.LocalCluster(n_workers=1, processes=True, host="127.0.0.1", dashboard_address=None) as cluster:
-    assert here == list(evowalk.study(**study, scheduler=cluster.scheduler_address)["best_fitness"])
+    assert here == list(evowalk.study(**study, cluster=cluster.scheduler_address)["best_fitness"])
 """
     run(tmp_path, "-c", SCRIPT + uses)
 
@@ -211,7 +225,10 @@ class Mistypes(Counter):
     ("model", "message"),
     [
         (Overruns, r"IndexError at check_models.py, line \d+, `s.marks\[0, int\(s.count\)\] = 1`"),
-        (Mistypes, r'cannot be compiled at check_models.py, line \d+, `return "late" \+ count .*there is no add'),
+        (
+            Mistypes,
+            r'cannot be compiled at check_models.py, line \d+, `return "late" \+ count .*there is no add',
+        ),
     ],
 )
 def test_a_late_mistake_names_its_line(model, message):

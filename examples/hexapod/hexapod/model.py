@@ -68,7 +68,9 @@ class Hexapod(evowalk.Model):
                 heard = s.opposite[j] * s.outputs[leg - 3, j] + s.adjacent[j] * (before + behind)
                 s.inputs[leg, j] = heard + s.sensor[j] * angles[leg] * (1 / LIMIT)
         for leg in range(LEGS):
-            step_ctrnn(s.states[leg], s.outputs[leg], s.inputs[leg], s.time_constants, s.biases, s.weights, self.dt)
+            step_ctrnn(
+                s.states[leg], s.outputs[leg], s.inputs[leg], s.time_constants, s.biases, s.weights, self.dt
+            )
             for motor in range(3):
                 s.motors[3 * leg + motor] = s.outputs[leg, motor]
         return s.motors
@@ -108,7 +110,10 @@ class Hexapod(evowalk.Model):
             most, least = -math.inf, math.inf
             for leg in range(side, side + 3):
                 down, bearing = s.down[leg] > 0, (HIP_AHEAD[leg] + s.ahead[leg]) / (HIP_ASIDE + s.aside[leg])
-                most, least = where(down, maximum(bearing, most), most), where(down, minimum(bearing, least), least)
+                most, least = (
+                    where(down, maximum(bearing, most), most),
+                    where(down, minimum(bearing, least), least),
+                )
                 trailing = where(down, maximum(-s.ahead[leg], trailing), trailing)
             foremost, hindmost = foremost + most, hindmost + least
         return (foremost > 0) & (hindmost < 0) & (trailing <= self.max_stretch)

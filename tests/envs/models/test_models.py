@@ -51,7 +51,9 @@ def test_the_vector_environment_equals_gymnasiums(mode):
         mask = ((ours[2] | ours[3]) & (mode == AutoresetMode.DISABLED)) | (np.arange(11) * 5 == step)
         if mask.any():
             seed = step if step % 2 else None
-            ours, theirs = (env.reset(seed=seed, options={"reset_mask": mask.copy()}) for env in (native, sync))
+            ours, theirs = (
+                env.reset(seed=seed, options={"reset_mask": mask.copy()}) for env in (native, sync)
+            )
             assert data_equivalence(ours, theirs, exact=True), step
         if step == 20:
             native = pickle.loads(pickle.dumps(native))
@@ -90,7 +92,11 @@ def test_constants_are_fields_that_keep_their_limits():
         dt, mass = 0.01, 2.0
 
     assert (Fine(mass=3).mass, Fine().min_time_constant, Swing().min_time_constant) == (3, 0.05, 0.5)
-    assert [Fine().gene(index).name for index in (0, 1, 6)] == ["length", "time_constants[0]", "weights[0, 1]"]
+    assert [Fine().gene(index).name for index in (0, 1, 6)] == [
+        "length",
+        "time_constants[0]",
+        "weights[0, 1]",
+    ]
     with pytest.raises(evowalk.InputError, match="steps: should be greater than or equal to 1"):
         Fine(steps=0)
     with pytest.raises(evowalk.InputError, match="max_bias: .*only a CTRNN"):
