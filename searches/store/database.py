@@ -144,14 +144,11 @@ class Database:
 
     def shrink(self) -> None:
         """Hand free pages back to the file system, in steps short enough to let other calls in."""
-        left, step = self._query("PRAGMA freelist_count")[0], 16
-        # Free pages are reused anyway, so nothing is lost if there is no room to move them.
-        with suppress(StoreFullError), explaining(self.path):
-            while left > 0:  # On a full disk, each step makes the room for a longer one.
+        with explaining(self.path):
+            for _ in range(0, self._query("PRAGMA freelist_count")[0], _SHRINK_PAGES):
                 with self._lock:
-                    self._connection.executescript(f"PRAGMA incremental_vacuum({step})")
-                self._query("PRAGMA wal_checkpoint(TRUNCATE)")
-                left, step = left - step, min(2 * step, _SHRINK_PAGES)
+                    self._connection.executescript(f"PRAGMA incremental_vacuum({_SHRINK_PAGES})")
+            self._query("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def _measure(self) -> None:
         pages = self._query("PRAGMA page_count")[0] - self._query("PRAGMA freelist_count")[0]

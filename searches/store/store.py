@@ -206,7 +206,9 @@ class Store:
             del self._jobs[job.id]
             self._requests.pop((job.kind, job.request_id), None)
             self._wake(job)
-        self.database.shrink()
+        # Free pages are reused anyway, so nothing is lost if there is no room to move them.
+        with suppress(StoreFullError):
+            patiently(self.database.shrink, self._drop_ballast)
 
     def keep_ballast(self) -> None:
         """Set a little of the disk aside, if it has room, for the day that it has none."""
