@@ -1,5 +1,6 @@
 """`evowalk search`."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -42,6 +43,9 @@ def search(
 ) -> None:
     """Run one search. Ctrl-C stops it and keeps what was found."""
     if out is not None:
+        if checkpoint and out.resolve().is_relative_to(checkpoint.resolve()):
+            with suppress(OSError):  # The check says why.
+                checkpoint.mkdir(0o700, parents=True)
         check_output(out, RESULT_FILE, [spec_file, start])
     spec = build_spec(spec_file, fields, settings, elsewhere=client is not None)
     if start is not None:

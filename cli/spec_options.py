@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 import typer
 from pydantic.fields import FieldInfo
@@ -64,10 +64,10 @@ def build_spec(
     # Twice, because `--set` may choose the kinds whose fields the options are.
     chosen = apply_settings(dict(data), settings)
     known = {role: _fields_of(role, kind_name(role, chosen[role]), elsewhere) for role in ROLES}
+    fields_by_path = {f"{role}.{name}": field for role in ROLES for name, field in known[role].items()}
     for name, value in given.items():
-        set_field(
-            data, _path_of(name, known, chosen), parse_value(value) if isinstance(value, str) else value
-        )
+        path = _path_of(name, known, chosen)
+        set_field(data, path, _value_of(name, value, fields_by_path.get(path)))
     _note_hidden_fields(known, given)
     return SearchSpec.parse(apply_settings(data, settings), elsewhere=elsewhere)
 
@@ -150,6 +150,17 @@ def _path_of(name: str, known: dict[Role, dict[str, FieldInfo]], chosen: dict[st
             raise InputError(_flag(name), f"{kind_name(role, chosen[role])} has no {name}; {remedy}")
     flags = [_flag(each) for fields in (LoopSettings.model_fields, *known.values()) for each in fields]
     raise InputError(_flag(name), f"no such option; {registry.suggest(_flag(name), flags)}")
+
+
+def _value_of(name: str, given: str | bool, field: FieldInfo | None) -> Any:
+    """Read an option's text as its field needs it. An option without a value came as a bool."""
+    types = (field.annotation, *get_args(field.annotation)) if field else ()
+    if isinstance(given, bool):
+        if field and bool not in types:
+            raise InputError(_flag(name), f"this needs a value, as in {_flag(name)} VALUE")
+        return given
+    value = parse_value(given)
+    return given if types == (str,) and not isinstance(value, str) else value
 
 
 def _note_hidden_fields(known: dict[Role, dict[str, FieldInfo]], given: Mapping[str, Any]) -> None:

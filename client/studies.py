@@ -14,9 +14,8 @@ from typing import Any, NamedTuple
 from ..core.errors import CancelledError, InputError
 from ..core.limits import MAX_INTEGER
 from ..searches.store import SearchState, StudyRecord
-from ..searches.studies.output import files_named
 from ..searches.studies.results import Progress, gather
-from ..searches.studies.spec import StudyLike, StudySpec, study_from_arguments
+from ..searches.studies.spec import StudyLike, StudySpec, files_named, study_from_arguments
 from ..searches.studies.table import Row, StudyTable
 from ..v1 import study_service_pb2 as pb
 from ..v1.study_service_pb2_grpc import StudyServiceStub

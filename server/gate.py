@@ -74,7 +74,7 @@ class Gate(grpc.ServerInterceptor):
             code = StatusCode.OK
         except grpc.RpcError:
             raise
-        except Exception as error:
+        except (Exception, SystemExit) as error:  # A user's task may call `sys.exit`.
             cause = blamed(error)
             status = status_of(cause if isinstance(cause, EvowalkError) else _unexpected(method, error))
             if context.is_active():
@@ -95,7 +95,7 @@ def _parsed(handler: Any, request: bytes | None) -> Any:
     raise InputError("", "the request is not a message of this method's type; check your stubs")
 
 
-def _unexpected(method: str, error: Exception) -> ServiceError:
+def _unexpected(method: str, error: BaseException) -> ServiceError:
     if isinstance(error, MemoryError):
         return ServiceError(StatusCode.RESOURCE_EXHAUSTED, "the server is out of memory; ask for less")
     log("bug", logging.ERROR, error=error, method=method)

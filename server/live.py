@@ -7,7 +7,6 @@ from time import monotonic
 import grpc
 
 from ..client.messages import generation_events, spec_message, summary_message
-from ..core.errors import EvowalkError
 from ..core.generation import Generation
 from ..optimizers.loop import Loop
 from ..searches.spec import SearchSpec
@@ -46,9 +45,8 @@ def started(spec: SearchSpec, share: Share) -> Iterator[Loop]:
 def search_bytes(spec: SearchSpec, genes: int) -> int:
     """Return roughly the most memory that a search's population and its task take."""
     copies = _COPIES_OF_POPULATION * (2 if spec.record_population else 1)
-    return 8 * copies * spec.algorithm.largest_population * genes + sum(
-        task.needs.bytes for task in spec.tasks()
-    )
+    population = 8 * copies * spec.algorithm.largest_population * genes
+    return population + sum(task.needs.bytes for task in spec.tasks())
 
 
 def search_events(spec: SearchSpec, share: Share, metrics: Metrics) -> Generator[SearchEvent, None, None]:
@@ -64,7 +62,7 @@ def search_events(spec: SearchSpec, share: Share, metrics: Metrics) -> Generator
                     deadline = monotonic() + _BURST_SECONDS
                     while loop.stop_reason is None and not (burst and monotonic() > deadline):
                         burst.append(loop.step())
-            except EvowalkError:
+            except (Exception, SystemExit):  # The caller keeps the best so far.
                 yield from _events(burst)
                 raise
             metrics.evaluations.inc(burst[-1].evaluations - counted)

@@ -101,7 +101,7 @@ class Supervisor:
             with self._lock:
                 if not (job := self._store.find(kind, request_id, spec)):
                     job = self._store.create(draft, seeded)
-                    _log(job, "created")
+                    _log_job(job, "created")
                     if not job.external:
                         self._launch(job, attempt)
         return job
@@ -119,7 +119,7 @@ class Supervisor:
                 work.run(spec, attempt)
             with self._lock:
                 if self._store.get(job.id, Job).resumable:
-                    _log(job := self._store.resume(job), "resumed", done=job.done)
+                    _log_job(job := self._store.resume(job), "resumed", done=job.done)
                     if not job.external:
                         self._launch(job, attempt)
         return self._store.get(job.id, type(job))
@@ -137,7 +137,7 @@ class Supervisor:
                 _note_waiting(self._store, job, error, logging.WARNING)
             else:
                 if job.in_doubt or not job.external:
-                    _log(job, "resumed", done=job.done)
+                    _log_job(job, "resumed", done=job.done)
                     with self._lock:
                         self._launch(job, Attempt(self._store, self._scheduler, promised=True))
 
@@ -152,7 +152,7 @@ class Supervisor:
         """End a job, and remove it."""
         self._store.delete(job)
         _release(self._attempts.get(job.id))
-        _log(job, "deleted")
+        _log_job(job, "deleted")
 
     def suspend_all(self) -> None:
         """Stop every job, to be resumed at the next start."""
@@ -183,8 +183,8 @@ class Supervisor:
                 with suppress(CancelledError, NotFoundError, JobStateError):
                     work.run(self._store.spec(job, work.spec), attempt)
                 job = self._store.get(job.id, Job)
-                _log(job, job.state if job.ended else "suspended")
-            except Exception as error:
+                _log_job(job, job.state if job.ended else "suspended")
+            except (Exception, SystemExit) as error:
                 # Whatever breaks while it is being stopped is no fault of the job.
                 if not (attempt.stopped.is_set() or isinstance(error, NotFoundError)):
                     self._fail(job, error)
@@ -192,10 +192,10 @@ class Supervisor:
             if self._attempts.get(job.id) is attempt:
                 del self._attempts[job.id]
 
-    def _fail(self, job: Job, error: Exception) -> None:
+    def _fail(self, job: Job, error: Any) -> None:
         error = blamed(error)
         bug = None if isinstance(error, EvowalkError) else error
-        _log(job, "failed", logging.ERROR if bug else logging.WARNING, error=bug, reason=str(error))
+        _log_job(job, "failed", logging.ERROR if bug else logging.WARNING, error=bug, reason=str(error))
         self._metrics.failures.labels(job.kind).inc()
         self._store.fail(job, Failure.of(error))
 
@@ -208,10 +208,10 @@ def _release(attempt: Attempt | None) -> None:
 
 
 def _note_waiting(store: Store, job: Job, cause: Exception, level: int) -> None:
-    _log(job, "waiting", level, reason=str(cause))
+    _log_job(job, "waiting", level, reason=str(cause))
     store.note(job, waiting_for=str(cause))
 
 
-def _log(job: Job, event: str, level: int = logging.INFO, **fields: Any) -> None:
+def _log_job(job: Job, event: str, level: int = logging.INFO, **fields: Any) -> None:
     named: dict[str, Any] = {job.kind: job.id}
     log(f"{job.kind} {event}", level, **named, **fields)

@@ -1,28 +1,25 @@
 """The files of a study that can be resumed: its table, and the journal that leads to it."""
 
 import hashlib
-import json
 import logging
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
-from functools import cache
+from collections.abc import Iterable
 from itertools import count
-from os import PathLike
 from pathlib import Path
-from typing import Any
 
 from ...core.errors import EvowalkError, InputError
 from ...core.files import check_output, replacing
-from ..spec import SearchSpec, read_toml
-from .columns import CHECKSUM, checksum, figures_of, sealed, stamps_in
+from .columns import CHECKSUM, checksum, figures_of, sealed
 from .journal import Journal
+from .places import Places
+from .places import is_row_of as is_row_of
 from .spec import StudySpec
+from .spec import files_named as files_named
 from .table import Row, StudyTable, Value, damage_in
-from .table_file import TABLE_FILE, read_rows, rounds_to, typed_as, typed_of, write_rows
+from .table_file import TABLE_FILE, read_rows, typed_as, typed_of, write_rows
 
 # In the journal of a study that was told to overwrite a file: that file's digest.
 _REPLACES = "spec.replaces"
-_ELSEWHERE = "name another file, or ask to overwrite it"
 
 _logger = logging.getLogger("evowalk")
 
@@ -57,7 +54,9 @@ class Output:
             remedy = "give the study's exact seed, or the table as it was written"
             raise InputError("seed", f"a spreadsheet has rounded the one in {self._path}; {remedy}")
         spec = spec.seeded(seed)
-        places = _Places(spec)
+        if not seeds:
+            return spec, {}
+        places = Places(spec)
         self._found = self._numbered(written, places, self._path)
         whole = (row for row in journaled if row.get(CHECKSUM) in (None, checksum(row)))
         done = {
@@ -134,7 +133,7 @@ class Output:
         self._written = None if damage else table
         return table.rows
 
-    def _numbered(self, rows: Iterable[Row], places: "_Places", file: Path) -> dict[int, Row]:
+    def _numbered(self, rows: Iterable[Row], places: Places, file: Path) -> dict[int, Row]:
         found: dict[int, Row] = {}
         strays = []
         for row in rows:
@@ -151,82 +150,9 @@ class Output:
         return found
 
 
-class _Places:
-    """Finds earlier rows in a study, which may have gained some, by their seeds and what their specs mean."""
-
-    def __init__(self, spec: StudySpec) -> None:
-        self._spec, self._meaning = spec, cache(_meaning)
-        self._rows: dict[tuple[Value, Value], list[int]] = {}
-        self._cells: dict[Value, list[int]] = {}
-
-    def of(self, row: Row) -> list[int]:
-        spec, search = self._spec, self._meaning(row["spec"])
-        for cell in range(0 if self._cells else len(spec.cells)):
-            meant = self._meaning(spec.cells[cell].text)
-            self._cells.setdefault(meant, []).append(cell)
-            for number in range(cell * spec.replicates, (cell + 1) * spec.replicates):
-                self._rows.setdefault((meant, spec.seed_of(number)), []).append(number)
-        if (exact := self._rows.get((search, row["seed"]))) or row["replicate"] not in range(spec.replicates):
-            return exact or []
-        numbers = (
-            cell * spec.replicates + int(row["replicate"] or 0) for cell in self._cells.get(search, ())
-        )
-        is_altered = typed_of(row).is_altered
-        return [number for number in numbers if is_altered and rounds_to(spec.seed_of(number), row["seed"])]
-
-    def origin(self, row: Row) -> str:
-        """Say where a row that is not of this study comes from, and the remedy."""
-        today = {stamp for cell in self._spec.cells for stamp in stamps_in(cell.text).values()}
-        if "" in today:
-            remedy = "import it here too, or ask to overwrite: an unfinished study goes on at the server"
-            return f"a class that only the server has, and so cannot be compared; {remedy}"
-        names = {_class_name(stamp) for stamp in today}
-        for stamp in stamps_in(row["spec"]).values():
-            if stamp not in today and _class_name(stamp) in names:
-                path, _, version = stamp.partition("#")
-                return (
-                    f"other code: {path} has changed or moved since, or Python's version has; {_ELSEWHERE}, "
-                    f"or, if no result changes, set code_version = '{version}' in that class"
-                )
-        return f"another study (its row {row['row']} is not in this one); {_ELSEWHERE}"
-
-
-def is_row_of(spec: StudySpec, number: int, row: Row) -> bool:
-    """Return whether a table's row is of the search that a study has under that number."""
-    same_search = _meaning(row["spec"]) == _meaning(spec.cell_of(number).text)
-    return same_search and rounds_to(spec.seed_of(number), row["seed"])
-
-
-def _meaning(spec_text: Value) -> Value:
-    """Return a row's `spec` spelled out in full, and so the same whichever evowalk wrote it."""
-    try:
-        search = SearchSpec.from_stored(json.loads(str(spec_text)))
-    except ValueError:
-        return spec_text
-    return json.dumps(search.model_dump(mode="json"), sort_keys=True)
-
-
-def files_named(*given: Any, folder: Path = Path()) -> Iterator[Path]:
-    """Yield the TOML and CSV files that a study's arguments name, and those that they name in turn."""
-    for value in given:
-        if isinstance(value, Mapping | list | tuple):
-            yield from files_named(*(value.values() if isinstance(value, Mapping) else value), folder=folder)
-        elif isinstance(value, str | PathLike) and (path := folder / value).suffix.lower() in (
-            ".csv",
-            ".toml",
-        ):
-            yield path
-            if path.suffix.lower() == ".toml" and folder == Path():
-                yield from files_named(read_toml(path), folder=path.resolve().parent)
-
-
 def _renumbered(row: Row, heading: Row) -> Row:
     own = dict(row)
     for name in typed_of(row).added:
         own.pop(str(name), None)
     is_respelled = row.get(CHECKSUM) and row["spec"] != heading["spec"]
     return sealed(own | heading) if is_respelled else own | heading
-
-
-def _class_name(stamp: str) -> str:
-    return stamp.partition("#")[0].partition(":")[2]

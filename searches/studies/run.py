@@ -9,9 +9,8 @@ from ...core.workers import Workers
 from .backlog import Backlog
 from .cluster import run_on_cluster
 from .local import local_runners, run_on
-from .output import files_named
 from .results import Progress, gather
-from .spec import StudyLike, StudySpec, study_from_arguments
+from .spec import StudyLike, StudySpec, files_named, study_from_arguments
 from .table import Row, StudyTable
 
 

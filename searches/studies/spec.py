@@ -2,7 +2,7 @@
 
 import json
 import secrets
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import closing
 from functools import cached_property
 from os import PathLike
@@ -162,3 +162,16 @@ def study_from_arguments(spec: StudyLike, fields: dict[str, Any], *, elsewhere: 
     if isinstance(spec, Mapping | None):
         return StudySpec.parse({**(spec or {}), **fields}, elsewhere=elsewhere)
     return StudySpec.parse(spec).replace(**fields) if fields else StudySpec.parse(spec)
+
+
+def files_named(*given: Any, folder: Path = Path()) -> Iterator[Path]:
+    """Yield the TOML and CSV files that a study's arguments name, and those that they name in turn."""
+    for value in given:
+        if isinstance(value, Mapping | list | tuple):
+            yield from files_named(*(value.values() if isinstance(value, Mapping) else value), folder=folder)
+        elif isinstance(value, str | PathLike):
+            suffix = (path := folder / value).suffix.lower()
+            if suffix in (".csv", ".toml"):
+                yield path
+            if suffix == ".toml" and folder == Path():
+                yield from files_named(read_toml(path), folder=path.resolve().parent)

@@ -34,7 +34,7 @@ class StudyTable:
     def __init__(self, rows: Iterable[Row], grid_columns: Iterable[str] = ()) -> None:
         self.rows = list(rows)
         present = dict.fromkeys(chain.from_iterable(self.rows))
-        listed = set[str]().union(*{tuple(figures_of(row)) for row in self.rows if row.get(CHECKSUM)})
+        listed = set(chain.from_iterable(figures_of(row) for row in self.rows if row.get(CHECKSUM)))
         winner = sorted(name for name in present if name.startswith(WINNER_PREFIX))
         measures = sorted(listed.difference(winner) & present.keys())
         self.grid_columns = tuple(grid_columns)

@@ -36,10 +36,11 @@ _UNSEALED_VERSION = "0.1.0"
 # A column's name or, if its heading is empty or repeats another, its position.
 _Key: TypeAlias = str | int
 
-_NUMBERS = {*LEADING, *RESULTS, "study_seed"}.difference(TEXTS)
+_NUMBER_COLUMNS = {*LEADING, *RESULTS, "study_seed"}.difference(TEXTS)
 _FRACTIONS = ("best_fitness", "long_run_fitness", "mean_population")
-_INTEGER = re.compile(r"-?\d{1,19}")
-_FLOAT = re.compile(r"-?(inf|\d+(\.\d*)?(e[-+]?\d+)?)", re.IGNORECASE)
+_NUMBER = re.compile(r"(?P<integer>-?\d{1,19})|-?(?:inf|\d+(?:\.\d*)?(?:e[-+]?\d+)?)", re.IGNORECASE)
+_VERSION = re.compile(r"\d+\.\d+\.\d")
+_SPELLED: Any = (str, bool)
 # Both pandas and R read these spellings, and R writes them.
 _WORDS: dict[str, Value] = {"": None, "NA": None, "TRUE": True, "FALSE": False}
 _FORMULA_STARTS = tuple("=+-@\t\r\n")
@@ -143,12 +144,12 @@ def _read_row(headings: dict[_Key, str], grid: list[str], ours: set[_Key], line:
     for key in others:
         if isinstance(key, int):
             del row[key]
-    for name in [name for name in _NUMBERS if type(row[name]) in (str, float)]:
+    for name in [name for name in _NUMBER_COLUMNS if type(row[name]) in (str, float)]:
         if isinstance(row[name], str):
             return None
         if name not in _FRACTIONS:  # pandas gives whole numbers a point, if their column has a gap.
             row[name] = _decode(texts[name].removesuffix(".0"))
-    if row["version"] is not None and not re.match(r"\d+\.\d+\.\d", str(row["version"])):
+    if row["version"] is not None and not _VERSION.match(str(row["version"])):
         return None
 
     if row.get(CHECKSUM):
@@ -179,9 +180,9 @@ def rounds_to(seed: int, shown: Value) -> bool:
     return seed == shown or (looks_rounded(shown) and math.isclose(seed, float(shown or 0), rel_tol=5e-3))
 
 
-def _texts(row: dict[Any, Value], keys: Iterable[_Key]) -> list[str]:
-    if not (added := typed_of(row).added.items()):
-        return list(map(_encode, map(row.get, keys)))
+def _texts(row: dict[Any, Value], keys: Iterable[_Key]) -> list[Value]:
+    if not (added := typed_of(row).added.items()):  # The writer spells numbers and `None` as we do.
+        return [_encode(value) if isinstance(value, _SPELLED) else value for value in map(row.get, keys)]
     texts = {key: text for key, text in added if key not in row or row[key] == _decode(text)}
     return [texts[key] if key in texts else _encode(row.get(key)) for key in keys]
 
@@ -202,8 +203,6 @@ def _decode(text: str) -> Value:
     if text.startswith("'"):
         return text[1:]
     text = text.rstrip()
-    if _INTEGER.fullmatch(text):
-        return int(text)
-    if _FLOAT.fullmatch(text):
-        return float(text)
+    if number := _NUMBER.fullmatch(text):
+        return int(text) if number["integer"] else float(text)
     return _WORDS.get(text.upper(), text)

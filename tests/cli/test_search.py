@@ -120,6 +120,21 @@ def test_a_killed_search_resumes_from_its_checkpoint_alone(tmp_path):
     )
 
 
+@pytest.mark.parametrize("fields", [{"--mutation_variance": True}, {"--task.dt": False}])
+def test_an_option_without_its_value_is_refused(fields):
+    with pytest.raises(evowalk.InputError, match="needs a value"):
+        build_spec(None, {"algorithm": "ga", **fields}, None)
+
+
+def test_a_text_field_takes_text_that_looks_like_a_number():
+    assert build_spec(None, {"task": "gym", "--env_id": "12"}, None).task.env_id == "12"
+
+
+def test_the_result_may_go_into_a_new_checkpoint_folder(tmp_path):
+    done = run("--algorithm", "ga", "--max-generations", 0, "--checkpoint", "a", "--out", "a/r", cwd=tmp_path)
+    assert evowalk.Result.load(tmp_path / "a" / "r").generations == 0, done.stderr
+
+
 def test_a_search_starts_from_a_circuit_file(tmp_path):
     walker = evowalk.search({"neurons": 4}, seed=0, target_fitness=0.3)
     evowalk.write_circuit(Circuit.from_genome(walker.best_genome, walker.spec.task), tmp_path / "walker.ns")

@@ -1,0 +1,70 @@
+"""Finds earlier rows in a study, which may have gained some, by their seeds and what their specs mean."""
+
+import json
+from functools import cache
+
+from ..spec import SearchSpec
+from .columns import Row, Value, stamps_in
+from .spec import StudySpec
+from .table_file import rounds_to, typed_of
+
+_ELSEWHERE = "name another file, or ask to overwrite it"
+
+
+class Places:
+    """The rows of a seeded study, by their searches."""
+
+    def __init__(self, spec: StudySpec) -> None:
+        self._spec, self._meaning = spec, cache(_meaning)
+        self._rows: dict[tuple[Value, Value], list[int]] = {}
+        self._cells: dict[Value, list[int]] = {}
+        for index, cell in enumerate(spec.cells):
+            self._cells.setdefault(meant := self._meaning(cell.text), []).append(index)
+            for number in range(index * spec.replicates, (index + 1) * spec.replicates):
+                self._rows.setdefault((meant, spec.seed_of(number)), []).append(number)
+
+    def of(self, row: Row) -> list[int]:
+        """Return the numbers that an earlier row has in this study; none if it is of another."""
+        spec, search = self._spec, self._meaning(row["spec"])
+        if (exact := self._rows.get((search, row["seed"]))) or row["replicate"] not in range(spec.replicates):
+            return exact or []
+        numbers = (
+            cell * spec.replicates + int(row["replicate"] or 0) for cell in self._cells.get(search, ())
+        )
+        is_altered = typed_of(row).is_altered
+        return [number for number in numbers if is_altered and rounds_to(spec.seed_of(number), row["seed"])]
+
+    def origin(self, row: Row) -> str:
+        """Say where a row that is not of this study comes from, and the remedy."""
+        today = {stamp for cell in self._spec.cells for stamp in stamps_in(cell.text).values()}
+        if "" in today:
+            remedy = "import it here too, or ask to overwrite: an unfinished study goes on at the server"
+            return f"a class that only the server has, and so cannot be compared; {remedy}"
+        names = {_class_name(stamp) for stamp in today}
+        for stamp in stamps_in(row["spec"]).values():
+            if stamp not in today and _class_name(stamp) in names:
+                path, _, version = stamp.partition("#")
+                return (
+                    f"other code: {path} has changed or moved since, or Python's version has; {_ELSEWHERE}, "
+                    f"or, if no result changes, set code_version = '{version}' in that class"
+                )
+        return f"another study (its row {row['row']} is not in this one); {_ELSEWHERE}"
+
+
+def is_row_of(spec: StudySpec, number: int, row: Row) -> bool:
+    """Return whether a table's row is of the search that a study has under that number."""
+    same_search = _meaning(row["spec"]) == _meaning(spec.cell_of(number).text)
+    return same_search and rounds_to(spec.seed_of(number), row["seed"])
+
+
+def _meaning(spec_text: Value) -> Value:
+    """Return a row's `spec` spelled out in full, and so the same whichever evowalk wrote it."""
+    try:
+        search = SearchSpec.from_stored(json.loads(str(spec_text)))
+    except ValueError:
+        return spec_text
+    return json.dumps(search.model_dump(mode="json"), sort_keys=True)
+
+
+def _class_name(stamp: str) -> str:
+    return stamp.partition("#")[0].partition(":")[2]
