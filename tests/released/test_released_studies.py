@@ -8,6 +8,7 @@ import evowalk
 from evowalk.analysis.rerun import Finished
 from evowalk.searches.spec import STORED
 from evowalk.searches.studies.batch import VERSION
+from evowalk.searches.studies.columns import measures_of
 from evowalk.searches.studies.table import StudyTable
 
 
@@ -52,7 +53,8 @@ def test_it_grows_and_each_row_keeps_its_version(caplog):
     table = evowalk.study("study.toml", output="study.csv", replicates=4, workers=1)
     assert table["version"].tolist() == ["0.1.0", "0.1.0", "0.1.0", VERSION] * 5
     kept = [line for line in lines() if line["replicate"] != "3"]
-    assert [line | {"row": ""} for line in kept] == [line | {"row": "", "checksum": ""} for line in before]
+    empty = dict.fromkeys(["checksum", *(name for row in table.rows[3::4] for name in measures_of(row))], "")
+    assert [line | {"row": ""} for line in kept] == [empty | line | {"row": ""} for line in before]
     assert StudyTable.from_csv("study.csv") == table
     assert "altered" not in caplog.text
 

@@ -138,4 +138,5 @@ def test_finished_rows_come_with_whatever_stops_a_study(stop):
 
     with pytest.raises(stop) as stopped:
         study(None, progress=stop_halfway)
-    assert stopped.value.result.rows == study(None).rows[:2]
+    whole = study(None)  # Its later rows may have measures that these lack.
+    assert [dict.fromkeys(whole.columns) | row for row in stopped.value.result.rows] == whole.rows[:2]
