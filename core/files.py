@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import sys
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -35,12 +36,15 @@ def read_text(path: Path, *, max_bytes: int = 64 * 2**20, errors: str = "strict"
     try:
         # In chunks, since a pipe's size is unknown, and `read(limit)` sets the whole limit aside.
         with path.open(encoding="utf-8-sig", errors=errors) as file:
+            # Windows PowerShell redirects in UTF-16, which `errors` must not pass off as damage.
+            if file.buffer.peek(2)[:2] in (BOM_UTF16_LE, BOM_UTF16_BE):  # type: ignore[attr-defined]
+                raise UnicodeError
             while max_bytes >= 0 and (chunk := file.read(min(_CHUNK, max_bytes + 1))):
                 chunks.append(chunk)
                 max_bytes -= len(chunk)
     except OSError as error:
         raise InputError(str(path), f"cannot read it ({error.strerror}); check the path") from None
-    except UnicodeDecodeError:
+    except UnicodeError:
         raise InputError(str(path), "this is not UTF-8 text; save it again with the UTF-8 encoding") from None
     if max_bytes < 0:
         limit = sum(map(len, chunks)) // 2**20

@@ -126,9 +126,8 @@ class Result(Summary):
             reason = f"this is not a whole result file ({error}); make one with `evowalk search --out`"
             raise InputError(str(path), reason) from None
         if not is_whole:
-            damage = (
-                f"this is not a whole result file: its history is damaged after {len(history):,} generations"
-            )
+            where = f" after {len(history):,} generations" if history else ""
+            damage = f"this is not a whole result file: its history is damaged{where}"
             if not partial:
                 raise InputError(str(path), f"{damage}; Result.load(path, partial=True) reads the rest")
             _log.warning("%s: %s. The winner is whole.", path, damage)

@@ -43,3 +43,10 @@ def test_other_files_are_refused_with_the_cause(tmp_path, text, message):
     (tmp_path / "other.json").write_text(text)
     with pytest.raises(evowalk.InputError, match=message):
         evowalk.Result.load(tmp_path / "other.json")
+
+
+def test_a_result_that_powershell_saved_is_refused_with_the_cause(tmp_path):
+    path = evowalk.search("walker", "ga", seed=0, max_generations=0).save(tmp_path / "result.json")
+    path.write_text(path.read_text(), encoding="utf-16")
+    with pytest.raises(evowalk.InputError, match="not UTF-8"):
+        evowalk.Result.load(path)

@@ -133,7 +133,7 @@ def test_an_overwritten_file_that_is_no_table_is_kept_aside(path):
 @pytest.mark.parametrize("stop", [KeyboardInterrupt, ZeroDivisionError])
 def test_finished_rows_come_with_whatever_stops_a_study(stop):
     def stop_halfway(progress):
-        if progress.done:
+        if progress.done >= 2:
             raise stop
 
     with pytest.raises(stop) as stopped:
