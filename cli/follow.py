@@ -16,7 +16,7 @@ from .progress import progress_bar
 from .terminal import INTERRUPTED_EXIT, HungUp
 
 _LABELS = {"stop_reason": "stopped by", "long_run_fitness": "in a 20× run", "non_finite": "not finite"}
-_LABELS["breakthrough_generation"] = "breakthrough"
+_LABELS |= {"breakthrough_generation": "breakthrough", "evaluation_budget": "default budget"}
 _SHOWN_IF_ZERO = ("best_fitness", "long_run_fitness", "generations", "breakthrough_generation")
 
 

@@ -153,7 +153,7 @@ def summary_from(message: pb.Summary) -> Summary:
     values["best_genome"] = _genome_from(message.best_genome)
     values["best_details"] = _figures_from(message.best_details)
     values["measures"] = _figures_from(message.measures)
-    for name in ("breakthrough_generation", "long_run_fitness"):
+    for name in ("breakthrough_generation", "long_run_fitness", "evaluation_budget"):
         if not message.HasField(name):
             values[name] = None
     return Summary(**values)

@@ -17,6 +17,9 @@ FloatArray: TypeAlias = NDArray[np.float64]
 IntArray: TypeAlias = NDArray[np.int64]
 BoolArray: TypeAlias = NDArray[np.bool_]
 
+# Among a problem's scores, the row of sums from each evaluation that `Problem.statistics` works from.
+SEEN = "_seen"
+
 
 def as_floats(values: Any, field: str) -> FloatArray:
     """Return `values` as a C-ordered float64 array, or raise an `InputError` that names `field`."""
@@ -48,7 +51,8 @@ def as_scores(answer: Any, count: int, field: str = "fitness") -> dict[str, Floa
         raise InputError(
             field, f"a dict of measures needs a 'fitness' too; this has {short_repr(list(answer))}"
         )
-    return as_measures(answer, count, field)
+    scores = as_measures({name: each for name, each in answer.items() if name != SEEN}, count, field)
+    return scores | {SEEN: answer[SEEN]} if SEEN in answer else scores
 
 
 def as_measures(measures: Mapping[Any, Any], count: int, field: str) -> dict[str, FloatArray]:

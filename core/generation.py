@@ -93,6 +93,7 @@ class Summary(_Record):
         non_finite: Fitness calls that gave NaN or an infinity.
         breakthrough_generation: The first generation above the task's plateau, if any.
         long_run_fitness: The winner's fitness over a run twenty times as long, if the task has a horizon.
+        evaluation_budget: The evaluations that it was allowed, if its spec set no limit.
         best_details: The algorithm's figures on the winner, such as its own `evaluations`.
         measures: The task's named measures of the winner. One that is undefined for it is left out.
     """
@@ -106,6 +107,7 @@ class Summary(_Record):
     non_finite: int
     breakthrough_generation: int | None
     long_run_fitness: float | None = None
+    evaluation_budget: int | None = None
     best_details: dict[str, float] = field(default_factory=dict)
     measures: dict[str, float] = field(default_factory=dict)
 

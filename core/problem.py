@@ -37,6 +37,9 @@ class Problem(ABC):
         genes_are_weights: Whether the genes are a network's weights in their own units. Searches that
             learn then start from small ones, and size their steps in those units and not by the bounds.
         good_fitness: For a fitness that runs from 0 to 1, the one at which the task counts as solved.
+        solved_fitness: The fitness at which a noisy search with no stop rule ends, once it is sure of it.
+        is_policy: Whether the genes are a policy for a noisy environment, best searched from near 0.
+        statistic_genes: The last genes, which no algorithm searches: the loop sets them by `statistics`.
         combined_measures: The costly measures that trials combine as they do fitness.
         evaluation_budget: The evaluations that a search gets when its spec sets no limit.
     """
@@ -50,6 +53,9 @@ class Problem(ABC):
     breakthrough_fitness: float | None = None
     genes_are_weights: bool = False
     good_fitness: float | None = None
+    solved_fitness: float | None = None
+    is_policy: bool = False
+    statistic_genes: int = 0
     combined_measures: tuple[str, ...] = ()
     evaluation_budget: int = 100_000
     _has_checked_bounds = False
@@ -69,6 +75,10 @@ class Problem(ABC):
 
     def gradient(self, genomes: FloatArray) -> FloatArray:
         """Return the `(n, genes)` gradient of a loss that falls as fitness rises."""
+        raise NotImplementedError
+
+    def statistics(self, sums: FloatArray) -> FloatArray:
+        """Return the statistic genes, given the sum of the `SEEN` rows so far. Each starts with a count."""
         raise NotImplementedError
 
     def uniform(self, rng: np.random.Generator, count: int) -> FloatArray:
@@ -105,6 +115,8 @@ class Problem(ABC):
         batch = as_floats(genomes, field)
         if batch.shape == (0,):
             return batch.reshape(0, self.genes)
+        if self.statistic_genes and batch.shape[1:] == (self.genes - self.statistic_genes,):
+            batch = np.pad(batch, [(0, 0), (0, self.statistic_genes)])
         if batch.ndim != 2 or batch.shape[1] != self.genes:
             raise InputError(
                 field,

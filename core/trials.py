@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import FloatArray, IntArray, as_measures, as_scores
+from .arrays import SEEN, FloatArray, IntArray, as_measures, as_scores
 from .errors import InputError
 from .problem import Problem
 from .workers import Workers
@@ -49,18 +49,24 @@ class Trials(Problem):
             self._opened = opened.pop_all()
         for name in ("lower", "upper", "connections", "genes_are_weights", "evaluation_budget"):
             setattr(self, name, getattr(first, name))
+        self.is_policy, self.statistic_genes = first.is_policy, first.statistic_genes
         self.noisy = any(trial.noisy for trial in self._trials)
         self.has_hint = any(trial.has_hint for trial in self._trials)
         self.has_gradient = all(trial.has_gradient for trial in self._trials)
         # Above the thresholds combined, at least one trial is above its own.
         self.breakthrough_fitness = self._level([trial.breakthrough_fitness for trial in self._trials])
         self.good_fitness = self._level([trial.good_fitness for trial in self._trials])
+        self.solved_fitness = self._level([trial.solved_fitness for trial in self._trials])
 
     def evaluate(self, genomes: FloatArray, seeds: IntArray | None = None) -> dict[str, FloatArray]:
         each = self._each(
             lambda trial, seeds: as_scores(trial.evaluate(genomes.copy(), seeds), len(genomes)), seeds
         )
-        return self._merged(each, ("fitness",))
+        seen = {SEEN: np.sum([scores[SEEN] for scores in each], axis=0)} if self.statistic_genes else {}
+        return self._merged(each, ("fitness",)) | seen
+
+    def statistics(self, sums: FloatArray) -> FloatArray:
+        return self._trials[0].statistics(sums)
 
     def measure(self, genomes: FloatArray, seeds: IntArray | None = None) -> dict[str, FloatArray]:
         def measures(trial: Problem, seeds: IntArray | None) -> dict[str, FloatArray]:

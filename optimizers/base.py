@@ -51,6 +51,18 @@ class Population(NamedTuple):
     details: dict[str, float] | None = None
 
 
+class Contender(NamedTuple):
+    """A genome that may be a noisy search's best.
+
+    Attributes:
+        genome: It is scored on fresh seeds.
+        duels: If set, it gets this many seeds and the best so far gets the same, so that luck counts less.
+    """
+
+    genome: FloatArray
+    duels: int = 0
+
+
 class Context(NamedTuple):
     """What an optimizer works with.
 
@@ -143,9 +155,20 @@ class Optimizer(ABC, Generic[SpecT]):
         """Return the row of the batch, about to be told, that becomes the search's best, if any."""
         return top if fitness[top] > self.progress.best_fitness else None
 
+    def contender(self, population: Population, is_last: bool) -> Contender | None:
+        """On a noisy problem, return what is worth a retrial after a generation, which may be the last."""
+        if population.fitness.max(initial=-math.inf) > self.progress.best_fitness:
+            return Contender(population.genomes[population.fitness.argmax()])
+        return None
+
     def describe(self, row: int) -> dict[str, float]:
         """Return the result's figures on that row of the batch about to be told."""
         return {}
+
+    @property
+    def repeats(self) -> int:
+        """How often the batch last asked for holds its genomes. If noisy, each repeat gets its own seed."""
+        return 1
 
     @property
     def defers_target(self) -> bool:

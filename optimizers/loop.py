@@ -9,14 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from ..core.arrays import FloatArray, IntArray, as_fitness, as_floats, as_scores
+from ..core.arrays import SEEN, FloatArray, IntArray, as_fitness, as_floats, as_scores
 from ..core.errors import InputError, TaskError
 from ..core.generation import Generation, StopReason, Summary
 from ..core.lazy import deferred
 from ..core.limits import MAX_POPULATION_GENES
 from ..core.problem import Problem
 from ..core.registry import is_ours
-from .base import AlgorithmSpec, Context, Ledger, Population
+from .base import AlgorithmSpec, Context, Ledger, Optimizer, Population
+from .running_statistics import WithStatistics
 from .settings import LoopSettings
 from .stages import StageEnd, handed_on, stages_of
 
@@ -25,6 +26,10 @@ kernels = deferred("evowalk.optimizers.kernels")
 STATE_VERSION = 2
 # Fresh evaluations behind each score that a noisy search reports.
 RETRIALS = 10
+# Those behind a policy's claim to have reached its target.
+CONFIRMATIONS = 100
+# A task is solved with this many of an evaluation's standard deviations to spare: three standard errors.
+SOLVED_MARGIN = 3 / math.sqrt(CONFIRMATIONS)
 
 
 class Loop:
@@ -52,9 +57,11 @@ class Loop:
         self._ends = [StageEnd.of(stage) for stage in settings.stages]
         starts = problem.checked(settings.initial_genomes, "initial_genomes")
         _check_size(problem, algorithm)
-        self._whole_budget: float = settings.max_evaluations or math.inf
-        if settings.max_generations is settings.max_evaluations is settings.max_seconds is None:
-            self._whole_budget = algorithm.default_evaluations(self._problems[-1])
+        has_limit = not (settings.max_generations is settings.max_evaluations is settings.max_seconds is None)
+        self._default_budget = None if has_limit else algorithm.default_evaluations(self._problems[-1])
+        self._whole_budget: float = settings.max_evaluations or self._default_budget or math.inf
+        has_rule = has_limit or settings.target_fitness is not None
+        self._solved_fitness = None if has_rule else self._problems[-1].solved_fitness
         # Backwards to the first, so that a stage that the algorithm does not suit is refused now.
         for stage in reversed(range(len(self._problems))):
             self._rng = np.random.default_rng(settings.seed)
@@ -68,16 +75,16 @@ class Loop:
         self._batch_is_cut = False
         # While a retrial is under way: the generation that waits for it, and whether it scores the winner.
         self._waiting: Population | None = None
-        self._closing = False
+        self._closing = self._is_duel = False
+        # The standard deviation of the evaluations behind the best fitness.
+        self._deviation = 0.0
 
     def ask(self) -> FloatArray:
         """Return the `(n, genes)` genomes to evaluate next: the same ones until they are told."""
         if self._batch is None:
             if self._is_early and (stage := self._stage_due()) > self.stage:
                 self._move_to(stage)
-            batch = self._optimizer.ask()
-            if self._checks_batches:
-                batch = self._checked(batch)
+            batch = _asked(self._optimizer, self.scorer) if self._checks_batches else self._optimizer.ask()
             room = self._budget - self.progress.evaluations
             if self._is_early and len(batch) + len(self._latest[0] if self._latest else batch) > room:
                 # After this batch, too little would be left to score the population on the task itself.
@@ -85,8 +92,11 @@ class Loop:
                 return self.ask()
             self._batch_is_cut = len(batch) > room
             self._batch = batch[: int(room)] if self._batch_is_cut else batch
-            # One seed for the batch, so that its rows are ranked on the same episodes.
-            self.seeds = self._draw_seeds(1).repeat(len(self._batch)) if self.scorer.noisy else None
+            # One seed for each repeat of the batch, so that its rows are ranked on the same episodes.
+            self.seeds = None
+            if self.scorer.noisy:
+                repeats = self._optimizer.repeats
+                self.seeds = self._draw_seeds(repeats).repeat(len(batch) // repeats)[: len(self._batch)]
         return self._batch.copy() if self._copies_batches else self._batch
 
     def tell(self, answer: Any) -> Generation | None:
@@ -94,11 +104,13 @@ class Loop:
         genomes = self.ask() if self._batch is None else self._batch
         measures = as_scores(answer, len(genomes))
         fitness, self._batch = measures.pop("fitness"), None
+        if (seen := measures.pop(SEEN, None)) is not None and isinstance(self._optimizer, WithStatistics):
+            self._optimizer.note(seen)
         top, non_finite = kernels.screen(fitness)
         self.progress.evaluations += len(fitness)
         self.progress.non_finite += non_finite
         if self._waiting is not None:
-            return self._finish_retrial(self._waiting, genomes[0], fitness, measures)
+            return self._finish_retrial(self._waiting, genomes, fitness, measures)
         optimizer = self._optimizer
         if not self._retrials and (row := optimizer.challenger(fitness, top)) is not None:
             self._crown(genomes[row], fitness[row], optimizer.describe(row), _means(measures, [row]))
@@ -109,8 +121,15 @@ class Loop:
             if self.progress.evaluations < self._budget:
                 return None
             population = Population(genomes, fitness)
-        if self._retrials and population.fitness.max(initial=-math.inf) > self.progress.best_fitness:
-            self._start_retrial(population, population.genomes[population.fitness.argmax()])
+        if self._retrials and (contender := optimizer.contender(population, bool(self._reason_to_stop()))):
+            genome, duels = contender
+            best = self.progress.best_genome
+            # Room is left for the winner's last retrial.
+            duels = int(min(duels, (self._budget + self._retrials - self.progress.evaluations) / 2))
+            if duels and best is not None:
+                self._start_retrial(population, [genome, best], duels)
+            else:
+                self._start_retrial(population, [genome], self._retrials)
             return None
         return self._close(population)
 
@@ -124,7 +143,10 @@ class Loop:
     def summary(self, cut_short: StopReason = StopReason.CANCELLED, *, measured: bool = True) -> Summary:
         """Sum up the search. If it has not ended, give `cut_short` as the reason and take no measures."""
         progress = self.progress
-        kept: dict[str, Any] = vars(progress) | {"generations": max(self._index - 1, 0)}
+        kept: dict[str, Any] = vars(progress) | {
+            "generations": max(self._index - 1, 0),
+            "evaluation_budget": self._default_budget,
+        }
         if progress.breakthrough_generation is not None:
             kept["breakthrough_generation"] += progress.earlier_generations
         if self._is_early:
@@ -157,6 +179,8 @@ class Loop:
             "seeds": self.seeds,
             "waiting": self._waiting and self._waiting._asdict(),
             "closing": self._closing,
+            "is_duel": self._is_duel,
+            "deviation": self._deviation,
             "stages": self._ends and [self.stage, self._starts, self._latest, self._origins],
         }
 
@@ -178,6 +202,7 @@ class Loop:
         self._batch, self._batch_is_cut, self.seeds = state["batch"], state["batch_is_cut"], state["seeds"]
         self._waiting = state["waiting"] and Population(**state["waiting"])
         self._closing = state["closing"]
+        self._is_duel, self._deviation = state.get("is_duel", False), state.get("deviation", 0.0)
 
     @property
     def _index(self) -> int:
@@ -189,7 +214,11 @@ class Loop:
         self.scorer, self._is_early = self._problems[stage], stage < len(self._ends)
         try:
             context = Context(self.scorer, self._rng, progress, starts, self.settings.target_fitness)
-            self._optimizer = self._algorithm.optimizer(context)
+            self._optimizer = (
+                WithStatistics(self._algorithm, context, _asked)
+                if self.scorer.statistic_genes
+                else self._algorithm.optimizer(context)
+            )
         except InputError as error:
             is_own = error.field.partition(".")[0] not in (*LoopSettings.model_fields, "algorithm")
             raise error.within("algorithm" if is_own else "") from None
@@ -200,7 +229,9 @@ class Loop:
         if self._is_early and self._problems[-1].noisy:
             self._budget -= 2 * retrials
         # Our own code is trusted to stay within the bounds, and to leave genomes as they are.
-        self._checks_batches = not is_ours(type(self._optimizer).__module__)
+        self._checks_batches = not is_ours(
+            type(getattr(self._optimizer, "inner", self._optimizer)).__module__
+        )
         self._copies_batches = not is_ours(type(self.scorer).__module__)
 
     def _stage_due(self) -> int:
@@ -227,16 +258,6 @@ class Loop:
     def _draw_seeds(self, count: int) -> IntArray:
         return self._rng.integers(2**48, size=count)
 
-    def _checked(self, batch: Any) -> FloatArray:
-        name = type(self._optimizer).__name__
-        try:
-            genomes = self.problem.checked(batch, "")
-        except InputError as error:
-            raise TaskError(f"{name}.ask gave genomes that cannot be used: {error}") from None
-        if not len(genomes):
-            raise TaskError(f"{name}.ask gave no genome; give one or more, or set stop_reason")
-        return genomes
-
     def _crown(
         self, genome: FloatArray, fitness: float, details: dict[str, float], measures: dict[str, float]
     ) -> None:
@@ -247,27 +268,38 @@ class Loop:
         if progress.breakthrough_generation is None and threshold is not None and fitness >= threshold:
             progress.breakthrough_generation = progress.generation
 
-    def _start_retrial(self, population: Population, genome: FloatArray) -> None:
-        self._waiting = population
-        self._batch = np.tile(genome, (self._retrials, 1))
-        self.seeds = self._draw_seeds(self._retrials)
+    def _start_retrial(self, population: Population, genomes: list[FloatArray], count: int) -> None:
+        self._waiting, self._is_duel = population, len(genomes) > 1
+        self._batch = np.repeat(genomes, count, axis=0)
+        self.seeds = np.tile(self._draw_seeds(count), len(genomes))
 
     def _finish_retrial(
-        self, population: Population, genome: FloatArray, fitness: FloatArray, measures: dict[str, FloatArray]
+        self,
+        population: Population,
+        genomes: FloatArray,
+        fitness: FloatArray,
+        measures: dict[str, FloatArray],
     ) -> Generation | None:
-        progress, self._waiting = self.progress, None
+        progress, self._waiting, count = self.progress, None, len(fitness)
+        if self._is_duel:  # The second half is the best so far, on the same seeds.
+            count //= 2
+            self._rescore(fitness, measures, count + np.flatnonzero(fitness[count:] > -math.inf))
         # A failed call says nothing of the score, though a genome that mostly fails does not win.
-        rows = np.flatnonzero(fitness > -math.inf)
-        score = float(fitness[rows].mean()) if len(rows) else -math.inf
+        rows = np.flatnonzero(fitness[:count] > -math.inf)
         if self._closing:
-            if len(rows):
-                progress.best_fitness, progress.measures = score, _means(measures, rows)
+            self._rescore(fitness, measures, rows)
             # Judged afresh: if the target was only reached by luck, the search goes on.
             self.stop_reason, self._closing = self._reason_to_stop(), False
             return self._report(population)
-        if score > progress.best_fitness and 2 * len(rows) >= len(fitness):
-            self._crown(genome, score, {}, _means(measures, rows))
+        if 2 * len(rows) >= count and (score := fitness[rows].mean()) > progress.best_fitness:
+            self._crown(genomes[0], score, {}, {})
+            self._rescore(fitness, measures, rows)
         return self._close(population)
+
+    def _rescore(self, fitness: FloatArray, measures: dict[str, FloatArray], rows: IntArray) -> None:
+        if len(rows):
+            self.progress.best_fitness = float(fitness[rows].mean())
+            self.progress.measures, self._deviation = _means(measures, rows), kernels.spread(fitness[rows])[2]
 
     def _close(self, population: Population) -> Generation | None:
         reason, progress = self._reason_to_stop(), self.progress
@@ -275,8 +307,10 @@ class Loop:
             # The best of many retrials is flattered by luck, and at a ceiling nothing could ever beat it.
             tied = population.fitness.max(initial=-math.inf) == progress.best_fitness
             if reason or (tied and progress.best_generation < progress.generation):
-                self._closing = True
-                self._start_retrial(population, progress.best_genome)
+                self._closing, count = True, self._retrials
+                if reason is StopReason.TARGET_FITNESS and self.scorer.is_policy:
+                    count = int(min(CONFIRMATIONS, self._whole_budget - progress.evaluations))
+                self._start_retrial(population, [progress.best_genome], count)
                 return None
         self.stop_reason = reason
         return self._report(population)
@@ -286,6 +320,8 @@ class Loop:
             return None
         rule, progress = self.settings, self.progress
         target, late = rule.target_fitness, rule.max_generations_after_breakthrough
+        if self._solved_fitness is not None:
+            target = self._solved_fitness + SOLVED_MARGIN * self._deviation
         if target is not None and progress.best_fitness >= target and not self._optimizer.defers_target:
             return StopReason.TARGET_FITNESS
         if self._optimizer.stop_reason:
@@ -357,6 +393,19 @@ def _means(measures: dict[str, FloatArray], rows: Any) -> dict[str, float]:
     """Return each measure's mean over some rows, or nothing for one that is undefined there."""
     known = {name: values[rows][np.isfinite(values[rows])] for name, values in sorted(measures.items())}
     return {name: float(values.mean()) for name, values in known.items() if len(values)}
+
+
+def _asked(optimizer: Optimizer[Any], problem: Problem) -> FloatArray:
+    name, batch = type(optimizer).__name__, optimizer.ask()
+    if is_ours(type(optimizer).__module__):
+        return batch
+    try:
+        genomes = problem.checked(batch, "")
+    except InputError as error:
+        raise TaskError(f"{name}.ask gave genomes that cannot be used: {error}") from None
+    if not len(genomes):
+        raise TaskError(f"{name}.ask gave no genome; give one or more, or set stop_reason")
+    return genomes
 
 
 def _checked_population(population: Any) -> Population:

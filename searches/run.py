@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..core.arrays import FloatArray, as_scores
+from ..core.arrays import SEEN, FloatArray, as_scores
 from ..core.errors import InputError
 from ..core.problem import TaskSpec, task_from
 from ..core.registry import is_ours
@@ -62,6 +62,7 @@ def score(
         seeds = np.full(len(batch), seed) if problem.noisy else None
         own = batch if is_ours(type(problem).__module__) else batch.copy()
         scores = as_scores(problem.evaluate(own, seeds), len(batch), "task.evaluate")
+        scores.pop(SEEN, None)
         return scores | problem.measures_of(batch, seed) | scores if measures else scores
 
 

@@ -254,8 +254,11 @@ def _with_plain_names(value: Any) -> Any:
         return value
     table: dict[str, Any] = {}
     for key, item in value.items():
-        name = key.lower().replace("-", "_")
+        # Keywords are for other people's code, and keep their spelling.
+        field, *keywords = re.split(r"(?<=kwargs)(?=\.)", key, maxsplit=1, flags=re.IGNORECASE)
+        field = field.lower().replace("-", "_")
+        name = "".join([field, *keywords])
         if name in table:
             raise InputError(name, "this field is given twice, in different spellings; keep one")
-        table[name] = _with_plain_names(item)
+        table[name] = item if field.endswith("kwargs") else _with_plain_names(item)
     return table

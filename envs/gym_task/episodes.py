@@ -1,108 +1,144 @@
-"""The jobs that run in a worker process: all that ever touches an environment."""
+"""The jobs that run in a worker process: all that ever touches an environment that is not compiled."""
 
-import random
 from collections.abc import Callable
-from contextlib import closing
-from dataclasses import replace
-from difflib import get_close_matches
-from typing import Any
+from contextlib import ExitStack
+from functools import cache
+from typing import Any, NamedTuple
 
-import cloudpickle
 import gymnasium as gym
 import numpy as np
-from gymnasium.envs.registration import EnvSpec, load_env_creator
-from gymnasium.wrappers import TimeLimit
 
 from ...core.arrays import FloatArray, IntArray
-from ...core.errors import InputError
-from .policy import Network, Policy
+from .habits import Habits, global_generators, habits_of, has_drawn, seed_global_generators
+from .policy import Network, Policies
+from .recipe import Recipe
 
-# For an environment that registers no limit: a fixed policy may never end an episode.
-FALLBACK_EPISODE_STEPS = 10_000
-
-
-def pack_registration(env_id: str) -> bytes:
-    """Return what a worker needs to make an environment, even one that the user's script defines."""
-    if env_id not in gym.registry:
-        if ":" in env_id:
-            return bytes(cloudpickle.dumps(env_id))
-        raise _unregistered(env_id)
-    registration = gym.registry[env_id]
-    if isinstance(registration.entry_point, str) and registration.entry_point.startswith("__main__:"):
-        registration = replace(registration, entry_point=load_env_creator(registration.entry_point))  # type: ignore[arg-type]
-    try:
-        return bytes(cloudpickle.dumps(registration))
-    except Exception as error:
-        raise InputError(
-            "env_id", f"it cannot be sent to a worker process ({error}); define it in a module of its own"
-        ) from None
+# Observations are summed in blocks of this many steps.
+_BLOCK_STEPS = 64
+_MAX_BLOCK_NUMBERS = 2**14
+# The columns of what `play` returns. The sums of the observations follow, then those of their squares.
+DREW, RETURN, STEPS = range(3)
 
 
-def read_spaces(beat: Callable[[], None], packed: bytes) -> tuple[gym.Space[Any], gym.Space[Any]]:
-    """Return an environment's observation and action spaces."""
-    with closing(gym.make(_unpack(packed), disable_env_checker=True)) as env:
-        return env.observation_space, env.action_space
+class Facts(NamedTuple):
+    """What a task must know of its environment."""
 
+    observations: gym.Space[Any]
+    actions: gym.Space[Any]
+    reward_threshold: float | None
 
-def mean_returns(
-    beat: Callable[[], None], packed: bytes, network: Network, genomes: FloatArray, seeds: IntArray
-) -> list[float]:
-    """Return each genome's mean return over the episodes that its seed stands for."""
-    registration = _unpack(packed)
-    means = []
-    for genome, seed in zip(genomes, seeds, strict=True):
-        policy = Policy(network, genome)
-        starts = episode_seeds(int(seed), network.spec.episodes)
-        # For environments that draw from the global generators.
-        random.seed(starts[0])
-        np.random.seed(starts[0])  # noqa: NPY002
-        # Some environments carry state past a reset, which would tie a result to the worker's past.
-        with closing(make_env(registration, network.spec.max_episode_steps)) as env:
-            means.append(sum(play(env, policy, start, beat) for start in starts) / len(starts))
-    return means
-
-
-def make_env(registration: EnvSpec | str, limit: int | None, **options: Any) -> gym.Env[Any, Any]:
-    """Return an environment whose episodes end: at `limit`, or else at its own, or else at the fallback."""
-    env = gym.make(registration, limit, disable_env_checker=True, **options)
-    return env if env.spec and env.spec.max_episode_steps else TimeLimit(env, FALLBACK_EPISODE_STEPS)
+    @classmethod
+    def of(cls, recipe: Recipe, env: gym.Env[Any, Any]) -> "Facts":
+        """Read them from a recipe's environment. Its threshold is void if returns are on another scale."""
+        wrappers = [str(wrapper) for wrapper, _ in recipe.wrappers]
+        is_rescaled = recipe.limit or any("reward" in name.lower() for name in (*wrappers, *recipe.kwargs))
+        threshold = None if is_rescaled else env.unwrapped.spec and env.unwrapped.spec.reward_threshold
+        return cls(env.observation_space, env.action_space, threshold)
 
 
 def episode_seeds(seed: int, episodes: int) -> list[int]:
     """Return the seeds that the episodes of one evaluation are reset with."""
-    return [int(word) for word in np.random.SeedSequence(seed).generate_state(episodes)]
+    return np.random.SeedSequence(seed).generate_state(episodes).tolist()  # type: ignore[no-any-return]
 
 
-def play(env: gym.Env[Any, Any], policy: Policy, seed: int, beat: Callable[[], None] = lambda: None) -> float:
-    """Return the sum of one episode's rewards, calling `beat` after each call of the environment."""
-    beat()
-    observation, _ = env.reset(seed=seed)
-    policy.reset()
-    total, terminated, truncated = 0.0, False, False
-    while not (terminated or truncated):
+def read_facts(beat: Callable[[], None], packed: bytes) -> Facts:
+    """Return the facts of a packed recipe."""
+    recipe, _ = _opened(packed)
+    with recipe.make() as env:
+        return Facts.of(recipe, env)
+
+
+def read_habits(beat: Callable[[], None], packed: bytes) -> Habits:
+    """Return the habits of a packed recipe."""
+    return habits_of(_opened(packed)[0], beat)
+
+
+def play(
+    beat: Callable[[], None],
+    packed: bytes,
+    network: Network,
+    habits: Habits,
+    episodes: int,
+    genomes: FloatArray,
+    seeds: IntArray,
+) -> FloatArray:
+    """Return a row of sums over the episodes that each genome's seed stands for."""
+    recipe, spares = _opened(packed)
+    distinct = {seed: episode_seeds(seed, episodes) for seed in set(seeds.tolist())}
+    starts = [distinct[seed] for seed in seeds.tolist()]
+
+    def in_lockstep(rows: slice) -> tuple[FloatArray, bool]:
+        seed_global_generators(starts[rows][0][0])
+        before = global_generators()
+        with ExitStack() as made:
+            envs = spares if habits.is_reusable else []
+            while len(envs) < len(starts[rows]):
+                beat()
+                envs.append(recipe.make() if habits.is_reusable else made.enter_context(recipe.make()))
+            sums = _play_together(envs, network, genomes[rows], starts[rows], beat)
+            if habits.ignores_seed:
+                sums[:, DREW] = [
+                    has_drawn(env, own[-1]) for env, own in zip(envs, starts[rows], strict=False)
+                ]
+        drew_globally = global_generators() != before
+        sums[:, DREW] += drew_globally
+        return sums, drew_globally
+
+    if habits.shares_nothing:
+        sums, drew_globally = in_lockstep(slice(None))
+        # Draws from a global generator may be rare, and would tie a return to the rest of its batch.
+        if not drew_globally or len(genomes) == 1:
+            return sums
+    return np.vstack([in_lockstep(slice(row, row + 1))[0] for row in range(len(genomes))])
+
+
+@cache
+def _opened(packed: bytes) -> tuple[Recipe, list[gym.Env[Any, Any]]]:
+    """Return a recipe, and the copies of it that this process keeps."""
+    return Recipe.unpacked(packed), []
+
+
+def _play_together(
+    envs: list[Any], network: Network, genomes: FloatArray, starts: list[list[int]], beat: Callable[[], None]
+) -> FloatArray:
+    """Step a copy for each genome in lockstep. A copy plays its own episodes one after another."""
+    count, size = len(genomes), network.inputs.size
+    policies, sums = Policies(network, genomes), np.zeros((count, STEPS + 1 + network.inputs.genes))
+    block = np.zeros((count, min(_BLOCK_STEPS, 1 + _MAX_BLOCK_NUMBERS // size), size))
+    is_flat = isinstance(network.observations, gym.spaces.Box) and len(network.observations.shape) == 1
+    is_discrete, is_scalar = isinstance(network.actions, gym.spaces.Discrete), not network.actions.shape
+    waiting, steps, earned = [iter(own) for own in starts], [env.step for env in envs], [0.0] * count
+    seen = np.zeros((count, size))
+
+    def start_episode(row: int) -> bool:
+        if (seed := next(waiting[row], None)) is None:
+            seen[row] = 0
+            return False
         beat()
-        observation, reward, terminated, truncated, _ = env.step(policy(observation))
-        total += float(reward)
+        seen[row] = network.flat(envs[row].reset(seed=seed)[0])
+        policies.reset(row)
+        return True
+
+    playing, time = [row for row in range(count) if start_episode(row)], 0
+    while playing:
+        block[:, time % block.shape[1]] = seen
+        time += 1
+        actions = policies.act(seen)
+        if is_scalar:
+            actions = actions.tolist() if is_discrete else [np.array(action) for action in actions]
+        for row in playing:
+            beat()
+            observation, reward, terminated, truncated, _ = steps[row](actions[row])
+            earned[row] += float(reward)
+            if not (terminated or truncated):
+                seen[row] = observation if is_flat else network.flat(observation)
+                continue
+            sums[row, RETURN] += earned[row]
+            sums[row, STEPS], earned[row] = time, 0.0
+            if not start_episode(row):
+                playing = [other for other in playing if other != row]
+        if network.inputs.genes and not (playing and time % block.shape[1]):
+            sums[:, STEPS + 1 :] += np.hstack([block.sum(axis=1), (block * block).sum(axis=1)])
+            block[:] = 0
     beat()
-    return total
-
-
-def _unpack(packed: bytes) -> EnvSpec:
-    registration = cloudpickle.loads(packed)
-    if isinstance(registration, EnvSpec):
-        return registration
-    module, _, env_id = registration.partition(":")
-    try:
-        __import__(module)
-    except (ModuleNotFoundError, ValueError) as error:
-        raise InputError("env_id", f"cannot import '{module}' ({error}); is it installed?") from None
-    if env_id not in gym.registry:
-        raise _unregistered(env_id)
-    return gym.registry[env_id]
-
-
-def _unregistered(env_id: str) -> InputError:
-    known = {name.lower(): name for name in gym.registry}
-    close = get_close_matches(env_id.lower(), known, n=1)
-    remedy = f"did you mean '{known[close[0]]}'?" if close else "register it first, or write 'module:id'"
-    return InputError("env_id", f"no environment is registered as '{env_id}'; {remedy}")
+    return sums

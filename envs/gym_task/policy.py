@@ -5,21 +5,22 @@ from typing import Any
 
 import numpy as np
 from gymnasium import spaces
+from gymnasium.vector.utils import batch_space, iterate
 from numpy.typing import ArrayLike
 
 from ...core.arrays import FloatArray, as_floats
 from ...core.errors import InputError
 from ...core.limits import MAX_GENES
+from .scaling import Inputs, Outputs, parts_of
 from .spec import GymSpec
-
-# Many environments write "unbounded" as the greatest float.
-UNBOUNDED = 1e6
-# Wide bounds tend to be loose: squeezed into ±1, the values actually met (Acrobot's speeds) would vanish.
-MAX_INPUT = 10.0
 
 
 class Network:
-    """The shape of a policy: which genes are which parameters, and how spaces map to and from numbers.
+    """The shape of a policy. A genome holds its layers, then its actions' reaches, then its statistics.
+
+    Attributes:
+        places: The genes of each parameter of the layers.
+        layer_genes: The genes of all those.
 
     Raises:
         InputError: A space is of an unsupported kind, or the network would have too many genes.
@@ -30,94 +31,144 @@ class Network:
             raise InputError("env_id", f"its actions are {actions}; wrap it to take a Box or a Discrete")
         if not _has_fixed_size(observations):
             raise InputError("env_id", f"it observes {observations}; wrap it to give a Box or a Discrete")
-        self.spec = spec
-        self.observations = observations
-        self.actions = actions
-        self.shapes = _shapes(spec, spaces.flatdim(observations), spaces.flatdim(actions))
-        self.genes = sum(math.prod(shape) for shape in self.shapes.values())
+        self.observations, self.actions = observations, actions
+        self.inputs, self.outputs = Inputs(observations, spec.normalize), Outputs(actions, spec.normalize)
+        self._shapes = _shapes(spec, self.inputs.size, self.outputs.size)
+        self._max_time_constant = spec.max_time_constant
+        sizes = [math.prod(shape) for shape in self._shapes.values()]
+        self.layer_genes = sum(sizes)
+        self.genes = self.layer_genes + self.outputs.genes + self.inputs.genes
         if self.genes > MAX_GENES:
             raise InputError(
                 "neurons",
                 f"this policy would have {self.genes:,} genes, and the limit is {MAX_GENES:,}; "
                 "use fewer neurons, or wrap the environment to observe less",
             )
-        inputs = spaces.flatten_space(observations)
-        self._input_centre, self._input_radius = _centre_and_radius(inputs)
-        self._output_centre, self._output_radius = _centre_and_radius(spaces.flatten_space(actions))
-        if isinstance(observations, spaces.Discrete):
-            # Left as 0 and 1, each state has weights of its own.
-            self._input_centre[:], self._input_radius[:] = 0, 1
-        elif np.dtype(inputs.dtype).kind == "f":
-            self._input_radius = np.maximum(np.minimum(self._input_radius, 1), self._input_radius / MAX_INPUT)
+        ends = zip(self._shapes, sizes, np.cumsum(sizes).tolist(), strict=True)
+        self.places = {name: slice(end - size, end) for name, size, end in ends}
+        factors = [
+            spec.weight_scale / math.sqrt(each[0]) if each[1:] else 1 for each in self._shapes.values()
+        ]
+        self._factors = np.repeat(factors, sizes)
 
-    def split(self, genomes: FloatArray) -> dict[str, FloatArray]:
-        """Return flat views of each parameter's genes, along the last axis."""
-        ends = np.cumsum([math.prod(shape) for shape in self.shapes.values()])
-        return dict(zip(self.shapes, np.split(genomes, ends[:-1], axis=-1), strict=True))
+    def layers(self, genomes: FloatArray) -> FloatArray:
+        """Return each genome's weights, biases and time constants, in the `places` of their genes."""
+        values = genomes[:, : self.layer_genes] * self._factors
+        if place := self.places.get("time_constants"):
+            values[:, place] = self._max_time_constant ** ((values[:, place] + 1) / 2)
+        return values
 
-    def decode(self, genome: ArrayLike) -> dict[str, FloatArray]:
-        """Return a genome's parameters. Row j of a matrix holds the weights from unit j."""
-        genes = as_floats(genome, "genome")
-        if genes.shape != (self.genes,) or not (np.abs(genes) <= 1).all():
-            raise InputError("genome", f"give {self.genes} numbers from -1 to 1")
-        parameters = {}
-        for name, values in self.split(genes).items():
-            shape = self.shapes[name]
-            if name == "time_constants":
-                parameters[name] = self.spec.max_time_constant ** ((values + 1) / 2)
-            elif name.endswith("biases"):
-                parameters[name] = values.copy()
-            else:
-                parameters[name] = values.reshape(shape) * (self.spec.weight_scale / math.sqrt(shape[0]))
-        return parameters
+    def decode(self, genomes: FloatArray) -> dict[str, FloatArray]:
+        """Return each parameter, for each genome. Row j of a matrix holds the weights from unit j."""
+        values, first_statistic = self.layers(genomes), self.genes - self.inputs.genes
+        found = {
+            name: values[:, place].reshape(-1, *self._shapes[name]).copy()
+            for name, place in self.places.items()
+        }
+        found["input_centres"], found["input_scales"] = self.inputs.centres_and_scales(
+            genomes[:, first_statistic:]
+        )
+        found["action_centres"], found["action_radii"] = self.outputs.centres_and_radii(
+            genomes[:, self.layer_genes : first_statistic]
+        )
+        return found
 
-    def inputs(self, observation: Any) -> FloatArray:
-        """Flatten an observation, and centre and scale each entry that has bounds."""
+    def flat(self, observation: Any) -> Any:
+        """Return an observation's numbers in one row."""
         if isinstance(self.observations, spaces.Box):
-            flat = np.asarray(observation, dtype=np.float64).ravel()
-        else:
-            flat = np.asarray(spaces.flatten(self.observations, observation))
-        return (flat - self._input_centre) / self._input_radius
-
-    def action(self, outputs: FloatArray) -> Any:
-        """Return the discrete action with the greatest output, or the outputs fitted to the box."""
-        space = self.actions
-        if isinstance(space, spaces.Discrete):
-            return int(space.start) + int(outputs.argmax())
-        values = (outputs * self._output_radius + self._output_centre).reshape(space.shape)
-        if space.dtype.kind != "f":
-            values = values.round()
-        return np.asarray(np.minimum(np.maximum(values, space.low), space.high), dtype=space.dtype)
+            return np.asarray(observation).ravel()
+        return spaces.flatten(self.observations, observation)
 
 
-class Policy:
-    """Maps observations to actions. Call `reset` before each episode.
+class Policies:
+    """The policies of several genomes, each acting on its own observation; or one, on any number of them.
 
     A hidden neuron's output is tanh(y + bias). In an MLP, y is the weighted input. In a CTRNN, y moves
     1/τ of the way to its weighted input, the other neurons' outputs included, in each step.
     """
 
-    def __init__(self, network: Network, genome: ArrayLike) -> None:
+    def __init__(self, network: Network, genomes: FloatArray) -> None:
         self._network = network
-        self._parameters = network.decode(genome)
-        self.reset()
+        self._parameters = network.decode(genomes)
+        # A CTRNN's states and outputs, once it has seen something.
+        self._memory: FloatArray | None = None
 
-    def reset(self) -> None:
-        """Forget the previous episode."""
-        self._states = np.zeros(self._network.spec.neurons)
-        self._outputs = np.zeros(self._network.spec.neurons)
+    def reset(self, rows: Any = None) -> None:
+        """Forget the previous episode: of all, or of the rows that an index or a mask picks."""
+        if rows is None or self._memory is None:
+            self._memory = None
+        else:
+            self._memory[:, rows] = 0
+
+    def act(self, observations: FloatArray) -> Any:
+        """Return an action for each row of flat observations."""
+        known = self._parameters
+        signals = (observations - known["input_centres"]) / known["input_scales"]
+        if "input_weights" in known:
+            drive = _weighted(signals, known["input_weights"])
+            signals = (
+                self._recur(drive) if "time_constants" in known else np.tanh(drive + known["hidden_biases"])
+            )
+        outputs = _weighted(signals, known["output_weights"]) + known["output_biases"]
+        return self._network.outputs.actions(outputs, known["action_centres"], known["action_radii"])
+
+    def _recur(self, drive: FloatArray) -> FloatArray:
+        known = self._parameters
+        if self._memory is None:
+            self._memory = np.zeros((2, *drive.shape))
+        states, outputs = self._memory
+        if len(states) != len(drive):
+            reason = f"the policy is amid {len(states)} episodes, not {len(drive)}; call its reset() first"
+            raise InputError("observation", reason)
+        states += (drive + _weighted(outputs, known["recurrent_weights"]) - states) / known["time_constants"]
+        return np.tanh(states + known["hidden_biases"], out=outputs)
+
+
+class Policy(Policies):
+    """Maps an observation to an action, or a batch of them to a batch. Call `reset` before each episode."""
+
+    def __init__(self, network: Network, genome: ArrayLike) -> None:
+        genes, lengths = as_floats(genome, "genome"), (network.genes, network.genes - network.inputs.genes)
+        if genes.ndim != 1 or len(genes) not in lengths or not (np.abs(genes) <= 1).all():
+            raise InputError("genome", f"give {network.genes} numbers from -1 to 1")
+        super().__init__(network, np.pad(genes, (0, network.genes - len(genes)))[None])
+
+    @property
+    def weights(self) -> dict[str, FloatArray]:
+        """A copy of every parameter, the scaling of observations and actions included."""
+        unused = "action_" if isinstance(self._network.actions, spaces.Discrete) else ()
+        return {
+            name: each[0].copy() for name, each in self._parameters.items() if not name.startswith(unused)
+        }
 
     def __call__(self, observation: Any) -> Any:
-        """Return the action for the episode's next observation."""
-        parameters = self._parameters
-        signals = self._network.inputs(observation)
-        if "input_weights" in parameters:
-            drive = signals.dot(parameters["input_weights"])
-            if "recurrent_weights" in parameters:
-                drive += self._outputs.dot(parameters["recurrent_weights"])
-                drive = self._states = self._states + (drive - self._states) / parameters["time_constants"]
-            signals = self._outputs = np.tanh(drive + parameters["hidden_biases"])
-        return self._network.action(signals.dot(parameters["output_weights"]) + parameters["output_biases"])
+        """Return the action for the episode's next observation. A batch is as a vector environment's."""
+        network = self._network
+        count = _count_in_batch(network.observations, observation)
+        if count is None:
+            rows = network.flat(observation)[None]
+        elif isinstance(network.observations, spaces.Box):
+            rows = np.reshape(observation, (count, math.prod(np.shape(observation)[1:])))
+        else:
+            each = iterate(batch_space(network.observations, count), observation)
+            rows = np.array([network.flat(one) for one in each])
+        if rows.shape[1] != network.inputs.size:
+            raise InputError("observation", f"give one from {network.observations}, or a batch of them")
+        actions = self.act(rows)
+        if count is not None:
+            return actions
+        return int(actions[0]) if isinstance(network.actions, spaces.Discrete) else actions[0, ...]
+
+
+def _weighted(signals: FloatArray, weights: FloatArray) -> FloatArray:
+    # One product for each row, so that a row's bits do not depend on the others.
+    return (signals[:, None] @ weights)[:, 0]
+
+
+def _count_in_batch(space: spaces.Space[Any], observation: Any) -> int | None:
+    for key, part in parts_of(space).items():
+        return _count_in_batch(part, observation[key])
+    return len(observation) if space.shape is not None and np.ndim(observation) > len(space.shape) else None
 
 
 def _shapes(spec: GymSpec, inputs: int, outputs: int) -> dict[str, tuple[int, ...]]:
@@ -139,11 +190,3 @@ def _has_fixed_size(space: spaces.Space[Any]) -> bool:
         return space.is_np_flattenable and spaces.flatdim(space) > 0
     except NotImplementedError:
         return False
-
-
-def _centre_and_radius(box: Any) -> tuple[FloatArray, FloatArray]:
-    """Return the middle and half-width of each entry's range, or 0 and 1 where it has none."""
-    low, high = box.low.astype(np.float64), box.high.astype(np.float64)
-    bounded = (low > -UNBOUNDED) & (high < UNBOUNDED) & (low < high)
-    low, high = np.where(bounded, low, -1), np.where(bounded, high, 1)
-    return (high + low) / 2, (high - low) / 2

@@ -4,63 +4,66 @@ from typing import Any
 
 import numpy as np
 
-from ...core.arrays import FloatArray, IntArray
+from ...core.arrays import SEEN, FloatArray, IntArray
+from ...core.lazy import deferred
 from ...core.problem import Problem
-from ...core.process import ProcessPool
 from ...core.workers import Workers
-from .episodes import mean_returns, pack_registration, read_spaces
+from .copies import Copies
 from .policy import Network
 from .spec import GymSpec
 
-# Enough calls to keep every process busy though episodes differ in length, each short enough to pause after.
-CALLS_PER_PROCESS = 4
-MAX_CALL_GENOMES = 16
+_Compiled = deferred("evowalk.envs.gym_task.compiled:Compiled")
 
-# Reading them takes a process, so they are kept, by packed registration.
-_known_spaces: dict[bytes, tuple[Any, Any]] = {}
+BUDGET, COMPILED_BUDGET, UNGUIDED_BUDGET = 20_000, 100_000, 1000
 
 
 class GymProblem(Problem):
-    """Scores policies in worker processes. A row's seed decides its episodes; without seeds, it is 0."""
+    """Scores policies. A row's seed decides its episodes; without seeds, it is 0."""
 
     noisy = True
     has_hint = True
-    evaluation_budget = 1000
 
     def __init__(self, spec: GymSpec, workers: Workers) -> None:
-        self._threads = workers.threads
-        self._registration = pack_registration(spec.env_id)
-        self._pool = ProcessPool(f"the environment {spec.env_id}", workers, spec.timeout_seconds)
-        if self._registration not in _known_spaces:
-            [_known_spaces[self._registration]] = self._pool.map(read_spaces, [(self._registration,)])
+        self._episodes = spec.episodes
+        self._player: Any = _Compiled(spec, workers) if spec.model else Copies(spec, workers)
         try:
-            self.network = Network(spec, *_known_spaces[self._registration])
+            observations, actions, threshold = self._player.read_facts()
+            self.network = Network(spec, observations, actions)
         except BaseException:
             self.close()
             raise
         self.upper = np.ones(self.network.genes)
         self.lower = -self.upper
+        self.statistic_genes = self.network.inputs.genes
+        self.is_policy, self.evaluation_budget = spec.guided, UNGUIDED_BUDGET
+        if spec.guided:
+            self.evaluation_budget = COMPILED_BUDGET if self._player.is_compiled else BUDGET
+            self.solved_fitness = threshold
 
-    def evaluate(self, genomes: FloatArray, seeds: IntArray | None = None) -> FloatArray:
-        """Return each genome's mean return."""
-        count = len(genomes)
-        if seeds is None:
-            seeds = np.zeros(count, dtype=np.int64)
-        size = min(max(count // (CALLS_PER_PROCESS * self._threads), 1), MAX_CALL_GENOMES)
-        calls = [
-            (self._registration, self.network, genomes[start : start + size], seeds[start : start + size])
-            for start in range(0, count, size)
-        ]
-        return np.array([mean for means in self._pool.map(mean_returns, calls) for mean in means])
+    def evaluate(self, genomes: FloatArray, seeds: IntArray | None = None) -> dict[str, FloatArray]:
+        """Return each genome's mean return, and what it saw."""
+        sums = self._player.play(
+            self.network, genomes, np.zeros(len(genomes), int) if seeds is None else seeds
+        )
+        scores = {"fitness": sums[:, 0] / self._episodes, "episode_steps": sums[:, 1] / self._episodes}
+        return scores | {SEEN: sums[:, 1:]} if self.statistic_genes else scores
+
+    def measure(self, genomes: FloatArray, seeds: IntArray | None = None) -> dict[str, FloatArray]:
+        """Say which way the episodes are run."""
+        return {"compiled": np.full(len(genomes), float(self._player.is_compiled))}
+
+    def statistics(self, sums: FloatArray) -> FloatArray:
+        return self.network.inputs.statistics(sums)
 
     def hint(self, rng: np.random.Generator, count: int) -> FloatArray:
         """Draw centre-crossing networks, which for tanh neurons means that every bias is 0."""
         genomes = self.uniform(rng, count)
-        for name, genes in self.network.split(genomes).items():
+        genomes[:, self.genes - self.statistic_genes :] = 0
+        for name, place in self.network.places.items():
             if name.endswith("biases"):
-                genes[:] = 0
+                genomes[:, place] = 0
         return genomes
 
     def close(self) -> None:
-        """End the worker processes."""
-        self._pool.close()
+        """End any worker processes."""
+        self._player.close()

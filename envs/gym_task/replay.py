@@ -12,7 +12,6 @@ from ...core.errors import EvowalkError, TaskError
 from ...core.lazy import deferred
 from ..rendering import Frame, NoPictureError
 from ..replay import Replay, numbered, shown_steps
-from .episodes import make_env
 from .spec import GymSpec
 
 _episode_figure = deferred("evowalk.envs.gym_task.figure:episode_figure")
@@ -67,7 +66,7 @@ class GymReplay(Replay):
     @contextmanager
     def _environment(self, **options: Any) -> Iterator[gym.Env[Any, Any]]:
         try:
-            with make_env(self.task.env_id, self.task.max_episode_steps, **options) as env:
+            with self.task.make_env(**options) as env:
                 yield env
         except EvowalkError:
             raise

@@ -1,25 +1,82 @@
 """The settings of a policy search on any Gymnasium environment."""
 
+import json
 from contextlib import closing
-from typing import Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
+import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import Field
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from ...core.arrays import FloatArray
 from ...core.errors import EvowalkError, InputError
 from ...core.lazy import deferred
-from ...core.problem import Needs, TaskSpec
+from ...core.problem import Changes, Needs, TaskSpec
+from ...core.spec import Spec
 from ...core.workers import Workers
+from ..classic.catalogue import model_for
 
 _Problem = deferred("evowalk.envs.gym_task.problem:GymProblem")
 _Policy = deferred("evowalk.envs.gym_task.policy:Policy")
+_Recipe = deferred("evowalk.envs.gym_task.recipe:Recipe")
+
+# Weights × steps. A compiled episode cannot be cancelled, so a longer one goes to a worker process.
+_MAX_COMPILED_WORK = 10**9
+# Keywords of `gym.make` that the task decides.
+_RESERVED = {
+    "max_episode_steps": "set the task's own max_episode_steps",
+    "render_mode": "a replay chooses it",
+    "disable_env_checker": "the checker is always off",
+    "id": "set env_id",
+}
+
+
+def _as_json_data(keywords: dict[str, Any]) -> Changes:
+    """Return keywords as they will be once stored, so that a rerun gets the same."""
+
+    def listed(value: Any) -> Any:
+        if not isinstance(value, np.ndarray | np.generic):
+            raise TypeError(f"a {type(value).__name__} cannot be stored")
+        return value.tolist()
+
+    try:
+        return Changes(json.loads(json.dumps(keywords, allow_nan=False, default=listed)))
+    except (TypeError, ValueError) as error:
+        remedy = "give finite numbers, text, lists and dicts, or register an id with these keywords"
+        raise ValueError(f"{error}; {remedy}") from None
+
+
+Keywords = Annotated[dict[str, Any], AfterValidator(_as_json_data)]
+
+
+class WrapperSpec(Spec):
+    """A wrapper around an environment. A name, or a class, stands for one without keywords."""
+
+    name: str = Field(
+        min_length=1,
+        max_length=200,
+        description="One of gymnasium.wrappers, such as 'FrameStackObservation', or 'module:Name'.",
+    )
+    kwargs: Keywords = Field(Changes(), description="Its keywords, beside the environment.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_name(cls, given: Any) -> Any:
+        fields = {"name": given} if isinstance(given, str) or callable(given) else given
+        if isinstance(fields, dict) and callable(maker := fields.get("name")):
+            module, name = getattr(maker, "__module__", ""), getattr(maker, "__qualname__", "<")
+            if "<" in name:
+                raise InputError(
+                    "name", "it must be found by name; define it at the top of a script or module"
+                )
+            return fields | {"name": name if module.startswith("gymnasium.wrappers") else f"{module}:{name}"}
+        return fields
 
 
 class GymSpec(TaskSpec):
     """A policy for a registered Gymnasium environment. Fitness is the mean return of seeded episodes.
 
-    Validating this spec imports and runs nothing. Everything else asks a worker process for the spaces.
+    Validating this spec imports and runs nothing.
     """
 
     kind: Literal["gym"] = "gym"
@@ -29,29 +86,58 @@ class GymSpec(TaskSpec):
         max_length=200,
         description="A registered id, or 'module:id' to import the module that registers it.",
     )
+    env_kwargs: Keywords = Field(Changes(), description="Keywords for the environment, as for gym.make.")
+    wrappers: tuple[WrapperSpec, ...] = Field((), max_length=32, description="Wrappers, the innermost first.")
     policy: Literal["mlp", "ctrnn", "linear"] = Field(
         "mlp", description="'mlp': one hidden layer. 'ctrnn': a recurrent one, with memory. 'linear': none."
     )
     neurons: int = Field(8, ge=1, le=1024, description="Hidden neurons. A linear policy has none.")
     weight_scale: float = Field(
-        4.0, gt=0, le=1e4, description="A weight is its gene times this, over the root of the layer's inputs."
+        8.0, gt=0, le=1e4, description="A weight is its gene times this, over the root of the layer's inputs."
     )
     max_time_constant: float = Field(
         10.0, ge=1, le=1e6, description="A CTRNN's time constants run from 1 step to this many."
     )
-    episodes: int = Field(3, ge=1, le=1000, description="Episodes averaged in one evaluation.")
+    normalize: bool = Field(
+        True, description="Learn the scale of observations, and of actions with wide bounds, into the genome."
+    )
+    episodes: int = Field(1, ge=1, le=1000, description="Episodes averaged in one evaluation.")
     max_episode_steps: int | None = Field(
         None,
         ge=1,
         le=10_000_000,
         description="Steps after which an episode is cut off; by default the registered limit, or 10,000.",
     )
+    compiled: bool = Field(
+        True, description="Run evowalk's compiled model of the environment, if it has one."
+    )
+    guided: bool = Field(
+        True, description="Tell the search that the genes are a policy, and which return counts as solved."
+    )
     timeout_seconds: float = Field(
         30.0, ge=1, le=3600, description="An environment that takes this long over one call fails the search."
     )
 
+    layout_fields: ClassVar[tuple[str, ...]] = (
+        "policy",
+        "neurons",
+        "weight_scale",
+        "max_time_constant",
+        "normalize",
+    )
     problem: ClassVar[Any] = _Problem
     replay: ClassVar[Any] = deferred("evowalk.envs.gym_task.replay:GymReplay")
+
+    @field_validator("wrappers", mode="before")
+    @classmethod
+    def _allow_one(cls, given: Any) -> Any:
+        return [given] if isinstance(given, str | dict) or callable(given) else given
+
+    @model_validator(mode="after")
+    def _refuse_reserved_keywords(self) -> Self:
+        for name in sorted(self.env_kwargs.keys() & _RESERVED.keys()):
+            raise InputError(f"env_kwargs.{name}", f"leave this out; {_RESERVED[name]}")
+        return self
 
     @property
     def genes(self) -> int:
@@ -59,9 +145,27 @@ class GymSpec(TaskSpec):
         return self._network().genes
 
     @property
+    def model(self) -> str | None:
+        """The `module:Name` of the compiled model that is exactly this environment, if one is to be run."""
+        steps = self.env_kwargs.get("steps")
+        steps = self.max_episode_steps or (steps if isinstance(steps, int | float) else 1)
+        work = steps * self.neurons * (self.neurons if self.policy == "ctrnn" else 8)
+        if not self.compiled or self.wrappers or work > _MAX_COMPILED_WORK:
+            return None
+        return model_for(self.env_id, self.env_kwargs)
+
+    @property
     def needs(self) -> Needs:
-        """A worker process, and leave to import the environment."""
-        return Needs(processes=True, bytes=64 * 2**20, env_ids=(self.env_id,))
+        """Leave to run the environment and each wrapper, and a worker process unless it is compiled."""
+        names = []
+        for name, keywords in [
+            (self.env_id, self.env_kwargs),
+            *((it.name, it.kwargs) for it in self.wrappers),
+        ]:
+            # Text may name a file or a module.
+            names += [name, *(f"{name}+{key}" for key, value in keywords.items() if _holds_text(value))]
+        processes = any(variant.model is None for variant in self.variants())
+        return Needs(processes=processes, bytes=64 * 2**20, env_ids=tuple(names))
 
     def idle_settings(self) -> dict[str, str]:
         """Return the reason for each field that can have no effect."""
@@ -74,18 +178,26 @@ class GymSpec(TaskSpec):
             raise InputError("episodes", "a replay is one episode; leave this out, and choose it by the seed")
         return self.replace(**changes)
 
+    def make_env(self, **options: Any) -> Any:
+        """Return the environment, with its keywords, wrappers and limit. `options` go to `gym.make` too."""
+        return _Recipe.of(self).make(**options)
+
     def make_policy(self, genome: ArrayLike) -> Any:
         """Return the policy that a genome stands for: call it with an observation to get an action."""
         return _Policy(self._network(), genome)
 
     def describe(self, genome: FloatArray) -> dict[str, Any]:
-        """Return a genome's weights, biases and time constants, or nothing if the environment is not here."""
+        """Return a policy's weights, or nothing if the environment is not here."""
         try:
-            parameters = self._network().decode(genome)
+            weights = self.make_policy(genome).weights
         except EvowalkError:  # A result from a server must be saved all the same.
             return {}
-        return {name: values.tolist() for name, values in parameters.items()}
+        return {name: values.tolist() for name, values in weights.items()}
 
     def _network(self) -> Any:
-        with closing(_Problem(self, Workers(1))) as problem:
+        with closing(_Problem(self.variants()[0], Workers(1))) as problem:
             return problem.network
+
+
+def _holds_text(value: Any) -> bool:
+    return any(map(_holds_text, value)) if isinstance(value, list) else isinstance(value, str | dict)

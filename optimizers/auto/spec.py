@@ -1,12 +1,15 @@
 """The settings of the default algorithm."""
 
-from typing import Any, ClassVar, Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
 from ...core.lazy import deferred
 from ...core.problem import Problem
-from ..base import AlgorithmSpec
+from ..base import AlgorithmSpec, Context
+
+_Auto = deferred("evowalk.optimizers.auto.optimizer:Auto")
+_PolicySearch = deferred("evowalk.optimizers.auto.policies:PolicySearch")
 
 MAX_AUTO_POPULATION = 10_000
 MAX_GROWN_POPULATION = 256
@@ -40,4 +43,5 @@ class AutoSpec(AlgorithmSpec):
     def idle_settings(self, problem: Problem) -> dict[str, str]:
         return {} if problem.has_gradient else {"use_gradient": "this task has no gradient"}
 
-    optimizer: ClassVar[Any] = deferred("evowalk.optimizers.auto.optimizer:Auto")
+    def optimizer(self, context: Context) -> Any:
+        return (_PolicySearch if context.problem.is_policy else _Auto)(self, context)

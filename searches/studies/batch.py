@@ -229,5 +229,6 @@ class _Search:
             "best_genome": None if genome is None else genome_text(genome.tolist()),
             "version": VERSION,
         }
+        del outcome["evaluation_budget"]  # A row's spec and version tell it.
         outcome |= {name: value.item() for name, value in outcome.items() if isinstance(value, np.generic)}
         return replace(self.origin, suspended=None, outcome=outcome)

@@ -1,10 +1,8 @@
-import gymnasium as gym
 import numpy as np
 import pytest
 from landscapes import landscape, sphere
 
 import evowalk
-from evowalk.envs.gym_task.episodes import play
 from evowalk.optimizers.auto.optimizer import MAX_DRAWS
 
 
@@ -56,10 +54,3 @@ def test_a_breakthrough_out_of_reach_does_not_stop_it_climbing():
 def test_it_explores_a_flat_objective_until_it_finds_a_slope():
     crater = landscape(lambda x: np.minimum(sphere(x), 4), 4)
     assert all(result.best_fitness > -1e-6 for result in searches(crater, -1e-6, 5, budget=10_000))
-
-
-@pytest.mark.parametrize("env_id", ["CartPole-v1", "Acrobot-v1"])
-def test_classic_control_is_solved_on_unseen_episodes(env_id):
-    task, env = evowalk.GymSpec(env_id=env_id), gym.make(env_id)
-    policy = task.make_policy(evowalk.search(task, seed=0, max_evaluations=300).best_genome)
-    assert np.mean([play(env, policy, seed) for seed in range(30)]) >= env.spec.reward_threshold

@@ -43,6 +43,31 @@ def test_an_id_that_is_not_listed_is_refused_and_imports_nothing(connect, import
     assert not imported.exists()
 
 
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"wrappers": ["broken_pole:BrokenPole"]},
+        {"wrappers": ["TimeAwareObservation"]},
+        {"trials": [{}, {"wrappers": ["broken_pole:BrokenPole"]}]},
+        {"trials": [{"env_id": BROKEN["env_id"]}]},
+        {"env_id": "OscillationTarget-v0", "env_kwargs": {"target": "private.csv"}},
+    ],
+)
+def test_wrappers_and_keywords_with_text_need_leave_too(client, imported, fields):
+    with refused("PERMISSION_DENIED", "--allow-env"):
+        client.search({"kind": "gym", **fields})
+    assert not imported.exists()
+
+
+def test_keywords_wrappers_and_statistics_cross_the_wire(connect):
+    client = connect(allow_env=["FrameStackObservation", "FrameStackObservation+padding_type"])
+    stack = {"name": "FrameStackObservation", "kwargs": {"stack_size": 2, "padding_type": "zero"}}
+    task = evowalk.GymSpec(env_kwargs={"sutton_barto_reward": True}, wrappers=[stack], max_episode_steps=20)
+    result = client.search(task, seed=0, max_generations=2)
+    assert result == evowalk.search(task, seed=0, max_generations=2, threads=1)
+    assert result.best_genome[-16:].all()
+
+
 def test_a_listed_environment_that_raises_fails_its_own_search_alone(connect, imported):
     client = connect(allow_env=[BROKEN["env_id"]])
     search_id = client.submit(BROKEN, **FEW)
@@ -67,5 +92,6 @@ def test_a_search_is_not_resumed_once_its_id_is_off_the_list(serve, imported, tm
 def test_worker_processes_start_while_calls_are_in_flight(client):
     with client.stream("walker", "ga", max_generations=10**12) as busy:
         next(busy)
-        assert client.search("gym", **FEW) == evowalk.search("gym", **FEW)
+        task = {"kind": "gym", "compiled": False}
+        assert client.search(task, **FEW) == evowalk.search(task, **FEW)
         assert next(busy).index == 1

@@ -14,19 +14,26 @@ class Odd(gym.Env):
     observation_space = gym.spaces.Box(-1, 1, (1,))
     action_space = gym.spaces.Discrete(2)
 
-    def __init__(self, habit):
-        self.habit = habit
+    def __init__(self, habit, log=None, Reward=1.0):
+        self.habit, self.log, self.reward = habit, log, Reward
         self.lifetime_steps = 0
         if habit == "HangsAtStart":
             time.sleep(600)
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
+        Odd.shared_steps = 0
+        if self.habit == "UsesSeed":
+            self.prize = seed
+        if self.log:
+            with open(self.log, "a") as file:  # noqa: PTH123
+                file.write(".")
+        self.steps = 0
         return np.zeros(1, np.float32), {}
 
     def step(self, action):
-        self.lifetime_steps += 1
-        reward = 1.0
+        self.steps += 1
+        reward, is_late = self.reward, self.steps > 40
         match self.habit:
             case "Raises":
                 raise RuntimeError("the motor burnt out")
@@ -35,13 +42,22 @@ class Odd(gym.Env):
             case "Exits":
                 os._exit(3)
             case "Slow":
-                time.sleep(0.3)
+                time.sleep(0.25)
             case "Prints":
                 print("step")
             case "NamesProcess":
                 reward = os.getpid()
             case "Careless":
+                self.lifetime_steps += 1
                 reward = self.lifetime_steps + random.random() + np.random.random()  # noqa: NPY002
+            case "SharesState":
+                reward = Odd.shared_steps = Odd.shared_steps + 1 + self.np_random.random()
+            case "DrawsLate" if is_late:
+                reward = self.np_random.random()
+            case "DrawsGloballyLate" if is_late:
+                reward = random.random()
+            case "UsesSeed" if is_late:
+                reward = self.prize
         return np.zeros(1, np.float32), reward, False, False, {}
 
 
@@ -55,5 +71,30 @@ for habit in [
     "Prints",
     "NamesProcess",
     "Careless",
+    "SharesState",
+    "DrawsLate",
+    "DrawsGloballyLate",
+    "UsesSeed",
 ]:
     gym.register(f"{habit}-v0", entry_point="odd_envs:Odd", kwargs={"habit": habit})
+
+
+class Gauge(gym.Env):
+    """Shows a reading from `least` to `most`, and pays for actions that follow it from `low` to `high`."""
+
+    def __init__(self, seen=(0, 1), least=0, most=1, allowed=(-1, 1), low=-1, high=1):
+        self.observation_space = gym.spaces.Box(*map(float, seen), (1,))
+        self.action_space = gym.spaces.Box(*map(float, allowed), (1,))
+        self.readings, self.wanted = (least, most), (low, high)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.share = self.np_random.random()
+        return np.float32([np.interp(self.share, (0, 1), self.readings)]), {}
+
+    def step(self, action):
+        miss = abs(action[0] - np.interp(self.share, (0, 1), self.wanted)) / np.ptp(self.wanted)
+        return self.reset()[0], 1 / (1 + 4 * float(miss)), False, False, {}
+
+
+gym.register("Gauge-v0", entry_point="odd_envs:Gauge", max_episode_steps=10)

@@ -1,41 +1,106 @@
 import subprocess
 import sys
 from contextlib import closing
+from unittest.mock import Mock
 
 import gymnasium as gym
 import numpy as np
 import psutil
 import pytest
+from gym_episodes import play
 
+import evowalk
 from evowalk.core.errors import CancelledError, InputError, TaskError
 from evowalk.core.workers import Workers
-from evowalk.envs.gym_task.episodes import FALLBACK_EPISODE_STEPS, episode_seeds, play
+from evowalk.envs.gym_task.episodes import episode_seeds
+from evowalk.envs.gym_task.habits import has_drawn, seed_global_generators
+from evowalk.envs.gym_task.recipe import FALLBACK_EPISODE_STEPS
 from evowalk.envs.gym_task.spec import GymSpec
+from evowalk.searches.spec import read_toml
 
 
 def scores(spec, workers, count=1, seeds=None):
     with closing(spec.problem(workers)) as problem:
-        return problem.evaluate(problem.uniform(np.random.default_rng(0), count), seeds)
+        return problem.evaluate(problem.uniform(np.random.default_rng(0), count), seeds)["fitness"]
 
 
 def odd(habit, **fields):
     return GymSpec(**{"env_id": f"odd_envs:{habit}-v0", "episodes": 1, "max_episode_steps": 5, **fields})
 
 
-def test_fitness_is_the_mean_return_of_the_replayed_policy():
-    spec = GymSpec(env_id="Pendulum-v1", policy="ctrnn", episodes=2)
+@pytest.mark.parametrize(("env_id", "policy"), [("Pendulum-v1", "ctrnn"), ("CartPole-v1", "mlp")])
+def test_fitness_in_lockstep_is_the_mean_return_of_the_policy_alone(env_id, policy):
+    spec = GymSpec(env_id=env_id, policy=policy, episodes=2, compiled=False, max_episode_steps=70)
+    seeds, env = np.array([5, 2**63 - 1, 5, 0, 1]), spec.make_env()
     with closing(spec.problem(Workers(1))) as problem:
-        genome = problem.uniform(np.random.default_rng(0), 1)[0]
-        fitness = problem.evaluate(np.array([genome] * 3), np.array([5, 2**63 - 1, 5]))
-    policy, env = spec.make_policy(genome), gym.make("Pendulum-v1")
-    assert fitness[0] == np.mean([play(env, policy, seed) for seed in episode_seeds(5, 2)])
-    assert fitness[0] == fitness[2] != fitness[1]
+        genomes = problem.uniform(np.random.default_rng(0), 5)
+        together, alone = problem.evaluate(genomes, seeds), problem.evaluate(genomes[3:4], seeds[3:4])
+    assert all(np.array_equal(together[name][3:4], alone[name]) for name in together)
+    for genome, seed, fitness in zip(genomes, seeds, together["fitness"], strict=True):
+        policy = spec.make_policy(genome)
+        assert fitness == np.mean([play(env, policy, each) for each in episode_seeds(int(seed), 2)])
 
 
-def test_workers_change_nothing_even_if_the_environment_ignores_its_seed():
-    first, *others = (scores(odd("Careless"), Workers(threads), 9, np.arange(9)) for threads in (1, 2, 7))
-    assert len(set(first)) == 9
-    assert all(np.array_equal(first, other) for other in others)
+@pytest.mark.parametrize("habit", ["Careless", "SharesState", "DrawsLate", "DrawsGloballyLate", "UsesSeed"])
+def test_no_short_cut_changes_a_return_whatever_the_environments_habits(habit):
+    spec, expected = odd(habit, episodes=2, max_episode_steps=45), []
+    for seed in range(4):
+        starts, env = episode_seeds(seed, 2), spec.make_env()
+        seed_global_generators(starts[0])
+        expected.append(np.mean([play(env, Mock(), each) for each in starts]))
+    assert len(set(expected)) == 4
+    with closing(spec.problem(Workers(1))) as problem:
+        assert problem.evaluate(np.zeros((4, problem.genes)), np.arange(4))["fitness"].tolist() == expected
+
+
+def test_identical_episodes_are_played_once(tmp_path):
+    spec = odd("Endless", episodes=50, env_kwargs={"log": str(log := tmp_path / "resets")})
+    with closing(spec.problem(Workers(1))) as problem:
+        genomes = problem.uniform(np.random.default_rng(0), 3)
+        problem.evaluate(genomes[:1])
+        log.unlink()
+        assert problem.evaluate(genomes[[0, 1, 1, 2, 1]], np.arange(5))["fitness"].tolist() == [5] * 5
+    assert log.read_text() == ".."
+
+
+@pytest.mark.parametrize("is_slippery", [False, True])
+def test_a_grid_world_is_known_to_leave_nothing_to_chance(is_slippery):
+    env = gym.make("FrozenLake-v1", is_slippery=is_slippery, disable_env_checker=True)
+    env.reset(seed=3)
+    env.step(1)
+    assert has_drawn(env, 3) == is_slippery
+
+
+def test_keywords_and_wrappers_reach_the_environment_from_a_file(tmp_path):
+    (file := tmp_path / "search.toml").write_text(
+        """[Task]
+        Kind = "gym"
+        env_id = "odd_envs:Endless-v0"
+        max_episode_steps = 5
+        Env-Kwargs = {Reward = 7}
+        wrappers = ["TimeAwareObservation", {Name = "ClipReward", kwargs = {max_reward = 6}}]"""
+    )
+    result = evowalk.search(evowalk.SearchSpec.parse(read_toml(file)), max_generations=0, threads=1)
+    loaded = evowalk.Result.load(result.save(tmp_path / "result.json"))
+    assert loaded == result
+    assert (result.best_fitness, result.measures["compiled"], evowalk.replay(loaded).fitness) == (30, 0, 30)
+    assert result.spec.task.make_policy(result.best_genome).weights["input_weights"].shape == (2, 8)
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ({"env_kwargs": {"f": len}}, "^env_kwargs: .*cannot be stored"),
+        ({"env_kwargs": {"x": np.inf}}, "^env_kwargs: .*finite numbers"),
+        ({"env_kwargs": {"render_mode": "human"}}, "^env_kwargs.render_mode: leave this out"),
+        ({"wrappers": [lambda env: env]}, "^wrappers.0.name: it must be found by name"),
+        ({"wrappers": ["ClipActions"]}, "did you mean 'ClipAction'"),
+        ({"wrappers": ["odd_envs:Nothing"]}, "cannot find 'odd_envs:Nothing'"),
+    ],
+)
+def test_keywords_and_wrappers_that_cannot_be_used_are_refused(fields, message):
+    with pytest.raises(InputError, match=message):
+        GymSpec(**fields).make_env()
 
 
 def test_episodes_run_in_other_processes_which_end_with_the_problem():
@@ -77,7 +142,8 @@ def test_a_search_can_be_cancelled_while_its_environment_hangs():
 
 def test_prints_go_to_standard_error(capfd):
     assert scores(odd("Prints"), Workers(1)) == [5]
-    assert capfd.readouterr() == ("", "step\n" * 5)
+    printed = capfd.readouterr()
+    assert (printed.out, set(printed.err.split())) == ("", {"step"})
 
 
 def test_an_endless_episode_is_cut_off():
@@ -109,13 +175,19 @@ class Mine(gym.Env):
     def step(self, action):
         return 0, 7.0, True, False, {}
 
-for env_id, entry_point in [("ByClass-v0", Mine), ("ByName-v0", "__main__:Mine")]:
+class Doubled(gym.RewardWrapper):
+    def reward(self, reward):
+        return 2 * reward
+
+around = lambda: Doubled(gym.make("ByName-v0"))
+for env_id, entry_point in [("ByName-v0", "__main__:Mine"), ("Around-v0", around)]:
     gym.register(env_id, entry_point=entry_point)
     print(evowalk.evaluate(np.zeros((1, 6)), task={"kind": "gym", "env_id": env_id, "policy": "linear"}))
+print(evowalk.evaluate(np.zeros((1, 6)), evowalk.GymSpec(env_id=env_id, policy="linear", wrappers=[Doubled])))
 """
 
 
 def test_a_script_without_a_main_guard_can_define_the_environment(tmp_path):
     (tmp_path / "mine.py").write_text(SCRIPT)
     run = subprocess.run([sys.executable, "mine.py"], cwd=tmp_path, capture_output=True, text=True)
-    assert (run.stdout, run.stderr) == ("[7.]\n[7.]\n", "")
+    assert (run.stdout, run.stderr) == ("[7.]\n[14.]\n[28.]\n", "")

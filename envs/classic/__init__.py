@@ -1,0 +1,1 @@
+"""Compiled models of the environments that the `gym` task runs without Gymnasium."""

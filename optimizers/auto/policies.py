@@ -1,0 +1,117 @@
+"""How `auto` searches for a policy, whose episodes are noisy and may be costly."""
+
+import math
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from ...core.arrays import FloatArray
+from .. import kernels
+from ..base import Contender, Context, Optimizer, Population
+from .climb import Climb
+from .optimizer import MAX_DRAWS
+from .spec import AutoSpec
+
+# The share of the hint's size at which the first genomes are drawn, and a climb's first step.
+REACH, STEP = 0.5, 0.3
+# A batch is repeated on this many seeds for each time that the seed's effect exceeds the genomes' spread.
+REPEATS_PER_NOISE, MAX_REPEATS = 6.0, 8
+# The share of a new generation in the running means of those two.
+SMOOTHING = 0.1
+# A duel follows this many evaluations, or this share of all so far. It costs a tenth of them.
+DUEL_GAP, DUEL_SHARE = 80, 0.1
+LEAST_DUELS, MOST_DUELS = 4, 200
+# After this many generations, a climb ends when its last third brings less than this share of its gain.
+PATIENCE, LEAST_GAIN = 60, 0.15
+
+
+class PolicySearch(Optimizer[AutoSpec]):
+    """Makes attempts. Each explores until returns differ, and then climbs until they no longer rise.
+
+    Attributes:
+        restarts: The attempts given up so far.
+        draws: The genomes that this attempt has explored.
+        climb: While climbing, its state, and `levels` has each of its generations' mean fitness.
+        noise: How much a generation's fitness varies with one seed, and `spread` with the genome.
+        favourite: The best guess at a good genome: the middle of the climb, which no luck has chosen.
+        last_duel: The evaluations before the favourite last met the best so far.
+    """
+
+    saved = ("restarts", "draws", "levels", "noise", "spread", "favourite", "last_duel")
+
+    def __init__(self, spec: AutoSpec, context: Context) -> None:
+        super().__init__(spec, context)
+        self.restarts = self.last_duel = 0
+        self.favourite = self.problem.lower
+        self._start_attempt()
+
+    @property
+    def repeats(self) -> int:
+        if not self.spread:
+            return 1
+        return int(min(max(REPEATS_PER_NOISE * self.noise / self.spread, 1), MAX_REPEATS))
+
+    def ask(self) -> FloatArray:
+        if self.climb:
+            return np.concatenate([self.climb.ask(self.problem, self.rng)] * self.repeats)
+        starts = len(self.starts) if self.progress.generation == 0 else 0
+        genomes = REACH * self.problem.hint(self.rng, max(self.spec.population_size, starts))
+        return self.with_starts(genomes) if starts else genomes
+
+    def tell(self, genomes: FloatArray, fitness: FloatArray) -> Population:
+        repeats = self.repeats
+        fitness = fitness.reshape(repeats, -1).sum(axis=0) / repeats
+        population = Population(genomes[: len(fitness)], fitness, details={"restarts": self.restarts})
+        if self.climb:
+            self.climb.tell(self.problem, fitness)
+            self.favourite = self.climb.mean.clip(self.problem.lower, self.problem.upper)
+            self._note_level(fitness, repeats)
+            if self._stalls():
+                self.restarts += 1
+                self._start_attempt()
+            return population
+        self.draws += len(fitness)
+        self.favourite = genomes[fitness.argmax()].copy()
+        # The first generation is blind: nothing is known yet of the observations' scale.
+        is_first = self.progress.generation == 0
+        has_lead = len(self.starts) if is_first else fitness.max() > np.sort(fitness)[len(fitness) // 2]
+        if has_lead or self.draws >= MAX_DRAWS:
+            self.climb = Climb.start(
+                self.favourite, self.spec.step_size or STEP, self.spec.population_size, 0.0
+            )
+        return population
+
+    def contender(self, population: Population, is_last: bool) -> Contender | None:
+        spent, gap = self.progress.evaluations, self.progress.evaluations - self.last_duel
+        if is_last or self.progress.best_genome is None or gap >= max(DUEL_GAP, DUEL_SHARE * spent):
+            self.last_duel = spent
+            return Contender(self.favourite, min(max(gap // 20, LEAST_DUELS), MOST_DUELS))
+        return None
+
+    def state(self) -> dict[str, Any]:
+        return super().state() | {"climb": self.climb and dict(vars(self.climb))}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        super().restore(state)
+        self.climb = state["climb"] and Climb(**state["climb"])
+
+    def _start_attempt(self) -> None:
+        self.draws, self.noise, self.spread = 0, 0.0, 0.0
+        self.climb: Climb | None = None
+        self.levels: list[float] = []
+
+    def _note_level(self, fitness: FloatArray, repeats: int) -> None:
+        best, level, spread = kernels.spread(fitness)
+        if best > -math.inf:
+            jump = abs(level - self.levels[-1]) if self.levels else 0.0
+            self.noise += SMOOTHING * (jump * math.sqrt(repeats) - self.noise)
+            self.spread += SMOOTHING * (spread - self.spread)
+            self.levels.append(level)
+
+    def _stalls(self) -> bool:
+        levels, third = self.levels, len(self.levels) // 3
+        if len(levels) < PATIENCE or len(levels) % 10:
+            return False
+        first, before, now = map(fmean, (levels[:5], levels[-2 * third : -third], levels[-third:]))
+        return now - before <= LEAST_GAIN * abs(now - first)

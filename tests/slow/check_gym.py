@@ -1,0 +1,72 @@
+"""Compiles every counterpart, and searches in earnest."""
+
+import numpy as np
+import pytest
+from counterparts import assert_same_episodes
+from gym_episodes import unseen_return
+
+import evowalk
+
+GOALS = {
+    "CartPole-v1": 475,
+    "Pendulum-v1": -200,
+    "Acrobot-v1": -100,
+    "MountainCar-v0": -110,
+    "MountainCarContinuous-v0": 90,
+}
+HUGE = 3e38
+
+
+@pytest.mark.parametrize("env_id", GOALS)
+def test_the_default_search_solves_unseen_episodes(env_id):
+    result = evowalk.search(evowalk.GymSpec(env_id=env_id), seed=0, threads=1)
+    assert unseen_return(result) >= GOALS[env_id]
+    # Short, so that the last bits of a chaotic swing have no time to grow.
+    task = result.spec.task.replace(episodes=2, max_episode_steps=120)
+    assert_same_episodes(task, np.tile(result.best_genome, (3, 1)))
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"policy": "linear"},
+        {"policy": "ctrnn", "env_id": "Pendulum-v1", "env_kwargs": {"g": 4}, "max_episode_steps": 50},
+        {"env_id": "SingleLegWalker-v0", "max_episode_steps": 300},
+        {
+            "env_id": "evowalk:SingleLegWalker-v0",
+            "env_kwargs": {"steps": 300, "random_start_angle": True, "effort_cost": 0.1, "rules": "one_way"},
+        },
+        {"env_id": "OscillationTarget-v0"},
+        {"env_id": "OscillationTarget-v0", "env_kwargs": {"target": "sine"}, "max_episode_steps": 77},
+    ],
+)
+def test_the_kernel_plays_the_environments_own_episodes(fields):
+    task = evowalk.GymSpec(episodes=2, **fields)
+    genomes = np.random.default_rng(0).uniform(-0.4, 0.4, (12, task.genes))
+    assert_same_episodes(task, genomes[[*range(12), 3]])
+
+
+@pytest.mark.parametrize(
+    "kwargs",
+    [
+        {"seen": [-HUGE, HUGE], "least": 1e7, "most": 1.1e7},
+        {"seen": [0, 1e5], "most": 1e-2},
+        {"seen": [0, "inf"], "most": 500},
+        {"allowed": [-1e5, 1e5]},
+        {"allowed": [-HUGE, HUGE], "low": -300, "high": 300},
+        {"allowed": ["-inf", "inf"], "low": 20, "high": 50},
+        {"allowed": [1000, "inf"], "low": 1001, "high": 1010},
+        {"allowed": ["-inf", 0], "low": -2, "high": 0},
+        {"allowed": [0, 5000], "low": 1000, "high": 4000},
+    ],
+    ids=str,
+)
+def test_no_bounds_stop_learning(kwargs):
+    """The best constant action earns 5.5."""
+    task = evowalk.GymSpec(env_id="odd_envs:Gauge-v0", env_kwargs=kwargs)
+    assert unseen_return(evowalk.search(task, seed=0, threads=1, target_fitness=8)) > 7.5
+
+
+@pytest.mark.parametrize("env_id", ["LunarLander-v3", "BipedalWalker-v3"])
+def test_used_copies_of_box2d_give_what_new_ones_do(env_id):
+    evowalk.check_task(evowalk.GymSpec(env_id=env_id, max_episode_steps=120))
