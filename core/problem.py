@@ -40,6 +40,7 @@ class Problem(ABC):
         solved_fitness: The fitness at which a noisy search with no stop rule ends, once it is sure of it.
         is_policy: Whether the genes are a policy for a noisy environment, best searched from near 0.
         statistic_genes: The last genes, which no algorithm searches: the loop sets them by `statistics`.
+        measures_winner: Whether a single search takes its winner's costly measures. A study always does.
         combined_measures: The costly measures that trials combine as they do fitness.
         evaluation_budget: The evaluations that a search gets when its spec sets no limit.
     """
@@ -56,6 +57,7 @@ class Problem(ABC):
     solved_fitness: float | None = None
     is_policy: bool = False
     statistic_genes: int = 0
+    measures_winner: bool = True
     combined_measures: tuple[str, ...] = ()
     evaluation_budget: int = 100_000
     _has_checked_bounds = False

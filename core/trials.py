@@ -51,6 +51,7 @@ class Trials(Problem):
             setattr(self, name, getattr(first, name))
         self.is_policy, self.statistic_genes = first.is_policy, first.statistic_genes
         self.noisy = any(trial.noisy for trial in self._trials)
+        self.measures_winner = any(trial.measures_winner for trial in self._trials)
         self.has_hint = any(trial.has_hint for trial in self._trials)
         self.has_gradient = all(trial.has_gradient for trial in self._trials)
         # Above the thresholds combined, at least one trial is above its own.

@@ -103,9 +103,14 @@ class Loop:
         """Take what `Problem.evaluate` gives for the batch. Return the generation, if that completes one."""
         genomes = self.ask() if self._batch is None else self._batch
         measures = as_scores(answer, len(genomes))
-        fitness, self._batch = measures.pop("fitness"), None
         if (seen := measures.pop(SEEN, None)) is not None and isinstance(self._optimizer, WithStatistics):
             self._optimizer.note(seen)
+        return self._take(genomes, measures.pop("fitness"), measures)
+
+    def _take(
+        self, genomes: FloatArray, fitness: FloatArray, measures: dict[str, FloatArray]
+    ) -> Generation | None:
+        self._batch = None
         top, non_finite = kernels.screen(fitness)
         self.progress.evaluations += len(fitness)
         self.progress.non_finite += non_finite
@@ -113,7 +118,12 @@ class Loop:
             return self._finish_retrial(self._waiting, genomes, fitness, measures)
         optimizer = self._optimizer
         if not self._retrials and (row := optimizer.challenger(fitness, top)) is not None:
-            self._crown(genomes[row], fitness[row], optimizer.describe(row), _means(measures, [row]))
+            self._crown(
+                genomes[row],
+                fitness[row],
+                optimizer.describe(row),
+                _means(measures, [row]) if measures else {},
+            )
         population = None if self._batch_is_cut else optimizer.tell(genomes, fitness)
         if self._checks_batches and population is not None:
             population = _checked_population(population)
@@ -137,7 +147,9 @@ class Loop:
         """Evaluate on the problem itself until a generation is complete."""
         while True:
             genomes = self.ask()
-            if generation := self.tell(self.scorer.evaluate(genomes, self.seeds)):
+            answer = self.scorer.evaluate(genomes, self.seeds)
+            is_plain = type(answer) is np.ndarray and not self._copies_batches  # Ours need no checking.
+            if generation := self._take(genomes, answer, {}) if is_plain else self.tell(answer):
                 return generation
 
     def summary(self, cut_short: StopReason = StopReason.CANCELLED, *, measured: bool = True) -> Summary:
@@ -224,8 +236,11 @@ class Loop:
             raise error.within("algorithm" if is_own else "") from None
         retrials = int(min(RETRIALS, self._whole_budget / 4))
         self._retrials = retrials if self.scorer.noisy else 0
+        self._last_retrials = self._retrials
+        if self.scorer.is_policy and self._whole_budget < math.inf and not self._is_early:
+            self._last_retrials = max(self._retrials, min(int(self._whole_budget / 100), CONFIRMATIONS))
         # Two retrials may follow a stage's last batch, and they too stay within the budget.
-        self._budget = self._whole_budget - 2 * self._retrials
+        self._budget = self._whole_budget - self._retrials - self._last_retrials
         if self._is_early and self._problems[-1].noisy:
             self._budget -= 2 * retrials
         # Our own code is trusted to stay within the bounds, and to leave genomes as they are.
@@ -307,9 +322,10 @@ class Loop:
             # The best of many retrials is flattered by luck, and at a ceiling nothing could ever beat it.
             tied = population.fitness.max(initial=-math.inf) == progress.best_fitness
             if reason or (tied and progress.best_generation < progress.generation):
-                self._closing, count = True, self._retrials
+                self._closing, count = True, self._last_retrials if reason else self._retrials
                 if reason is StopReason.TARGET_FITNESS and self.scorer.is_policy:
-                    count = int(min(CONFIRMATIONS, self._whole_budget - progress.evaluations))
+                    count = CONFIRMATIONS
+                count = int(min(count, self._whole_budget - progress.evaluations))
                 self._start_retrial(population, [progress.best_genome], count)
                 return None
         self.stop_reason = reason
@@ -326,20 +342,20 @@ class Loop:
             return StopReason.TARGET_FITNESS
         if self._optimizer.stop_reason:
             return self._optimizer.stop_reason
-        if self._index == rule.max_generations:
+        if progress.earlier_generations + progress.generation == rule.max_generations:
             return StopReason.MAX_GENERATIONS
         if late is not None and progress.generation - late == progress.breakthrough_generation:
             return StopReason.MAX_GENERATIONS_AFTER_BREAKTHROUGH
         if progress.evaluations >= self._budget:
             return StopReason.MAX_EVALUATIONS
-        return StopReason.MAX_SECONDS if self._is_out_of_time() else None
+        return StopReason.MAX_SECONDS if rule.max_seconds and self._is_out_of_time() else None
 
     def _report(self, population: Population) -> Generation:
         progress, settings = self.progress, self.settings
         genomes, fitness, parents, details = population
         best, mean, deviation = kernels.spread(fitness)
         generation = Generation(
-            self._index,
+            progress.earlier_generations + progress.generation,
             progress.best_fitness,
             best,
             mean,
@@ -378,12 +394,13 @@ class Loop:
             generation.best_fitness, generation.phase = -math.inf, 1
 
 
-def add_measures(problem: Problem, summaries: Iterable[Summary]) -> None:
+def add_measures(problem: Problem, summaries: Iterable[Summary], *, always: bool = False) -> None:
     """Give the summaries of finished searches their winners' costly measures, taken in one batch."""
     won = [summary for summary in summaries if summary.best_genome is not None]
     if won:
         genomes = np.array([summary.best_genome for summary in won])
-        measures, long_runs = problem.measures_of(genomes), problem.long_run_fitness(genomes)
+        measures = problem.measures_of(genomes) if always or problem.measures_winner else {}
+        long_runs = problem.long_run_fitness(genomes)
         for row, summary in enumerate(won):
             summary.measures = dict(sorted((summary.measures | _means(measures, [row])).items()))
             summary.long_run_fitness = None if long_runs is None else float(long_runs[row])

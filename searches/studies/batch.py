@@ -148,7 +148,7 @@ def _run_in_lockstep(batch: list[RowSearch], problems: _Problems, advanced: dict
             break
     # The winners are measured together: one alone takes as long as a whole vector of them.
     summaries = [search.loop.summary(measured=False) for search in ended]
-    add_measures(problems.of_task(batch[0].search.task), summaries)
+    add_measures(problems.of_task(batch[0].search.task), summaries, always=True)
     advanced.update(
         (search.origin.row, search.finished(end)) for search, end in zip(ended, summaries, strict=True)
     )
