@@ -361,6 +361,7 @@ class Summary(google.protobuf.message.Message):
     LONG_RUN_FITNESS_FIELD_NUMBER: builtins.int
     BEST_DETAILS_FIELD_NUMBER: builtins.int
     MEASURES_FIELD_NUMBER: builtins.int
+    EVALUATION_BUDGET_FIELD_NUMBER: builtins.int
     stop_reason: global___StopReason.ValueType
     """Why it ended."""
     best_fitness: builtins.float
@@ -377,6 +378,8 @@ class Summary(google.protobuf.message.Message):
     """The first generation above the task's plateau, if any."""
     long_run_fitness: builtins.float
     """The winner's fitness over a run twenty times as long, if the task has a horizon."""
+    evaluation_budget: builtins.int
+    """The evaluations that it was allowed, if its spec set no limit."""
     @property
     def best_genome(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
         """The winner; empty if no fitness was finite."""
@@ -403,11 +406,14 @@ class Summary(google.protobuf.message.Message):
         long_run_fitness: builtins.float | None = ...,
         best_details: collections.abc.Mapping[builtins.str, builtins.float] | None = ...,
         measures: collections.abc.Mapping[builtins.str, builtins.float] | None = ...,
+        evaluation_budget: builtins.int | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_breakthrough_generation", b"_breakthrough_generation", "_long_run_fitness", b"_long_run_fitness", "breakthrough_generation", b"breakthrough_generation", "long_run_fitness", b"long_run_fitness"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_breakthrough_generation", b"_breakthrough_generation", "_long_run_fitness", b"_long_run_fitness", "best_details", b"best_details", "best_fitness", b"best_fitness", "best_genome", b"best_genome", "breakthrough_generation", b"breakthrough_generation", "evaluations", b"evaluations", "generations", b"generations", "gradient_steps", b"gradient_steps", "long_run_fitness", b"long_run_fitness", "measures", b"measures", "non_finite", b"non_finite", "stop_reason", b"stop_reason"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_breakthrough_generation", b"_breakthrough_generation", "_evaluation_budget", b"_evaluation_budget", "_long_run_fitness", b"_long_run_fitness", "breakthrough_generation", b"breakthrough_generation", "evaluation_budget", b"evaluation_budget", "long_run_fitness", b"long_run_fitness"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_breakthrough_generation", b"_breakthrough_generation", "_evaluation_budget", b"_evaluation_budget", "_long_run_fitness", b"_long_run_fitness", "best_details", b"best_details", "best_fitness", b"best_fitness", "best_genome", b"best_genome", "breakthrough_generation", b"breakthrough_generation", "evaluation_budget", b"evaluation_budget", "evaluations", b"evaluations", "generations", b"generations", "gradient_steps", b"gradient_steps", "long_run_fitness", b"long_run_fitness", "measures", b"measures", "non_finite", b"non_finite", "stop_reason", b"stop_reason"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_breakthrough_generation", b"_breakthrough_generation"]) -> typing.Literal["breakthrough_generation"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_evaluation_budget", b"_evaluation_budget"]) -> typing.Literal["evaluation_budget"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_long_run_fitness", b"_long_run_fitness"]) -> typing.Literal["long_run_fitness"] | None: ...
 

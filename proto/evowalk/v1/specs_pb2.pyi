@@ -756,12 +756,17 @@ class GymSpec(google.protobuf.message.Message):
     TRIALS_FIELD_NUMBER: builtins.int
     COMBINE_FIELD_NUMBER: builtins.int
     ENV_ID_FIELD_NUMBER: builtins.int
+    ENV_KWARGS_FIELD_NUMBER: builtins.int
+    WRAPPERS_FIELD_NUMBER: builtins.int
     POLICY_FIELD_NUMBER: builtins.int
     NEURONS_FIELD_NUMBER: builtins.int
     WEIGHT_SCALE_FIELD_NUMBER: builtins.int
     MAX_TIME_CONSTANT_FIELD_NUMBER: builtins.int
+    NORMALIZE_FIELD_NUMBER: builtins.int
     EPISODES_FIELD_NUMBER: builtins.int
     MAX_EPISODE_STEPS_FIELD_NUMBER: builtins.int
+    COMPILED_FIELD_NUMBER: builtins.int
+    GUIDED_FIELD_NUMBER: builtins.int
     TIMEOUT_SECONDS_FIELD_NUMBER: builtins.int
     combine: global___GymSpec.Combine.ValueType
     """How the trials' scores make one fitness: 'mean', 'min' or 'product'. Default: 'mean'."""
@@ -773,16 +778,22 @@ class GymSpec(google.protobuf.message.Message):
     """Hidden neurons. A linear policy has none. At least 1, at most 1024. Default: 8."""
     weight_scale: builtins.float
     """A weight is its gene times this, over the root of the layer's inputs. Above 0, at most 10000.0. Default:
-    4.0.
+    8.0.
     """
     max_time_constant: builtins.float
     """A CTRNN's time constants run from 1 step to this many. At least 1, at most 1000000.0. Default: 10.0."""
+    normalize: builtins.bool
+    """Learn the scale of observations, and of actions with wide bounds, into the genome. Default: true."""
     episodes: builtins.int
-    """Episodes averaged in one evaluation. At least 1, at most 1000. Default: 3."""
+    """Episodes averaged in one evaluation. At least 1, at most 1000. Default: 1."""
     max_episode_steps: builtins.int
     """Steps after which an episode is cut off; by default the registered limit, or 10,000. At least 1, at most
     10000000.
     """
+    compiled: builtins.bool
+    """Run evowalk's compiled model of the environment, if it has one. Default: true."""
+    guided: builtins.bool
+    """Tell the search that the genes are a policy, and which return counts as solved. Default: true."""
     timeout_seconds: builtins.float
     """An environment that takes this long over one call fails the search. At least 1, at most 3600. Default:
     30.0.
@@ -791,32 +802,51 @@ class GymSpec(google.protobuf.message.Message):
     def trials(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[google.protobuf.struct_pb2.Struct]:
         """Score each genome once for each of these tables, which change fields of the task."""
 
+    @property
+    def env_kwargs(self) -> google.protobuf.struct_pb2.Struct:
+        """Keywords for the environment, as for gym.make. Default: {}."""
+
+    @property
+    def wrappers(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___WrapperSpec]:
+        """Wrappers, the innermost first."""
+
     def __init__(
         self,
         *,
         trials: collections.abc.Iterable[google.protobuf.struct_pb2.Struct] | None = ...,
         combine: global___GymSpec.Combine.ValueType = ...,
         env_id: builtins.str | None = ...,
+        env_kwargs: google.protobuf.struct_pb2.Struct | None = ...,
+        wrappers: collections.abc.Iterable[global___WrapperSpec] | None = ...,
         policy: global___GymSpec.Policy.ValueType = ...,
         neurons: builtins.int | None = ...,
         weight_scale: builtins.float | None = ...,
         max_time_constant: builtins.float | None = ...,
+        normalize: builtins.bool | None = ...,
         episodes: builtins.int | None = ...,
         max_episode_steps: builtins.int | None = ...,
+        compiled: builtins.bool | None = ...,
+        guided: builtins.bool | None = ...,
         timeout_seconds: builtins.float | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_env_id", b"_env_id", "_episodes", b"_episodes", "_max_episode_steps", b"_max_episode_steps", "_max_time_constant", b"_max_time_constant", "_neurons", b"_neurons", "_timeout_seconds", b"_timeout_seconds", "_weight_scale", b"_weight_scale", "env_id", b"env_id", "episodes", b"episodes", "max_episode_steps", b"max_episode_steps", "max_time_constant", b"max_time_constant", "neurons", b"neurons", "timeout_seconds", b"timeout_seconds", "weight_scale", b"weight_scale"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_env_id", b"_env_id", "_episodes", b"_episodes", "_max_episode_steps", b"_max_episode_steps", "_max_time_constant", b"_max_time_constant", "_neurons", b"_neurons", "_timeout_seconds", b"_timeout_seconds", "_weight_scale", b"_weight_scale", "combine", b"combine", "env_id", b"env_id", "episodes", b"episodes", "max_episode_steps", b"max_episode_steps", "max_time_constant", b"max_time_constant", "neurons", b"neurons", "policy", b"policy", "timeout_seconds", b"timeout_seconds", "trials", b"trials", "weight_scale", b"weight_scale"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_compiled", b"_compiled", "_env_id", b"_env_id", "_episodes", b"_episodes", "_guided", b"_guided", "_max_episode_steps", b"_max_episode_steps", "_max_time_constant", b"_max_time_constant", "_neurons", b"_neurons", "_normalize", b"_normalize", "_timeout_seconds", b"_timeout_seconds", "_weight_scale", b"_weight_scale", "compiled", b"compiled", "env_id", b"env_id", "env_kwargs", b"env_kwargs", "episodes", b"episodes", "guided", b"guided", "max_episode_steps", b"max_episode_steps", "max_time_constant", b"max_time_constant", "neurons", b"neurons", "normalize", b"normalize", "timeout_seconds", b"timeout_seconds", "weight_scale", b"weight_scale"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_compiled", b"_compiled", "_env_id", b"_env_id", "_episodes", b"_episodes", "_guided", b"_guided", "_max_episode_steps", b"_max_episode_steps", "_max_time_constant", b"_max_time_constant", "_neurons", b"_neurons", "_normalize", b"_normalize", "_timeout_seconds", b"_timeout_seconds", "_weight_scale", b"_weight_scale", "combine", b"combine", "compiled", b"compiled", "env_id", b"env_id", "env_kwargs", b"env_kwargs", "episodes", b"episodes", "guided", b"guided", "max_episode_steps", b"max_episode_steps", "max_time_constant", b"max_time_constant", "neurons", b"neurons", "normalize", b"normalize", "policy", b"policy", "timeout_seconds", b"timeout_seconds", "trials", b"trials", "weight_scale", b"weight_scale", "wrappers", b"wrappers"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_compiled", b"_compiled"]) -> typing.Literal["compiled"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_env_id", b"_env_id"]) -> typing.Literal["env_id"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_episodes", b"_episodes"]) -> typing.Literal["episodes"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_guided", b"_guided"]) -> typing.Literal["guided"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_max_episode_steps", b"_max_episode_steps"]) -> typing.Literal["max_episode_steps"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_max_time_constant", b"_max_time_constant"]) -> typing.Literal["max_time_constant"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_neurons", b"_neurons"]) -> typing.Literal["neurons"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_normalize", b"_normalize"]) -> typing.Literal["normalize"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_timeout_seconds", b"_timeout_seconds"]) -> typing.Literal["timeout_seconds"] | None: ...
     @typing.overload
@@ -1745,6 +1775,32 @@ class Target(google.protobuf.message.Message):
     def WhichOneof(self, oneof_group: typing.Literal["_phase", b"_phase"]) -> typing.Literal["phase"] | None: ...
 
 global___Target = Target
+
+@typing.final
+class WrapperSpec(google.protobuf.message.Message):
+    """A wrapper around an environment. A name, or a class, stands for one without keywords."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: builtins.int
+    KWARGS_FIELD_NUMBER: builtins.int
+    name: builtins.str
+    """One of gymnasium.wrappers, such as 'FrameStackObservation', or 'module:Name'. Required."""
+    @property
+    def kwargs(self) -> google.protobuf.struct_pb2.Struct:
+        """Its keywords, beside the environment. Default: {}."""
+
+    def __init__(
+        self,
+        *,
+        name: builtins.str | None = ...,
+        kwargs: google.protobuf.struct_pb2.Struct | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["_name", b"_name", "kwargs", b"kwargs", "name", b"name"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_name", b"_name", "kwargs", b"kwargs", "name", b"name"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["_name", b"_name"]) -> typing.Literal["name"] | None: ...
+
+global___WrapperSpec = WrapperSpec
 
 @typing.final
 class RawProbability(google.protobuf.message.Message):
