@@ -67,12 +67,12 @@ def searches():
     arrived = sum(each.best_fitness >= 0.5 for each in found)
     median = np.median([each.evaluations for each in found])
     yield "Mixed generator to 0.5 within 10,000", f"{arrived} of 200, median {median:,.0f} evaluations"
-    for name, task in {
-        "Three neurons, `one_way`, 22,000 steps": {"rules": "one_way", "steps": 22_000},
-        "Two neurons, steady, `dt=0.01`": TWO_NEURONS | {"dt": 0.01, "steps": 22_000, "score": "steady"},
+    for name, (task, count) in {
+        "Three neurons, `one_way`, 22,000 steps": ({"rules": "one_way", "steps": 22_000}, 11),
+        "Two neurons, steady, `dt=0.01`": (TWO_NEURONS | {"dt": 0.01, "steps": 22_000, "score": "steady"}, 5),
     }.items():
-        best = [each.best_fitness for each in run(task, 7, max_evaluations=100_000)]
-        yield name, f"median {np.median(best):.4f} ({min(best):.4f} to {max(best):.4f}) of 7"
+        best = [each.best_fitness for each in run(task, count, max_evaluations=100_000)]
+        yield name, f"median {np.median(best):.4f} ({min(best):.4f} to {max(best):.4f}) of {count}"
     gaps = [
         each.best_fitness - evowalk.evaluate([each.best_genome], task | {"steps": 220_000})[0]
         for task in ({}, {"angle_sensor": True}, {"foot_sensor": True}, {"neurons": 5}, TWO_NEURONS)

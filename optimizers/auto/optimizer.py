@@ -16,6 +16,9 @@ from .spec import MAX_GROWN_POPULATION, AutoSpec
 POLISHING_STEP, NARROW_STEP, WIDE_STEP = 0.01, 0.07, 0.4
 # For a climb from a foothold: how far its first samples may lie, whatever the genes, and its `Climb.hurry`.
 FOOTHOLD_RADIUS, HURRY = 1.5, 5.0
+# After this many attempts from footholds, climbs are broad: a longer step and this many times the population
+# see past small ripples, such as those of a long walk's last stride.
+QUICK_ATTEMPTS, BROAD_STEP, BROAD_SIZES = 4, 0.25, 3
 # After this many draws on the plateau, the best of them is climbed from anyway.
 MAX_DRAWS = 1000
 # The first attempt ends when it gains less than this share of its fitness. Later ones are finer.
@@ -133,6 +136,15 @@ class Auto(Optimizer[AutoSpec]):
     def _restart(self) -> None:
         self.restarts += 1
         self._start_attempt()
+        # Better hills tend to lie near good ones, so every other broad climb starts from the best.
+        if self._is_broad and self.restarts % 2 and self.progress.best_genome is not None:
+            self.leader = self.progress.best_genome
+            self._start_climb()
+
+    @property
+    def _is_broad(self) -> bool:
+        has_footholds = self.problem.breakthrough_fitness is not None and not self._follows_gradient
+        return has_footholds and self.restarts >= QUICK_ATTEMPTS
 
     def _descent(self) -> Descent:
         # Adam moves every gene by about its rate.
@@ -157,8 +169,12 @@ class Auto(Optimizer[AutoSpec]):
         if self._follows_gradient or self.problem.breakthrough_fitness is not None:
             # Each attempt finds another foothold, so it pays to try many, and to polish only later.
             step = POLISHING_STEP if self._follows_gradient else NARROW_STEP
+            patience = 5 * math.sqrt(genes)
+            if self._is_broad:
+                step, patience = BROAD_STEP, 0.7 * patience
+                size = max(size, min(BROAD_SIZES * size, MAX_GROWN_POPULATION))
             step = min(step, FOOTHOLD_RADIUS / math.sqrt(genes))
-            self.watch, hurry = Watch(5 * math.sqrt(genes), LEAST_GAIN / (1 + self.restarts)), HURRY
+            self.watch, hurry = Watch(patience, LEAST_GAIN / (1 + self.restarts)), HURRY
         else:
             # Nothing is known: converge in full, with a population that doubles to see past local optima.
             step = NARROW_STEP if len(self.starts) and not self.restarts else WIDE_STEP
