@@ -60,9 +60,13 @@ def json_message(data: Any) -> Value:
 def json_from(message: Value, path: str) -> Any:
     """The inverse of `json_message`."""
     try:
-        return json_format.MessageToDict(message)
+        text = json.dumps(json_format.MessageToDict(message))
     except (ValueError, json_format.Error):
         raise InputError(path, "give finite numbers") from None
+    # The keywords of other people's code often must be integers.
+    return json.loads(
+        text, parse_float=lambda number: int(number[:-2]) if number.endswith(".0") else float(number)
+    )
 
 
 def enum_number(enum: Any, name: str) -> int:

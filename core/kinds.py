@@ -2,12 +2,14 @@
 
 import inspect
 import logging
+import pickle
 import sys
 from collections.abc import Mapping
 from pathlib import Path
 from reprlib import repr as short_repr
 from typing import Any, ClassVar, Self
 
+import cloudpickle
 from pydantic import ConfigDict
 
 from . import registry
@@ -47,6 +49,22 @@ class KindSpec(Spec):
         if not (is_absent or inspect.isabstract(cls) or cls.model_fields["kind"].is_required()):
             registry.define(cls.role, cls.model_fields["kind"].default, cls.class_path(), cls)
 
+    def __eq__(self, other: object) -> bool:
+        # A notebook's cell that is run again makes another class of the same code.
+        if type(other) is type(self) or not isinstance(other, KindSpec) or not self.stamp():
+            return super().__eq__(other)
+        return self.stamp() == other.stamp() and vars(self) == vars(other)
+
+    def __hash__(self) -> int:
+        return hash(self.kind)
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        cls = type(self)
+        if getattr(sys.modules.get(cls.__module__), cls.__qualname__, None) is cls:
+            return super().__reduce_ex__(protocol)
+        # `pickle` finds a class by its name, which this one has lost to a later definition, or never had.
+        return _blank, (cloudpickle.dumps(cls),), self.__getstate__()
+
     @classmethod
     def class_path(cls) -> str:
         """Return `module:Name`. A script goes by its file's name, as it would when imported."""
@@ -71,6 +89,10 @@ class KindSpec(Spec):
         return self
 
 
+def _blank(pickled_class: bytes) -> Any:
+    return object.__new__(pickle.loads(pickled_class))
+
+
 class Absent(KindSpec):
     """Holds the fields of a stored kind whose class is not imported, or has changed. Nothing is lost."""
 
@@ -92,6 +114,8 @@ class Absent(KindSpec):
         try:
             if spec is None and (not path or registry.is_declared(self.role, path)):
                 spec = registry.load(self.role, path or self.kind.partition(":")[0])
+            elif spec is None and self.kind in registry.kinds(self.role):
+                spec = registry.load(self.role, self.kind)
             if spec is None:
                 module = path.partition(":")[0]
                 remedy = f"define or import it first (with a command: --import {module})"

@@ -62,7 +62,7 @@ def versions(role: Role, name: str) -> list[Any]:
     """Return each class that `find` might, newest first."""
     path = _paths[role].get(name.lower(), name)
     if path != name and is_ours(path):
-        return [resolve_name(path)]
+        return _defined.get(path) or [resolve_name(path)]
     return [spec for spec in reversed(_defined.get(path, ())) if spec.role == role]
 
 
@@ -99,8 +99,10 @@ def is_declared(role: Role, path: str) -> bool:
     return path in _paths[role].values() or path in _installed(role).values()
 
 
-def blamed(error: Exception) -> Exception:
+def blamed(error: BaseException) -> Any:
     """Return a one-line `TaskError` if `error` came through the code of a user's kind, and else `error`."""
+    if isinstance(error.__cause__, StopIteration):  # A generator of ours turned it into a RuntimeError.
+        error = error.__cause__
     packages = {spec.__module__.partition(".")[0] for specs in _defined.values() for spec in specs} - {
         "evowalk"
     }
@@ -108,7 +110,7 @@ def blamed(error: Exception) -> Exception:
     names = [frame.f_globals.get("__name__", "").partition(".")[0] for frame in frames]
     # The user's script may also be the one that called us.
     within = names[names.index("evowalk") :] if "evowalk" in names else names
-    if isinstance(error, EvowalkError | MemoryError) or packages.isdisjoint(within):
+    if isinstance(error, EvowalkError | MemoryError | KeyboardInterrupt) or packages.isdisjoint(within):
         return error
     return TaskError(f"the task or algorithm {described(error)}")
 

@@ -79,6 +79,8 @@ class Spec(BaseModel):
             value = getattr(self, name)
             if field.exclude and value is not None:
                 yield name
+            if value is None or type(value) in (float, int, bool, str):
+                continue
             is_list_of_specs = isinstance(value, tuple) and value and isinstance(value[0], Spec)
             for each in value if is_list_of_specs else [value]:
                 if isinstance(each, Spec):

@@ -56,14 +56,14 @@ class Admission:
     def _check_kind(self, part: KindSpec) -> None:
         if not part.stamp() or type(part) in self._allowed:
             return
-        path = next(iter(part.stamp().values())).partition("#")[0]
+        path, _, version = next(iter(part.stamp().values())).partition("#")
         allowed = {
             spec.model_fields["kind"].default: spec for spec in self._allowed if spec.role == part.role
         }
         if isinstance(part, Absent) and path and part.kind in allowed:
             raise ForbiddenError(
                 f"{part.role}: this server runs other code for '{part.kind}'; use the same code and version "
-                f"of Python, or give the class a code_version. Its own is {allowed[part.kind].code_stamp()}"
+                f"of Python or, if no result changes, set code_version = '{version[:100]}' there"
             )
         names = [*registry.kinds(part.role, ours=True), *allowed]
         if not path and (hint := registry.suggest(part.kind, names)).startswith("did you mean"):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import pickle
 import re
 import subprocess
 import sys
@@ -229,6 +230,14 @@ def stamp_of(source):
 def test_the_stamp_changes_with_what_a_task_computes_and_with_nothing_else(old, new, counts):
     assert old in NOTEBOOK
     assert (stamp_of(NOTEBOOK.replace(old, new)) != stamp_of(NOTEBOOK)) == counts
+
+
+def test_a_class_that_a_notebook_defines_again_is_still_the_same_kind():
+    cells = [{"__name__": "notebook"}, {"__name__": "notebook"}]
+    for cell in cells:
+        exec(NOTEBOOK.replace("@functools.cache", ""), cell)
+    old, new = (cell["Hill"](height=2) for cell in cells)
+    assert pickle.loads(pickle.dumps(old)) == old == new != cells[1]["Hill"](height=3)
 
 
 def task_of(evaluate, **attributes):
