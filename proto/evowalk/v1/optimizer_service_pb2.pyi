@@ -404,7 +404,7 @@ class WatchSearchResponse(google.protobuf.message.Message):
     EVENTS_FIELD_NUMBER: builtins.int
     @property
     def events(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[evowalk.v1.search_pb2.SearchEvent]:
-        """One or more, in order."""
+        """In order. None means that the search has begun to wait, and GetSearch says for what."""
 
     def __init__(
         self,
