@@ -61,7 +61,7 @@ def _unbox(model: _ModelType, given: Any, c: Any) -> NativeValue:
 class _Attributes(AttributeTemplate):
     key = _ModelType
 
-    def generic_resolve(self, model: _ModelType, name: str) -> types.Type | None:
+    def generic_resolve(self, model: _ModelType, name: str) -> types.Type | None:  # type: ignore[override]
         if name in model.names:
             return model.values[model.names.index(name)]
         return types.BoundFunction(_method(name), model) if name in _methods[model.name] else None
@@ -83,6 +83,7 @@ def _method(name: str) -> type:
 
     class Method(AbstractTemplate):
         key = (_ModelType, name)
+        this: _ModelType
 
         def generic(self, arguments: Any, keywords: Any) -> Any:
             return (

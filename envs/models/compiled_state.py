@@ -23,7 +23,8 @@ from . import chance
 from .state import Place, Shape, State, flat
 from .translation import STAND_INS
 
-INLINE = {"jit_options": INLINED_OPTIONS}
+# How to compile an overload. Its annotations need not match those of the function that chooses it.
+INLINE: dict[str, Any] = {"jit_options": INLINED_OPTIONS, "strict": False}
 
 
 class StateType(types.Type):
@@ -83,7 +84,7 @@ def _fits(value: types.Type, part: types.Type) -> bool:
 class _Names(AttributeTemplate):
     key = StateType
 
-    def generic_resolve(self, state: StateType, name: str) -> types.Type | None:
+    def generic_resolve(self, state: StateType, name: str) -> types.Type | None:  # type: ignore[override]
         return _part(state, state.places[name].shape) if name in state.places else None
 
 
@@ -175,8 +176,13 @@ def _iterate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return iterate(builder, [_as_tuple(context, builder, rows, values[0])])
 
 
-overload_method(_RowsType, "uniform", strict=False, **INLINE)(lambda rng, low=0.0, high=1.0: chance.uniform)
-overload_method(_RowsType, "normal", strict=False, **INLINE)(
+@overload(sum, **INLINE)
+def _sum(rows: Any) -> Any:
+    return (lambda rows: sum(as_argument(rows))) if isinstance(rows, _RowsType) else None
+
+
+overload_method(_RowsType, "uniform", **INLINE)(lambda rng, low=0.0, high=1.0: chance.uniform)
+overload_method(_RowsType, "normal", **INLINE)(
     lambda rng, mean=0.0, deviation=1.0: chance.normal
 )
 
@@ -228,7 +234,7 @@ def put(rows: Any, values: Any) -> None:
     rows[:] = flat(values)
 
 
-@overload(put, strict=False, **INLINE)
+@overload(put, **INLINE)
 def _put(rows: Any, values: Any) -> Any:
     def put_each(rows: Any, values: Any) -> None:
         for row in range(len(rows)):

@@ -30,7 +30,7 @@ def outcome(result: Any) -> tuple[Any, Any]:
     return result if isinstance(result, tuple) else (result, False)
 
 
-@overload(outcome, strict=False, **INLINE)
+@overload(outcome, **INLINE)
 def _outcome(result: Any) -> Any:
     return (lambda result: result) if isinstance(result, types.BaseTuple) else lambda result: (result, False)
 
@@ -79,7 +79,7 @@ def _across(stage: Any, model: Any, pool: FloatArray, at: int, lanes: int) -> No
     """Run a stage on a group: all at once if its code allows, and else on each of the first `lanes`."""
 
 
-@overload(_across, strict=False, **INLINE)
+@overload(_across, **INLINE)
 def _choose_across(stage: Any, model: Any, pool: Any, at: Any, lanes: Any) -> Any:
     run = stage.dispatcher
 

@@ -55,5 +55,5 @@ if __name__ == "__main__":
     for rate in (0, 0.05, 0.2):
         walking = evowalk.evaluate(genomes, Homeostasis(rate=rate)) > 0.13
         print(
-            f"At a rate of {rate}, {walking.sum()} of {len(genomes):,} random circuits go further than one step."
+            f"At a rate of {rate}, {walking.sum()} of {len(genomes):,} random circuits walk."
         )

@@ -139,7 +139,8 @@ def test_six_legs_install_and_find_the_tripod(tmp_path):
     )
     path = os.pathsep.join([str(site), os.environ.get("PYTHONPATH", "")])
     for command in (
-        "search --task hexapod --seed 0 --max-evaluations 6000 --out six.json",
+        "search --task hexapod --seed 0 --max-evaluations 6000 --checkpoint run",
+        "search --checkpoint run --out six.json",
         "replay six.json --out gait.png",
         "replay six.json --set steps=40 --out six.gif",
     ):
@@ -168,17 +169,16 @@ print(*score())
         assert [word == "True" for word in words[1::2]] == [each == "1" for each in compiles]
 
 
-def test_a_script_without_a_main_guard_checkpoints_and_runs_studies(tmp_path):
+def test_a_script_without_a_main_guard_runs_studies(tmp_path):
     uses = """
 search = {"task": Own(), "max_generations": 2}
-first = evowalk.search(**search, seed=0, checkpoint="run")
-assert first == evowalk.search(**search, seed=0, checkpoint="run")
+first = evowalk.search(**search, seed=0)
 study = {"search": search, "grid": {"task.shift": [0, 1]}, "replicates": 2, "seed": 0}
 here = list(evowalk.study(**study, workers=2)["best_fitness"])
 assert here[0] == first.best_fitness and abs(here[-1] - here[0] - 3) < 1e-9, here
 import distributed
-with distributed.LocalCluster(n_workers=1, processes=True, host="127.0.0.1", dashboard_address=None) as cluster:
-    assert here == list(evowalk.study(**study, cluster=cluster.scheduler_address)["best_fitness"])
+with distributed.LocalCluster(n_workers=1, processes=True, host="127.0.0.1", dashboard_address=None) as dask:
+    assert here == list(evowalk.study(**study, cluster=dask.scheduler_address)["best_fitness"])
 """
     run(tmp_path, "-c", SCRIPT + uses)
 

@@ -6,6 +6,7 @@ The constants are those of Izquierdo's teaching version, and the order of a step
 import math
 
 from gymnasium.spaces import Box
+from pydantic import Field
 
 import evowalk
 from evowalk import Genes
@@ -25,7 +26,8 @@ class Hexapod(evowalk.Model):
     max_torque = 0.025
     max_stretch = 25.0
     damping = 0.985
-    steps, episodes, neurons = 2200, 2, 3
+    neurons: int = Field(3, ge=3, le=20, description="Neurons in each leg. The first three are its motors.")
+    steps, episodes = 2200, 2
     evaluation_budget = 20_000
     actions = Box(0, 1, (3 * LEGS,))
     fps = 100
@@ -90,7 +92,7 @@ class Hexapod(evowalk.Model):
         return s.velocity / self.steps
 
     def work_leg(self, s, leg, down, drive):
-        """Plant or swing a leg, and return its force. `ahead` and `aside` place a planted foot from its hip."""
+        """Plant or swing a leg, and return its force. `ahead` and `aside` lead from hip to planted foot."""
         landing = down & (s.down[leg] == 0)
         if any_lane(landing):
             sine, cosine = sin_cos(s.angle[leg])
@@ -104,7 +106,7 @@ class Hexapod(evowalk.Model):
         return where(down & (abs(s.angle[leg]) <= LIMIT + 1e-12), self.max_force * drive, 0)
 
     def is_supported(self, s):
-        """The centre is among the planted feet if one line from a left to a right foot passes ahead, and one behind."""
+        """Of the lines from a left to a right planted foot, one must pass ahead of the centre, one behind."""
         foremost, hindmost, trailing = 0.0, 0.0, 0.0
         for side in (0, 3):
             most, least = -math.inf, math.inf

@@ -99,9 +99,9 @@ def test_constants_are_fields_that_keep_their_limits():
     ]
     with pytest.raises(evowalk.InputError, match="steps: should be greater than or equal to 1"):
         Fine(steps=0)
-    with pytest.raises(evowalk.InputError, match="max_bias: .*only a CTRNN"):
+    with pytest.raises(evowalk.InputError, match=r"max_bias: .*only a CTRNN"):
         evowalk.search(Drift(max_bias=3))
-    with pytest.raises(evowalk.InputError, match="dt: .*unstable"):
+    with pytest.raises(evowalk.InputError, match=r"dt: .*unstable"):
         evowalk.search(Swing(dt=1))
 
 
