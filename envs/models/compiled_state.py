@@ -44,12 +44,12 @@ class _RowsType(types.IterableType):
         super().__init__(f"state_array{shape}_{element}_by_{stride}")
 
     @property
-    def items(self) -> types.Type:
+    def items(self) -> Any:
         """The tuple of what it holds."""
         return types.Tuple([self.dtype] * self.shape[0])
 
     @property
-    def iterator_type(self) -> types.Type:
+    def iterator_type(self) -> Any:
         return self.items.iterator_type
 
 
@@ -73,7 +73,7 @@ def _read(builder: Any, part: types.Type, pointer: Any) -> Any:
     return pointer if isinstance(part, _RowsType) else builder.load(pointer)
 
 
-def _fits(value: types.Type, part: types.Type) -> bool:
+def _fits(value: types.Type, part: types.Type | None) -> bool:
     is_scalar = isinstance(value, types.Integer | types.Float | types.Boolean)
     return (is_scalar and part == types.float64) or (
         part == VECTOR and (is_scalar or value in (VECTOR, MASK))
@@ -106,7 +106,7 @@ def _set(context: Any, builder: Any, signature: Any, values: Any, name: str) -> 
 
 
 def _indexed(rows: Any, index: Any) -> types.Type | None:
-    indices = tuple(index) if isinstance(index, types.BaseTuple) else (index,)
+    indices: Any = index if isinstance(index, types.BaseTuple) else (index,)
     fits = isinstance(rows, _RowsType) and len(indices) <= len(rows.shape)
     is_whole = all(isinstance(each, types.Integer) for each in indices)
     return _part(rows, rows.shape[len(indices) :]) if fits and is_whole else None
@@ -182,9 +182,7 @@ def _sum(rows: Any) -> Any:
 
 
 overload_method(_RowsType, "uniform", **INLINE)(lambda rng, low=0.0, high=1.0: chance.uniform)
-overload_method(_RowsType, "normal", **INLINE)(
-    lambda rng, mean=0.0, deviation=1.0: chance.normal
-)
+overload_method(_RowsType, "normal", **INLINE)(lambda rng, mean=0.0, deviation=1.0: chance.normal)
 
 
 def _viewer(element: types.Type, stride: int) -> Any:

@@ -4,7 +4,6 @@ import inspect
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from numbers import Integral
 from types import CodeType, FunctionType
 from typing import Any
 
@@ -90,7 +89,7 @@ class Declaration:
         members = {name: inspect.getattr_static(kind, name) for name in names if not name.startswith("__")}
         self.methods = {name: each for name, each in members.items() if isinstance(each, FunctionType)}
         self.constants = {*members, *kind.model_fields} - self.methods.keys()
-        getters = [each.fget for each in members.values() if isinstance(each, property)]
+        getters: list[Any] = [each.fget for each in members.values() if isinstance(each, property)]
         self.names_read = {
             name for each in (*self.methods.values(), *getters) for name in names_in(each.__code__)
         }
@@ -106,6 +105,6 @@ def names_in(code: CodeType) -> Iterator[str]:
 
 def _shape(size: Any, field: str) -> tuple[int, ...]:
     shape = tuple(size) if isinstance(size, tuple | list) else (size,)
-    if not all(isinstance(length, Integral) and length >= 0 for length in shape):
+    if not all(isinstance(length, int | np.integer) and length >= 0 for length in shape):
         raise InputError(field, f"give () for one number, or an array's length or shape, not {size!r}")
     return tuple(map(int, shape))

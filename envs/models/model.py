@@ -1,10 +1,11 @@
 """The class from which users derive their models."""
 
 import inspect
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self, cast
 
 import gymnasium as gym
 from pydantic import ConfigDict, Field, model_validator
+from pydantic._internal._model_construction import ModelMetaclass
 from pydantic.fields import FieldInfo
 
 from ...core.errors import InputError
@@ -21,7 +22,7 @@ _NETWORK_FIELDS = ("controller", "neurons", "sensors", "max_weight", "max_bias",
 _genome = deferred("evowalk.envs.models.genome")
 
 
-class _Declaring(type(TaskSpec)):  # type: ignore[misc]
+class _Declaring(ModelMetaclass):
     """Lets a constant be written as `gravity = 9.8`, and a field keep its limits under a new default."""
 
     def __new__(cls, name: str, bases: tuple[type, ...], body: dict[str, Any], **options: Any) -> Any:
@@ -85,6 +86,9 @@ class Model(TaskSpec, metaclass=_Declaring):
     evaluation_budget: ClassVar[int] = Problem.evaluation_budget
     layout_fields = ("controller", "neurons", "sensors")
 
+    kind: str = Field(
+        default=cast(str, ...)
+    )  # Each subclass gets its own. Without one, this class is no task.
     steps: int = Field(1000, ge=1, le=2_000_000, description="Steps after which an episode is cut off.")
     dt: float = Field(0.1, gt=0, le=1e6, description="Time units in one step.")
     episodes: int = Field(1, ge=1, le=1000, description="Episodes averaged in one evaluation.")

@@ -85,7 +85,7 @@ class Translation:
         self._key = key
         self._done: dict[FunctionType, Any] = {}
 
-    def compiled(self, function: FunctionType) -> Any:
+    def compiled(self, function: Any) -> Any:
         """Return a function that is compiled into each of its callers, and checks its indices."""
         if function not in self._done:
             names = set(names_in(function.__code__))
@@ -139,7 +139,7 @@ def _is_helper(module: str, home: str) -> bool:
     return module == home or is_beside or not is_installed(module)
 
 
-def _copy(function: FunctionType) -> FunctionType:
+def _copy(function: Any) -> FunctionType:
     """Return a function with globals and cells of its own."""
     known, cells = function.__globals__, tuple(CellType() for _ in function.__closure__ or ())
     for cell, original in zip(cells, function.__closure__ or (), strict=True):

@@ -3,6 +3,7 @@
 Run this file to see how many random circuits walk with that rule and without it.
 """
 
+# ruff: noqa: RUF012
 import numpy as np
 from gymnasium.spaces import Box
 
@@ -54,6 +55,4 @@ if __name__ == "__main__":
     genomes = np.random.default_rng(0).uniform(-1, 1, (20_000, Homeostasis().genes))
     for rate in (0, 0.05, 0.2):
         walking = evowalk.evaluate(genomes, Homeostasis(rate=rate)) > 0.13
-        print(
-            f"At a rate of {rate}, {walking.sum()} of {len(genomes):,} random circuits walk."
-        )
+        print(f"At a rate of {rate}, {walking.sum()} of {len(genomes):,} random circuits walk.")
