@@ -22,7 +22,7 @@ from ..core.errors import InputError
 from ..searches.run import score
 from ..searches.spec import SearchSpec
 from ..searches.store import DamagedError, SearchRecord, Store, ask, tell
-from ..searches.store.database import Part
+from ..searches.store.entries import Part
 from ..v1 import optimizer_service_pb2 as pb
 from ..v1 import specs_pb2
 from ..v1.optimizer_service_pb2_grpc import OptimizerServiceServicer

@@ -1,6 +1,15 @@
 """The ways in which the store refuses a request."""
 
-from ...core.errors import EvowalkError
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ...core.errors import CancelledError, EvowalkError
+
+# A file-size limit or a user's disk quota shows as a failed write.
+_NO_ROOM = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE, sqlite3.SQLITE_IOERR_FSYNC)
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 
 
 class StoreError(EvowalkError):
@@ -29,3 +38,29 @@ class ConflictError(StoreError):
 
 class JobStateError(StoreError):
     """The job has ended, or is not of the kind that the request needs."""
+
+
+@contextmanager
+def explaining(path: Path) -> Iterator[None]:
+    """Turn the errors of SQLite and of the system into ours."""
+    try:
+        yield
+    except sqlite3.ProgrammingError:
+        raise CancelledError("the store is closed; try again once it is open") from None
+    except (sqlite3.DataError, OverflowError):
+        raise StoreError("this search's state is too large to store; use a smaller population") from None
+    except (sqlite3.DatabaseError, OSError, UnicodeError) as error:
+        code = getattr(error, "sqlite_errorcode", 0 if isinstance(error, OSError) else sqlite3.SQLITE_CORRUPT)
+        if code in _NO_ROOM:
+            raise StoreFullError(f"the disk of {path} is full ({error}); free some room") from None
+        if code & 255 in _DAMAGE:
+            raise damaged(path, error) from None
+        if code & 255 == sqlite3.SQLITE_BUSY:
+            reason = "is in use by another server or search; stop that one, or name another folder"
+            raise InUseError(f"{path} {reason}") from None
+        raise StoreError(f"cannot use {path} ({error}); check the path, or name another") from None
+
+
+def damaged(path: Path, sign: object) -> DamagedError:
+    """Return the error for a file that shows this `sign` of damage."""
+    return DamagedError(f"{path} is damaged ({sign}); start evowalk on it again, which keeps what is whole")

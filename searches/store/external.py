@@ -15,7 +15,7 @@ from ...core.workers import Workers
 from ...optimizers.loop import Loop
 from ..spec import SearchSpec
 from .codec import decode, encode
-from .database import Part
+from .entries import Part
 from .errors import ConflictError, JobStateError
 from .record import SearchRecord
 from .runner import commit, restore

@@ -9,7 +9,7 @@ import numpy as np
 
 from . import blocks
 from .codec import decode, encode
-from .database import MAX_JOB, MAX_POSITION, Entry, Part, TableReader
+from .entries import MAX_JOB, MAX_POSITION, Entry, Part, TableReader
 from .record import job_of_data, pack_job
 
 # A checkpoint is checked against a rerun if that takes less than this, or if it has a stretch of zeros.

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from . import blocks
 from .codec import decode
-from .database import Database, Entry, Part
+from .database import Database
+from .entries import Entry, Part
 from .record import Job, SearchRecord, SearchState, StudyRecord, pack_job, unpack_job
 
 _log = logging.getLogger("evowalk")

@@ -16,7 +16,7 @@ from ...core.lazy import deferred
 from ...optimizers.loop import Loop
 from . import blocks
 from .codec import decode, encode
-from .database import Entry, Part
+from .entries import Entry, Part
 from .errors import DamagedError, JobStateError, StoreFullError
 from .record import SearchRecord, SearchState
 from .store import Store

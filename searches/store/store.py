@@ -19,10 +19,20 @@ from typing import Any, Self, TypeVar
 from ...core.errors import InputError
 from ..spec import SearchSpec
 from .codec import decode
-from .database import MAX_JOB, Database, Entry, Part, Purpose, explaining, locked
-from .errors import ConflictError, DamagedError, JobStateError, NotFoundError, StoreError, StoreFullError
+from .database import Database
+from .entries import MAX_JOB, Entry, Part, Purpose
+from .errors import (
+    ConflictError,
+    DamagedError,
+    JobStateError,
+    NotFoundError,
+    StoreError,
+    StoreFullError,
+    explaining,
+)
 from .format1 import upgraded
 from .mending import mend
+from .opening import locked
 from .record import Failure, Job, SearchState, pack_job, unpack_job
 from .waiting import patiently
 

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ...core.errors import InputError
-from ..store.database import Database, Entry, Part, Purpose, TableReader
+from ..store.database import Database
+from ..store.entries import Entry, Part, Purpose, TableReader
 from ..store.errors import InUseError, StoreError
 from ..store.waiting import patiently, wait_a_while
 from .columns import Row

@@ -125,7 +125,9 @@ class Output:
         try:
             rows, grid_columns, broken = read_rows(self._path)
         except InputError as error:
-            raise InputError("output", f"{error}. Or name another output, or ask to overwrite this one") from None
+            raise InputError(
+                "output", f"{error}. Or name another output, or ask to overwrite this one"
+            ) from None
         self._loses_lines = bool(broken)
         if damage := damage_in(rows, broken):
             _logger.warning("%s: %s. Those searches run again.", self._path, damage)

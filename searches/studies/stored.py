@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 
-from ..store.database import Entry, Part
+from ..store.entries import Entry, Part
 from ..store.record import SearchState, StudyRecord
 from ..store.store import Store
 from .columns import Row

@@ -107,19 +107,20 @@ def test_a_zeroed_sector_in_the_checkpoint_changes_nothing(files, caplog):
 KILLED = """
 import os, sys
 from pathlib import Path
-from evowalk.searches.store import Store, database
+from evowalk.searches.store import Store, database, entries
 
 def die_at_last(method, calls=iter(range(int(sys.argv[3])))):
     return lambda *given, **named: os._exit(9) if next(calls, None) is None else method(*given, **named)
 
-setattr(database.Database, sys.argv[2], die_at_last(getattr(database.Database, sys.argv[2])))
+owner = {"insert": entries.Purpose, "write": database.Database}[sys.argv[2]]
+setattr(owner, sys.argv[2], die_at_last(getattr(owner, sys.argv[2])))
 Store(Path(sys.argv[1]))
 """
 
 
 def test_a_migration_that_is_killed_loses_nothing(files):
     before = {search_id: old_history(files / "data", search_id) for search_id in SEARCHES.values()}
-    for moment in (["_insert", "30"], ["write", "3"]):
+    for moment in (["insert", "30"], ["write", "3"]):
         assert subprocess.run([sys.executable, "-c", KILLED, files / "data", *moment]).returncode == 9
     with Store(files / "data") as store:
         assert len(list(store.jobs(Job))) == 8

@@ -20,8 +20,9 @@ from evowalk.searches.store import (
     runner,
     tell,
 )
-from evowalk.searches.store.database import Part
+from evowalk.searches.store.entries import Part
 from evowalk.searches.store.store import FILE_NAME
+from evowalk.searches.store.waiting import never_wait
 from evowalk.searches.studies.journal import Journal
 from evowalk.searches.studies.spec import StudySpec
 from evowalk.searches.studies.stored import add_rows, stored_rows
@@ -63,7 +64,7 @@ def drive(store, search, batches=10**9):
 def half_way(store, spec):
     search, loop = create(store, spec), spec.start(Workers(1))
     for _ in range(4):
-        search = runner.commit(store, search, loop, [loop.step()], runner.refuse)
+        search = runner.commit(store, search, loop, [loop.step()], never_wait)
     return search
 
 

@@ -15,7 +15,7 @@ from evowalk.core.errors import EvowalkError, InputError
 from evowalk.core.limits import MAX_GENES
 from evowalk.searches.spec import SearchSpec
 from evowalk.searches.store import SearchRecord, Store
-from evowalk.searches.store.database import Entry, Part
+from evowalk.searches.store.entries import Entry, Part
 from evowalk.searches.store.record import pack_job
 from evowalk.v1 import optimizer_service_pb2 as pb
 
