@@ -3,12 +3,12 @@
 import logging
 import uuid
 from collections.abc import Callable, Generator, Iterator, Mapping, Sized
-from contextlib import closing, suppress
+from contextlib import closing
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from grpc import RpcError, StatusCode
+from grpc import StatusCode
 
 from ..core.arrays import FloatArray, as_floats, as_scores
 from ..core.errors import InputError
@@ -27,8 +27,6 @@ from .errors import ServiceError
 from .studies import StudyClient
 
 Events = Generator[SearchEvent, None, None]
-
-_ASK_SECONDS = 2
 
 
 class Client(StudyClient):
@@ -99,12 +97,11 @@ class Client(StudyClient):
 
         def so_far() -> Summary | None:
             """A stream that starts late may not have seen the winner, so the server is asked, once."""
-            if from_generation and not has_winner:
-                with suppress(RpcError, ValueError):
-                    asked = pb.GetSearchRequest(search_id=search_id)
-                    search = messages.search_from(self._stub.GetSearch(asked, timeout=_ASK_SECONDS).search)
-                    if last := search.latest:
-                        return search.summary or Summary.up_to(last, last.best_genome, None)
+            asked = pb.GetSearchRequest(search_id=search_id)
+            if from_generation and not has_winner and (answer := self._once(self._stub.GetSearch, asked)):
+                search = messages.search_from(answer.search)
+                if last := search.latest:
+                    return search.summary or Summary.up_to(last, last.best_genome, None)
             return None
 
         def events() -> Events:

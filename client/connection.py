@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Generator, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self, TypeVar
 from urllib.parse import urlsplit
@@ -20,6 +20,7 @@ ResultT = TypeVar("ResultT")
 # A server that stops, or that finds a stream stalled, cancels it.
 _PASSING = (StatusCode.UNAVAILABLE, StatusCode.CANCELLED)
 _RETRY_SECONDS = 0.2
+_PARTING_SECONDS = 5
 
 
 class Connection:
@@ -85,6 +86,12 @@ class Connection:
                     return response
 
         return self._patiently(attempt)
+
+    def _once(self, method: Callable[..., ResultT], request: Any) -> ResultT | None:
+        """Make a call on the way out, as after Ctrl-C, which a server that is away must not hold up."""
+        with suppress(grpc.RpcError, ValueError):  # The second comes from a closed channel.
+            return method(request, timeout=_PARTING_SECONDS)
+        return None
 
     def _responses(self, method: Callable[..., Any], request: Any) -> Generator[Any, None, None]:
         """Yield the responses of one streaming call. Closing the generator cancels the call."""

@@ -69,8 +69,10 @@ class StudyClient(Connection):
                     cause, seconds_left = news.study.waiting_for, news.study.seconds_left
                     yield news.rows
             except (GeneratorExit, KeyboardInterrupt):
-                with suppress(ServiceError):
-                    (self.cancel_study if output else self.delete_study)(study_id)
+                if output:
+                    self._once(self._studies.CancelStudy, pb.CancelStudyRequest(study_id=study_id))
+                else:
+                    self._once(self._studies.DeleteStudy, pb.DeleteStudyRequest(study_id=study_id))
                 raise
             if news.study.state is SearchState.CANCELLED:
                 raise CancelledError(f"study {study_id} was cancelled on the server; run it again to go on")

@@ -101,7 +101,12 @@ class StudyWork:
                 attempt.shares.append(attempt.held.enter_context(share))
         backlog, pace = Backlog(spec, missing), Pace(study.done, spec.size)
         runners = [_Turns(share, self.store, attempt) for share in attempt.shares]
-        with closing(run_on_cluster(cluster, backlog) if cluster else run_on(runners, backlog)) as batches:
+
+        def note(cause: str) -> None:
+            self.store.note(study, waiting_for=cause)
+
+        batches = run_on_cluster(cluster, backlog, note) if cluster else run_on(runners, backlog)
+        with closing(batches):
             for rows in batches:
                 if attempt.stopped.is_set():
                     raise CancelledError

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import math
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from queue import Empty, SimpleQueue
@@ -56,8 +56,14 @@ async def _knock(address: str) -> None:
     await connection.close()
 
 
-def run_on_cluster(address: str, backlog: Backlog) -> Generator[list[Row], None, None]:
-    """Yield the rows of each batch as it ends, and none now and then. Closing cancels the rest."""
+def run_on_cluster(
+    address: str, backlog: Backlog, waiting_for: Callable[[str], None] = lambda cause: None
+) -> Generator[list[Row], None, None]:
+    """Yield the rows of each batch as it ends, and none now and then. Closing cancels the rest.
+
+    Args:
+        waiting_for: Is given the cause when the cluster has no worker, and "" when one has joined.
+    """
     ended: SimpleQueue[Any] = SimpleQueue()
     running: dict[Any, list[RowSearch]] = {}
     batch: list[RowSearch] = []
@@ -69,6 +75,9 @@ def run_on_cluster(address: str, backlog: Backlog) -> Generator[list[Row], None,
                 before, threads, counted_at = threads, list(client.nthreads().values()), monotonic()
                 if not threads and before != []:
                     logging.getLogger("evowalk").warning("Waiting for a worker to join %s.", address)
+                    waiting_for(f"the cluster at {address} has no worker; start one")
+                elif threads and before == []:
+                    waiting_for("")
             while len(running) < sum(threads) and (batch := batch or backlog.take(sum(threads))):
                 # A worker's threads die together, so there a last try has no company to be blamed for.
                 crashes = max(each[0].crashes for each in (batch, *running.values()))

@@ -1,5 +1,6 @@
 import json
 import subprocess
+import time
 
 import grpc
 import pytest
@@ -135,6 +136,19 @@ def test_an_interrupted_call_cancels_its_study_and_the_next_takes_it_up(client, 
     assert study.state == "cancelled"
     assert client.study(UNEVEN, output=tmp_path / "t.csv") == uneven_table()
     assert ("study resumed", study.id) in [(line["event"], line.get("study")) for line in server.log()]
+
+
+def test_a_server_that_has_gone_does_not_hold_up_an_interruption(serve, stack):
+    def stop_both(progress):
+        if progress.done:
+            stack.close()
+            stopped.append(time.monotonic())
+            raise StopStudy
+
+    stopped = []
+    with evowalk.Client(serve().address, reconnect_seconds=20) as client, pytest.raises(StopStudy):
+        client.study(HALF_ENDLESS, progress=stop_both)
+    assert time.monotonic() - stopped[0] < 10
 
 
 def test_a_watcher_sees_each_row_once_across_a_kill(tmp_path):

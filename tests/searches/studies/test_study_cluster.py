@@ -11,6 +11,8 @@ from small_studies import ENDLESS, MIXED, UNEVEN, StopStudy, uneven_table
 
 import evowalk
 from evowalk.searches.studies import cluster
+from evowalk.server.app import serving
+from evowalk.server.settings import ServerSettings
 
 
 @pytest.fixture(scope="module")
@@ -33,6 +35,17 @@ def busy_workers(dask):
 
 def test_the_table_is_the_local_one(dask):
     assert evowalk.study(MIXED, cluster=dask.scheduler.address) == evowalk.study(MIXED, workers=1)
+
+
+def test_a_stored_study_says_that_it_waits_for_a_worker(tmp_path):
+    settings = {"host": "127.0.0.1", "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
+    with LocalCluster(n_workers=0, processes=True, dashboard_address=None, **settings) as empty:
+        served = ServerSettings(port=0, data=tmp_path, cluster=empty.scheduler_address)
+        with serving(served) as server, evowalk.Client(server.address) as client:
+            study_id = client.submit_study(ENDLESS)
+            assert "no worker" in wait_until(lambda: client.get_study(study_id).waiting_for)
+            empty.scale(1)
+            wait_until(lambda: not client.get_study(study_id).waiting_for)
 
 
 def test_a_cancel_stops_the_running_searches(dask):
