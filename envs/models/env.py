@@ -58,7 +58,7 @@ class _Bodies:
         """Return the rewards and the terminations."""
         declared = self.program.declared
         if isinstance(declared.actions, Discrete):
-            is_valid = np.floor(actions).clip(declared.low[0], declared.high[0]) == actions
+            is_valid = np.minimum(np.maximum(np.floor(actions), declared.low), declared.high) == actions
             if not is_valid.all():
                 raise InputError("action", f"give one of {declared.actions}, not {actions[~is_valid][0]:g}")
         self.rows[:, self._at["_action"]] = actions.reshape(len(self.rows), -1)

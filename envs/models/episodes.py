@@ -9,7 +9,7 @@ from numba.extending import overload
 from ...core import simd, vector_math
 from ...core.arrays import FloatArray
 from ...core.jit import inlined, kernel
-from ...core.simd import LANES, aligned, any_lane, seldom, where
+from ...core.simd import LANES, aligned, any_lane, where
 from ..walker import body, neurons
 from . import chance, compiled_model, compiled_state, controllers, functions, translation
 from .compiled_state import INLINE, StateType, as_argument, group_at, lane_at, put, state_at
@@ -123,11 +123,14 @@ def play(
     """
     pool = aligned(memory)
     size = len(group_at(model, pool, 0)._all) * LANES
-    busy, begun = min(len(pool) // size * LANES, len(starts)), 0
+    busy, begun, elapsed = min(len(pool) // size * LANES, len(starts)), 0, 0.0
     while busy:
+        oldest = 0.0
         for lane in range(busy - 1, -1, -1):
             s = lane_at(model, pool, lane // LANES * size + lane % LANES)
-            if s._episode and not s._over:
+            s._age += elapsed
+            if s._episode and not s._over and s._age < limit:
+                oldest = max(oldest, s._age)
                 continue
             if s._episode:
                 s._fitness = model.fitness(s, s._total)
@@ -141,24 +144,20 @@ def play(
                 for row in range(len(s._all)):
                     s._all[row] = last._all[row]
                 last._episode = 0.0
-        groups, has_ended = -(-busy // LANES), not busy
+        groups, elapsed, has_ended = -(-busy // LANES), 0.0, not busy
         while not has_ended:
-            # Each stage waits for the one before, so the three work on different groups.
-            for group in range(groups + 2):
-                at, lanes = group * size, busy - group * LANES
-                if group < groups:
-                    _across(observe, model, pool, at, lanes)
-                    model._think(group_at(model, pool, at))
-                if 0 < group <= groups:
-                    _across(act, model, pool, at - size, lanes + LANES)
-                if group < 2:
-                    continue
-                _across(step, model, pool, at - 2 * size, lanes + 2 * LANES)
-                each = group_at(model, pool, at - 2 * size)
-                each._age += 1.0
-                is_over = ((each._over > 0.0) | (each._age >= limit)) & (each._episode > 0.0)
-                if seldom(any_lane(is_over)):
-                    each._over, has_ended = where(is_over, 1.0, 0.0), True
+            elapsed += 1.0
+            has_ended = oldest + elapsed >= limit
+            # Each stage waits for the one before, so the processor overlaps those of several groups.
+            for group in range(groups):
+                _across(observe, model, pool, group * size, busy - group * LANES)
+                model._think(group_at(model, pool, group * size))
+            for group in range(groups):
+                _across(act, model, pool, group * size, busy - group * LANES)
+            for group in range(groups):
+                _across(step, model, pool, group * size, busy - group * LANES)
+                each = group_at(model, pool, group * size)
+                has_ended |= any_lane((each._over > 0.0) & (each._episode > 0.0))
 
 
 @_kernel
