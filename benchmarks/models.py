@@ -22,9 +22,12 @@ WAYS = {
 
 
 def speed_rows():
-    from kernel import walking_genomes
-
-    genomes = walking_genomes(evowalk.WalkerSpec())[:GENOMES]
+    # Mutants of winners, kept if they still walk, so that the task's early exit cannot help it.
+    rng = np.random.default_rng(0)
+    winners = [evowalk.search(seed=seed, max_evaluations=10_000).best_genome for seed in range(10)]
+    mutants = np.clip(rng.normal(rng.choice(winners, 3 * GENOMES), 0.01), -1, 1)
+    genomes = mutants[evowalk.evaluate(mutants) > 0.3][:GENOMES]
+    assert len(genomes) == GENOMES
     tasks = {"The `walker` task": "walker"} | {name: model() for name, model in WAYS.items()}
     works = {
         name: lambda task=task: evowalk.evaluate(genomes, task, threads=1) for name, task in tasks.items()

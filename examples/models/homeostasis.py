@@ -3,7 +3,6 @@
 Run this file to see how many random circuits walk with that rule and without it.
 """
 
-# ruff: noqa: RUF012
 import numpy as np
 from gymnasium.spaces import Box
 

@@ -50,7 +50,7 @@ class Swing(evowalk.Model):
 
     steps, neurons = 40, 2
     state, actions = {"angle": (), "rates": 2}, Box(-2, 2, (1,))
-    genome = {"length": evowalk.Genes(0.5, 2)}  # noqa: RUF012
+    genome = {"length": evowalk.Genes(0.5, 2)}
 
     def reset(self, s):
         s.angle = s.rng.uniform(-3, 3)
