@@ -49,6 +49,8 @@ class WalkerProblem(Problem):
         self._workers = workers
         self._seconds_each = spec.steps * (4 + n * n / 2) * 1e-9 / LANES
         self._gene_map, self._is_plain = spec.gene_map, _suits_batch_kernel(spec)
+        # Measuring needs the other kernel, which the paper's searches should not wait to compile.
+        self.measures_winner = spec.is_lesioned or not self._is_plain
         if spec.is_lesioned:
             factors, shifts = spec.lesion_map[:, spec.has_gene]
             self._gene_map = np.array([self._gene_map[0] * factors, self._gene_map[1] * factors + shifts])

@@ -185,11 +185,9 @@ def test_a_walker_that_dawdles_at_the_start_scores_what_a_long_walk_gives_it():
 
 def test_a_winner_is_shown_with_its_steady_velocity():
     result = evowalk.search(seed=0, max_evaluations=5000)
+    steady = evowalk.measure([result.best_genome])["steady_velocity"][0]
     title = evowalk.replay(result).figure().axes[0].get_title("left")
-    assert (
-        f"steady {result.measures['steady_velocity']:.4f}\nreference gait: average velocity 0.6264, "
-        "steady 0.626" in title
-    )
+    assert f"steady {steady:.4f}\nreference gait: average velocity 0.6264, steady 0.626" in title
 
 
 @pytest.mark.parametrize(("combine", "rule"), [("mean", np.mean), ("min", np.min), ("product", np.prod)])
