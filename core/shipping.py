@@ -10,6 +10,7 @@ from typing import Any
 import cloudpickle
 
 from .fingerprint import is_installed
+from .kinds import KindSpec
 
 # Which modules cloudpickle copies is a setting of the whole process.
 _lock = threading.Lock()
@@ -31,6 +32,8 @@ class _Pickler(cloudpickle.Pickler):
     """Copies what `functools` has wrapped, too."""
 
     def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, KindSpec):  # Its own way would pickle its class apart, without these rules.
+            return object.__reduce_ex__(value, self.proto)
         if isinstance(value, cached_property):
             return cached_property, (value.func,), {"attrname": value.attrname}
         if isinstance(value, type(cache(int))) and not is_installed(value.__module__):

@@ -46,8 +46,9 @@ def test_whatever_stops_a_search_carries_its_best_so_far(error):
     stream = evowalk.stream(failing_at(20, error), seed=0)
     with pytest.raises(error) as stopped:
         stream.result()
+    budget = 20_000  # An objective's default: unlike `whole`, this search sets no limit.
     for result in (stopped.value.result, stream.result()):
-        assert result == replace(whole, stop_reason="interrupted", spec=stream.spec)
+        assert result == replace(whole, stop_reason="interrupted", spec=stream.spec, evaluation_budget=budget)
 
 
 def test_a_stream_that_is_left_gives_its_best_so_far():
