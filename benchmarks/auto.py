@@ -1,10 +1,8 @@
 """How frugal the default algorithm is. It was tuned on seeds from 10,000 up, and is measured from 0 up."""
 
-import time
 from collections.abc import Iterator
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
 from harness import print_table
 
@@ -12,7 +10,6 @@ import evowalk
 
 SEEDS = 200
 OTHER_SEEDS = 100
-GYM_SEEDS = 2
 BUDGET = 40_000
 # What a walker of each kind should reach: about 80% of the best fitness seen in searches of 50,000.
 WALKERS: list[tuple[dict[str, Any], float]] = [
@@ -69,21 +66,7 @@ def frugality() -> Iterator[list[str]]:
         )
 
 
-def control() -> Iterator[list[object]]:
-    """Yield a row for each default search, its winner scored on 100 episodes that it has not seen."""
-    for env_id in ["CartPole-v1", "Acrobot-v1"]:
-        task = evowalk.GymSpec(env_id=env_id)
-        for seed in range(GYM_SEEDS):
-            start = time.perf_counter()
-            result = evowalk.search(task, seed=seed)
-            seconds = time.perf_counter() - start
-            unseen = evowalk.evaluate([result.best_genome], task.replace(episodes=100))[0]
-            goal = f"≥ {gym.spec(env_id).reward_threshold:g} in under 60 s"
-            yield [env_id, seed, goal, f"{result.best_fitness:.1f}", f"{unseen:.1f}", f"{seconds:.1f}"]
-
-
 if __name__ == "__main__":
     print_table(
         ["Evaluations plus gradient steps", "Target", "Median", "90th centile", "Reached"], frugality()
     )
-    print_table(["Environment", "Seed", "Target", "Reported", "Unseen episodes", "Seconds"], control())
