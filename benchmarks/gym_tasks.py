@@ -37,7 +37,7 @@ Rows = Iterator[list[object]]
 
 
 def gymnax_batch(env_id: str, count: int) -> tuple[Callable[[], object], int]:
-    """Return a call that plays `count` policies of the default shape in gymnax, and the steps that it makes."""
+    """Return a call that plays `count` policies of the default shape in gymnax, and its steps."""
     import gymnax
     import jax
 

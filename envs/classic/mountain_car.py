@@ -1,6 +1,6 @@
 """Gymnasium's two MountainCars, after Moore."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from gymnasium.spaces import Box, Discrete
@@ -18,7 +18,7 @@ class MountainCar(Counterpart):
     goal_velocity: float = 0.0
 
     state = ("x", "velocity")
-    actions = Discrete(3)
+    actions: ClassVar[Any] = Discrete(3)
     start_range = np.array([-0.6]), np.array([-0.4])
 
     @classmethod

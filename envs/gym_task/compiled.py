@@ -35,7 +35,10 @@ class Compiled:
         self._spec, self._workers, recipe = spec, workers, Recipe.of(spec)
         try:
             with recipe.make() as env:
-                self._facts, self._limit = Facts.of(recipe, env), env.spec and env.spec.max_episode_steps
+                self._facts, self._limit = (
+                    Facts.of(recipe, env),
+                    env.get_wrapper_attr("spec").max_episode_steps,
+                )
                 self._model = resolve_name(str(spec.model)).of(env.unwrapped)
         except EvowalkError as error:
             raise InputError("env_kwargs", str(error)) from None
@@ -69,8 +72,8 @@ class Compiled:
 
         def work(first: int, stop: int) -> None:
             own = genomes[first:stop]
-            centres, scales = network.inputs.centres_and_scales(own[:, network.layer_genes :])
-            parameters = np.concatenate([network.layers(own), centres, 1 / scales], axis=1)
+            centres, scales, factors = _scaling(network, own[:, network.layer_genes :].tobytes(), len(own))
+            parameters = np.concatenate([network.layers(own), centres, factors], axis=1)
             starts = self._model.starts(first_draws(seeds[first:stop], episodes, DRAWS).reshape(-1, DRAWS))
             ends = program.ends(parameters, starts, self._limit)
             _add_up(ends, total, age, moments, centres, scales, sums[first:stop])
@@ -78,6 +81,14 @@ class Compiled:
         seconds = episodes * self._limit * (_STEP_SECONDS + _WEIGHT_SECONDS * network.layer_genes)
         self._workers.run(work, len(genomes), seconds, max(1, LANES // episodes))
         return sums[:, : 2 + network.inputs.genes]
+
+
+@lru_cache(maxsize=4)
+def _scaling(network: Network, statistics: bytes, count: int) -> tuple[FloatArray, ...]:
+    """Return centres, scales and their inverses. A search keeps its statistics for many generations."""
+    genes = np.frombuffer(statistics).reshape(count, network.inputs.genes)
+    centres, scales = network.inputs.centres_and_scales(genes)
+    return centres, scales, 1 / scales
 
 
 @kernel(nogil=False)

@@ -36,7 +36,7 @@ class Copies:
 
     def read_facts(self) -> Facts:
         """Return the environment's spaces and threshold."""
-        return self._read(read_facts)  # type: ignore[no-any-return]
+        return self._read(read_facts)
 
     def play(self, network: Network, genomes: FloatArray, seeds: IntArray) -> FloatArray:
         """Return each genome's return, steps and sums of observations, added over its episodes."""
@@ -60,7 +60,7 @@ class Copies:
 
     @cached_property
     def _habits(self) -> Habits:
-        return self._read(read_habits)  # type: ignore[no-any-return]
+        return self._read(read_habits)
 
     def _read(self, job: Any) -> Any:
         if (answer := _known.get((job, self._packed))) is None:

@@ -1,7 +1,7 @@
 """The jobs that run in a worker process: all that ever touches an environment that is not compiled."""
 
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -32,19 +32,19 @@ class Facts(NamedTuple):
         """Read them from a recipe's environment. Its threshold is void if returns are on another scale."""
         wrappers = [str(wrapper) for wrapper, _ in recipe.wrappers]
         is_rescaled = recipe.limit or any("reward" in name.lower() for name in (*wrappers, *recipe.kwargs))
-        threshold = None if is_rescaled else env.unwrapped.spec and env.unwrapped.spec.reward_threshold
+        threshold = None if is_rescaled else getattr(env.unwrapped.spec, "reward_threshold", None)
         return cls(env.observation_space, env.action_space, threshold)
 
 
 def episode_seeds(seed: int, episodes: int) -> list[int]:
     """Return the seeds that the episodes of one evaluation are reset with."""
-    return np.random.SeedSequence(seed).generate_state(episodes).tolist()  # type: ignore[no-any-return]
+    return np.random.SeedSequence(seed).generate_state(episodes).tolist()
 
 
 def read_facts(beat: Callable[[], None], packed: bytes) -> Facts:
     """Return the facts of a packed recipe."""
     recipe, _ = _opened(packed)
-    with recipe.make() as env:
+    with closing(recipe.make()) as env:
         return Facts.of(recipe, env)
 
 

@@ -1,5 +1,6 @@
 """Finds out, by a few short episodes, which short cuts leave an environment's returns as they are."""
 
+import pickle
 import random
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
@@ -64,8 +65,7 @@ def seed_global_generators(seed: int) -> None:
 
 def global_generators() -> Any:
     """Return a value that changes with each draw from a global generator."""
-    _, key, *rest = np.random.get_state()  # noqa: NPY002
-    return random.getstate(), bytes(key), rest  # type: ignore[call-overload]
+    return random.getstate(), pickle.dumps(np.random.get_state())  # noqa: NPY002
 
 
 def has_drawn(env: gym.Env[Any, Any], seed: int) -> bool:

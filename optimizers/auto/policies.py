@@ -40,6 +40,8 @@ class PolicySearch(Optimizer[AutoSpec]):
 
     saved = ("restarts", "draws", "levels", "noise", "spread", "favourite", "last_duel")
 
+    climb: Climb | None
+
     def __init__(self, spec: AutoSpec, context: Context) -> None:
         super().__init__(spec, context)
         self.restarts = self.last_duel = 0
@@ -98,7 +100,7 @@ class PolicySearch(Optimizer[AutoSpec]):
 
     def _start_attempt(self) -> None:
         self.draws, self.noise, self.spread = 0, 0.0, 0.0
-        self.climb: Climb | None = None
+        self.climb = None
         self.levels: list[float] = []
 
     def _note_level(self, fitness: FloatArray, repeats: int) -> None:
