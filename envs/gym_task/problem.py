@@ -14,7 +14,7 @@ from .spec import GymSpec
 
 _Compiled = deferred("evowalk.envs.gym_task.compiled:Compiled")
 
-BUDGET, COMPILED_BUDGET, UNGUIDED_BUDGET = 20_000, 100_000, 1000
+BUDGET, COMPILED_BUDGET, UNGUIDED_BUDGET = 20_000, 150_000, 1000
 
 
 class GymProblem(Problem):

@@ -11,7 +11,7 @@ from .. import kernels
 from ..base import Contender, Context, Optimizer, Population
 from .climb import Climb
 from .optimizer import MAX_DRAWS
-from .spec import AutoSpec
+from .spec import MAX_GROWN_POPULATION, AutoSpec
 
 # The share of the hint's size at which the first genomes are drawn, and a climb's first step.
 REACH, STEP = 0.5, 0.3
@@ -21,9 +21,11 @@ REPEATS_PER_NOISE, MAX_REPEATS = 6.0, 8
 SMOOTHING = 0.1
 # A duel follows this many evaluations, or this share of all so far. It costs a tenth of them.
 DUEL_GAP, DUEL_SHARE = 80, 0.1
-LEAST_DUELS, MOST_DUELS = 4, 200
-# After this many generations, a climb ends when its last third brings less than this share of its gain.
-PATIENCE, LEAST_GAIN = 60, 0.15
+LEAST_DUELS, MOST_DUELS = 4, 128
+# A climb gets this many generations a gene, within these limits.
+PATIENCE, LEAST_PATIENCE, MOST_PATIENCE = 1.5, 60, 500
+# Then it ends when its last third has brought less than this share of its gain.
+LEAST_GAIN = 0.25
 
 
 class PolicySearch(Optimizer[AutoSpec]):
@@ -50,9 +52,10 @@ class PolicySearch(Optimizer[AutoSpec]):
 
     @property
     def repeats(self) -> int:
-        if not self.spread:
+        if not (self.climb and self.spread):
             return 1
-        return int(min(max(REPEATS_PER_NOISE * self.noise / self.spread, 1), MAX_REPEATS))
+        most = min(MAX_REPEATS, MAX_GROWN_POPULATION // len(self.climb.points))
+        return int(max(min(REPEATS_PER_NOISE * self.noise / self.spread, most), 1))
 
     def ask(self) -> FloatArray:
         if self.climb:
@@ -79,9 +82,10 @@ class PolicySearch(Optimizer[AutoSpec]):
         is_first = self.progress.generation == 0
         has_lead = len(self.starts) if is_first else fitness.max() > np.sort(fitness)[len(fitness) // 2]
         if has_lead or self.draws >= MAX_DRAWS:
-            self.climb = Climb.start(
-                self.favourite, self.spec.step_size or STEP, self.spec.population_size, 0.0
-            )
+            size = self.spec.population_size
+            if self.restarts:
+                size = max(size, min(2 * size, MAX_GROWN_POPULATION))
+            self.climb = Climb.start(self.favourite, self.spec.step_size or STEP, size, 0.0)
         return population
 
     def contender(self, population: Population, is_last: bool) -> Contender | None:
@@ -113,7 +117,8 @@ class PolicySearch(Optimizer[AutoSpec]):
 
     def _stalls(self) -> bool:
         levels, third = self.levels, len(self.levels) // 3
-        if len(levels) < PATIENCE or len(levels) % 10:
+        patience = min(max(PATIENCE * self.problem.genes, LEAST_PATIENCE), MOST_PATIENCE)
+        if len(levels) < patience or len(levels) % 10:
             return False
         first, before, now = map(fmean, (levels[:5], levels[-2 * third : -third], levels[-third:]))
         return now - before <= LEAST_GAIN * abs(now - first)

@@ -1,11 +1,15 @@
 """Compiles every counterpart, and searches in earnest."""
 
+from contextlib import closing
+
 import numpy as np
 import pytest
 from counterparts import assert_same_episodes
 from gym_episodes import unseen_return
 
 import evowalk
+from evowalk.core.workers import Workers
+from evowalk.envs.gym_task.episodes import episode_seeds
 
 GOALS = {
     "CartPole-v1": 475,
@@ -69,4 +73,9 @@ def test_no_bounds_stop_learning(kwargs):
 
 @pytest.mark.parametrize("env_id", ["LunarLander-v3", "BipedalWalker-v3"])
 def test_used_copies_of_box2d_give_what_new_ones_do(env_id):
-    evowalk.check_task(evowalk.GymSpec(env_id=env_id, max_episode_steps=120))
+    task = evowalk.GymSpec(env_id=env_id, max_episode_steps=150)
+    with closing(task.problem(Workers(1))) as problem:
+        genomes = problem.hint(np.random.default_rng(0), 6)
+        _, again = (problem.evaluate(genomes, np.arange(6) + first)["fitness"] for first in (6, 0))
+    fresh = [task.replay(genome, episode_seeds(seed, 1)[0]).fitness for seed, genome in enumerate(genomes)]
+    assert again == pytest.approx(fresh, abs=1e-9)

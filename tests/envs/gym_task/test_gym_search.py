@@ -16,7 +16,7 @@ STATISTICS = slice(-8, None)
 
 def test_with_no_stop_rule_a_search_ends_once_it_has_solved_the_environment():
     result = evowalk.search("gym", seed=0)
-    assert (result.stop_reason, result.evaluation_budget) == ("target_fitness", 100_000)
+    assert (result.stop_reason, result.evaluation_budget) == ("target_fitness", 150_000)
     assert result.history[-1].evaluations - result.history[-2].evaluations > CONFIRMATIONS
     assert result.measures["compiled"] == 1
     assert unseen_return(result, 20) >= 475
