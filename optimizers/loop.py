@@ -401,8 +401,10 @@ def add_measures(problem: Problem, summaries: Iterable[Summary], *, always: bool
         genomes = np.array([summary.best_genome for summary in won])
         measures = problem.measures_of(genomes) if always or problem.measures_winner else {}
         long_runs = problem.long_run_fitness(genomes)
+        columns = {name: values.tolist() for name, values in measures.items()}
         for row, summary in enumerate(won):
-            summary.measures = dict(sorted((summary.measures | _means(measures, [row])).items()))
+            own = {name: values[row] for name, values in columns.items() if math.isfinite(values[row])}
+            summary.measures = dict(sorted((summary.measures | own).items()))
             summary.long_run_fitness = None if long_runs is None else float(long_runs[row])
 
 

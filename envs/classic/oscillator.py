@@ -16,20 +16,21 @@ class Oscillator(Counterpart):
     """Follow a periodic target."""
 
     signal: SignalSpec
+    limit: int
 
     state = ("output", "time")
     actions = Box(-1.0, 1.0, (1,))
 
     @classmethod
     def of(cls, env: Any) -> Self:
-        return cls(signal=env.signal, steps=env.limit)
+        return cls(signal=env.signal, limit=env.limit)
 
     @property
     def tables(self) -> tuple[FloatArray, ...]:
         """The target at each step, and the sine and cosine of its phase."""
-        episode = Episode(self.signal, self.steps)
-        episode.tabulate(self.steps)
-        _, sines, cosines = episode.observe(np.arange(self.steps + 1), 0.0).T.astype(np.float64, order="C")
+        episode = Episode(self.signal, self.limit)
+        episode.tabulate(self.limit)
+        _, sines, cosines = episode.observe(np.arange(self.limit + 1), 0.0).T.astype(np.float64, order="C")
         return episode.wanted.copy(), sines, cosines
 
     @property

@@ -17,6 +17,7 @@ from ...core.workers import Workers
 from ..classic.catalogue import model_for
 
 _Problem = deferred("evowalk.envs.gym_task.problem:GymProblem")
+_Network = deferred("evowalk.envs.gym_task.policy:Network")
 _Policy = deferred("evowalk.envs.gym_task.policy:Policy")
 _Recipe = deferred("evowalk.envs.gym_task.recipe:Recipe")
 
@@ -195,7 +196,11 @@ class GymSpec(TaskSpec):
         return {name: values.tolist() for name, values in weights.items()}
 
     def _network(self) -> Any:
-        with closing(_Problem(self.variants()[0], Workers(1))) as problem:
+        task = self.variants()[0]
+        if task.model:  # Such an environment is safe to make here, and then no compiler is loaded.
+            with closing(task.make_env()) as env:
+                return _Network(task, env.observation_space, env.action_space)
+        with closing(_Problem(task, Workers(1))) as problem:
             return problem.network
 
 
