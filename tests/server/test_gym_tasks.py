@@ -63,9 +63,9 @@ def test_keywords_wrappers_and_statistics_cross_the_wire(connect):
     client = connect(allow_env=["FrameStackObservation", "FrameStackObservation+padding_type"])
     stack = {"name": "FrameStackObservation", "kwargs": {"stack_size": 2, "padding_type": "zero"}}
     task = evowalk.GymSpec(env_kwargs={"sutton_barto_reward": True}, wrappers=[stack], max_episode_steps=20)
-    result = client.search(task, seed=0, max_generations=2)
-    assert result == evowalk.search(task, seed=0, max_generations=2, threads=1)
-    assert result.best_genome[-16:].all()
+    result = client.search(task, seed=0, max_generations=2, record_population=True)
+    assert result == evowalk.search(task, seed=0, max_generations=2, record_population=True, threads=1)
+    assert result.history[-1].population[:, -16:].all()
 
 
 def test_a_listed_environment_that_raises_fails_its_own_search_alone(connect, imported):
