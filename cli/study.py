@@ -22,8 +22,8 @@ from ..searches.result import RESULT_FILE
 from ..searches.run import local_stream
 from ..searches.spec import SearchSpec, read_toml
 from ..searches.studies import run
-from ..searches.studies.output import files_named, is_row_of
-from ..searches.studies.spec import StudySpec
+from ..searches.studies.places import is_row_of
+from ..searches.studies.spec import StudySpec, files_named
 from ..searches.studies.table import StudyTable
 from ..searches.studies.table_file import TABLE_FILE
 from . import tables

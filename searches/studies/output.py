@@ -12,9 +12,7 @@ from ...core.files import check_output, replacing
 from .columns import CHECKSUM, checksum, figures_of, sealed
 from .journal import Journal
 from .places import Places
-from .places import is_row_of as is_row_of
 from .spec import StudySpec
-from .spec import files_named as files_named
 from .table import Row, StudyTable, Value, damage_in
 from .table_file import TABLE_FILE, read_rows, typed_as, typed_of, write_rows
 
