@@ -26,6 +26,8 @@ LEAST_DUELS, MOST_DUELS = 4, 128
 PATIENCE, LEAST_PATIENCE, MOST_PATIENCE = 1.5, 60, 500
 # Then it ends when its last third has brought less than this share of its gain.
 LEAST_GAIN = 0.25
+# One attempt in this many climbs on from the best so far, with this share of the first step.
+POLISHING_PERIOD, POLISHING_SHARE = 2, 0.3
 
 
 class PolicySearch(Optimizer[AutoSpec]):
@@ -73,8 +75,7 @@ class PolicySearch(Optimizer[AutoSpec]):
             self.favourite = self.climb.mean.clip(self.problem.lower, self.problem.upper)
             self._note_level(fitness, repeats)
             if self._stalls():
-                self.restarts += 1
-                self._start_attempt()
+                self._restart()
             return population
         self.draws += len(fitness)
         self.favourite = genomes[fitness.argmax()].copy()
@@ -82,10 +83,7 @@ class PolicySearch(Optimizer[AutoSpec]):
         is_first = self.progress.generation == 0
         has_lead = len(self.starts) if is_first else fitness.max() > np.sort(fitness)[len(fitness) // 2]
         if has_lead or self.draws >= MAX_DRAWS:
-            size = self.spec.population_size
-            if self.restarts:
-                size = max(size, min(2 * size, MAX_GROWN_POPULATION))
-            self.climb = Climb.start(self.favourite, self.spec.step_size or STEP, size, 0.0)
+            self._start_climb(self.favourite, self.spec.step_size or STEP)
         return population
 
     def contender(self, population: Population, is_last: bool) -> Contender | None:
@@ -106,6 +104,18 @@ class PolicySearch(Optimizer[AutoSpec]):
         self.draws, self.noise, self.spread = 0, 0.0, 0.0
         self.climb = None
         self.levels: list[float] = []
+
+    def _restart(self) -> None:
+        self.restarts += 1
+        self._start_attempt()
+        if self.restarts % POLISHING_PERIOD == 0 and self.progress.best_genome is not None:
+            self._start_climb(self.progress.best_genome, (self.spec.step_size or STEP) * POLISHING_SHARE)
+
+    def _start_climb(self, genome: FloatArray, step: float) -> None:
+        size = self.spec.population_size
+        if self.restarts:
+            size = max(size, min(2 * size, MAX_GROWN_POPULATION))
+        self.climb = Climb.start(genome, step, size, 0.0)
 
     def _note_level(self, fitness: FloatArray, repeats: int) -> None:
         best, level, spread = kernels.spread(fitness)
