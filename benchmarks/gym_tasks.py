@@ -74,10 +74,15 @@ def our_batch(env_id: str, population: Any, count: int) -> tuple[Callable[[], ob
 def steps() -> Rows:
     """Yield the nanoseconds a step, for the last population of a default search."""
     for env_id in GOALS:
-        history = evowalk.search(evowalk.GymSpec(env_id=env_id), seed=0, record_population=True).history
-        sizes = np.diff([0, *(generation.evaluations for generation in history)])
-        own = max(16, int(np.quantile(sizes, 0.5, method="lower")) // 16 * 16)
-        population = [each for each in history if each.population_size == 16][-1].population
+        task, sizes = evowalk.GymSpec(env_id=env_id), []
+        loop = evowalk.SearchSpec(task=task, seed=0).start(Workers(1))
+        while not loop.stop_reason:
+            genomes = loop.ask()
+            if len(distinct := np.unique(genomes, axis=0)) >= 16:  # Not a retrial.
+                population = distinct
+                sizes.append(len(genomes))
+            loop.tell(loop.problem.evaluate(genomes, loop.seeds))
+        own = int(np.quantile(sizes, 0.5, method="lower"))
         costs = []
         for count in (own, *BATCHES):
             works, made = zip(our_batch(env_id, population, count), gymnax_batch(env_id, count), strict=True)
