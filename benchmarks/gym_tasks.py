@@ -58,10 +58,11 @@ def gymnax_batch(env_id: str, count: int) -> tuple[Callable[[], object], int]:
             observation, state, reward, *_ = env.step_env(key, state, action, params)
             return (observation, state, total + reward.squeeze()), None
 
-        return jax.lax.scan(step, (*env.reset(key, params), 0.0), length=limit)[0][2]
+        # The last observation is kept, or XLA would drop a simulation whose reward is a constant.
+        return jax.lax.scan(step, (*env.reset(key, params), 0.0), length=limit)[0][::2]
 
     play, keys = jax.jit(jax.vmap(episode)), jax.random.split(key, count)
-    return lambda: play(weights, keys).block_until_ready(), count * limit
+    return lambda: jax.block_until_ready(play(weights, keys)), count * limit
 
 
 def our_batch(env_id: str, population: Any, count: int) -> tuple[Callable[[], object], int]:
