@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from ...core.jit import inlined
 from ...core.simd import Real, Rows, fma, maximum, minimum, where
 from ...core.vector_math import LOG2_E, tanh
-from ..walker.neurons import activate, integrate, network_rows, prepare_network, row_offsets
+from ..neurons import activate, integrate, network_rows, prepare_network, row_offsets
 from .state import Shape
 
 

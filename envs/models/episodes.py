@@ -10,7 +10,8 @@ from ...core import simd, vector_math
 from ...core.arrays import FloatArray
 from ...core.jit import inlined, kernel
 from ...core.simd import LANES, aligned, any_lane, where
-from ..walker import body, neurons
+from .. import neurons
+from ..walker import body
 from . import chance, compiled_model, compiled_state, controllers, functions, translation
 from .compiled_state import INLINE, StateType, as_argument, group_at, lane_at, put, state_at
 from .controllers import clip_action

@@ -15,9 +15,10 @@ from ...core import simd, vector_math
 from ...core.arrays import FloatArray
 from ...core.jit import inlined, kernel
 from ...core.simd import LANES, Rows, aligned, spread, vectors, where
-from . import body, neurons, settling
+from .. import neurons
+from ..neurons import activate, effectors, integrate, network_rows, prepare_network, row_offsets, sense
+from . import body, settling
 from .body import BODY_ROWS, Mechanics, X, leg_angle, reset_body, step_body
-from .neurons import activate, effectors, integrate, network_rows, prepare_network, row_offsets, sense
 from .settling import BOX_ROWS, is_settled
 
 # After a group's body come the index of each lane's genome, whether it has settled, and the network.

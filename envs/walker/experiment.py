@@ -20,9 +20,10 @@ from ...core.jit import inlined, kernel
 from ...core.lanes import load, noise, store
 from ...core.simd import LANES, Real, Rows, aligned, any_lane, fma, seldom, vectors, where
 from ...core.vector_math import LOG2_E, sigmoid_base2
-from . import body, neurons, strides
+from .. import neurons
+from ..neurons import activate, integrate, network_rows, prepare_network, row_offsets, sense
+from . import body, strides
 from .body import FOOT, UP, Mechanics, leg_angle, leg_omega, step_body
-from .neurons import activate, integrate, network_rows, prepare_network, row_offsets, sense
 from .strides import EFFORT, TALLY_END, note_change
 
 RANDOM, NETWORK = TALLY_END, TALLY_END + 2

@@ -10,8 +10,8 @@ import math
 from ...core.jit import inlined
 from ...core.simd import Mask, Real, Rows, any_lane, copysign, fma, maximum, minimum, where
 from ...core.vector_math import LOG2_E, sigmoid_base2
+from ..neurons import row_offsets
 from .body import ANGLE, DOWN, FALLEN, FOOT, OFFSET, OMEGA, UP, VELOCITY, Mechanics, X, within_limits
-from .neurons import row_offsets
 
 # A box has these rows for each neuron: the bounds of its state, and of its output.
 _LOW, _HIGH, _LEAST, _MOST = range(4)

@@ -8,7 +8,9 @@ from ...core.arrays import FloatArray
 from ...core.jit import inlined, kernel
 from ...core.simd import LANES, Real, Rows, aligned, vectors, where
 from ...core.vector_math import clip
-from . import body, experiment, neurons, observation, strides
+from .. import neurons
+from ..neurons import activate, row_offsets
+from . import body, experiment, observation, strides
 from .body import (
     BODY_ROWS,
     FALLEN,
@@ -24,7 +26,6 @@ from .body import (
     step_body,
 )
 from .experiment import NETWORK, Setup, effectors, feel, modulation, prepare, think
-from .neurons import activate, row_offsets
 from .observation import OBSERVED, READINGS
 
 Constants = tuple[float, ...]

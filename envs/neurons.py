@@ -9,9 +9,9 @@ base-2 sigmoid, and the parameters are scaled to match. An Euler step is then mu
 
 from numba.extending import register_jitable
 
-from ...core.jit import inlined
-from ...core.simd import Real, Rows, fma, spread
-from ...core.vector_math import LOG2_E, sigmoid_base2
+from ..core.jit import inlined
+from ..core.simd import Real, Rows, fma, spread
+from ..core.vector_math import LOG2_E, sigmoid_base2
 
 
 @inlined
