@@ -42,6 +42,7 @@ install: $(STAMP)-dev
 
 bench: install
 	$(INSTALL) '.[bench]'
+	$(BIN)/python -m pip install --quiet --no-deps gymnax==1.1.0  # It asks for an older Gymnasium than it needs.
 	for name in $(BENCHMARKS); do $(BIN)/python benchmarks/$$name.py || exit; done
 
 clean:

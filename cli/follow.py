@@ -10,6 +10,7 @@ from secrets import token_hex
 import typer
 
 from ..core.generation import Generation
+from ..core.registry import blamed
 from ..searches.result import Result
 from ..searches.stream import Stream
 from .progress import progress_bar
@@ -30,8 +31,8 @@ def follow(stream: Stream, *, as_json: bool, out: Path | None) -> Result | None:
                 if out is not None:
                     history.append(generation)
                 show(generation)
-    except (KeyboardInterrupt, Exception) as error:
-        failure = error
+    except BaseException as error:  # A task may even call `sys.exit`.
+        failure = blamed(error)
     # A second Ctrl-C must not cost the result.
     on_interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)
     with stream:
