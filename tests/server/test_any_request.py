@@ -37,11 +37,12 @@ SCALARS = {
 
 
 def values(field):
-    if field.message_type is Struct.DESCRIPTOR:
-        return st.dictionaries(SCALARS["string"], SCALARS["double"] | SCALARS["string"], max_size=2)
     if field.message_type and field.message_type.GetOptions().map_entry:
         return st.dictionaries(*map(values, field.message_type.fields), max_size=2)
-    if field.message_type:
+    if field.message_type is Struct.DESCRIPTOR:
+        names = SCALARS["string"] | st.sampled_from(["steps", "noise", "task", "max_generations"])
+        one = st.dictionaries(names, SCALARS["double"] | SCALARS["string"], max_size=2)
+    elif field.message_type:
         one = messages(field.message_type)
     elif field.enum_type:
         one = st.integers(-1, len(field.enum_type.values))
@@ -126,7 +127,8 @@ def extreme_settings(choice, spec):
         rules = spec.model_fields[field.name].metadata
         bounds = [getattr(rule, name) for rule in rules for name in ("ge", "le") if hasattr(rule, name)]
         if field.type == field.TYPE_DOUBLE:
-            yield from ({field.name: value} for value in {*(bounds or (-1e308, 1e308)), 5e-324})
+            for value in {*(bounds or (-1e308, 1e308)), 5e-324}:
+                yield {field.name: [value] if is_list(field) else value}
         elif bounds:
             yield {field.name: min(bounds)}
 

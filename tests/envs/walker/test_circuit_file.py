@@ -125,7 +125,7 @@ def test_a_circuit_replaces_only_a_circuit(tmp_path):
 
 def test_a_start_keeps_the_class_of_its_task():
     class Laden(WalkerSpec):
-        loads: list[float] = [1.0]  # noqa: RUF012
+        loads: list[float] = [1.0]
 
     task, _ = start_from(wild_circuit(0, 4), Laden(loads=[2, 3]))
     assert (type(task), task.loads, task.neurons) == (Laden, [2, 3], 4)
