@@ -1,5 +1,4 @@
 import math
-import re
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +9,7 @@ from evowalk.analysis.estimates import Estimate, mean, median
 from evowalk.analysis.figures.style import new_figure
 from evowalk.analysis.papers.comparison import Comparison, Published
 from evowalk.analysis.papers.report import Experiment, Grid, Picture, Report, Section
-from evowalk.analysis.papers.reproduce import PAPERS, reproduce
+from evowalk.analysis.papers.reproduce import reproduce
 
 HUNDRED = Published.exactly("Time", "100", 100)
 UNDER_FOUR = Published("Share", "under 4", high=4, margin=1)
@@ -59,20 +58,6 @@ def test_all_text_in_a_report_stays_text():
     page = Report(text, text, sections, [Experiment(text, text, 1)]).to_html()
     assert "<script" not in page
     assert page.count("&quot;&gt;&lt;script&gt;$title") == 15
-
-
-def test_the_walking_report_has_every_figure_and_loads_nothing(tmp_path):
-    report = reproduce("walking", tmp_path, full=True, replicates=1, figure_format="svg", workers=1)
-    assert set(PAPERS["walking"].FIGURES) == {path.stem for path in tmp_path.glob("*.svg")}
-    sources = re.findall(r'(?:src|href)="(.{22})', (tmp_path / "report.html").read_text("utf-8"))
-    assert sources == ["data:image/png;base64,"] * 12
-    ours = {each.published.what: each.ours for each in report.sections[0].comparisons}
-    assert ours["Fitness of the optimal gait"].value == pytest.approx(0.627, abs=0.001)
-    assert report.verdicts["agrees"] == 0
-    with pytest.raises(evowalk.InputError, match="not a report on 'cea'"):
-        reproduce("cea", tmp_path)
-    rerun = evowalk.study(tmp_path / "walking-random.toml", replicates=1, workers=1)
-    assert rerun == type(rerun).from_csv(tmp_path / "walking-random.csv")
 
 
 @pytest.mark.parametrize("bad", [{"paper": "running"}, {"replicates": 0}, {"figure_format": "gif"}])

@@ -1,11 +1,14 @@
 import json
+import re
 from collections import Counter
 from importlib.resources import files
 
+import pytest
 from commands import run_command
 
 import evowalk
 from evowalk.analysis.papers.cea import FIGURES
+from evowalk.analysis.papers.reproduce import PAPERS, reproduce
 
 
 def test_a_reproduction_goes_on_from_its_tables_and_keeps_what_is_there(tmp_path, capsys):
@@ -47,3 +50,17 @@ def test_a_reproduction_goes_on_from_its_tables_and_keeps_what_is_there(tmp_path
     assert run_command(*arguments, "--replicates", 1) == 2
     assert "holds a larger run" in capsys.readouterr().err
     assert len(type(started).from_csv(table)) == 18
+
+
+def test_the_walking_report_has_every_figure_and_loads_nothing(tmp_path):
+    report = reproduce("walking", tmp_path, full=True, replicates=1, figure_format="svg", workers=1)
+    assert set(PAPERS["walking"].FIGURES) == {path.stem for path in tmp_path.glob("*.svg")}
+    sources = re.findall(r'(?:src|href)="(.{22})', (tmp_path / "report.html").read_text("utf-8"))
+    assert sources == ["data:image/png;base64,"] * 12
+    ours = {each.published.what: each.ours for each in report.sections[0].comparisons}
+    assert ours["Fitness of the optimal gait"].value == pytest.approx(0.627, abs=0.001)
+    assert report.verdicts["agrees"] == 0
+    with pytest.raises(evowalk.InputError, match="not a report on 'cea'"):
+        reproduce("cea", tmp_path)
+    rerun = evowalk.study(tmp_path / "walking-random.toml", replicates=1, workers=1)
+    assert rerun == type(rerun).from_csv(tmp_path / "walking-random.csv")
