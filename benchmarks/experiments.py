@@ -36,7 +36,6 @@ def costs():
     cases = {
         "Two trials": (plain, {"trials": [{}, {"rules": "one_way"}]}),
         "`motors=2`": (plain, {"motors": 2}),
-        "A cut connection": (plain * (np.arange(15) != 12), {"cut_connections": [[3, 1]]}),
         "`foot_sensor`": (sensing, {"foot_sensor": True}),
         "`angle_sensor`": (sensing, {"angle_sensor": True}),
         "`rate_sensor`": (sensing, {"rate_sensor": True}),
