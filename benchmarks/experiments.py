@@ -33,9 +33,12 @@ def costs():
     """Each change is mild, and a sensor has next to no weight, so that most genomes still walk."""
     plain = walking_genomes(4000)
     sensing = np.hstack([plain, RNG.uniform(-0.001, 0.001, (len(plain), 3))])
+    cut = {"cut_connections": [[3, 1]]}
+    survivors = np.resize(plain[evowalk.evaluate(plain, cut) > 0.3], plain.shape)
     cases = {
         "Two trials": (plain, {"trials": [{}, {"rules": "one_way"}]}),
         "`motors=2`": (plain, {"motors": 2}),
+        "A cut connection": (survivors, cut),
         "`foot_sensor`": (sensing, {"foot_sensor": True}),
         "`angle_sensor`": (sensing, {"angle_sensor": True}),
         "`rate_sensor`": (sensing, {"rate_sensor": True}),
