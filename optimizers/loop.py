@@ -102,10 +102,14 @@ class Loop:
     def tell(self, answer: Any) -> Generation | None:
         """Take what `Problem.evaluate` gives for the batch. Return the generation, if that completes one."""
         genomes = self.ask() if self._batch is None else self._batch
-        measures = as_scores(answer, len(genomes))
-        if (seen := measures.pop(SEEN, None)) is not None and isinstance(self._optimizer, WithStatistics):
+        return self.tell_checked(as_scores(answer, len(genomes)))
+
+    def tell_checked(self, scores: dict[str, FloatArray]) -> Generation | None:
+        """Do as `tell`, with what `as_scores` gave for the batch. The loop keeps the dict and its arrays."""
+        if (seen := scores.pop(SEEN, None)) is not None and isinstance(self._optimizer, WithStatistics):
             self._optimizer.note(seen)
-        return self._take(genomes, measures.pop("fitness"), measures)
+        assert self._batch is not None
+        return self._take(self._batch, scores.pop("fitness"), scores)
 
     def _take(
         self, genomes: FloatArray, fitness: FloatArray, measures: dict[str, FloatArray]

@@ -173,8 +173,7 @@ def _evaluate_together(searches: list["_Search"], asked: list[FloatArray]) -> in
     stop = 0
     for search, own in zip(searches, asked, strict=True):
         start, stop = stop, stop + len(own)
-        share = {name: each[start:stop] for name, each in scores.items()} if len(scores) > 1 else None
-        if generation := search.loop.tell(share or scores["fitness"][start:stop]):
+        if generation := search.loop.tell_checked({name: each[start:stop] for name, each in scores.items()}):
             search.note(generation)
     return stop
 

@@ -103,7 +103,7 @@ def test_an_overwritten_table_stays_until_the_new_one_is_whole(path):
 
 def test_a_table_is_not_given_up_for_nothing_but_errors(path, monkeypatch):
     before = path.read_bytes()
-    monkeypatch.setattr(Loop, "tell", lambda *arguments: 1 / 0)
+    monkeypatch.setattr(Loop, "tell_checked", lambda *arguments: 1 / 0)
     with pytest.raises(EvowalkError, match="every search failed"):
         study(path, seed=1, overwrite=True)
     assert path.read_bytes() == before

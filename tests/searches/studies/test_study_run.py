@@ -124,15 +124,15 @@ def test_an_environment_registered_here_is_found(monkeypatch):
 
 
 def test_a_failing_search_fails_only_its_row_and_is_tried_again(mixed, monkeypatch, tmp_path, caplog):
-    tell = Loop.tell
+    tell = Loop.tell_checked
 
-    def tell_or_fail(loop, fitness):
+    def tell_or_fail(loop, scores):
         if loop.settings.seed == mixed.rows[2]["seed"]:
             raise MemoryError("no room")
-        return tell(loop, fitness)
+        return tell(loop, scores)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Loop, "tell", tell_or_fail)
+        patch.setattr(Loop, "tell_checked", tell_or_fail)
         table = evowalk.study(MIXED, workers=1, output=tmp_path / "t.csv")
     assert [(row["row"], row["stop_reason"], row["best_fitness"]) for row in table.failed] == [
         (2, "error", None)
