@@ -2,7 +2,6 @@
 
 import json
 import pickle
-import random
 from collections.abc import Iterable
 from contextlib import closing
 from typing import Any
@@ -12,6 +11,7 @@ import numpy as np
 
 from ..core.arrays import FloatArray
 from ..core.errors import EvowalkError, InputError
+from ..core.global_generators import global_generators
 from ..core.problem import task_from
 from ..core.workers import Workers
 from ..envs.objective import objective
@@ -107,11 +107,10 @@ def _check_storable(spec: SearchSpec) -> None:
 
 
 def _check_search(spec: SearchSpec) -> Result:
-    def global_draws() -> Any:
-        return random.getstate(), str(np.random.get_state(legacy=False))  # noqa: NPY002
-
-    before, result = global_draws(), search(spec, threads=1)
-    _require(before == global_draws(), "draw from the generator or the seeds given, not from global ones")
+    before, result = global_generators(), search(spec, threads=1)
+    _require(
+        before == global_generators(), "draw from the generator or the seeds given, not from global ones"
+    )
     _require(search(spec, threads=7) == result, "a seed must fix the result, whatever the threads")
     for asks_first in (False, True):
         rule = "a search must go on from any checkpoint as if unbroken; list all that changes in `saved`"

@@ -9,7 +9,8 @@ import gymnasium as gym
 import numpy as np
 
 from ...core.arrays import FloatArray, IntArray
-from .habits import Habits, global_generators, habits_of, has_drawn, seed_global_generators
+from ...core.global_generators import global_generators, seed_global_generators
+from .habits import Habits, habits_of, has_drawn
 from .policy import Network, Policies
 from .recipe import Recipe
 

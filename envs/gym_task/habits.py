@@ -1,7 +1,5 @@
 """Finds out, by a few short episodes, which short cuts leave an environment's returns as they are."""
 
-import pickle
-import random
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from itertools import zip_longest
@@ -12,6 +10,7 @@ import cloudpickle
 import gymnasium as gym
 import numpy as np
 
+from ...core.global_generators import seed_global_generators
 from .recipe import Recipe
 
 # Unlike in size and in their lowest bits, since an environment may use its seed as a number.
@@ -55,17 +54,6 @@ def habits_of(recipe: Recipe, beat: Callable[[], None]) -> Habits:
     is_alike = None not in states and len(set(states)) == 1 and all(trace == alone[0] for trace in alone)
     shares_nothing = not is_slow and _in_turn(recipe, beat) == alone
     return Habits(shares_nothing, forgets and is_gymnasiums, forgets and is_alike)
-
-
-def seed_global_generators(seed: int) -> None:
-    """Seed the generators that careless environments draw from."""
-    random.seed(seed)
-    np.random.seed(seed)  # noqa: NPY002
-
-
-def global_generators() -> Any:
-    """Return a value that changes with each draw from a global generator."""
-    return random.getstate(), pickle.dumps(np.random.get_state())  # noqa: NPY002
 
 
 def has_drawn(env: gym.Env[Any, Any], seed: int) -> bool:

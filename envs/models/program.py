@@ -1,7 +1,6 @@
 """A model joined to a controller, ready to run: compiled, or as plain Python."""
 
 import hashlib
-import random
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -17,6 +16,7 @@ from numba.core.errors import NumbaError, UnsupportedBytecodeError
 from ...core.arrays import FloatArray
 from ...core.errors import EvowalkError, TaskError
 from ...core.fingerprint import fingerprint
+from ...core.global_generators import global_generators
 from ...core.jit import module_digest
 from ...core.registry import is_ours
 from ...core.simd import LANES
@@ -248,7 +248,7 @@ class Program:
 
 
 def _global_draws(names: set[str]) -> Any:
-    return (random.getstate(), repr(np.random.get_state())) if "random" in names else None  # noqa: NPY002
+    return global_generators() if "random" in names else None
 
 
 def _code_of(written: dict[str, FunctionType]) -> _Code:

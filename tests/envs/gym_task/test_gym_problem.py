@@ -11,9 +11,10 @@ from gym_episodes import play
 
 import evowalk
 from evowalk.core.errors import CancelledError, InputError, TaskError
+from evowalk.core.global_generators import seed_global_generators
 from evowalk.core.workers import Workers
 from evowalk.envs.gym_task.episodes import episode_seeds
-from evowalk.envs.gym_task.habits import has_drawn, seed_global_generators
+from evowalk.envs.gym_task.habits import has_drawn
 from evowalk.envs.gym_task.recipe import FALLBACK_EPISODE_STEPS
 from evowalk.envs.gym_task.spec import GymSpec
 from evowalk.searches.spec import read_toml
