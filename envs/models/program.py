@@ -95,18 +95,14 @@ class Program:
     def __reduce__(self) -> Any:
         return Program, (self.model, self._controller)
 
-    def play(self, parameters: FloatArray, starts: FloatArray, limit: int) -> State:
-        """Play an episode from each start, and return their last states. This releases the GIL.
+    def ends(self, parameters: FloatArray, starts: FloatArray, limit: int) -> FloatArray:
+        """Play an episode from each start, and return their last states as rows. This releases the GIL.
 
         Args:
             parameters: `(genomes, P)`: the model's own genes and then the controller's, in their own units.
             starts: The first rows of each episode's state. Each genome in turn gets an equal share of them.
             limit: The steps after which an episode is cut off.
         """
-        return State(self.places, self.ends(parameters, starts, limit))
-
-    def ends(self, parameters: FloatArray, starts: FloatArray, limit: int) -> FloatArray:
-        """Return the rows behind what `play` gives."""
         ends = np.empty((len(starts), self.places["_kept"].stop))
         if parameters.shape[1:] != self.places["_parameters"].shape or len(starts) % max(1, len(parameters)):
             raise ValueError(f"parameters {parameters.shape} and starts {starts.shape} do not fit the model")
