@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import combinations, islice
 from typing import Any
 
+from ..core.arrays import json_data
 from ..core.errors import InputError
 from .estimates import Estimate
 from .rank_tests import cliffs_delta, holm, rank_test
@@ -55,11 +56,11 @@ class Comparison:
                     "censored": group.censored,
                     "missing": group.missing,
                     "failed": group.failed,
-                    "share" if group.is_share else "median": _json(vars(group.estimate)),
+                    "share" if group.is_share else "median": json_data(vars(group.estimate)),
                 }
                 for group in self.groups
             ],
-            "pairs": [_json(vars(pair) | {"delta": _json(vars(pair.delta))}) for pair in self.pairs],
+            "pairs": [json_data(vars(pair) | {"delta": vars(pair.delta)}) for pair in self.pairs],
         }
 
     def __str__(self) -> str:
@@ -135,13 +136,6 @@ def _pairs(groups: list[Sample], over: str | None, against: int | None) -> Itera
             yield from combinations(family, 2)
         elif against in family:
             yield from ((number, against) for number in family if number != against)
-
-
-def _json(fields: dict[str, Any]) -> dict[str, Any]:
-    return {
-        name: None if isinstance(value, float) and not math.isfinite(value) else value
-        for name, value in fields.items()
-    }
 
 
 def _digits(group: Sample) -> str:

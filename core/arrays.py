@@ -1,4 +1,4 @@
-"""Array types, and the check that users' arrays pass on their way in."""
+"""Array types, the check that users' arrays pass on their way in, and their way out as JSON."""
 
 import math
 import re
@@ -65,6 +65,18 @@ def as_measures(measures: Mapping[Any, Any], count: int, field: str) -> dict[str
                 field, f"name measures in lower case, like 'duty_factor', not {short_repr(name)}"
             )
     return {name: as_fitness(values, count, f"{field}.{name}") for name, values in measures.items()}
+
+
+def json_data(value: Any) -> Any:
+    """Return a value with lists for its arrays, and `None` for each number that is not finite."""
+    if isinstance(value, np.ndarray | np.generic):
+        finite = np.isfinite(value)
+        return (value if finite.all() else np.where(finite, value.astype(object), np.array(None))).tolist()
+    if isinstance(value, dict):
+        return {name: json_data(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(json_data, value))
+    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def _real(item: Any, field: str) -> float:

@@ -13,6 +13,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from ..core.arrays import json_data
 from ..core.errors import InputError
 from ..core.files import FileKind, read_text, replacing
 from ..core.generation import Generation, StopReason, Summary
@@ -64,12 +65,12 @@ class Result(Summary):
             "version": FORMAT_VERSION,
             "spec": self.spec.model_dump(mode="json"),
             "seed": self.seed,
-            **{f.name: _plain(getattr(self, f.name)) for f in fields(Summary)},
+            **{f.name: json_data(getattr(self, f.name)) for f in fields(Summary)},
             "best_circuit": None,
         }
         if self.best_genome is not None:
             try:
-                data["best_circuit"] = _plain(self.spec.task.describe(self.best_genome))
+                data["best_circuit"] = json_data(self.spec.task.describe(self.best_genome))
             except Exception as error:  # A fault in the user's own method must not cost the result.
                 _log.warning("The winner is not described, since that raised %r.", error)
         return data | {"history": list(map(generation_to_json, self.history))} if history else data
@@ -137,7 +138,7 @@ class Result(Summary):
 def generation_to_json(generation: Generation) -> dict[str, Any]:
     """Return a generation as strict JSON data, without the arrays that it lacks."""
     values = ((name, getattr(generation, name)) for name in Generation.__slots__)
-    return {name: _plain(value) for name, value in values if value is not None}
+    return {name: json_data(value) for name, value in values if value is not None}
 
 
 def _decoded(text: str) -> tuple[dict[str, Any], bool]:
@@ -178,17 +179,6 @@ def _history_checksum(history: Iterable[Generation]) -> int:
                 values = np.array(part, "<f8")
                 checksum = zlib.crc32(values[np.isfinite(values)] + 0.0, checksum)
     return checksum
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, np.ndarray | np.generic):
-        finite = np.isfinite(value)
-        return (value if finite.all() else np.where(finite, value.astype(object), np.array(None))).tolist()
-    if isinstance(value, dict):
-        return {name: _plain(item) for name, item in value.items()}
-    if isinstance(value, list | tuple):
-        return list(map(_plain, value))
-    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def _restored(data: dict[str, Any]) -> dict[str, Any]:

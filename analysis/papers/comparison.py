@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Self
 
+from ...core.arrays import json_data
 from ..estimates import Estimate
 
 DEFAULT_MARGIN = 0.1
@@ -101,5 +102,4 @@ class Comparison:
         """Return it for JSON, which has no infinite numbers."""
         paper, ours = self.published, self.ours
         numbers = {"value": ours.value, "low": ours.low, "high": ours.high, "margin": paper.margin}
-        finite = {name: number if math.isfinite(number) else None for name, number in numbers.items()}
-        return {"quantity": paper.what, "paper": paper.says, **finite, "verdict": self.verdict}
+        return {"quantity": paper.what, "paper": paper.says, **json_data(numbers), "verdict": self.verdict}
