@@ -14,7 +14,7 @@ from .kinds import Absent, KindSpec, parse_kind
 from .lazy import deferred
 from .limits import MAX_GENES
 from .registry import is_ours
-from .spec import context_of
+from .spec import context_of, given_fields
 from .workers import Workers
 
 LONG_RUN_HORIZONS = 20
@@ -245,7 +245,9 @@ class TaskSpec(KindSpec):
         )
 
     def _variant(self, changes: dict[str, Any], context: dict[str, Any]) -> Self:
-        shared = {name: getattr(self, name) for name in self.model_fields_set - {"trials", "combine"}}
+        shared = {
+            name: value for name, value in given_fields(self).items() if name not in ("trials", "combine")
+        }
         return self.parse(shared | changes, **context)
 
     @abstractmethod

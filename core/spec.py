@@ -66,7 +66,7 @@ class Spec(BaseModel):
 
     def replace(self, **changes: Any) -> Self:
         """Return a validated copy with some fields changed."""
-        return self.parse({name: getattr(self, name) for name in self.model_fields_set} | changes)
+        return self.parse(given_fields(self) | changes)
 
     def changed(self, *names: str) -> list[str]:
         """Return those of the named fields that differ from their defaults."""
@@ -97,6 +97,11 @@ def _choices(spec: Any) -> list[tuple[str, dict[str, Any]]]:
         for name, field in spec.model_fields.items()
         if get_origin(field.annotation) is Literal
     ]
+
+
+def given_fields(spec: Spec) -> dict[str, Any]:
+    """Return the fields that were set, from which a changed copy is parsed."""
+    return {name: value for name, value in spec if name in spec.model_fields_set}
 
 
 def context_of(info: ValidationInfo) -> dict[str, Any]:

@@ -26,7 +26,7 @@ from ..core.files import read_text
 from ..core.kinds import STAMP, KindSpec, parse_kind
 from ..core.problem import AbsentTask, Changes, Problem, TaskSpec
 from ..core.registry import ROLES
-from ..core.spec import context_of
+from ..core.spec import context_of, given_fields
 from ..core.workers import Workers
 from ..optimizers.base import AbsentAlgorithm, AlgorithmSpec
 from ..optimizers.loop import Loop
@@ -221,9 +221,7 @@ def _changes_in(stage: dict[str, Any]) -> dict[str, Any]:
 def _changed(task: TaskSpec, stage: dict[str, Any], context: dict[str, Any]) -> TaskSpec:
     for name in sorted(stage.keys() & {"kind", STAMP, *task.layout_fields}):
         raise InputError(name, "this cannot differ between stages; set it on the task itself")
-    return task.parse(
-        {name: value for name, value in task if name in task.model_fields_set} | _changes_in(stage), **context
-    )
+    return task.parse(given_fields(task) | _changes_in(stage), **context)
 
 
 def _unpickled(state: bytes) -> SearchSpec:
