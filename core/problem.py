@@ -303,6 +303,13 @@ class AbsentTask(Absent, TaskSpec):
         return self.loaded().problem(workers)
 
 
+def for_one_episode(self: Any, **changes: Any) -> Any:
+    """The method `for_replay` of a task whose fitness is a mean over its `episodes`."""
+    if "episodes" in changes:
+        raise InputError("episodes", "a replay is one episode; leave this out, and choose it by the seed")
+    return self.replace(**changes)
+
+
 def task_from(value: Any) -> TaskSpec:
     """Return the task that the user means by a name, a dict with `kind` or a spec object."""
     try:

@@ -11,7 +11,7 @@ from pydantic import AfterValidator, Field, field_validator, model_validator
 from ...core.arrays import FloatArray
 from ...core.errors import EvowalkError, InputError
 from ...core.lazy import deferred
-from ...core.problem import Changes, Needs, TaskSpec
+from ...core.problem import Changes, Needs, TaskSpec, for_one_episode
 from ...core.spec import Spec
 from ...core.workers import Workers
 from ..classic.catalogue import model_for
@@ -128,6 +128,7 @@ class GymSpec(TaskSpec):
     )
     problem: ClassVar[Any] = _Problem
     replay: ClassVar[Any] = deferred("evowalk.envs.gym_task.replay:GymReplay")
+    for_replay: ClassVar[Any] = for_one_episode
 
     @field_validator("wrappers", mode="before")
     @classmethod
@@ -172,12 +173,6 @@ class GymSpec(TaskSpec):
         """Return the reason for each field that can have no effect."""
         idle = {"linear": ("neurons", "max_time_constant"), "mlp": ("max_time_constant",), "ctrnn": ()}
         return dict.fromkeys(idle[self.policy], f"the policy '{self.policy}' has none")
-
-    def for_replay(self, **changes: Any) -> Self:
-        """Return a changed task."""
-        if "episodes" in changes:
-            raise InputError("episodes", "a replay is one episode; leave this out, and choose it by the seed")
-        return self.replace(**changes)
 
     def make_env(self, **options: Any) -> Any:
         """Return the environment, with its keywords, wrappers and limit. `options` go to `gym.make` too."""

@@ -10,7 +10,7 @@ from pydantic.fields import FieldInfo
 
 from ...core.errors import InputError
 from ...core.lazy import deferred
-from ...core.problem import Problem, TaskSpec
+from ...core.problem import Problem, TaskSpec, for_one_episode
 from ...core.registry import is_ours
 
 # Neurons² × steps. A search can be cancelled only between episodes.
@@ -106,6 +106,7 @@ class Model(TaskSpec, metaclass=_Declaring):
     problem: ClassVar[Any] = deferred("evowalk.envs.models.problem:ModelProblem")
     replay: ClassVar[Any] = deferred("evowalk.envs.models.replay:ModelReplay")
     make_policy: ClassVar[Any] = deferred("evowalk.envs.models.policy:ModelPolicy")
+    for_replay: ClassVar[Any] = for_one_episode
 
     @classmethod
     def __pydantic_init_subclass__(cls, **options: Any) -> None:
@@ -161,12 +162,6 @@ class Model(TaskSpec, metaclass=_Declaring):
     def lane_by_lane(self) -> dict[str, str]:
         """Return, for each method that cannot run in vectors, the first line that keeps it from that."""
         return _genome.Genome(self).program.lane_by_lane()
-
-    def for_replay(self, **changes: Any) -> Self:
-        """Return a changed task."""
-        if "episodes" in changes:
-            raise InputError("episodes", "a replay is one episode; leave this out, and choose it by the seed")
-        return self.replace(**changes)
 
     def check(self) -> None:
         """Refuse a `dt` at which the CTRNN is unstable."""
