@@ -1,7 +1,7 @@
 """What an optimizer may know about a task."""
 
 from abc import ABC, abstractmethod
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
@@ -19,6 +19,9 @@ from .workers import Workers
 
 LONG_RUN_HORIZONS = 20
 MAX_TRIALS = 200
+# Where a gene has no bound, random draws lie within this many sigmas of the start.
+BOX_SIGMAS = 2.0
+_LARGEST = np.finfo(float).max
 
 _trials = deferred("evowalk.core.trials:Trials")
 
@@ -28,7 +31,11 @@ class Problem(ABC):
 
     Attributes:
         lower: The least value of each gene.
-        upper: The greatest value of each gene.
+        upper: The greatest value of each gene. A gene whose bounds are equal is fixed.
+        centre: The genome at which a search starts, unless it is given others.
+        sigma: How far its first steps go: a standard deviation for each gene. With this and `centre`, bounds
+            may be infinite.
+        minimizes: Whether users give and read the opposite of fitness.
         noisy: Whether a genome's fitness depends on the seed that it is evaluated with.
         has_gradient: Whether `gradient` works.
         has_hint: Whether `hint` draws anything better than uniform genomes.
@@ -47,6 +54,9 @@ class Problem(ABC):
 
     lower: FloatArray
     upper: FloatArray
+    centre: FloatArray | None = None
+    sigma: FloatArray | None = None
+    minimizes: bool = False
     noisy: bool = False
     has_gradient: bool = False
     has_hint: bool = False
@@ -67,6 +77,24 @@ class Problem(ABC):
         """The length of a genome."""
         return len(self.lower)
 
+    @property
+    def is_bounded(self) -> bool:
+        """Whether every gene has two finite bounds."""
+        return bool(np.isfinite(self.upper - self.lower).all())
+
+    @cached_property
+    def box(self) -> tuple[FloatArray, FloatArray]:
+        """The least and greatest genes of random draws: the bounds, or about the start if one is infinite."""
+        if self.centre is None or self.sigma is None:
+            return self.lower, self.upper
+        reach = np.where(np.isfinite(self.upper - self.lower), np.inf, BOX_SIGMAS * self.sigma)
+        return np.maximum(self.lower, self.centre - reach), np.minimum(self.upper, self.centre + reach)
+
+    @cached_property
+    def radius(self) -> FloatArray:
+        """Half the width of the `box`, which is the unit of a step size."""
+        return (self.box[1] - self.box[0]) / 2
+
     @abstractmethod
     def evaluate(self, genomes: FloatArray, seeds: IntArray | None = None) -> Any:
         """Return the `(n,)` fitness of C-ordered `(n, genes)` genomes that lie within the bounds.
@@ -84,11 +112,12 @@ class Problem(ABC):
         raise NotImplementedError
 
     def uniform(self, rng: np.random.Generator, count: int) -> FloatArray:
-        """Draw `count` genomes uniformly within the bounds."""
+        """Draw `count` genomes uniformly within the `box`."""
+        least, greatest = self.box
         genomes = rng.random((count, self.genes))
-        genomes *= self.upper - self.lower
-        genomes += self.lower
-        return np.minimum(genomes, self.upper, out=genomes)
+        genomes *= greatest - least
+        genomes += least
+        return np.minimum(genomes, greatest, out=genomes)
 
     def hint(self, rng: np.random.Generator, count: int) -> FloatArray:
         """Draw `count` genomes from where the task expects a search to start best."""
@@ -126,9 +155,10 @@ class Problem(ABC):
                 "a single genome goes in a list",
             )
         # The first test needs no temporary array, and settles it wherever the genes share their bounds.
-        if not batch.size or (batch.min() >= self.lower.max() and batch.max() <= self.upper.min()):
+        least, greatest = max(self.lower.max(), -_LARGEST), min(self.upper.min(), _LARGEST)
+        if not batch.size or (batch.min() >= least and batch.max() <= greatest):
             return batch
-        inside = (batch >= self.lower) & (batch <= self.upper)
+        inside = (batch >= self.lower) & (batch <= self.upper) & np.isfinite(batch)
         if not inside.all():
             row, gene = np.unravel_index(inside.argmin(), inside.shape)
             raise InputError(
@@ -141,7 +171,8 @@ class Problem(ABC):
     def _check_bounds(self) -> None:
         lower, upper = (as_floats(getattr(self, side, ()), f"task.{side}") for side in ("lower", "upper"))
         is_shaped = lower.ndim == 1 and lower.shape == upper.shape and 1 <= len(lower) <= MAX_GENES
-        if not (is_shaped and np.isfinite([lower, upper]).all() and (lower <= upper).all()):
+        may_be_open = self.centre is not None and self.sigma is not None
+        if not (is_shaped and (may_be_open or np.isfinite([lower, upper]).all()) and (lower <= upper).all()):
             reason = (
                 "needs `lower` and `upper`: a finite number for each gene, none of the first above the second"
             )

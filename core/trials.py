@@ -49,6 +49,7 @@ class Trials(Problem):
             self._opened = opened.pop_all()
         for name in ("lower", "upper", "connections", "genes_are_weights", "evaluation_budget"):
             setattr(self, name, getattr(first, name))
+        self.centre, self.sigma, self.minimizes = first.centre, first.sigma, first.minimizes
         self.is_policy, self.statistic_genes = first.is_policy, first.statistic_genes
         self.noisy = any(trial.noisy for trial in self._trials)
         self.measures_winner = any(trial.measures_winner for trial in self._trials)

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 import numpy as np
 
 from ..core.arrays import FloatArray, IntArray
+from ..core.errors import InputError
 from ..core.generation import StopReason
 from ..core.kinds import Absent, KindSpec
 from ..core.problem import Problem
@@ -86,6 +87,8 @@ class AlgorithmSpec(KindSpec):
     """The settings of an algorithm. Only `optimizer` is required. Validating one loads no compiler."""
 
     role = "algorithm"
+    # Whether it needs every bound to be finite.
+    needs_bounds: ClassVar[bool] = True
 
     @abstractmethod
     def optimizer(self, context: Context) -> "Optimizer[Any]":
@@ -138,6 +141,12 @@ class Optimizer(ABC, Generic[SpecT]):
         self.spec = spec
         self.problem, self.rng, self.progress, self.starts, self.target_fitness = context
         self.stop_reason: StopReason | None = None
+        if self.problem.centre is not None:
+            if spec.needs_bounds and not self.problem.is_bounded:
+                reason = f"'{spec.kind}' needs two bounds for every gene; give them, or use 'auto' or 'cmaes'"
+                raise InputError("kind", reason)
+            if not len(self.starts):
+                self.starts = np.array([self.problem.centre])
 
     @abstractmethod
     def ask(self) -> FloatArray:

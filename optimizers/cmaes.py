@@ -44,6 +44,8 @@ class CmaesSpec(AlgorithmSpec):
     """CMA-ES with restarts. The covariance is diagonal where genes² × max(genes, population) exceeds 64³."""
 
     kind: Literal["cmaes"] = "cmaes"
+    needs_bounds = False
+
     population_size: int | None = Field(
         None, ge=4, le=MAX_CMAES_POPULATION, description="Individuals at first; by default 4 + 3 ln(genes)."
     )
@@ -87,7 +89,7 @@ class Cmaes(Optimizer[CmaesSpec]):
         if spec.initialization == "centre_crossing" and not self.problem.has_hint:
             raise InputError("initialization", "this task has no centre-crossing circuits; use 'uniform'")
         self._draw = self.problem.uniform if spec.initialization == "uniform" else self.problem.hint
-        self._radius = (self.problem.upper - self.problem.lower) / 2
+        self._radius = self.problem.radius
         self._library: Any = None
         self.restarts = 0
         self.size = spec.population_size or 4 + int(3 * math.log(genes))
@@ -146,10 +148,10 @@ class Cmaes(Optimizer[CmaesSpec]):
             )
 
     def _scaled(self, genome: FloatArray) -> FloatArray:
-        return (genome - self.problem.lower) / np.where(self._radius > 0, self._radius, 1)
+        return (genome - self.problem.box[0]) / np.where(self._radius > 0, self._radius, 1)
 
     def _unscaled(self) -> FloatArray:
-        return self.problem.lower + self.points * self._radius
+        return self.problem.box[0] + self.points * self._radius
 
     def _start_at(self, mean: FloatArray, step_size: float = 0) -> None:
         kind = cmaes.SepCMA if self._is_diagonal else cmaes.CMA

@@ -111,5 +111,6 @@ class _CutLedger:
 def _cut_problem(whole: Problem, genes: int) -> Problem:
     cut: Any = copy(whole)
     cut.lower, cut.upper, cut.statistic_genes = whole.lower[:genes], whole.upper[:genes], 0
+    cut.box, cut.radius = (cut.lower, cut.upper), whole.radius[:genes]
     cut.hint = lambda rng, count: whole.hint(rng, count)[:, :genes].copy()
     return cast(Problem, cut)

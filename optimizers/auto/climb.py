@@ -88,18 +88,19 @@ class Climb:
 
     def ask(self, problem: Problem, rng: np.random.Generator) -> FloatArray:
         """Return a batch of genomes within the bounds."""
-        genomes, bounds = np.empty_like(self.noise), (problem.lower, problem.upper)
+        genomes, bounds = np.empty_like(self.noise), (problem.radius, problem.lower, problem.upper)
         rng.standard_normal(out=self.noise)
         sample(self.mean, self.step, self.shape, self.noise, *bounds, self.directions, self.points, genomes)
         return genomes
 
     def tell(self, problem: Problem, fitness: FloatArray) -> None:
         """Learn from the fitness of the last batch."""
-        bounds = problem.lower, problem.upper
-        ranking = penalised_ranking(fitness, self.points, *bounds)
+        ranking = penalised_ranking(fitness, self.points, problem.lower, problem.upper)
         rates = rates_for(len(ranking), *self.shape.shape)
         batch = self.noise, self.directions, ranking, rates.weights
-        length = recombine(self.mean, self.step, self.path, *batch, rates.path, rates.path_gain, *bounds)
+        length = recombine(
+            self.mean, self.step, self.path, *batch, rates.path, rates.path_gain, problem.radius
+        )
         pace = 1 + self.hurry * math.exp(-self.age * rates.rank_mu / HURRY_SPAN)
         size = reshape(
             self.shape, self.path, *batch, rates.rank_one, min(pace * rates.rank_mu, MAX_RANK_MU_RATE)

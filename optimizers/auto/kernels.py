@@ -16,6 +16,7 @@ def sample(
     step: float,
     shape: FloatArray,
     noise: FloatArray,
+    radius: FloatArray,
     lower: FloatArray,
     upper: FloatArray,
     directions: FloatArray,
@@ -31,7 +32,7 @@ def sample(
             for column in range(width):
                 direction += shape[gene, column] * noise[row, first + column]
             directions[row, gene] = direction
-            points[row, gene] = value = mean[gene] + step * direction * (upper[gene] - lower[gene]) / 2
+            points[row, gene] = value = mean[gene] + step * direction * radius[gene]
             genomes[row, gene] = min(max(value, lower[gene]), upper[gene])
 
 
@@ -46,8 +47,7 @@ def recombine(
     weights: FloatArray,
     path_rate: float,
     path_gain: float,
-    lower: FloatArray,
-    upper: FloatArray,
+    radius: FloatArray,
 ) -> float:
     """Move `mean` and `path` towards the better half. Return the path's length over its usual length."""
     genes, squares = len(mean), 0.0
@@ -58,7 +58,7 @@ def recombine(
             drift += weights[rank] * noise[ranking[rank], gene]
         path[gene] = (1 - path_rate) * path[gene] + path_gain * drift
         squares += path[gene] ** 2
-        mean[gene] += step * shift * (upper[gene] - lower[gene]) / 2
+        mean[gene] += step * shift * radius[gene]
     return math.sqrt(squares / (genes - 0.5 + 0.125 / genes))
 
 

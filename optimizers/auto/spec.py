@@ -19,6 +19,8 @@ class AutoSpec(AlgorithmSpec):
     """Explores from the task's hint, follows its gradient if it has one, climbs, and restarts."""
 
     kind: Literal["auto"] = "auto"
+    needs_bounds = False
+
     population_size: int = Field(
         16, ge=4, le=MAX_AUTO_POPULATION, description="Individuals in a generation, until restarts add more."
     )
