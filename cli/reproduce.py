@@ -10,9 +10,9 @@ from rich.console import Console
 from rich.table import Table
 
 from ..core.lazy import deferred
+from ..searches.progress import progress_bar
 from .follow import INTERRUPTED_EXIT
 from .options import JsonOption
-from .progress import progress_bar
 
 papers = deferred("evowalk.analysis.papers.reproduce")
 

@@ -18,6 +18,7 @@ from ..core.errors import InputError
 from ..core.files import check_output
 from ..core.lazy import deferred
 from ..core.workers import Workers
+from ..searches.progress import progress_bar
 from ..searches.result import RESULT_FILE
 from ..searches.run import local_stream
 from ..searches.spec import SearchSpec, read_toml
@@ -30,7 +31,6 @@ from . import tables
 from .connect import with_client
 from .follow import follow
 from .options import JsonOption, apply_settings
-from .progress import progress_bar
 from .terminal import INTERRUPTED_EXIT
 
 if TYPE_CHECKING:

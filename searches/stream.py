@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import replace
+from functools import cached_property
+from time import monotonic
 from typing import Self, TypeAlias, cast
 
 from ..core.arrays import FloatArray
 from ..core.errors import EvowalkError
 from ..core.generation import Generation, StopReason, Summary
 from ..core.genome import of_task
+from .progress import Show, reporting
 from .result import Result
 from .spec import SearchSpec
 
@@ -36,6 +39,7 @@ class Stream(Iterator[Generation]):
         self._last: Generation | None = None
         self._best: FloatArray | None = None
         self._breakthrough: int | None = None
+        self._started = monotonic()
 
     @property
     def seed(self) -> int | None:
@@ -59,13 +63,20 @@ class Stream(Iterator[Generation]):
         self._last = generation
         return generation
 
-    def result(self) -> Result:
+    def result(self, *, progress: bool | Show = True) -> Result:
         """Run to the end. The result's history holds the generations that were not read by iterating.
 
         After an interrupt, an error or `close`, return the best so far.
+
+        Args:
+            progress: Whether to show a bar in a terminal or a notebook, or a function of each generation.
         """
         try:
-            self._history.extend(self)
+            with reporting(progress, self.share_done) as show:
+                for generation in self:
+                    self._history.append(generation)
+                    if show:
+                        show(generation)
         except BaseException as error:
             self._offer(error)
             raise
@@ -80,6 +91,18 @@ class Stream(Iterator[Generation]):
             summary = replace(found, stop_reason=StopReason.INTERRUPTED) if found.evaluations else None
         return Result.of(self.spec, summary, list(self._history)) if summary else None
 
+    def share_done(self) -> float | None:
+        """Return how near the search is to its first limit, from 0 to 1, if that is known."""
+        if self.summary or self._last is None:
+            return float(self.summary is not None)
+        spec = self.spec
+        used = [
+            (self._last.index, spec.max_generations),
+            (self._last.evaluations, spec.max_evaluations or self._default_budget),
+            (monotonic() - self._started, spec.max_seconds),
+        ]
+        return max((min(spent / limit, 1.0) for spent, limit in used if limit), default=None)
+
     def close(self) -> None:
         """Stop reading, and release what the stream holds."""
         self._source.close()
@@ -91,6 +114,10 @@ class Stream(Iterator[Generation]):
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    @cached_property
+    def _default_budget(self) -> int | None:
+        return found.evaluation_budget if self._so_far and (found := self._so_far()) else None
 
     def _seen(self) -> Summary | None:
         return Summary.up_to(self._last, self._best, self._breakthrough) if self._last else None
