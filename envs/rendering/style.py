@@ -1,5 +1,6 @@
 """The look that all figures share, and saving them. Matplotlib's global settings stay as they are."""
 
+import io
 import math
 import os
 import textwrap
@@ -16,12 +17,15 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
+from ...core.display import picture_html
 from ...core.errors import InputError
 from ...core.files import check_output, replacing
 from . import FIGURE_FILES
 
 FORMATS = tuple(FIGURE_FILES)
 PRINT_DPI = 300
+# A notebook's picture has twice the dots that it is shown with, for fine screens.
+_SCREEN_DPI = 90
 _LEGEND_LETTERS_AN_INCH, _SYMBOL_LETTERS, _LEGEND_ROW_INCHES = 14, 8, 0.19
 
 # Okabe and Ito's colours, which readers with colour blindness can tell apart.
@@ -41,6 +45,19 @@ class PrintFigure(Figure):
         fonts: Any = {"pdf.fonttype": 42, "ps.fonttype": 42, "svg.fonttype": "none"}
         with rc_context({} if isinstance(fname, PdfPages) else fonts):
             super().savefig(fname, **options)
+
+    def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
+        return _png(self), {"width": round(self.get_figwidth() * _SCREEN_DPI)}
+
+
+def figure_html(figure: Figure, description: str) -> str:
+    """Return any figure as a picture for a notebook's page."""
+    return picture_html(_png(figure), "png", description, figure.get_figwidth() * _SCREEN_DPI)
+
+
+def _png(figure: Figure) -> bytes:
+    figure.savefig(picture := io.BytesIO(), format="png", dpi=2 * _SCREEN_DPI)
+    return picture.getvalue()
 
 
 def new_figure(width: float = 6.0, height: float = 3.8) -> Figure:
