@@ -42,30 +42,37 @@ def replay(source: Any, /, *, seed: int = 0, trial: int | None = None, **changes
     Raises:
         InputError: The source cannot be read, holds no controller, or does not suit the changes.
     """
-    if not isinstance(seed, Integral) or seed < 0:
-        raise InputError("seed", f"give a whole number from 0, not {seed!r}")
-    inputs = tuple(_files_among([source, changes]))
+    seed, inputs = checked_seed(seed), tuple(files_among([source, changes]))
     if isinstance(source, str | os.PathLike):
-        source = _load(Path(source))
+        source = read_source(Path(source))
     if isinstance(source, Circuit):
         if trial is not None:
             raise InputError("trial", "a circuit has no trials; leave this out")
-        episode: Replay = _replay_circuit(source, changes, int(seed))
+        episode: Replay = _replay_circuit(source, changes, seed)
     else:
-        episode = _replay_search(source, int(seed), trial, changes)
+        episode = _replay_search(*trial_of(source, seed, trial, changes))
     episode.inputs = inputs
     return episode
 
 
-def _files_among(values: Any) -> Iterator[Path]:
+def checked_seed(seed: Any) -> int:
+    """Return the seed of an episode."""
+    if not isinstance(seed, Integral) or seed < 0:
+        raise InputError("seed", f"give a whole number from 0, not {seed!r}")
+    return int(seed)
+
+
+def files_among(values: Any) -> Iterator[Path]:
+    """Yield the files that `values` name, in tables among them too."""
     for value in values:
         if isinstance(value, Mapping):
-            yield from _files_among(value.values())
+            yield from files_among(value.values())
         elif isinstance(value, str | os.PathLike) and os.path.isfile(value):  # noqa: PTH113
             yield Path(value).resolve()
 
 
-def _load(path: Path) -> Result | Circuit:
+def read_source(path: Path) -> Result | Circuit:
+    """Read a result file or a circuit file."""
     # By content: circuit files go by many suffixes, and a result may have any name.
     is_json = path.suffix.lower() == ".json"
     with suppress(OSError):  # The reader says why.
@@ -73,7 +80,10 @@ def _load(path: Path) -> Result | Circuit:
     return Result.load(path, partial=True) if is_json else read_circuit(path)
 
 
-def _replay_search(source: Any, seed: int, trial: int | None, changes: dict[str, Any]) -> Replay:
+def trial_of(
+    source: Any, seed: int, trial: int | None, changes: dict[str, Any]
+) -> tuple[TaskSpec, FloatArray, int]:
+    """Return the changed task, the genome and the seed for one trial of a search's winner."""
     genome, stored = winner_of(source)
     if stored is None:
         raise InputError("source", f"give a result, a circuit or a file's path, not {short_repr(source)}")
@@ -93,6 +103,10 @@ def _replay_search(source: Any, seed: int, trial: int | None, changes: dict[str,
     idle = task.idle_settings()
     for name in task.changed(*sorted(idle.keys() & changes.keys())):
         raise InputError(name, f"this has no effect, as {idle[name]}; leave it out")
+    return task, genome, seed
+
+
+def _replay_search(task: TaskSpec, genome: FloatArray, seed: int) -> Replay:
     try:
         episode = task.replay(genome, seed)
         if not isinstance(episode, Replay):
