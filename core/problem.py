@@ -35,9 +35,10 @@ class Problem(ABC):
         centre: The genome at which a search starts, unless it is given others.
         sigma: How far its first steps go: a standard deviation for each gene. With this and `centre`, bounds
             may be infinite.
-        minimizes: Whether users give and read the opposite of fitness.
+        minimizes: Whether lower values of `evaluate` are better. The loop negates them for the optimizer.
         noisy: Whether a genome's fitness depends on the seed that it is evaluated with.
         has_gradient: Whether `gradient` works.
+        has_curvature: Whether `curvature` works. Descents then take Gauss-Newton steps, which are costly.
         has_hint: Whether `hint` draws anything better than uniform genomes.
         connections: Marks the genes that are connections, for which 0 means absent.
         breakthrough_fitness: The least fitness that lies above the task's plateau.
@@ -59,6 +60,7 @@ class Problem(ABC):
     minimizes: bool = False
     noisy: bool = False
     has_gradient: bool = False
+    has_curvature: bool = False
     has_hint: bool = False
     connections: BoolArray | None = None
     breakthrough_fitness: float | None = None
@@ -105,6 +107,10 @@ class Problem(ABC):
 
     def gradient(self, genomes: FloatArray) -> FloatArray:
         """Return the `(n, genes)` gradient of a loss that falls as fitness rises."""
+        raise NotImplementedError
+
+    def curvature(self, genome: FloatArray, genes: IntArray) -> tuple[FloatArray, FloatArray]:
+        """Return one genome's gradient by some of its genes, and the Gauss-Newton matrix of those."""
         raise NotImplementedError
 
     def statistics(self, sums: FloatArray) -> FloatArray:
@@ -289,6 +295,11 @@ class TaskSpec(KindSpec):
     def needs(self) -> Needs:
         """What it needs in order to run."""
         return Needs()
+
+    @property
+    def minimizes(self) -> bool:
+        """Whether lower values are better. Its problem must say the same."""
+        return False
 
     @property
     def slice_genes(self) -> tuple[int, int]:

@@ -55,6 +55,7 @@ class Trials(Problem):
         self.measures_winner = any(trial.measures_winner for trial in self._trials)
         self.has_hint = any(trial.has_hint for trial in self._trials)
         self.has_gradient = all(trial.has_gradient for trial in self._trials)
+        self.has_curvature = all(trial.has_curvature for trial in self._trials)
         # Above the thresholds combined, at least one trial is above its own.
         self.breakthrough_fitness = self._level([trial.breakthrough_fitness for trial in self._trials])
         self.good_fitness = self._level([trial.good_fitness for trial in self._trials])
@@ -83,6 +84,10 @@ class Trials(Problem):
     def gradient(self, genomes: FloatArray) -> FloatArray:
         """Return the gradient of the trials' mean loss, however their fitness is combined."""
         return np.mean([trial.gradient(genomes) for trial in self._trials], axis=0)
+
+    def curvature(self, genome: FloatArray, genes: IntArray) -> tuple[FloatArray, FloatArray]:
+        slopes, matrices = zip(*(trial.curvature(genome, genes) for trial in self._trials), strict=True)
+        return np.mean(slopes, axis=0), np.mean(matrices, axis=0)
 
     def hint(self, rng: np.random.Generator, count: int) -> FloatArray:
         """Draw each genome from the hint of a trial chosen at random."""

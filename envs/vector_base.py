@@ -136,5 +136,5 @@ class NativeVectorEnv(TimedEnv, VectorEnv[Observations, Any, Any]):
 
 def _masked(info: Info, mask: BoolArray) -> Info:
     """Return `info` as Gymnasium gives it when only some environments report."""
-    values = {name: np.where(mask, column, column.dtype.type(0)) for name, column in info.items()}
+    values = {name: np.where(mask, column.T, column.dtype.type(0)).T for name, column in info.items()}
     return values | {f"_{name}": mask.copy() for name in info}

@@ -42,6 +42,11 @@ class AutoSpec(AlgorithmSpec):
     def follows_gradient(self) -> bool:
         return self.use_gradient
 
+    def default_evaluations(self, problem: Problem) -> int:
+        if problem.has_curvature and self.use_gradient:  # It never climbs, so its population never grows.
+            return problem.evaluation_budget + self.population_size
+        return super().default_evaluations(problem)
+
     def idle_settings(self, problem: Problem) -> dict[str, str]:
         return {} if problem.has_gradient else {"use_gradient": "this task has no gradient"}
 
