@@ -7,23 +7,28 @@ import os
 import re
 from collections.abc import Callable, Generator, Mapping
 from contextlib import closing
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..core.errors import InputError
+from ..core.display import data_frame, facts_html, picture_html, side_by_side, text_html
+from ..core.errors import EvowalkError, InputError
 from ..core.files import FileKind, check_output, replacing
 from ..core.lazy import deferred
 from .rendering import FIGURE_FILES, VIDEO_FILES, Frame, NoPictureError, from_extra
 
+_gif_parts = deferred("evowalk.envs.rendering.gif:gif_parts")
 _panels = deferred("evowalk.envs.rendering.panels")
 _style = deferred("evowalk.envs.rendering.style")
 
 # Above these rates, steps are skipped.
 _MAX_FPS, _MAX_GIF_FPS = 60, 25
 _MIN_SPEED, _MAX_SPEED = 0.01, 10_000
+# A notebook's animation is sped up to fit this length, but no more than this, and is then cut short.
+_INLINE_SECONDS, _INLINE_SPEED, _INLINE_BYTES = 12, 4, 5_000_000
 # How the tables of evowalk's own replays start. Any replay's table may replace one.
 _KNOWN_TABLES = rb"step,(time,x,velocity,angle,omega|target,output,activity_1|observation_1)\b"
 
@@ -65,6 +70,17 @@ class Replay:
             raise InputError("columns", "give one or more flat lists of numbers, all of one length")
         self.fitness, self.steps, self.fps, self._draw = float(fitness), shape[0], fps, draw
 
+    def __repr__(self) -> str:
+        return f"<Replay of {self.steps:,} steps: fitness {self.fitness:.6g}>"
+
+    def _repr_html_(self) -> str:
+        try:
+            picture = self._animation_html()
+        except EvowalkError as error:
+            picture = _style.figure_html(self.figure(), "The episode") + text_html(f"No animation: {error}.")
+        facts = {"fitness": self.fitness, "steps": f"{self.steps:,}"}
+        return side_by_side(picture, facts_html(facts | self.measures()))
+
     def measures(self) -> dict[str, float]:
         """Return the task's named measures of this episode, if it gives any."""
         return {}
@@ -72,6 +88,10 @@ class Replay:
     def table(self) -> dict[str, NDArray[Any]]:
         """Return the trajectory as named columns of equal length."""
         return dict(self._columns)
+
+    def to_dataframe(self) -> Any:
+        """Return the trajectory as a pandas DataFrame."""
+        return data_frame(self.table())
 
     def figure(self) -> Any:
         """Return a Matplotlib figure of the trajectory."""
@@ -106,6 +126,21 @@ class Replay:
         with closing(self.frames(stride)) as frames:
             from_extra("evowalk.envs.rendering.window:play")(frames, fps)
 
+    def _animation_html(self) -> str:
+        speed = min(math.ceil(self.steps / self.fps / _INLINE_SECONDS), _INLINE_SPEED)
+        stride, fps = self._pace(speed, _MAX_GIF_FPS)
+        film, shown = bytearray(), 0
+        with closing(self.frames(stride)) as frames:
+            for part in _gif_parts(islice(frames, math.ceil(_INLINE_SECONDS * fps) + 1), fps):
+                film += part
+                shown += 1
+                if len(film) > _INLINE_BYTES:
+                    break
+        notes = [f"At {speed} times its speed."] * (speed > 1)
+        if (last := (shown - 1) * stride) < self.steps - 1:
+            notes.append(f"The first {last:,} steps; `save` writes them all.")
+        return picture_html(bytes(film) + b";", "gif", "The episode") + text_html(" ".join(notes))
+
     def _kinds(self) -> dict[str, FileKind]:
         headings = io.StringIO()
         csv.writer(headings, lineterminator="").writerow(self._columns)
@@ -116,8 +151,17 @@ class Replay:
         suffix = path.suffix.lower()
         if suffix in FIGURE_FILES:
             _style.save_figure(self.figure(), path)
-        elif suffix in VIDEO_FILES:
-            stride, fps = self._pace(speed, _MAX_GIF_FPS if suffix == ".gif" else _MAX_FPS)
+        elif suffix == ".gif":
+            stride, fps = self._pace(speed, _MAX_GIF_FPS)
+            with (
+                closing(self.frames(stride)) as frames,
+                replacing(path, VIDEO_FILES[suffix]) as scratch,
+                scratch.open("wb") as file,
+            ):
+                file.writelines(_gif_parts(frames, fps))
+                file.write(b";")
+        elif suffix == ".mp4":
+            stride, fps = self._pace(speed, _MAX_FPS)
             with closing(self.frames(stride)) as frames:
                 from_extra("evowalk.envs.rendering.video:write_video")(frames, path, fps)
         else:
