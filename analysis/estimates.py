@@ -27,6 +27,10 @@ class Estimate:
     high: float = math.inf
     limit: float = math.inf
 
+    def columns(self, name: str) -> dict[str, float]:
+        """Return the value and its interval, for a row of a table."""
+        return {name: self.value, f"{name}_low": self.low, f"{name}_high": self.high}
+
     def __format__(self, number_format: str) -> str:
         """Write as `71 (68 to 74)`, or `> 1,000`. Without a format, show about three digits."""
 

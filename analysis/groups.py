@@ -7,6 +7,7 @@ from itertools import combinations, islice
 from typing import Any
 
 from ..core.arrays import json_data
+from ..core.display import data_frame, table_html, text_html
 from ..core.errors import InputError
 from .estimates import Estimate
 from .rank_tests import cliffs_delta, holm, rank_test
@@ -36,7 +37,7 @@ class Pair:
     delta: Estimate
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Comparison:
     """Each group's values, and a test of each pair of groups. Print it for both as tables."""
 
@@ -63,7 +64,24 @@ class Comparison:
             "pairs": [json_data(vars(pair) | {"delta": vars(pair.delta)}) for pair in self.pairs],
         }
 
-    def __str__(self) -> str:
+    def to_dataframe(self) -> Any:
+        """Return a pandas DataFrame with a row for each pair of groups."""
+        return data_frame(
+            vars(pair)
+            | {"first": self.groups[pair.first].name, "second": self.groups[pair.second].name}
+            | pair.delta.columns("delta")
+            for pair in self.pairs
+        )
+
+    def __repr__(self) -> str:
+        title, *tables = self._report()
+        return "\n\n".join([title, *map(_aligned, tables)])
+
+    def _repr_html_(self) -> str:
+        title, *tables = self._report()
+        return text_html(title) + "".join(table_html(rows, _filled(rows)) for rows in tables)
+
+    def _report(self) -> tuple[str, list[dict[str, Any]], list[dict[str, Any]]]:
         groups = [
             {
                 "Group": str(number),
@@ -86,8 +104,7 @@ class Comparison:
             }
             for pair in self.pairs
         ]
-        title = f"{self.groups[0].quantity.label}, with 95% intervals"
-        return "\n\n".join([title, _aligned(groups), _aligned(pairs)])
+        return f"{self.groups[0].quantity.label}, with 95% intervals", groups, pairs
 
 
 def compare(
@@ -147,10 +164,12 @@ def _p_text(p_value: float) -> str:
     return "–" if math.isnan(p_value) else f"{p_value:.3g}"
 
 
+def _filled(rows: list[dict[str, Any]]) -> list[str]:
+    """Return the columns that hold more than 0."""
+    return [name for name in rows[0] if any(row[name] for row in rows)]
+
+
 def _aligned(rows: list[dict[str, Any]]) -> str:
-    """Write rows as a table, without the columns that hold nothing but 0."""
-    columns = [
-        [name, *(str(row[name]) for row in rows)] for name in rows[0] if any(row[name] for row in rows)
-    ]
+    columns = [[name, *(str(row[name]) for row in rows)] for name in _filled(rows)]
     widths = [max(map(len, column)) for column in columns]
     return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in zip(*columns, strict=True))

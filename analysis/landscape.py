@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike
 
 from ..core.arrays import FloatArray, as_scores
 from ..core.errors import InputError
-from ..core.genome import task_of
 from ..core.problem import Gene, Problem, task_from
 from ..core.workers import Workers
+from ..envs.winner import winner_of
+from ..searches.result import Result
 from ..searches.run import Task
 
 DEFAULT_RESOLUTION = 512
@@ -45,7 +46,7 @@ class Slice:
 
 
 def landscape_slice(
-    genome: ArrayLike,
+    genome: Result | ArrayLike,
     task: Task | None = None,
     *,
     genes: tuple[int, int] | None = None,
@@ -55,14 +56,15 @@ def landscape_slice(
     """Evaluate the plane through `genome` in which two genes cover their whole ranges.
 
     Args:
-        genome: The point that the plane passes through.
+        genome: The point that the plane passes through, or a result, for its winner.
         task: A name, a dict with `kind`, or a spec object. By default a winner's own, or the walker.
         genes: Their places in the genome, from 0. By default the first two or, on the walker, the
             paper's: the biases of the foot and backward swing neurons.
         resolution: Points along each side.
         threads: By default, one for each core.
     """
-    spec = task_from(task or task_of(genome) or "walker")
+    genome, own = winner_of(genome)
+    spec = task_from(task or own or "walker")
     genes = spec.slice_genes if genes is None else genes
     if not (isinstance(resolution, Integral) and 2 <= resolution <= MAX_RESOLUTION):
         raise InputError("resolution", f"give a whole number from 2 to {MAX_RESOLUTION}, not {resolution!r}")

@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Any
 
 import numpy as np
 
 from ..core.arrays import BoolArray, FloatArray
+from ..core.display import data_frame, table_html, text_html
 from ..core.errors import InputError
 from ..core.generation import StopReason
 from ..searches.studies.table import StudyTable, Value
@@ -18,6 +20,7 @@ __all__ = [
     "Estimate",
     "ExponentialFit",
     "Measure",
+    "StudySummary",
     "SurvivalCurve",
     "chosen_measure",
     "durations",
@@ -91,6 +94,29 @@ class CellSummary:
     evaluations_to_target: Estimate | None
 
 
+class StudySummary(list[CellSummary]):
+    """The summary of each grid cell. A notebook shows it as a table."""
+
+    def __init__(self, table: StudyTable) -> None:
+        present, cells = measures(table), table.groups()
+        super().__init__(
+            _summarize_cell(dict(zip(table.grid_columns, values, strict=True)), cell, present)
+            for values, cell in cells.items()
+        )
+        self._table = table
+
+    def to_dataframe(self) -> Any:
+        """Return a pandas DataFrame with a row for each cell, and columns for each interval's ends."""
+        rows = [cell.settings | {"searches": cell.searches, "failed": cell.failed} for cell in self]
+        for row, cell in zip(rows, self, strict=True):
+            for name, value in vars(cell).items():
+                row |= value.columns(name) if isinstance(value, Estimate) else {}
+        return data_frame(rows)
+
+    def _repr_html_(self) -> str:
+        return text_html("Medians, with 95% intervals") + table_html(summary_rows(self._table))
+
+
 def durations(table: StudyTable, measure: Measure | str) -> Durations:
     """Return the time that each search in `table` took. Phase II counts only those that broke through."""
     times, arrived, dead = row_times(table, Measure(measure))
@@ -160,13 +186,9 @@ def median_of(table: StudyTable, measure: Measure | str) -> Estimate:
     return durations(table, measure).median()
 
 
-def summarize(table: StudyTable) -> list[CellSummary]:
+def summarize(table: StudyTable) -> StudySummary:
     """Return the medians of each grid cell, with their 95% intervals."""
-    present = measures(table)
-    return [
-        _summarize_cell(dict(zip(table.grid_columns, values, strict=True)), cell, present)
-        for values, cell in table.groups().items()
-    ]
+    return StudySummary(table)
 
 
 def summary_rows(table: StudyTable) -> list[dict[str, str]]:

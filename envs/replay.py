@@ -138,7 +138,7 @@ class Replay:
                     break
         notes = [f"At {speed} times its speed."] * (speed > 1)
         if (last := (shown - 1) * stride) < self.steps - 1:
-            notes.append(f"The first {last:,} steps; `save` writes them all.")
+            notes.append(f"The first {last:,} steps; save() writes them all.")
         return picture_html(bytes(film) + b";", "gif", "The episode") + text_html(" ".join(notes))
 
     def _kinds(self) -> dict[str, FileKind]:

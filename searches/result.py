@@ -7,17 +7,19 @@ import re
 import zlib
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
 from ..core.arrays import json_data
+from ..core.display import data_frame, facts_html, side_by_side
 from ..core.errors import InputError
 from ..core.files import FileKind, read_text, replacing
 from ..core.generation import Generation, StopReason, Summary
 from ..core.genome import of_task
+from ..core.lazy import deferred
 from .spec import SearchSpec
 
 FORMAT = "evowalk-result"
@@ -27,18 +29,24 @@ _FINISHED_FILE = FileKind("a finished result", rb'.*?"stop_reason":\s*"(?!interr
 _MAX_BYTES = 16 * 2**30
 _ARRAYS = {"best_genome": np.float64, "population": np.float64, "fitness": np.float64, "parents": np.int64}
 _FITNESSES = ("best_fitness", "generation_best", "mean_fitness")
+_COUNTS = [each.name for each in fields(Generation) if each.name not in (*_ARRAYS, "details")]
 _HISTORY_START = re.compile(r',\s*"history":\s*\[')
 _SEPARATOR = re.compile(r"[\s,]*")
+_LABELS = {"stop_reason": "stopped by", "long_run_fitness": "in a 20× run", "non_finite": "not finite"}
+_LABELS |= {"breakthrough_generation": "breakthrough", "evaluation_budget": "default budget"}
+_SHOWN_IF_ZERO = ("best_fitness", "long_run_fitness", "generations", "breakthrough_generation")
 
+_curves_figure = deferred("evowalk.searches.curves:curves_figure")
+_figure_html = deferred("evowalk.envs.rendering.style:figure_html")
 _log = logging.getLogger("evowalk")
 
 
-@dataclass(eq=False, kw_only=True)
+@dataclass(eq=False, repr=False, kw_only=True)
 class Result(Summary):
     """A `Summary` with the spec that reproduces it, and its generations."""
 
     spec: SearchSpec
-    history: list[Generation] = field(repr=False)
+    history: list[Generation]
 
     def __post_init__(self) -> None:
         if self.best_genome is not None:
@@ -47,6 +55,17 @@ class Result(Summary):
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         self.__post_init__()
+
+    def __repr__(self) -> str:
+        return (
+            f"<Result of {self.facts()['search']}: best fitness {self.best_fitness:.6g} "
+            f"after {self.evaluations:,} evaluations, stopped by {self.stop_reason}>"
+        )
+
+    def _repr_html_(self) -> str:
+        measures = {f"winner's {name}".replace("_", " "): value for name, value in self.measures.items()}
+        curve = _figure_html(self.figure(), "Best fitness by generation") if self.history else ""
+        return side_by_side(facts_html(self.facts() | measures), curve)
 
     @classmethod
     def of(cls, spec: SearchSpec, summary: Summary, history: list[Generation]) -> Self:
@@ -57,6 +76,28 @@ class Result(Summary):
     def seed(self) -> int | None:
         """The seed that was given or drawn."""
         return self.spec.seed
+
+    def facts(self) -> dict[str, str]:
+        """Return which search this was and how it ended, as labelled text."""
+        rows = {"search": f"{self.spec.algorithm.kind} on {self.spec.task.kind}, seed {self.seed}"}
+        for name, value in self.scalars().items():
+            if value or (value == 0 and name in _SHOWN_IF_ZERO):
+                style = ".6g" if isinstance(value, float) else "," if isinstance(value, int) else ""
+                rows[_LABELS.get(name, name.replace("_", " "))] = format(value, style)
+        return rows
+
+    def figure(self) -> Any:
+        """Return a Matplotlib figure of the best fitness by generation."""
+        return _curves_figure([(f"Seed {self.seed}", self)])
+
+    def to_dataframe(self) -> Any:
+        """Return the history as a pandas DataFrame: a row for each generation, and its `details` too."""
+        history = self.history
+        columns = {name: [getattr(each, name) for each in history] for name in _COUNTS}
+        for name in dict.fromkeys(name for each in history for name in each.details):
+            heading = f"detail_{name}" if name in columns else name
+            columns[heading] = [each.details.get(name, math.nan) for each in history]
+        return data_frame(columns).set_index("index").rename_axis("generation")
 
     def to_json(self, *, history: bool = True) -> dict[str, Any]:
         """Return strict JSON data, in which `null` stands for a fitness that is not finite."""

@@ -6,7 +6,6 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
 from ...core.errors import InputError
-from ...core.genome import task_of
 from ...core.problem import task_from
 from ...envs.rendering.style import (
     line_style,
@@ -14,6 +13,7 @@ from ...envs.rendering.style import (
     style_axes,
     whole_numbers,
 )
+from ...envs.winner import winner_of
 from ...optimizers.cea.spec import CeaSpec
 from ...searches.result import Result
 from ...searches.run import Algorithm, Task
@@ -29,8 +29,9 @@ _SURFACES = {
 }
 
 
-def surfaces_figure(algorithm: Algorithm = "cea") -> Figure:
-    """Map the four probability functions of a CEA, given as a name, a dict with `kind` or a spec."""
+def surfaces_figure(algorithm: Result | Algorithm = "cea") -> Figure:
+    """Map a CEA's four probability functions, given as its result, a name, a dict with `kind` or a spec."""
+    algorithm = algorithm.spec.algorithm if isinstance(algorithm, Result) else algorithm
     spec = SearchSpec.parse({"algorithm": algorithm}).algorithm
     if not isinstance(spec, CeaSpec):
         raise InputError("algorithm", f"'{spec.kind}' has no probability functions; use a 'cea' search")
@@ -85,9 +86,10 @@ def population_figure(result: Result) -> Figure:
     return figure
 
 
-def network_figure(genome: ArrayLike, task: Task | None = None) -> Figure:
-    """Draw a genome's network, if its task has a method `network_figure`, as the oscillator has."""
-    spec = task_from(task or task_of(genome) or "oscillator")
+def network_figure(genome: Result | ArrayLike, task: Task | None = None) -> Figure:
+    """Draw the network of a genome or a result's winner, if its task has a method `network_figure`."""
+    genome, own = winner_of(genome)
+    spec = task_from(task or own or "oscillator")
     if not hasattr(spec, "network_figure"):
         raise InputError("task", f"'{spec.kind}' draws no networks; use an oscillator search")
     return spec.network_figure(genome)

@@ -1,6 +1,8 @@
 """Figures of single searches: best fitness, lineage, succession and the spread of fitness."""
 
-from collections.abc import Mapping, Sequence
+import logging
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeAlias
 
 import numpy as np
 from matplotlib.collections import LineCollection
@@ -13,7 +15,6 @@ from ...envs.rendering.style import (
     BLUE,
     COLOURS,
     GREY,
-    HOLLOW_MARKER,
     VERMILION,
     add_legend,
     line_style,
@@ -21,42 +22,34 @@ from ...envs.rendering.style import (
     plain,
     whole_numbers,
 )
+from ...searches.curves import curves_figure
 from ...searches.result import Result
-from ..lineage import RELATIONS, Lineage, Succession
+from ..lineage import RELATIONS, Lineage, Succession, fitness_by_phase, succession
+from ..rerun import Finished
+
+Results: TypeAlias = Result | Iterable[Result]
 
 # More links than this make a slow, solid blot.
 MAX_LINKS = 1_000_000
 HISTOGRAM_BINS = 60
 
 
-def history_figure(results: Result | Sequence[Result] | Mapping[str, Result]) -> Figure:
+def history_figure(results: Results | Mapping[str, Result]) -> Figure:
     """Plot best fitness by generation, with each breakthrough marked. A mapping names the lines."""
-    if isinstance(results, Result):
-        results = [results]
-    named = results.items() if isinstance(results, Mapping) else [(f"Seed {r.seed}", r) for r in results]
-    figure, axes = new_axes("Generation", "Best fitness")
-    breakthroughs = []
-    for index, (name, result) in enumerate(named):
-        if not result.history:
-            raise InputError("history", f"{name} kept no generations; run it again from its spec")
-        points = np.array([(each.index, each.best_fitness) for each in result.history])
-        axes.plot(*points.T, drawstyle="steps-post", label=plain(name), **line_style(index))
-        breakthroughs.extend(points[points[:, 0] == result.breakthrough_generation])
-    if breakthroughs:
-        axes.plot(*np.transpose(breakthroughs), marker="v", label="Breakthrough", **HOLLOW_MARKER)
-    whole_numbers(axes.xaxis)
-    add_legend(figure)
-    return figure
+    named = (
+        results.items() if isinstance(results, Mapping) else [(f"Seed {r.seed}", r) for r in _listed(results)]
+    )
+    return curves_figure(named)
 
 
 def lineage_figure(result: Result, generations: tuple[int, int] | None = None) -> Figure:
     """Draw a line from each parent's fitness to each child's, and trace the line that led to the winner.
 
     Args:
-        result: A search that ran with `record_lineage`.
+        result: A search. If it ran without `record_lineage`, it is run again.
         generations: The first and last generation to show. By default, all.
     """
-    lineage = Lineage.of(result)
+    lineage = Lineage.of(result := _with_lineage(result))
     end = len(lineage.fitness) - 1
     first, last = generations or (0, end)
     last = min(last, end)
@@ -87,18 +80,22 @@ def lineage_figure(result: Result, generations: tuple[int, int] | None = None) -
     return figure
 
 
-def relatives_figure(successions: Succession | Mapping[str, Succession]) -> Figure:
+def relatives_figure(successions: Results | Succession | Mapping[str, Results | Succession]) -> Figure:
     """Show how the individuals that replaced the elite were related to it. A mapping names the groups."""
-    named = {"Searches": successions} if isinstance(successions, Succession) else successions
+    groups = successions if isinstance(successions, Mapping) else {"Searches": successions}
+    named = {
+        name: each if isinstance(each, Succession) else succession(map(_with_lineage, _listed(each)))
+        for name, each in groups.items()
+    }
     if not any(each.relations for each in named.values()):
         raise InputError("result", "no elite was replaced after a breakthrough; use longer or more searches")
     figure, axes = new_axes("Share of replacements of the elite", "")
     height = 0.8 / len(named)
-    for index, (name, succession) in enumerate(named.items()):
-        total = succession.relations.total()
+    for index, (name, found) in enumerate(named.items()):
+        total = found.relations.total()
         bars = axes.barh(
             np.arange(len(RELATIONS)) + (index + 0.5) * height - 0.4,
-            [succession.relations[relation] / max(total, 1) for relation in RELATIONS],
+            [found.relations[relation] / max(total, 1) for relation in RELATIONS],
             height,
             color=COLOURS[index % len(COLOURS)],
             label=f"{plain(name)} ({total:,} replacements)",
@@ -113,9 +110,16 @@ def relatives_figure(successions: Succession | Mapping[str, Succession]) -> Figu
     return figure
 
 
-def histogram_figure(samples: Mapping[str, ArrayLike]) -> Figure:
-    """Plot the spread of each named sample of fitnesses on shared bins. Values not finite are left out."""
-    arrays = {name: np.asarray(values, dtype=float).ravel() for name, values in samples.items()}
+def histogram_figure(samples: Results | Mapping[str, Result | ArrayLike]) -> Figure:
+    """Plot the spread of individuals' fitness in each phase of searches, or in each named search or sample.
+
+    Values that are not finite are left out.
+    """
+    if not isinstance(samples, Mapping):
+        phases = fitness_by_phase(map(_with_lineage, _listed(samples)))
+        names = {1: "Phase I" if 2 in phases else "All generations", 2: "Phase II"}
+        samples = {names[phase]: fitness for phase, fitness in phases.items()}
+    arrays = {name: _fitnesses(sample) for name, sample in samples.items()}
     finite = {name: values[np.isfinite(values)] for name, values in arrays.items()}
     if not finite or not all(len(values) for values in finite.values()):
         raise InputError("samples", "give at least one sample, each with a finite fitness")
@@ -128,6 +132,31 @@ def histogram_figure(samples: Mapping[str, ArrayLike]) -> Figure:
     axes.set_yscale("log")
     add_legend(figure)
     return figure
+
+
+def _listed(results: Any) -> list[Result]:
+    listed = list(results) if isinstance(results, Iterable) else [results]
+    if not listed or not all(isinstance(each, Result) for each in listed):
+        raise InputError("result", "give a search's result, or a list of them; Result.load reads a file")
+    return listed
+
+
+def _with_lineage(result: Result) -> Result:
+    """Return the search with its lineage. A function of the user's, which may be costly, is not run again."""
+    if (
+        (result.history and result.history[0].parents is not None)
+        or result.spec.task.needs.caller
+        or any(result.spec.python_only_fields())
+    ):
+        return result
+    logging.getLogger("evowalk").warning("This search ran without record_lineage, so it is run again.")
+    return Finished.of_result(result).result(lineage=True)
+
+
+def _fitnesses(sample: Result | ArrayLike) -> np.ndarray:
+    if isinstance(sample, Result):
+        return np.concatenate(Lineage.of(_with_lineage(sample)).fitness)
+    return np.asarray(sample, dtype=float).ravel()
 
 
 def _links(lineage: Lineage, generation: int) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from os import PathLike
 from pathlib import Path
@@ -12,21 +12,33 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...core.arrays import FloatArray
+from ...core.display import data_frame, table_html, text_html
 from ...core.errors import InputError
 from ...core.generation import StopReason
 from ...core.genome import of_task
 from ..spec import SearchSpec
-from .columns import CHECKSUM, LEADING, RESULTS, TEXTS, TRAILING, WINNER_PREFIX, figures_of, row_seed
+from .columns import CHECKSUM, FIXED, LEADING, RESULTS, TEXTS, TRAILING, WINNER_PREFIX, figures_of, row_seed
 from .columns import Row as Row
 from .columns import Value as Value
 from .table_file import TABLE_FILE, looks_rounded, read_rows, typed_as, typed_of, write_rows
+
+# A notebook shows these beside the grid and the measures, where they hold anything.
+_SHOWN = (
+    "replicate",
+    "stop_reason",
+    "best_fitness",
+    "generations",
+    "evaluations",
+    "breakthrough_generation",
+    "error",
+)
 
 
 class StudyTable:
     """A row for each search of a study. `table["best_fitness"]` is a column, as an array.
 
     Attributes:
-        rows: Dicts from column to value, with `None` for a missing value. `pandas.DataFrame` takes them.
+        rows: Dicts from column to value, with `None` for a missing value.
         grid_columns: The columns that the grid varies, named by their dotted paths.
         columns: Every column, in order.
     """
@@ -49,11 +61,24 @@ class StudyTable:
     def __len__(self) -> int:
         return len(self.rows)
 
+    def __iter__(self) -> Iterator[Row]:
+        return iter(self.rows)
+
+    def __contains__(self, column: object) -> bool:
+        return column in self.columns
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, StudyTable) and (self.columns, self.rows) == (other.columns, other.rows)
 
     def __repr__(self) -> str:
         return f"<StudyTable of {len(self):,} searches; grid: {', '.join(self.grid_columns) or 'none'}>"
+
+    def _repr_html_(self) -> str:
+        others = (name for name in self.columns if name not in FIXED and not name.startswith(WINNER_PREFIX))
+        wanted = dict.fromkeys(("row", *self.grid_columns, *_SHOWN, *others))
+        shown = [name for name in wanted if any(row[name] is not None for row in self.rows)]
+        note = f"{len(self):,} searches. to_dataframe() has all {len(self.columns)} columns."
+        return table_html(self.rows, shown) + text_html(note)
 
     def __getitem__(self, column: str) -> NDArray[Any]:
         """Return a column. Numbers with gaps come as floats with NaN, and text as objects."""
@@ -101,6 +126,10 @@ class StudyTable:
             return of_task(genome, SearchSpec.from_stored(json.loads(str(row["spec"]))).task)
         except (ValueError, TypeError):
             raise InputError("row", f"row {row['row']} is damaged; use the table as written") from None
+
+    def to_dataframe(self) -> Any:
+        """Return the table as a pandas DataFrame, with the columns of its CSV file."""
+        return data_frame({name: self[name] for name in self.columns})
 
     def to_csv(self, path: str | PathLike[str]) -> None:
         """Write the table, with every digit of each number, and added columns as they were typed."""

@@ -1,11 +1,21 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import evowalk
 from evowalk.analysis.figures.cea import network_figure, population_figure, surfaces_figure
-from evowalk.analysis.figures.searches import histogram_figure, history_figure, lineage_figure
+from evowalk.analysis.figures.landscape import slice_figure
+from evowalk.analysis.figures.searches import (
+    histogram_figure,
+    history_figure,
+    lineage_figure,
+    relatives_figure,
+)
 from evowalk.analysis.figures.studies import distribution_figure, survival_figure, sweep_figure
 from evowalk.analysis.figures.style import save_figure
+from evowalk.analysis.landscape import landscape_slice
+from evowalk.analysis.lineage import succession
 from evowalk.searches.studies.table import StudyTable
 
 VARIANCE = "algorithm.mutation_variance"
@@ -68,6 +78,30 @@ def test_the_breakthrough_and_the_winning_line_are_where_the_search_had_them(wal
     assert axes.lines[1].get_xydata()[-1].tolist() == [walk.generations, walk.best_fitness]
 
 
+def test_figures_take_a_result_in_place_of_its_parts(walk):
+    assert legend(relatives_figure(walk)) == legend(relatives_figure(succession([walk])))
+    before = 100 * walk.breakthrough_generation
+    assert legend(histogram_figure(walk))[0] == f"Phase I (n = {before:,})"
+    assert legend(histogram_figure({"a": walk})) == [f"a (n = {100 * len(walk.history):,})"]
+    (mesh,) = slice_figure(walk, resolution=3).axes[0].collections
+    assert (mesh.get_array() == landscape_slice(walk.best_genome, resolution=3).fitness).all()
+    unrun = replace(
+        walk,
+        spec=evowalk.SearchSpec(task={"kind": "oscillator", "neurons": 2}, algorithm="cea"),
+        best_genome=np.ones(6),
+    )
+    assert network_figure(unrun).axes[0].get_title() == "6 of 6 connections"
+    assert surfaces_figure(unrun).axes[0].collections[0].zmax == surfaces_figure().axes[0].collections[0].zmax
+
+
+def test_a_search_runs_again_for_its_lineage_unless_that_would_call_the_users_function():
+    result = evowalk.search("walker", "ga", seed=0, max_generations=2)
+    assert len(lineage_figure(result).axes[0].collections[0].get_segments()) == 200
+    task = evowalk.objective(lambda genomes: genomes[:, 0], lower=[0], upper=[1])
+    with pytest.raises(evowalk.InputError, match="record_lineage=True"):
+        lineage_figure(evowalk.search(task, "ga", max_generations=2))
+
+
 def test_the_network_has_an_arrow_or_a_loop_for_each_connection():
     genome = np.zeros(42)
     genome[[0, 1, 13]] = 1, -2, 3
@@ -98,6 +132,7 @@ def test_each_format_is_written_and_names_are_not_taken_for_mathematics(tmp_path
         (lambda walk: sweep_figure(TWO_CELLS, over="elites"), "over"),
         (lambda walk: sweep_figure(TWO_CELLS, means=True), "means"),
         (lambda walk: lineage_figure(walk, (9000, 9001)), "generations"),
+        (lambda walk: history_figure("walker.json"), "result"),
         (lambda walk: population_figure(walk), "algorithm"),
         (lambda walk: surfaces_figure("ga"), "algorithm"),
         (lambda walk: network_figure(walk.best_genome, "walker"), "task"),

@@ -1,0 +1,28 @@
+"""The figure of how searches improved."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from ..core.errors import InputError
+from ..envs.rendering.style import HOLLOW_MARKER, add_legend, line_style, new_axes, plain, whole_numbers
+
+
+def curves_figure(results: Iterable[tuple[str, Any]]) -> Figure:
+    """Plot each named result's best fitness by generation, with its breakthrough marked."""
+    figure, axes = new_axes("Generation", "Best fitness")
+    breakthroughs = []
+    for index, (name, result) in enumerate(results):
+        if not result.history:
+            raise InputError("history", f"{name} kept no generations; run it again from its spec")
+        points = np.array([(each.index, each.best_fitness) for each in result.history])
+        marker = "o" if len(points) == 1 else ""
+        axes.plot(*points.T, drawstyle="steps-post", marker=marker, label=plain(name), **line_style(index))
+        breakthroughs.extend(points[points[:, 0] == result.breakthrough_generation])
+    if breakthroughs:
+        axes.plot(*np.transpose(breakthroughs), marker="v", label="Breakthrough", **HOLLOW_MARKER)
+    whole_numbers(axes.xaxis)
+    add_legend(figure)
+    return figure
