@@ -46,7 +46,7 @@ def result():
 
 
 def test_a_result_shows_a_summary_and_its_curve(result):
-    assert re.fullmatch(r"<Result of ga on objective, seed 0: best fitness 1\.\d+ .{,70}>", repr(result))
+    assert re.fullmatch(r"<Result of ga on objective, seed 0: best fitness 2 after 595 .{,50}>", repr(result))
     html = result._repr_html_()
     facts = dict(cells(html))
     assert float(facts["best fitness"]) == pytest.approx(result.best_fitness, 1e-5)
