@@ -32,6 +32,7 @@ from .optimizers.base import Population as Population
 from .searches.ask_tell import AskTell as AskTell
 from .searches.contract import check_algorithm as check_algorithm
 from .searches.contract import check_task as check_task
+from .searches.minimize import minimize as minimize
 from .searches.result import Result as Result
 from .searches.run import evaluate as evaluate
 from .searches.run import measure as measure

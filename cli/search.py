@@ -9,9 +9,8 @@ import typer
 from ..core.errors import InputError
 from ..core.files import check_output
 from ..core.lazy import deferred
-from ..core.workers import Workers
 from ..searches.result import RESULT_FILE
-from ..searches.run import local_stream
+from ..searches.run import local_stream, workers_for
 from ..searches.spec import SearchSpec
 from .connect import with_client
 from .follow import follow
@@ -33,6 +32,8 @@ def search(
     out: OutOption = None,
     as_json: JsonOption = False,
     threads: ThreadsOption = None,
+    workers: Annotated[int | None, typer.Option(help="Processes that call an objective's function.")] = None,
+    cluster: Annotated[str | None, typer.Option(help="A Dask scheduler whose workers call it.")] = None,
     checkpoint: Annotated[
         Path | None, typer.Option(help="Keep the search in this folder as it runs, or resume the one there.")
     ] = None,
@@ -50,18 +51,18 @@ def search(
     spec = build_spec(spec_file, fields, settings, elsewhere=client is not None)
     if start is not None:
         spec = _starting_from(start, spec)
+    chosen = workers_for(spec.task, threads, workers, cluster)
     if client is not None:
-        if checkpoint or threads:
-            raise InputError(
-                "--server", "drop --checkpoint and --threads; `evowalk submit` stores a search there"
-            )
+        if checkpoint or threads or workers or cluster:
+            local = "--checkpoint, --threads, --workers and --cluster"
+            raise InputError("--server", f"drop {local}; `evowalk submit` stores a search there")
         stream = client.stream(spec)
     elif checkpoint is not None:
         is_described = any(each is not None for each in (spec_file, start, settings, *fields.values()))
         resumes_any = not is_described and any(checkpoint.glob("*"))
-        stream = checkpointed(None if resumes_any else spec, checkpoint, Workers(threads))
+        stream = checkpointed(None if resumes_any else spec, checkpoint, chosen)
     else:
-        stream = local_stream(spec, Workers(threads))
+        stream = local_stream(spec, chosen)
     follow(stream, as_json=as_json, out=out)
 
 

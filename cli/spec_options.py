@@ -127,7 +127,8 @@ def _fields_of(role: Role, kind: str, elsewhere: bool) -> dict[str, FieldInfo]:
 
 
 def _settable(spec: type[Spec]) -> dict[str, FieldInfo]:
-    return {name: field for name, field in spec.model_fields.items() if name != "kind" and not field.exclude}
+    fields = {name: field for name, field in spec.model_fields.items() if name != "kind"}
+    return {name: field for name, field in fields.items() if not field.exclude or name in spec.named_fields}
 
 
 def _path_of(name: str, known: dict[Role, dict[str, FieldInfo]], chosen: dict[str, Any]) -> str:

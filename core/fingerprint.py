@@ -1,4 +1,4 @@
-"""A digest of the user's code behind a class, which changes when that code does.
+"""A digest of the user's code behind a class or a function, which changes when that code does.
 
 It covers the compiled functions, classes and constants that the class reaches, so comments, line numbers and
 the rest of a script do not count. Of the standard library and of other packages it takes only the names.
@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from functools import partial
 from importlib.machinery import PathFinder
 from pathlib import PurePath
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -26,12 +26,21 @@ _IGNORED = ("replay", "draw", "figure", "describe", "gene", "slice_genes", "mode
 _MUTATORS = {"append", "add", "extend", "update", "setdefault"}
 
 
-def fingerprint(spec: type) -> str:
-    """Return the digest of a class's code."""
+def fingerprint(value: Any, *, with_data: bool = False) -> str:
+    """Return the digest of a class's or a function's code and, `with_data`, of the objects that it holds."""
     digest = hashlib.sha256()
-    for part in _Walk(spec.__module__.partition(".")[0]).parts(spec):
+    for part in _Walk("" if with_data else value.__module__.partition(".")[0], with_data).parts(value):
         digest.update(part if isinstance(part, bytes) else ascii(part).encode())
     return digest.hexdigest()[:12]
+
+
+def module_name(module: str) -> str:
+    """Return the name that a module is stored under. A script has its file's, as it would when imported."""
+    if module not in ("__main__", "__mp_main__"):
+        return module
+    script = sys.modules[module]
+    file = PurePath(getattr(script, "__file__", None) or "__main__")
+    return getattr(script.__spec__, "name", None) or file.stem
 
 
 def is_installed(module: str) -> bool:
@@ -48,8 +57,8 @@ def _is_installed_file(module: str, file: str) -> bool:
 
 
 class _Walk:
-    def __init__(self, package: str) -> None:
-        self._package = package
+    def __init__(self, package: str, with_data: bool) -> None:
+        self._package, self._with_data = package, with_data
         self._seen: dict[int, Any] = {}
 
     def parts(self, value: Any) -> Iterator[Any]:
@@ -91,6 +100,18 @@ class _Walk:
             *wrapped, fields = (getattr(value, name, None) for name in names)
             yield from filter(inspect.isfunction, wrapped)
             yield from (getattr(value, name, None) for name in (fields if isinstance(fields, dict) else ()))
+            if self._with_data:
+                yield from self._data(value)
+
+    def _data(self, value: Any) -> Iterator[Any]:
+        if inspect.ismethod(value):
+            yield value.__self__
+        elif isinstance(value, PurePath):
+            yield str(value)
+        elif hasattr(value, "__array__"):
+            yield array.tolist() if (array := np.asarray(value)).dtype.hasobject else array
+        elif isinstance(value, SimpleNamespace) or self._is_users(type(value).__module__):
+            yield getattr(value, "__dict__", None)
 
     def _members(self, kind: type) -> Iterator[Any]:
         yield kind.__bases__

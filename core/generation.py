@@ -42,7 +42,9 @@ class _Record:
 
 @dataclass(slots=True, eq=False)
 class Generation(_Record):
-    """One generation of a search. A fitness of minus infinity means that none was finite.
+    """One generation of a search. An infinite fitness means that none was finite.
+
+    Fitness has the task's own sign, so on one that `minimizes` the best is the least.
 
     Attributes:
         index: 0 for the initial population.

@@ -5,7 +5,6 @@ import logging
 import pickle
 import sys
 from collections.abc import Mapping
-from pathlib import Path
 from reprlib import repr as short_repr
 from typing import Any, ClassVar, Self
 
@@ -14,7 +13,7 @@ from pydantic import ConfigDict
 
 from . import registry
 from .errors import InputError
-from .fingerprint import fingerprint
+from .fingerprint import fingerprint, module_name
 from .registry import Role
 from .spec import Spec
 
@@ -67,13 +66,8 @@ class KindSpec(Spec):
 
     @classmethod
     def class_path(cls) -> str:
-        """Return `module:Name`. A script goes by its file's name, as it would when imported."""
-        module = cls.__module__
-        if module in ("__main__", "__mp_main__"):
-            script = sys.modules[module]
-            file = Path(getattr(script, "__file__", None) or "__main__")
-            module = getattr(script.__spec__, "name", None) or file.stem
-        return f"{module}:{cls.__name__}"
+        """Return `module:Name`."""
+        return f"{module_name(cls.__module__)}:{cls.__name__}"
 
     @classmethod
     def code_stamp(cls) -> str:

@@ -23,6 +23,8 @@ from .errors import EvowalkError, TaskError
 from .workers import Workers
 
 POLL_SECONDS = 0.1
+# Work that has killed its worker this often is not tried again.
+MAX_CRASHES = 3
 # Starting Python on a busy machine is not the task's fault.
 STARTUP_SECONDS = 60.0
 # The processes are the parallelism, and one thread each keeps sums in one order.
@@ -40,7 +42,7 @@ class ProcessPool:
 
     def __init__(self, name: str, workers: Workers, timeout_seconds: float = math.inf) -> None:
         self._name, self._workers, self._timeout_seconds = name, workers, timeout_seconds
-        self._processes: list[_Process] = []
+        self._processes: list[Process] = []
         self._threads = ThreadPoolExecutor(workers.threads, thread_name_prefix="evowalk-process")
 
     def map(self, function: Callable[..., Any], calls: Sequence[tuple[Any, ...]]) -> list[Any]:
@@ -50,10 +52,10 @@ class ProcessPool:
             TaskError: A call raised, hung or ended its process.
         """
         waiting, futures = deque(calls), []
-        running: dict[Future[Any], _Process] = {}
+        running: dict[Future[Any], Process] = {}
         processes = self._processes
         try:
-            processes += (_Process() for _ in range(len(processes), min(self._workers.threads, len(calls))))
+            processes += (Process() for _ in range(len(processes), min(self._workers.threads, len(calls))))
             idle = list(processes)
             while waiting or running:
                 self._workers.pause()
@@ -77,7 +79,7 @@ class ProcessPool:
         for process in processes:
             process.kill()
 
-    def _watch(self, running: dict[Future[Any], "_Process"]) -> set[Future[Any]]:
+    def _watch(self, running: dict[Future[Any], "Process"]) -> set[Future[Any]]:
         """Wait a moment, and return the calls that have ended."""
         started = time.monotonic()
         done, pending = wait(running, POLL_SECONDS, FIRST_COMPLETED)
@@ -91,7 +93,7 @@ class ProcessPool:
         return done
 
 
-class _Process:
+class Process:
     """Makes one call at a time, and ends with this object or this program."""
 
     def __init__(self) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 from reprlib import repr as short_repr
-from typing import Any, Literal, Self, get_args, get_origin
+from typing import Any, ClassVar, Literal, Self, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, model_validator
 from pydantic_core import ErrorDetails
@@ -17,8 +17,11 @@ from .registry import is_ours, suggest
 class Spec(BaseModel):
     """A frozen, validated set of settings. Each field's default, range and description stand here once.
 
-    A field with `exclude=True` holds a Python object, such as a callable. It is neither stored nor sent.
+    A field with `exclude=True` holds a Python object, such as a callable. It is never sent, and is stored
+    only if it is among the `named_fields`, by its name.
     """
+
+    named_fields: ClassVar[tuple[str, ...]] = ()
 
     model_config = ConfigDict(
         frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True, ignored_types=(Deferred,)
@@ -73,11 +76,15 @@ class Spec(BaseModel):
         fields = type(self).model_fields
         return [name for name in names if name in fields and getattr(self, name) != fields[name].default]
 
-    def python_only_fields(self) -> Iterator[str]:
-        """Yield the dotted path of each Python object that keeps this spec from being stored or sent."""
+    def named_functions(self) -> dict[str, Any]:
+        """Return what the `named_fields` hold."""
+        return {name: value for name in self.named_fields if (value := getattr(self, name)) is not None}
+
+    def python_only_fields(self, *, unless_named: bool = False) -> Iterator[str]:
+        """Yield the dotted path of each Python object that cannot be sent or, `unless_named`, even stored."""
         for name, field in type(self).model_fields.items():
             value = getattr(self, name)
-            if field.exclude and value is not None:
+            if field.exclude and value is not None and not (unless_named and name in self.named_fields):
                 yield name
             if value is None or type(value) in (float, int, bool, str):
                 continue
@@ -87,7 +94,8 @@ class Spec(BaseModel):
                     # Only a kind is stored with its class. Any other subclass would become its parent.
                     if not hasattr(each, "role") and type(each) is not _model_at(type(self), [name]):
                         yield name
-                    yield from (f"{name}.{path}" for path in each.python_only_fields())
+                    paths = each.python_only_fields(unless_named=unless_named)
+                    yield from (f"{name}.{path}" for path in paths)
 
 
 @lru_cache(maxsize=256)

@@ -2,18 +2,20 @@
 
 import math
 import time
-from collections.abc import Iterable
-from copy import deepcopy
+from collections.abc import Callable, Iterable
+from contextlib import closing
+from copy import copy, deepcopy
 from dataclasses import fields
 from typing import Any
 
 import numpy as np
 
-from ..core.arrays import SEEN, FloatArray, IntArray, as_fitness, as_floats, as_scores
+from ..core.arrays import SEEN, BoolArray, FloatArray, IntArray, as_fitness, as_floats, as_scores
 from ..core.errors import InputError, TaskError
 from ..core.generation import Generation, StopReason, Summary
 from ..core.lazy import deferred
 from ..core.limits import MAX_POPULATION_GENES
+from ..core.pieces import PiecewiseProblem, Scores, fill_in
 from ..core.problem import Problem
 from ..core.registry import is_ours
 from .base import AlgorithmSpec, Context, Ledger, Optimizer, Population
@@ -28,6 +30,8 @@ STATE_VERSION = 2
 RETRIALS = 10
 # Those behind a policy's claim to have reached its target.
 CONFIRMATIONS = 100
+# The evaluations a gene without a gain, after which a search with a tolerance may have settled.
+PATIENCE = 20
 # A task is solved with this many of an evaluation's standard deviations to spare: three standard errors.
 SOLVED_MARGIN = 3 / math.sqrt(CONFIRMATIONS)
 
@@ -41,7 +45,10 @@ class Loop:
     Each stage starts the algorithm anew on the population of the one before. Only the last stage can end the
     search or give it a best fitness, so the loop skips to that one when a limit draws near.
 
+    Optimizers and `progress` always maximise. What the loop is told and what it reports have the task's sign.
+
     Attributes:
+        target: The fitness at which `progress` has reached the target, if there is one.
         problem: What the caller closes. With stages, it holds them all.
         stage: The stage of the genomes last asked for, counted from 0, and `scorer` is its problem.
         stop_reason: `None` until the search has ended.
@@ -54,6 +61,8 @@ class Loop:
         self.stop_reason: StopReason | None = None
         self.seeds: IntArray | None = None
         self._algorithm, self._problems = algorithm, stages_of(problem)
+        self._minimizes = problem.minimizes
+        self.target = None if settings.target_fitness is None else self.signed(settings.target_fitness)
         self._ends = [StageEnd.of(stage) for stage in settings.stages]
         starts = problem.checked(settings.initial_genomes, "initial_genomes")
         _check_size(problem, algorithm)
@@ -61,7 +70,8 @@ class Loop:
         self._default_budget = None if has_limit else algorithm.default_evaluations(self._problems[-1])
         self._whole_budget: float = settings.max_evaluations or self._default_budget or math.inf
         has_rule = has_limit or settings.target_fitness is not None
-        self._solved_fitness = None if has_rule else self._problems[-1].solved_fitness
+        solved = self._problems[-1].solved_fitness
+        self._solved_fitness = None if has_rule or solved is None else self.signed(solved)
         # Backwards to the first, so that a stage that the algorithm does not suit is refused now.
         for stage in reversed(range(len(self._problems))):
             self._rng = np.random.default_rng(settings.seed)
@@ -73,11 +83,21 @@ class Loop:
 
         self._batch: FloatArray | None = None
         self._batch_is_cut = False
+        # While a batch is evaluated in pieces: the rows that are done, and their scores.
+        self._answered: BoolArray | None = None
+        self._answers: Scores = {}
         # While a retrial is under way: the generation that waits for it, and whether it scores the winner.
         self._waiting: Population | None = None
         self._closing = self._is_duel = False
         # The standard deviation of the evaluations behind the best fitness.
         self._deviation = 0.0
+        # The best fitness and the evaluations at the last gain over the tolerance, and whether a whole
+        # generation has since come that near.
+        self._last_gain: list[Any] = [-math.inf, 0, False]
+
+    def signed(self, value: Any) -> Any:
+        """Turn a task's value into a fitness to maximise, or back."""
+        return 0.0 - value if self._minimizes else value
 
     def ask(self) -> FloatArray:
         """Return the `(n, genes)` genomes to evaluate next: the same ones until they are told."""
@@ -114,7 +134,9 @@ class Loop:
     def _take(
         self, genomes: FloatArray, fitness: FloatArray, measures: dict[str, FloatArray]
     ) -> Generation | None:
-        self._batch = None
+        self._batch = self._answered = None
+        if self._minimizes:
+            fitness = -fitness
         top, non_finite = kernels.screen(fitness)
         self.progress.evaluations += len(fitness)
         self.progress.non_finite += non_finite
@@ -147,14 +169,54 @@ class Loop:
             return None
         return self._close(population)
 
-    def step(self) -> Generation:
-        """Evaluate on the problem itself until a generation is complete."""
+    def step(self, keep: Callable[[bool], None] = lambda is_last: None) -> Generation:
+        """Evaluate on the problem itself until a generation is complete.
+
+        Args:
+            keep: Is called often while a batch is evaluated in pieces, at moments when `state` is valid. It
+                is given `True` if the evaluation is about to raise.
+        """
         while True:
             genomes = self.ask()
+            if self._is_piecewise:
+                if generation := self.tell_checked(self._evaluate_in_pieces(self.scorer, genomes, keep)):
+                    return generation
+                continue
             answer = self.scorer.evaluate(genomes, self.seeds)
             is_plain = type(answer) is np.ndarray and not self._copies_batches  # Ours need no checking.
             if generation := self._take(genomes, answer, {}) if is_plain else self.tell(answer):
                 return generation
+
+    def _evaluate_in_pieces(self, problem: Any, genomes: FloatArray, keep: Callable[[bool], None]) -> Scores:
+        if self._answered is None:
+            self._answers, self._answered = {}, np.zeros(len(genomes), bool)
+        try:
+            with closing(problem.pieces(genomes, self.seeds, (~self._answered).nonzero()[0])) as pieces:
+                for piece in pieces:
+                    if piece:
+                        fill_in(self._answers, len(genomes), *piece)
+                        self._answered[piece[0]] = True
+                    keep(False)
+        except BaseException:
+            keep(True)
+            raise
+        return self._answers
+
+    def _unfinished_batch(self) -> dict[str, Any]:
+        """Return what the evaluations of a batch under way change in a summary."""
+        if self._batch is None or self._answered is None or not self._answered.any():
+            return {}
+        progress, rows, measures = self.progress, self._answered.nonzero()[0], dict(self._answers)
+        fitness = self.signed(measures.pop("fitness")[rows])
+        top, non_finite = kernels.screen(fitness)
+        changes: dict[str, Any] = {
+            "evaluations": progress.evaluations + len(rows),
+            "non_finite": progress.non_finite + non_finite,
+        }
+        if fitness[top] > progress.best_fitness and not (self._retrials and progress.best_genome is not None):
+            changes |= {"best_fitness": float(fitness[top]), "best_genome": self._batch[rows[top]].copy()}
+            changes |= {"best_details": {}, "measures": _means(measures, [rows[top]])}
+        return changes
 
     def summary(self, cut_short: StopReason = StopReason.CANCELLED, *, measured: bool = True) -> Summary:
         """Sum up the search. If it has not ended, give `cut_short` as the reason and take no measures."""
@@ -162,6 +224,7 @@ class Loop:
         kept: dict[str, Any] = vars(progress) | {
             "generations": max(self._index - 1, 0),
             "evaluation_budget": self._default_budget,
+            **self._unfinished_batch(),
         }
         if progress.breakthrough_generation is not None:
             kept["breakthrough_generation"] += progress.earlier_generations
@@ -169,6 +232,7 @@ class Loop:
             kept |= {"best_fitness": -math.inf, "breakthrough_generation": None, "measures": {}}
         if progress.best_genome is None and self._optimizer.inherits and not self.stop_reason:
             kept["best_genome"] = self._starts[0].copy()
+        kept["best_fitness"] = self.signed(kept["best_fitness"])
         summary = Summary(
             stop_reason=self.stop_reason or cut_short,
             **{each.name: kept[each.name] for each in fields(Summary) if each.name in kept},
@@ -193,10 +257,12 @@ class Loop:
             "batch": self._batch,
             "batch_is_cut": self._batch_is_cut,
             "seeds": self.seeds,
+            "answers": None if self._answered is None else [self._answered, self._answers],
             "waiting": self._waiting and self._waiting._asdict(),
             "closing": self._closing,
             "is_duel": self._is_duel,
             "deviation": self._deviation,
+            "last_gain": self._last_gain,
             "stages": self._ends and [self.stage, self._starts, self._latest, self._origins],
         }
 
@@ -218,6 +284,8 @@ class Loop:
         self._batch, self._batch_is_cut, self.seeds = state["batch"], state["batch_is_cut"], state["seeds"]
         self._waiting = state["waiting"] and Population(**state["waiting"])
         self._closing = state["closing"]
+        self._last_gain = state.get("last_gain", self._last_gain)
+        self._answered, self._answers = state.get("answers") or (None, {})
         self._is_duel, self._deviation = state.get("is_duel", False), state.get("deviation", 0.0)
 
     @property
@@ -228,8 +296,11 @@ class Loop:
     def _enter(self, stage: int, progress: Ledger, starts: FloatArray) -> None:
         self.stage, self.progress, self._starts = stage, progress, starts
         self.scorer, self._is_early = self._problems[stage], stage < len(self._ends)
+        self._is_piecewise = isinstance(self.scorer, PiecewiseProblem)
+        maximised = _maximised(self.scorer)
+        self._breakthrough_fitness = maximised.breakthrough_fitness
         try:
-            context = Context(self.scorer, self._rng, progress, starts, self.settings.target_fitness)
+            context = Context(maximised, self._rng, progress, starts, self.target)
             self._optimizer = (
                 WithStatistics(self._algorithm, context, _asked)
                 if self.scorer.statistic_genes
@@ -259,7 +330,8 @@ class Loop:
             return len(self._ends)
         # A best that was found in a generation still under way waits for that to end.
         is_settled = progress.generation > max(progress.best_generation, 0)
-        is_reached = is_settled and self._ends[self.stage].is_reached(progress.best_fitness, self._index - 1)
+        end = self._ends[self.stage]
+        is_reached = is_settled and end.is_reached(progress.best_fitness, self._index - 1, self.signed)
         return self.stage + bool(is_reached or self._optimizer.stop_reason)
 
     def _move_to(self, stage: int) -> None:
@@ -280,7 +352,7 @@ class Loop:
     def _crown(
         self, genome: FloatArray, fitness: float, details: dict[str, float], measures: dict[str, float]
     ) -> None:
-        progress, threshold = self.progress, self.scorer.breakthrough_fitness
+        progress, threshold = self.progress, self._breakthrough_fitness
         progress.best_genome, progress.best_fitness = genome.copy(), float(fitness)
         progress.best_details, progress.measures = details, measures
         progress.best_generation = progress.generation
@@ -321,6 +393,8 @@ class Loop:
             self.progress.measures, self._deviation = _means(measures, rows), kernels.spread(fitness[rows])[2]
 
     def _close(self, population: Population) -> Generation | None:
+        if self.settings.tolerance is not None and not self._is_early:
+            self._note_gain(population, self.settings.tolerance)
         reason, progress = self._reason_to_stop(), self.progress
         if self._retrials and progress.best_genome is not None:
             # The best of many retrials is flattered by luck, and at a ceiling nothing could ever beat it.
@@ -335,17 +409,29 @@ class Loop:
         self.stop_reason = reason
         return self._report(population)
 
+    def _note_gain(self, population: Population, tolerance: float) -> None:
+        progress, (fitness, evaluations, has_gathered) = self.progress, self._last_gain
+        if progress.best_fitness > fitness + tolerance:
+            fitness, evaluations, has_gathered = progress.best_fitness, progress.evaluations, False
+        _, mean, deviation = kernels.spread(population.fitness)
+        is_near = abs(progress.best_fitness - mean) <= tolerance and deviation <= tolerance
+        self._last_gain = [fitness, evaluations, has_gathered or is_near]
+
     def _reason_to_stop(self) -> StopReason | None:
         if self._is_early:
             return None
         rule, progress = self.settings, self.progress
-        target, late = rule.target_fitness, rule.max_generations_after_breakthrough
+        target, late = self.target, rule.max_generations_after_breakthrough
         if self._solved_fitness is not None:
             target = self._solved_fitness + SOLVED_MARGIN * self._deviation
         if target is not None and progress.best_fitness >= target and not self._optimizer.defers_target:
             return StopReason.TARGET_FITNESS
         if self._optimizer.stop_reason:
             return self._optimizer.stop_reason
+        if self._last_gain[2] and progress.evaluations - self._last_gain[1] >= PATIENCE * (
+            self.scorer.genes + 1
+        ):
+            return StopReason.CONVERGED
         if progress.earlier_generations + progress.generation == rule.max_generations:
             return StopReason.MAX_GENERATIONS
         if late is not None and progress.generation - late == progress.breakthrough_generation:
@@ -381,8 +467,15 @@ class Loop:
             generation.parents = np.full(len(fitness), -1) if parents is None else parents.copy()
         if self._ends:
             self._note_stage(generation, population)
+        if self._minimizes:
+            self._turn_sign(generation)
         progress.generation += 1
         return generation
+
+    def _turn_sign(self, generation: Generation) -> None:
+        for name in ("best_fitness", "generation_best", "mean_fitness", "fitness"):
+            if (value := getattr(generation, name)) is not None:
+                setattr(generation, name, self.signed(value))
 
     def _note_stage(self, generation: Generation, population: Population) -> None:
         generation.details = generation.details | {"stage": self.stage + 1}
@@ -394,7 +487,7 @@ class Loop:
         if self._is_early:
             self._latest = [population.genomes.copy(), population.fitness.copy()]
             if generation.best_fitness > -math.inf:
-                generation.details["stage_best"] = generation.best_fitness
+                generation.details["stage_best"] = self.signed(generation.best_fitness)
             generation.best_fitness, generation.phase = -math.inf, 1
 
 
@@ -410,6 +503,17 @@ def add_measures(problem: Problem, summaries: Iterable[Summary], *, always: bool
             own = {name: values[row] for name, values in columns.items() if math.isfinite(values[row])}
             summary.measures = dict(sorted((summary.measures | own).items()))
             summary.long_run_fitness = None if long_runs is None else float(long_runs[row])
+
+
+def _maximised(problem: Problem) -> Problem:
+    """Return a problem as optimizers see it, with its levels of fitness in their sign."""
+    if not problem.minimizes:
+        return problem
+    turned = copy(problem)
+    for name in ("breakthrough_fitness", "good_fitness", "solved_fitness"):
+        if (level := getattr(problem, name)) is not None:
+            setattr(turned, name, -level)
+    return turned
 
 
 def _means(measures: dict[str, FloatArray], rows: Any) -> dict[str, float]:

@@ -38,6 +38,9 @@ class LoopSettings(Spec):
         None, ge=1, le=MAX_INTEGER, description="Most fitness calls; the last generation is cut to fit."
     )
     target_fitness: float | None = Field(None, description="Stop once the best fitness reaches this.")
+    tolerance: float | None = Field(
+        None, ge=0, description="Stop once the fitness has settled to within this, in its own units."
+    )
     max_seconds: float | None = Field(
         None, gt=0, description="Stop with the generation that ends after this long. Not reproducible."
     )

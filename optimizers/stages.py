@@ -1,6 +1,6 @@
 """Stages: a search runs on cheaper versions of its task first, and hands its population on."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any, Self
 
@@ -33,9 +33,9 @@ class StageEnd(Spec):
         """Return the end of one of a search's `stages`."""
         return cls.parse({name: stage.get(name) for name in cls.model_fields})
 
-    def is_reached(self, fitness: float, generation: int) -> bool:
-        """Whether the stage ends with this generation, given its best fitness so far."""
-        if self.until_fitness is not None and fitness >= self.until_fitness:
+    def is_reached(self, fitness: float, generation: int, signed: Callable[[float], float]) -> bool:
+        """Whether the stage ends with this generation, given its best fitness so far and `Loop.signed`."""
+        if self.until_fitness is not None and fitness >= signed(self.until_fitness):
             return True
         return self.until_generation is not None and generation >= self.until_generation
 
@@ -47,7 +47,8 @@ class Stages(Problem):
         self.problems, last = problems, problems[-1]
         for problem in problems:
             problem.checked([])
-        self.lower, self.upper = last.lower, last.upper
+        self.lower, self.upper, self.minimizes = last.lower, last.upper, last.minimizes
+        self.centre, self.sigma = last.centre, last.sigma
         for place, problem in enumerate(problems):
             if not (np.array_equal(problem.lower, last.lower) and np.array_equal(problem.upper, last.upper)):
                 raise InputError(f"stages.{place}", "this changes the genes; set that on the task itself")

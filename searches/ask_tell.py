@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..core.arrays import FloatArray
+from ..core.arrays import FloatArray, IntArray
 from ..core.errors import InputError
 from ..core.generation import Generation, StopReason
 from ..core.workers import Workers
@@ -38,6 +38,11 @@ class AskTell:
     def stage(self) -> int:
         """With `stages`, the one to score the genomes last asked for on, counted from 1."""
         return self._loop.stage + 1
+
+    @property
+    def seeds(self) -> IntArray | None:
+        """On a noisy task, the seed to evaluate each of the genomes last asked for with."""
+        return None if self._loop.seeds is None else self._loop.seeds.copy()
 
     def ask(self) -> FloatArray:
         """Return the `(n, genes)` genomes to evaluate: the same ones until they are told."""

@@ -4,24 +4,32 @@ import logging
 from collections.abc import Mapping
 from contextlib import closing
 from functools import partial
+from os import PathLike
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from ..core.arrays import SEEN, FloatArray, as_scores
 from ..core.errors import InputError
+from ..core.lazy import deferred
 from ..core.problem import TaskSpec, task_from
 from ..core.registry import is_ours
 from ..core.workers import Workers
 from ..optimizers.base import AlgorithmSpec
 from ..optimizers.loop import Loop
 from ..optimizers.settings import LoopSettings
+from .progress import Show
 from .result import Result
 from .spec import SearchSpec
 from .stream import Source, Stream
 
 Task: TypeAlias = str | Mapping[str, Any] | TaskSpec
 Algorithm: TypeAlias = str | Mapping[str, Any] | AlgorithmSpec
+
+_calls = deferred("evowalk.core.calls")
+_cluster_calls = deferred("evowalk.searches.cluster:ClusterCalls")
+_checkpointed = deferred("evowalk.searches.store.local:checkpointed")
 
 
 def evaluate(genomes: Any, task: Task = "walker", threads: int | None = None, *, seed: int = 0) -> FloatArray:
@@ -36,14 +44,16 @@ def evaluate(genomes: Any, task: Task = "walker", threads: int | None = None, *,
     Raises:
         InputError: The task is invalid, or a genome has the wrong length or lies out of bounds.
     """
-    return score(genomes, task_from(task), Workers(threads), seed)["fitness"]
+    task = task_from(task)
+    return score(genomes, task, workers_for(task, threads), seed)["fitness"]
 
 
 def measure(
     genomes: Any, task: Task = "walker", threads: int | None = None, *, seed: int = 0
 ) -> dict[str, FloatArray]:
     """Return each genome's "fitness" and the task's measures. The arguments are those of `evaluate`."""
-    return score(genomes, task_from(task), Workers(threads), seed, measures=True)
+    task = task_from(task)
+    return score(genomes, task, workers_for(task, threads), seed, measures=True)
 
 
 def score(
@@ -71,10 +81,19 @@ def stream(
     algorithm: Algorithm | None = None,
     *,
     threads: int | None = None,
+    workers: int | None = None,
+    cluster: Any = None,
+    checkpoint: str | PathLike[str] | None = None,
     **settings: Any,
 ) -> Stream:
-    """Start a search, and return its generations as they come. The arguments are those of `search`."""
-    return local_stream(spec_from_arguments(task, algorithm, settings), Workers(threads))
+    """Start a search, and return its generations as they come. See `search` for the arguments."""
+    spec = spec_from_arguments(task, algorithm, settings)
+    chosen = workers_for(spec.task, threads, workers, cluster)
+    if checkpoint is None:
+        return local_stream(spec, chosen)
+    if not isinstance(checkpoint, str | PathLike) or checkpoint == "":
+        raise InputError("checkpoint", f"give the path of a folder, not {checkpoint!r}")
+    return _checkpointed(spec, Path(checkpoint).expanduser(), chosen)
 
 
 def search(
@@ -82,6 +101,10 @@ def search(
     algorithm: Algorithm | None = None,
     *,
     threads: int | None = None,
+    workers: int | None = None,
+    cluster: Any = None,
+    checkpoint: str | PathLike[str] | None = None,
+    progress: bool | Show = True,
     **settings: Any,
 ) -> Result:
     """Run a search to its end.
@@ -89,7 +112,12 @@ def search(
     Args:
         task: A name, a dict with `kind`, or a spec object. A whole `SearchSpec` reruns that search.
         algorithm: Likewise; by default `auto`.
-        threads: By default, one for each core. They never change the result.
+        threads: By default, one for each core. They never change the result. An objective's function stays
+            on the caller's thread unless this, `workers` or `cluster` is given.
+        workers: How many processes call an objective's function; -1 for one a core.
+        cluster: A Dask scheduler's address, or a client of it, whose workers call an objective's function.
+        checkpoint: A folder in which to keep the search as it runs. The same call resumes it.
+        progress: Whether to show a bar in a terminal or a notebook, or a function of each generation.
         settings: The other fields of `SearchSpec`, such as `seed`, `max_generations`, `max_evaluations`,
             `target_fitness` and `max_seconds`.
 
@@ -97,7 +125,31 @@ def search(
         InputError: Names the field at fault. Whatever stops a search that is under way, such as Ctrl-C or
             an error in the objective, has the best so far as its attribute `result`.
     """
-    return stream(task, algorithm, threads=threads, **settings).result()
+    places = {"threads": threads, "workers": workers, "cluster": cluster, "checkpoint": checkpoint}
+    with stream(task, algorithm, **places, **settings) as generations:
+        return generations.result(progress=progress)
+
+
+def workers_for(
+    task: TaskSpec, threads: int | None = None, workers: int | None = None, cluster: Any = None
+) -> Workers:
+    """Return the workers that these arguments of `search` ask for."""
+    places = {"threads": threads, "workers": workers, "cluster": cluster}
+    given = [name for name, value in places.items() if value is not None]
+    if len(given) > 1:
+        raise InputError(given[1], f"give {given[0]} or {given[1]}, not both")
+    if given in ([], ["threads"]) and not (given and task.named_functions()):
+        return Workers(threads)
+    if not task.named_functions():
+        raise InputError(given[0], "this is for an objective's function; give threads, or run a study")
+    if cluster is not None:
+        return _calls.Callers(1, partial(_cluster_calls, cluster))
+    try:
+        count = Workers(threads if workers is None else None if workers == -1 else workers).threads
+    except InputError as error:
+        raise InputError(given[0], error.reason) from None
+    calls = _calls.ThreadCalls if workers is None else _calls.ProcessCalls
+    return _calls.Callers(count, partial(calls, count=count)) if count > 1 else Workers(1)
 
 
 def spec_from_arguments(

@@ -23,6 +23,7 @@ from pydantic import (
 
 from ..core.errors import InputError
 from ..core.files import read_text
+from ..core.functions import stamp_of, stamps_of
 from ..core.kinds import STAMP, KindSpec, parse_kind
 from ..core.problem import AbsentTask, Changes, Problem, TaskSpec
 from ..core.registry import ROLES
@@ -66,7 +67,8 @@ class SearchSpec(LoopSettings):
     @field_serializer("task", "algorithm")
     def _with_stamp(self, part: KindSpec, info: SerializationInfo) -> Any:
         omit = {name: getattr(info, name) for name in ("exclude_unset", "exclude_defaults", "exclude_none")}
-        return {"kind": part.kind} | part.model_dump(mode=info.mode, **omit) | part.stamp()
+        functions = stamps_of(part) if info.mode_is_json() else part.named_functions()
+        return {"kind": part.kind} | part.model_dump(mode=info.mode, **omit) | part.stamp() | functions
 
     @model_validator(mode="after")
     def _read_stages(self, info: ValidationInfo) -> Self:
@@ -78,23 +80,37 @@ class SearchSpec(LoopSettings):
                 end = StageEnd.of(stage).model_dump(exclude_none=True)
             except InputError as error:
                 raise error.within(f"stages.{place}") from None
-            changes = _changes_in(stage) | task.model_dump(mode="json", include=set(_changes_in(stage)))
+            spellings = task.model_dump(mode="json", include=set(stage)) | task.named_functions()
+            changes = {name: spellings.get(name, value) for name, value in _changes_in(stage).items()}
             spelled.append(Changes(sorted((changes | end).items())))
         vars(self)["stages"] = tuple(spelled)
         return self
 
     @field_serializer("stages", when_used="json")
     def _without_python_objects(self, stages: tuple[dict[str, Any], ...]) -> Any:
-        hidden = self._python_only_task_fields()
-        return [{name: value for name, value in stage.items() if name not in hidden} for stage in stages]
+        hidden = self._python_only_task_fields(unless_named=True)
+        return [
+            {
+                name: stamp_of(value) if callable(value) else value
+                for name, value in stage.items()
+                if name not in hidden
+            }
+            for stage in stages
+        ]
 
-    def python_only_fields(self) -> Iterator[str]:
-        yield from super().python_only_fields()
+    def python_only_fields(self, *, unless_named: bool = False) -> Iterator[str]:
+        yield from super().python_only_fields(unless_named=unless_named)
         for place, stage in enumerate(self.stages):
-            yield from (f"stages.{place}.{name}" for name in self._python_only_task_fields() if name in stage)
+            names = self._python_only_task_fields(unless_named=unless_named)
+            yield from (f"stages.{place}.{name}" for name in names if name in stage)
 
-    def _python_only_task_fields(self) -> list[str]:
-        return [name for name, field in type(self.task).model_fields.items() if field.exclude]
+    def _python_only_task_fields(self, *, unless_named: bool) -> list[str]:
+        named = self.task.named_fields if unless_named else ()
+        return [
+            name
+            for name, field in type(self.task).model_fields.items()
+            if field.exclude and name not in named
+        ]
 
     def tasks(self) -> list[TaskSpec]:
         """Return the task of each stage. The last is the search's own."""

@@ -5,12 +5,12 @@ from collections import deque
 from collections.abc import Iterable
 from dataclasses import replace
 
+from ...core.process import MAX_CRASHES
 from .batch import RowSearch
 from .spec import StudySpec
 from .table import Row
 
 MAX_BATCH_SEARCHES = 256
-MAX_CRASHES = 3
 # Cells take turns of this many replicates, so that the time left is judged from all of them.
 TURN_REPLICATES = 100
 

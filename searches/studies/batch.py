@@ -185,7 +185,7 @@ class _Search:
         unrecorded = {"seed": origin.seed, "record_population": False, "record_lineage": False}
         self.origin = origin
         self.loop = Loop(problem, origin.search.algorithm, origin.search.model_copy(update=unrecorded))
-        self._target = math.inf if origin.search.target_fitness is None else origin.search.target_fitness
+        self._target = math.inf if self.loop.target is None else self.loop.target
         self._tally = _Tally()
         if origin.suspended:
             self.loop.restore(origin.suspended[0])
@@ -199,7 +199,7 @@ class _Search:
         if size > tally.max_population:
             tally.max_population = size
         # A noisy search that arrived by luck may fall back.
-        if generation.best_fitness < self._target:
+        if self.loop.signed(generation.best_fitness) < self._target:
             tally.target_generation = tally.target_evaluations = None
         elif tally.target_generation is None:
             tally.target_generation, tally.target_evaluations = generation.index, generation.evaluations

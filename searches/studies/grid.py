@@ -13,7 +13,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from pydantic_core import to_jsonable_python
 
+from ...core.arrays import json_data
 from ...core.errors import InputError
+from ...core.functions import stamp_of, stamps_of
 from ...core.kinds import STAMP, Absent, KindSpec, kind_name
 from ...core.registry import ROLES, is_ours
 from ...core.spec import Spec, set_field
@@ -105,7 +107,7 @@ def expand(search: SearchSpec, grid: Grid, context: dict[str, Any] = STORED) -> 
 
 def refuse_python_objects(spec: Spec) -> None:
     """Refuse what a row could not record, and so neither rerun nor tell from another study's."""
-    for path in spec.python_only_fields():
+    for path in spec.python_only_fields(unless_named=True):
         raise InputError(
             path,
             "a study holds data, not Python objects; put this in a subclass of TaskSpec or AlgorithmSpec",
@@ -182,13 +184,14 @@ def _as_understood(search: SearchSpec, path: str, given: Any, paths: Iterable[st
 
 
 def _heading(spec: Spec) -> dict[str, Any]:
-    return spec.model_dump(include={"kind"}) | (spec.stamp() if isinstance(spec, KindSpec) else {})
+    stamps = spec.stamp() | stamps_of(spec) if isinstance(spec, KindSpec) else {}
+    return spec.model_dump(include={"kind"}) | stamps
 
 
 def _essence(value: Any, *, whole: bool = False) -> Any:
     """Return JSON data that is the same however `value` was spelled."""
     if not isinstance(value, Spec):
-        return to_jsonable_python(value)
+        return _plain(value)
     heading = _heading(value)
     return heading | (value.model_dump(mode="json") if whole and STAMP in heading else _unusual(value))
 
@@ -198,7 +201,7 @@ def _unusual(value: Any) -> Any:
     if isinstance(value, tuple) and value and isinstance(value[0], Spec):
         return list(map(_unusual, value))
     if not isinstance(value, Spec):
-        return to_jsonable_python(value)
+        return _plain(value)
     cls = type(value)
     if not is_ours(cls.__module__) or isinstance(value, Absent):
         return value.model_dump(mode="json", exclude_defaults=True)
@@ -210,6 +213,13 @@ def _unusual(value: Any) -> Any:
         if item != stored.get(name, item)
         or getattr(value, name) != cls.model_fields[name].get_default(call_default_factory=True)
     }
+
+
+def _plain(value: Any) -> Any:
+    """Return JSON data, in which an infinite bound is null, and a function is its stamp."""
+    if isinstance(value, tuple) and value and isinstance(value[0], dict):
+        return [{name: _plain(item) for name, item in table.items()} for table in value]
+    return stamp_of(value) if callable(value) else json_data(to_jsonable_python(value))
 
 
 def _without(value: Any, path: str, paths: set[str]) -> Any:

@@ -10,10 +10,11 @@ from typing import Protocol
 from ...core.errors import CancelledError, TaskError
 from ...core.lazy import deferred
 from ...core.process import ProcessPool
+from ...core.shipping import CodeError
 from ...core.workers import Workers
 from .backlog import Backlog, after_crash
 from .batch import RowSearch, run_batch
-from .parcel import Code, CodeError, Parcel, returned
+from .parcel import Code, Parcel, returned
 from .table import Row
 
 POLL_SECONDS = 0.2

@@ -1,70 +1,37 @@
 """Takes a batch to another process, with the very code that its rows will name."""
 
 import pickle
-import sys
 from dataclasses import replace
 from typing import Any
 
-from ...core.errors import EvowalkError, described
 from ...core.kinds import STAMP
-from ...core.shipping import pickled
+from ...core.shipping import CodeError, Shipment, pickled
 from ...core.workers import Workers
 from ..spec import SearchSpec
 from .batch import RowSearch, run_batch
 from .columns import stamps_in
 from .spec import StudySpec
 
-_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
-# In a worker, the searches of the last `Code` that it loaded.
-_loaded: dict[tuple[bytes, ...], dict[int, SearchSpec]] = {}
-
-
-class CodeError(EvowalkError):
-    """A worker cannot run the user's code as it is here."""
-
 
 class Code:
-    """The searches of a study's cells that are of users' classes, pickled once, before any has run.
+    """The searches of a study's cells that hold users' classes or functions, pickled before any has run.
 
     Attributes:
-        stamps: The stamps that the rows will carry, by cell and role.
+        stamps: The stamps of the classes that the rows will carry, by cell and role.
     """
 
     def __init__(self, spec: StudySpec) -> None:
         self.stamps = {
-            number: stamps_in(cell.text) for number, cell in enumerate(spec.cells) if STAMP in cell.text
+            number: stamps_in(cell.text)
+            for number, cell in enumerate(spec.cells)
+            if STAMP in cell.text or cell.search.task.named_functions()
         }
         searches = {number: spec.cells[number].search.loaded(same_code=True) for number in self.stamps}
-        self._python, self._fault = _PYTHON, ""
-        self._pickles: tuple[bytes, ...] = ()
-        # What cannot be copied, such as a module that holds an open file, the worker may be able to import.
-        for copy_modules in (True, False) if searches else ():
-            try:
-                if (data := pickled(searches, copy_modules=copy_modules)) not in self._pickles:
-                    self._pickles += (data,)
-            except Exception as error:
-                self._fault = self._fault or f"pickling it raised {error!r}"
+        self._shipment = Shipment(searches) if searches else None
 
     def load(self) -> dict[int, SearchSpec]:
         """In a worker, return those searches, or raise a `CodeError`."""
-        if not self.stamps:
-            return {}
-        if self._python != _PYTHON:
-            raise CodeError(f"it is for Python {self._python}, and a worker has {_PYTHON}")
-        if searches := _loaded.get(self._pickles):
-            return searches
-        _loaded.clear()  # Unpickling a copied class changes any earlier copy of it.
-        fault = self._fault
-        for data in self._pickles:
-            try:
-                searches = pickle.loads(data)
-                self._verify(searches)
-            except Exception as error:
-                reason = str(error) if isinstance(error, CodeError) else f"loading it {described(error)}"
-                fault = fault or reason
-            else:
-                return _loaded.setdefault(self._pickles, searches)
-        raise CodeError(fault)
+        return self._shipment.load(self._verify) if self._shipment else {}
 
     def _verify(self, searches: dict[int, SearchSpec]) -> None:
         parts = {

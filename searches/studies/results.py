@@ -9,6 +9,7 @@ from pathlib import Path
 from time import monotonic
 from typing import TypeAlias
 
+from ..progress import Show, reporting
 from .columns import sealed
 from .output import Output
 from .spec import StudySpec
@@ -53,15 +54,15 @@ def gather(
     source: RowSource,
     output: str | PathLike[str] | None = None,
     overwrite: bool = False,
-    progress: Callable[[Progress], None] | None = None,
+    progress: bool | Show | None = None,
     inputs: Iterable[Path] = (),
 ) -> StudyTable:
     """Return a study's table, asking `source` for the rows that `output` and its journal lack.
 
     Whatever stops it carries the rows so far, as its `result`. No file among the `inputs` is replaced.
     """
-    report = progress or (lambda progress: None)
     with ExitStack() as held:
+        report = held.enter_context(reporting(progress)) or (lambda progress: None)
         kept = (
             None if output is None else held.enter_context(closing(Output(Path(output), overwrite, inputs)))
         )

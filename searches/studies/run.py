@@ -1,15 +1,16 @@
 """Runs a study on this machine or on a Dask cluster."""
 
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 from os import PathLike
 from typing import Any
 
 from ...core.errors import InputError
 from ...core.workers import Workers
+from ..progress import Show
 from .backlog import Backlog
 from .cluster import run_on_cluster
 from .local import local_runners, run_on
-from .results import Progress, gather
+from .results import gather
 from .spec import StudyLike, StudySpec, files_named, study_from_arguments
 from .table import Row, StudyTable
 
@@ -20,8 +21,8 @@ def study(
     output: str | PathLike[str] | None = None,
     overwrite: bool = False,
     workers: int | None = None,
-    cluster: str | None = None,
-    progress: Callable[[Progress], None] | None = None,
+    cluster: Any = None,
+    progress: bool | Show | None = True,
     **fields: Any,
 ) -> StudyTable:
     """Run every search of a study, and return a row for each. Where they run never changes the table.
@@ -33,8 +34,9 @@ def study(
         output: The CSV file to write. Rows are kept beside it as they finish, and the same call resumes.
         overwrite: Start again, and in the end replace `output`. Otherwise another study's is refused.
         workers: How many cores to use; by default, all.
-        cluster: The address of a Dask scheduler, whose workers then do the work.
-        progress: Called at least once a second, on the caller's thread. An exception from it stops the study.
+        cluster: The address of a Dask scheduler, or a client of it, whose workers then do the work.
+        progress: Whether to show a bar in a terminal or a notebook. Or a function, which gets a `Progress` at
+            least once a second, on the caller's thread. An exception from it stops the study.
         fields: `search`, `grid`, `replicates` or `seed`, in place of those in `spec`.
 
     Raises:

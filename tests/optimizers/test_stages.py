@@ -174,7 +174,7 @@ def test_a_faulty_stage_is_refused_by_name(stage, fault):
         evowalk.search(stages=[stage], max_generations=0)
 
 
-def test_a_stage_keeps_the_bounds_and_a_function_stays_out_of_studies():
-    with pytest.raises(evowalk.InputError, match=r"stages\.0: this changes the genes"):
+def test_a_stage_keeps_the_bounds_and_its_function_is_not_sent():
+    with pytest.raises(evowalk.InputError, match=r"stages\.0\.lower: this cannot differ"):
         evowalk.search(staged("ga", {"until_fitness": 1, "lower": [0] * 4}))
     assert "stages.0.function" in staged("ga", {"until_fitness": 1}).python_only_fields()

@@ -131,7 +131,7 @@ def test_no_grid_value_from_others_opens_a_file(grid, tmp_path, monkeypatch):
         ({"search": {"seed": 1}}, "search.seed: .*study's seed"),
         ({"search": {"task": {"neurons": 0}}}, "search.task.neurons"),
         ({"search": {"max_generation": 1}}, "did you mean 'max_generations'"),
-        ({"search": {"task": evowalk.objective(sum, lower=[0], upper=[1])}}, "not Python objects"),
+        ({"search": {"algorithm": {"kind": "cea", "death": max}}}, "not Python objects"),
         ({"grid": {"algorithm": ["ga", "rtrl"]}}, "gradient.*cell algorithm = 'rtrl'"),
         ({"workers": 0}, "workers: give a whole number"),
         ({"workers": 1, "cluster": "tcp://127.0.0.1:1"}, "not both"),

@@ -1,0 +1,223 @@
+"""Calls the user's objective: on a batch or on one genome, here or on workers."""
+
+import inspect
+import math
+from collections import Counter, deque
+from collections.abc import Mapping
+from contextlib import suppress
+from queue import Empty, SimpleQueue
+from reprlib import repr as short_repr
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from ..core.arrays import FloatArray, IntArray, as_scores
+from ..core.calls import Callers, Calls, CrashError, Reply
+from ..core.errors import InputError, TaskError
+from ..core.functions import layers_of
+from ..core.pieces import Pieces, PiecewiseProblem, Scores, fill_in
+from ..core.problem import Problem
+from ..core.process import MAX_CRASHES, POLL_SECONDS
+from ..core.workers import PIECE_SECONDS, Workers
+
+_FIELD = "task.function"
+
+
+def problem_of(spec: Any, workers: Workers) -> Problem:
+    """Return the problem of an `ObjectiveSpec`."""
+    if spec.function is not None and isinstance(workers, Callers):
+        return _SpreadObjective(spec, workers)
+    return _Objective(spec, workers) if spec.vectorized else _SerialObjective(spec, workers)
+
+
+class _Function:
+    """The user's function, with its answers checked. It is all that a worker is sent."""
+
+    def __init__(self, spec: Any) -> None:
+        self._function, self.takes_one = spec.function, not spec.vectorized
+        self._seed_name = _seed_parameter(spec.function, "seed" if self.takes_one else "seeds", spec.noisy)
+        self._takes_batches = False
+
+    def __call__(self, genomes: FloatArray, seeds: IntArray | None) -> Reply:
+        """Reply with the scores of the first genomes, or of none, and the seconds that they took."""
+        started, answers = perf_counter(), []
+        scores = error = None
+        try:
+            if not self.takes_one:
+                scores = self.of_batch(genomes, seeds)
+            # Copies, so that a function which works in place or keeps its argument cannot change the search.
+            for row, genome in enumerate(genomes.copy() if self.takes_one else ()):
+                answer = self._call(genome, None if seeds is None else int(seeds[row]))
+                answers.append(answer if isinstance(answer, float) else _checked(answer))
+                if perf_counter() - started > PIECE_SECONDS:
+                    break
+        except BaseException as raised:
+            error = raised
+        return Reply((_stacked(answers) if answers else scores, perf_counter() - started), error)
+
+    def of_batch(self, genomes: FloatArray, seeds: IntArray | None) -> Scores:
+        count, genes = genomes.shape
+        if count == genes > 1 and not self._takes_batches:
+            # A function of one genome would answer a square batch in the right shape, with the wrong numbers.
+            scores: Scores = {}
+            for rows in np.split(np.arange(count), [-1]):
+                fill_in(scores, count, rows, self.of_batch(genomes[rows], _part(seeds, rows)))
+            return scores
+        answer = self._call(genomes.copy(), _part(seeds, slice(None)))
+        try:
+            scores = as_scores(answer, count, _FIELD)
+        except InputError as error:
+            remedy = "; it gets a batch, so for a function of one genome add vectorized=False"
+            raise TaskError(f"{error}{remedy if 'shape' in error.reason else ''}") from None
+        self._takes_batches = True
+        return scores
+
+    def _call(self, genes: FloatArray, seeds: Any) -> Any:
+        if self._function is None:
+            raise InputError(_FIELD, "this objective has none; give one, or use ask and tell")
+        return self._function(genes, **{self._seed_name: seeds}) if self._seed_name else self._function(genes)
+
+
+class _Objective(Problem):
+    """Gives the function each batch whole."""
+
+    evaluation_budget = 20_000
+
+    def __init__(self, spec: Any, workers: Workers) -> None:
+        self.lower, self.upper = spec.bounds()
+        self.noisy, self.minimizes = spec.noisy, spec.minimize
+        self.breakthrough_fitness = spec.breakthrough_fitness
+        self._function, self._workers = _Function(spec), workers
+        if spec.start:
+            self.centre = np.clip(spec.start, self.lower, self.upper)
+        elif spec.sigma:
+            self.centre = (self.lower + self.upper) / 2
+        width = self.upper - self.lower
+        if spec.sigma:
+            self.sigma = np.where(width > 0, spec.sigma, 1.0)
+        elif not self.is_bounded:
+            self.sigma = np.where(
+                np.isfinite(width) & (width > 0), width / 4, np.maximum(np.abs(spec.start), 1) / 2
+            )
+
+    def evaluate(self, genomes: FloatArray, seeds: IntArray | None = None) -> Scores:
+        self._workers.pause()
+        return self._function.of_batch(genomes, seeds)
+
+
+class _SerialObjective(PiecewiseProblem, _Objective):
+    """Gives the function one genome after another."""
+
+    def pieces(self, genomes: FloatArray, seeds: IntArray | None, rows: IntArray) -> Pieces:
+        while len(rows):
+            self._workers.pause()
+            (scores, _), error = self._function(genomes[rows], _part(seeds, rows))
+            if scores:
+                done, rows = rows[: len(scores["fitness"])], rows[len(scores["fitness"]) :]
+                yield done, scores
+            if error:
+                raise error
+
+
+class _SpreadObjective(PiecewiseProblem, _Objective):
+    """Gives each idle worker some rows: one if they are slow, and more if they are quick."""
+
+    def __init__(self, spec: Any, workers: Callers) -> None:
+        super().__init__(spec, workers)
+        self._calls: Calls = workers.calls(self._function)
+        self._seconds_each = math.inf
+
+    def pieces(self, genomes: FloatArray, seeds: IntArray | None, rows: IntArray) -> Pieces:
+        ended: SimpleQueue[Any] = SimpleQueue()
+        running: dict[Any, IntArray] = {}
+        waiting, crashes = deque(rows.tolist()), Counter[int]()
+        piece = failure = None
+        while True:
+            self._workers.pause()
+            width = self._calls.width()
+            while waiting and len(running) < width and not failure:
+                size = min(len(waiting), self._piece_size(len(rows), width))
+                part = np.array([waiting.popleft() for _ in range(size)])
+                running[future := self._calls.submit(genomes[part], _part(seeds, part))] = part
+                future.add_done_callback(ended.put)
+            # Only now, so that no worker waits while the last piece is stored.
+            yield piece
+            if failure and ended.empty():
+                raise failure
+            if not (waiting or running):
+                return
+            piece = None
+            with suppress(Empty):
+                part = running.pop(future := ended.get(timeout=POLL_SECONDS))
+                try:
+                    (scores, seconds), error = self._calls.reply(future)
+                except CrashError as crash:
+                    crashes.update(part.tolist())
+                    scores, error = None, _fatal(crash, genomes[part[0]], crashes[part[0]])
+                count = len(scores["fitness"]) if scores else 0
+                waiting.extendleft(reversed(part[count:].tolist()))
+                self._seconds_each = seconds / count if count else math.inf
+                piece, failure = (part[:count], scores) if scores else None, failure or error
+
+    def close(self) -> None:
+        self._calls.close()
+
+    def _piece_size(self, count: int, width: int) -> int:
+        share = -(-count // width)
+        if not self._function.takes_one:
+            return share
+        return max(1, int(min(share, PIECE_SECONDS / 2 / (self._seconds_each + 1e-9))))
+
+
+def _fatal(crash: CrashError, genome: FloatArray, times: int) -> TaskError | None:
+    if times < MAX_CRASHES:
+        return None
+    where = short_repr(genome.tolist())
+    return TaskError(f"{_FIELD}: {times} times it {crash}, at {where}; mend it, or give it more memory")
+
+
+def _part(seeds: IntArray | None, rows: Any) -> IntArray | None:
+    return None if seeds is None else seeds[rows].copy()
+
+
+def _checked(answer: Any) -> dict[str, float]:
+    """Return the scores in the answer for one genome. As in SciPy, a number may come in an array."""
+    named = answer if isinstance(answer, Mapping) else {"fitness": answer}
+    try:
+        scores = as_scores({name: _as_batch(value) for name, value in named.items()}, 1, _FIELD)
+    except (InputError, ValueError) as error:
+        reason = error.reason if named is answer and isinstance(error, InputError) else ""
+        raise TaskError(f"{_FIELD}: {reason or f'return one number, not {short_repr(answer)}'}") from None
+    return {name: values[0] for name, values in scores.items()}
+
+
+def _as_batch(value: Any) -> Any:
+    return np.ravel(value) if hasattr(value, "__array__") or isinstance(value, list | tuple) else [value]
+
+
+def _stacked(answers: list[Any]) -> Scores:
+    if all(isinstance(answer, float) for answer in answers):
+        return {"fitness": np.array(answers)}
+    rows = [answer if isinstance(answer, dict) else {"fitness": answer} for answer in answers]
+    return {name: np.array([row.get(name, np.nan) for row in rows]) for name in set().union(*rows)}
+
+
+def _seed_parameter(function: Any, name: str, noisy: bool) -> str | None:
+    """Return the parameter that takes the noise's seeds: the one so named, or the only other required one."""
+    *wrappers, inner = layers_of(function)
+    try:
+        parameters = list(inspect.signature(inner).parameters.values())
+    except (TypeError, ValueError):
+        return None
+    taken = 1 + sum(len(wrapper.args) for wrapper in wrappers)
+    given = {keyword for wrapper in wrappers for keyword in getattr(wrapper, "keywords", ())}
+    free = [each for each in parameters[taken:] if each.kind is each.POSITIONAL_OR_KEYWORD]
+    free += [each for each in parameters if each.kind is each.KEYWORD_ONLY]
+    is_required = {each.name: each.default is each.empty for each in free if each.name not in given}
+    if not noisy:
+        if is_required.get(name):
+            raise InputError("task.noisy", f"only a noisy function is given its `{name}`; set noisy=True")
+        return None
+    required = [each for each in is_required if is_required[each]]
+    return name if name in is_required else required[0] if len(required) == 1 else None

@@ -1,0 +1,198 @@
+"""`evowalk.minimize`: a search on a function of one vector, in SciPy's terms."""
+
+import inspect
+import math
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from numbers import Real
+from os import PathLike
+from reprlib import repr as short_repr
+from typing import Any
+
+import numpy as np
+from scipy.optimize import OptimizeResult
+
+from ..core.errors import InputError
+from ..core.functions import WithArguments
+from ..core.generation import Generation, StopReason
+from ..envs.objective import objective
+from .progress import Show, reporting
+from .result import Result
+from .run import stream
+
+_SCIPY_NAMES = {"tol": "tolerance", "maxiter": "max_generations", "maxfev": "max_evaluations"}
+_ARGUMENTS = {"function": "fun", "start": "x0", "lower": "bounds", "upper": "bounds"}
+_MESSAGES = {
+    StopReason.TARGET_FITNESS: "The target was reached.",
+    StopReason.CONVERGED: "The value has settled.",
+    StopReason.INTERRUPTED: "The search was interrupted.",
+}
+
+
+class Minimum(OptimizeResult):
+    """SciPy's `x`, `fun`, `nfev`, `nit`, `success`, `status` and `message`, and the `seed`.
+
+    Attributes:
+        search: The whole `Result`, with its history.
+    """
+
+    @classmethod
+    def of(cls, result: Result) -> "Minimum":
+        """Put a search's result in SciPy's terms."""
+        reason, genome, target = result.stop_reason, result.best_genome, result.spec.target_fitness
+        message = _MESSAGES.get(reason, f"The search stopped at its {reason}.")
+        if genome is None:
+            status, message = 3, "The function gave no finite value."
+            genome = np.full(result.spec.task.genes, np.nan)  # type: ignore[attr-defined]
+        elif reason is StopReason.INTERRUPTED:
+            status = 2
+        else:
+            status = int(target is not None and result.best_fitness > target)
+            message += " It fell short of the target." * status
+        counts = {"nfev": result.evaluations, "nit": result.generations + 1, "seed": result.seed}
+        ending = {"success": not status, "status": status, "message": message}
+        return cls(x=np.array(genome), fun=result.best_fitness, **counts, **ending, search=result)
+
+    def __repr__(self) -> str:
+        return repr(OptimizeResult({name: value for name, value in self.items() if name != "search"}))
+
+
+def minimize(
+    fun: Callable[..., Any],
+    x0: Any = None,
+    sigma: Any = None,
+    bounds: Any = None,
+    *,
+    args: Any = (),
+    seed: int | None = None,
+    max_evaluations: int | None = None,
+    workers: int | None = None,
+    cluster: Any = None,
+    checkpoint: str | PathLike[str] | None = None,
+    progress: bool | Show = True,
+    callback: Callable[..., Any] | None = None,
+    noisy: bool = False,
+    vectorized: bool = False,
+    **settings: Any,
+) -> Minimum:
+    """Find the vector at which `fun` is least. It also serves as the `method` of `scipy.optimize.minimize`.
+
+    Args:
+        fun: Maps one vector, and `args`, to a number. NaN, an infinity or `None` ranks last.
+        x0: Where to start. It may be omitted if every bound is finite.
+        sigma: The standard deviation of the first steps: one number, or one for each gene.
+        bounds: A `(low, high)` pair for each gene, one pair for all, or SciPy's `Bounds`. `None` or an
+            infinity leaves a side open, and equal bounds fix a gene.
+        seed: Fixes the result, wherever `fun` runs. If omitted, one is drawn and reported.
+        max_evaluations: The most calls of `fun`; with no other limit, 20,000.
+        workers: How many processes call `fun`; -1 for one a core. By default this process does.
+        cluster: A Dask scheduler's address, or a client of it, whose workers call `fun`.
+        checkpoint: A folder that keeps each finished evaluation. The same call resumes from it.
+        progress: Whether to show a bar in a terminal or a notebook, or a function of each `Generation`.
+        callback: Gets the best `x` after each generation, or an `OptimizeResult` if its parameter is called
+            `intermediate_result`. It may raise `StopIteration` to end the search.
+        noisy: Whether `fun` varies from call to call. It is then given a `seed`, if it has that parameter.
+        vectorized: Whether `fun` maps `(n, genes)` vectors to `n` numbers.
+        settings: Those of `search`, such as `algorithm`, `threads`, `target_fitness`, `tolerance` and
+            `max_seconds`, or SciPy's `tol`, `maxiter`, `maxfev` and `disp`.
+
+    Raises:
+        InputError: Names the argument at fault. Whatever stops a search that is under way, such as Ctrl-C or
+            an error in `fun`, has the best so far as its attribute `result`.
+    """
+    progress = bool(settings.pop("disp")) if "disp" in settings else progress
+    settings = _in_our_terms(settings | {"seed": seed, "max_evaluations": max_evaluations})
+    for name, given in {"fun": fun, "callback": callback or print}.items():
+        if not callable(given):
+            raise InputError(name, f"give a function, not {short_repr(given)}")
+    fields = {"start": x0, "sigma": sigma, "noisy": noisy, "vectorized": vectorized, **_sides(bounds)}
+    try:
+        task = objective(_with_args(fun, args), minimize=True, **fields)
+    except InputError as error:
+        name, dot, gene = error.field.partition(".")
+        if x0 is None and bounds is None:
+            raise InputError("x0", "give the vector to start at, or bounds") from None
+        raise InputError(_ARGUMENTS.get(name, name) + dot + gene, error.reason) from None
+
+    with stream(task, workers=workers, cluster=cluster, checkpoint=checkpoint, **settings) as search:
+        try:
+            with reporting(progress, search.share_done) as show, suppress(_Stopped):
+                search.result(progress=_telling(callback, show) if callback else show or False)
+        except BaseException as error:
+            _offer(search.so_far(), error)
+            raise
+    return Minimum.of(search.result(progress=False))
+
+
+class _Stopped(Exception):
+    """The callback has asked to stop."""
+
+
+def _telling(callback: Callable[..., Any], show: Show | None) -> Show:
+    """Return a function of each generation that calls back as SciPy does."""
+    takes_result, best = False, None
+    with suppress(TypeError, ValueError):
+        takes_result = set(inspect.signature(callback).parameters) == {"intermediate_result"}
+
+    def tell(generation: Generation) -> None:
+        nonlocal best
+        best = best if generation.best_genome is None else generation.best_genome
+        if show:
+            show(generation)
+        if best is None:
+            return
+        x, counts = np.array(best), {"nfev": generation.evaluations, "nit": generation.index + 1}
+        try:
+            if takes_result:
+                callback(intermediate_result=OptimizeResult(x=x, fun=generation.best_fitness, **counts))
+            else:
+                callback(x)
+        except StopIteration:
+            raise _Stopped from None
+
+    return tell
+
+
+def _offer(result: Result | None, error: BaseException) -> None:
+    """Give an error the best so far in SciPy's terms, and show it under the traceback."""
+    if result is not None:
+        found = Minimum.of(result)
+        if isinstance(getattr(error, "result", None), Result | Minimum):
+            vars(error)["result"] = found
+        if math.isfinite(found.fun):
+            error.add_note(f"After {found.nfev:,} evaluations: fun = {found.fun!r}, x = {found.x.tolist()}")
+
+
+def _in_our_terms(settings: dict[str, Any]) -> dict[str, Any]:
+    """Take out or rename what `scipy.optimize.minimize` passes to a method."""
+    for name in ("jac", "hess", "hessp"):
+        if settings.pop(name, None) not in (None, False):
+            warnings.warn(f"evowalk.minimize does not use {name}.", RuntimeWarning, stacklevel=3)
+    if settings.pop("constraints", None):
+        raise InputError("constraints", "give bounds only; elsewhere return inf from fun, or add a penalty")
+    for theirs, ours in _SCIPY_NAMES.items():
+        if (value := settings.pop(theirs, None)) is not None:
+            if settings.get(ours) is not None:
+                raise InputError(theirs, f"this is another name for {ours}; give one of them")
+            # SciPy counts iterations from 1.
+            settings[ours] = max(value - 1, 0) if theirs == "maxiter" and isinstance(value, Real) else value
+    return settings
+
+
+def _sides(bounds: Any) -> dict[str, Any]:
+    """Return the `lower` and `upper` of an objective."""
+    if bounds is None:
+        return {}
+    if hasattr(bounds, "lb"):
+        return {"lower": bounds.lb, "upper": bounds.ub}
+    pairs = np.array(list(bounds) if isinstance(bounds, Iterator) else bounds, dtype=object, ndmin=2)
+    if pairs.ndim != 2 or pairs.shape[1] != 2 or any(np.ndim(side) for side in pairs.flat):
+        remedy = "give a (low, high) pair for each gene, or scipy.optimize.Bounds(lower, upper)"
+        raise InputError("bounds", f"{remedy}, not {short_repr(bounds)}")
+    return {"lower": pairs[:, 0], "upper": pairs[:, 1]}
+
+
+def _with_args(fun: Callable[..., Any], args: Any) -> Callable[..., Any]:
+    args = args if isinstance(args, tuple) else (args,)
+    return WithArguments(fun, args) if args else fun
