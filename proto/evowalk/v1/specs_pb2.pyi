@@ -67,6 +67,7 @@ class SearchSpec(google.protobuf.message.Message):
     MAX_GENERATIONS_FIELD_NUMBER: builtins.int
     MAX_EVALUATIONS_FIELD_NUMBER: builtins.int
     TARGET_FITNESS_FIELD_NUMBER: builtins.int
+    TOLERANCE_FIELD_NUMBER: builtins.int
     MAX_SECONDS_FIELD_NUMBER: builtins.int
     MAX_GENERATIONS_AFTER_BREAKTHROUGH_FIELD_NUMBER: builtins.int
     INITIAL_GENOMES_FIELD_NUMBER: builtins.int
@@ -81,6 +82,8 @@ class SearchSpec(google.protobuf.message.Message):
     """Most fitness calls; the last generation is cut to fit. At least 1."""
     target_fitness: builtins.float
     """Stop once the best fitness reaches this."""
+    tolerance: builtins.float
+    """Stop once the fitness has settled to within this, in its own units. At least 0."""
     max_seconds: builtins.float
     """Stop with the generation that ends after this long. Not reproducible. Above 0."""
     max_generations_after_breakthrough: builtins.int
@@ -116,6 +119,7 @@ class SearchSpec(google.protobuf.message.Message):
         max_generations: builtins.int | None = ...,
         max_evaluations: builtins.int | None = ...,
         target_fitness: builtins.float | None = ...,
+        tolerance: builtins.float | None = ...,
         max_seconds: builtins.float | None = ...,
         max_generations_after_breakthrough: builtins.int | None = ...,
         initial_genomes: collections.abc.Iterable[evowalk.v1.genome_pb2.Genome] | None = ...,
@@ -123,8 +127,8 @@ class SearchSpec(google.protobuf.message.Message):
         record_population: builtins.bool | None = ...,
         record_lineage: builtins.bool | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_max_evaluations", b"_max_evaluations", "_max_generations", b"_max_generations", "_max_generations_after_breakthrough", b"_max_generations_after_breakthrough", "_max_seconds", b"_max_seconds", "_record_lineage", b"_record_lineage", "_record_population", b"_record_population", "_seed", b"_seed", "_target_fitness", b"_target_fitness", "algorithm", b"algorithm", "max_evaluations", b"max_evaluations", "max_generations", b"max_generations", "max_generations_after_breakthrough", b"max_generations_after_breakthrough", "max_seconds", b"max_seconds", "record_lineage", b"record_lineage", "record_population", b"record_population", "seed", b"seed", "target_fitness", b"target_fitness", "task", b"task"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_max_evaluations", b"_max_evaluations", "_max_generations", b"_max_generations", "_max_generations_after_breakthrough", b"_max_generations_after_breakthrough", "_max_seconds", b"_max_seconds", "_record_lineage", b"_record_lineage", "_record_population", b"_record_population", "_seed", b"_seed", "_target_fitness", b"_target_fitness", "algorithm", b"algorithm", "initial_genomes", b"initial_genomes", "max_evaluations", b"max_evaluations", "max_generations", b"max_generations", "max_generations_after_breakthrough", b"max_generations_after_breakthrough", "max_seconds", b"max_seconds", "record_lineage", b"record_lineage", "record_population", b"record_population", "seed", b"seed", "stages", b"stages", "target_fitness", b"target_fitness", "task", b"task"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_max_evaluations", b"_max_evaluations", "_max_generations", b"_max_generations", "_max_generations_after_breakthrough", b"_max_generations_after_breakthrough", "_max_seconds", b"_max_seconds", "_record_lineage", b"_record_lineage", "_record_population", b"_record_population", "_seed", b"_seed", "_target_fitness", b"_target_fitness", "_tolerance", b"_tolerance", "algorithm", b"algorithm", "max_evaluations", b"max_evaluations", "max_generations", b"max_generations", "max_generations_after_breakthrough", b"max_generations_after_breakthrough", "max_seconds", b"max_seconds", "record_lineage", b"record_lineage", "record_population", b"record_population", "seed", b"seed", "target_fitness", b"target_fitness", "task", b"task", "tolerance", b"tolerance"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_max_evaluations", b"_max_evaluations", "_max_generations", b"_max_generations", "_max_generations_after_breakthrough", b"_max_generations_after_breakthrough", "_max_seconds", b"_max_seconds", "_record_lineage", b"_record_lineage", "_record_population", b"_record_population", "_seed", b"_seed", "_target_fitness", b"_target_fitness", "_tolerance", b"_tolerance", "algorithm", b"algorithm", "initial_genomes", b"initial_genomes", "max_evaluations", b"max_evaluations", "max_generations", b"max_generations", "max_generations_after_breakthrough", b"max_generations_after_breakthrough", "max_seconds", b"max_seconds", "record_lineage", b"record_lineage", "record_population", b"record_population", "seed", b"seed", "stages", b"stages", "target_fitness", b"target_fitness", "task", b"task", "tolerance", b"tolerance"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_max_evaluations", b"_max_evaluations"]) -> typing.Literal["max_evaluations"] | None: ...
     @typing.overload
@@ -141,6 +145,8 @@ class SearchSpec(google.protobuf.message.Message):
     def WhichOneof(self, oneof_group: typing.Literal["_seed", b"_seed"]) -> typing.Literal["seed"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_target_fitness", b"_target_fitness"]) -> typing.Literal["target_fitness"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_tolerance", b"_tolerance"]) -> typing.Literal["tolerance"] | None: ...
 
 global___SearchSpec = SearchSpec
 
@@ -169,7 +175,7 @@ class Task(google.protobuf.message.Message):
 
     @property
     def objective(self) -> global___ObjectiveSpec:
-        """Any fitness to maximise within bounds: a Python function, or a program that uses ask and tell."""
+        """Anything to maximise or minimise: a Python function, or a program that uses ask and tell."""
 
     @property
     def custom(self) -> global___Custom:
@@ -856,7 +862,7 @@ global___GymSpec = GymSpec
 
 @typing.final
 class ObjectiveSpec(google.protobuf.message.Message):
-    """Any fitness to maximise within bounds: a Python function, or a program that uses ask and tell."""
+    """Anything to maximise or minimise: a Python function, or a program that uses ask and tell."""
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
@@ -891,25 +897,41 @@ class ObjectiveSpec(google.protobuf.message.Message):
     COMBINE_FIELD_NUMBER: builtins.int
     LOWER_FIELD_NUMBER: builtins.int
     UPPER_FIELD_NUMBER: builtins.int
+    START_FIELD_NUMBER: builtins.int
+    SIGMA_FIELD_NUMBER: builtins.int
+    MINIMIZE_FIELD_NUMBER: builtins.int
     NOISY_FIELD_NUMBER: builtins.int
     BREAKTHROUGH_FITNESS_FIELD_NUMBER: builtins.int
+    VECTORIZED_FIELD_NUMBER: builtins.int
     combine: global___ObjectiveSpec.Combine.ValueType
     """How the trials' scores make one fitness: 'mean', 'min' or 'product'. Default: 'mean'."""
+    minimize: builtins.bool
+    """Lower is better. Every fitness, target_fitness included, keeps its own sign. Default: false."""
     noisy: builtins.bool
     """Whether one genome's fitness varies from call to call. Default: false."""
     breakthrough_fitness: builtins.float
-    """The least fitness above a plateau, if the objective has one."""
+    """The first fitness beyond a plateau, if the objective has one."""
+    vectorized: builtins.bool
+    """Whether a Python function takes a batch, and not one genome. Default: true."""
     @property
     def trials(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[google.protobuf.struct_pb2.Struct]:
         """Score each genome once for each of these tables, which change fields of the task."""
 
     @property
     def lower(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
-        """Each gene's least value. Required."""
+        """Each gene's least value, or one for all. It may be -inf."""
 
     @property
     def upper(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
-        """Each gene's greatest value. Required."""
+        """Each gene's greatest value, or one for all. It may be inf. Equal bounds fix a gene."""
+
+    @property
+    def start(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
+        """The genome to start at. Needed unless all bounds are finite."""
+
+    @property
+    def sigma(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
+        """The standard deviation of the first steps, for each gene or one for all."""
 
     def __init__(
         self,
@@ -918,15 +940,23 @@ class ObjectiveSpec(google.protobuf.message.Message):
         combine: global___ObjectiveSpec.Combine.ValueType = ...,
         lower: collections.abc.Iterable[builtins.float] | None = ...,
         upper: collections.abc.Iterable[builtins.float] | None = ...,
+        start: collections.abc.Iterable[builtins.float] | None = ...,
+        sigma: collections.abc.Iterable[builtins.float] | None = ...,
+        minimize: builtins.bool | None = ...,
         noisy: builtins.bool | None = ...,
         breakthrough_fitness: builtins.float | None = ...,
+        vectorized: builtins.bool | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_breakthrough_fitness", b"_breakthrough_fitness", "_noisy", b"_noisy", "breakthrough_fitness", b"breakthrough_fitness", "noisy", b"noisy"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_breakthrough_fitness", b"_breakthrough_fitness", "_noisy", b"_noisy", "breakthrough_fitness", b"breakthrough_fitness", "combine", b"combine", "lower", b"lower", "noisy", b"noisy", "trials", b"trials", "upper", b"upper"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_breakthrough_fitness", b"_breakthrough_fitness", "_minimize", b"_minimize", "_noisy", b"_noisy", "_vectorized", b"_vectorized", "breakthrough_fitness", b"breakthrough_fitness", "minimize", b"minimize", "noisy", b"noisy", "vectorized", b"vectorized"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_breakthrough_fitness", b"_breakthrough_fitness", "_minimize", b"_minimize", "_noisy", b"_noisy", "_vectorized", b"_vectorized", "breakthrough_fitness", b"breakthrough_fitness", "combine", b"combine", "lower", b"lower", "minimize", b"minimize", "noisy", b"noisy", "sigma", b"sigma", "start", b"start", "trials", b"trials", "upper", b"upper", "vectorized", b"vectorized"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_breakthrough_fitness", b"_breakthrough_fitness"]) -> typing.Literal["breakthrough_fitness"] | None: ...
     @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_minimize", b"_minimize"]) -> typing.Literal["minimize"] | None: ...
+    @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_noisy", b"_noisy"]) -> typing.Literal["noisy"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_vectorized", b"_vectorized"]) -> typing.Literal["vectorized"] | None: ...
 
 global___ObjectiveSpec = ObjectiveSpec
 
@@ -1961,6 +1991,7 @@ class RunGeneticRequest(google.protobuf.message.Message):
     MAX_GENERATIONS_FIELD_NUMBER: builtins.int
     MAX_EVALUATIONS_FIELD_NUMBER: builtins.int
     TARGET_FITNESS_FIELD_NUMBER: builtins.int
+    TOLERANCE_FIELD_NUMBER: builtins.int
     MAX_SECONDS_FIELD_NUMBER: builtins.int
     MAX_GENERATIONS_AFTER_BREAKTHROUGH_FIELD_NUMBER: builtins.int
     INITIAL_GENOMES_FIELD_NUMBER: builtins.int
@@ -1975,6 +2006,8 @@ class RunGeneticRequest(google.protobuf.message.Message):
     """Most fitness calls; the last generation is cut to fit. At least 1."""
     target_fitness: builtins.float
     """Stop once the best fitness reaches this."""
+    tolerance: builtins.float
+    """Stop once the fitness has settled to within this, in its own units. At least 0."""
     max_seconds: builtins.float
     """Stop with the generation that ends after this long. Not reproducible. Above 0."""
     max_generations_after_breakthrough: builtins.int
@@ -2010,6 +2043,7 @@ class RunGeneticRequest(google.protobuf.message.Message):
         max_generations: builtins.int | None = ...,
         max_evaluations: builtins.int | None = ...,
         target_fitness: builtins.float | None = ...,
+        tolerance: builtins.float | None = ...,
         max_seconds: builtins.float | None = ...,
         max_generations_after_breakthrough: builtins.int | None = ...,
         initial_genomes: collections.abc.Iterable[evowalk.v1.genome_pb2.Genome] | None = ...,
@@ -2017,8 +2051,8 @@ class RunGeneticRequest(google.protobuf.message.Message):
         record_population: builtins.bool | None = ...,
         record_lineage: builtins.bool | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_max_evaluations", b"_max_evaluations", "_max_generations", b"_max_generations", "_max_generations_after_breakthrough", b"_max_generations_after_breakthrough", "_max_seconds", b"_max_seconds", "_record_lineage", b"_record_lineage", "_record_population", b"_record_population", "_seed", b"_seed", "_target_fitness", b"_target_fitness", "algorithm", b"algorithm", "max_evaluations", b"max_evaluations", "max_generations", b"max_generations", "max_generations_after_breakthrough", b"max_generations_after_breakthrough", "max_seconds", b"max_seconds", "record_lineage", b"record_lineage", "record_population", b"record_population", "seed", b"seed", "target_fitness", b"target_fitness", "task", b"task"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_max_evaluations", b"_max_evaluations", "_max_generations", b"_max_generations", "_max_generations_after_breakthrough", b"_max_generations_after_breakthrough", "_max_seconds", b"_max_seconds", "_record_lineage", b"_record_lineage", "_record_population", b"_record_population", "_seed", b"_seed", "_target_fitness", b"_target_fitness", "algorithm", b"algorithm", "initial_genomes", b"initial_genomes", "max_evaluations", b"max_evaluations", "max_generations", b"max_generations", "max_generations_after_breakthrough", b"max_generations_after_breakthrough", "max_seconds", b"max_seconds", "record_lineage", b"record_lineage", "record_population", b"record_population", "seed", b"seed", "stages", b"stages", "target_fitness", b"target_fitness", "task", b"task"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_max_evaluations", b"_max_evaluations", "_max_generations", b"_max_generations", "_max_generations_after_breakthrough", b"_max_generations_after_breakthrough", "_max_seconds", b"_max_seconds", "_record_lineage", b"_record_lineage", "_record_population", b"_record_population", "_seed", b"_seed", "_target_fitness", b"_target_fitness", "_tolerance", b"_tolerance", "algorithm", b"algorithm", "max_evaluations", b"max_evaluations", "max_generations", b"max_generations", "max_generations_after_breakthrough", b"max_generations_after_breakthrough", "max_seconds", b"max_seconds", "record_lineage", b"record_lineage", "record_population", b"record_population", "seed", b"seed", "target_fitness", b"target_fitness", "task", b"task", "tolerance", b"tolerance"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_max_evaluations", b"_max_evaluations", "_max_generations", b"_max_generations", "_max_generations_after_breakthrough", b"_max_generations_after_breakthrough", "_max_seconds", b"_max_seconds", "_record_lineage", b"_record_lineage", "_record_population", b"_record_population", "_seed", b"_seed", "_target_fitness", b"_target_fitness", "_tolerance", b"_tolerance", "algorithm", b"algorithm", "initial_genomes", b"initial_genomes", "max_evaluations", b"max_evaluations", "max_generations", b"max_generations", "max_generations_after_breakthrough", b"max_generations_after_breakthrough", "max_seconds", b"max_seconds", "record_lineage", b"record_lineage", "record_population", b"record_population", "seed", b"seed", "stages", b"stages", "target_fitness", b"target_fitness", "task", b"task", "tolerance", b"tolerance"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_max_evaluations", b"_max_evaluations"]) -> typing.Literal["max_evaluations"] | None: ...
     @typing.overload
@@ -2035,6 +2069,8 @@ class RunGeneticRequest(google.protobuf.message.Message):
     def WhichOneof(self, oneof_group: typing.Literal["_seed", b"_seed"]) -> typing.Literal["seed"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_target_fitness", b"_target_fitness"]) -> typing.Literal["target_fitness"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_tolerance", b"_tolerance"]) -> typing.Literal["tolerance"] | None: ...
 
 global___RunGeneticRequest = RunGeneticRequest
 
@@ -2050,6 +2086,7 @@ class RunDiffusiveRequest(google.protobuf.message.Message):
     MAX_GENERATIONS_FIELD_NUMBER: builtins.int
     MAX_EVALUATIONS_FIELD_NUMBER: builtins.int
     TARGET_FITNESS_FIELD_NUMBER: builtins.int
+    TOLERANCE_FIELD_NUMBER: builtins.int
     MAX_SECONDS_FIELD_NUMBER: builtins.int
     MAX_GENERATIONS_AFTER_BREAKTHROUGH_FIELD_NUMBER: builtins.int
     INITIAL_GENOMES_FIELD_NUMBER: builtins.int
@@ -2064,6 +2101,8 @@ class RunDiffusiveRequest(google.protobuf.message.Message):
     """Most fitness calls; the last generation is cut to fit. At least 1."""
     target_fitness: builtins.float
     """Stop once the best fitness reaches this."""
+    tolerance: builtins.float
+    """Stop once the fitness has settled to within this, in its own units. At least 0."""
     max_seconds: builtins.float
     """Stop with the generation that ends after this long. Not reproducible. Above 0."""
     max_generations_after_breakthrough: builtins.int
@@ -2099,6 +2138,7 @@ class RunDiffusiveRequest(google.protobuf.message.Message):
         max_generations: builtins.int | None = ...,
         max_evaluations: builtins.int | None = ...,
         target_fitness: builtins.float | None = ...,
+        tolerance: builtins.float | None = ...,
         max_seconds: builtins.float | None = ...,
         max_generations_after_breakthrough: builtins.int | None = ...,
         initial_genomes: collections.abc.Iterable[evowalk.v1.genome_pb2.Genome] | None = ...,
@@ -2106,8 +2146,8 @@ class RunDiffusiveRequest(google.protobuf.message.Message):
         record_population: builtins.bool | None = ...,
         record_lineage: builtins.bool | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_max_evaluations", b"_max_evaluations", "_max_generations", b"_max_generations", "_max_generations_after_breakthrough", b"_max_generations_after_breakthrough", "_max_seconds", b"_max_seconds", "_record_lineage", b"_record_lineage", "_record_population", b"_record_population", "_seed", b"_seed", "_target_fitness", b"_target_fitness", "algorithm", b"algorithm", "max_evaluations", b"max_evaluations", "max_generations", b"max_generations", "max_generations_after_breakthrough", b"max_generations_after_breakthrough", "max_seconds", b"max_seconds", "record_lineage", b"record_lineage", "record_population", b"record_population", "seed", b"seed", "target_fitness", b"target_fitness", "task", b"task"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_max_evaluations", b"_max_evaluations", "_max_generations", b"_max_generations", "_max_generations_after_breakthrough", b"_max_generations_after_breakthrough", "_max_seconds", b"_max_seconds", "_record_lineage", b"_record_lineage", "_record_population", b"_record_population", "_seed", b"_seed", "_target_fitness", b"_target_fitness", "algorithm", b"algorithm", "initial_genomes", b"initial_genomes", "max_evaluations", b"max_evaluations", "max_generations", b"max_generations", "max_generations_after_breakthrough", b"max_generations_after_breakthrough", "max_seconds", b"max_seconds", "record_lineage", b"record_lineage", "record_population", b"record_population", "seed", b"seed", "stages", b"stages", "target_fitness", b"target_fitness", "task", b"task"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_max_evaluations", b"_max_evaluations", "_max_generations", b"_max_generations", "_max_generations_after_breakthrough", b"_max_generations_after_breakthrough", "_max_seconds", b"_max_seconds", "_record_lineage", b"_record_lineage", "_record_population", b"_record_population", "_seed", b"_seed", "_target_fitness", b"_target_fitness", "_tolerance", b"_tolerance", "algorithm", b"algorithm", "max_evaluations", b"max_evaluations", "max_generations", b"max_generations", "max_generations_after_breakthrough", b"max_generations_after_breakthrough", "max_seconds", b"max_seconds", "record_lineage", b"record_lineage", "record_population", b"record_population", "seed", b"seed", "target_fitness", b"target_fitness", "task", b"task", "tolerance", b"tolerance"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_max_evaluations", b"_max_evaluations", "_max_generations", b"_max_generations", "_max_generations_after_breakthrough", b"_max_generations_after_breakthrough", "_max_seconds", b"_max_seconds", "_record_lineage", b"_record_lineage", "_record_population", b"_record_population", "_seed", b"_seed", "_target_fitness", b"_target_fitness", "_tolerance", b"_tolerance", "algorithm", b"algorithm", "initial_genomes", b"initial_genomes", "max_evaluations", b"max_evaluations", "max_generations", b"max_generations", "max_generations_after_breakthrough", b"max_generations_after_breakthrough", "max_seconds", b"max_seconds", "record_lineage", b"record_lineage", "record_population", b"record_population", "seed", b"seed", "stages", b"stages", "target_fitness", b"target_fitness", "task", b"task", "tolerance", b"tolerance"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_max_evaluations", b"_max_evaluations"]) -> typing.Literal["max_evaluations"] | None: ...
     @typing.overload
@@ -2124,6 +2164,8 @@ class RunDiffusiveRequest(google.protobuf.message.Message):
     def WhichOneof(self, oneof_group: typing.Literal["_seed", b"_seed"]) -> typing.Literal["seed"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_target_fitness", b"_target_fitness"]) -> typing.Literal["target_fitness"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_tolerance", b"_tolerance"]) -> typing.Literal["tolerance"] | None: ...
 
 global___RunDiffusiveRequest = RunDiffusiveRequest
 
@@ -2139,6 +2181,7 @@ class RunRandomSamplingRequest(google.protobuf.message.Message):
     MAX_GENERATIONS_FIELD_NUMBER: builtins.int
     MAX_EVALUATIONS_FIELD_NUMBER: builtins.int
     TARGET_FITNESS_FIELD_NUMBER: builtins.int
+    TOLERANCE_FIELD_NUMBER: builtins.int
     MAX_SECONDS_FIELD_NUMBER: builtins.int
     MAX_GENERATIONS_AFTER_BREAKTHROUGH_FIELD_NUMBER: builtins.int
     INITIAL_GENOMES_FIELD_NUMBER: builtins.int
@@ -2153,6 +2196,8 @@ class RunRandomSamplingRequest(google.protobuf.message.Message):
     """Most fitness calls; the last generation is cut to fit. At least 1."""
     target_fitness: builtins.float
     """Stop once the best fitness reaches this."""
+    tolerance: builtins.float
+    """Stop once the fitness has settled to within this, in its own units. At least 0."""
     max_seconds: builtins.float
     """Stop with the generation that ends after this long. Not reproducible. Above 0."""
     max_generations_after_breakthrough: builtins.int
@@ -2188,6 +2233,7 @@ class RunRandomSamplingRequest(google.protobuf.message.Message):
         max_generations: builtins.int | None = ...,
         max_evaluations: builtins.int | None = ...,
         target_fitness: builtins.float | None = ...,
+        tolerance: builtins.float | None = ...,
         max_seconds: builtins.float | None = ...,
         max_generations_after_breakthrough: builtins.int | None = ...,
         initial_genomes: collections.abc.Iterable[evowalk.v1.genome_pb2.Genome] | None = ...,
@@ -2195,8 +2241,8 @@ class RunRandomSamplingRequest(google.protobuf.message.Message):
         record_population: builtins.bool | None = ...,
         record_lineage: builtins.bool | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_max_evaluations", b"_max_evaluations", "_max_generations", b"_max_generations", "_max_generations_after_breakthrough", b"_max_generations_after_breakthrough", "_max_seconds", b"_max_seconds", "_record_lineage", b"_record_lineage", "_record_population", b"_record_population", "_seed", b"_seed", "_target_fitness", b"_target_fitness", "algorithm", b"algorithm", "max_evaluations", b"max_evaluations", "max_generations", b"max_generations", "max_generations_after_breakthrough", b"max_generations_after_breakthrough", "max_seconds", b"max_seconds", "record_lineage", b"record_lineage", "record_population", b"record_population", "seed", b"seed", "target_fitness", b"target_fitness", "task", b"task"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_max_evaluations", b"_max_evaluations", "_max_generations", b"_max_generations", "_max_generations_after_breakthrough", b"_max_generations_after_breakthrough", "_max_seconds", b"_max_seconds", "_record_lineage", b"_record_lineage", "_record_population", b"_record_population", "_seed", b"_seed", "_target_fitness", b"_target_fitness", "algorithm", b"algorithm", "initial_genomes", b"initial_genomes", "max_evaluations", b"max_evaluations", "max_generations", b"max_generations", "max_generations_after_breakthrough", b"max_generations_after_breakthrough", "max_seconds", b"max_seconds", "record_lineage", b"record_lineage", "record_population", b"record_population", "seed", b"seed", "stages", b"stages", "target_fitness", b"target_fitness", "task", b"task"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_max_evaluations", b"_max_evaluations", "_max_generations", b"_max_generations", "_max_generations_after_breakthrough", b"_max_generations_after_breakthrough", "_max_seconds", b"_max_seconds", "_record_lineage", b"_record_lineage", "_record_population", b"_record_population", "_seed", b"_seed", "_target_fitness", b"_target_fitness", "_tolerance", b"_tolerance", "algorithm", b"algorithm", "max_evaluations", b"max_evaluations", "max_generations", b"max_generations", "max_generations_after_breakthrough", b"max_generations_after_breakthrough", "max_seconds", b"max_seconds", "record_lineage", b"record_lineage", "record_population", b"record_population", "seed", b"seed", "target_fitness", b"target_fitness", "task", b"task", "tolerance", b"tolerance"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_max_evaluations", b"_max_evaluations", "_max_generations", b"_max_generations", "_max_generations_after_breakthrough", b"_max_generations_after_breakthrough", "_max_seconds", b"_max_seconds", "_record_lineage", b"_record_lineage", "_record_population", b"_record_population", "_seed", b"_seed", "_target_fitness", b"_target_fitness", "_tolerance", b"_tolerance", "algorithm", b"algorithm", "initial_genomes", b"initial_genomes", "max_evaluations", b"max_evaluations", "max_generations", b"max_generations", "max_generations_after_breakthrough", b"max_generations_after_breakthrough", "max_seconds", b"max_seconds", "record_lineage", b"record_lineage", "record_population", b"record_population", "seed", b"seed", "stages", b"stages", "target_fitness", b"target_fitness", "task", b"task", "tolerance", b"tolerance"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_max_evaluations", b"_max_evaluations"]) -> typing.Literal["max_evaluations"] | None: ...
     @typing.overload
@@ -2213,6 +2259,8 @@ class RunRandomSamplingRequest(google.protobuf.message.Message):
     def WhichOneof(self, oneof_group: typing.Literal["_seed", b"_seed"]) -> typing.Literal["seed"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_target_fitness", b"_target_fitness"]) -> typing.Literal["target_fitness"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_tolerance", b"_tolerance"]) -> typing.Literal["tolerance"] | None: ...
 
 global___RunRandomSamplingRequest = RunRandomSamplingRequest
 
@@ -2228,6 +2276,7 @@ class RunContinualEvolutionRequest(google.protobuf.message.Message):
     MAX_GENERATIONS_FIELD_NUMBER: builtins.int
     MAX_EVALUATIONS_FIELD_NUMBER: builtins.int
     TARGET_FITNESS_FIELD_NUMBER: builtins.int
+    TOLERANCE_FIELD_NUMBER: builtins.int
     MAX_SECONDS_FIELD_NUMBER: builtins.int
     MAX_GENERATIONS_AFTER_BREAKTHROUGH_FIELD_NUMBER: builtins.int
     INITIAL_GENOMES_FIELD_NUMBER: builtins.int
@@ -2242,6 +2291,8 @@ class RunContinualEvolutionRequest(google.protobuf.message.Message):
     """Most fitness calls; the last generation is cut to fit. At least 1."""
     target_fitness: builtins.float
     """Stop once the best fitness reaches this."""
+    tolerance: builtins.float
+    """Stop once the fitness has settled to within this, in its own units. At least 0."""
     max_seconds: builtins.float
     """Stop with the generation that ends after this long. Not reproducible. Above 0."""
     max_generations_after_breakthrough: builtins.int
@@ -2277,6 +2328,7 @@ class RunContinualEvolutionRequest(google.protobuf.message.Message):
         max_generations: builtins.int | None = ...,
         max_evaluations: builtins.int | None = ...,
         target_fitness: builtins.float | None = ...,
+        tolerance: builtins.float | None = ...,
         max_seconds: builtins.float | None = ...,
         max_generations_after_breakthrough: builtins.int | None = ...,
         initial_genomes: collections.abc.Iterable[evowalk.v1.genome_pb2.Genome] | None = ...,
@@ -2284,8 +2336,8 @@ class RunContinualEvolutionRequest(google.protobuf.message.Message):
         record_population: builtins.bool | None = ...,
         record_lineage: builtins.bool | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_max_evaluations", b"_max_evaluations", "_max_generations", b"_max_generations", "_max_generations_after_breakthrough", b"_max_generations_after_breakthrough", "_max_seconds", b"_max_seconds", "_record_lineage", b"_record_lineage", "_record_population", b"_record_population", "_seed", b"_seed", "_target_fitness", b"_target_fitness", "algorithm", b"algorithm", "max_evaluations", b"max_evaluations", "max_generations", b"max_generations", "max_generations_after_breakthrough", b"max_generations_after_breakthrough", "max_seconds", b"max_seconds", "record_lineage", b"record_lineage", "record_population", b"record_population", "seed", b"seed", "target_fitness", b"target_fitness", "task", b"task"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_max_evaluations", b"_max_evaluations", "_max_generations", b"_max_generations", "_max_generations_after_breakthrough", b"_max_generations_after_breakthrough", "_max_seconds", b"_max_seconds", "_record_lineage", b"_record_lineage", "_record_population", b"_record_population", "_seed", b"_seed", "_target_fitness", b"_target_fitness", "algorithm", b"algorithm", "initial_genomes", b"initial_genomes", "max_evaluations", b"max_evaluations", "max_generations", b"max_generations", "max_generations_after_breakthrough", b"max_generations_after_breakthrough", "max_seconds", b"max_seconds", "record_lineage", b"record_lineage", "record_population", b"record_population", "seed", b"seed", "stages", b"stages", "target_fitness", b"target_fitness", "task", b"task"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_max_evaluations", b"_max_evaluations", "_max_generations", b"_max_generations", "_max_generations_after_breakthrough", b"_max_generations_after_breakthrough", "_max_seconds", b"_max_seconds", "_record_lineage", b"_record_lineage", "_record_population", b"_record_population", "_seed", b"_seed", "_target_fitness", b"_target_fitness", "_tolerance", b"_tolerance", "algorithm", b"algorithm", "max_evaluations", b"max_evaluations", "max_generations", b"max_generations", "max_generations_after_breakthrough", b"max_generations_after_breakthrough", "max_seconds", b"max_seconds", "record_lineage", b"record_lineage", "record_population", b"record_population", "seed", b"seed", "target_fitness", b"target_fitness", "task", b"task", "tolerance", b"tolerance"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_max_evaluations", b"_max_evaluations", "_max_generations", b"_max_generations", "_max_generations_after_breakthrough", b"_max_generations_after_breakthrough", "_max_seconds", b"_max_seconds", "_record_lineage", b"_record_lineage", "_record_population", b"_record_population", "_seed", b"_seed", "_target_fitness", b"_target_fitness", "_tolerance", b"_tolerance", "algorithm", b"algorithm", "initial_genomes", b"initial_genomes", "max_evaluations", b"max_evaluations", "max_generations", b"max_generations", "max_generations_after_breakthrough", b"max_generations_after_breakthrough", "max_seconds", b"max_seconds", "record_lineage", b"record_lineage", "record_population", b"record_population", "seed", b"seed", "stages", b"stages", "target_fitness", b"target_fitness", "task", b"task", "tolerance", b"tolerance"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_max_evaluations", b"_max_evaluations"]) -> typing.Literal["max_evaluations"] | None: ...
     @typing.overload
@@ -2302,5 +2354,7 @@ class RunContinualEvolutionRequest(google.protobuf.message.Message):
     def WhichOneof(self, oneof_group: typing.Literal["_seed", b"_seed"]) -> typing.Literal["seed"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_target_fitness", b"_target_fitness"]) -> typing.Literal["target_fitness"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_tolerance", b"_tolerance"]) -> typing.Literal["tolerance"] | None: ...
 
 global___RunContinualEvolutionRequest = RunContinualEvolutionRequest
