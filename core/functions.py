@@ -78,12 +78,14 @@ def function_named(text: str, context: Mapping[str, Any]) -> Any:
         raise InputError("", f"give a function, or its name as module:name, not {text[:80]!r}")
     if not version and context.get("folder") is not None:
         return imported(path, context["folder"])
-    if text in _named and (function := _named[text]()) is not None:
-        return function
-    # What is stored imports nothing, and reaches only the user's own functions.
-    for home in (module, "__main__"):
-        function = None if is_installed(home) else getattr(sys.modules.get(home), name, None)
-        is_own = callable(function) and not is_installed(getattr(function, "__module__", None) or home)
-        if is_own and stamp_of(function) == text:
-            return function
-    return AbsentFunction(text)
+    # What is stored imports nothing. It reaches only what was named here, and the user's own functions.
+    at_hand = [getattr(sys.modules.get(home), name, None) for home in (module, "__main__")]
+    own = [
+        each for each in at_hand if callable(each) and not is_installed(getattr(each, "__module__", "") or "")
+    ]
+    found = (
+        each
+        for each in (_named.get(text, lambda: None)(), *own)
+        if each is not None and stamp_of(each) == text
+    )
+    return next(found, AbsentFunction(text))

@@ -30,7 +30,7 @@ STATE_VERSION = 2
 RETRIALS = 10
 # Those behind a policy's claim to have reached its target.
 CONFIRMATIONS = 100
-# The evaluations a gene without a gain, after which a search with a tolerance may have settled.
+# The evaluations a gene without a gain, after which a population within the tolerance has settled.
 PATIENCE = 20
 # A task is solved with this many of an evaluation's standard deviations to spare: three standard errors.
 SOLVED_MARGIN = 3 / math.sqrt(CONFIRMATIONS)
@@ -94,6 +94,11 @@ class Loop:
         # The best fitness and the evaluations at the last gain over the tolerance, and whether a whole
         # generation has since come that near.
         self._last_gain: list[Any] = [-math.inf, 0, False]
+
+    @property
+    def evaluations(self) -> int:
+        """The evaluations so far, with those of a batch under way."""
+        return self.progress.evaluations + (0 if self._answered is None else int(self._answered.sum()))
 
     def signed(self, value: Any) -> Any:
         """Turn a task's value into a fitness to maximise, or back."""
@@ -210,7 +215,7 @@ class Loop:
         fitness = self.signed(measures.pop("fitness")[rows])
         top, non_finite = kernels.screen(fitness)
         changes: dict[str, Any] = {
-            "evaluations": progress.evaluations + len(rows),
+            "evaluations": self.evaluations,
             "non_finite": progress.non_finite + non_finite,
         }
         if fitness[top] > progress.best_fitness and not (self._retrials and progress.best_genome is not None):
@@ -417,6 +422,11 @@ class Loop:
         is_near = abs(progress.best_fitness - mean) <= tolerance and deviation <= tolerance
         self._last_gain = [fitness, evaluations, has_gathered or is_near]
 
+    def _has_settled(self) -> bool:
+        fitness, evaluations, has_gathered = self._last_gain
+        patience = (self.scorer.genes + 1) * (PATIENCE if has_gathered else 10 * PATIENCE)
+        return fitness > -math.inf and self.progress.evaluations - evaluations >= patience
+
     def _reason_to_stop(self) -> StopReason | None:
         if self._is_early:
             return None
@@ -428,9 +438,7 @@ class Loop:
             return StopReason.TARGET_FITNESS
         if self._optimizer.stop_reason:
             return self._optimizer.stop_reason
-        if self._last_gain[2] and progress.evaluations - self._last_gain[1] >= PATIENCE * (
-            self.scorer.genes + 1
-        ):
+        if rule.tolerance is not None and self._has_settled():
             return StopReason.CONVERGED
         if progress.earlier_generations + progress.generation == rule.max_generations:
             return StopReason.MAX_GENERATIONS

@@ -39,8 +39,9 @@ def check_task(task: Task) -> None:
             getattr(task, "genes", problem.genes) == problem.genes,
             "`genes` must be the length of the problem's bounds",
         )
+        _require(task.minimizes == problem.minimizes, "the task and its problem must agree on `minimizes`")
         rng = np.random.default_rng(0)
-        genomes = np.vstack([problem.uniform(rng, 9), problem.lower, problem.upper, problem.hint(rng, 8)])
+        genomes = np.vstack([problem.uniform(rng, 9), *problem.box, problem.hint(rng, 8)])
         _require(_are_within(genomes, problem.lower, problem.upper), "`hint` must stay within the bounds")
         if problem.has_gradient:
             _require(np.shape(problem.gradient(genomes)) == genomes.shape, "`gradient` needs a row a genome")
@@ -90,13 +91,14 @@ def check_algorithm(algorithm: Algorithm, tasks: Iterable[Task] | None = None) -
             size = generation.population_size
             true = score(generation.population, spec.task, Workers(1))["fitness"]
             agrees = is_noisy or np.array_equal(
-                np.where(np.isfinite(true), true, -np.inf), generation.fitness
+                np.where(np.isfinite(true), true, np.inf if spec.task.minimizes else -np.inf),
+                generation.fitness,
             )
             _require(agrees, "a `Population` must hold each of its genomes' own fitness")
 
 
 def _check_storable(spec: SearchSpec) -> None:
-    for path in spec.python_only_fields():
+    for path in spec.python_only_fields(unless_named=True):
         raise ContractError(f"{path} is a Python object, which no result or row can hold; make it data")
     stored = SearchSpec.from_stored(json.loads(spec.model_dump_json()))
     _require(stored == spec, "the spec must be the same when read back from JSON; use plain fields")

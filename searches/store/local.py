@@ -1,10 +1,13 @@
 """A search in this process that can be interrupted and resumed."""
 
 import logging
+import math
 from contextlib import ExitStack, closing
 from pathlib import Path
 
+from ...core.arrays import as_scores
 from ...core.errors import InputError
+from ...core.functions import stamps_of
 from ...core.workers import Workers
 from ...optimizers.loop import Loop
 from ..spec import SearchSpec
@@ -46,6 +49,8 @@ def checkpointed(spec: SearchSpec | None, folder: Path, workers: Workers) -> Str
         # Started first, so that a spec which cannot run does not take the folder.
         loop = spec.start(workers)
         held.enter_context(closing(loop.problem))
+        if search:
+            _check_function(store, search, spec, loop)
         search = search or store.create(SearchRecord(request_id=_REQUEST_ID), spec)
         generations = _generations(store, search, loop, held.pop_all())
     next(generations)  # Once it has begun, closing it lets go of what it holds.
@@ -54,9 +59,12 @@ def checkpointed(spec: SearchSpec | None, folder: Path, workers: Workers) -> Str
 
 def _resumable(store: Store, search: SearchRecord, asked: SearchSpec | None) -> SearchSpec:
     spec = store.spec(search, SearchSpec).loaded(same_code=True)
-    if asked is not None and (field := first_difference(spec, asked)):
-        reason = f"differs from the search in {store.database.path.parent}"
-        raise InputError(field, f"{reason}; resume with the same settings, or name another folder")
+    if asked is not None:
+        if spec.task.named_functions():  # These may have been mended, and are judged by what they give.
+            spec = spec.model_copy(update={"task": spec.task.model_copy(update=asked.task.named_functions())})
+        if field := first_difference(spec, asked):
+            raise _differs(store, field)
+        spec = asked.model_copy(update={"seed": spec.seed}).accepted()
     if not search.ended:
         _log.info("Resuming from generation %d.", search.done)
         if search.platform not in (None, this_platform()):
@@ -64,6 +72,31 @@ def _resumable(store: Store, search: SearchRecord, asked: SearchSpec | None) -> 
                 "The checkpoint was made with %s; a rerun may give another history.", search.platform
             )
     return spec
+
+
+def _check_function(store: Store, search: SearchRecord, spec: SearchSpec, loop: Loop) -> None:
+    """Refuse a function whose code or data have changed, unless it gives the best genome its fitness."""
+    if stamps_of(store.spec(search, SearchSpec).task) == stamps_of(spec.task):
+        return
+    found = search.summary
+    if (
+        found
+        and found.best_genome is not None
+        and math.isfinite(found.best_fitness)
+        and not loop.problem.noisy
+    ):
+        [fitness] = as_scores(loop.problem.evaluate(found.best_genome[None].copy()), 1)["fitness"]
+        if not math.isclose(fitness, found.best_fitness):
+            raise _differs(store, "task.function")
+    elif search.reached_its_end:
+        raise _differs(store, "task.function")
+    elif found:
+        _log.warning("The function has changed since the checkpoint, whose evaluations are used unchecked.")
+
+
+def _differs(store: Store, field: str) -> InputError:
+    reason = f"differs from the search in {store.database.path.parent}"
+    return InputError(field, f"{reason}; resume with the same settings, or name another folder")
 
 
 def _generations(store: Store, search: SearchRecord, loop: Loop, held: ExitStack) -> Source:

@@ -4,13 +4,14 @@ import logging
 import platform
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 from importlib.metadata import version
 from itertools import islice
 from typing import Any
 
-from ...core.errors import InputError
+from ...core.errors import EvowalkError, InputError
 from ...core.generation import Generation
 from ...core.lazy import deferred
 from ...optimizers.loop import Loop
@@ -82,19 +83,36 @@ def restore(store: Store, search: SearchRecord, loop: Loop, wait: Wait = never_w
 def advance(store: Store, search: SearchRecord, loop: Loop, wait: Wait) -> Iterator[list[Generation]]:
     """Run a restored loop to its end, and yield each group of generations once it is committed.
 
-    What is pending at an error or a crash was never shown, and is made again from the checkpoint.
+    What is pending at an error or a crash was never shown, and is made again from the checkpoint. An
+    objective's evaluations are committed within a generation too, and when one of them raises.
     """
     due, most = 0.0, min(MAX_PENDING_BYTES, _QUOTA_SHARE * (store.quota_bytes or 2**62))
-    while not search.ended:
-        pending = [loop.step()]
-        size = blocks.array_bytes(pending[0])
-        while loop.stop_reason is None and size < most and time.monotonic() < due:
-            pending.append(loop.step())
-            size += blocks.array_bytes(pending[-1])
-        before = time.thread_time()
-        search = commit(store, search, loop, pending, wait)
+    pending: list[Generation] = []
+
+    def save() -> None:
+        nonlocal search, due
+        before, unsaved = time.thread_time(), [each for each in pending if each.index >= search.done]
+        search = commit(store, search, loop, unsaved, wait)
         spacing = (time.thread_time() - before) / COMMIT_SHARE
         due = time.monotonic() + min(max(spacing, COMMIT_SECONDS), MAX_COMMIT_SECONDS)
+
+    def keep(is_last: bool) -> None:
+        if is_last:
+            with suppress(EvowalkError):  # The error under way is the one to report.
+                save()
+        elif time.monotonic() >= due and loop.evaluations > (
+            search.summary.evaluations if search.summary else 0
+        ):
+            save()
+
+    while not search.ended:
+        pending, done = [], search.done
+        pending.append(loop.step(keep))
+        size = blocks.array_bytes(pending[0])
+        while loop.stop_reason is None and size < most and time.monotonic() < due and search.done == done:
+            pending.append(loop.step(keep))
+            size += blocks.array_bytes(pending[-1])
+        save()
         yield pending
 
 

@@ -100,7 +100,7 @@ class Store:
 
     def create(self, draft: JobT, spec: Any) -> JobT:
         """Store a job with its seeded spec, and return it with an id. See `find` first."""
-        for name in spec.python_only_fields():
+        for name in spec.python_only_fields(unless_named=True):
             raise InputError(name, "a Python object cannot be stored; leave it out, or use ask and tell")
         with self._changing:
             if (number := self._last_number + 1) > MAX_JOB:

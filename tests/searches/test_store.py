@@ -139,9 +139,9 @@ def test_a_request_id_stands_for_one_search_even_after_a_restart(tmp_path):
             store.find(SearchRecord, "mine", spec_of(task={"steps": 7}))
 
 
-def test_a_python_function_is_not_stored(store):
-    with pytest.raises(InputError, match=r"task\.function"):
-        create(store, spec_of(task=objective(sphere, **BOUNDS)))
+def test_a_python_object_without_a_name_is_not_stored(store):
+    with pytest.raises(InputError, match=r"algorithm\.death"):
+        create(store, spec_of(algorithm={"kind": "cea", "death": max}))
 
 
 def test_pages_neither_skip_nor_repeat_while_searches_come_and_go(store):
