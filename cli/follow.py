@@ -11,14 +11,10 @@ import typer
 
 from ..core.generation import Generation
 from ..core.registry import blamed
+from ..searches.progress import progress_bar
 from ..searches.result import Result
 from ..searches.stream import Stream
-from .progress import progress_bar
 from .terminal import INTERRUPTED_EXIT, HungUp
-
-_LABELS = {"stop_reason": "stopped by", "long_run_fitness": "in a 20× run", "non_finite": "not finite"}
-_LABELS |= {"breakthrough_generation": "breakthrough", "evaluation_budget": "default budget"}
-_SHOWN_IF_ZERO = ("best_fitness", "long_run_fitness", "generations", "breakthrough_generation")
 
 
 def follow(stream: Stream, *, as_json: bool, out: Path | None) -> Result | None:
@@ -26,7 +22,7 @@ def follow(stream: Stream, *, as_json: bool, out: Path | None) -> Result | None:
     history: list[Generation] = []
     failure: BaseException | None = None
     try:
-        with progress_bar() as show:
+        with progress_bar(share=stream.share_done) as show:
             for generation in stream:
                 if out is not None:
                     history.append(generation)
@@ -63,11 +59,7 @@ def report(result: Result, *, as_json: bool, out: Path | None, is_watched: bool 
 
 
 def _describe(result: Result) -> str:
-    rows = {"search": f"{result.spec.algorithm.kind} on {result.spec.task.kind}, seed {result.seed}"}
-    for name, value in result.scalars().items():
-        if value or (value == 0 and name in _SHOWN_IF_ZERO):
-            style = ".6g" if isinstance(value, float) else "," if isinstance(value, int) else ""
-            rows[_LABELS.get(name, name.replace("_", " "))] = format(value, style)
+    rows = result.facts()
     for label, figures in {"the winner's": result.best_details, "measures": result.measures}.items():
         rows[label] = ", ".join(f"{name} {value:g}" for name, value in figures.items())
     if result.best_genome is not None:

@@ -25,11 +25,12 @@ _COMMANDS = {
     "serve": ("serve", "serve"),
     "submit": ("remote", "submit"),
     "get": ("remote", "get"),
-    "list": ("remote", "list_searches"),
+    "list": ("remote", "list_jobs"),
     "watch": ("remote", "watch"),
     "cancel": ("remote", "cancel"),
     "resume": ("remote", "resume"),
     "delete": ("remote", "delete"),
+    "work": ("work", "work"),
 }
 _TAKE_FIELDS = ("search", "submit")
 _IMPORT_HELP = (

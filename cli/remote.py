@@ -1,25 +1,30 @@
-"""Commands for a server's stored searches."""
+"""Commands for a server's jobs: its stored searches and studies."""
 
 import json
-from datetime import UTC, datetime
 from itertools import islice
-from typing import TYPE_CHECKING, Annotated, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from ..core.errors import InputError
 from ..core.files import check_output
-from ..searches.result import RESULT_FILE, generation_to_json
+from ..core.lazy import deferred
+from ..searches.result import RESULT_FILE
+from ..searches.spec import read_toml
+from . import job_text
 from .connect import with_client
 from .follow import follow
-from .options import JsonOption, OutOption, SetOption
+from .job_options import IdArgument, LabelsOption, NameOption, parse_labels
+from .options import JsonOption, SetOption
 from .spec_options import SpecFileArgument, build_spec, with_spec_options
 
 if TYPE_CHECKING:
     from ..client.client import Client
-    from ..searches.store import SearchRecord
+    from ..client.jobs import Record
 
-
-IdArgument = Annotated[str, typer.Argument(metavar="ID", help="The id that `evowalk submit` printed.")]
+_studies = deferred("evowalk.cli.remote_study")
+_FIELDS_OF_A_STUDY = {"search", "grid", "replicates"}
 
 
 @with_client
@@ -27,119 +32,111 @@ IdArgument = Annotated[str, typer.Argument(metavar="ID", help="The id that `evow
 def submit(
     client: "Client",
     spec_file: SpecFileArgument = None,
+    name: NameOption = "",
+    labels: LabelsOption = None,
     request_id: Annotated[
-        str | None, typer.Option(help="Your name for the search. Submitting it again starts no second one.")
+        str | None, typer.Option(help="Submitting again with the same one starts no second job.")
     ] = None,
     as_json: JsonOption = False,
     settings: SetOption = None,
     **fields: Any,
 ) -> None:
-    """Start a search that the server stores and goes on with, and print its id."""
-    search_id = client.submit(build_spec(spec_file, fields, settings, elsewhere=True), request_id=request_id)
-    typer.echo(json.dumps(_to_json(client.get(search_id))) if as_json else search_id)
+    """Start a search, or the study in a TOML file, which the server stores and goes on with. Print its id."""
+    naming: dict[str, Any] = {"name": name, "labels": parse_labels(labels), "request_id": request_id}
+    if spec_file and _FIELDS_OF_A_STUDY & read_toml(spec_file).keys():
+        job_id = client.submit_study(_studies.build_study(spec_file, fields, settings), **naming)
+    else:
+        job_id = client.submit(build_spec(spec_file, fields, settings, elsewhere=True), **naming)
+    typer.echo(json.dumps(job_text.as_json(client.get_job(job_id))) if as_json else job_id)
 
 
 @with_client
-def get(client: "Client", search_id: IdArgument, as_json: JsonOption = False) -> None:
-    """Show where a stored search stands."""
-    _show(client.get(search_id), as_json)
+def get(client: "Client", job_id: IdArgument, as_json: JsonOption = False) -> None:
+    """Show where a stored search or study stands."""
+    _show(client.get_job(job_id), as_json)
 
 
 @with_client
-def list_searches(
+def list_jobs(
     client: "Client",
+    words: Annotated[
+        list[str] | None,
+        typer.Argument(
+            help="Only jobs with each word in their id, name, task, algorithm, labels or settings."
+        ),
+    ] = None,
+    kind: Annotated[Literal["search", "study"] | None, typer.Option(help="Only this kind.")] = None,
+    states: Annotated[
+        list[str] | None,
+        typer.Option("--state", help="Only running, finished, cancelled or failed. Repeatable."),
+    ] = None,
+    labels: Annotated[
+        list[str] | None,
+        typer.Option("--label", metavar="KEY[=VALUE]", help="Only with this label. Repeatable."),
+    ] = None,
+    order_by: Annotated[
+        str,
+        typer.Option(
+            help="created, updated, name, kind, title, state, progress or best-fitness; - in front descends."
+        ),
+    ] = "-created",
     limit: Annotated[int | None, typer.Option(min=1, help="Show no more than this many.")] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """List the stored searches, newest first."""
-    records = list(islice(client.list_searches(), limit))
+    """List the stored searches and studies, newest first."""
+    conditions: dict[str, Any] = {"kind": kind, "labels": parse_labels(labels), "text": " ".join(words or ())}
+    conditions["states"] = [state.lower() for state in states or ()]
+    listed = client.list_jobs(
+        order_by=order_by[:1] + order_by[1:].replace("-", "_"), full=as_json, **conditions
+    )
+    jobs = list(islice(listed, limit))
     if as_json:
-        typer.echo(json.dumps([_to_json(record) for record in records]))
-        return
-    rows = [_headline(record) for record in records]
-    widths = {name: max(len(name), *(len(row[name]) for row in rows)) for row in rows[:1] for name in row}
-    for row in [{name: name for name in widths}, *rows]:
+        typer.echo(json.dumps([job_text.as_json(job) for job in jobs]))
+    else:
         typer.echo(
-            "  ".join(row[name].ljust(width) for name, width in widths.items()).rstrip() or "no searches"
+            job_text.table(jobs) or ("none matches" if any(conditions.values()) else "no searches or studies")
         )
-    for record in records:
-        if record.waiting_for:
-            typer.echo(f"{record.id} is waiting: {record.waiting_for}")
 
 
 @with_client
 def watch(
     client: "Client",
-    search_id: IdArgument,
-    from_generation: Annotated[int, typer.Option(help="The first generation to take.")] = 0,
-    out: OutOption = None,
+    job_id: IdArgument,
+    from_generation: Annotated[int, typer.Option(help="The first generation of a search to take.")] = 0,
+    out: Annotated[
+        Path | None, typer.Option(help="Save a search's result in this JSON file, or a study's table as CSV.")
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Follow a stored search to its end, and print its result. Ctrl-C leaves it running."""
+    """Follow a stored search or study to its end, and print its result. Ctrl-C leaves it running."""
+    if (job := client.get_job(job_id, full=False)).kind == "study":
+        if from_generation:
+            raise InputError("--from-generation", "this is a study, which has rows; leave this out")
+        _studies.follow_study(client, job.id, as_json=as_json, out=out)
+        return
     if out is not None:
         check_output(out, RESULT_FILE)
-    follow(client.watch(search_id, from_generation), as_json=as_json, out=out)
+    follow(client.watch(job.id, from_generation), as_json=as_json, out=out)
 
 
 @with_client
-def cancel(client: "Client", search_id: IdArgument, as_json: JsonOption = False) -> None:
-    """Stop a stored search, and keep its generations."""
-    _show(client.cancel(search_id), as_json)
+def cancel(client: "Client", job_id: IdArgument, as_json: JsonOption = False) -> None:
+    """Stop a stored search or study, and keep its generations or rows."""
+    _show(client.cancel_job(job_id), as_json)
 
 
 @with_client
-def resume(client: "Client", search_id: IdArgument, as_json: JsonOption = False) -> None:
-    """Go on with a stored search that was cancelled or has failed."""
-    _show(client.resume(search_id), as_json)
+def resume(client: "Client", job_id: IdArgument, as_json: JsonOption = False) -> None:
+    """Go on with a stored search or study that was cancelled or has failed."""
+    _show(client.resume_job(job_id), as_json)
 
 
 @with_client
-def delete(client: "Client", search_id: IdArgument) -> None:
-    """Stop a stored search, and remove it for good."""
-    client.delete(search_id)
-    typer.echo(f"Deleted {search_id}", err=True)
+def delete(client: "Client", job_id: IdArgument) -> None:
+    """Stop a stored search or study, and remove it for good."""
+    client.delete_job(job_id)
+    typer.echo(f"Deleted {job_id}", err=True)
 
 
-def _show(record: "SearchRecord", as_json: bool) -> None:
-    rows = _headline(record) | {
-        "seed": record.spec and record.spec.seed,
-        "waiting": record.waiting_for or None,
-        "stopped by": record.summary and record.summary.stop_reason,
-        "failure": record.failure and record.failure.message,
-        "note": "resumed on another version or processor" if record.resumed_elsewhere else None,
-    }
-    text = "\n".join(f"{name:<13} {value}" for name, value in rows.items() if value is not None)
-    typer.echo(json.dumps(_to_json(record)) if as_json else text)
-
-
-def _headline(record: "SearchRecord") -> dict[str, str]:
-    return {
-        "id": record.id,
-        "state": "waiting" if record.waiting_for else record.state,
-        "search": f"{spec.algorithm.kind} on {spec.task.kind}" if (spec := record.spec) else "(unreadable)",
-        "generation": f"{record.latest.index:,}" if record.latest else "-",
-        "best fitness": f"{record.latest.best_fitness:.6g}" if record.latest else "-",
-        "created": _time(record.created_at),
-    }
-
-
-def _to_json(record: "SearchRecord") -> dict[str, Any]:
-    return {
-        "id": record.id,
-        "request_id": record.request_id,
-        "state": record.state,
-        "stop_reason": record.summary and record.summary.stop_reason,
-        "failure": record.failure and record.failure._asdict(),
-        "waiting_for": record.waiting_for or None,
-        "spec": record.spec and record.spec.model_dump(mode="json", exclude_none=True),
-        "external": record.external,
-        "generations": record.generations,
-        "latest": record.latest and generation_to_json(record.latest),
-        "resumed_elsewhere": record.resumed_elsewhere,
-        "create_time": _time(record.created_at),
-        "update_time": _time(record.updated_at),
-    }
-
-
-def _time(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")
+def _show(job: "Record", as_json: bool) -> None:
+    typer.echo(json.dumps(job_text.as_json(job)) if as_json else job_text.details(job))

@@ -1,44 +1,40 @@
 """The Python client. Its searches take the same arguments as local ones, and give the same results."""
 
 import logging
-import uuid
-from collections.abc import Callable, Generator, Iterator, Mapping, Sized
+from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import closing
-from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from grpc import StatusCode
 
-from ..core.arrays import FloatArray, as_floats, as_scores
+from ..core.arrays import FloatArray, as_floats
 from ..core.errors import InputError
-from ..core.generation import Summary
-from ..core.limits import MAX_INTEGER
+from ..core.generation import Generation, Summary
+from ..searches.progress import Show
 from ..searches.result import Result
 from ..searches.run import Algorithm, Task, spec_from_arguments
 from ..searches.spec import SearchSpec
-from ..searches.store import Batch, SearchRecord
+from ..searches.store import SearchRecord
 from ..searches.stream import Source, Stream
 from ..v1 import optimizer_service_pb2 as pb
-from ..v1.optimizer_service_pb2_grpc import OptimizerServiceStub
 from ..v1.search_pb2 import PopulationChunk, SearchEvent
 from . import messages
+from .ask_tell import AskTellClient
 from .errors import ServiceError
+from .jobs import Record, naming
+from .messages import message_of
 from .studies import StudyClient
 
 Events = Generator[SearchEvent, None, None]
 
 
-class Client(StudyClient):
+class Client(StudyClient, AskTellClient):
     """Runs searches on a server. See `Connection` for the arguments.
 
     Bad input raises `InputError` and a failing environment `TaskError`, as they do locally. Any other failure
     raises `ServiceError`, whose `code` is the gRPC status.
     """
-
-    @cached_property
-    def _stub(self) -> Any:
-        return OptimizerServiceStub(self._channel)
 
     def evaluate(self, genomes: Any, task: Task = "walker", *, seed: int = 0) -> FloatArray:
         """Return the fitness of `(n, genes)` genomes, as `evowalk.evaluate` does."""
@@ -49,11 +45,16 @@ class Client(StudyClient):
         return self._scores(genomes, task, seed, measures=True)
 
     def search(
-        self, task: Task | SearchSpec = "walker", algorithm: Algorithm | None = None, **settings: Any
+        self,
+        task: Task | SearchSpec = "walker",
+        algorithm: Algorithm | None = None,
+        *,
+        progress: bool | Show = True,
+        **settings: Any,
     ) -> Result:
         """Run a search to its end, as `evowalk.search` does. The server keeps nothing."""
         with self.stream(task, algorithm, **settings) as generations:
-            return generations.result()
+            return generations.result(progress=progress)
 
     def stream(
         self, task: Task | SearchSpec = "walker", algorithm: Algorithm | None = None, **settings: Any
@@ -72,6 +73,8 @@ class Client(StudyClient):
         task: Task | SearchSpec = "walker",
         algorithm: Algorithm | None = None,
         *,
+        name: str = "",
+        labels: Mapping[str, str] | None = None,
         request_id: str | None = None,
         **settings: Any,
     ) -> str:
@@ -80,18 +83,18 @@ class Client(StudyClient):
         Args:
             task: As for `search`. An objective without a function is driven by `ask` and `tell`.
             algorithm: As for `search`.
-            request_id: Submitting the same search under the same name again returns the first one's id.
+            name: Stands for the id in every call. No two jobs of a server have the same.
+            labels: For filters, such as `{"project": "gaits"}`.
+            request_id: Submitting the same search with the same one again returns the first one's id.
             settings: As for `search`.
         """
         spec = _spec_message(task, algorithm, settings)
-        request = pb.CreateSearchRequest(spec=spec, request_id=request_id or str(uuid.uuid4()))
+        request = pb.CreateSearchRequest(spec=spec, **naming(name, labels, request_id))
         return self._call(self._stub.CreateSearch, request).search.id
 
     def watch(self, search_id: str, from_generation: int = 0) -> Stream:
         """Return a stored search's generations, past and to come, without gap or repeat across restarts."""
-        if not 0 <= from_generation <= MAX_INTEGER:
-            raise InputError("from_generation", f"give 0 to {MAX_INTEGER}, not {from_generation}")
-        request = pb.WatchSearchRequest(search_id=search_id, from_generation=from_generation)
+        request = message_of(pb.WatchSearchRequest, search_id=search_id, from_generation=from_generation)
 
         has_winner = False
 
@@ -118,19 +121,50 @@ class Client(StudyClient):
 
         return _stream_of(events(), so_far)
 
-    def result(self, search_id: str) -> Result:
+    def result(self, search_id: str, *, progress: bool | Show = True) -> Result:
         """Wait for a stored search to end, and return its result."""
         with self.watch(search_id) as generations:
-            return generations.result()
+            return generations.result(progress=progress)
+
+    def history(
+        self,
+        search_id: str,
+        max_points: int = 500,
+        from_generation: int = 0,
+        to_generation: int | None = None,
+    ) -> list[Generation]:
+        """Return an even sample of the generations so far, without genomes. It never waits.
+
+        The first and the last of the range are among them, and so is the breakthrough.
+        """
+        span = {"from_generation": from_generation, "to_generation": to_generation}
+        request = message_of(pb.SampleHistoryRequest, search_id=search_id, max_points=max_points, **span)
+        responses = self._gathered(self._stub.SampleHistory, request)
+        return [messages.generation_from(each) for response in responses for each in response.generations]
+
+    def generation(self, search_id: str, index: int = -1, *, population: bool = False) -> Generation:
+        """Return a stored generation, whose `best_genome` is the best up to it.
+
+        Args:
+            index: -1 is the last so far.
+            population: Whether to fetch its individuals too, if the search has recorded them.
+        """
+        request = message_of(
+            pb.ReadGenerationRequest, search_id=search_id, index=index, population=population
+        )
+        *parts, last = (response.event for response in self._gathered(self._stub.ReadGeneration, request))
+        generation = messages.generation_from(last.generation)
+        if parts:
+            messages.add_individuals(generation, [part.population for part in parts])
+        return generation
 
     def get(self, search_id: str) -> SearchRecord:
         """Return a stored search as it stands."""
         return self._record(self._stub.GetSearch, pb.GetSearchRequest(search_id=search_id))
 
-    def list_searches(self) -> Iterator[SearchRecord]:
-        """Yield every stored search, newest first."""
-        listed = self._listed(self._stub.ListSearches, pb.ListSearchesRequest(), "searches")
-        return map(messages.search_from, listed)
+    def list_searches(self, **conditions: Any) -> Iterator[SearchRecord]:
+        """Yield the stored searches, newest first. See `list_jobs` for the conditions."""
+        return cast(Iterator[SearchRecord], self.list_jobs(kind="search", full=True, **conditions))
 
     def cancel(self, search_id: str) -> SearchRecord:
         """Stop a stored search, and keep its generations. Harmless if it has ended."""
@@ -144,23 +178,21 @@ class Client(StudyClient):
         """Stop a stored search, and remove it for good."""
         self._call(self._stub.DeleteSearch, pb.DeleteSearchRequest(search_id=search_id))
 
-    def ask(self, search_id: str) -> Batch:
-        """Return the `number` and `genomes` of the batch that waits for its fitness."""
-        request = pb.AskRequest(search_id=search_id)
-        parts = self._patiently(lambda: list(self._responses(self._stub.Ask, request)))
-        genomes = [genome for part in parts for genome in part.genomes]
-        seeds = [seed for part in parts for seed in part.seeds]
-        genes = len(genomes[0].genes) if genomes else 0
-        return Batch(
-            parts[0].batch, messages.genomes_from(genomes, genes), np.array(seeds) if seeds else None
-        )
+    def cancel_job(self, job_id: str) -> Record:
+        """Do as `cancel` or `cancel_study`, whichever suits the job."""
+        return self._by_kind(job_id, self.cancel, self.cancel_study)
 
-    def tell(self, search_id: str, batch: int, fitness: Any) -> SearchRecord:
-        """Give a batch its `(n,)` fitness, or a dict of that and measures. Ask again until it has `ended`."""
-        first = fitness.get("fitness", ()) if isinstance(fitness, Mapping) else fitness
-        scores = as_scores(fitness, len(first) if isinstance(first, Sized) else 1)
-        request = messages.scores_message(pb.TellRequest, scores, search_id=search_id, batch=batch)
-        return self._record(self._stub.Tell, request)
+    def resume_job(self, job_id: str) -> Record:
+        """Do as `resume` or `resume_study`, whichever suits the job."""
+        return self._by_kind(job_id, self.resume, self.resume_study)
+
+    def delete_job(self, job_id: str) -> None:
+        """Do as `delete` or `delete_study`, whichever suits the job."""
+        self._by_kind(job_id, self.delete, self.delete_study)
+
+    def _by_kind(self, job_id: str, on_search: Callable[[str], Any], on_study: Callable[[str], Any]) -> Any:
+        job = self.get_job(job_id, full=False)
+        return (on_search if isinstance(job, SearchRecord) else on_study)(job.id)
 
     def _record(self, method: Any, request: Any) -> SearchRecord:
         return messages.search_from(self._call(method, request).search)
@@ -194,10 +226,10 @@ def _spec_message(task: Task | SearchSpec, algorithm: Algorithm | None, settings
 def _stream_of(events: Events, so_far: Callable[[], Summary | None] | None = None) -> Stream:
     """Wait for the first event, so that a refusal is raised at once."""
     spec = messages.spec_from(next(events).started)
-    return Stream(spec, _generations(events, spec), so_far)
+    return Stream(spec, _generations(events), so_far)
 
 
-def _generations(events: Events, spec: SearchSpec) -> Source:
+def _generations(events: Events) -> Source:
     parts: list[PopulationChunk] = []
     summary = None
     with closing(events):
@@ -206,7 +238,7 @@ def _generations(events: Events, spec: SearchSpec) -> Source:
                 case "generation":
                     generation = messages.generation_from(event.generation)
                     if parts:
-                        messages.add_individuals(generation, parts, spec)
+                        messages.add_individuals(generation, parts)
                         parts = []
                     yield generation
                 case "population":

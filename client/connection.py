@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeVar
 from urllib.parse import urlsplit
@@ -35,6 +36,7 @@ class Connection:
         tls_key: Its PEM private key.
         allow_clear_text_token: Send the token without TLS, although the server is not on loopback.
         reconnect_seconds: How long to wait for a server that has answered before to come back.
+        timeout_seconds: The longest to wait for the answer to a call that does not follow or wait for work.
     """
 
     def __init__(
@@ -48,6 +50,7 @@ class Connection:
         tls_key: str | Path | None = None,
         allow_clear_text_token: bool = False,
         reconnect_seconds: float = 120.0,
+        timeout_seconds: float | None = None,
     ) -> None:
         local = loopback_endpoints(*_parts_of(address))
         files = [Path(path) if path else None for path in (tls_ca, tls_cert, tls_key)]
@@ -59,7 +62,7 @@ class Connection:
                 "on a network that you trust",
             )
         self.address = address
-        self._reconnect_seconds = reconnect_seconds
+        self.reconnect_seconds, self._timeout_seconds = reconnect_seconds, timeout_seconds
         self._has_answered = False
         self._closed = False
         self._channel = Channel(address, local, token, channel_credentials(*files) if tls else None)
@@ -81,11 +84,16 @@ class Connection:
         def attempt() -> ResultT:
             while True:
                 with self._calling():
-                    response = method(request)
+                    response = method(request, timeout=self._timeout_seconds)
                     self._has_answered = True
                     return response
 
         return self._patiently(attempt)
+
+    def _gathered(self, method: Callable[..., Any], request: Any, waits: float = 0) -> list[Any]:
+        """Return all the responses of a streaming call that is safe to repeat, and that `waits` so long."""
+        timed = partial(method, timeout=self._timeout_seconds and self._timeout_seconds + waits)
+        return self._patiently(lambda: list(self._responses(timed, request)))
 
     def _once(self, method: Callable[..., ResultT], request: Any) -> ResultT | None:
         """Make a call on the way out, as after Ctrl-C, which a server that is away must not hold up."""
@@ -126,15 +134,6 @@ class Connection:
             finally:
                 rest.close()
 
-    def _listed(self, method: Callable[..., Any], request: Any, field: str) -> Iterator[Any]:
-        """Yield the items in `field` of every page."""
-        while True:
-            page = self._call(method, request)
-            yield from getattr(page, field)
-            if not page.next_page_token:
-                return
-            request.page_token = page.next_page_token
-
     def _patiently(self, attempt: Callable[[], ResultT]) -> ResultT:
         """Repeat `attempt` while the server is away. If it never answered, the address may be wrong."""
         deadline = None
@@ -142,7 +141,7 @@ class Connection:
             try:
                 return attempt()
             except ServiceError as error:
-                deadline = deadline or time.monotonic() + self._reconnect_seconds
+                deadline = deadline or time.monotonic() + self.reconnect_seconds
                 if not self._may_pass(error) or time.monotonic() >= deadline:
                     raise
                 time.sleep(_RETRY_SECONDS)

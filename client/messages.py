@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields
 from datetime import UTC, datetime
 from functools import lru_cache
+from reprlib import repr as short_repr
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,17 @@ def spec_message(spec: SearchSpec) -> specs_pb2.SearchSpec:
 def spec_from(message: Any) -> SearchSpec:
     """Return the spec that a server has sent. No file is read, and no code imported."""
     return SearchSpec.from_stored(read_fields(message))
+
+
+def message_of(kind: Any, /, **values: Any) -> Any:
+    """Return a message with a user's values, or raise an `InputError` that names the one it cannot hold."""
+    try:
+        return kind(**values)
+    except (TypeError, ValueError, AttributeError):
+        for name, value in values.items() if len(values) > 1 else ():
+            message_of(kind, **{name: value})
+        name, value = next(iter(values.items()))
+        raise InputError(name, f"{short_repr(value)} has the wrong type, or is out of range") from None
 
 
 def chunks(rows: int, genes: int) -> Iterator[slice]:
@@ -107,7 +119,7 @@ def generation_from(message: pb.Generation) -> Generation:
         message.non_finite,
         message.phase,
         _genome_from(message.best_genome),
-        _figures_from(message.details),
+        _sorted_map(message.details),
     )
 
 
@@ -129,12 +141,12 @@ def generation_events(generation: Generation) -> Iterator[pb.SearchEvent]:
     yield pb.SearchEvent(generation=generation_message(generation))
 
 
-def add_individuals(generation: Generation, parts: Sequence[pb.PopulationChunk], spec: SearchSpec) -> None:
+def add_individuals(generation: Generation, parts: Sequence[pb.PopulationChunk]) -> None:
     """Give a generation the individuals in its chunks."""
     generation.fitness = np.concatenate([part.fitness[:] for part in parts])
-    if spec.record_population:
+    if parts[0].genomes:
         generation.population = np.concatenate([genomes_from(part.genomes, part.genes) for part in parts])
-    if spec.record_lineage:
+    if parts[0].parents:
         generation.parents = np.concatenate([np.array(part.parents[:], np.int64) for part in parts])
 
 
@@ -151,8 +163,8 @@ def summary_from(message: pb.Summary) -> Summary:
     values = {name: getattr(message, name) for name in _SUMMARY_FIELDS}
     values["stop_reason"] = StopReason(enum_name(pb.StopReason.DESCRIPTOR, message.stop_reason))
     values["best_genome"] = _genome_from(message.best_genome)
-    values["best_details"] = _figures_from(message.best_details)
-    values["measures"] = _figures_from(message.measures)
+    values["best_details"] = _sorted_map(message.best_details)
+    values["measures"] = _sorted_map(message.measures)
     for name in ("breakthrough_generation", "long_run_fitness", "evaluation_budget"):
         if not message.HasField(name):
             values[name] = None
@@ -164,20 +176,22 @@ def final_summary(record: SearchRecord) -> pb.Summary | None:
     if not record.ended or record.failure:
         return None
     if record.summary is None:  # Cancelled before its first generation.
-        return pb.Summary(stop_reason=pb.STOP_REASON_CANCELLED, best_fitness=-np.inf)
+        return pb.Summary(
+            stop_reason=pb.STOP_REASON_CANCELLED, best_fitness=np.inf if record.minimizes else -np.inf
+        )
     return summary_message(record.summary)
 
 
 def job_message(job: Job, message: Any, **own: Any) -> Any:
     """Return a stored job as a `message`, given its `own` fields that are no scalars of the same name."""
     times = {"create_time": job.created_at, "update_time": job.updated_at}
-    values = vars(job) | {name: datetime.fromtimestamp(seconds, UTC) for name, seconds in times.items()}
+    values = vars(job) | own | {name: datetime.fromtimestamp(at, UTC) for name, at in times.items()}
     values["state"] = enum_number(pb.SearchState.DESCRIPTOR, job.state)
     if job.failure:
         values["failure"] = job.failure._asdict() | {
             "kind": enum_number(pb.FailureKind.DESCRIPTOR, job.failure.kind)
         }
-    return message(**{name: (values | own)[name] for name in message.DESCRIPTOR.fields_by_name})
+    return message(**{name: values[name] for name in message.DESCRIPTOR.fields_by_name})
 
 
 def job_from(message: Any, record: type[JobT], **own: Any) -> JobT:
@@ -185,7 +199,8 @@ def job_from(message: Any, record: type[JobT], **own: Any) -> JobT:
     sent = {field.name: value for field, value in message.ListFields()}
     values = {field.name: sent[field.name] for field in fields(record) if field.name in sent}
     values["created_at"] = message.create_time.ToMicroseconds() / 1e6
-    values["updated_at"] = sent.get("update_time", message.create_time).ToMicroseconds() / 1e6
+    values["updated_at"] = message.update_time.ToMicroseconds() / 1e6
+    values["labels"], values["settings"] = _sorted_map(message.labels), _sorted_map(message.settings)
     values["state"] = SearchState(enum_name(pb.SearchState.DESCRIPTOR, message.state))
     if failure := sent.get("failure"):
         kind = FailureKind(enum_name(pb.FailureKind.DESCRIPTOR, failure.kind))
@@ -193,8 +208,10 @@ def job_from(message: Any, record: type[JobT], **own: Any) -> JobT:
     return record(**values | own)
 
 
-def search_message(record: SearchRecord) -> pb.Search:
-    """Return a stored search."""
+def search_message(record: SearchRecord, *, full: bool = True) -> pb.Search:
+    """Return a stored search. Unless it is `full`, it lacks the parts that may be large."""
+    if not full:
+        return job_message(record, pb.Search, generations=record.done, spec=None, latest=None, summary=None)
     return job_message(
         record,
         pb.Search,
@@ -215,7 +232,7 @@ def search_from(message: Any) -> SearchRecord:
 def scores_message(message: Any, scores: Mapping[str, FloatArray], **more: Any) -> Any:
     """Return a `message` that holds the fitness and the measures of a batch."""
     measures = {name: {"values": values.tolist()} for name, values in scores.items()}
-    return message(fitness=measures.pop("fitness")["values"], measures=measures, **more)
+    return message_of(message, fitness=measures.pop("fitness")["values"], measures=measures, **more)
 
 
 def scores_from(message: Any) -> dict[str, FloatArray]:
@@ -234,6 +251,6 @@ def _genome_from(genes: Sequence[float]) -> FloatArray | None:
     return np.array(genes[:]) if genes else None
 
 
-def _figures_from(figures: Any) -> dict[str, float]:
+def _sorted_map(entries: Any) -> dict[str, Any]:
     # A protobuf map has no order of its own, and would come out differently from run to run.
-    return dict(sorted(figures.items())) if figures else {}
+    return dict(sorted(entries.items())) if entries else {}

@@ -5,13 +5,14 @@ import os
 import re
 import ssl
 import sys
+from contextlib import suppress
 from ipaddress import IPv4Address, IPv6Address, ip_address
 from pathlib import Path
 
 import grpc
 
 from ..core.errors import InputError
-from ..core.files import read_text
+from ..core.files import read_text, replacing
 
 MIN_TOKEN_LENGTH = 16
 MAX_TOKEN_LENGTH = 4096
@@ -74,6 +75,16 @@ def private_token(path: Path) -> str:
         reason = "another account owns this token or can open it; delete it, or give one with --token-file"
         raise InputError(str(path), reason)
     return checked_token(token, least=MIN_TOKEN_LENGTH)
+
+
+def write_private(path: Path, token: str) -> None:
+    """Put a secret in a file that only this account can read."""
+    with suppress(OSError):  # `replacing` explains what is wrong with the place.
+        path.parent.mkdir(0o700, exist_ok=True)
+        path.unlink(missing_ok=True)
+    with replacing(path) as scratch:
+        scratch.touch(0o600)
+        scratch.write_text(token + "\n")
 
 
 def channel_credentials(ca: Path | None, cert: Path | None, key: Path | None) -> grpc.ChannelCredentials:

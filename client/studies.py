@@ -3,24 +3,26 @@
 import logging
 import socket
 import uuid
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import closing, suppress
 from dataclasses import replace
 from functools import cached_property
+from operator import itemgetter
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
-from ..core.errors import CancelledError, InputError
-from ..core.limits import MAX_INTEGER
+from ..core.errors import CancelledError
+from ..searches.progress import Show, reporting
 from ..searches.store import SearchState, StudyRecord
 from ..searches.studies.results import Progress, gather
 from ..searches.studies.spec import StudyLike, StudySpec, files_named, study_from_arguments
 from ..searches.studies.table import Row, StudyTable
 from ..v1 import study_service_pb2 as pb
 from ..v1.study_service_pb2_grpc import StudyServiceStub
-from .connection import Connection
 from .errors import ServiceError
+from .jobs import JobClient, naming
+from .messages import message_of
 from .study_messages import row_from, study_fields, study_from, study_spec_message
 
 
@@ -31,8 +33,13 @@ class StudyNews(NamedTuple):
     spec: StudySpec
     rows: list[Row]
 
+    @property
+    def table(self) -> StudyTable:
+        """These rows as a table."""
+        return StudyTable(sorted(self.rows, key=itemgetter("row")), self.spec.grid_columns)
 
-class StudyClient(Connection):
+
+class StudyClient(JobClient):
     """Runs studies on a server."""
 
     @cached_property
@@ -45,68 +52,64 @@ class StudyClient(Connection):
         *,
         output: str | PathLike[str] | None = None,
         overwrite: bool = False,
-        progress: Callable[[Progress], None] | None = None,
+        progress: bool | Show | None = True,
+        name: str = "",
+        labels: Mapping[str, str] | None = None,
         **fields: Any,
     ) -> StudyTable:
         """Run a study as `evowalk.study` does, and remove it from the server once its table is here.
 
+        One with a `name` or `labels` stays on the server.
         An interruption cancels the study, and a lost connection leaves it running. With an `output`, the
         same call takes it up again.
         """
-        study_id, seconds_left = "", None
+        study_id, stays = "", bool(name or labels)
 
-        def run_rows(seeded: StudySpec, rows: list[int]) -> Generator[list[Row], None, None]:
-            nonlocal study_id, seconds_left
-            study_id = self.submit_study(
-                seeded, request_id=_request_id(seeded, Path(output)) if output else None
-            )
+        def news_of(seeded: StudySpec) -> Generator[StudyNews, None, None]:
+            nonlocal study_id
+            request_id = _request_id(seeded, Path(output)) if output else None
+            study_id = self.submit_study(seeded, request_id=request_id, name=name, labels=labels)
             try:
                 self.resume_study(study_id)
-                cause = ""
-                for news in self.watch_study(study_id):
-                    if news.study.waiting_for and not cause:
-                        logging.getLogger("evowalk").warning("The study waits: %s.", news.study.waiting_for)
-                    cause, seconds_left = news.study.waiting_for, news.study.seconds_left
-                    yield news.rows
+                yield from self.watch_study(study_id)
             except (GeneratorExit, KeyboardInterrupt):
-                if output:
+                if output or stays:
                     self._once(self._studies.CancelStudy, pb.CancelStudyRequest(study_id=study_id))
                 else:
                     self._once(self._studies.DeleteStudy, pb.DeleteStudyRequest(study_id=study_id))
                 raise
-            if news.study.state is SearchState.CANCELLED:
-                raise CancelledError(f"study {study_id} was cancelled on the server; run it again to go on")
 
-        def report(here: Progress) -> None:
-            # Rows that were waiting on the server arrive in a rush, so only the server knows the pace.
-            if progress:
-                progress(here if here.done == here.total else replace(here, seconds_left=seconds_left))
-
-        inputs = files_named(spec, fields)
-        table = gather(
-            study_from_arguments(spec, fields, elsewhere=True), run_rows, output, overwrite, report, inputs
-        )
-        if study_id:
+        study, inputs = study_from_arguments(spec, fields, elsewhere=True), files_named(spec, fields)
+        table = gather_news(study, news_of, progress, output, overwrite, inputs)
+        if study_id and not stays:
             with suppress(ServiceError):
                 self.delete_study(study_id)
         return table
 
-    def submit_study(self, spec: StudyLike = None, *, request_id: str | None = None, **fields: Any) -> str:
+    def submit_study(
+        self,
+        spec: StudyLike = None,
+        *,
+        name: str = "",
+        labels: Mapping[str, str] | None = None,
+        request_id: str | None = None,
+        **fields: Any,
+    ) -> str:
         """Store and start a study that outlives this client, and return its id.
 
         Args:
             spec: As for `evowalk.study`, like `fields`.
-            request_id: Submitting the same study under the same name again returns the first one's id.
+            name: Stands for the id in every call. No two jobs of a server have the same.
+            labels: For filters, such as `{"project": "gaits"}`.
+            request_id: Submitting the same study with the same one again returns the first one's id.
         """
         message = study_spec_message(study_from_arguments(spec, fields, elsewhere=True))
-        request = pb.CreateStudyRequest(spec=message, request_id=request_id or str(uuid.uuid4()))
+        request = pb.CreateStudyRequest(spec=message, **naming(name, labels, request_id))
         return self._call(self._studies.CreateStudy, request).study.id
 
     def watch_study(self, study_id: str, skip_rows: int = 0) -> Generator[StudyNews, None, None]:
         """Yield a stored study's rows, past and to come, without gap or repeat across restarts."""
-        if not 0 <= skip_rows <= MAX_INTEGER:
-            raise InputError("skip_rows", f"give 0 to {MAX_INTEGER}, not {skip_rows}")
-        request = pb.WatchStudyRequest(study_id=study_id, skip_rows=skip_rows)
+        request = message_of(pb.WatchStudyRequest, study_id=study_id, skip_rows=skip_rows)
         with closing(self._resumed(self._studies.WatchStudy, lambda: request)) as responses:
             spec = None
             for response in responses:
@@ -116,20 +119,30 @@ class StudyClient(Connection):
                     study_from(response.study), spec, [row_from(row, spec) for row in response.rows]
                 )
 
+    def study_so_far(self, study_id: str, skip_rows: int = 0, max_rows: int | None = None) -> StudyNews:
+        """Return a stored study's rows so far, in the order in which they finished. It never waits."""
+        request = message_of(
+            pb.WatchStudyRequest, study_id=study_id, skip_rows=skip_rows, stored_only=True, max_rows=max_rows
+        )
+        responses = self._gathered(self._studies.WatchStudy, request)
+        spec = StudySpec.from_stored(study_fields(responses[0].spec))
+        rows = [row_from(row, spec) for response in responses for row in response.rows]
+        return StudyNews(study_from(responses[-1].study), spec, rows)
+
     def study_table(self, study_id: str) -> StudyTable:
         """Wait for a stored study to end, and return its table: if it was cancelled, the rows so far."""
         rows: list[Any] = []
         for news in self.watch_study(study_id):
             rows += news.rows
-        return StudyTable(sorted(rows, key=lambda row: row["row"]), news.spec.grid_columns)
+        return news._replace(rows=rows).table
 
     def get_study(self, study_id: str) -> StudyRecord:
         """Return a stored study as it stands."""
         return self._study(self._studies.GetStudy, pb.GetStudyRequest(study_id=study_id))
 
-    def list_studies(self) -> Iterator[StudyRecord]:
-        """Yield every stored study, newest first."""
-        return map(study_from, self._listed(self._studies.ListStudies, pb.ListStudiesRequest(), "studies"))
+    def list_studies(self, **conditions: Any) -> Iterator[StudyRecord]:
+        """Yield the stored studies, newest first. See `list_jobs` for the conditions."""
+        return cast(Iterator[StudyRecord], self.list_jobs(kind="study", **conditions))
 
     def cancel_study(self, study_id: str) -> StudyRecord:
         """Stop a stored study, and keep its rows. Harmless if it has ended."""
@@ -145,6 +158,38 @@ class StudyClient(Connection):
 
     def _study(self, method: Any, request: Any) -> StudyRecord:
         return study_from(self._call(method, request).study)
+
+
+def gather_news(
+    spec: StudySpec,
+    news_of: Callable[[StudySpec], Generator[StudyNews, None, None]],
+    progress: bool | Show | None,
+    output: str | PathLike[str] | None,
+    overwrite: bool = False,
+    inputs: Iterable[Path] = (),
+) -> StudyTable:
+    """Do as `gather`, with the rows of a study on a server."""
+    seconds_left = None
+
+    def run_rows(seeded: StudySpec, rows: list[int]) -> Generator[list[Row], None, None]:
+        nonlocal seconds_left
+        cause = ""
+        with closing(news_of(seeded)) as watched:
+            for news in watched:
+                if news.study.waiting_for and not cause:
+                    logging.getLogger("evowalk").warning("The study waits: %s.", news.study.waiting_for)
+                cause, seconds_left = news.study.waiting_for, news.study.seconds_left
+                yield news.rows
+        if news.study.state is SearchState.CANCELLED:
+            raise CancelledError(f"study {news.study.id} was cancelled on the server; resume it to go on")
+
+    def report(here: Progress) -> None:
+        # Rows that were waiting on the server arrive in a rush, so only the server knows the pace.
+        if show:
+            show(here if here.done == here.total else replace(here, seconds_left=seconds_left))
+
+    with reporting(progress) as show:
+        return gather(spec, run_rows, output, overwrite, report, inputs)
 
 
 def _request_id(spec: StudySpec, output: Path) -> str:

@@ -34,6 +34,9 @@ package evowalk.v1;
 import "evowalk/v1/genome.proto";
 import "google/protobuf/struct.proto";
 
+option java_multiple_files = true;
+option java_package = "com.evowalk.v1";
+
 // A task or algorithm that is not evowalk's own. The server's operator must allow it.
 message Custom {
   // Its kind, such as "slope", or its class, as "module:Name".

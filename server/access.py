@@ -17,9 +17,9 @@ from ..client.security import (
     private_token,
     read_authorities,
     read_identity,
+    write_private,
 )
 from ..core.errors import InputError
-from ..core.files import replacing
 from .peers import can_tell_accounts, is_own_account
 from .settings import ServerSettings
 
@@ -52,7 +52,7 @@ class Access:
             if self._token is None and not loopback:
                 self.token_file = self._settings.data.absolute() / "token"
                 if not self.token_file.exists():
-                    _write_private(self.token_file, secrets.token_urlsafe(32))
+                    write_private(self.token_file, secrets.token_urlsafe(32))
                 self._token = private_token(self.token_file)
             elif self._token is None and self._settings.tls_client_ca:
                 self.rule = "certificate"
@@ -60,7 +60,7 @@ class Access:
                 # New at each start, so that whoever takes the port later is sent nothing of use.
                 self._token, self.token_file = secrets.token_urlsafe(32), own_token_file(loopback[0])
                 for path in map(own_token_file, loopback):
-                    _write_private(path, self._token)
+                    write_private(path, self._token)
                     stack.callback(_withdraw, path, self._token)
             if self._token:
                 self.rule = "token"
@@ -82,15 +82,6 @@ class Access:
         # The health check's socket is no TCP one, and has no TLS.
         if not (admitted and peer.startswith("ipv")):
             raise ServiceError(grpc.StatusCode.UNAUTHENTICATED, _NO_TOKEN if self._token else _NOT_THE_OWNER)
-
-
-def _write_private(path: Path, token: str) -> None:
-    with suppress(OSError):  # `replacing` explains what is wrong with the place.
-        path.parent.mkdir(0o700, exist_ok=True)
-        path.unlink(missing_ok=True)
-    with replacing(path) as scratch:
-        scratch.touch(0o600)
-        scratch.write_text(token + "\n")
 
 
 def _withdraw(path: Path, token: str) -> None:

@@ -80,6 +80,13 @@ def refuse_external(task: TaskSpec) -> None:
         raise InputError("task", "only the caller can evaluate an objective; use CreateSearch, Ask and Tell")
 
 
+def refuse_negative(**fields: int) -> None:
+    """Raise an `InputError` for the first field that is below zero."""
+    for name, value in fields.items():
+        if value < 0:
+            raise InputError(name, f"give 0 or more, not {value}")
+
+
 def _classes_named(name: str) -> list[Any]:
     try:
         if ":" in name:

@@ -1,24 +1,77 @@
-"""Lists stored jobs, a page at a time."""
+"""Lists stored jobs: filtered, sorted, and a page at a time. It reads no spec, so thousands cost little."""
 
-from collections.abc import Callable
+import json
+from collections.abc import Callable, Iterable
+from operator import attrgetter
 from typing import Any
 
 from ..client.limits import CHUNK_BYTES, DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE
+from ..client.spec_messages import enum_name
 from ..core.errors import InputError
-from ..searches.store.store import JobT, Store
+from ..searches.store.names import checked_labels, spelled
+from ..searches.store.store import Job, JobT, Store
+from ..v1.search_pb2 import JobFilter, SearchState
+from .admission import refuse_negative
+
+_MAX_TEXT_LENGTH = 1000
+ORDERS = ("created", "updated", "name", "kind", "title", "state", "progress", "best_fitness")
+
+
+def matching(store: Store, kind: type[JobT], wanted: JobFilter) -> list[JobT]:
+    """Return the jobs of a kind that pass a filter."""
+    if len(wanted.text) > _MAX_TEXT_LENGTH:
+        raise InputError("text", f"give at most {_MAX_TEXT_LENGTH:,} characters")
+    if not set(wanted.states) <= set(SearchState.values()[1:]):
+        raise InputError("states", f"choose among {', '.join(SearchState.keys()[1:])}")
+    jobs = list(store.jobs(kind))
+    if states := {enum_name(SearchState.DESCRIPTOR, state) for state in wanted.states}:
+        jobs = [job for job in jobs if job.state in states]
+    for key, value in checked_labels(wanted.labels).items():
+        jobs = [job for job in jobs if key in job.labels and value in ("", job.labels[key])]
+    if words := set(spelled(wanted.text).casefold().split()):
+        jobs = [job for job in jobs if all(map(_text(job).__contains__, words))]
+    return jobs
 
 
 def page(
-    store: Store, kind: type[JobT], request: Any, message: Callable[[JobT], Any]
+    jobs: Iterable[JobT], request: Any, message: Callable[[JobT], Any], order_by: str = "", skip: int = 0
 ) -> tuple[list[Any], str]:
-    """Return the messages of the jobs that a request asks for, and the token of the next page or ""."""
-    if request.page_size < 0:
-        raise InputError("page_size", f"give 0 or more, not {request.page_size}")
+    """Return the messages of the jobs that a request asks for, and the token of the next page or "".
+
+    A token is the sort key of its page's first job, so jobs that come or go meanwhile shift nothing.
+    """
+    refuse_negative(page_size=request.page_size, skip=skip)
+    key, descends = _order(order_by or "-created")
+    if request.page_token:
+        try:
+            first = tuple(json.loads(request.page_token))
+            jobs = [job for job in jobs if (key(job) <= first if descends else key(job) >= first)]
+        except (ValueError, TypeError, RecursionError):
+            raise InputError("page_token", "give the token that came with the last page, or none") from None
     most, size = min(request.page_size or DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE), 0
     messages: list[Any] = []
-    for job in store.jobs(kind, request.page_token):
+    for job in sorted(jobs, key=key, reverse=descends)[skip:]:
         size += (listed := message(job)).ByteSize()
         if len(messages) == most or (messages and size > CHUNK_BYTES):
-            return messages, str(job.number)
+            return messages, json.dumps(key(job))
         messages.append(listed)
     return messages, ""
+
+
+def _order(order_by: str) -> tuple[Callable[[Job], tuple[Any, ...]], bool]:
+    name, descends = order_by.removeprefix("-"), order_by.startswith("-")
+    if name not in ORDERS:
+        raise InputError("order_by", f"choose one of {', '.join(ORDERS)}, with '-' in front to descend")
+    value_of = attrgetter({"created": "number", "updated": "updated_at"}.get(name, name))
+
+    def key(job: Job) -> tuple[Any, ...]:
+        if (value := value_of(job)) is None or value == "":
+            return not descends, 0, job.number
+        return descends, value.casefold() if isinstance(value, str) else value, job.number
+
+    return key, descends
+
+
+def _text(job: Job) -> str:
+    pairs = map("=".join, (*job.labels.items(), *job.settings.items()))
+    return "\n".join([job.id, job.name, job.title, *pairs]).casefold()

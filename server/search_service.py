@@ -1,16 +1,18 @@
 """The handlers of `evowalk.v1.OptimizerService`. The `.proto` file says what each one promises."""
 
 from collections.abc import Iterator
-from contextlib import closing, suppress
-from dataclasses import dataclass
-from functools import lru_cache
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 from typing import Any
 
+import numpy as np
 from grpc import ServicerContext as Context
 
 from ..client.limits import MAX_EVALUATE_GENOMES
 from ..client.messages import (
     chunks,
+    generation_events,
     genome_messages,
     genomes_from,
     scores_from,
@@ -19,17 +21,21 @@ from ..client.messages import (
     spec_message,
 )
 from ..core.errors import InputError
+from ..core.workers import Workers
 from ..searches.run import score
 from ..searches.spec import SearchSpec
-from ..searches.store import DamagedError, SearchRecord, Store, ask, tell
+from ..searches.store import Batch, DamagedError, Lease, Leases, SearchRecord, Store, ask, tell
 from ..searches.store.entries import Part
+from ..searches.store.history import with_best_so_far
+from ..searches.store.leases import DEFAULT_LEASE_SECONDS
 from ..v1 import optimizer_service_pb2 as pb
 from ..v1 import specs_pb2
 from ..v1.optimizer_service_pb2_grpc import OptimizerServiceServicer
 from .admission import Admission, refuse_external
 from .live import callers_share, search_events
 from .metrics import Metrics
-from .paging import page
+from .paging import matching, page
+from .samples import Samples
 from .scheduler import Scheduler
 from .supervisor import Supervisor
 from .watch import Watchers
@@ -51,6 +57,7 @@ class OptimizerService(OptimizerServiceServicer):
 
     def __post_init__(self) -> None:
         self._small_spec = lru_cache(_CACHED_SPECS)(self._spec_message)
+        self._leases, self._samples = Leases(self._store), Samples(self._store)
 
     def Run(self, request: pb.RunRequest, context: Context) -> Iterator[Any]:
         return self._run(request.spec, None, pb.RunResponse, context)
@@ -86,53 +93,87 @@ class OptimizerService(OptimizerServiceServicer):
         )
 
     def CreateSearch(self, request: pb.CreateSearchRequest, context: Context) -> pb.CreateSearchResponse:
-        search = self._supervisor.create(SearchRecord, self._admission.spec(request.spec), request.request_id)
-        return pb.CreateSearchResponse(search=self._message(search))
+        search = self._supervisor.create(SearchRecord, self._admission.spec(request.spec), request)
+        return pb.CreateSearchResponse(search=self.message(search))
 
     def GetSearch(self, request: pb.GetSearchRequest, context: Context) -> pb.GetSearchResponse:
-        return pb.GetSearchResponse(search=self._message(self._named(request)))
+        return pb.GetSearchResponse(search=self.message(self._named(request)))
 
     def ListSearches(self, request: pb.ListSearchesRequest, context: Context) -> pb.ListSearchesResponse:
-        searches, token = page(self._store, SearchRecord, request, self._message)
+        searches, token = page(matching(self._store, SearchRecord, request.filter), request, self.message)
         return pb.ListSearchesResponse(searches=searches, next_page_token=token)
 
     def WatchSearch(self, request: pb.WatchSearchRequest, context: Context) -> Iterator[bytes]:
         return self._watchers.watch(self._named(request), request.from_generation, context.is_active)
 
+    def SampleHistory(self, request: pb.SampleHistoryRequest, context: Context) -> Iterator[bytes]:
+        return self._samples.messages(self._named(request), request)
+
+    def ReadGeneration(
+        self, request: pb.ReadGenerationRequest, context: Context
+    ) -> Iterator[pb.ReadGenerationResponse]:
+        generation = with_best_so_far(self._store, self._named(request), request.index)
+        for event in generation_events(
+            generation if request.population else replace(generation, fitness=None)
+        ):
+            yield pb.ReadGenerationResponse(event=event)
+
     def CancelSearch(self, request: pb.CancelSearchRequest, context: Context) -> pb.CancelSearchResponse:
-        return pb.CancelSearchResponse(search=self._message(self._supervisor.cancel(self._named(request))))
+        return pb.CancelSearchResponse(search=self.message(self._supervisor.cancel(self._named(request))))
 
     def ResumeSearch(self, request: pb.ResumeSearchRequest, context: Context) -> pb.ResumeSearchResponse:
-        return pb.ResumeSearchResponse(search=self._message(self._supervisor.resume(self._named(request))))
+        return pb.ResumeSearchResponse(search=self.message(self._supervisor.resume(self._named(request))))
 
     def DeleteSearch(self, request: pb.DeleteSearchRequest, context: Context) -> pb.DeleteSearchResponse:
         self._supervisor.delete(self._named(request))
         return pb.DeleteSearchResponse()
 
     def Ask(self, request: pb.AskRequest, context: Context) -> Iterator[pb.AskResponse]:
-        with callers_share(self._scheduler, context, promised=True) as share, share.working():
-            batch = ask(self._store, self._allowed(request), share.workers)
-        for rows in chunks(*batch.genomes.shape):
-            seeds = None if batch.seeds is None else batch.seeds[rows].tolist()
+        search, working = self._named(request), partial(self._working, request, context)
+        batch: Batch | Lease
+        if request.HasField("max_genomes"):
+            terms = request.max_genomes, _lease_seconds(request), request.wait_seconds
+            batch = self._leases.lease(search, *terms, working, context.is_active)
+        elif request.HasField("lease_seconds") or request.wait_seconds:
+            raise InputError("max_genomes", "a whole batch is not leased; say how many genomes to lease")
+        else:
+            with working() as workers:
+                batch = ask(self._store, search, workers)
+        for part in chunks(*batch.genomes.shape):
             yield pb.AskResponse(
-                batch=batch.number, genomes=genome_messages(batch.genomes[rows]), seeds=seeds
+                batch=batch.number,
+                genomes=genome_messages(batch.genomes[part]),
+                seeds=None if batch.seeds is None else batch.seeds[part].tolist(),
+                rows=batch.rows[part].tolist() if isinstance(batch, Lease) else None,
             )
 
     def Tell(self, request: pb.TellRequest, context: Context) -> pb.TellResponse:
-        with callers_share(self._scheduler, context, promised=True) as share, share.working():
-            search = tell(
-                self._store, self._allowed(request), request.batch, scores_from(request), share.workers
-            )
-        return pb.TellResponse(search=self._message(search))
+        search, working = self._named(request), partial(self._working, request, context)
+        answer = scores_from(request) if request.measures else np.array(request.fitness[:])
+        if request.rows:
+            search = self._leases.tell(search, request.batch, request.rows[:], answer, working)
+        else:
+            with working() as workers:
+                search = tell(self._store, search, request.batch, answer, workers)
+        return pb.TellResponse(search=self.message(search))
+
+    def RenewLease(self, request: pb.RenewLeaseRequest, context: Context) -> pb.RenewLeaseResponse:
+        search, working = self._named(request), partial(self._working, request, context)
+        wanted = self._leases.renew(search, request.batch, request.rows[:], _lease_seconds(request), working)
+        return pb.RenewLeaseResponse(wanted=wanted)
 
     def _named(self, request: Any) -> SearchRecord:
         return self._store.get(request.search_id, SearchRecord)
 
-    def _allowed(self, request: Any) -> SearchRecord:
-        self._admission.check(self._store.spec(search := self._named(request), SearchSpec))
-        return search
+    @contextmanager
+    def _working(self, request: Any, context: Context) -> Iterator[Workers]:
+        """Hold a core for the algorithm of an external search, if the operator still allows it."""
+        self._admission.check(self._store.spec(self._named(request), SearchSpec))
+        with callers_share(self._scheduler, context, promised=True) as share, share.working():
+            yield share.workers
 
-    def _message(self, search: SearchRecord) -> Any:
+    def message(self, search: SearchRecord) -> Any:
+        """Return a search whole, with its spec."""
         message = search_message(search)
         is_small = self._store.database.sizes[search.number, Part.SPEC] < _SMALL_SPEC_BYTES
         with suppress(DamagedError):
@@ -152,3 +193,7 @@ class OptimizerService(OptimizerServiceServicer):
         ):
             for event in events:
                 yield response(event=event)
+
+
+def _lease_seconds(request: Any) -> float:
+    return request.lease_seconds if request.HasField("lease_seconds") else DEFAULT_LEASE_SECONDS

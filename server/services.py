@@ -1,4 +1,4 @@
-"""Opens the data folder, and puts the two services on a gRPC server."""
+"""Opens the data folder, and puts the services on a gRPC server."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -7,8 +7,10 @@ import grpc
 
 from ..core.workers import available_cores, available_memory
 from ..searches.store import Store
-from ..v1 import optimizer_service_pb2_grpc, study_service_pb2_grpc
+from ..v1 import job_service_pb2_grpc, optimizer_service_pb2_grpc, study_service_pb2_grpc
 from .admission import Admission
+from .descriptions import describe_earlier_jobs
+from .job_service import JobService
 from .metrics import Metrics
 from .scheduler import Scheduler
 from .search_service import OptimizerService
@@ -19,7 +21,7 @@ from .supervisor import Supervisor
 from .watch import Watchers
 from .work import SearchWork, StudyWork
 
-SERVICE_NAMES = ("evowalk.v1.OptimizerService", "evowalk.v1.StudyService")
+SERVICE_NAMES = ("evowalk.v1.OptimizerService", "evowalk.v1.StudyService", "evowalk.v1.JobService")
 _GRACE_SECONDS = 1.0
 _SUSPEND_SECONDS = 3.0
 
@@ -35,6 +37,7 @@ def running_services(
 ) -> Iterator[None]:
     """Resume the stored work and start `server`. At the end of the block, suspend and stop them."""
     admission = Admission(settings)
+    describe_earlier_jobs(store)
     memory = _bytes(settings.memory_mb) or available_memory() // 2
     scheduler = Scheduler(settings.cores or available_cores(), settings.max_searches, memory)
     metrics.gauge("searches", "Searches and evaluations admitted.", lambda: scheduler.admitted)
@@ -47,6 +50,7 @@ def running_services(
     service = OptimizerService(admission, scheduler, store, supervisor, watchers, metrics)
     optimizer_service_pb2_grpc.add_OptimizerServiceServicer_to_server(service, server)
     study_service_pb2_grpc.add_StudyServiceServicer_to_server(StudyService(store, supervisor), server)
+    job_service_pb2_grpc.add_JobServiceServicer_to_server(JobService(store, service.message), server)
     with ExitStack() as stack:
         # These run from last to first.
         stack.callback(supervisor.join, _SUSPEND_SECONDS)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 from grpc import ServicerContext as Context
@@ -11,11 +12,12 @@ from ..client.limits import CHUNK_BYTES, MAX_SPEC_BYTES
 from ..client.study_messages import row_message, study_fields, study_message, study_spec_message
 from ..core.errors import InputError
 from ..searches.store import Store, StudyRecord
-from ..searches.studies.spec import StudySpec
+from ..searches.studies.spec import MAX_ROWS, StudySpec
 from ..searches.studies.stored import stored_rows
 from ..v1 import study_service_pb2 as pb
 from ..v1.study_service_pb2_grpc import StudyServiceServicer
-from .paging import page
+from .admission import refuse_negative
+from .paging import matching, page
 from .supervisor import Supervisor
 
 _QUIET_SECONDS = 0.5
@@ -32,32 +34,34 @@ class StudyService(StudyServiceServicer):
         if request.spec.ByteSize() > MAX_SPEC_BYTES:
             raise InputError("spec", f"it is over {MAX_SPEC_BYTES // 2**20} MiB; split it, or run it locally")
         spec = StudySpec.parse(study_fields(request.spec), folder=None)
-        study = self._supervisor.create(StudyRecord, spec, request.request_id)
+        study = self._supervisor.create(StudyRecord, spec, request)
         return pb.CreateStudyResponse(study=study_message(study))
 
     def GetStudy(self, request: pb.GetStudyRequest, context: Context) -> pb.GetStudyResponse:
         return pb.GetStudyResponse(study=study_message(self._named(request)))
 
     def ListStudies(self, request: pb.ListStudiesRequest, context: Context) -> pb.ListStudiesResponse:
-        studies, token = page(self._store, StudyRecord, request, study_message)
+        studies, token = page(matching(self._store, StudyRecord, request.filter), request, study_message)
         return pb.ListStudiesResponse(studies=studies, next_page_token=token)
 
     def WatchStudy(self, request: pb.WatchStudyRequest, context: Context) -> Iterator[pb.WatchStudyResponse]:
-        if (sent := request.skip_rows) < 0:
-            raise InputError("skip_rows", f"give 0 or more, not {sent}")
+        refuse_negative(skip_rows=request.skip_rows, max_rows=request.max_rows)
+        sent = request.skip_rows
+        end = sent + (request.max_rows if request.HasField("max_rows") else MAX_ROWS)
         spec = self._store.spec(study := self._named(request), StudySpec)
         yield pb.WatchStudyResponse(study=study_message(study), spec=study_spec_message(spec))
         while context.is_active():
-            study = self._store.wait(study, sent, _QUIET_SECONDS)
+            study = self._store.wait(study, sent, 0 if request.stored_only else _QUIET_SECONDS)
             news, room = pb.WatchStudyResponse(study=study_message(study)), CHUNK_BYTES // 2
-            for row, size in stored_rows(self._store, study, sent):
+            for row, size in islice(stored_rows(self._store, study, sent), end - sent):
                 news.rows.append(row_message(row, spec))
                 if (room := room - size) <= 0:
                     break
             yield news
-            sent += len(news.rows)
-            if study.ended and room > 0:
-                if study.failure:
+            if (sent := sent + len(news.rows)) == end and request.HasField("max_rows"):
+                return
+            if (study.ended or request.stored_only) and room > 0:
+                if study.failure and not request.stored_only:
                     raise failure_error(study.failure)
                 return
 

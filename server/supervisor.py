@@ -13,8 +13,10 @@ from ..client.errors import BusyError
 from ..core.errors import CancelledError, EvowalkError
 from ..core.registry import blamed
 from ..searches.store import DamagedError, Failure, Job, JobStateError, NotFoundError, Store
+from ..searches.store.names import checked_labels, checked_name
 from ..searches.store.store import JobT
 from ..searches.store.waiting import patiently
+from .descriptions import described
 from .logs import log
 from .metrics import Metrics
 from .scheduler import Scheduler, Share
@@ -89,17 +91,23 @@ class Supervisor:
         # Held while a job starts or stops, so that it never runs twice.
         self._lock = threading.Lock()
 
-    def create(self, kind: type[JobT], spec: Any, request_id: str) -> JobT:
-        """Store and start a job, or return the one that `request_id` made earlier."""
-        work, seeded = self._works[kind], spec.seeded()
-        if job := self._store.find(kind, request_id, spec):
+    def create(self, kind: type[JobT], spec: Any, request: Any) -> JobT:
+        """Store and start the job of a request, or return the one that its `request_id` made earlier."""
+        work, seeded, request_id = self._works[kind], spec.seeded(), request.request_id
+        naming: dict[str, Any] = {
+            "name": checked_name(request.name),
+            "labels": checked_labels(request.labels),
+        }
+        if job := self._store.find(kind, request_id, spec, **naming):
             return job
         work.allow(spec)
         self._store.keep_ballast()
         with (attempt := Attempt(self._store, self._scheduler)).held:
-            draft = replace(work.accept(seeded, attempt.shares[0]), request_id=request_id)
+            draft = replace(
+                work.accept(seeded, attempt.shares[0]), request_id=request_id, **naming, **described(spec)
+            )
             with self._lock:
-                if not (job := self._store.find(kind, request_id, spec)):
+                if not (job := self._store.find(kind, request_id, spec, **naming)):
                     job = self._store.create(draft, seeded)
                     _log_job(job, "created")
                     if not job.external:

@@ -9,13 +9,13 @@ from typing import TypeAlias
 from ..client.errors import failure_error
 from ..client.limits import CHUNK_BYTES
 from ..client.messages import final_summary, generation_events, spec_message
-from ..core.errors import InputError
 from ..core.generation import Generation
 from ..searches.spec import SearchSpec
 from ..searches.store import DamagedError, SearchRecord, Store
-from ..searches.store.runner import read
+from ..searches.store.history import whole
 from ..v1.optimizer_service_pb2 import WatchSearchResponse
 from ..v1.search_pb2 import SearchEvent
+from .admission import refuse_negative
 
 # How soon a watcher of a quiet search notices that its caller has left.
 _POLL_SECONDS = 0.5
@@ -45,8 +45,7 @@ class Watchers:
 
     def watch(self, search: SearchRecord, start: int, alive: Callable[[], bool]) -> Iterator[bytes]:
         """Yield a search's events from generation `start` on, until it ends or `alive` turns false."""
-        if start < 0:
-            raise InputError("from_generation", f"give 0 or more, not {start}")
+        refuse_negative(from_generation=start)
         spec = self._store.spec(search, SearchSpec)
         yield _encoded([SearchEvent(started=spec_message(spec))])
         pieces = self._large_pieces if spec.record_population or spec.record_lineage else self._pieces
@@ -101,12 +100,7 @@ class Watchers:
         return [_encoded(event for each in block for event in generation_events(each))], start + len(block)
 
     def _read(self, search_id: str, start: int) -> list[Generation]:
-        search = self._store.get(search_id, SearchRecord)
-        if block := read(self._store, search, start):
-            return block
-        self._store.get(search_id, SearchRecord)  # It may just have been deleted.
-        remedy = "resume the search to make it again" if search.resumable else "watch from a later one"
-        raise DamagedError(f"generation {start} of search {search_id} was lost to damage; {remedy}")
+        return whole(self._store, self._store.get(search_id, SearchRecord), start)
 
 
 def _encoded(events: Iterable[SearchEvent]) -> bytes:

@@ -2,6 +2,7 @@
 
 from .errors import ConflictError, DamagedError, JobStateError, NotFoundError, StoreError, StoreFullError
 from .external import Batch, ask, tell
+from .leases import Lease, Leases
 from .record import Failure, FailureKind, Job, SearchRecord, SearchState, StudyRecord
 from .store import Store
 
@@ -13,6 +14,8 @@ __all__ = [
     "FailureKind",
     "Job",
     "JobStateError",
+    "Lease",
+    "Leases",
     "NotFoundError",
     "SearchRecord",
     "SearchState",

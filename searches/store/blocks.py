@@ -1,11 +1,12 @@
 """Runs of generations as compact blocks, each small enough to be read in one go."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import fields
 from operator import attrgetter
 
 from ...core.generation import Generation
 from .codec import decode, encode
+from .entries import Entry, Part
 
 BLOCK_GENERATIONS = 256
 BLOCK_BYTES = 2**20
@@ -30,12 +31,19 @@ def split(generations: Sequence[Generation]) -> Iterator[Sequence[Generation]]:
             start, size = stop, 0
 
 
+def marks(job: int, run: Sequence[Generation]) -> list[Entry]:
+    """Return the entry by which a run is found from later ones, if it has a best genome."""
+    has_best = any(generation.best_genome is not None for generation in run)
+    return [Entry(Part.NEW_BEST, job, run[0].index, b"")] * has_best
+
+
 def pack(generations: Sequence[Generation]) -> bytes:
     """Encode one block."""
     return encode([_COLUMNS, *map(_row, generations)])
 
 
-def unpack(block: bytes) -> list[Generation]:
-    """Decode one block."""
+def unpack(block: bytes, indexes: Container[int] | None = None) -> list[Generation]:
+    """Decode one block, or only its generations that have these `indexes`."""
     columns, *rows = decode(block)
+    rows = rows if indexes is None else [row for row in rows if row[0] in indexes]
     return [Generation(**dict(zip(columns, row, strict=True))) for row in rows]

@@ -24,7 +24,8 @@ class Part(IntEnum):
     RECORD = 3
     ITEMS = 4  # A run of generations, or a row.
     SPEC_COPY = 5
-    UNMENDED = 6  # Marks a file that was rebuilt, until its jobs have been put in order.
+    ANSWERS = 6  # Those so far for the batch that waits, and its leases.
+    NEW_BEST = 7  # Marks each run of generations that has a best genome.
 
 
 class Entry(NamedTuple):
@@ -34,6 +35,10 @@ class Entry(NamedTuple):
     job: int
     position: int
     data: bytes
+
+
+# Marks a file that was rebuilt, until its jobs have been put in order. No job has the number 0.
+UNMENDED = Entry(Part.SPEC, 0, 0, b"")
 
 
 class Purpose(NamedTuple):

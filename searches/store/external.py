@@ -58,8 +58,7 @@ def tell(store: Store, search: SearchRecord, number: int, answer: Any, workers: 
     digest = hashed.hexdigest()
     try:
         search, loop = _resumed(store, search, workers)
-        if not 0 <= number <= search.steps:
-            raise InputError("batch", f"batch {search.steps} is waiting, not {number}; ask for it first")
+        check_asked(search, number)
         if number == search.steps:
             scores = as_scores(answer, len(loop.ask()))
             told = encode({"digest": digest, "scores": scores})
@@ -74,11 +73,17 @@ def tell(store: Store, search: SearchRecord, number: int, answer: Any, workers: 
     return store.get(search.id, SearchRecord)
 
 
+def check_asked(search: SearchRecord, number: int = 0) -> None:
+    """Refuse a batch that nobody can have been asked to evaluate."""
+    if not search.external:
+        raise JobStateError(f"the server evaluates search {search.id} itself; create an external search")
+    if not 0 <= number <= search.steps:
+        raise InputError("batch", f"batch {search.steps} is waiting, not {number}; ask for it first")
+
+
 def _resumed(store: Store, search: SearchRecord, workers: Workers) -> tuple[SearchRecord, Loop]:
     while True:
-        search = store.running(search)
-        if not search.external:
-            raise JobStateError(f"the server evaluates search {search.id} itself; create an external search")
+        check_asked(search := store.running(search))
         loop = store.spec(search, SearchSpec).start(workers)
         # Another call may tell a batch meanwhile.
         with closing(loop.problem), suppress(JobStateError):

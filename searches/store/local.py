@@ -13,8 +13,9 @@ from ...optimizers.loop import Loop
 from ..spec import SearchSpec
 from ..stream import Source, Stream
 from .errors import DamagedError
+from .history import read
 from .record import SearchRecord
-from .runner import advance, read, restore, this_platform
+from .runner import advance, restore, this_platform
 from .store import FILE_NAME, Store, first_difference
 from .waiting import wait_a_while
 

@@ -1,12 +1,13 @@
 """Puts the jobs of a rebuilt file in order, so that what they lost is made again."""
 
+import json
 import logging
 from dataclasses import replace
 
 from . import blocks
 from .codec import decode
 from .database import Database
-from .entries import Entry, Part
+from .entries import UNMENDED, Entry, Part
 from .record import Job, SearchRecord, SearchState, StudyRecord, pack_job, unpack_job
 
 _log = logging.getLogger("evowalk")
@@ -29,17 +30,23 @@ def mend(database: Database) -> None:
             job = replace(job, state=SearchState.FINISHED)
         elif job.state is SearchState.FINISHED and (job != found or job.in_doubt):
             job = replace(job, state=SearchState.RUNNING)
+        if isinstance(job, StudyRecord):
+            rows = (json.loads(entry.data) for entry in database.entries(Part.ITEMS, number))
+            job = replace(job, best_fitness=job.best_with(rows))
         copies = [spec._replace(part=part) for part in (Part.SPEC, Part.SPEC_COPY)] if spec else []
         mended = Entry(Part.RECORD, number, job.steps, pack_job(job))
         database.write([mended, *copies], [(number, Part.RECORD)], flush=False)
-    database.write([], [(0, Part.UNMENDED)])
+    database.write([], [(UNMENDED.job, UNMENDED.part)])
 
 
 def _search(database: Database, search: SearchRecord) -> SearchRecord:
     stored = end = 0
+    marks: list[Entry] = []
     for entry in database.entries(Part.ITEMS, search.number):
-        count = len(blocks.unpack(entry.data))
-        stored, end = stored + count, entry.position + count
+        run = blocks.unpack(entry.data)
+        stored, end = stored + len(run), entry.position + len(run)
+        marks += blocks.marks(search.number, run)
+    database.write(marks, [(search.number, Part.NEW_BEST)], flush=False)
     done, steps = max(search.done, end), search.steps
     if told := database.last(Part.TOLD, search.number):
         steps = max(steps, told.position + 1)

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ...core.files import replacing
-from .entries import FORMAT, TABLE, Entry, Part, Purpose
+from .entries import FORMAT, TABLE, UNMENDED, Entry, Purpose
 from .errors import DamagedError, StoreError, damaged, explaining
 from .salvage import PAGE_BYTES, salvaged
 
@@ -122,7 +122,7 @@ class OpenFile:
         with replacing(self._path) as scratch:
             with closing(locked(scratch)) as new:
                 new.execute("PRAGMA journal_mode = OFF")
-                self._create(new, chain(entries, [Entry(Part.UNMENDED, 0, 0, b"")]))
+                self._create(new, chain(entries, [UNMENDED]))
             if not self._is_damaged:  # This raises if SQLite's log cannot be moved into the file.
                 self.connection.execute("PRAGMA journal_mode = DELETE")
             self.connection.close()

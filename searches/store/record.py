@@ -1,5 +1,7 @@
 """What the store knows about a job, apart from its spec, its results and its checkpoint."""
 
+import math
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from enum import StrEnum
 from typing import Any, ClassVar, NamedTuple, Self
@@ -53,11 +55,18 @@ class Job:
 
     Attributes:
         number: Counts up in order of creation.
-        request_id: The creator's own name for it, or "".
+        request_id: What makes its creation safe to repeat, or "".
+        name: Stands for its id, and no other job has it; or "".
+        labels: Its creator's, for filters.
+        title: Its algorithms and tasks, such as "ga on walker".
+        settings: Those that differ from their defaults, by dotted path, as short text.
         external: Whether a client drives it by ask and tell.
         created_at: Unix seconds, like `updated_at`.
         waiting_for: While it is running but cannot go on, the cause and the remedy.
         done: The generations or rows that are stored.
+        progress: The share of its nearest limit that it has used; 1 once it has finished.
+        best_fitness: The best so far, if any was finite.
+        minimizes: Whether lower fitness is better.
         steps: The commits so far. For ask and tell, the number of the batch that waits.
         in_doubt: Some of its data is lost or may be damaged, and is to be made again from its seed.
     """
@@ -67,6 +76,10 @@ class Job:
     number: int = 0
     id: str = ""
     request_id: str = ""
+    name: str = ""
+    labels: dict[str, str] = field(default_factory=dict)
+    title: str = ""
+    settings: dict[str, str] = field(default_factory=dict)
     external: bool = False
     created_at: float = 0.0
     updated_at: float = 0.0
@@ -74,6 +87,9 @@ class Job:
     failure: Failure | None = None
     waiting_for: str = ""
     done: int = 0
+    progress: float = 0.0
+    best_fitness: float | None = None
+    minimizes: bool = False
     steps: int = field(default=0, repr=False)
     in_doubt: bool = field(default=False, repr=False)
 
@@ -108,6 +124,12 @@ class SearchRecord(Job):
     platform: str | None = None
     resumed_elsewhere: bool = False
 
+    def __post_init__(self) -> None:
+        if self.summary:
+            vars(self)["best_fitness"] = best if math.isfinite(best := self.summary.best_fitness) else None
+        if self.state is SearchState.FINISHED:
+            vars(self)["progress"] = 1.0
+
     @property
     def generations(self) -> int:
         """The number of generations stored."""
@@ -134,6 +156,15 @@ class StudyRecord(Job):
     seed: int = 0
     total: int = 0
     seconds_left: float | None = None
+
+    def __post_init__(self) -> None:
+        vars(self)["progress"] = self.done / (self.total or 1)
+
+    def best_with(self, rows: Iterable[Mapping[str, Any]]) -> float | None:
+        """Return its best fitness once it has these rows too."""
+        values = [self.best_fitness, *(row.get("best_fitness") for row in rows)]
+        finite = (value for value in values if value is not None and math.isfinite(value))
+        return (min if self.minimizes else max)(finite, default=None)
 
 
 def pack_job(job: Job, **more: Any) -> bytes:

@@ -15,10 +15,12 @@ from ...core.errors import EvowalkError, InputError
 from ...core.generation import Generation
 from ...core.lazy import deferred
 from ...optimizers.loop import Loop
+from ..share_done import share_done
 from . import blocks
 from .codec import decode, encode
 from .entries import Entry, Part
 from .errors import DamagedError, JobStateError, StoreFullError
+from .history import read
 from .record import SearchRecord, SearchState
 from .store import Store
 from .waiting import Wait, never_wait, patiently
@@ -35,12 +37,6 @@ _BLOCKS_IN_DOUBT = 2
 
 _log = logging.getLogger("evowalk")
 _processor_name = deferred("llvmlite.binding:get_host_cpu_name")
-
-
-def read(store: Store, search: SearchRecord, start: int) -> list[Generation]:
-    """Return the generations from index `start` to the end of its block; none if it is not there."""
-    entry = store.database.last(Part.ITEMS, search.number, start)
-    return blocks.unpack(entry.data)[start - entry.position :] if entry else []
 
 
 def restore(store: Store, search: SearchRecord, loop: Loop, wait: Wait = never_wait) -> SearchRecord:
@@ -71,10 +67,13 @@ def restore(store: Store, search: SearchRecord, loop: Loop, wait: Wait = never_w
             changes |= {"latest": latest, "done": done}
             changes |= {"summary": loop.summary()} if not finished or loop.stop_reason else {}
             changes |= {"state": SearchState.FINISHED} if loop.stop_reason else {}
-            remade += [] if "state" in changes else [_checkpoint(search, loop, search.steps, done)]
+            remade += [] if "state" in changes else [_checkpoint(search, loop.state(), search.steps, done)]
         drop = [] if state else [Part.CHECKPOINT]
         write = partial(store.commit, search, remade, drop=drop, flush=True, in_doubt=False, **changes)
         search = patiently(write, wait)
+    if search.external and loop.settings.max_seconds:  # As in `AskTell`, the caller's time counts.
+        state = state or loop.state()
+        state["seconds"] += max(0.0, time.time() - max(search.updated_at, store.opened_at))
     if state:
         loop.restore(state)
     return search
@@ -122,17 +121,21 @@ def commit(
     """Store the generations that a loop has made since its last commit, together with its state."""
     done, summary, finished = search.done + len(made), loop.summary(), loop.stop_reason is not None
     entries = _blocks(search, made) + ([Entry(Part.TOLD, search.number, search.steps, told)] if told else [])
-    entries += [] if finished else [_checkpoint(search, loop, search.steps + 1, done)]
+    progress = 1.0
+    if not finished:
+        entries.append(_checkpoint(search, state := loop.state(), search.steps + 1, done))
+        progress = share_done(loop.settings, summary, state["seconds"]) or 0.0
     write = partial(
         store.commit,
         search,
         entries,
-        drop=[Part.CHECKPOINT],
+        drop=[Part.CHECKPOINT, Part.ANSWERS],
         # What a power cut takes from a search that the server runs is simply made again.
         flush=search.external or finished,
         state=SearchState.FINISHED if finished else SearchState.RUNNING,
         steps=search.steps + 1,
         done=done,
+        progress=progress,
         summary=summary,
         latest=_headline(loop, made[-1]) if made else search.latest,
         platform=this_platform(),
@@ -155,14 +158,16 @@ def this_platform() -> str:
 
 
 def _blocks(search: SearchRecord, generations: Sequence[Generation]) -> list[Entry]:
-    runs = blocks.split(generations)
-    return [Entry(Part.ITEMS, search.number, run[0].index, blocks.pack(run)) for run in runs]
+    entries = []
+    for run in blocks.split(generations):
+        entries += [Entry(Part.ITEMS, search.number, run[0].index, blocks.pack(run))]
+        entries += blocks.marks(search.number, run)
+    return entries
 
 
-def _checkpoint(search: SearchRecord, loop: Loop, steps: int, done: int) -> Entry:
-    saved = {"done": done, "state": loop.state()}
+def _checkpoint(search: SearchRecord, state: dict[str, Any], steps: int, done: int) -> Entry:
     try:
-        return Entry(Part.CHECKPOINT, search.number, steps, encode(saved))
+        return Entry(Part.CHECKPOINT, search.number, steps, encode({"done": done, "state": state}))
     except TypeError as error:
         remedy = "list only numbers, text and arrays in `saved`, or override `state` and `restore`"
         raise InputError("algorithm", f"its state cannot be stored ({error}); {remedy}") from None

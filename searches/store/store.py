@@ -2,7 +2,6 @@
 
 import json
 import logging
-import re
 import secrets
 import shutil
 import threading
@@ -20,7 +19,7 @@ from ...core.errors import InputError
 from ..spec import SearchSpec
 from .codec import decode
 from .database import Database
-from .entries import MAX_JOB, Entry, Part, Purpose
+from .entries import MAX_JOB, UNMENDED, Entry, Part, Purpose
 from .errors import (
     ConflictError,
     DamagedError,
@@ -32,6 +31,7 @@ from .errors import (
 )
 from .format1 import upgraded
 from .mending import mend
+from .names import ID_BYTES, spelled
 from .opening import locked
 from .record import Failure, Job, SearchState, pack_job, unpack_job
 from .waiting import patiently
@@ -84,12 +84,14 @@ class Store:
             # A file that a full disk kept empty would look like such a loss.
             opened.callback(_remove_if_empty, path)
             self.database = opened.enter_context(closing(Database(path, _DATA)))
-            if self.database.last(Part.UNMENDED, 0):
+            if self.database.last(UNMENDED.part, UNMENDED.job):
                 mend(self.database)
             jobs = [unpack_job(entry.data) for entry in self.database.entries(Part.RECORD)]
             self.close = opened.pop_all().close
         self._jobs = {job.id: job for job in jobs}
         self._requests = {(job.kind, job.request_id): job.id for job in jobs if job.request_id}
+        self._names = {job.name: job.id for job in jobs if job.name}
+        self.opened_at = time.time()
         self._last_number = jobs[-1].number if jobs else 0
 
     def __enter__(self) -> Self:
@@ -103,9 +105,12 @@ class Store:
         for name in spec.python_only_fields(unless_named=True):
             raise InputError(name, "a Python object cannot be stored; leave it out, or use ask and tell")
         with self._changing:
+            if holder := self._jobs.get(self._names.get(draft.name, "")):
+                taken = f"{holder.kind} {holder.id} is already called {draft.name!r}"
+                raise ConflictError(f"name: {taken}; choose another name, or delete that {holder.kind}")
             if (number := self._last_number + 1) > MAX_JOB:
                 raise StoreError(f"this folder has held {MAX_JOB:,} jobs; name another")
-            job = replace(draft, number=number, id=secrets.token_hex(8), created_at=time.time())
+            job = replace(draft, number=number, id=secrets.token_hex(ID_BYTES), created_at=time.time())
             packed = pack_job(job, spec=_text(spec))
             copies = [Entry(part, number, 0, packed) for part in (Part.SPEC, Part.SPEC_COPY)]
             self._check_room(job, copies, [])
@@ -114,16 +119,19 @@ class Store:
             self._remember(job, spec.accepted() if isinstance(spec, SearchSpec) else spec)
             if job.request_id:
                 self._requests[job.kind, job.request_id] = job.id
+            if job.name:
+                self._names[job.name] = job.id
             return job
 
-    def find(self, kind: type[JobT], request_id: str, spec: Any = None) -> JobT | None:
-        """Return the job that `request_id` made, if any, or raise `ConflictError` if its spec is another."""
+    def find(self, kind: type[JobT], request_id: str, spec: Any = None, **fields: Any) -> JobT | None:
+        """Return the job that `request_id` made, if any. Raise `ConflictError` if spec or `fields` differ."""
         if len(request_id) > MAX_REQUEST_ID_LENGTH:
             raise InputError("request_id", f"use at most {MAX_REQUEST_ID_LENGTH} characters")
         if not (job_id := self._requests.get((kind.kind, request_id))):
             return None
         job = self.get(job_id, kind)
-        if spec is not None and (field := first_difference(self.spec(job, type(spec)), spec)):
+        field = next((name for name, value in fields.items() if getattr(job, name) != value), None)
+        if spec is not None and (field := field or first_difference(self.spec(job, type(spec)), spec)):
             raise ConflictError(
                 f"request_id {short_repr(request_id)} belongs to {job.kind} {job.id}, which has another spec "
                 f"(see {field}); use a new request_id"
@@ -131,10 +139,12 @@ class Store:
         return job
 
     def get(self, job_id: str, kind: type[JobT]) -> JobT:
-        """Return a job as of its last commit, or raise `NotFoundError`."""
-        if isinstance(job := self._jobs.get(job_id), kind):
+        """Return the job with this id or name as of its last commit, or raise `NotFoundError`."""
+        job = self._jobs.get(job_id) or self._jobs.get(self._names.get(spelled(job_id), ""))
+        if isinstance(job, kind):
             return job
-        raise NotFoundError(f"there is no {kind.kind} {short_repr(job_id)}; list them to see their ids")
+        remedy = f"that is a {job.kind}" if job else "list them to see their ids and names"
+        raise NotFoundError(f"there is no {kind.kind} {short_repr(job_id)}; {remedy}")
 
     def running(self, job: JobT) -> JobT:
         """Return a job as it stands now, or raise `JobStateError` if it has ended."""
@@ -143,22 +153,23 @@ class Store:
             raise JobStateError(f"{job.kind} {job.id} has ended ({how}); resume it, or create another")
         return job
 
-    def jobs(self, kind: type[JobT], page_token: str = "") -> Iterator[JobT]:
-        """Yield the jobs of a kind, newest first. A page's token is the number of its first job."""
-        if not re.fullmatch("[0-9]{0,18}", page_token):
-            raise InputError("page_token", "give the token that came with the last page, or none")
-        newest, jobs = int(page_token or MAX_JOB), reversed(list(self._jobs.values()))
-        return (job for job in jobs if isinstance(job, kind) and job.number <= newest)
+    def jobs(self, kind: type[JobT]) -> Iterator[JobT]:
+        """Yield the jobs of a kind, newest first."""
+        return (job for job in reversed(list(self._jobs.values())) if isinstance(job, kind))
 
     def spec(self, job: Job, spec_type: type[SpecT]) -> SpecT:
         """Return a job's spec, with its seed, or raise `DamagedError`."""
         return self._specs.get(job.id) or self._remember(job, self._parse(job, spec_type))
 
+    def outdated(self, job: Job) -> threading.Event:
+        """Return an event that is set when a job next changes."""
+        return self._outdated.setdefault(job.id, threading.Event())
+
     def wait(self, job: JobT, done: int, timeout: float) -> JobT:
         """Return a job once it has more than `done` generations or rows, or has ended, or the time is up."""
         deadline = time.monotonic() + timeout
         while True:
-            outdated = self._outdated.setdefault(job.id, threading.Event())
+            outdated = self.outdated(job)
             job = self.get(job.id, type(job))
             if job.done > done or job.ended or not outdated.wait(deadline - time.monotonic()):
                 return job
@@ -180,11 +191,22 @@ class Store:
             StoreFullError: There is no room for it.
         """
         with self._changing:
-            now = self.get(job.id, type(job)) if job.ended else self.running(job)
-            if now.steps != job.steps:
-                raise JobStateError(f"{job.kind} {job.id} was advanced by another caller")
+            now = self._unchanged(job)
             self._check_room(job, entries, drop)
             return self._save(replace(now, waiting_for="", **changes), entries, drop, flush=flush)
+
+    def add(self, job: Job, entry: Entry, *, flush: bool) -> None:
+        """Store a part of the step that a job is taking, and leave its record as it is. See `commit`."""
+        with self._changing:
+            self._unchanged(job)
+            self._check_room(job, [entry], [])
+            self.database.write([entry], flush=flush)
+
+    def amend(self, job: Job, **changes: Any) -> None:
+        """Fill in fields that an earlier version did not store. Without room, they last for this process."""
+        with self._changing, suppress(StoreFullError):
+            job = self._jobs[job.id] = replace(self.get(job.id, Job), **changes)
+            self._write(job, [], [], flush=False)
 
     def cancel(self, job: JobT) -> JobT:
         """End a running job. It keeps all that it has stored."""
@@ -215,6 +237,7 @@ class Store:
             patiently(partial(self.database.write, [], whole), self._drop_ballast)
             del self._jobs[job.id]
             self._requests.pop((job.kind, job.request_id), None)
+            self._names.pop(job.name, None)
             self._wake(job)
         # Free pages are reused anyway, so nothing is lost if there is no room to move them.
         with suppress(StoreFullError):
@@ -226,6 +249,12 @@ class Store:
             if not self._ballast.exists() and shutil.disk_usage(self._ballast.parent).free > SPARE_BYTES:
                 self._ballast.touch(0o600)
                 self._ballast.write_bytes(secrets.token_bytes(_BALLAST_BYTES))  # Zeros may be compressed.
+
+    def _unchanged(self, job: JobT) -> JobT:
+        now = self.get(job.id, type(job)) if job.ended else self.running(job)
+        if now.steps != job.steps:
+            raise JobStateError(f"{job.kind} {job.id} was advanced by another caller")
+        return now
 
     def _drop_ballast(self, error: Exception, waits: int) -> None:
         if waits:
@@ -244,12 +273,15 @@ class Store:
         self, job: JobT, entries: Sequence[Entry] = (), drop: Sequence[Part] = (), *, flush: bool = True
     ) -> JobT:
         job = replace(job, updated_at=time.time())
-        record = Entry(Part.RECORD, job.number, job.steps, pack_job(job))
-        dropped = [(job.number, part) for part in (Part.RECORD, *drop)]
-        self.database.write([*entries, record], dropped, flush=flush)
+        self._write(job, entries, drop, flush=flush)
         self._jobs[job.id] = job
         self._wake(job)
         return job
+
+    def _write(self, job: Job, entries: Sequence[Entry], drop: Sequence[Part], *, flush: bool) -> None:
+        record = Entry(Part.RECORD, job.number, job.steps, pack_job(job))
+        dropped = [(job.number, part) for part in (Part.RECORD, *drop)]
+        self.database.write([*entries, record], dropped, flush=flush)
 
     def _wake(self, job: Job) -> None:
         if outdated := self._outdated.pop(job.id, None):

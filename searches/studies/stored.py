@@ -23,7 +23,13 @@ def add_rows(store: Store, study: StudyRecord, rows: list[Row], seconds_left: fl
         for position, row in enumerate(rows, study.done)
     ]
     done = study.done + len(rows)
-    state = SearchState.FINISHED if done >= study.total else SearchState.RUNNING
     return store.commit(
-        study, entries, flush=True, steps=study.steps + 1, done=done, state=state, seconds_left=seconds_left
+        study,
+        entries,
+        flush=True,
+        steps=study.steps + 1,
+        done=done,
+        state=SearchState.FINISHED if done >= study.total else SearchState.RUNNING,
+        best_fitness=study.best_with(rows),
+        seconds_left=seconds_left,
     )

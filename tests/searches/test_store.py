@@ -144,15 +144,6 @@ def test_a_python_object_without_a_name_is_not_stored(store):
         create(store, spec_of(algorithm={"kind": "cea", "death": max}))
 
 
-def test_pages_neither_skip_nor_repeat_while_searches_come_and_go(store):
-    searches = [create(store, spec_of()) for _ in range(5)][::-1]
-    store.delete(searches[2])
-    create(store, spec_of())
-    assert list(store.jobs(SearchRecord, str(searches[2].number))) == searches[3:]
-    with pytest.raises(InputError, match="page_token"):
-        store.jobs(SearchRecord, "1 OR 1")
-
-
 def test_history_is_read_from_any_index_in_bounded_blocks(store):
     spec = spec_of(max_generations=700, record_population=True, record_lineage=True)
     search = run_stored(store, create(store, spec))

@@ -12,6 +12,7 @@ import evowalk
 from evowalk.cli import remote
 from evowalk.cli.spec_options import build_spec
 from evowalk.searches.result import Result
+from evowalk.searches.studies.table import StudyTable
 
 TOKEN = "correct-horse-battery"
 
@@ -24,13 +25,13 @@ def run(monkeypatch):
     for command in (
         remote.submit,
         remote.get,
-        remote.list_searches,
+        remote.list_jobs,
         remote.watch,
         remote.cancel,
         remote.resume,
         remote.delete,
     ):
-        app.command(command.__name__)(command)
+        app.command(command.__name__, context_settings={"ignore_unknown_options": True})(command)
     return lambda *words: CliRunner().invoke(app, [*map(str, words)], catch_exceptions=False).stdout
 
 
@@ -50,12 +51,12 @@ def test_a_search_from_submit_to_delete(serve, run, tmp_path, monkeypatch):
         "max_generations",
         6,
     )
-    assert json.loads(run("list_searches", "--json")) == [record]
-    assert run("list_searches").splitlines()[1].split()[:2] == [search_id, "finished"]
+    assert json.loads(run("list_jobs", "--json")) == [record]
+    assert run("list_jobs").splitlines()[1].split()[:2] == [search_id, "finished"]
     assert "max_generations" in run("cancel", search_id)
     assert "finished" in run("resume", search_id)
     run("delete", search_id)
-    assert run("list_searches") == "no searches\n"
+    assert run("list_jobs") == "no searches or studies\n"
 
 
 def test_a_field_of_a_kind_that_only_the_server_knows_needs_its_role():
@@ -70,4 +71,29 @@ def test_the_token_may_come_from_the_environment(tmp_path, run, monkeypatch):
         assert without.returncode == 1
         assert without.stderr.startswith("error: the token is missing or wrong")
         monkeypatch.setenv("EVOWALK_TOKEN", TOKEN)
-        assert run("list_searches", "--server", server.address) == "no searches\n"
+        assert run("list_jobs", "--server", server.address) == "no searches or studies\n"
+
+
+def test_a_named_study_from_submit_to_delete(serve, run, tmp_path, monkeypatch):
+    monkeypatch.setenv("EVOWALK_SERVER", serve().address)
+    file, out = tmp_path / "study.toml", tmp_path / "table.csv"
+    file.write_text('[search]\nalgorithm = "ga"\nmax_generations = 2\n[grid]\n"algorithm.elites" = [1, 2]\n')
+    study_id = run(
+        "submit", file, "--name", "élites", "--label", "by=me", "--seed", 4, "--replicates", 2
+    ).strip()
+    run("submit", "--name", "plain", "--neurons", 4, "--max-generations", 0)
+    assert "4 searches with seed 4" in run("watch", "élites", "--out", out)
+    local = evowalk.study(file, seed=4, replicates=2, workers=1)
+    assert StudyTable.from_csv(out) == local
+    assert json.loads(run("get", "élites", "--json"))["best_fitness"] == local["best_fitness"].max()
+    _, search, study = run("list_jobs").splitlines()
+    assert "task.neurons=4" in search
+    assert all(part in study for part in (study_id, "100% 4 of 4", "by=me", "algorithm.elites=[1,2]"))
+    for narrowed in (["--label", "by"], ["--kind", "study"], ["ÉLITES"], ["--order-by", "-name", "élites"]):
+        assert [job["id"] for job in json.loads(run("list_jobs", *narrowed, "--json"))] == [study_id]
+    assert "finished" in run("cancel", "élites")
+    assert "finished" in run("resume", study_id)
+    run("delete", "élites")
+    assert run("list_jobs", "--kind", "study") == "none matches\n"
+    with pytest.raises(evowalk.InputError, match=r"--neurons: .* is a study"):
+        run("submit", file, "--neurons", 4)

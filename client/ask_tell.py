@@ -1,0 +1,137 @@
+"""The part of the Python client that computes a stored search's fitness: alone, or as one of many workers."""
+
+import threading
+import time
+from collections.abc import Callable, Generator, Iterator, Mapping, Sized
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from grpc import StatusCode
+
+from ..core.arrays import as_scores
+from ..core.errors import EvowalkError
+from ..searches.store import Batch, Lease, SearchRecord
+from ..v1 import optimizer_service_pb2 as pb
+from ..v1.optimizer_service_pb2_grpc import OptimizerServiceStub
+from .errors import ServiceError, failure_error
+from .jobs import JobClient
+from .messages import genomes_from, message_of, scores_message, search_from
+
+# A lease that renews itself lasts a share of its age, within these limits. So a worker that dies costs little
+# more than the work that is lost with it, and one that has worked for long outlasts a break in the network.
+_SHORTEST_SECONDS, _SHARE_OF_AGE, _LONGEST_SECONDS = 1.0, 0.25, 120.0
+_RENEWALS_A_LEASE = 4
+_WAIT_SECONDS = 60.0
+
+
+class AskTellClient(JobClient):
+    """Drives searches whose task is an objective without a function."""
+
+    @cached_property
+    def _stub(self) -> Any:
+        return OptimizerServiceStub(self._channel)
+
+    def ask(self, search_id: str) -> Batch:
+        """Return the `number` and `genomes` of the whole batch that waits for its fitness."""
+        whole = self._asked(message_of(pb.AskRequest, search_id=search_id))
+        return Batch(whole.number, whole.genomes, whole.seeds)
+
+    def tell(self, search_id: str, batch: int | Batch | Lease, fitness: Any) -> SearchRecord:
+        """Give the `(n,)` fitness of a lease or of a whole batch, or a dict of that and measures.
+
+        Args:
+            batch: The lease, the batch, or the batch's number.
+        """
+        first = fitness.get("fitness", ()) if isinstance(fitness, Mapping) else fitness
+        scores = as_scores(fitness, len(first) if isinstance(first, Sized) else 1)
+        number = batch.number if isinstance(batch, Batch | Lease) else batch
+        rows = batch.rows if isinstance(batch, Lease) else None
+        request = scores_message(pb.TellRequest, scores, search_id=search_id, batch=number, rows=rows)
+        return search_from(self._call(self._stub.Tell, request).search)
+
+    def leases(
+        self, search_id: str, max_genomes: int = 1, *, unwanted: Callable[[], object] = lambda: None
+    ) -> Generator[Lease, None, None]:
+        """Yield leases until the search ends. Evaluate and `tell` each before you take the next.
+
+        A thread renews the lease meanwhile, however long that takes. It is given back if you leave the loop.
+
+        Args:
+            unwanted: Called from that thread if the lease's answer is no longer of use.
+        """
+        while True:
+            try:
+                lease = self.lease(search_id, max_genomes, _SHORTEST_SECONDS, wait_seconds=_WAIT_SECONDS)
+            except ServiceError as error:
+                if error.code != StatusCode.RESOURCE_EXHAUSTED:
+                    raise
+                time.sleep(_SHORTEST_SECONDS)  # The server has no stream to spare.
+                continue
+            if lease:
+                with self._renewing(search_id, lease, unwanted):
+                    yield lease
+            elif (search := self.get_job(search_id, full=False)).failure:
+                raise failure_error(search.failure)
+            elif search.ended:
+                return
+
+    def lease(
+        self, search_id: str, max_genomes: int = 1, lease_seconds: float = 60.0, *, wait_seconds: float = 0.0
+    ) -> Lease | None:
+        """Take some genomes for a fixed time, after which other workers may have them.
+
+        Returns:
+            `None` if the search has ended, or if no genome came free within `wait_seconds`.
+        """
+        terms = {"max_genomes": max_genomes, "lease_seconds": lease_seconds, "wait_seconds": wait_seconds}
+        try:
+            lease = self._asked(message_of(pb.AskRequest, search_id=search_id, **terms))
+        except ServiceError as error:
+            has_ended = error.code == StatusCode.FAILED_PRECONDITION
+            if has_ended and (search := self.get_job(search_id, full=False)).external and search.ended:
+                return None
+            raise
+        return lease if len(lease.rows) else None
+
+    def renew(self, search_id: str, lease: Lease, lease_seconds: float = 60.0) -> bool:
+        """Let a lease last this long from now; 0 gives it back. Return whether its answer is still of use."""
+        return self._call(self._stub.RenewLease, _renewal(search_id, lease, lease_seconds)).wanted
+
+    def _asked(self, request: pb.AskRequest) -> Lease:
+        parts = self._gathered(self._stub.Ask, request, request.wait_seconds)
+        rows, genomes, seeds = (
+            [each for part in parts for each in getattr(part, name)] for name in ("rows", "genomes", "seeds")
+        )
+        matrix = genomes_from(genomes, len(genomes[0].genes) if genomes else 0)
+        return Lease(parts[0].batch, np.array(rows, np.int64), matrix, np.array(seeds) if seeds else None)
+
+    @contextmanager
+    def _renewing(self, search_id: str, lease: Lease, unwanted: Callable[[], object]) -> Iterator[None]:
+        over, began = threading.Event(), time.monotonic()
+
+        def keep() -> None:
+            seconds = _SHORTEST_SECONDS
+            while not over.wait(seconds / _RENEWALS_A_LEASE):
+                seconds = min(
+                    _SHORTEST_SECONDS + _SHARE_OF_AGE * (time.monotonic() - began), _LONGEST_SECONDS
+                )
+                with suppress(EvowalkError):  # The worker's own next call reports it.
+                    if not self.renew(search_id, lease, seconds) and not over.is_set():
+                        unwanted()
+                        return
+
+        threading.Thread(target=keep, name="evowalk-lease", daemon=True).start()
+        try:
+            yield
+        except BaseException:
+            over.set()
+            self._once(self._stub.RenewLease, _renewal(search_id, lease, 0))
+            raise
+        over.set()
+
+
+def _renewal(search_id: str, lease: Lease, seconds: float) -> pb.RenewLeaseRequest:
+    which = {"search_id": search_id, "batch": lease.number, "rows": lease.rows}
+    return message_of(pb.RenewLeaseRequest, **which, lease_seconds=seconds)

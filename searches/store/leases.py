@@ -1,0 +1,200 @@
+"""Shares the batch of an external search among many workers.
+
+The search is told its batch whole and in order, once every row has an answer. So its history cannot depend on
+who answered what, or when. A lease is only a time before which a row is offered to nobody else.
+"""
+
+import math
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from ...core.arrays import FloatArray, IntArray, as_scores
+from ...core.errors import InputError
+from ...core.workers import Workers
+from .codec import decode, encode
+from .entries import Entry, Part
+from .errors import ConflictError, JobStateError, StoreFullError
+from .external import Batch, ask, check_asked, tell
+from .record import SearchRecord
+from .store import Store
+
+# Holds a core, for the calls that run the algorithm.
+Working: TypeAlias = Callable[[], AbstractContextManager[Workers]]
+
+DEFAULT_LEASE_SECONDS, MAX_LEASE_SECONDS, MAX_WAIT_SECONDS = 60.0, 30 * 86_400, 3600
+# After a restart every lease lasts at least this long, for its worker to find the server and renew it.
+GRACE_SECONDS = 3.0
+# How soon a waiting call notices that its caller has left.
+_POLL_SECONDS = 0.5
+# Past this, the batches used longest ago are forgotten, and read from the store again when needed.
+_KEPT_BYTES = 2**28
+
+
+class Lease(NamedTuple):
+    """Genomes that one worker is to evaluate.
+
+    Attributes:
+        number: That of their batch.
+        rows: Their places in it.
+        genomes: `(len(rows), genes)`.
+        seeds: On a noisy task, the seed to evaluate each genome with.
+    """
+
+    number: int
+    rows: IntArray
+    genomes: FloatArray
+    seeds: IntArray | None
+
+
+class _Board:
+    """A batch, its answers so far, and when each row is `due` to be offered: never, once it is answered."""
+
+    def __init__(self, batch: Batch) -> None:
+        self.batch = batch
+        self.due = np.zeros(len(batch.genomes))
+        self.scores: dict[str, FloatArray] = {}
+
+    def unanswered(self, rows: IntArray) -> IntArray:
+        """Return where in `rows` each row without an answer first stands."""
+        if not len(rows) or rows.min() < 0 or rows.max() >= len(self.due):
+            raise InputError("rows", f"give some of this batch's rows, which are 0 to {len(self.due) - 1}")
+        unique, places = np.unique(rows, return_index=True)
+        return places[self.due[unique] < math.inf]
+
+    def scores_with(self, rows: IntArray, scores: Mapping[str, FloatArray]) -> dict[str, FloatArray]:
+        """Return the answers so far and these. A measure is NaN in the rows that were told without it."""
+        merged = {name: np.full(len(self.due), np.nan) for name in scores} | self.scores
+        merged = as_scores(dict(sorted(merged.items())), len(self.due))  # A checked copy.
+        for name, values in scores.items():
+            merged[name][rows] = values
+        return merged
+
+
+class Leases:
+    """The leases on a store's searches. They and their answers are stored, so they outlast a restart."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._grace_ends = time.time() + GRACE_SECONDS
+        self._locks: dict[str, threading.Lock] = {}
+        self._boards: dict[str, _Board] = {}
+
+    def lease(
+        self,
+        search: SearchRecord,
+        most: int,
+        seconds: float,
+        wait_seconds: float,
+        working: Working,
+        alive: Callable[[], bool],
+    ) -> Lease:
+        """Lease up to `most` genomes. If none comes free within `wait_seconds`, the lease is empty."""
+        if most < 1:
+            raise InputError("max_genomes", f"give 1 or more, not {most}")
+        if not 0 <= wait_seconds <= MAX_WAIT_SECONDS:
+            raise InputError("wait_seconds", f"give 0 to {MAX_WAIT_SECONDS:,}, not {wait_seconds:g}")
+        _check_seconds(seconds)
+        deadline = time.monotonic() + wait_seconds
+        while True:
+            outdated = self._store.outdated(search)
+            with self._board(search, working) as (search, board):
+                (number, genomes, seeds), now, is_awaited = board.batch, time.time(), alive()
+                free = np.flatnonzero(board.due <= now)
+                # Rows that nobody has tried come first.
+                rows = np.sort(free[np.argsort(board.due[free], kind="stable")[: most * is_awaited]])
+                if len(rows):
+                    self._hold(search, board, rows, now + seconds)
+                if len(rows) or not is_awaited or time.monotonic() >= deadline:
+                    return Lease(number, rows, genomes[rows], None if seeds is None else seeds[rows])
+                expiry = board.due.min() - now
+            outdated.wait(min(expiry, deadline - time.monotonic(), _POLL_SECONDS))
+
+    def renew(
+        self, search: SearchRecord, number: int, rows: Sequence[int], seconds: float, working: Working
+    ) -> bool:
+        """Let a lease last `seconds` from now. Return whether any of its rows still lacks an answer."""
+        _check_seconds(seconds)
+        check_asked(search, number)
+        with suppress(JobStateError), self._board(search, working, number) as (search, board):
+            if len(open_rows := (given := np.array(rows, np.int64))[board.unanswered(given)]):
+                # A worker whose lease has expired must not shorten the next worker's.
+                least = board.due[open_rows] if seconds else 0.0
+                self._hold(search, board, open_rows, np.maximum(least, time.time() + seconds))
+                if not seconds:
+                    self._store.note(search)  # Wakes the workers that wait.
+                return True
+        return False
+
+    def tell(
+        self, search: SearchRecord, number: int, rows: Sequence[int], answer: object, working: Working
+    ) -> SearchRecord:
+        """Store the first answer for each row. The last one of a batch advances the search."""
+        check_asked(search, number)
+        given, scores = np.array(rows, np.int64), as_scores(answer, len(rows))
+        with suppress(JobStateError), self._board(search, working, number) as (search, board):
+            if len(places := board.unanswered(given)):
+                new_rows, new = given[places], {name: values[places] for name, values in scores.items()}
+                merged = board.scores_with(new_rows, new)
+                if len(new_rows) < np.count_nonzero(board.due < math.inf):
+                    self._add(search, new_rows, scores=new)
+                    board.scores, board.due[new_rows] = merged, math.inf
+                else:
+                    # A caller that tells the whole batch may have got there first.
+                    with suppress(ConflictError), working() as workers:
+                        tell(self._store, search, number, merged, workers)
+                    self._boards.pop(search.id, None)
+        return self._store.get(search.id, SearchRecord)
+
+    @contextmanager
+    def _board(
+        self, search: SearchRecord, working: Working, number: int | None = None
+    ) -> Iterator[tuple[SearchRecord, _Board]]:
+        """Hold the batch that waits. Raise `JobStateError` if there is none, or if it is not `number`."""
+        with self._locks.setdefault(search.id, threading.Lock()):
+            board = self._boards.pop(search.id, None)
+            search = self._store.running(search)
+            while not (board and board.batch.number == search.steps):
+                board = self._read(search, working)
+                search = self._store.running(search)
+            self._boards[search.id] = board
+            if number not in (None, search.steps):
+                raise JobStateError(f"batch {number} is complete")
+            yield search, board
+
+    def _read(self, search: SearchRecord, working: Working) -> _Board:
+        with working() as workers:
+            board = _Board(ask(self._store, search, workers))
+        for entry in self._store.database.entries(Part.ANSWERS, search.number):
+            if (saved := decode(entry.data))["batch"] == board.batch.number:
+                rows, due = saved["rows"], np.maximum(saved.get("due", math.inf), self._grace_ends)
+                board.due[rows] = np.maximum(board.due[rows], due)
+                if "scores" in saved:
+                    board.scores = board.scores_with(rows, saved["scores"])
+        room = _KEPT_BYTES
+        for search_id, kept in reversed(list(self._boards.items())):
+            if (room := room - kept.batch.genomes.nbytes) < 0:
+                self._boards.pop(search_id, None)
+        return board
+
+    def _hold(self, search: SearchRecord, board: _Board, rows: IntArray, due: float | FloatArray) -> None:
+        board.due[rows] = due
+        # At worst, a lease that is not stored has its genomes evaluated twice.
+        with suppress(StoreFullError, JobStateError):
+            self._add(search, rows, due=due)
+
+    def _add(self, search: SearchRecord, rows: IntArray, **news: object) -> None:
+        """A lease takes the place of its earlier self, and no two answers have the same first row."""
+        is_answer = "scores" in news
+        saved = encode({"batch": search.steps, "rows": rows, **news})
+        entry = Entry(Part.ANSWERS, search.number, 2 * int(rows[0]) + is_answer, saved)
+        self._store.add(search, entry, flush=is_answer)
+
+
+def _check_seconds(seconds: float) -> None:
+    if not 0 <= seconds <= MAX_LEASE_SECONDS:
+        raise InputError("lease_seconds", f"give 0 to {MAX_LEASE_SECONDS:,}, not {seconds:g}")

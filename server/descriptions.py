@@ -1,0 +1,74 @@
+"""Says in a few words what a job runs. That is stored with it, so a list needs no spec."""
+
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import Any
+
+from ..core.kinds import STAMP
+from ..core.registry import ROLES
+from ..searches.share_done import share_done
+from ..searches.spec import SearchSpec
+from ..searches.store import DamagedError, Job, SearchRecord, Store
+from ..searches.store.names import printable
+from ..searches.studies.spec import StudySpec
+
+_MAX_SETTINGS, _MAX_LENGTH = 64, 60
+
+
+def described(spec: SearchSpec | StudySpec) -> dict[str, Any]:
+    """Return a job's `title`, `settings` and `minimizes`. A seed that was given counts as a setting."""
+    if isinstance(spec, SearchSpec):
+        searches, settings = [spec], _changes(spec)
+    else:
+        searches = [cell.search for cell in spec.cells]
+        own = spec.model_dump(include={"replicates", "seed"}, exclude_defaults=True)
+        axes = {path: [*dict.fromkeys(cell.labels[path] for cell in spec.cells)] for path in spec.grid}
+        settings = (
+            own | axes | {path: value for path, value in _changes(spec.search).items() if path not in axes}
+        )
+    task, algorithm = (
+        _listed(getattr(each, role).kind for each in searches) for role in ("task", "algorithm")
+    )
+    shown = {_short(path): _short(value) for path, value in islice(settings.items(), _MAX_SETTINGS)}
+    return {
+        "title": f"{algorithm} on {task}",
+        "settings": dict(sorted(shown.items())),
+        "minimizes": searches[0].task.minimizes,
+    }
+
+
+def describe_earlier_jobs(store: Store) -> None:
+    """Describe, once, each job that evowalk 0.1.0 has stored."""
+    for job in [job for job in store.jobs(Job) if not job.title]:
+        with suppress(DamagedError):
+            spec: Any = store.spec(job, SearchSpec if isinstance(job, SearchRecord) else StudySpec)
+            share = isinstance(job, SearchRecord) and job.summary and share_done(spec, job.summary, 0)
+            store.amend(job, progress=share or 0.0, **described(spec))
+
+
+def _changes(search: SearchSpec) -> dict[str, Any]:
+    changed = {*ROLES, *search.changed(*search.model_fields_set)}
+    changes = dict(_flattened(search.model_dump(mode="json", include=changed, exclude_defaults=True), ""))
+    for role in ROLES:
+        for name in ("kind", STAMP):
+            changes.pop(f"{role}.{name}", None)
+    return changes
+
+
+def _flattened(fields: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+    for name, value in fields.items():
+        if isinstance(value, dict) and value:
+            yield from _flattened(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name, value
+
+
+def _listed(kinds: Iterable[str]) -> str:
+    return _short(", ".join(dict.fromkeys(kinds)))
+
+
+def _short(value: Any) -> str:
+    text = value if isinstance(value, str) else json.dumps(value, separators=(",", ":"), ensure_ascii=False)
+    return printable(text if len(text) <= _MAX_LENGTH else f"{text[: _MAX_LENGTH - 1]}…")
