@@ -24,13 +24,14 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17\x65vowalk/v1/genome.proto\x12\nevowalk.v1\"\x17\n\x06Genome\x12\r\n\x05genes\x18\x01 \x03(\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17\x65vowalk/v1/genome.proto\x12\nevowalk.v1\"\x17\n\x06Genome\x12\r\n\x05genes\x18\x01 \x03(\x01\x42\x12\n\x0e\x63om.evowalk.v1P\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'evowalk.v1.genome_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
-  DESCRIPTOR._loaded_options = None
+  _globals['DESCRIPTOR']._loaded_options = None
+  _globals['DESCRIPTOR']._serialized_options = b'\n\016com.evowalk.v1P\001'
   _globals['_GENOME']._serialized_start=39
   _globals['_GENOME']._serialized_end=62
 # @@protoc_insertion_point(module_scope)

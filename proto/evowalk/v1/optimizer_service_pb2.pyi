@@ -246,24 +246,50 @@ class CreateSearchRequest(google.protobuf.message.Message):
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
+    @typing.final
+    class LabelsEntry(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: builtins.int
+        VALUE_FIELD_NUMBER: builtins.int
+        key: builtins.str
+        value: builtins.str
+        def __init__(
+            self,
+            *,
+            key: builtins.str = ...,
+            value: builtins.str = ...,
+        ) -> None: ...
+        def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
+
     SPEC_FIELD_NUMBER: builtins.int
     REQUEST_ID_FIELD_NUMBER: builtins.int
+    NAME_FIELD_NUMBER: builtins.int
+    LABELS_FIELD_NUMBER: builtins.int
     request_id: builtins.str
     """Makes the call safe to repeat: the same id and spec return the search that the first call made, and the
     same id with another spec gets ALREADY_EXISTS. Optional; at most 256 characters, such as a UUID.
     """
+    name: builtins.str
+    """Optional; at most 200 characters. ALREADY_EXISTS if another search or study of this server has it."""
     @property
     def spec(self) -> evowalk.v1.specs_pb2.SearchSpec:
         """The search. With the `objective` task, it advances only through Ask and Tell."""
+
+    @property
+    def labels(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.str]:
+        """Optional, for filters: at most 32, with keys such as "project" and values of at most 200 characters."""
 
     def __init__(
         self,
         *,
         spec: evowalk.v1.specs_pb2.SearchSpec | None = ...,
         request_id: builtins.str = ...,
+        name: builtins.str = ...,
+        labels: collections.abc.Mapping[builtins.str, builtins.str] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["spec", b"spec"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["request_id", b"request_id", "spec", b"spec"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["labels", b"labels", "name", b"name", "request_id", b"request_id", "spec", b"spec"]) -> None: ...
 
 global___CreateSearchRequest = CreateSearchRequest
 
@@ -296,7 +322,7 @@ class GetSearchRequest(google.protobuf.message.Message):
 
     SEARCH_ID_FIELD_NUMBER: builtins.int
     search_id: builtins.str
-    """Its `id`."""
+    """Its `id` or `name`."""
     def __init__(
         self,
         *,
@@ -335,17 +361,24 @@ class ListSearchesRequest(google.protobuf.message.Message):
 
     PAGE_SIZE_FIELD_NUMBER: builtins.int
     PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    FILTER_FIELD_NUMBER: builtins.int
     page_size: builtins.int
     """The most to return: 100 if 0, and never over 1,000. A page of large specs holds fewer."""
     page_token: builtins.str
     """The `next_page_token` of the page before; empty for the first."""
+    @property
+    def filter(self) -> evowalk.v1.search_pb2.JobFilter:
+        """Which ones to list. By default, all."""
+
     def __init__(
         self,
         *,
         page_size: builtins.int = ...,
         page_token: builtins.str = ...,
+        filter: evowalk.v1.search_pb2.JobFilter | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["page_size", b"page_size", "page_token", b"page_token"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["filter", b"filter"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["filter", b"filter", "page_size", b"page_size", "page_token", b"page_token"]) -> None: ...
 
 global___ListSearchesRequest = ListSearchesRequest
 
@@ -382,7 +415,7 @@ class WatchSearchRequest(google.protobuf.message.Message):
     SEARCH_ID_FIELD_NUMBER: builtins.int
     FROM_GENERATION_FIELD_NUMBER: builtins.int
     search_id: builtins.str
-    """Its `id`."""
+    """Its `id` or `name`."""
     from_generation: builtins.int
     """The index of the first generation to send. If it is still to come, the stream waits for it."""
     def __init__(
@@ -416,6 +449,110 @@ class WatchSearchResponse(google.protobuf.message.Message):
 global___WatchSearchResponse = WatchSearchResponse
 
 @typing.final
+class SampleHistoryRequest(google.protobuf.message.Message):
+    """Names the generations to sample."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    SEARCH_ID_FIELD_NUMBER: builtins.int
+    MAX_POINTS_FIELD_NUMBER: builtins.int
+    FROM_GENERATION_FIELD_NUMBER: builtins.int
+    TO_GENERATION_FIELD_NUMBER: builtins.int
+    search_id: builtins.str
+    """The search's `id` or `name`."""
+    max_points: builtins.int
+    """The most generations to send, from 10 to 10,000. Default: 500. The first and the last of the range are among
+    them, and so are the breakthrough and the generation before it.
+    """
+    from_generation: builtins.int
+    """The first index of the range."""
+    to_generation: builtins.int
+    """Its last index. Default: the last that is stored."""
+    def __init__(
+        self,
+        *,
+        search_id: builtins.str = ...,
+        max_points: builtins.int | None = ...,
+        from_generation: builtins.int = ...,
+        to_generation: builtins.int | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["_max_points", b"_max_points", "_to_generation", b"_to_generation", "max_points", b"max_points", "to_generation", b"to_generation"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_max_points", b"_max_points", "_to_generation", b"_to_generation", "from_generation", b"from_generation", "max_points", b"max_points", "search_id", b"search_id", "to_generation", b"to_generation"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_max_points", b"_max_points"]) -> typing.Literal["max_points"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_to_generation", b"_to_generation"]) -> typing.Literal["to_generation"] | None: ...
+
+global___SampleHistoryRequest = SampleHistoryRequest
+
+@typing.final
+class SampleHistoryResponse(google.protobuf.message.Message):
+    """The next generations of a sample."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    GENERATIONS_FIELD_NUMBER: builtins.int
+    @property
+    def generations(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[evowalk.v1.search_pb2.Generation]:
+        """In order, and without `best_genome`."""
+
+    def __init__(
+        self,
+        *,
+        generations: collections.abc.Iterable[evowalk.v1.search_pb2.Generation] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["generations", b"generations"]) -> None: ...
+
+global___SampleHistoryResponse = SampleHistoryResponse
+
+@typing.final
+class ReadGenerationRequest(google.protobuf.message.Message):
+    """Names the generation to read."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    SEARCH_ID_FIELD_NUMBER: builtins.int
+    INDEX_FIELD_NUMBER: builtins.int
+    POPULATION_FIELD_NUMBER: builtins.int
+    search_id: builtins.str
+    """The search's `id` or `name`."""
+    index: builtins.int
+    """Its index, or -1 for the last that is stored."""
+    population: builtins.bool
+    """Whether to send its individuals too, if the search has recorded them."""
+    def __init__(
+        self,
+        *,
+        search_id: builtins.str = ...,
+        index: builtins.int = ...,
+        population: builtins.bool = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["index", b"index", "population", b"population", "search_id", b"search_id"]) -> None: ...
+
+global___ReadGenerationRequest = ReadGenerationRequest
+
+@typing.final
+class ReadGenerationResponse(google.protobuf.message.Message):
+    """One event of ReadGeneration."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    EVENT_FIELD_NUMBER: builtins.int
+    @property
+    def event(self) -> evowalk.v1.search_pb2.SearchEvent:
+        """Any `population` chunks, and then the `generation`. Its `best_genome` is set even if it is an earlier one's."""
+
+    def __init__(
+        self,
+        *,
+        event: evowalk.v1.search_pb2.SearchEvent | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["event", b"event"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["event", b"event"]) -> None: ...
+
+global___ReadGenerationResponse = ReadGenerationResponse
+
+@typing.final
 class CancelSearchRequest(google.protobuf.message.Message):
     """Names the search to stop."""
 
@@ -423,7 +560,7 @@ class CancelSearchRequest(google.protobuf.message.Message):
 
     SEARCH_ID_FIELD_NUMBER: builtins.int
     search_id: builtins.str
-    """Its `id`."""
+    """Its `id` or `name`."""
     def __init__(
         self,
         *,
@@ -462,7 +599,7 @@ class ResumeSearchRequest(google.protobuf.message.Message):
 
     SEARCH_ID_FIELD_NUMBER: builtins.int
     search_id: builtins.str
-    """Its `id`."""
+    """Its `id` or `name`."""
     def __init__(
         self,
         *,
@@ -501,7 +638,7 @@ class DeleteSearchRequest(google.protobuf.message.Message):
 
     SEARCH_ID_FIELD_NUMBER: builtins.int
     search_id: builtins.str
-    """Its `id`."""
+    """Its `id` or `name`."""
     def __init__(
         self,
         *,
@@ -530,14 +667,35 @@ class AskRequest(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
     SEARCH_ID_FIELD_NUMBER: builtins.int
+    MAX_GENOMES_FIELD_NUMBER: builtins.int
+    LEASE_SECONDS_FIELD_NUMBER: builtins.int
+    WAIT_SECONDS_FIELD_NUMBER: builtins.int
     search_id: builtins.str
-    """Its `id`."""
+    """Its `id` or `name`."""
+    max_genomes: builtins.int
+    """Lease at most this many of the genomes that are neither told nor leased. If omitted, the whole batch comes,
+    and nothing is leased.
+    """
+    lease_seconds: builtins.float
+    """How long the lease lasts, up to 30 days. Its genomes that are not told by then go to whoever asks next.
+    Default: 60.
+    """
+    wait_seconds: builtins.float
+    """If every genome is told or leased, wait up to this long for one, and then answer with none. At most 3,600."""
     def __init__(
         self,
         *,
         search_id: builtins.str = ...,
+        max_genomes: builtins.int | None = ...,
+        lease_seconds: builtins.float | None = ...,
+        wait_seconds: builtins.float = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["search_id", b"search_id"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_lease_seconds", b"_lease_seconds", "_max_genomes", b"_max_genomes", "lease_seconds", b"lease_seconds", "max_genomes", b"max_genomes"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_lease_seconds", b"_lease_seconds", "_max_genomes", b"_max_genomes", "lease_seconds", b"lease_seconds", "max_genomes", b"max_genomes", "search_id", b"search_id", "wait_seconds", b"wait_seconds"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_lease_seconds", b"_lease_seconds"]) -> typing.Literal["lease_seconds"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_max_genomes", b"_max_genomes"]) -> typing.Literal["max_genomes"] | None: ...
 
 global___AskRequest = AskRequest
 
@@ -550,6 +708,7 @@ class AskResponse(google.protobuf.message.Message):
     BATCH_FIELD_NUMBER: builtins.int
     GENOMES_FIELD_NUMBER: builtins.int
     SEEDS_FIELD_NUMBER: builtins.int
+    ROWS_FIELD_NUMBER: builtins.int
     batch: builtins.int
     """The number of the batch, to be given to Tell."""
     @property
@@ -560,20 +719,25 @@ class AskResponse(google.protobuf.message.Message):
     def seeds(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
         """If the objective is `noisy`, a seed for each genome's random draws. Using them makes the search repeatable."""
 
+    @property
+    def rows(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
+        """In a lease, each genome's place in the batch, to be given to Tell and RenewLease."""
+
     def __init__(
         self,
         *,
         batch: builtins.int = ...,
         genomes: collections.abc.Iterable[evowalk.v1.genome_pb2.Genome] | None = ...,
         seeds: collections.abc.Iterable[builtins.int] | None = ...,
+        rows: collections.abc.Iterable[builtins.int] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["batch", b"batch", "genomes", b"genomes", "seeds", b"seeds"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["batch", b"batch", "genomes", b"genomes", "rows", b"rows", "seeds", b"seeds"]) -> None: ...
 
 global___AskResponse = AskResponse
 
 @typing.final
 class TellRequest(google.protobuf.message.Message):
-    """The fitness of one batch."""
+    """The fitness of one batch, or of some of its rows."""
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
@@ -599,17 +763,24 @@ class TellRequest(google.protobuf.message.Message):
     BATCH_FIELD_NUMBER: builtins.int
     FITNESS_FIELD_NUMBER: builtins.int
     MEASURES_FIELD_NUMBER: builtins.int
+    ROWS_FIELD_NUMBER: builtins.int
     search_id: builtins.str
-    """The search's `id`."""
+    """The search's `id` or `name`."""
     batch: builtins.int
     """The `batch` that Ask gave."""
     @property
     def fitness(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
-        """One for each genome of the batch, in their order. Higher is better; NaN and infinities rank last."""
+        """One for each of `rows`, or else for each genome of the batch. Higher is better, unless the objective says
+        `minimize`. NaN and infinities rank last.
+        """
 
     @property
     def measures(self) -> google.protobuf.internal.containers.MessageMap[builtins.str, global___Measure]:
         """Optional measures, by name. The winner's are in the search's summary."""
+
+    @property
+    def rows(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
+        """Any of the `rows` that Ask gave, in any order. Empty for the whole batch."""
 
     def __init__(
         self,
@@ -618,8 +789,9 @@ class TellRequest(google.protobuf.message.Message):
         batch: builtins.int = ...,
         fitness: collections.abc.Iterable[builtins.float] | None = ...,
         measures: collections.abc.Mapping[builtins.str, global___Measure] | None = ...,
+        rows: collections.abc.Iterable[builtins.int] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["batch", b"batch", "fitness", b"fitness", "measures", b"measures", "search_id", b"search_id"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["batch", b"batch", "fitness", b"fitness", "measures", b"measures", "rows", b"rows", "search_id", b"search_id"]) -> None: ...
 
 global___TellRequest = TellRequest
 
@@ -643,3 +815,55 @@ class TellResponse(google.protobuf.message.Message):
     def ClearField(self, field_name: typing.Literal["search", b"search"]) -> None: ...
 
 global___TellResponse = TellResponse
+
+@typing.final
+class RenewLeaseRequest(google.protobuf.message.Message):
+    """Names the lease to renew."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    SEARCH_ID_FIELD_NUMBER: builtins.int
+    BATCH_FIELD_NUMBER: builtins.int
+    ROWS_FIELD_NUMBER: builtins.int
+    LEASE_SECONDS_FIELD_NUMBER: builtins.int
+    search_id: builtins.str
+    """The search's `id` or `name`."""
+    batch: builtins.int
+    """The `batch` that Ask gave."""
+    lease_seconds: builtins.float
+    """How long from now it lasts, up to 30 days; 0 gives its genomes back at once. Default: 60."""
+    @property
+    def rows(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
+        """The `rows` that Ask gave."""
+
+    def __init__(
+        self,
+        *,
+        search_id: builtins.str = ...,
+        batch: builtins.int = ...,
+        rows: collections.abc.Iterable[builtins.int] | None = ...,
+        lease_seconds: builtins.float | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["_lease_seconds", b"_lease_seconds", "lease_seconds", b"lease_seconds"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_lease_seconds", b"_lease_seconds", "batch", b"batch", "lease_seconds", b"lease_seconds", "rows", b"rows", "search_id", b"search_id"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["_lease_seconds", b"_lease_seconds"]) -> typing.Literal["lease_seconds"] | None: ...
+
+global___RenewLeaseRequest = RenewLeaseRequest
+
+@typing.final
+class RenewLeaseResponse(google.protobuf.message.Message):
+    """Whether the work is still of use."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    WANTED_FIELD_NUMBER: builtins.int
+    wanted: builtins.bool
+    """False once all these rows are told, or the search has ended."""
+    def __init__(
+        self,
+        *,
+        wanted: builtins.bool = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["wanted", b"wanted"]) -> None: ...
+
+global___RenewLeaseResponse = RenewLeaseResponse

@@ -99,6 +99,16 @@ class OptimizerServiceStub(object):
                 request_serializer=evowalk_dot_v1_dot_optimizer__service__pb2.WatchSearchRequest.SerializeToString,
                 response_deserializer=evowalk_dot_v1_dot_optimizer__service__pb2.WatchSearchResponse.FromString,
                 _registered_method=True)
+        self.SampleHistory = channel.unary_stream(
+                '/evowalk.v1.OptimizerService/SampleHistory',
+                request_serializer=evowalk_dot_v1_dot_optimizer__service__pb2.SampleHistoryRequest.SerializeToString,
+                response_deserializer=evowalk_dot_v1_dot_optimizer__service__pb2.SampleHistoryResponse.FromString,
+                _registered_method=True)
+        self.ReadGeneration = channel.unary_stream(
+                '/evowalk.v1.OptimizerService/ReadGeneration',
+                request_serializer=evowalk_dot_v1_dot_optimizer__service__pb2.ReadGenerationRequest.SerializeToString,
+                response_deserializer=evowalk_dot_v1_dot_optimizer__service__pb2.ReadGenerationResponse.FromString,
+                _registered_method=True)
         self.CancelSearch = channel.unary_unary(
                 '/evowalk.v1.OptimizerService/CancelSearch',
                 request_serializer=evowalk_dot_v1_dot_optimizer__service__pb2.CancelSearchRequest.SerializeToString,
@@ -123,6 +133,11 @@ class OptimizerServiceStub(object):
                 '/evowalk.v1.OptimizerService/Tell',
                 request_serializer=evowalk_dot_v1_dot_optimizer__service__pb2.TellRequest.SerializeToString,
                 response_deserializer=evowalk_dot_v1_dot_optimizer__service__pb2.TellResponse.FromString,
+                _registered_method=True)
+        self.RenewLease = channel.unary_unary(
+                '/evowalk.v1.OptimizerService/RenewLease',
+                request_serializer=evowalk_dot_v1_dot_optimizer__service__pb2.RenewLeaseRequest.SerializeToString,
+                response_deserializer=evowalk_dot_v1_dot_optimizer__service__pb2.RenewLeaseResponse.FromString,
                 _registered_method=True)
 
 
@@ -215,6 +230,20 @@ class OptimizerServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def SampleHistory(self, request, context):
+        """Streams an even sample of the generations that are stored now. It is as quick for a million as for a thousand.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ReadGeneration(self, request, context):
+        """Streams one stored generation, with the best genome up to it.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def CancelSearch(self, request, context):
         """Stops a search within a second, and keeps its generations. Harmless if it has ended.
         """
@@ -238,7 +267,8 @@ class OptimizerServiceServicer(object):
 
     def Ask(self, request, context):
         """Returns the genomes that wait for their fitness, in a stored search whose task is `objective`: the same
-        ones until they are told. FAILED_PRECONDITION if the search has ended or has another task.
+        ones until they are told. With `max_genomes` it leases only a few of them, so that many workers can share a
+        batch. FAILED_PRECONDITION if the search has ended or has another task.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -247,6 +277,15 @@ class OptimizerServiceServicer(object):
     def Tell(self, request, context):
         """Gives the fitness of the batch last asked for, and stores it before returning. A repeat is harmless; other
         values for a batch already told get ALREADY_EXISTS, and a wrong batch or length INVALID_ARGUMENT.
+        With `rows` it answers a lease. The first answer for a row counts, and a later one is ignored.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RenewLease(self, request, context):
+        """Sets how much longer a lease lasts. Take a short lease and renew it while you work: a worker that dies then
+        costs little time, and a slow one keeps its genomes.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -305,6 +344,16 @@ def add_OptimizerServiceServicer_to_server(servicer, server):
                     request_deserializer=evowalk_dot_v1_dot_optimizer__service__pb2.WatchSearchRequest.FromString,
                     response_serializer=evowalk_dot_v1_dot_optimizer__service__pb2.WatchSearchResponse.SerializeToString,
             ),
+            'SampleHistory': grpc.unary_stream_rpc_method_handler(
+                    servicer.SampleHistory,
+                    request_deserializer=evowalk_dot_v1_dot_optimizer__service__pb2.SampleHistoryRequest.FromString,
+                    response_serializer=evowalk_dot_v1_dot_optimizer__service__pb2.SampleHistoryResponse.SerializeToString,
+            ),
+            'ReadGeneration': grpc.unary_stream_rpc_method_handler(
+                    servicer.ReadGeneration,
+                    request_deserializer=evowalk_dot_v1_dot_optimizer__service__pb2.ReadGenerationRequest.FromString,
+                    response_serializer=evowalk_dot_v1_dot_optimizer__service__pb2.ReadGenerationResponse.SerializeToString,
+            ),
             'CancelSearch': grpc.unary_unary_rpc_method_handler(
                     servicer.CancelSearch,
                     request_deserializer=evowalk_dot_v1_dot_optimizer__service__pb2.CancelSearchRequest.FromString,
@@ -329,6 +378,11 @@ def add_OptimizerServiceServicer_to_server(servicer, server):
                     servicer.Tell,
                     request_deserializer=evowalk_dot_v1_dot_optimizer__service__pb2.TellRequest.FromString,
                     response_serializer=evowalk_dot_v1_dot_optimizer__service__pb2.TellResponse.SerializeToString,
+            ),
+            'RenewLease': grpc.unary_unary_rpc_method_handler(
+                    servicer.RenewLease,
+                    request_deserializer=evowalk_dot_v1_dot_optimizer__service__pb2.RenewLeaseRequest.FromString,
+                    response_serializer=evowalk_dot_v1_dot_optimizer__service__pb2.RenewLeaseResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -626,6 +680,60 @@ class OptimizerService(object):
             _registered_method=True)
 
     @staticmethod
+    def SampleHistory(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/evowalk.v1.OptimizerService/SampleHistory',
+            evowalk_dot_v1_dot_optimizer__service__pb2.SampleHistoryRequest.SerializeToString,
+            evowalk_dot_v1_dot_optimizer__service__pb2.SampleHistoryResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReadGeneration(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/evowalk.v1.OptimizerService/ReadGeneration',
+            evowalk_dot_v1_dot_optimizer__service__pb2.ReadGenerationRequest.SerializeToString,
+            evowalk_dot_v1_dot_optimizer__service__pb2.ReadGenerationResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
     def CancelSearch(request,
             target,
             options=(),
@@ -750,6 +858,33 @@ class OptimizerService(object):
             '/evowalk.v1.OptimizerService/Tell',
             evowalk_dot_v1_dot_optimizer__service__pb2.TellRequest.SerializeToString,
             evowalk_dot_v1_dot_optimizer__service__pb2.TellResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RenewLease(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/evowalk.v1.OptimizerService/RenewLease',
+            evowalk_dot_v1_dot_optimizer__service__pb2.RenewLeaseRequest.SerializeToString,
+            evowalk_dot_v1_dot_optimizer__service__pb2.RenewLeaseResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -188,7 +188,9 @@ global___SearchEvent = SearchEvent
 
 @typing.final
 class Generation(google.protobuf.message.Message):
-    """One generation of a search. Higher fitness is better; minus infinity means that none was finite."""
+    """One generation of a search. Higher fitness is better, and minus infinity means that none was finite. For a task
+    that minimises, both are the other way round.
+    """
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
@@ -447,6 +449,38 @@ class Search(google.protobuf.message.Message):
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
+    @typing.final
+    class LabelsEntry(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: builtins.int
+        VALUE_FIELD_NUMBER: builtins.int
+        key: builtins.str
+        value: builtins.str
+        def __init__(
+            self,
+            *,
+            key: builtins.str = ...,
+            value: builtins.str = ...,
+        ) -> None: ...
+        def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
+
+    @typing.final
+    class SettingsEntry(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: builtins.int
+        VALUE_FIELD_NUMBER: builtins.int
+        key: builtins.str
+        value: builtins.str
+        def __init__(
+            self,
+            *,
+            key: builtins.str = ...,
+            value: builtins.str = ...,
+        ) -> None: ...
+        def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
+
     ID_FIELD_NUMBER: builtins.int
     REQUEST_ID_FIELD_NUMBER: builtins.int
     SPEC_FIELD_NUMBER: builtins.int
@@ -462,6 +496,13 @@ class Search(google.protobuf.message.Message):
     NUMBER_FIELD_NUMBER: builtins.int
     PLATFORM_FIELD_NUMBER: builtins.int
     WAITING_FOR_FIELD_NUMBER: builtins.int
+    NAME_FIELD_NUMBER: builtins.int
+    LABELS_FIELD_NUMBER: builtins.int
+    TITLE_FIELD_NUMBER: builtins.int
+    SETTINGS_FIELD_NUMBER: builtins.int
+    PROGRESS_FIELD_NUMBER: builtins.int
+    BEST_FITNESS_FIELD_NUMBER: builtins.int
+    MINIMIZES_FIELD_NUMBER: builtins.int
     id: builtins.str
     """Names the search in other calls."""
     request_id: builtins.str
@@ -480,6 +521,16 @@ class Search(google.protobuf.message.Message):
     """The versions and processor that made its last checkpoint."""
     waiting_for: builtins.str
     """While it is running but cannot go on, what it waits for, such as room on the disk."""
+    name: builtins.str
+    """As given at its creation; empty if none was. It stands for the `id` in any call."""
+    title: builtins.str
+    """Its algorithms and tasks, such as "ga on walker"."""
+    progress: builtins.float
+    """The share of its nearest limit that it has used, from 0 to 1. It is 1 once the search has finished."""
+    best_fitness: builtins.float
+    """The best so far, if any was finite."""
+    minimizes: builtins.bool
+    """Whether lower fitness is better."""
     @property
     def spec(self) -> evowalk.v1.specs_pb2.SearchSpec:
         """The spec with every default filled in, and the seed that was given or drawn."""
@@ -504,6 +555,14 @@ class Search(google.protobuf.message.Message):
     def update_time(self) -> google.protobuf.timestamp_pb2.Timestamp:
         """When it last changed."""
 
+    @property
+    def labels(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.str]:
+        """As given at its creation."""
+
+    @property
+    def settings(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.str]:
+        """The settings that differ from their defaults, by dotted path, as short text."""
+
     def __init__(
         self,
         *,
@@ -522,8 +581,64 @@ class Search(google.protobuf.message.Message):
         number: builtins.int = ...,
         platform: builtins.str = ...,
         waiting_for: builtins.str = ...,
+        name: builtins.str = ...,
+        labels: collections.abc.Mapping[builtins.str, builtins.str] | None = ...,
+        title: builtins.str = ...,
+        settings: collections.abc.Mapping[builtins.str, builtins.str] | None = ...,
+        progress: builtins.float = ...,
+        best_fitness: builtins.float | None = ...,
+        minimizes: builtins.bool = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["create_time", b"create_time", "failure", b"failure", "latest", b"latest", "spec", b"spec", "summary", b"summary", "update_time", b"update_time"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["create_time", b"create_time", "external", b"external", "failure", b"failure", "generations", b"generations", "id", b"id", "latest", b"latest", "number", b"number", "platform", b"platform", "request_id", b"request_id", "resumed_elsewhere", b"resumed_elsewhere", "spec", b"spec", "state", b"state", "summary", b"summary", "update_time", b"update_time", "waiting_for", b"waiting_for"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_best_fitness", b"_best_fitness", "best_fitness", b"best_fitness", "create_time", b"create_time", "failure", b"failure", "latest", b"latest", "spec", b"spec", "summary", b"summary", "update_time", b"update_time"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_best_fitness", b"_best_fitness", "best_fitness", b"best_fitness", "create_time", b"create_time", "external", b"external", "failure", b"failure", "generations", b"generations", "id", b"id", "labels", b"labels", "latest", b"latest", "minimizes", b"minimizes", "name", b"name", "number", b"number", "platform", b"platform", "progress", b"progress", "request_id", b"request_id", "resumed_elsewhere", b"resumed_elsewhere", "settings", b"settings", "spec", b"spec", "state", b"state", "summary", b"summary", "title", b"title", "update_time", b"update_time", "waiting_for", b"waiting_for"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["_best_fitness", b"_best_fitness"]) -> typing.Literal["best_fitness"] | None: ...
 
 global___Search = Search
+
+@typing.final
+class JobFilter(google.protobuf.message.Message):
+    """Chooses among stored searches and studies. One must meet every condition that is set."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    @typing.final
+    class LabelsEntry(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: builtins.int
+        VALUE_FIELD_NUMBER: builtins.int
+        key: builtins.str
+        value: builtins.str
+        def __init__(
+            self,
+            *,
+            key: builtins.str = ...,
+            value: builtins.str = ...,
+        ) -> None: ...
+        def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
+
+    TEXT_FIELD_NUMBER: builtins.int
+    LABELS_FIELD_NUMBER: builtins.int
+    STATES_FIELD_NUMBER: builtins.int
+    text: builtins.str
+    """Words that must each occur, in any letter case, in its id, its name, its title, one of its labels as
+    "key=value", or one of its settings as "path=value".
+    """
+    @property
+    def labels(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.str]:
+        """Labels that it must have. An empty value matches any."""
+
+    @property
+    def states(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[global___SearchState.ValueType]:
+        """It must be in one of these."""
+
+    def __init__(
+        self,
+        *,
+        text: builtins.str = ...,
+        labels: collections.abc.Mapping[builtins.str, builtins.str] | None = ...,
+        states: collections.abc.Iterable[global___SearchState.ValueType] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["labels", b"labels", "states", b"states", "text", b"text"]) -> None: ...
+
+global___JobFilter = JobFilter

@@ -85,6 +85,38 @@ class Study(google.protobuf.message.Message):
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
+    @typing.final
+    class LabelsEntry(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: builtins.int
+        VALUE_FIELD_NUMBER: builtins.int
+        key: builtins.str
+        value: builtins.str
+        def __init__(
+            self,
+            *,
+            key: builtins.str = ...,
+            value: builtins.str = ...,
+        ) -> None: ...
+        def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
+
+    @typing.final
+    class SettingsEntry(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: builtins.int
+        VALUE_FIELD_NUMBER: builtins.int
+        key: builtins.str
+        value: builtins.str
+        def __init__(
+            self,
+            *,
+            key: builtins.str = ...,
+            value: builtins.str = ...,
+        ) -> None: ...
+        def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
+
     ID_FIELD_NUMBER: builtins.int
     REQUEST_ID_FIELD_NUMBER: builtins.int
     SEED_FIELD_NUMBER: builtins.int
@@ -95,6 +127,14 @@ class Study(google.protobuf.message.Message):
     SECONDS_LEFT_FIELD_NUMBER: builtins.int
     CREATE_TIME_FIELD_NUMBER: builtins.int
     WAITING_FOR_FIELD_NUMBER: builtins.int
+    NAME_FIELD_NUMBER: builtins.int
+    LABELS_FIELD_NUMBER: builtins.int
+    TITLE_FIELD_NUMBER: builtins.int
+    SETTINGS_FIELD_NUMBER: builtins.int
+    PROGRESS_FIELD_NUMBER: builtins.int
+    BEST_FITNESS_FIELD_NUMBER: builtins.int
+    UPDATE_TIME_FIELD_NUMBER: builtins.int
+    MINIMIZES_FIELD_NUMBER: builtins.int
     id: builtins.str
     """Names the study in other calls."""
     request_id: builtins.str
@@ -111,6 +151,16 @@ class Study(google.protobuf.message.Message):
     """At the pace so far, while it runs."""
     waiting_for: builtins.str
     """While it is running but cannot go on, what it waits for, such as room on the disk."""
+    name: builtins.str
+    """As given at its creation; empty if none was. It stands for the `id` in any call."""
+    title: builtins.str
+    """Its algorithms and tasks, such as "ga on walker"."""
+    progress: builtins.float
+    """`done` as a share of `total`."""
+    best_fitness: builtins.float
+    """The best of its stored rows, if any was finite."""
+    minimizes: builtins.bool
+    """Whether lower fitness is better."""
     @property
     def failure(self) -> evowalk.v1.search_pb2.Failure:
         """Set if it has failed."""
@@ -118,6 +168,18 @@ class Study(google.protobuf.message.Message):
     @property
     def create_time(self) -> google.protobuf.timestamp_pb2.Timestamp:
         """When it was created."""
+
+    @property
+    def labels(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.str]:
+        """As given at its creation."""
+
+    @property
+    def settings(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.str]:
+        """The settings that differ from their defaults, by dotted path, as short text."""
+
+    @property
+    def update_time(self) -> google.protobuf.timestamp_pb2.Timestamp:
+        """When it last changed."""
 
     def __init__(
         self,
@@ -132,9 +194,20 @@ class Study(google.protobuf.message.Message):
         seconds_left: builtins.float | None = ...,
         create_time: google.protobuf.timestamp_pb2.Timestamp | None = ...,
         waiting_for: builtins.str = ...,
+        name: builtins.str = ...,
+        labels: collections.abc.Mapping[builtins.str, builtins.str] | None = ...,
+        title: builtins.str = ...,
+        settings: collections.abc.Mapping[builtins.str, builtins.str] | None = ...,
+        progress: builtins.float = ...,
+        best_fitness: builtins.float | None = ...,
+        update_time: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+        minimizes: builtins.bool = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_seconds_left", b"_seconds_left", "create_time", b"create_time", "failure", b"failure", "seconds_left", b"seconds_left"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_seconds_left", b"_seconds_left", "create_time", b"create_time", "done", b"done", "failure", b"failure", "id", b"id", "request_id", b"request_id", "seconds_left", b"seconds_left", "seed", b"seed", "state", b"state", "total", b"total", "waiting_for", b"waiting_for"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_best_fitness", b"_best_fitness", "_seconds_left", b"_seconds_left", "best_fitness", b"best_fitness", "create_time", b"create_time", "failure", b"failure", "seconds_left", b"seconds_left", "update_time", b"update_time"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_best_fitness", b"_best_fitness", "_seconds_left", b"_seconds_left", "best_fitness", b"best_fitness", "create_time", b"create_time", "done", b"done", "failure", b"failure", "id", b"id", "labels", b"labels", "minimizes", b"minimizes", "name", b"name", "progress", b"progress", "request_id", b"request_id", "seconds_left", b"seconds_left", "seed", b"seed", "settings", b"settings", "state", b"state", "title", b"title", "total", b"total", "update_time", b"update_time", "waiting_for", b"waiting_for"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_best_fitness", b"_best_fitness"]) -> typing.Literal["best_fitness"] | None: ...
+    @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_seconds_left", b"_seconds_left"]) -> typing.Literal["seconds_left"] | None: ...
 
 global___Study = Study
@@ -346,24 +419,50 @@ class CreateStudyRequest(google.protobuf.message.Message):
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
+    @typing.final
+    class LabelsEntry(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: builtins.int
+        VALUE_FIELD_NUMBER: builtins.int
+        key: builtins.str
+        value: builtins.str
+        def __init__(
+            self,
+            *,
+            key: builtins.str = ...,
+            value: builtins.str = ...,
+        ) -> None: ...
+        def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
+
     SPEC_FIELD_NUMBER: builtins.int
     REQUEST_ID_FIELD_NUMBER: builtins.int
+    NAME_FIELD_NUMBER: builtins.int
+    LABELS_FIELD_NUMBER: builtins.int
     request_id: builtins.str
     """Makes the call safe to repeat: the same id and spec return the study that the first call made, and the
     same id with another spec gets ALREADY_EXISTS. Optional; at most 256 characters, such as a UUID.
     """
+    name: builtins.str
+    """Optional; at most 200 characters. ALREADY_EXISTS if another search or study of this server has it."""
     @property
     def spec(self) -> global___StudySpec:
         """The study."""
+
+    @property
+    def labels(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.str]:
+        """Optional, for filters: at most 32, with keys such as "project" and values of at most 200 characters."""
 
     def __init__(
         self,
         *,
         spec: global___StudySpec | None = ...,
         request_id: builtins.str = ...,
+        name: builtins.str = ...,
+        labels: collections.abc.Mapping[builtins.str, builtins.str] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["spec", b"spec"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["request_id", b"request_id", "spec", b"spec"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["labels", b"labels", "name", b"name", "request_id", b"request_id", "spec", b"spec"]) -> None: ...
 
 global___CreateStudyRequest = CreateStudyRequest
 
@@ -396,7 +495,7 @@ class GetStudyRequest(google.protobuf.message.Message):
 
     STUDY_ID_FIELD_NUMBER: builtins.int
     study_id: builtins.str
-    """Its `id`."""
+    """Its `id` or `name`."""
     def __init__(
         self,
         *,
@@ -435,17 +534,24 @@ class ListStudiesRequest(google.protobuf.message.Message):
 
     PAGE_SIZE_FIELD_NUMBER: builtins.int
     PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    FILTER_FIELD_NUMBER: builtins.int
     page_size: builtins.int
     """The most to return: 100 if 0, and never over 1,000."""
     page_token: builtins.str
     """The `next_page_token` of the page before; empty for the first."""
+    @property
+    def filter(self) -> evowalk.v1.search_pb2.JobFilter:
+        """Which ones to list. By default, all."""
+
     def __init__(
         self,
         *,
         page_size: builtins.int = ...,
         page_token: builtins.str = ...,
+        filter: evowalk.v1.search_pb2.JobFilter | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["page_size", b"page_size", "page_token", b"page_token"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["filter", b"filter"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["filter", b"filter", "page_size", b"page_size", "page_token", b"page_token"]) -> None: ...
 
 global___ListStudiesRequest = ListStudiesRequest
 
@@ -481,17 +587,27 @@ class WatchStudyRequest(google.protobuf.message.Message):
 
     STUDY_ID_FIELD_NUMBER: builtins.int
     SKIP_ROWS_FIELD_NUMBER: builtins.int
+    STORED_ONLY_FIELD_NUMBER: builtins.int
+    MAX_ROWS_FIELD_NUMBER: builtins.int
     study_id: builtins.str
-    """Its `id`."""
+    """Its `id` or `name`."""
     skip_rows: builtins.int
     """How many rows to leave out. Every call sends them in one order, that in which they finished."""
+    stored_only: builtins.bool
+    """End after the rows that are stored now, and with OK even if the study has failed."""
+    max_rows: builtins.int
+    """End after this many rows."""
     def __init__(
         self,
         *,
         study_id: builtins.str = ...,
         skip_rows: builtins.int = ...,
+        stored_only: builtins.bool = ...,
+        max_rows: builtins.int | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["skip_rows", b"skip_rows", "study_id", b"study_id"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_max_rows", b"_max_rows", "max_rows", b"max_rows"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_max_rows", b"_max_rows", "max_rows", b"max_rows", "skip_rows", b"skip_rows", "stored_only", b"stored_only", "study_id", b"study_id"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["_max_rows", b"_max_rows"]) -> typing.Literal["max_rows"] | None: ...
 
 global___WatchStudyRequest = WatchStudyRequest
 
@@ -536,7 +652,7 @@ class CancelStudyRequest(google.protobuf.message.Message):
 
     STUDY_ID_FIELD_NUMBER: builtins.int
     study_id: builtins.str
-    """Its `id`."""
+    """Its `id` or `name`."""
     def __init__(
         self,
         *,
@@ -575,7 +691,7 @@ class ResumeStudyRequest(google.protobuf.message.Message):
 
     STUDY_ID_FIELD_NUMBER: builtins.int
     study_id: builtins.str
-    """Its `id`."""
+    """Its `id` or `name`."""
     def __init__(
         self,
         *,
@@ -614,7 +730,7 @@ class DeleteStudyRequest(google.protobuf.message.Message):
 
     STUDY_ID_FIELD_NUMBER: builtins.int
     study_id: builtins.str
-    """Its `id`."""
+    """Its `id` or `name`."""
     def __init__(
         self,
         *,
