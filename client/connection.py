@@ -62,7 +62,7 @@ class Connection:
                 "on a network that you trust",
             )
         self.address = address
-        self.reconnect_seconds, self._timeout_seconds = reconnect_seconds, timeout_seconds
+        self.reconnect_seconds, self.timeout_seconds = reconnect_seconds, timeout_seconds
         self._has_answered = False
         self._closed = False
         self._channel = Channel(address, local, token, channel_credentials(*files) if tls else None)
@@ -84,7 +84,7 @@ class Connection:
         def attempt() -> ResultT:
             while True:
                 with self._calling():
-                    response = method(request, timeout=self._timeout_seconds)
+                    response = method(request, timeout=self.timeout_seconds)
                     self._has_answered = True
                     return response
 
@@ -92,7 +92,7 @@ class Connection:
 
     def _gathered(self, method: Callable[..., Any], request: Any, waits: float = 0) -> list[Any]:
         """Return all the responses of a streaming call that is safe to repeat, and that `waits` so long."""
-        timed = partial(method, timeout=self._timeout_seconds and self._timeout_seconds + waits)
+        timed = partial(method, timeout=self.timeout_seconds and self.timeout_seconds + waits)
         return self._patiently(lambda: list(self._responses(timed, request)))
 
     def _once(self, method: Callable[..., ResultT], request: Any) -> ResultT | None:
