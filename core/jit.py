@@ -13,6 +13,7 @@ from typing import Any, TypeVar, cast, overload
 
 import numba
 from numba.core import caching, event, serialize
+from numba.core.runtime import rtsys
 
 from .fingerprint import fingerprint
 from .registry import is_ours
@@ -86,11 +87,13 @@ class _CheckedCache(caching.FunctionCache):
         self._source = self._impl.locator.get_source_stamp()
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        target_context.refresh()
         with suppress(Exception):  # Whatever is wrong, compiling mends it.
             path, origin = self._entry(sig, target_context.codegen())
             stored = path.read_bytes()
             if stored[:32] == hashlib.sha256(origin + stored[32:]).digest():
+                # A refresh imports all that numba could compile, which takes a third of a command's start.
+                # Compiled code needs only the runtime and, if it hashes text, the secret that goes with that.
+                target_context.refresh() if b"hashsecret" in stored else rtsys.initialize(target_context)
                 return self._impl.rebuild(target_context, pickle.loads(stored[32:]))
         return None
 
