@@ -1,5 +1,6 @@
 """Entry point: finds the command, and turns errors meant for the user into one line."""
 
+import gc
 import logging
 import sys
 from argparse import ArgumentParser
@@ -32,6 +33,8 @@ _COMMANDS = {
     "delete": ("remote", "delete"),
     "work": ("work", "work"),
 }
+# At Python's 700, the collector walks the libraries again and again while they load.
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 _TAKE_FIELDS = ("search", "submit")
 _IMPORT_HELP = (
     "--import MODULE",
@@ -75,6 +78,7 @@ def _about(
 
 def main() -> None:
     """Run the command line. Exits with 2 for bad input, 1 for another failure and 130 when interrupted."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     spell_out_what_cannot_be_encoded()
     # Every command takes this option, and the modules are needed before any spec is read.
     imports = ArgumentParser("evowalk", add_help=False, allow_abbrev=False)
@@ -93,6 +97,7 @@ def main() -> None:
             name, cls=_Command, context_settings={"ignore_unknown_options": name in _TAKE_FIELDS}
         )
         register(getattr(import_module(f".{module}", __package__), function))
+    gc.freeze()  # What is loaded by now lasts to the end, so no collection need look at it again.
     notices = logging.getLogger("evowalk")
     notices.setLevel(logging.INFO)
     notices.addHandler(logging.StreamHandler())

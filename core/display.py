@@ -1,12 +1,13 @@
 """The parts of what an object shows in a notebook, and its DataFrame. Users' text stays text."""
 
-import html
 from base64 import b64encode
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from .errors import EvowalkError
+from .lazy import deferred
 
+_escape = deferred("html:escape")
 MAX_ROWS, MAX_COLUMNS, MAX_LETTERS = 40, 24, 120
 _CELL = 'style="text-align: left; white-space: nowrap"'
 
@@ -39,7 +40,7 @@ def picture_html(picture: bytes, suffix: str, description: str, width: float | N
     """Return a PNG or a GIF that stands in the page itself, and so survives saving and export."""
     size = f' width="{width:.0f}"' if width else ""
     source = f"data:image/{suffix};base64,{b64encode(picture).decode()}"
-    return f'<img alt="{html.escape(description)}"{size} style="max-width: 100%" src="{source}">'
+    return f'<img alt="{_escape(description)}"{size} style="max-width: 100%" src="{source}">'
 
 
 def side_by_side(*parts: str) -> str:
@@ -63,6 +64,6 @@ def _cells(tag: str, values: Iterable[Any]) -> str:
 
 def _text(value: Any, letters: int) -> str:
     text = "" if value is None else f"{value:.6g}" if isinstance(value, float) else str(value)
-    text = html.escape(text if len(text) <= letters else f"{text[: letters - 1]}…")
+    text = _escape(text if len(text) <= letters else f"{text[: letters - 1]}…")
     # Alone in its element, a dollar or a backslash starts no mathematics.
     return text.replace("$", "<span>$</span>").replace("\\", "<span>\\</span>")

@@ -75,7 +75,7 @@ class Replay:
 
     def _repr_html_(self) -> str:
         try:
-            picture = self._animation_html()
+            picture = self.animation_html()
         except EvowalkError as error:
             picture = _style.figure_html(self.figure(), "The episode") + text_html(f"No animation: {error}.")
         facts = {"fitness": self.fitness, "steps": f"{self.steps:,}"}
@@ -126,7 +126,8 @@ class Replay:
         with closing(self.frames(stride)) as frames:
             from_extra("evowalk.envs.rendering.window:play")(frames, fps)
 
-    def _animation_html(self) -> str:
+    def animation_html(self) -> str:
+        """Return a short animation that stands in a page itself. Without pictures, raise `NoPictureError`."""
         speed = min(math.ceil(self.steps / self.fps / _INLINE_SECONDS), _INLINE_SPEED)
         stride, fps = self._pace(speed, _MAX_GIF_FPS)
         film, shown = bytearray(), 0
