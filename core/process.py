@@ -7,6 +7,7 @@ call that hangs.
 import math
 import os
 import pickle
+import signal
 import subprocess
 import sys
 import time
@@ -126,6 +127,9 @@ class Process:
 
 
 def _end(child: Any) -> None:
+    if sys.platform != "win32":  # With the programs that it has started, which Ctrl-C does not reach.
+        with suppress(OSError):
+            os.killpg(child.pid, signal.SIGKILL)
     child.kill()
     child.wait()
     for pipe in (child.stdin, child.stdout):

@@ -2,9 +2,11 @@
 
 import os
 import pickle
+import signal
 import sys
 import threading
 import time
+from contextlib import suppress
 from queue import SimpleQueue
 from typing import Any, BinaryIO, NoReturn
 
@@ -53,6 +55,9 @@ def _listen(requests: BinaryIO, calls: SimpleQueue[bytes]) -> NoReturn:
         while True:
             calls.put(pickle.load(requests))
     finally:
+        if sys.platform != "win32":  # With the programs that it has started.
+            with suppress(OSError):
+                os.killpg(os.getpid(), signal.SIGKILL)
         os._exit(0)
 
 

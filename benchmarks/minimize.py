@@ -1,0 +1,57 @@
+"""What `minimize` adds to an evaluation, and what workers gain."""
+
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from distributed import LocalCluster
+
+import evowalk
+
+GENES = 10
+CHEAP_CALLS, COSTLY_CALLS, COSTLY_SECONDS = 10_000, 88, 0.05
+LOCAL = {"processes": True, "host": "127.0.0.1", "dashboard_address": None}
+LOCAL |= {"scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
+
+
+def cheap(x):
+    return x @ x
+
+
+def costly(x):
+    end = time.thread_time() + COSTLY_SECONDS
+    while time.thread_time() < end:
+        pass
+    return x @ x
+
+
+def timed(function, calls, **place):
+    """Return the wall and this process's processor seconds for each call, start-up included."""
+    wall, processor = time.perf_counter(), time.process_time()
+    found = evowalk.minimize(
+        function, np.ones(GENES), 0.5, seed=0, max_evaluations=calls, progress=False, **place
+    )
+    return (time.perf_counter() - wall) / found.nfev, (time.process_time() - processor) / found.nfev
+
+
+def main():
+    timed(cheap, CHEAP_CALLS)
+    with tempfile.TemporaryDirectory() as folder, LocalCluster(n_workers=2, threads_per_worker=1, **LOCAL) as dask:
+        timed(cheap, 50, cluster=dask)
+        print("| Where | Trivial function: µs a call (processor) | 50 ms function: ms a call (processor) |")
+        print("|---|---|---|")
+        for name in ("this process", "checkpoint", "threads", "workers", "cluster"):
+            figures = []
+            for function, calls, unit in ((cheap, CHEAP_CALLS, 1e6), (costly, COSTLY_CALLS, 1e3)):
+                places = {"checkpoint": Path(folder, function.__name__), "threads": 2, "workers": 2, "cluster": dask}
+                place = {name: places[name]} if name in places else {}
+                wall, processor = timed(function, calls // (4 if name == "cluster" and function is cheap else 1), **place)
+                figures.append(f"{wall * unit:.1f} ({processor * unit:.1f})")
+            print(f"| {name} | {' | '.join(figures)} |")
+            sys.stdout.flush()
+
+
+if __name__ == "__main__":
+    main()
