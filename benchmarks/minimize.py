@@ -38,16 +38,26 @@ def timed(function, calls, **place):
 
 def main():
     timed(cheap, CHEAP_CALLS)
-    with tempfile.TemporaryDirectory() as folder, LocalCluster(n_workers=2, threads_per_worker=1, **LOCAL) as dask:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        LocalCluster(n_workers=2, threads_per_worker=1, **LOCAL) as dask,
+    ):
         timed(cheap, 50, cluster=dask)
         print("| Where | Trivial function: µs a call (processor) | 50 ms function: ms a call (processor) |")
         print("|---|---|---|")
         for name in ("this process", "checkpoint", "threads", "workers", "cluster"):
             figures = []
             for function, calls, unit in ((cheap, CHEAP_CALLS, 1e6), (costly, COSTLY_CALLS, 1e3)):
-                places = {"checkpoint": Path(folder, function.__name__), "threads": 2, "workers": 2, "cluster": dask}
+                places = {
+                    "checkpoint": Path(folder, function.__name__),
+                    "threads": 2,
+                    "workers": 2,
+                    "cluster": dask,
+                }
                 place = {name: places[name]} if name in places else {}
-                wall, processor = timed(function, calls // (4 if name == "cluster" and function is cheap else 1), **place)
+                wall, processor = timed(
+                    function, calls // (4 if name == "cluster" and function is cheap else 1), **place
+                )
                 figures.append(f"{wall * unit:.1f} ({processor * unit:.1f})")
             print(f"| {name} | {' | '.join(figures)} |")
             sys.stdout.flush()

@@ -106,7 +106,10 @@ class ObjectiveSpec(TaskSpec):
         sigma = self.sigma[gene % len(self.sigma)] if self.sigma else 1.0
         for name, value in {"lower": low, "upper": high, "start": start, "sigma": sigma}.items():
             if not (abs(value) <= MAX_BOUND or value == _OPEN.get(name)):
-                raise InputError(f"{name}.{gene}", f"give a number within ±{MAX_BOUND:g}, not {value:g}")
+                other = f", or {_OPEN[name]} for no bound" if name in _OPEN else ""
+                raise InputError(
+                    f"{name}.{gene}", f"give a number within ±{MAX_BOUND:g}{other}, not {value:g}"
+                )
         if low > high:
             raise InputError(f"upper.{gene}", f"must not be less than lower ({low:g}), as {high:g} is")
         if not self.start and math.isinf(high - low):

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..core.arrays import SEEN, BoolArray, FloatArray, IntArray, as_fitness, as_floats, as_scores
-from ..core.errors import InputError, TaskError
+from ..core.errors import CancelledError, InputError, TaskError
 from ..core.generation import Generation, StopReason, Summary
 from ..core.lazy import deferred
 from ..core.limits import MAX_POPULATION_GENES
@@ -66,6 +66,7 @@ class Loop:
         self._ends = [StageEnd.of(stage) for stage in settings.stages]
         starts = problem.checked(settings.initial_genomes, "initial_genomes")
         _check_size(problem, algorithm)
+        self._is_fixed = np.array_equal(problem.lower, problem.upper)
         has_limit = not (settings.max_generations is settings.max_evaluations is settings.max_seconds is None)
         self._default_budget = None if has_limit else algorithm.default_evaluations(self._problems[-1])
         self._whole_budget: float = settings.max_evaluations or self._default_budget or math.inf
@@ -178,8 +179,8 @@ class Loop:
         """Evaluate on the problem itself until a generation is complete.
 
         Args:
-            keep: Is called often while a batch is evaluated in pieces, at moments when `state` is valid. It
-                is given `True` if the evaluation is about to raise.
+            keep: Is called at moments when `state` is valid: often while a batch is evaluated in pieces, and
+                with `True` when an evaluation has raised.
         """
         while True:
             genomes = self.ask()
@@ -187,7 +188,12 @@ class Loop:
                 if generation := self.tell_checked(self._evaluate_in_pieces(self.scorer, genomes, keep)):
                     return generation
                 continue
-            answer = self.scorer.evaluate(genomes, self.seeds)
+            try:
+                answer = self.scorer.evaluate(genomes, self.seeds)
+            except BaseException as error:
+                if not isinstance(error, CancelledError):
+                    keep(True)
+                raise
             is_plain = type(answer) is np.ndarray and not self._copies_batches  # Ours need no checking.
             if generation := self._take(genomes, answer, {}) if is_plain else self.tell(answer):
                 return generation
@@ -419,7 +425,9 @@ class Loop:
         if progress.best_fitness > fitness + tolerance:
             fitness, evaluations, has_gathered = progress.best_fitness, progress.evaluations, False
         _, mean, deviation = kernels.spread(population.fitness)
-        is_near = abs(progress.best_fitness - mean) <= tolerance and deviation <= tolerance
+        is_near = (
+            len(population.fitness) > 1 and max(abs(progress.best_fitness - mean), deviation) <= tolerance
+        )
         self._last_gain = [fitness, evaluations, has_gathered or is_near]
 
     def _has_settled(self) -> bool:
@@ -438,7 +446,7 @@ class Loop:
             return StopReason.TARGET_FITNESS
         if self._optimizer.stop_reason:
             return self._optimizer.stop_reason
-        if rule.tolerance is not None and self._has_settled():
+        if self._is_fixed or (rule.tolerance is not None and self._has_settled()):
             return StopReason.CONVERGED
         if progress.earlier_generations + progress.generation == rule.max_generations:
             return StopReason.MAX_GENERATIONS

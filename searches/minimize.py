@@ -19,7 +19,7 @@ from ..core.generation import Generation, StopReason
 from ..envs.objective import objective
 from .progress import Show, reporting
 from .result import Result
-from .run import stream
+from .run import spec_from_arguments, started, workers_for
 
 _SCIPY_NAMES = {"tol": "tolerance", "maxiter": "max_generations", "maxfev": "max_evaluations"}
 _ARGUMENTS = {"function": "fun", "start": "x0", "lower": "bounds", "upper": "bounds"}
@@ -41,7 +41,7 @@ class Minimum(OptimizeResult):
     def of(cls, result: Result) -> "Minimum":
         """Put a search's result in SciPy's terms."""
         reason, genome, target = result.stop_reason, result.best_genome, result.spec.target_fitness
-        message = _MESSAGES.get(reason, f"The search stopped at its {reason}.")
+        message = _MESSAGES.get(reason, f"The search stopped at {reason}.")
         if genome is None:
             status, message = 3, "The function gave no finite value."
             genome = np.full(result.spec.task.genes, np.nan)  # type: ignore[attr-defined]
@@ -115,7 +115,10 @@ def minimize(
             raise InputError("x0", "give the vector to start at, or bounds") from None
         raise InputError(_ARGUMENTS.get(name, name) + dot + gene, error.reason) from None
 
-    with stream(task, workers=workers, cluster=cluster, checkpoint=checkpoint, **settings) as search:
+    chosen = workers_for(task, settings.pop("threads", None), workers, cluster)
+    with started(
+        spec_from_arguments(task, None, settings), chosen, checkpoint, runs_ahead=not callback
+    ) as search:
         try:
             with reporting(progress, search.share_done) as show, suppress(_Stopped):
                 search.result(progress=_telling(callback, show) if callback else show or False)

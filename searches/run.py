@@ -88,12 +88,16 @@ def stream(
 ) -> Stream:
     """Start a search, and return its generations as they come. See `search` for the arguments."""
     spec = spec_from_arguments(task, algorithm, settings)
-    chosen = workers_for(spec.task, threads, workers, cluster)
+    return started(spec, workers_for(spec.task, threads, workers, cluster), checkpoint)
+
+
+def started(spec: SearchSpec, workers: Workers, checkpoint: Any, *, runs_ahead: bool = True) -> Stream:
+    """Start a search in this process, or resume it. See `checkpointed`."""
     if checkpoint is None:
-        return local_stream(spec, chosen)
+        return local_stream(spec, workers)
     if not isinstance(checkpoint, str | PathLike) or checkpoint == "":
         raise InputError("checkpoint", f"give the path of a folder, not {checkpoint!r}")
-    return _checkpointed(spec, Path(checkpoint).expanduser(), chosen)
+    return _checkpointed(spec, Path(checkpoint).expanduser(), workers, runs_ahead=runs_ahead)
 
 
 def search(

@@ -25,13 +25,16 @@ _REQUEST_ID = "checkpoint"
 _log = logging.getLogger("evowalk")
 
 
-def checkpointed(spec: SearchSpec | None, folder: Path, workers: Workers) -> Stream:
+def checkpointed(
+    spec: SearchSpec | None, folder: Path, workers: Workers, *, runs_ahead: bool = True
+) -> Stream:
     """Start or resume the search in a folder. The stream gives its stored history, then new generations.
 
     However the stream ends, by an interrupt, an error or a full disk, the search can be resumed.
 
     Args:
         spec: `None` stands for the search that the folder holds, and an omitted seed for its seed.
+        runs_ahead: Whether quick generations may be made before the last has been read, to commit less often.
 
     Raises:
         InputError: The folder holds another search, or none to resume.
@@ -53,7 +56,7 @@ def checkpointed(spec: SearchSpec | None, folder: Path, workers: Workers) -> Str
         if search:
             _check_function(store, search, spec, loop)
         search = search or store.create(SearchRecord(request_id=_REQUEST_ID), spec)
-        generations = _generations(store, search, loop, held.pop_all())
+        generations = _generations(store, search, loop, held.pop_all(), runs_ahead)
     next(generations)  # Once it has begun, closing it lets go of what it holds.
     return Stream(spec, generations, lambda: store.get(search.id, SearchRecord).summary)
 
@@ -100,7 +103,7 @@ def _differs(store: Store, field: str) -> InputError:
     return InputError(field, f"{reason}; resume with the same settings, or name another folder")
 
 
-def _generations(store: Store, search: SearchRecord, loop: Loop, held: ExitStack) -> Source:
+def _generations(store: Store, search: SearchRecord, loop: Loop, held: ExitStack, runs_ahead: bool) -> Source:
     with held:
         yield None  # type: ignore[misc]
         if not (search := store.resume(search)).ended:
@@ -111,7 +114,7 @@ def _generations(store: Store, search: SearchRecord, loop: Loop, held: ExitStack
                 raise DamagedError(f"generation {index} was lost to damage; start anew in another folder")
             index += len(stored)
             yield from stored
-        for committed in advance(store, search, loop, wait_a_while):
+        for committed in advance(store, search, loop, wait_a_while, runs_ahead=runs_ahead):
             yield from committed
         summary = store.get(search.id, SearchRecord).summary
         assert summary is not None

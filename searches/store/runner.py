@@ -79,11 +79,16 @@ def restore(store: Store, search: SearchRecord, loop: Loop, wait: Wait = never_w
     return search
 
 
-def advance(store: Store, search: SearchRecord, loop: Loop, wait: Wait) -> Iterator[list[Generation]]:
+def advance(
+    store: Store, search: SearchRecord, loop: Loop, wait: Wait, *, runs_ahead: bool = True
+) -> Iterator[list[Generation]]:
     """Run a restored loop to its end, and yield each group of generations once it is committed.
 
-    What is pending at an error or a crash was never shown, and is made again from the checkpoint. An
-    objective's evaluations are committed within a generation too, and when one of them raises.
+    What is pending at a crash was never shown, and is made again from the checkpoint. It also commits when
+    an evaluation raises, and within a batch that is evaluated in pieces.
+
+    Args:
+        runs_ahead: Whether a group may have several generations.
     """
     due, most = 0.0, min(MAX_PENDING_BYTES, _QUOTA_SHARE * (store.quota_bytes or 2**62))
     pending: list[Generation] = []
@@ -99,18 +104,25 @@ def advance(store: Store, search: SearchRecord, loop: Loop, wait: Wait) -> Itera
         if is_last:
             with suppress(EvowalkError):  # The error under way is the one to report.
                 save()
-        elif time.monotonic() >= due and loop.evaluations > (
-            search.summary.evaluations if search.summary else 0
-        ):
+        elif time.monotonic() >= due and loop.evaluations > getattr(search.summary, "evaluations", 0):
             save()
 
     while not search.ended:
-        pending, done = [], search.done
-        pending.append(loop.step(keep))
-        size = blocks.array_bytes(pending[0])
-        while loop.stop_reason is None and size < most and time.monotonic() < due and search.done == done:
-            pending.append(loop.step(keep))
-            size += blocks.array_bytes(pending[-1])
+        pending, done, size = [], search.done, 0
+        try:
+            while not pending or (
+                runs_ahead
+                and loop.stop_reason is None
+                and size < most
+                and time.monotonic() < due
+                and search.done == done
+            ):
+                pending.append(loop.step(keep))
+                size += blocks.array_bytes(pending[-1])
+        except BaseException:
+            if search.done > done:
+                yield pending[: search.done - done]
+            raise
         save()
         yield pending
 

@@ -122,6 +122,18 @@ def test_a_fault_names_its_argument(arguments, message):
         minimize(**{"fun": bowl, "x0": X0} | arguments)
 
 
+def test_with_every_gene_fixed_one_generation_is_enough():
+    found = minimize(bowl, X0, bounds=(2, 2))
+    assert (found.fun, found.nit) == (6, 1)
+
+
+@pytest.mark.parametrize("algorithm", ["auto", "cmaes"])
+def test_a_start_that_is_long_unbeaten_has_not_settled(algorithm):
+    assert minimize(bowl, [0, 0], 100, tol=1e-6, seed=0, algorithm=algorithm).fun == pytest.approx(
+        3, abs=1e-5
+    )
+
+
 def test_what_is_no_number_never_wins():
     answers = itertools.cycle([math.nan, None, -math.inf, 1j, np.ma.masked, np.array([4]), 5, np.float32(6)])
     found = minimize(lambda x: next(answers), X0, **SHORT)
@@ -131,7 +143,7 @@ def test_what_is_no_number_never_wins():
     assert minimize(lambda x: {"fitness": bowl(x), "mass": 2}, X0, **SHORT).search.measures == {"mass": 2}
 
 
-def test_scipy_takes_it_as_a_method():
+def test_scipy_takes_it_as_a_method(tmp_path):
     def run(**arguments):
         return scipy.optimize.minimize(bowl, X0, (2.0,), method=minimize, **arguments)
 
@@ -150,7 +162,7 @@ def test_scipy_takes_it_as_a_method():
     assert run(tol=1e-2, options={"seed": 0}).nfev < found.nfev < 5000
     assert len(points) == found.nit
     assert np.array_equal(points[-1], found.x)
-    stopped = run(callback=stop_at_third)
+    stopped = run(callback=stop_at_third, options={"checkpoint": tmp_path})
     assert (stopped.nit, stopped.fun, stopped.success) == (3, values[-1], False)
     with pytest.warns(RuntimeWarning, match="jac"):
         assert run(jac=np.negative, options={"maxiter": 4, "disp": False}).nit == 4
@@ -168,6 +180,20 @@ def test_a_failure_keeps_the_best_and_a_checkpoint_repeats_no_call(tmp_path, err
     resumed = minimize(function, X0, checkpoint=tmp_path, max_evaluations=120)
     assert resumed.search.history == minimize(bowl, X0, **SHORT).search.history
     assert len(function.values) == 120 + 1  # One call shows that the changed function agrees.
+
+
+def test_a_checkpoint_keeps_a_batch_function_s_calls_up_to_its_failure(tmp_path):
+    sizes = []
+
+    def function(genomes):
+        if len(sizes) == 6:
+            raise OSError
+        sizes.append(len(genomes))
+        return genomes[:, 0]
+
+    with pytest.raises(OSError) as caught:  # noqa: PT011
+        minimize(function, [0], vectorized=True, checkpoint=tmp_path, seed=0)
+    assert caught.value.result.nfev == sum(sizes) == caught.value.result.search.history[-1].evaluations
 
 
 def test_a_checkpoint_is_refused_to_another_function_or_other_data(tmp_path):

@@ -7,6 +7,7 @@ import sys
 import time
 
 import numpy as np
+import psutil
 import pytest
 from distributed import Client, LocalCluster
 from servers import Server, wait_until
@@ -122,6 +123,25 @@ def test_a_killed_script_repeats_only_the_calls_under_way(tmp_path, workers, sto
     assert log.read_text().count("\n") <= 24 + 2 * workers
     settings = {"seed": 1, "max_evaluations": 24, "algorithm": {"kind": "cmaes", "population_size": 20}}
     assert float(printed) == minimize(lambda x: ((x - 1) ** 2).sum(), [0, 0], 0.5, **settings).fun
+
+
+def test_the_programs_that_a_worker_started_end_with_the_search(tmp_path):
+    def simulate(x):
+        if x.any():
+            program = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(100)"])
+            (tmp_path / "new").write_text(str(program.pid))
+            (tmp_path / "new").rename(tmp_path / "pid")
+            program.wait()
+        while not (tmp_path / "pid").exists():
+            time.sleep(0.01)
+        raise ValueError("no mesh")
+
+    with pytest.raises(ValueError, match="no mesh"):
+        minimize(simulate, X0, bounds=(-1, 1), algorithm={"kind": "random", "population_size": 2}, workers=2)
+    pid = int((tmp_path / "pid").read_text())
+    wait_until(
+        lambda: not any(each.pid == pid and each.status() != "zombie" for each in psutil.process_iter())
+    )
 
 
 def test_a_server_takes_the_same_bounds_start_and_direction(tmp_path):
