@@ -17,6 +17,8 @@ from ..searches.run import Task
 
 DEFAULT_RESOLUTION = 512
 MAX_RESOLUTION = 4096
+# How far a slice reaches where a gene has no bound.
+OPEN_SIGMAS = 3
 # Genes in one batch: 32 MB, whatever the genome's length.
 BATCH_GENES = 4_000_000
 
@@ -73,7 +75,12 @@ def landscape_slice(
         if len(genes) != 2 or genes[0] == genes[1] or not all(gene in range(len(origin)) for gene in genes):
             raise InputError("genes", f"give two different numbers from 0 to {len(origin) - 1}, not {genes}")
         chosen = [int(gene) for gene in genes]
-        sides = np.linspace(problem.lower[chosen], problem.upper[chosen], resolution, axis=1)
+        ends = np.array([problem.lower, problem.upper])
+        if problem.sigma is not None:
+            ends = np.where(
+                np.isfinite(ends), ends, origin + np.outer([-OPEN_SIGMAS, OPEN_SIGMAS], problem.sigma)
+            )
+        sides = np.linspace(ends[0, chosen], ends[1, chosen], resolution, axis=1)
         fitness = _evaluate_plane(problem, origin, chosen, sides)
     x, y = (_axis(spec.gene(gene), side, origin[gene]) for gene, side in zip(chosen, sides, strict=True))
     return Slice(x, y, fitness)

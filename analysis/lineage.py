@@ -45,10 +45,15 @@ class Succession:
 
 @dataclass(frozen=True, eq=False)
 class Lineage:
-    """Each generation's fitnesses, and each individual's parent as a row of the generation before, or -1."""
+    """Each generation's fitnesses, and each individual's parent as a row of the generation before, or -1.
+
+    Attributes:
+        sign: -1 if the least fitness is the best.
+    """
 
     fitness: list[FloatArray]
     parents: list[IntArray]
+    sign: int = 1
 
     @classmethod
     def of(cls, result: Result) -> "Lineage":
@@ -57,13 +62,13 @@ class Lineage:
         parents = [each.parents for each in result.history if each.parents is not None]
         if not parents:
             raise InputError("record_lineage", "this search kept no lineage; run it with record_lineage=True")
-        return cls(fitness, parents)
+        return cls(fitness, parents, -1 if result.spec.task.minimizes else 1)
 
     def winning_line(self) -> list[tuple[int, int]]:
         """Return the (generation, row) of the best individual and of each of its ancestors, oldest first."""
-        bests = np.array([each.max(initial=-np.inf) for each in self.fitness])
+        bests = np.array([(self.sign * each).max(initial=-np.inf) for each in self.fitness])
         generation = len(bests) - 1 - int(bests[::-1].argmax())
-        line = [(generation, int(self.fitness[generation].argmax()))]
+        line = [(generation, int((self.sign * self.fitness[generation]).argmax()))]
         while generation > 0 and (parent := int(self.parents[generation][line[-1][1]])) >= 0:
             generation -= 1
             line.append((generation, parent))
@@ -77,7 +82,7 @@ class Lineage:
         births = np.full(len(self.fitness[start]), np.inf)
         related = np.zeros(len(births), bool)
         for generation in range(start, len(self.fitness)):
-            fitness, parents = self.fitness[generation], self.parents[generation]
+            fitness, parents = self.sign * self.fitness[generation], self.parents[generation]
             if not len(fitness):
                 break
             if generation > start:

@@ -1,6 +1,6 @@
 """The figure of how searches improved."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,8 +9,10 @@ from matplotlib.figure import Figure
 from ..core.errors import InputError
 from ..envs.rendering.style import HOLLOW_MARKER, add_legend, line_style, new_axes, plain, whole_numbers
 
+_LOG_SPAN = 100
 
-def curves_figure(results: Iterable[tuple[str, Any]]) -> Figure:
+
+def curves_figure(results: Sequence[tuple[str, Any]]) -> Figure:
     """Plot each named result's best fitness by generation, with its breakthrough marked."""
     figure, axes = new_axes("Generation", "Best fitness")
     breakthroughs = []
@@ -21,6 +23,12 @@ def curves_figure(results: Iterable[tuple[str, Any]]) -> Figure:
         marker = "o" if len(points) == 1 else ""
         axes.plot(*points.T, drawstyle="steps-post", marker=marker, label=plain(name), **line_style(index))
         breakthroughs.extend(points[points[:, 0] == result.breakthrough_generation])
+    # A cost falls by factors, and its last decades matter as much as its first.
+    if all(result.spec.task.minimizes for _, result in results):
+        values = np.concatenate([line.get_ydata() for line in axes.lines])
+        positive = values[(values > 0) & np.isfinite(values)]
+        if values.min() >= 0 and positive.max(initial=0) > _LOG_SPAN * positive.min(initial=np.inf):
+            axes.set_yscale("log")
     if breakthroughs:
         axes.plot(*np.transpose(breakthroughs), marker="v", label="Breakthrough", **HOLLOW_MARKER)
     whole_numbers(axes.xaxis)

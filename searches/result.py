@@ -162,6 +162,9 @@ class Result(Summary):
             summary = _restored({f.name: data[f.name] for f in fields(Summary) if f.name in data})
             summary["stop_reason"] = StopReason(summary["stop_reason"])
             result = cls(**summary, spec=SearchSpec.from_stored(data["spec"]), history=history)
+            if result.spec.task.minimizes:
+                for record in (result, *history):
+                    _make_gaps_highest(record)
         except InputError:
             raise
         except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
@@ -229,3 +232,12 @@ def _restored(data: dict[str, Any]) -> dict[str, Any]:
     if "fitness" in data:
         data["fitness"][np.isnan(data["fitness"])] = -math.inf
     return data | {name: -math.inf for name in _FITNESSES if data.get(name, 0) is None}
+
+
+def _make_gaps_highest(record: Summary | Generation) -> None:
+    """Where the least is best, no finite fitness is plus infinity."""
+    for name in _FITNESSES:
+        if getattr(record, name, None) == -math.inf:
+            setattr(record, name, math.inf)
+    if (fitness := getattr(record, "fitness", None)) is not None:
+        fitness[np.isinf(fitness)] = math.inf

@@ -12,6 +12,7 @@ from ..core.generation import Generation, StopReason, Summary
 from ..core.genome import of_task
 from .progress import Show, reporting
 from .result import Result
+from .share_done import share_done
 from .spec import SearchSpec
 
 Source: TypeAlias = Generator[Generation, None, Summary]
@@ -93,15 +94,10 @@ class Stream(Iterator[Generation]):
 
     def share_done(self) -> float | None:
         """Return how near the search is to its first limit, from 0 to 1, if that is known."""
-        if self.summary or self._last is None:
+        if self.summary or not (seen := self._seen()):
             return float(self.summary is not None)
-        spec = self.spec
-        used = [
-            (self._last.index, spec.max_generations),
-            (self._last.evaluations, spec.max_evaluations or self._default_budget),
-            (monotonic() - self._started, spec.max_seconds),
-        ]
-        return max((min(spent / limit, 1.0) for spent, limit in used if limit), default=None)
+        seen.evaluation_budget = self._default_budget
+        return share_done(self.spec, seen, monotonic() - self._started)
 
     def close(self) -> None:
         """Stop reading, and release what the stream holds."""

@@ -36,10 +36,9 @@ HISTOGRAM_BINS = 60
 
 def history_figure(results: Results | Mapping[str, Result]) -> Figure:
     """Plot best fitness by generation, with each breakthrough marked. A mapping names the lines."""
-    named = (
-        results.items() if isinstance(results, Mapping) else [(f"Seed {r.seed}", r) for r in _listed(results)]
-    )
-    return curves_figure(named)
+    if isinstance(results, Mapping):
+        return curves_figure(list(zip(results, _listed(results.values()), strict=True)))
+    return curves_figure([(f"Seed {each.seed}", each) for each in _listed(results)])
 
 
 def lineage_figure(result: Result, generations: tuple[int, int] | None = None) -> Figure:
@@ -49,7 +48,7 @@ def lineage_figure(result: Result, generations: tuple[int, int] | None = None) -
         result: A search. If it ran without `record_lineage`, it is run again.
         generations: The first and last generation to show. By default, all.
     """
-    lineage = Lineage.of(result := _with_lineage(result))
+    lineage = Lineage.of(result := _with_lineage(*_listed([result])))
     end = len(lineage.fitness) - 1
     first, last = generations or (0, end)
     last = min(last, end)
@@ -137,7 +136,9 @@ def histogram_figure(samples: Results | Mapping[str, Result | ArrayLike]) -> Fig
 def _listed(results: Any) -> list[Result]:
     listed = list(results) if isinstance(results, Iterable) else [results]
     if not listed or not all(isinstance(each, Result) for each in listed):
-        raise InputError("result", "give a search's result, or a list of them; Result.load reads a file")
+        raise InputError(
+            "result", "give one or more of what search, Result.load or minimize(...).search returns"
+        )
     return listed
 
 

@@ -102,6 +102,21 @@ def test_a_search_runs_again_for_its_lineage_unless_that_would_call_the_users_fu
         lineage_figure(evowalk.search(task, "ga", max_generations=2))
 
 
+def test_figures_and_files_know_when_the_least_is_best(tmp_path):
+    def cost(x):
+        return x @ x if x[0] < 1 else None
+
+    result = evowalk.minimize(cost, [1, 1], sigma=0.5, seed=0, max_evaluations=300).search
+    assert history_figure(result).axes[0].get_yscale() == "log"
+    assert np.ptp(landscape_slice(result, resolution=2).x.values) == pytest.approx(3)
+    result = evowalk.minimize(
+        cost, bounds=[(0, 2)] * 2, algorithm="ga", seed=0, max_generations=3, record_lineage=True
+    ).search
+    assert lineage_figure(result).axes[0].lines[1].get_ydata()[-1] == result.best_fitness
+    assert np.inf in result.history[0].fitness
+    assert evowalk.Result.load(result.save(tmp_path / "a.json")).history == result.history
+
+
 def test_the_network_has_an_arrow_or_a_loop_for_each_connection():
     genome = np.zeros(42)
     genome[[0, 1, 13]] = 1, -2, 3
