@@ -24,27 +24,31 @@ from ..envs.walker.circuit import Circuit
 from ..envs.walker.circuit_file import read_circuit
 from ..envs.winner import winner_of
 from ..searches.result import Result
+from ..searches.studies.table import StudyTable
+from .rerun import Finished
 
 _replay_circuit = deferred("evowalk.envs.walker.replay:replay_circuit")
 _JSON = FileKind("JSON", rb"\s*\{")
 
 
-def replay(source: Any, /, *, seed: int = 0, trial: int | None = None, **changes: Any) -> Replay:
+def replay(
+    source: Any, /, *, seed: int = 0, trial: int | None = None, row: int | None = None, **changes: Any
+) -> Replay:
     """Run a search's best controller, or a circuit, for one episode.
 
     Args:
-        source: A result, a stored search as `Client.get` returns it, a circuit, or the path of a result
-            file or a `.ns` file.
+        source: A result, a stored search as `Client.get` returns it, a circuit, a study's table, or the
+            path of a result, a `.ns` file or a table.
         seed: Chooses the episode of a task that has chance in it, such as `gym`.
         trial: Which of the task's trials to run, counted from 1; by default the first.
+        row: Which search of a table, by its column `row`; by default the best.
         changes: Fields of the task to change, such as `rules="one_way"` or `steps=10_000`.
 
     Raises:
         InputError: The source cannot be read, holds no controller, or does not suit the changes.
     """
     seed, inputs = checked_seed(seed), tuple(files_among([source, changes]))
-    if isinstance(source, str | os.PathLike):
-        source = read_source(Path(source))
+    source = controller_in(source, row)
     if isinstance(source, Circuit):
         if trial is not None:
             raise InputError("trial", "a circuit has no trials; leave this out")
@@ -69,6 +73,18 @@ def files_among(values: Any) -> Iterator[Path]:
             yield from files_among(value.values())
         elif isinstance(value, str | os.PathLike) and os.path.isfile(value):  # noqa: PTH113
             yield Path(value).resolve()
+
+
+def controller_in(source: Any, row: int | None) -> Any:
+    """Return what a source stands for: a file's contents, and of a table one search."""
+    if isinstance(source, str | os.PathLike):
+        path = Path(source)
+        source = StudyTable.from_csv(path) if path.suffix.lower() == ".csv" else read_source(path)
+    if isinstance(source, StudyTable):
+        return Finished.of_row(source, source.position_of(row))
+    if row is not None:
+        raise InputError("row", "this goes with a study's table; leave it out")
+    return source
 
 
 def read_source(path: Path) -> Result | Circuit:

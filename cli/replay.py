@@ -3,7 +3,7 @@
 import json
 import math
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -23,7 +23,7 @@ run_again = deferred("evowalk.analysis.replay:replay")
 @with_client
 def replay(
     source: Annotated[
-        str, typer.Argument(help="A result file, a .ns circuit file or, with --server, a search's id.")
+        str, typer.Argument(help="A result, a .ns circuit, a study's table or, with --server, an id or name.")
     ],
     outs: Annotated[
         list[Path] | None,
@@ -41,6 +41,7 @@ def replay(
         int, typer.Option(min=0, help="Chooses the episode of a task with chance in it, such as gym.")
     ] = 0,
     trial: Annotated[int | None, typer.Option(help="Which trial of the task, from 1.")] = None,
+    row: Annotated[int | None, typer.Option(help="Which search of a study. By default, its best.")] = None,
     settings: Annotated[
         list[str] | None,
         typer.Option(
@@ -57,9 +58,11 @@ def replay(
         check_output(out, None, [Path(source)])
     # `evowalk search` spells the same field task.rules.
     changes = apply_settings({}, [setting.strip().removeprefix("task.") for setting in settings or ()])
-    for name in sorted(changes.keys() & {"seed", "trial"}):
+    for name in sorted(changes.keys() & {"seed", "trial", "row"}):
         raise InputError("--set", f"{name} is no field of the task; use --{name}")
-    episode = run_again(client.get(source) if client else source, seed=seed, trial=trial, **changes)
+    episode = run_again(
+        _stored(client, source) if client else source, seed=seed, trial=trial, row=row, **changes
+    )
     for out in outs or ():
         episode.check_output(out)
     if as_json:
@@ -81,3 +84,8 @@ def replay(
             if window:
                 raise
             typer.echo(f"No window: {error}", err=True)
+
+
+def _stored(client: "Client", job_id: str) -> Any:
+    job = client.get_job(job_id)
+    return client.study_so_far(job.id).table if job.kind == "study" else client.get(job.id)

@@ -30,6 +30,7 @@ from ..searches.studies.table_file import TABLE_FILE
 from . import tables
 from .connect import with_client
 from .follow import follow
+from .job_options import LabelsOption, NameOption, parse_labels
 from .options import JsonOption, apply_settings
 from .terminal import INTERRUPTED_EXIT
 
@@ -64,6 +65,8 @@ def study(
     save: Annotated[
         Path | None, typer.Option(help="With --row, save the result and its history in this JSON file.")
     ] = None,
+    name: NameOption = "",
+    labels: LabelsOption = None,
     as_json: JsonOption = False,
     client: "Client | None" = None,
 ) -> None:
@@ -71,7 +74,7 @@ def study(
     is_table = tables.is_table(file)
     out = out or Path(f"{file.stem}.csv")
     given = {
-        name: value for name, value in {"replicates": replicates, "seed": seed}.items() if value is not None
+        field: value for field, value in {"replicates": replicates, "seed": seed}.items() if value is not None
     }
     is_changed = bool(given or settings)
     if is_table and is_changed:
@@ -83,6 +86,9 @@ def study(
     inputs = [file, *files_named(fields, folder=file.parent)]
     if client is not None and (workers is not None or cluster is not None):
         raise InputError("--server", "its operator chooses the cores; leave out --workers and --cluster")
+    if (name or labels) and (client is None or row is not None):
+        reason = "this is for a whole study on a server; add --server, or leave it out"
+        raise InputError("--name" if name else "--label", reason)
     if row is not None:
         if save is not None:
             check_output(save, RESULT_FILE, [*inputs, out])
@@ -99,7 +105,11 @@ def study(
             str(file), "this is a table; give the study's TOML file, or --row to rerun one search"
         )
     check_output(out, None, inputs)
-    run_study = client.study if client else partial(run.study, workers=workers, cluster=cluster)
+    run_study = (
+        partial(client.study, name=name, labels=parse_labels(labels))
+        if client
+        else partial(run.study, workers=workers, cluster=cluster)
+    )
     # Dask logs a lost scheduler with tracebacks, and our own error says it plainly.
     logging.getLogger("distributed.client").disabled = True
     try:
@@ -112,7 +122,7 @@ def study(
                 f"Interrupted. Finished searches are kept; run the command {again} to go on.", err=True
             )
         raise typer.Exit(INTERRUPTED_EXIT) from None
-    _report(table, out, as_json)
+    report_table(table, out, as_json)
     if table.failed:
         raise typer.Exit(1)
 
@@ -148,10 +158,11 @@ def _rerun_of(
     return finished.repeated, finished
 
 
-def _report(table: StudyTable, out: Path, as_json: bool) -> None:
+def report_table(table: StudyTable, out: Path | None, as_json: bool) -> None:
+    """Print a study's summary, and where its table is."""
     seed = table.rows[0]["study_seed"]
     if as_json:
-        typer.echo(json.dumps({"table": str(out), "seed": seed, "rows": table.rows}))
+        typer.echo(json.dumps({"table": out and str(out), "seed": seed, "rows": table.rows}))
         return
     cells = statistics.summary_rows(table)
     summary = Table(box=box.SIMPLE_HEAD, title="Medians, with 95% intervals", title_justify="left")
@@ -161,4 +172,7 @@ def _report(table: StudyTable, out: Path, as_json: bool) -> None:
         summary.add_row(*map(Text, cell.values()))
     console = Console()
     Console(width=console.width if console.is_terminal else 1000).print(summary)
-    typer.echo(f"{len(table):,} searches with seed {seed} are in {out}")
+    typer.echo(f"{len(table):,} searches with seed {seed}" + (f" are in {out}" if out else ""))
+
+
+_report = report_table

@@ -100,6 +100,18 @@ class StudyTable:
             members.setdefault(tuple(row[name] for name in columns), []).append(row)
         return {key: type(self)(rows, self.grid_columns) for key, rows in members.items()}
 
+    def position_of(self, row: int | None = None) -> int:
+        """Return the position of the row with this number or, by default, of the best row."""
+        if row is not None:
+            if row not in (numbers := self["row"].tolist()):
+                raise InputError("row", f"this table has no row {row}; give a number from its column 'row'")
+            return numbers.index(row)
+        fitness = self["best_fitness"].astype(float)
+        if not len(found := np.flatnonzero(np.isfinite(fitness))):
+            raise InputError("table", "none of its searches has found a finite fitness; choose another")
+        sign = -1 if self.search_spec(found[0]).task.minimizes else 1
+        return int(found[(sign * fitness[found]).argmax()])
+
     def search_spec(self, position: int) -> SearchSpec:
         """Return the search, seed included, that gives the row at `position` again."""
         row = self._at(position)

@@ -2,6 +2,7 @@ import json
 import subprocess
 
 import pytest
+from commands import run_command
 from servers import EVOWALK, Server, clean_environment
 
 import evowalk
@@ -52,9 +53,23 @@ def test_the_source_is_not_replaced(replay, tmp_path):
     assert "this is an input" in done.stderr
 
 
-def test_a_search_on_a_server_is_replayed(replay, tmp_path):
+def test_searches_and_studies_are_replayed_from_a_server_and_from_a_table(tmp_path, monkeypatch, capsys):
+    def answer(*arguments):
+        assert run_command(*arguments, "--json") == 0
+        return json.loads(capsys.readouterr().out)
+
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "s.toml").write_text(
+        "seed = 0\nreplicates = 2\nsearch.max_generations = 0\ngrid.task.steps = [50, 90]"
+    )
+    assert run_command("study", "s.toml", "--name", "two") == 2
     with Server(tmp_path / "data") as server, server.client() as client:
+        there = ["--server", server.address]
         search_id = client.submit(task="walker", algorithm="ga", seed=0, max_generations=2)
         best = client.result(search_id).best_fitness
-        done = replay(search_id, "--server", server.address, "--json")
-    assert json.loads(done.stdout)["fitness"] == pytest.approx(best, abs=1e-12)
+        assert answer("replay", search_id, *there)["fitness"] == pytest.approx(best, abs=1e-12)
+        fitness = [row["best_fitness"] for row in answer("study", "s.toml", "--name", "two", *there)["rows"]]
+        assert answer("replay", "two", *there)["fitness"] == pytest.approx(max(fitness), abs=1e-12)
+        assert answer("compare", "two", *there) == answer("compare", "s.csv")
+    assert answer("replay", "s.csv", "--row", 1)["fitness"] == pytest.approx(fitness[1], abs=1e-12)
+    assert run_command("replay", "s.csv", "--row", 4) == 2
