@@ -40,6 +40,8 @@ def details(job: Any) -> str:
     else:
         rows["seed"] = job.spec and str(job.spec.seed)
         rows["stopped by"] = job.summary and job.summary.stop_reason
+        if job.external and job.latest and job.latest.best_genome is not None:
+            rows["best genome"] = job.latest.best_genome.tolist()
         rows["note"] = job.resumed_elsewhere and "resumed on another version or processor"
     return "\n".join(f"{name:<13} {value}" for name, value in rows.items() if value)
 

@@ -32,7 +32,7 @@ def work(
     client: "Client",
     search_id: IdArgument,
     command: Annotated[
-        list[str], typer.Argument(metavar="-- COMMAND...", help="The program and its arguments.")
+        list[str], typer.Argument(metavar="-- COMMAND", help="The program and its arguments.")
     ],
     timeout: Annotated[
         float | None,

@@ -49,11 +49,10 @@ def describe_earlier_jobs(store: Store) -> None:
 
 
 def _changes(search: SearchSpec) -> dict[str, Any]:
-    changed = {*ROLES, *search.changed(*search.model_fields_set)}
-    changes = dict(_flattened(search.model_dump(mode="json", include=changed, exclude_defaults=True), ""))
-    for role in ROLES:
-        for name in ("kind", STAMP):
-            changes.pop(f"{role}.{name}", None)
+    changes: dict[str, Any] = {}
+    for prefix, part in {"task.": search.task, "algorithm.": search.algorithm, "": search}.items():
+        names = {*part.changed(*part.model_fields_set), *(part.model_extra or ())} - {"kind", STAMP, *ROLES}
+        changes.update(_flattened(part.model_dump(mode="json", include=names, exclude_defaults=True), prefix))
     return changes
 
 
