@@ -1,4 +1,6 @@
 # The public names. `__init__.py` reads this list, and loads each on its first use.
+from .analysis.dynamics.analysis import analyze as analyze
+from .analysis.dynamics.ensembles import with_dynamics as with_dynamics
 from .analysis.groups import compare as compare
 from .analysis.replay import replay as replay
 from .client.client import Client as Client

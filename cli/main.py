@@ -19,6 +19,7 @@ from .terminal import interrupt_on_signals, spell_out_what_cannot_be_encoded
 _COMMANDS = {
     "search": ("search", "search"),
     "replay": ("replay", "replay"),
+    "analyze": ("analyze", "analyze"),
     "study": ("study", "study"),
     "plot": ("plot", "plot"),
     "compare": ("compare", "compare"),

@@ -86,7 +86,7 @@ def plot(
       histogram     the individuals' fitness in each phase
       slice         the landscape over two genes, through the best genome
       population    CEA's population size, births, deaths and ages
-      network       the best oscillator network, and its output
+      network       the best circuit's diagram, with an oscillator's output
       surfaces      CEA's four probability functions
     """
     out = out or Path(f"{kind}.png")

@@ -10,11 +10,16 @@ from matplotlib.figure import Figure
 from ..analysis.figures import cea, landscape, searches, studies
 from ..analysis.landscape import DEFAULT_RESOLUTION, landscape_slice
 from ..analysis.lineage import fitness_by_phase, succession
+from ..analysis.replay import read_source
 from ..analysis.rerun import Finished
 from ..core.errors import InputError
+from ..core.lazy import deferred
+from ..envs.walker.circuit import Circuit
 from ..searches.result import Result
 from ..searches.studies.table import StudyTable
 from .tables import is_table, named_files, read_tables
+
+_analyze = deferred("evowalk.analysis.dynamics.analysis:analyze")
 
 Rows: TypeAlias = list[int] | None
 
@@ -91,6 +96,12 @@ def _population(files: list[Path], row: Rows = None) -> Figure:
 
 
 def _network(files: list[Path], row: Rows = None) -> Figure:
+    if (
+        len(files) == 1
+        and not (row or is_table(files[0]))
+        and isinstance(read := read_source(files[0]), Circuit)
+    ):
+        return _analyze(read).figure("circuit")
     found = _one_search(files, row)
     return cea.network_figure(found.best_genome, found.spec.task)
 
@@ -127,11 +138,8 @@ def _searches(files: list[Path], rows: Rows, default_rows: int) -> Iterator[tupl
             yield name, Finished.of_result(Result.load(file))
             continue
         table = StudyTable.from_csv(file)
-        numbers = table["row"].tolist()
-        for number in rows or numbers[:default_rows] or [0]:
-            if number not in numbers:
-                raise InputError("--row", f"{file} has no row {number}; give a number from its column 'row'")
-            yield f"{name}, row {number}", Finished.of_row(table, numbers.index(number))
+        for number in rows or table["row"].tolist()[:default_rows] or [0]:
+            yield f"{name}, row {number}", Finished.of_row(table, table.position_of(number))
 
 
 def _lineages(files: list[Path], rows: Rows) -> Iterator[Result]:

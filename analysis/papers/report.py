@@ -1,21 +1,25 @@
 """A reproduction's findings, and the self-contained HTML page that shows them."""
 
-import base64
-import io
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from html import escape
 from importlib.metadata import version
-from importlib.resources import files
-from string import Template
 from typing import Any
 
 from matplotlib.figure import Figure
 
+from ..page import page_html, pictures_html, table_html
 from .comparison import HEADINGS, MEANINGS, Comparison, Verdict
 
-SCREEN_DPI = 150
+_CAVEAT = (
+    "These counts are no score: rows from the same searches stand or fall together. Even a perfect copy "
+    "misses one such interval in twenty, and the paper's values have sampling error too."
+)
+_STUDIES = (
+    "Each is an ordinary study file, saved beside this report with its table. Copy one, change it, and run "
+    "it with <code>evowalk study</code>."
+)
 
 
 @dataclass(frozen=True)
@@ -101,14 +105,11 @@ class Report:
     def to_html(self) -> str:
         """Return one page that loads nothing else and runs no script."""
         key = [(verdict, count, MEANINGS[verdict]) for verdict, count in self.verdicts.items()]
-        return Template(files(__package__).joinpath("report.html").read_text(encoding="utf-8")).substitute(
-            title=escape(self.title),
-            citation=escape(self.citation),
-            version=escape(version("evowalk")),
-            key=_table(Grid(("Verdict", "Count", "Meaning"), key)),
-            sections="\n".join(part for section in self.sections for part in _section(section)),
-            experiments="\n".join(map(_experiment, self.experiments)),
-        )
+        origin = f"The published values are from {self.citation}. Ours are from evowalk {version('evowalk')}."
+        parts = [f"<p>{escape(origin)}</p>", _table(Grid(("Verdict", "Count", "Meaning"), key))]
+        parts += [f"<p>{_CAVEAT}</p>", *(part for section in self.sections for part in _section(section))]
+        parts += ["<h2>The studies</h2>", f"<p>{_STUDIES}</p>", *map(_experiment, self.experiments)]
+        return page_html(self.title, parts)
 
 
 def tally(comparisons: Iterable[Comparison]) -> dict[Verdict, int]:
@@ -124,7 +125,7 @@ def _section(section: Section) -> Iterator[str]:
     if grid := section.overview or section.grid:
         yield _table(grid)
     if section.pictures:
-        yield f'<div class="figures">{"".join(map(_picture, section.pictures))}</div>'
+        yield pictures_html((each.figure, each.caption) for each in section.pictures)
 
 
 def _entry(entry: str | int | Comparison) -> str:
@@ -136,17 +137,7 @@ def _entry(entry: str | int | Comparison) -> str:
 
 
 def _table(grid: Grid) -> str:
-    head = "".join(f"<th>{escape(heading)}</th>" for heading in grid.headings)
-    body = "\n".join(f"<tr>{''.join(f'<td>{_entry(entry)}</td>' for entry in row)}</tr>" for row in grid.rows)
-    return f'<div class="table"><table><thead><tr>{head}</tr></thead><tbody>\n{body}\n</tbody></table></div>'
-
-
-def _picture(picture: Picture) -> str:
-    image = io.BytesIO()
-    picture.figure.savefig(image, format="png", dpi=SCREEN_DPI)
-    source = "data:image/png;base64," + base64.b64encode(image.getvalue()).decode()
-    caption = escape(picture.caption)
-    return f'<figure><img src="{source}" alt="{caption}"><figcaption>{caption}</figcaption></figure>'
+    return table_html(grid.headings, grid.rows, _entry)
 
 
 def _experiment(experiment: Experiment) -> str:

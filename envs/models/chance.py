@@ -50,6 +50,12 @@ def _plain_share(key: float, count: float) -> float:
 STAND_INS[_share] = _plain_share
 
 
+@inlined
+def unit_noise(key: Real, count: Real) -> Real:
+    """Return a uniform number with mean 0 and variance 1."""
+    return (_share(key, count) - 0.5) * 12**0.5
+
+
 def uniform(rng: Any, low: Real = 0.0, high: Real = 1.0) -> Real:
     """Draw a number from `low` up to `high`."""
     rng[1] += 1.0

@@ -7,9 +7,10 @@ A controller says which rows it adds to the state, and gives the methods that wo
 from typing import Any, NamedTuple
 
 from ...core.jit import inlined
-from ...core.simd import Real, Rows, fma, maximum, minimum, where
+from ...core.simd import Real, Rows, any_lane, fma, maximum, minimum, where
 from ...core.vector_math import LOG2_E, tanh
 from ..neurons import activate, integrate, network_rows, prepare_network, row_offsets
+from .chance import unit_noise
 from .state import Shape
 
 
@@ -44,6 +45,22 @@ class Ctrnn(NamedTuple):
             {"_neurons": (n,)},
             {"_network": (network_rows(n),), "_outputs": (outputs,)},
             methods | {"_choose": _choose_greatest if is_discrete else _choose_share},
+        )
+
+
+class ProbedCtrnn(Ctrnn):
+    """A CTRNN that shows its states, and can be disturbed.
+
+    Its parameters end with the first states, the deviation that a step adds to each state, the key and the
+    count of that noise, and the Euler steps that it makes for each of the body's, which a batch must share.
+    """
+
+    def wiring(self, inputs: int, outputs: int, is_discrete: bool) -> Wiring:
+        usual, each = super().wiring(inputs, outputs, is_discrete), (self.neurons,)
+        probes = {"_first_states": each, **dict.fromkeys(["_noise", "_key", "_count", "_substeps"], ())}
+        methods = {"_prepare": _prepare_probed, "_think": _integrate_probed, "_show": _show_probed}
+        return Wiring(
+            usual.parameters | probes, usual.shown | {"_states": each}, usual.memory, usual.methods | methods
         )
 
 
@@ -118,6 +135,36 @@ def _show_outputs(model: Any, s: Any) -> None:
     n = len(s._biases)
     for i in range(n):
         s._neurons[i] = s._network[row_offsets(n)[4] + i]
+
+
+@inlined
+def _prepare_probed(model: Any, s: Any) -> None:
+    _prepare_ctrnn(model, s)
+    n = len(s._biases)
+    for i in range(n):
+        s._network[row_offsets(n)[3] + i] += s._first_states[i] * LOG2_E
+    activate(s._network, n)
+
+
+@inlined
+def _integrate_probed(model: Any, s: Any) -> None:
+    n, done = len(s._biases), 1.0
+    _integrate(model, s)
+    while any_lane(s._substeps > done):
+        activate(s._network, n)
+        _integrate(model, s)
+        done += 1.0
+    for i in range(n):
+        s._count += 1.0
+        s._network[row_offsets(n)[3] + i] += s._noise * LOG2_E * unit_noise(s._key, s._count)
+
+
+@inlined
+def _show_probed(model: Any, s: Any) -> None:
+    _show_outputs(model, s)
+    n = len(s._biases)
+    for i in range(n):
+        s._states[i] = s._network[row_offsets(n)[3] + i] / LOG2_E - s._biases[i]
 
 
 @inlined

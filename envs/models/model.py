@@ -105,6 +105,8 @@ class Model(TaskSpec, metaclass=_Declaring):
 
     problem: ClassVar[Any] = deferred("evowalk.envs.models.problem:ModelProblem")
     replay: ClassVar[Any] = deferred("evowalk.envs.models.replay:ModelReplay")
+    embodied: ClassVar[Any] = deferred("evowalk.envs.models.embodied:EmbodiedModel")
+    network_figure: ClassVar[Any] = deferred("evowalk.envs.diagram:genome_figure")
     make_policy: ClassVar[Any] = deferred("evowalk.envs.models.policy:ModelPolicy")
     for_replay: ClassVar[Any] = for_one_episode
 

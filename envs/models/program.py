@@ -136,6 +136,10 @@ class Program:
         )
         return trace[: length + 1]
 
+    def fitness(self, ends: FloatArray) -> dict[str, FloatArray]:
+        """Return the score of each episode, under its name."""
+        return {"fitness": ends[:, self.places["_fitness"].start]}
+
     def measures(self, ends: FloatArray) -> dict[str, FloatArray]:
         """Return the length of each episode, and what the model's `measure` makes of its last state."""
         with self.blaming():

@@ -67,13 +67,18 @@ def replay_genome(task: WalkerSpec, genome: FloatArray, seed: int) -> Replay:
 
 def replay_circuit(circuit: Circuit, changes: dict[str, Any], seed: int) -> Replay:
     """Return a circuit's walk, on the default task with some fields changed."""
+    return WalkerReplay(*fit_circuit(circuit, changes), seed)
+
+
+def fit_circuit(circuit: Circuit, changes: dict[str, Any]) -> tuple[Circuit, WalkerSpec]:
+    """Return a circuit, and the default task fitted to it, under some changes to that task."""
     task = WalkerSpec.parse({"motors": changes.get("motors", 3)})
     task = task.replace(**circuit.fitted(task)).for_replay(**changes)
     for name in sorted(changes.keys() - {*_WALK_FIELDS, "kind"}):
         raise InputError(name, "a circuit is run as written, so this field has no effect; leave it out")
     if "outputs_start_at_zero" in changes:
         circuit = Circuit(**vars(circuit) | {"outputs_start_at_zero": task.outputs_start_at_zero})
-    return WalkerReplay(circuit, task, seed)
+    return circuit, task
 
 
 class WalkerReplay(Replay):

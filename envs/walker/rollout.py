@@ -58,10 +58,16 @@ def walks_of(circuit: Circuit, task: WalkerSpec, seed: int = 0, *, tallies: bool
     return Walks(task, circuit.parameters()[None], np.array([seed]), gains=circuit.gains, tallies=tallies)
 
 
+def record_rows(walks: Walks, steps: int, *, states: bool = False) -> tuple[FloatArray, FloatArray]:
+    """Return the first walker's outputs, after its network's `states` if asked, and its readings."""
+    n = walks.spec.neurons
+    kept, readings = np.empty((steps + 1, n + n * states)), np.empty((steps + 1, len(READINGS)))
+    record_walk(walks.rows[0], n, kept, readings, walks.settings, walks.constants)
+    return kept, readings
+
+
 def rollout(circuit: Circuit, task: WalkerSpec, seed: int = 0) -> Trajectory:
     """Walk for one episode."""
-    rows, walks = task.steps + 1, walks_of(circuit, task, seed)
-    walk = Trajectory(task, np.empty((rows, circuit.neurons)), np.empty((rows, len(READINGS))))
-    record_walk(walks.rows[0], walk.outputs, walk.readings, walks.settings, walks.constants)
+    walk = Trajectory(task, *record_rows(walks_of(circuit, task, seed), task.steps))
     walk.outputs[:, [number - 1 for number in task.lesions]] = 0
     return walk

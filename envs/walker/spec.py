@@ -80,6 +80,8 @@ class WalkerSpec(BodySpec, TaskSpec):
     problem: ClassVar[Any] = deferred("evowalk.envs.walker.problem:WalkerProblem")
     describe: ClassVar[Any] = deferred("evowalk.envs.walker.circuit:describe")
     replay: ClassVar[Any] = deferred("evowalk.envs.walker.replay:replay_genome")
+    embodied: ClassVar[Any] = deferred("evowalk.envs.walker.embodied:embodied_genome")
+    network_figure: ClassVar[Any] = deferred("evowalk.envs.diagram:genome_figure")
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:

@@ -9,7 +9,7 @@ from ...core.jit import inlined, kernel
 from ...core.simd import LANES, Real, Rows, aligned, vectors, where
 from ...core.vector_math import clip
 from .. import neurons
-from ..neurons import activate, row_offsets
+from ..neurons import activate, network_rows
 from . import body, experiment, observation, strides
 from .body import (
     BODY_ROWS,
@@ -138,18 +138,24 @@ def step_network(
 
 @_kernel
 def record_walk(
-    walker: FloatArray, outputs: FloatArray, readings: FloatArray, settings: Constants, constants: Constants
+    walker: FloatArray,
+    n: int,
+    kept: FloatArray,
+    readings: FloatArray,
+    settings: Constants,
+    constants: Constants,
 ) -> None:
-    """Fill a row of `outputs` and of `readings` for the start, and for each step of a prepared walker."""
-    setup, mechanics, n = Setup(*settings), Mechanics(*constants), outputs.shape[1]
-    for step in range(len(outputs)):
+    """For the start and each step of a prepared walker, keep the network's last rows and the readings."""
+    setup, mechanics = Setup(*settings), Mechanics(*constants)
+    first = NETWORK + network_rows(n) - kept.shape[1]
+    for step in range(len(kept)):
         if step:
             foot, backward, forward = _think(
                 walker, n, setup, step - 1, readings[step - 1, 1], readings[step - 1, 2]
             )
             step_body(walker, foot, backward, forward, mechanics)
-        for neuron in range(n):
-            outputs[step, neuron] = walker[NETWORK + row_offsets(n)[4] + neuron]
+        for row in range(kept.shape[1]):
+            kept[step, row] = walker[first + row]
         values = _read(walker, mechanics)
         for place in range(_READINGS):
             readings[step, place] = values[place]

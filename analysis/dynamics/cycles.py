@@ -1,0 +1,104 @@
+"""Limit cycles of the continuous equations, closed by Newton's method."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...core.arrays import FloatArray
+from .flow import FINE, Flow
+from .orbits import STILL, Orbit, fastest_late, returns
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Cycle(Orbit):
+    """A periodic solution of the continuous equations.
+
+    Attributes:
+        multipliers: Floquet's, the largest first: what a period makes of each small offset from the cycle.
+            The one along the cycle, which is always 1, is left out.
+    """
+
+    period: float = 0.0
+    multipliers: NDArray[np.complex128] = field(default_factory=lambda: np.empty(0, np.complex128))
+
+    def __repr__(self) -> str:
+        return f"<Cycle of period {self.period:.6g}, {self.stability}>"
+
+    @property
+    def stability(self) -> str:
+        """One of "stable", "unstable" and, where a multiplier cannot be told from 1 in size, "neutral"."""
+        growth = np.abs(self.multipliers).max() - 1
+        return "neutral" if abs(growth) < 1e-6 else "stable" if growth < 0 else "unstable"
+
+    @property
+    def stable(self) -> bool:
+        """Whether nearby states are drawn to it."""
+        return self.stability == "stable"
+
+    def is_same(self, other: "Cycle") -> bool:
+        """Return whether two are one cycle, or members of one neutral family."""
+        if not math.isclose(self.period, other.period, rel_tol=1e-4):
+            return False
+        return self.stability == other.stability == "neutral" or self.holds(other.states[:1]).item()
+
+    def holds(self, states: FloatArray) -> NDArray[np.bool_]:
+        """Mark the states that lie on it."""
+        return self.distances(states) < 1e-3 * self.size
+
+    def reversed(self) -> "Cycle":
+        """Return the same cycle with time running the other way."""
+        # A multiplier too small to compute is known only to be below the integrator's error.
+        multipliers = 1 / np.where(np.abs(self.multipliers) < FINE, FINE, self.multipliers)[::-1]
+        times = self.period - self.times[::-1]
+        return Cycle(times, self.states[::-1], self.outputs[::-1], self.period, multipliers=multipliers)
+
+
+def cycles_along(flow: Flow, times: FloatArray, states: FloatArray) -> list[Cycle]:
+    """Return the cycles that a path nearly follows at its end, up to the first that is not unstable."""
+    if len(times) < 8:
+        return []
+    step, found = fastest_late(times, states), []
+    ago, misses = returns(times, states, step, 0.05)
+    # A cycle of several loops comes back nearer after all of them than after some.
+    is_nearer = misses < 0.5 * np.minimum.accumulate(np.append(1.0, misses))[:-1]
+    for period in ago[is_nearer][:4]:
+        if cycle := _closed(flow, states[step], period):
+            found.append(cycle)
+            if cycle.stability != "unstable":
+                break
+    return found
+
+
+def _closed(flow: Flow, state: FloatArray, period: float) -> Cycle | None:
+    """Move a state within the plane across its path, and change the period, until the path closes."""
+    equations, identity, guess, last_miss = flow.equations, np.eye(len(state)), period, math.inf
+    for attempt in range(12):
+        end, tangents, growth, elapsed = flow.carry(state, identity, period, FINE)
+        monodromy, miss = tangents.T * math.exp(min(growth, 200)), np.abs(end - state).max()
+        if elapsed < period * (1 - 1e-9) or (attempt > 2 and miss > last_miss):
+            return None
+        if miss < 100 * FINE * (1 + np.abs(state).max()):
+            return _traced(flow, state, period, monodromy, miss)
+        system = np.block(
+            [[monodromy - identity, equations.slopes(end)[:, None]], [equations.slopes(state), 0]]
+        )
+        step = np.linalg.lstsq(system, np.append(state - end, 0), rcond=1e-10)[0]
+        state, period, last_miss = state + step[:-1], period + step[-1], miss
+        if not guess / 2 < period < 2 * guess:
+            return None
+    return None
+
+
+def _traced(flow: Flow, state: FloatArray, period: float, monodromy: FloatArray, miss: float) -> Cycle | None:
+    times, states = flow.trace(state, period, FINE)
+    if np.ptp(states, axis=0).max() < max(10 * STILL, 1e5 * miss):  # It has shrunk onto an equilibrium.
+        return None
+    ago = returns(times, states, len(times) - 2, 1e-4)[0]
+    if len(ago) and ago[0] < 0.75 * period:  # It has gone round more than once.
+        return _closed(flow, state, ago[0])
+    across = np.linalg.svd(flow.equations.slopes(state)[None])[2][1:]
+    multipliers = np.linalg.eigvals(across @ monodromy @ across.T).astype(np.complex128)
+    multipliers = multipliers[np.argsort(-np.abs(multipliers))]
+    return Cycle(times, states, flow.equations.outputs(states), float(period), multipliers=multipliers)

@@ -1,0 +1,104 @@
+"""A stretch of a circuit's motion: when it recurs, and the order in which its neurons switch."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from ...core.arrays import FloatArray
+from ...envs.embodied import Recording
+
+# Motion that spans less than this is rest.
+STILL = 1e-5
+
+
+class Switch(NamedTuple):
+    """A neuron, numbered from 1, whose output passes ½ at some time."""
+
+    time: float
+    neuron: int
+    on: bool
+
+    def __str__(self) -> str:
+        return f"{self.neuron} {'on' if self.on else 'off'}"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Orbit:
+    """States over time, with a row for each moment. With a period, they make exactly one cycle.
+
+    Attributes:
+        inputs: What each sensor read, and any factor of modulation.
+    """
+
+    times: FloatArray
+    states: FloatArray
+    outputs: FloatArray
+    period: float | None = None
+    inputs: dict[str, FloatArray] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        return f"<Orbit of period {self.period:.6g}>" if self.period else "<Orbit with no period>"
+
+    @property
+    def size(self) -> float:
+        """The widest range of any state."""
+        return float(np.ptp(self.states, axis=0).max())
+
+    @property
+    def switches(self) -> list[Switch]:
+        """The switches in order. A cycle's begin with the lowest neuron's longest time on."""
+        steps, neurons = np.nonzero(np.diff(self.outputs > 0.5, axis=0))
+        before, after = self.outputs[steps, neurons], self.outputs[steps + 1, neurons]
+        times = self.times[steps] + np.diff(self.times)[steps] * (0.5 - before) / (after - before)
+        found = sorted(map(Switch, times.tolist(), (neurons + 1).tolist(), (after > before).tolist()))
+        if not (period := self.period) or not found:
+            return found
+        own = [each for each in found if each.neuron == neurons.min() + 1]
+        spells = zip(own, [*own[1:], own[0]], strict=True)
+        first = max(spells, key=lambda pair: (pair[0].on, (pair[1].time - pair[0].time) % period))[0]
+        return found[found.index(first) :] + found[: found.index(first)]
+
+    def distances(self, states: FloatArray) -> FloatArray:
+        """Return how far each state lies from the path."""
+        steps, offsets = np.diff(self.states, axis=0), states[:, None] - self.states[:-1]
+        along = np.einsum("ksn,sn->ks", offsets, steps) / np.einsum("sn,sn->s", steps, steps).clip(1e-300)
+        gaps = offsets - along.clip(0, 1)[..., None] * steps
+        return np.sqrt(np.einsum("ksn,ksn->ks", gaps, gaps).min(1))
+
+
+def fastest_late(times: FloatArray, states: FloatArray) -> int:
+    """Return the step with the greatest speed in the last third of the time."""
+    first = min(int(np.searchsorted(times, times[0] / 3 + times[-1] * 2 / 3)), len(times) - 2)
+    speeds = np.linalg.norm(np.diff(states[first:], axis=0), axis=1) / np.diff(times[first:]).clip(1e-300)
+    return first + int(speeds.argmax())
+
+
+def returns(
+    times: FloatArray, states: FloatArray, step: int, nearness: float
+) -> tuple[FloatArray, FloatArray]:
+    """Return how long before a step the path passed it, latest first, and the misses over its size."""
+    size = np.ptp(states[len(states) // 2 :], axis=0).max()
+    if size < STILL:
+        return np.empty(0), np.empty(0)
+    offsets = states[:step] - states[step]
+    heights = offsets @ (states[step + 1] - states[step])
+    at = np.flatnonzero((heights[:-1] < 0) & (heights[1:] >= 0))[::-1]
+    share = heights[at] / (heights[at] - heights[at + 1])
+    misses = np.abs(offsets[at] + share[:, None] * (offsets[at + 1] - offsets[at])).max(1) / size
+    ago = times[step] - times[at] - share * (times[at + 1] - times[at])
+    return ago[misses < nearness], misses[misses < nearness]
+
+
+def settled_orbit(recording: Recording, dt: float) -> Orbit:
+    """Return the last cycle of a recording or, if it has none, all but its start."""
+    states, outputs, inputs, period = recording
+    times = dt * np.arange(len(states), dtype=np.float64)
+    if period is None and len(states) > 8 and "modulation" not in inputs:
+        ago = returns(times, states, fastest_late(times, states), 0.02)[0]
+        laps = np.diff(ago, prepend=0)
+        if len(ago) >= 2 and np.ptp(laps) <= 0.05 * laps[0] + 2 * dt:
+            period = float(laps.mean())
+    first = len(states) // 2 if period is None else max(0, len(states) - 1 - round(period / dt))
+    inputs = {name: values[first:] for name, values in inputs.items()}
+    return Orbit(times[first:], states[first:], outputs[first:], period, inputs)

@@ -1,0 +1,132 @@
+"""`evowalk analyze`."""
+
+import json
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ..core.errors import InputError
+from ..core.files import check_output
+from ..core.lazy import deferred
+from ..searches.studies.table_file import TABLE_FILE
+from .connect import with_client
+from .options import JsonOption, apply_settings
+from .tables import is_table
+
+if TYPE_CHECKING:
+    from ..client.client import Client
+
+analysis = deferred("evowalk.analysis.dynamics.analysis")
+ensembles = deferred("evowalk.analysis.dynamics.ensembles")
+
+_OWN_OPTIONS = {"row": "row", "trial": "trial", "seed": "seed", "effort": "effort", "inputs": "input"}
+_MOST_KINDS = 10
+
+
+@with_client
+def analyze(
+    source: Annotated[
+        str,
+        typer.Argument(
+            help="A result file, a .ns circuit file, a study's table or, with --server, a search's id."
+        ),
+    ],
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            help="The .html page to write; by default NAME.html, unless --json is given. "
+            "For a whole table, the .csv to write; by default NAME-dynamics.csv."
+        ),
+    ] = None,
+    row: Annotated[int | None, typer.Option(help="Explain the winner of this row of a table.")] = None,
+    parameters: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--parameter",
+            metavar="NAME",
+            help="Draw a bifurcation diagram over this, such as bias_2, weight_1_2, time_constant_1, "
+            "gain_1 or input_3. By default, bias_1. Repeatable.",
+        ),
+    ] = None,
+    inputs: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--input",
+            metavar="NAME=VALUE",
+            help="Hold an input of the continuous equations, such as angle=0.5 or input_2=-1. Repeatable.",
+        ),
+    ] = None,
+    effort: Annotated[
+        float | None,
+        typer.Option(help="Work this many times as long for a proof, and from as many more starts."),
+    ] = None,
+    seed: Annotated[
+        int | None, typer.Option(min=0, help="Chooses the episodes of a task with chance in it.")
+    ] = None,
+    trial: Annotated[int | None, typer.Option(help="Which trial of the task, from 1.")] = None,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--set", metavar="FIELD=VALUE", help="Change a field of the task, such as dt=0.01. Repeatable."
+        ),
+    ] = None,
+    as_json: JsonOption = False,
+    client: "Client | None" = None,
+) -> None:
+    """Explain a circuit in one web page: its dynamics, and what matters to its gait.
+
+    Given a study's table and no --row, add each winner's dynamics to a copy of it as columns.
+    """
+    file = Path(source)
+    changes = apply_settings({}, [setting.strip().removeprefix("task.") for setting in settings or ()])
+    for name in sorted(changes.keys() & _OWN_OPTIONS.keys()):
+        raise InputError("--set", f"{name} is no field of the task; use --{_OWN_OPTIONS[name]}")
+    for given in inputs or ():
+        if "=" not in given:
+            raise InputError("--input", f"give NAME=VALUE, such as angle=0.5, not {given!r}")
+    options = {
+        "row": row,
+        "trial": trial,
+        "seed": seed,
+        "effort": effort,
+        "inputs": apply_settings({}, inputs) or None,
+    }
+    options = {name: value for name, value in options.items() if value is not None}
+    if client is None and is_table(file) and row is None:
+        if options or changes or parameters:
+            raise InputError("--row", "these options are for one circuit; name its row, or leave them out")
+        _add_columns(file, out, as_json)
+        return
+    found = analysis.analyze(client.get(source) if client else file, **options, **changes)
+    if out or not as_json:
+        name = f"{file.stem}.html" if row is None else f"{file.stem}-row-{row}.html"
+        out = found.save(out or name, parameters or None)
+    if as_json:
+        typer.echo(json.dumps(found.to_json(parameters or None)))
+    else:
+        typer.echo("\n".join([*found.summary(), *found.body.notes(), f"The report is in {out}"]))
+
+
+def _add_columns(file: Path, out: Path | None, as_json: bool) -> None:
+    out = out or (None if as_json else Path(f"{file.stem}-dynamics.csv"))
+    if out and not is_table(out):
+        raise InputError(str(out), "a whole table gives a table; end the name in .csv, or name a --row")
+    if out:
+        check_output(out, TABLE_FILE, [file])
+    table = ensembles.with_dynamics(file)
+    if out:
+        table.to_csv(out)
+    if as_json:
+        typer.echo(json.dumps({"table": out and str(out), "rows": table.rows}))
+        return
+    kinds = Counter(
+        (row["dynamics_kind"], row["dynamics_portrait"]) for row in table.rows if row["dynamics_kind"]
+    )
+    typer.echo(f"{'winners':>7}  {'settles into':<14} continuous equations")
+    for (kind, portrait), count in kinds.most_common(_MOST_KINDS):
+        typer.echo(f"{count:>7,}  {kind:<14} {portrait}")
+    if rest := kinds.most_common()[_MOST_KINDS:]:
+        typer.echo(f"{sum(count for _, count in rest):>7,}  of {len(rest)} rarer kinds")
+    typer.echo(f"The table is in {out}")

@@ -1,0 +1,157 @@
+"""A circuit on the walker's body, ready to be explained."""
+
+import math
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ...core.arrays import FloatArray, IntArray
+from ...core.simd import LANES
+from ...core.vector_math import LOG2_E
+from ...core.workers import Workers
+from ..embodied import BIASES, GAINS, TIME_CONSTANTS, WEIGHTS, Embodied, Network, Recording, as_table
+from .circuit import Circuit
+from .observation import READINGS
+from .replay import fit_circuit
+from .rollout import record_rows, walks_of
+from .spec import MOTOR_NAMES, SENSORS, WalkerSpec
+from .walks import Walks
+
+_SENSOR_NAMES = ("angle", "foot", "rate")
+_DT_FACTORS = (1 / 32, 1 / 16, 1 / 8, 1 / 4, 1 / 2, 1, 2, 4, 8)
+# A recording lasts this many of the task's walks or ideal strides, whichever is longer.
+_RECORDED_WALKS, _RECORDED_STRIDES, _MOST_RECORDED_STEPS = 8, 40, 400_000
+
+
+def embodied_genome(task: WalkerSpec, genome: FloatArray, seed: int) -> Embodied:
+    """Return a genome's circuit on its task's body."""
+    return EmbodiedWalker(Circuit.from_genome(genome, task), task, seed)
+
+
+def embodied_circuit(circuit: Circuit, changes: dict[str, Any], seed: int) -> Embodied:
+    """Return a circuit on the default task, with some fields changed."""
+    is_unsaid = circuit.neurons == 2 and "motors" not in changes
+    circuit, task = fit_circuit(circuit, changes | {"motors": 1} if is_unsaid else changes)
+    return EmbodiedWalker(circuit, task, seed, guess_motors=is_unsaid)
+
+
+class EmbodiedWalker(Embodied):
+    """Scores are velocities, with no cost of effort.
+
+    Args:
+        guess_motors: Two neurons may have one motor or two. Take whichever walks faster.
+    """
+
+    def __init__(self, circuit: Circuit, task: WalkerSpec, seed: int, *, guess_motors: bool = False) -> None:
+        self._circuit, self._given, self._seed, self._guess_motors = circuit, task, seed, guess_motors
+        n, self._felt = circuit.neurons, np.flatnonzero(task.sensors if not task.sensors_off else [])
+        sensor_weights = np.array([getattr(circuit, name) for name in SENSORS.values()])[self._felt]
+        table = as_table(
+            circuit.time_constants, circuit.biases, circuit.weights, sensor_weights, gains=circuit.gains
+        )
+        for source, target in task.cut_connections:
+            table[WEIGHTS + source - 1, target - 1] = 0.0
+        sensors = tuple(_SENSOR_NAMES[each] for each in self._felt)
+        network = Network(table, sensors, () if guess_motors else MOTOR_NAMES[task.motors])
+        self.network = network.without(*(number - 1 for number in task.lesions))
+        limits = [task.max_weight] * n + [task.max_sensor_weight] * len(sensors)
+        high = np.array([task.max_time_constant, task.max_bias, 0, *limits])
+        low = np.array([task.min_time_constant, *-high[1:]])
+        self.ranges = np.repeat(np.stack([low, high])[..., None], n, axis=2)
+        self.start, self.dt = np.array(task.start_states or np.zeros(n), np.float64), task.dt
+        self.score_name = f"{task.score} velocity"
+
+    def scores(self, tables: FloatArray) -> FloatArray:
+        return self._velocities(self._task, tables, np.full(len(tables), self._seed))
+
+    def disturbed(self, seeds: IntArray, noise: float = 0.0, spread: float = 0.0) -> FloatArray:
+        task = self._task
+        more = {
+            "noise": math.hypot(task.noise, noise),
+            "start_state_spread": task.start_state_spread + spread,
+        }
+        tables = np.repeat(self.network.table[None], len(seeds), axis=0)
+        return self._velocities(task.model_copy(update=more), tables, seeds)
+
+    def by_dt(self) -> dict[float, float]:
+        task, found = self._task, {}
+        for factor in _DT_FACTORS:
+            if 1 <= (steps := round(task.steps / factor)) <= task.most_steps:
+                changed = task.model_copy(update={"dt": task.dt * factor, "steps": steps})
+                found[changed.dt] = self._velocity(changed)
+        return found
+
+    def record(self) -> Recording:
+        task, table = self._task, self.network.table
+        duration = max(_RECORDED_WALKS * task.duration, _RECORDED_STRIDES * task.stride_time())
+        if task.modulation_amplitude:
+            duration = max(task.duration, 2 * task.modulation_period)
+        steps = round(min(duration / task.dt, _MOST_RECORDED_STEPS, task.most_steps))
+        n = self.network.neurons
+        rows, readings = record_rows(self._walks(), steps, states=True)
+        with np.errstate(divide="ignore", invalid="ignore"):  # A gain of 0 hides the state.
+            states = np.nan_to_num(rows[:, :n] / (LOG2_E * table[GAINS]) - table[BIASES], posinf=0, neginf=0)
+        states[:, [number - 1 for number in task.lesions]] = 0.0
+        angle, foot, rate = (readings[:, READINGS.index(name)] for name in ("angle", "foot_down", "omega"))
+        read = (angle / task.max_angle, foot, rate / task.max_angular_speed)
+        inputs = {_SENSOR_NAMES[each]: read[each] for each in self._felt}
+        if task.modulation_amplitude:
+            phases = math.tau * task.dt / task.modulation_period * np.arange(steps + 1)
+            inputs["modulation"] = 1 + task.modulation_amplitude * np.sin(phases)
+        return Recording(states, rows[:, n:], inputs, self.measures().get("period"))
+
+    def measures(self) -> dict[str, float]:
+        return {name: values.item() for name, values in self._measures.items() if np.isfinite(values).all()}
+
+    def notes(self) -> list[str]:
+        task, notes = self._task, []
+        if self._guess_motors:
+            notes.append(
+                f"A circuit of two neurons does not say how many motors it has. It is walked with motors = "
+                f"{task.motors}, which is no slower than the other choice."
+            )
+        if fault := task.dt_fault(self._circuit.time_constants.min()):
+            notes.append(f"The walks are not to be trusted. dt: {fault}.")
+        if self.network.sensors:
+            readings = ("the leg's angle over max_angle", "1 while it is down", "ω over max_angular_speed")
+            notes += [f"The {_SENSOR_NAMES[each]} sensor reads {readings[each]}." for each in self._felt]
+        if task.modulation_amplitude:
+            notes.append("The task modulates every input. The continuous equations hold that factor still.")
+        if task.score == "steady":
+            notes.append(
+                "No gait is steady under noise in the neurons, so there the velocity is the average."
+            )
+        return notes
+
+    @cached_property
+    def _task(self) -> WalkerSpec:
+        task = self._given.replace(outputs_start_at_zero=self._circuit.outputs_start_at_zero)
+        return max(task, task.replace(motors=2), key=self._velocity) if self._guess_motors else task
+
+    @cached_property
+    def _measures(self) -> dict[str, FloatArray]:
+        return self._walks(tallies=True).measures()
+
+    def _walks(self, *, tallies: bool = False) -> Walks:
+        return walks_of(self._circuit, self._task, self._seed, tallies=tallies)
+
+    def _velocity(self, task: WalkerSpec) -> float:
+        return self._velocities(task, self.network.table[None], np.array([self._seed])).item()
+
+    def _velocities(self, task: WalkerSpec, tables: FloatArray, seeds: IntArray) -> FloatArray:
+        n, is_steady = task.neurons, task.score == "steady" and task.can_settle
+        rows = [TIME_CONSTANTS, BIASES, *range(WEIGHTS, tables.shape[1])]
+        parameters, velocities = np.zeros((len(tables), n + 5, n)), np.empty(len(tables))
+        parameters[:, [*range(n + 2), *(n + 2 + self._felt)]] = tables[:, rows]
+
+        def walk(start: int, stop: int) -> None:
+            some = slice(start, stop)
+            flat = parameters[some].reshape(stop - start, -1)
+            walks = Walks(task, flat, seeds[some], gains=tables[some, GAINS], tallies=is_steady)
+            if not is_steady:
+                walks.advance(task.steps)
+            velocities[some] = walks.measures()["steady_velocity"] if is_steady else walks.velocity()
+
+        Workers().run(walk, len(tables), task.steps * (4 + n * n / 2) * 1e-9 / LANES, LANES)
+        return velocities
