@@ -1,17 +1,17 @@
 """What `minimize` adds to an evaluation, and what workers gain."""
 
-import sys
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
 from distributed import LocalCluster
+from harness import print_table
 
 import evowalk
 
 GENES = 10
-CHEAP_CALLS, COSTLY_CALLS, COSTLY_SECONDS = 10_000, 88, 0.05
+CHEAP_CALLS, COSTLY_CALLS, COSTLY_SECONDS = 5000, 88, 0.05
 LOCAL = {"processes": True, "host": "127.0.0.1", "dashboard_address": None}
 LOCAL |= {"scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
 
@@ -36,6 +36,16 @@ def timed(function, calls, **place):
     return (time.perf_counter() - wall) / found.nfev, (time.process_time() - processor) / found.nfev
 
 
+def rows(dask, folder):
+    for name in ("in this process", "checkpoint", "threads", "workers", "cluster"):
+        figures = []
+        for function, calls, unit in ((cheap, CHEAP_CALLS, 1e6), (costly, COSTLY_CALLS, 1e3)):
+            places = {"checkpoint": folder / function.__name__, "threads": 2, "workers": 2, "cluster": dask}
+            wall, processor = timed(function, calls, **{name: places[name]} if name in places else {})
+            figures.append(f"{wall * unit:.1f} ({processor * unit:.1f})")
+        yield name, *figures
+
+
 def main():
     timed(cheap, CHEAP_CALLS)
     with (
@@ -43,24 +53,12 @@ def main():
         LocalCluster(n_workers=2, threads_per_worker=1, **LOCAL) as dask,
     ):
         timed(cheap, 50, cluster=dask)
-        print("| Where | Trivial function: µs a call (processor) | 50 ms function: ms a call (processor) |")
-        print("|---|---|---|")
-        for name in ("this process", "checkpoint", "threads", "workers", "cluster"):
-            figures = []
-            for function, calls, unit in ((cheap, CHEAP_CALLS, 1e6), (costly, COSTLY_CALLS, 1e3)):
-                places = {
-                    "checkpoint": Path(folder, function.__name__),
-                    "threads": 2,
-                    "workers": 2,
-                    "cluster": dask,
-                }
-                place = {name: places[name]} if name in places else {}
-                wall, processor = timed(
-                    function, calls // (4 if name == "cluster" and function is cheap else 1), **place
-                )
-                figures.append(f"{wall * unit:.1f} ({processor * unit:.1f})")
-            print(f"| {name} | {' | '.join(figures)} |")
-            sys.stdout.flush()
+        header = [
+            "Where",
+            "A trivial function: µs a call (this process's share)",
+            "A 50 ms function: ms a call",
+        ]
+        print_table(header, rows(dask, Path(folder)))
 
 
 if __name__ == "__main__":

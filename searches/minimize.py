@@ -5,7 +5,6 @@ import math
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from numbers import Real
 from os import PathLike
 from reprlib import repr as short_repr
 from typing import Any
@@ -13,6 +12,7 @@ from typing import Any
 import numpy as np
 from scipy.optimize import OptimizeResult
 
+from ..core.display import facts_html
 from ..core.errors import InputError
 from ..core.functions import WithArguments
 from ..core.generation import Generation, StopReason
@@ -56,6 +56,12 @@ class Minimum(OptimizeResult):
 
     def __repr__(self) -> str:
         return repr(OptimizeResult({name: value for name, value in self.items() if name != "search"}))
+
+    def _repr_html_(self) -> str:
+        return (
+            facts_html({name: self[name] for name in ("fun", "x", "nfev", "message")})
+            + self.search._repr_html_()
+        )
 
 
 def minimize(
@@ -179,7 +185,11 @@ def _in_our_terms(settings: dict[str, Any]) -> dict[str, Any]:
             if settings.get(ours) is not None:
                 raise InputError(theirs, f"this is another name for {ours}; give one of them")
             # SciPy counts iterations from 1.
-            settings[ours] = max(value - 1, 0) if theirs == "maxiter" and isinstance(value, Real) else value
+            settings[ours] = (
+                max(value - 1, 0)
+                if theirs == "maxiter" and isinstance(value, int | float | np.integer)
+                else value
+            )
     return settings
 
 
