@@ -37,7 +37,10 @@ def search(
     checkpoint: Annotated[
         Path | None, typer.Option(help="Keep the search in this folder as it runs, or resume the one there.")
     ] = None,
-    start: Annotated[Path | None, typer.Option(help="Start from the circuit in this .ns file.")] = None,
+    start: Annotated[
+        Path | None,
+        typer.Option(help="Start from the circuit in this .ns file, or an objective from a list."),
+    ] = None,
     settings: SetOption = None,
     client: "Client | None" = None,
     **fields: Any,
@@ -48,6 +51,8 @@ def search(
             with suppress(OSError):  # The check says why.
                 checkpoint.mkdir(0o700, parents=True)
         check_output(out, RESULT_FILE, [spec_file, start])
+    if start is not None and str(start).startswith("[") and not start.exists():
+        fields["--start"], start = str(start), None
     spec = build_spec(spec_file, fields, settings, elsewhere=client is not None)
     if start is not None:
         spec = _starting_from(start, spec)

@@ -25,7 +25,13 @@ class CrashError(TaskError):
 
 
 class Calls(Protocol):
-    """Somewhere to call one function, which returns a `Reply`."""
+    """Somewhere to call one function, which returns a `Reply`.
+
+    Attributes:
+        is_here: Whether that is in this process.
+    """
+
+    is_here: bool
 
     def width(self) -> int:
         """Return how many calls can run at once."""
@@ -55,6 +61,8 @@ class Callers(Workers):
 class ThreadCalls:
     """Calls on threads, which gain where the function waits or releases the GIL."""
 
+    is_here = True
+
     def __init__(self, function: Any, count: int) -> None:
         self._function, self._count = function, count
         self._threads = ThreadPoolExecutor(count, thread_name_prefix="evowalk-call")
@@ -74,6 +82,8 @@ class ThreadCalls:
 
 class ProcessCalls(ThreadCalls):
     """Calls in spawned processes, each of which is sent the function once, and is replaced if it dies."""
+
+    is_here = False
 
     def __init__(self, function: Any, count: int) -> None:
         super().__init__(self._call, count)

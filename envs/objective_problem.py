@@ -19,7 +19,7 @@ from ..core.functions import layers_of
 from ..core.pieces import Pieces, PiecewiseProblem, Scores, fill_in
 from ..core.problem import Problem
 from ..core.process import MAX_CRASHES, POLL_SECONDS
-from ..core.workers import PIECE_SECONDS, Workers
+from ..core.workers import PIECE_SECONDS, SHARE_SECONDS, Workers
 
 _FIELD = "task.function"
 
@@ -109,26 +109,32 @@ class _Objective(Problem):
 class _SerialObjective(PiecewiseProblem, _Objective):
     """Gives the function one genome after another."""
 
+    _seconds_each = math.inf
+
     def pieces(self, genomes: FloatArray, seeds: IntArray | None, rows: IntArray) -> Pieces:
         while len(rows):
             self._workers.pause()
-            (scores, _), error = self._function(genomes[rows], _part(seeds, rows))
+            (scores, seconds), error = self._function(genomes[rows], _part(seeds, rows))
             if scores:
                 done, rows = rows[: len(scores["fitness"])], rows[len(scores["fitness"]) :]
+                self._seconds_each = seconds / len(done)
                 yield done, scores
             if error:
                 raise error
 
 
-class _SpreadObjective(PiecewiseProblem, _Objective):
+class _SpreadObjective(_SerialObjective):
     """Gives each idle worker some rows: one if they are slow, and more if they are quick."""
 
     def __init__(self, spec: Any, workers: Callers) -> None:
         super().__init__(spec, workers)
         self._calls: Calls = workers.calls(self._function)
-        self._seconds_each = math.inf
 
     def pieces(self, genomes: FloatArray, seeds: IntArray | None, rows: IntArray) -> Pieces:
+        is_quick = not self._function.takes_one and self._seconds_each * len(rows) < SHARE_SECONDS
+        return (super().pieces if is_quick and self._calls.is_here else self._spread)(genomes, seeds, rows)
+
+    def _spread(self, genomes: FloatArray, seeds: IntArray | None, rows: IntArray) -> Pieces:
         ended: SimpleQueue[Any] = SimpleQueue()
         running: dict[Any, IntArray] = {}
         waiting, crashes = deque(rows.tolist()), Counter[int]()

@@ -98,6 +98,8 @@ class Cluster:
 class ClusterCalls:
     """Calls one function on a cluster. See `Calls`."""
 
+    is_here = False
+
     def __init__(self, place: Any, function: Any) -> None:
         shipment = shipped(function, "cluster")
         self._cluster = Cluster(place)

@@ -192,7 +192,7 @@ def test_a_checkpoint_keeps_a_batch_function_s_calls_up_to_its_failure(tmp_path)
         return genomes[:, 0]
 
     with pytest.raises(OSError) as caught:  # noqa: PT011
-        minimize(function, [0], vectorized=True, checkpoint=tmp_path, seed=0)
+        minimize(function, [0], bounds=(0, 1), algorithm="de", vectorized=True, checkpoint=tmp_path, seed=0)
     assert caught.value.result.nfev == sum(sizes) == caught.value.result.search.history[-1].evaluations
 
 
@@ -222,10 +222,10 @@ def test_threads_call_at_once_and_only_when_asked(vectorized):
             meeting.wait()
         return (x**2).sum(axis=-1)
 
-    task = objective(function, start=[1, 1], minimize=True, vectorized=vectorized)
-    alone = evowalk.search(task, **SHORT)
+    task = objective(function, lower=[-1, -1], upper=1, minimize=True, vectorized=vectorized)
+    alone = evowalk.search(task, "de", **SHORT)
     assert not threads
-    assert evowalk.search(task, threads=2, **SHORT) == alone
+    assert evowalk.search(task, "de", threads=2, **SHORT) == alone
     assert len(threads) == 2
 
 
@@ -261,6 +261,10 @@ def test_a_spec_file_names_a_function_but_a_request_cannot(tmp_path, capsys):
     out = tmp_path / "r.json"
     assert not run_command("search", tmp_path / "s.toml", "--target-fitness", 2.001, "--out", out)
     result = evowalk.Result.load(out)
+    assert not run_command(
+        "search", tmp_path / "s.toml", "--start", "[-1, 2]", "--max-evaluations", 1, "--json"
+    )
+    assert json.loads(capsys.readouterr().out.splitlines()[-1])["best_fitness"] == 2
     assert 2 <= result.best_fitness <= 2.001
     assert evowalk.search(result.spec) == result
     with pytest.raises(InputError, match="cannot be sent"):
