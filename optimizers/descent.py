@@ -1,4 +1,4 @@
-"""Gradient descent on a batch of genomes: plain, as in the CEA paper, or Adam (Kingma and Ba, 2015)."""
+"""Descent on a batch of genomes: plain as in the CEA paper, Adam (Kingma and Ba, 2015), or Gauss-Newton."""
 
 from typing import Annotated
 
@@ -12,6 +12,7 @@ from ..core.problem import Problem
 from .base import AlgorithmSpec, Ledger
 
 descent_kernels = deferred("evowalk.optimizers.descent_kernels")
+gauss_newton = deferred("evowalk.optimizers.gauss_newton")
 
 PLAIN_RATE, ADAM_RATE = 0.4, 0.2
 
@@ -26,13 +27,18 @@ class DescentSpec(AlgorithmSpec):
 
     adam: bool = Field(False, description="Take Adam steps in place of the paper's plain gradient steps.")
     learning_rate: float | None = Field(
-        None, ge=0, le=1e4, description=f"Size of a gradient step: {PLAIN_RATE}, or {ADAM_RATE} with Adam."
+        None,
+        ge=0,
+        le=1e4,
+        description=f"Size of a gradient step: {PLAIN_RATE}, or {ADAM_RATE} with Adam. "
+        "Without either, a rhythm is fitted by Gauss-Newton steps.",
     )
     initial_weight: InitialWeight = 0.5
 
     def idle_settings(self, problem: Problem) -> dict[str, str]:
         rate = {} if problem.has_gradient else {"learning_rate": "this task has no gradient"}
-        return rate | idle_initial_weight(problem)
+        start = {"initial_weight": "this task has starts of its own"} if problem.has_hint else {}
+        return rate | start | idle_initial_weight(problem)
 
 
 def idle_initial_weight(problem: Problem) -> dict[str, str]:
@@ -41,10 +47,10 @@ def idle_initial_weight(problem: Problem) -> dict[str, str]:
 
 
 def first_genomes(problem: Problem, rng: np.random.Generator, count: int, reach: float) -> FloatArray:
-    """Draw from the task's hint or, if its genes are weights, within `reach` of the middle of the bounds."""
-    return (
-        small_genomes(problem, rng, count, reach) if problem.genes_are_weights else problem.hint(rng, count)
-    )
+    """Draw from the task's hint or, if it has weights and no hint, within `reach` of the bounds' middle."""
+    if problem.genes_are_weights and not problem.has_hint:
+        return small_genomes(problem, rng, count, reach)
+    return problem.hint(rng, count)
 
 
 def small_genomes(problem: Problem, rng: np.random.Generator, count: int, reach: float) -> FloatArray:
@@ -63,11 +69,12 @@ class Descent:
         problem: Must have a gradient.
         progress: Where the steps are counted.
         adam: Take Adam steps, and not plain ones.
-        rate: The learning rate, if not the usual one.
+        rate: The learning rate, if not the usual one. With neither, the problem's curvature is used if known.
     """
 
     def __init__(self, problem: Problem, progress: Ledger, *, adam: bool, rate: float | None = None) -> None:
         self._problem, self._progress, self._adam = problem, progress, adam
+        self.uses_curvature = problem.has_curvature and not adam and rate is None
         self._rate = (ADAM_RATE if adam else PLAIN_RATE) if rate is None else rate
         self._step = descent_kernels.adam_step if adam else descent_kernels.plain_step
 
@@ -81,7 +88,12 @@ class Descent:
         """Take `steps` steps, changing `genomes` and `memory` in place. Genes where `mask` is 0 stay put."""
         problem = self._problem
         rates = np.full(genomes.shape, self._rate) if mask is None else self._rate * mask
-        if not self._adam and isinstance(problem, DescendingProblem) and problem.can_descend:
+        if self.uses_curvature:
+            for genome, is_free in zip(genomes, rates != 0, strict=True):
+                gauss_newton.descend(
+                    problem, genome, np.flatnonzero(is_free), steps, self._progress.gradient_steps
+                )
+        elif not self._adam and isinstance(problem, DescendingProblem) and problem.can_descend:
             problem.descend(genomes, rates, steps)
         else:
             for _ in range(steps):

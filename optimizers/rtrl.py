@@ -21,7 +21,7 @@ class RtrlSpec(DescentSpec):
     gradient_steps: int = Field(1, ge=1, le=100_000, description="Gradient steps between two evaluations.")
 
     def default_evaluations(self, problem: Problem) -> int:
-        return DEFAULT_EVALUATIONS
+        return problem.evaluation_budget if problem.has_curvature else DEFAULT_EVALUATIONS
 
     def optimizer(self, context: Context) -> "Rtrl":
         return Rtrl(self, context)

@@ -1,5 +1,6 @@
 """`OscillationTarget-v0`."""
 
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -18,33 +19,52 @@ class Oscillator(Counterpart):
     signal: SignalSpec
     limit: int
 
-    state = ("output", "time")
-    actions = Box(-1.0, 1.0, (1,))
-
     @classmethod
     def of(cls, env: Any) -> Self:
         return cls(signal=env.signal, limit=env.limit)
 
     @property
+    def joints(self) -> int:
+        return self.signal.target.outputs
+
+    @property
+    def state(self) -> dict[str, Any]:  # type: ignore[override]
+        return {"seen": self.joints + 2, "time": ()}
+
+    @property
+    def actions(self) -> Box:  # type: ignore[override]
+        return Box(-1.0, 1.0, (self.joints,))
+
+    @property
     def tables(self) -> tuple[FloatArray, ...]:
-        """The target at each step, and the sine and cosine of its phase."""
+        """The joints' targets at each step, and the sine and cosine of the phase."""
         episode = Episode(self.signal, self.limit)
         episode.tabulate(self.limit)
-        _, sines, cosines = episode.observe(np.arange(self.limit + 1), 0.0).T.astype(np.float64, order="C")
-        return episode.wanted.copy(), sines, cosines
+        sines, cosines = episode.observe(np.arange(self.limit + 1), 0.0).T[-2:].astype(np.float64, order="C")
+        return episode.wanted.flatten(), sines, cosines
 
     @property
     def starts_alike(self) -> bool:
         return True
 
     def starts(self, draws: FloatArray) -> FloatArray:
-        return np.full((len(draws), 1), self.signal.initial_output)
+        return np.tile(_first_observation(self.signal), (len(draws), 1))
 
     def observe(self, s: Any) -> Any:
-        return as_float32(s.output), gather(self.tables[1], s.time), gather(self.tables[2], s.time)
+        return s.seen
 
     def step(self, s: Any, action: Any) -> Any:
-        s.output = as_float32(action[0])
-        error = s.output - gather(self.tables[0], s.time)
+        squares = 0.0
+        for joint in range(self.joints):
+            s.seen[joint] = as_float32(action[joint])
+            error = s.seen[joint] - gather(self.tables[0], s.time * self.joints + joint)
+            squares += error * error
         s.time += 1.0
-        return -error * error
+        s.seen[self.joints] = gather(self.tables[1], s.time)
+        s.seen[self.joints + 1] = gather(self.tables[2], s.time)
+        return -squares / self.joints
+
+
+@lru_cache(maxsize=4)
+def _first_observation(signal: SignalSpec) -> FloatArray:
+    return Episode(signal, 1).observe(0, signal.initial_output).astype(np.float64)

@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from ...core.arrays import as_floats
 from ...core.errors import InputError
 from ..env_base import RENDER_MODES, Observation, ViewedEnv, check_options
@@ -12,16 +14,16 @@ from .spec import SignalSpec
 
 
 class OscillatorEnv(ViewedEnv):
-    """Follow a periodic target, one output a step.
+    """Follow a periodic target, one output a step for each joint.
 
     ## Action Space
-    The output, shape `(1,)`, clipped to [−1, 1]. A target that leaves [0, 1] is scaled to [0.1, 0.9].
+    The outputs, shape `(joints,)`, clipped to [−1, 1]. A target that leaves [0, 1] is scaled to [0.1, 0.9].
 
     ## Observation Space
-    The last output, then the sine and cosine of the target's phase at the coming step.
+    The last outputs, then the sine and cosine of the target's phase at the coming step.
 
     ## Rewards
-    Minus the squared error, so a network's fitness is exp(−√(−return / steps)).
+    Minus the joints' mean squared error, so a network's fitness is exp(−√(−return / steps)).
 
     ## Starting State
     Always the same: the target's first step comes next, and the last output is `initial_output`.
@@ -44,7 +46,7 @@ class OscillatorEnv(ViewedEnv):
         self._episode = Episode(self.signal, self.limit)
         self.action_space = self._episode.action_space
         self.observation_space = self._episode.observation_space
-        self._outputs: list[float] = []
+        self._outputs: list[Any] = []
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -55,15 +57,19 @@ class OscillatorEnv(ViewedEnv):
         self._outputs = []
         if self.render_mode == "human":
             self.render()
-        output = self.signal.initial_output
+        output = self._episode.start
         return self._episode.observe(0, output), self._episode.info(0, output)
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
-        """Give one output."""
-        given = as_floats(action, "action")
-        if given.size != 1 or not math.isfinite(output := given.item()):
-            raise InputError("action", f"give one finite number, not {given}")
-        output = min(max(output, -1.0), 1.0)
+        """Give one output for each joint."""
+        given, joints = as_floats(action, "action"), self._episode.joints
+        output: Any
+        if joints == given.size == 1 and math.isfinite(output := given.item()):
+            output = min(max(output, -1.0), 1.0)
+        elif given.size == joints and np.isfinite(given).all():
+            output = given.ravel().clip(-1.0, 1.0)
+        else:
+            raise InputError("action", f"give finite numbers in shape ({joints},), not {given}")
         self._outputs.append(output)
         episode, time = self._episode, len(self._outputs)
         if time > episode.horizon:
@@ -74,7 +80,7 @@ class OscillatorEnv(ViewedEnv):
         return episode.observe(time, output), reward, False, time >= self.limit, episode.info(time, output)
 
     def _new_view(self) -> Any:
-        return from_extra(VIEW)(self._episode.shown, self.render_mode)
+        return from_extra(VIEW)(self._episode.shown, self.render_mode, self.signal.target.cycle)
 
-    def _shown(self) -> list[float]:
+    def _shown(self) -> list[Any]:
         return self._outputs

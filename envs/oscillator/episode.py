@@ -17,9 +17,10 @@ VIEW, FPS = "evowalk.envs.oscillator.picture:OscillatorView", 10
 class Episode:
     """Rewards, observations and infos, as functions of the steps taken and the last output.
 
-    Both may be numbers or arrays.
+    Both may be numbers or arrays. With several joints, an output has one more axis, the last.
 
     Attributes:
+        start: The output before the first step.
         shown: The target that pictures show, on the output's scale.
         horizon: The most steps that it is ready for.
         wanted: The target at each step, on the output's scale.
@@ -29,9 +30,12 @@ class Episode:
 
     def __init__(self, spec: SignalSpec, limit: float) -> None:
         steps = int(limit) if limit <= MAX_STEPS else spec.length
+        self.joints = joints = spec.target.outputs
+        self.start: Any = np.full(joints, spec.initial_output) if joints > 1 else spec.initial_output
+        self._outputs_at = slice(joints) if joints > 1 else 0
         # Wider than the targets' [0, 1], because RL libraries expect symmetric actions.
-        self.action_space = Box(-1.0, 1.0, (1,), np.float32)
-        self.observation_space = Box(-1.0, 1.0, (3,), np.float32)
+        self.action_space = Box(-1.0, 1.0, (joints,), np.float32)
+        self.observation_space = Box(-1.0, 1.0, (joints + 2,), np.float32)
         self._target = spec.target
         self._offset, self._span = spec.target.units()
         # A vector environment steps even those that it is about to reset.
@@ -44,21 +48,24 @@ class Episode:
         self.wanted = self._target.scaled(steps + 1)
         self._in_units = self._target.sample(steps + 1)
         angles = 2 * np.pi * self._target.phases(steps + 1)
-        self._clock = np.column_stack([np.zeros(steps + 1), np.sin(angles), np.cos(angles)]).astype(
-            np.float32
-        )
+        self._clock = np.zeros((steps + 1, self.joints + 2), np.float32)
+        self._clock[:, -2], self._clock[:, -1] = np.sin(angles), np.cos(angles)
 
     def reward(self, time: int | IntArray, output: float | FloatArray) -> Any:
         """Return the reward for the output of step number `time`, counted from 1."""
         error = output - self.wanted[time - 1]
-        return -error * error
+        return -(error * error).mean(axis=-1) if self.joints > 1 else -error * error
 
     def observe(self, time: int | IntArray, output: float | FloatArray) -> NDArray[np.float32]:
         """Return the last output, and the sine and cosine of the phase that the next one must match."""
         observation = self._clock.take(time, axis=0)
-        observation[..., 0] = output
+        observation[..., self._outputs_at] = output
         return observation
 
     def info(self, time: int | IntArray, output: float | FloatArray) -> dict[str, Any]:
         """Return the last output and its target, in the target's units. At time 0, give the first target."""
-        return {"output": self._offset + self._span * output, "target": self._in_units[time - (time > 0)]}
+        target = self._in_units[time - (time > 0)]
+        return {
+            "output": self._offset + self._span * output,
+            "target": target.copy() if self.joints > 1 else target,
+        }

@@ -1,28 +1,66 @@
 """One network at a time: its outputs over a run, and its use as a policy."""
 
-from typing import Any, NamedTuple
+import math
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ...core.arrays import FloatArray, as_floats
 from ...core.errors import InputError
-from ..winner import genome_and_task
-from .kernels import run_one
+from ..winner import genome_and_task, winner_of
+from .likeness import period_of
+from .rhythm_kernels import run_one
 from .spec import OscillatorSpec
 
-# The fields that decide which network a genome stands for.
-_NETWORK_FIELDS = ("neurons", "initial_output")
+EXPORT_FORMAT = "evowalk-oscillator"
+# The fields that decide which network a genome stands for. A rhythm's target sets its time constants.
+_NETWORK_FIELDS, _RHYTHM_FIELDS = ("neurons", "initial_output"), ("target", "rhythm")
+# A rhythm's cycle lasts this many of its hidden neurons' time constants.
+_TIME_CONSTANTS_A_CYCLE = 10
+# A rhythm runs for this many cycles before its first step, so that it starts on its limit cycle.
+_LEAD_IN_CYCLES = 2
+# A period is measured over this many of the target's, if the outputs fit in memory.
+_TIMED_CYCLES, _MOST_TIMED_OUTPUTS = 40, 5_000_000
+
+
+class Pace(NamedTuple):
+    """How a task runs its networks.
+
+    Attributes:
+        rates: One over each neuron's time constant.
+        initial: Every neuron's first output.
+        lead_in: The steps before the first that counts.
+    """
+
+    rates: FloatArray
+    initial: float
+    lead_in: int
+
+    @classmethod
+    def of(cls, spec: OscillatorSpec) -> Self:
+        """Return a task's. The paper's has time constants of 1, and no lead-in."""
+        rates, cycle = np.ones(spec.size), spec.target.cycle
+        if not spec.is_rhythm:
+            return cls(rates, spec.initial_output, 0)
+        rates[spec.target.outputs :] = min(_TIME_CONSTANTS_A_CYCLE / cycle, 1)
+        return cls(rates, spec.initial_output, math.ceil(_LEAD_IN_CYCLES * cycle))
+
+    def run(self, genome: FloatArray, steps: int) -> FloatArray:
+        """Return every neuron's output before the first step, and after each of `steps` steps."""
+        activities = np.full((self.lead_in + 1 + steps, len(self.rates)), self.initial)
+        run_one(genome, self.rates, activities)
+        return activities[self.lead_in :]
 
 
 class Rollout(NamedTuple):
     """A free run of a network.
 
     Attributes:
-        outputs: `(steps,)`, in the target's own units.
-        target: `(steps,)`, in its own units.
+        outputs: `(steps,)` or, for several, `(steps, joints)`, in the target's own units.
+        target: Likewise.
         activities: `(steps, neurons)`, every neuron's output in [0, 1].
-        rmse: The root-mean-square error, in the target's own units.
+        rmse: The root-mean-square error over all joints, in the target's own units.
         fitness: exp(−RMSE) on the output's scale.
     """
 
@@ -35,17 +73,15 @@ class Rollout(NamedTuple):
 
 def rollout(genome: Any, spec: Any = None, steps: int | None = None) -> Rollout:
     """Run a result's winner or a genome, by default on its own task, for one episode or `steps` steps."""
-    genome, spec = genome_and_task(genome, spec, OscillatorSpec, _NETWORK_FIELDS)
+    weights, spec = _weights_and_task(genome, spec)
     if steps is not None and steps < 1:
         raise InputError("steps", f"give at least 1, not {steps}")
     steps = steps or spec.length
-    activities = np.full((steps + 1, spec.neurons), spec.initial_output)
-    run_one(_weights(genome, spec), activities)
-    activities = activities[1:]
-    offset, span = spec.target.units()
-    rmse = float(np.sqrt(np.mean((activities[:, 0] - spec.target.scaled(steps)) ** 2)))
-    outputs = offset + span * activities[:, 0]
-    return Rollout(outputs, spec.target.sample(steps), activities, abs(span) * rmse, float(np.exp(-rmse)))
+    activities, scaled = Pace.of(spec).run(weights, steps)[1:], spec.target.scaled(steps)
+    (offset, span), levels = spec.target.units(), activities[:, : spec.target.outputs].reshape(scaled.shape)
+    errors = np.sqrt(np.mean((levels - scaled) ** 2, axis=0))
+    rmse, error = (math.hypot(*np.ravel(each)) / math.sqrt(each.size) for each in (span * errors, errors))
+    return Rollout(offset + span * levels, spec.target.sample(steps), activities, rmse, float(np.exp(-error)))
 
 
 class OscillatorPolicy:
@@ -57,38 +93,81 @@ class OscillatorPolicy:
     """
 
     def __init__(self, genome: Any, spec: Any = None) -> None:
-        genome, self.spec = genome_and_task(genome, spec, OscillatorSpec, _NETWORK_FIELDS)
-        self._weights = _weights(genome, self.spec)
-        self._outputs = np.empty((2, self.spec.neurons))
+        self._weights, self.spec = _weights_and_task(genome, spec)
+        self._pace, self._joints = Pace.of(self.spec), self.spec.target.outputs
+        self._start = self._pace.run(self._weights, 0)[0].copy()
+        self._outputs = np.empty((2, self.spec.size))
         self.reset()
 
     def reset(self) -> None:
         """Go back to the state before the first step."""
-        self._outputs[:] = self.spec.initial_output
+        self._outputs[:] = self._start
 
     def __call__(self, observation: Any = None) -> FloatArray:
         """Take one step, and return the action."""
         self._outputs[0] = self._outputs[1]
-        run_one(self._weights, self._outputs)
-        return self._outputs[1, :1].copy()
+        run_one(self._weights, self._pace.rates, self._outputs)
+        return self._outputs[1, : self._joints].copy()
+
+    def export(self) -> dict[str, Any]:
+        """Return all that is needed to run the network elsewhere, as JSON data."""
+        target = self.spec.target
+        offsets, spans = target.units()
+        return {
+            "format": EXPORT_FORMAT,
+            "version": 1,
+            "joints": target.names,
+            "target_period": target.cycle,
+            "weights": self._weights.reshape(self.spec.size, -1).tolist(),
+            "time_constants": (1 / self._pace.rates).tolist(),
+            "start": self._start.tolist(),
+            "offsets": np.ravel(offsets).tolist(),
+            "spans": np.ravel(spans).tolist(),
+        }
 
 
 def describe(spec: OscillatorSpec, genome: FloatArray) -> dict[str, Any]:
-    """Return a genome's weights and connections, and its outputs and the target in the target's units."""
-    run = rollout(genome, spec)
-    return {
-        "weights": np.reshape(genome, (spec.neurons, -1)).tolist(),
+    """Return a genome's weights and connections, and its outputs and the target in the target's units.
+
+    Of a rhythm it gives one cycle, and all that `OscillatorPolicy.export` does.
+    """
+    run, shown = rollout(genome, spec), math.ceil(spec.target.cycle) if spec.is_rhythm else None
+    return (OscillatorPolicy(genome, spec).export() if spec.is_rhythm else {}) | {
+        "weights": np.reshape(genome, (spec.size, -1)).tolist(),
         "connections": int(np.count_nonzero(genome)),
-        "outputs": run.outputs.tolist(),
-        "target": run.target.tolist(),
+        "outputs": run.outputs[:shown].tolist(),
+        "target": run.target[:shown].tolist(),
         "rmse": run.rmse,
     }
+
+
+def rhythm_measures(spec: OscillatorSpec, genome: FloatArray) -> dict[str, float]:
+    """Return the network's period and the target's, a constant's fitness, and a recording's figures."""
+    target, scaled = spec.target, spec.target.scaled(spec.length)
+    steps = int(min(_TIMED_CYCLES * target.cycle, _MOST_TIMED_OUTPUTS / spec.size))
+    outputs = Pace.of(spec).run(np.ascontiguousarray(genome), steps)[steps // 4 :, : target.outputs]
+    measures = {
+        "period": period_of(outputs),
+        "target_period": target.cycle,
+        "constant_fitness": math.exp(-math.sqrt(scaled.var(axis=0).mean())),
+    }
+    if target.recorded_cycles > 1:
+        measures |= {name: getattr(target, name) for name in ("recorded_cycles", "recorded_period_sd")}
+    return measures
+
+
+def _weights_and_task(source: Any, given: Any) -> tuple[FloatArray, OscillatorSpec]:
+    is_rhythm = getattr(winner_of(source)[1], "is_rhythm", False)
+    genome, spec = genome_and_task(
+        source, given, OscillatorSpec, _NETWORK_FIELDS + _RHYTHM_FIELDS * is_rhythm
+    )
+    return _weights(genome, spec), spec
 
 
 def _weights(genome: ArrayLike, spec: OscillatorSpec) -> FloatArray:
     weights = as_floats(genome, "genome").flatten()
     if len(weights) != spec.genes:
-        raise InputError("genome", f"{spec.neurons} neurons have {spec.genes} weights, not {len(weights)}")
+        raise InputError("genome", f"{spec.size} neurons have {spec.genes} weights, not {len(weights)}")
     if not np.isfinite(weights).all():
         raise InputError("genome", "give finite numbers")
     return weights

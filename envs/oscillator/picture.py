@@ -11,28 +11,33 @@ from .episode import FPS
 
 _LEFT, _RIGHT, _TOP, _BOTTOM = 56, WIDTH - 28, 66, HEIGHT - 52
 _GRID = (228, 232, 237)
-# A longer episode scrolls.
+# A longer episode scrolls, but two cycles are always in view.
 _STEPS_SHOWN = 100
 
 
 class OscillatorView(View[Sequence[float] | FloatArray]):
-    """A plot of the target, and over it the outputs so far."""
+    """A plot of the target, and over it the outputs so far. Each joint has a band of its own."""
 
-    def __init__(self, target: FloatArray, render_mode: str) -> None:
+    def __init__(self, target: FloatArray, render_mode: str, cycle: float = 1) -> None:
         super().__init__(render_mode, "evowalk: oscillator", FPS)
-        self._target = np.asarray(target, dtype=np.float64)
-        self._shown = min(len(target), _STEPS_SHOWN)
+        self._target = np.asarray(target, dtype=np.float64).reshape(len(target), -1)
+        self._shown = min(len(target), max(_STEPS_SHOWN, int(2 * cycle)))
         self._gap = (_RIGHT - _LEFT) / max(self._shown - 1, 1)
 
     def paint(self, state: Sequence[float] | FloatArray) -> None:
         """Paint the whole canvas."""
-        outputs = np.asarray(state, dtype=np.float64)[: len(self._target)]
+        joints = self._target.shape[1]
+        outputs = np.asarray(state, dtype=np.float64).reshape(-1, joints)[: len(self._target)]
         first = min(max(len(outputs) - self._shown * 3 // 4, 0), len(self._target) - self._shown)
         radius = min(5.0, self._gap / 2.5)
         self.canvas.surface.fill(WHITE)
         self._paint_axes(first)
-        self._paint_series(self._target[first : first + self._shown], ORANGE, radius * 1.6)
-        self._paint_series(outputs[first:].clip(0, 1), BLUE, radius)
+        for levels, colour, size in (
+            (self._target[first : first + self._shown], ORANGE, radius * 1.6),
+            (outputs[first:].clip(0, 1), BLUE, radius),
+        ):
+            for series in ((levels + np.arange(joints)[::-1]) / joints).T:
+                self._paint_series(series, colour, size)
         for name, colour, left in (("target", ORANGE, _LEFT), ("output", BLUE, _LEFT + 90)):
             self.canvas.circle(colour, (left + 6, 28), 6)
             self.canvas.text(name, (left + 18, 28), INK, 22)
@@ -41,11 +46,13 @@ class OscillatorView(View[Sequence[float] | FloatArray]):
             self.canvas.text(f"RMSE {error:.4f}", (_RIGHT, 28), INK, 22, "right")
 
     def _paint_axes(self, first: int) -> None:
-        for level in (0, 0.25, 0.5, 0.75, 1):
+        joints = self._target.shape[1]
+        for level in np.linspace(0, 1, 5 if joints == 1 else joints + 1):
             row = _BOTTOM + level * (_TOP - _BOTTOM)
             self.canvas.box(_GRID, _LEFT, row, _RIGHT - _LEFT, 1)
-            self.canvas.text(f"{level:g}", (_LEFT - 14, row), GREY, 18, "right")
-        stride = 1 if self._shown <= 20 else 10
+            if joints == 1:
+                self.canvas.text(f"{level:g}", (_LEFT - 14, row), GREY, 18, "right")
+        stride = 1 if self._shown <= 20 else 10 * -(-self._shown // _STEPS_SHOWN)
         for step in range(first + 1, first + self._shown + 1):
             if step % stride == 0:
                 column = _LEFT + (step - first - 1) * self._gap
@@ -59,5 +66,5 @@ class OscillatorView(View[Sequence[float] | FloatArray]):
         ]
         if len(points) > 1:
             self.canvas.line(colour, points, width=2)
-        for point in points:
+        for point in points if self._shown <= _STEPS_SHOWN else ():
             self.canvas.circle(colour, point, radius)

@@ -1,35 +1,64 @@
 """A free run of an oscillator network."""
 
+import json
 from collections.abc import Generator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ...core.arrays import FloatArray
+from ...core.files import FileKind, replacing
 from ...core.lazy import deferred
 from ..rendering import Frame, from_extra
 from ..replay import Replay, numbered, shown_steps
 from .episode import FPS, VIEW
-from .network import rollout
+from .network import EXPORT_FORMAT, OscillatorPolicy, rhythm_measures, rollout
 from .spec import OscillatorSpec
 
-_oscillation_figure = deferred("evowalk.envs.oscillator.figure:oscillation_figure")
+_figure = deferred("evowalk.envs.oscillator.figure")
+
+_NETWORK_FILE = FileKind("an exported network", rb'\s*\{\s*"format":\s*"%b"' % EXPORT_FORMAT.encode())
 
 
 class OscillatorReplay(Replay):
-    """The network's output beside its target, both in the target's units, and each neuron's activity."""
+    """The network's outputs beside their targets, in the target's units, and each neuron's activity."""
 
     def __init__(self, task: OscillatorSpec, genome: FloatArray, seed: int) -> None:
-        self.task, self._run = task, (run := rollout(genome, task))
-        signals = {"step": np.arange(1, task.length + 1), "target": run.target, "output": run.outputs}
-        super().__init__(run.fitness, signals | numbered("activity", run.activities), fps=FPS)
+        self.task, self._genome, self._run = task, genome, (run := rollout(genome, task))
+        signals = {"target": run.target, "output": run.outputs}
+        if task.target.outputs > 1:
+            signals = numbered("target", run.target) | numbered("output", run.outputs)
+        columns = {"step": np.arange(1, task.length + 1)} | signals | numbered("activity", run.activities)
+        super().__init__(run.fitness, columns, fps=max(FPS, task.target.cycle / 2) if task.is_rhythm else FPS)
+
+    def measures(self) -> dict[str, float]:
+        """Return a rhythm's period and the target's, and what a constant scores."""
+        measures = rhythm_measures(self.task, self._genome) if self.task.is_rhythm else {}
+        return {name: value for name, value in measures.items() if np.isfinite(value)}
 
     def figure(self) -> Any:
-        """Return output, target and activities over the steps."""
-        return _oscillation_figure(self.table(), f"fitness {self.fitness:.4f}, RMSE {self._run.rmse:.4g}")
+        """Return output, target and activities over the steps or, of a rhythm, the first and last cycles."""
+        if self.task.is_rhythm:
+            return _figure.rhythm_figure(self.task, self._genome)
+        return _figure.oscillation_figure(
+            self.table(), f"fitness {self.fitness:.4f}, RMSE {self._run.rmse:.4g}"
+        )
 
     def frames(self, stride: int = 1) -> Generator[Frame, None, None]:
         """Yield the environment's pictures."""
-        view = from_extra(VIEW)(self.task.target.scaled(self.steps), "rgb_array")
+        target = self.task.target
+        view = from_extra(VIEW)(target.scaled(self.steps), "rgb_array", target.cycle)
         for step in shown_steps(self.steps, stride):
-            yield view.frame(self._run.activities[:step, 0])
+            yield view.frame(self._run.activities[:step, : target.outputs])
+
+    def _kinds(self) -> dict[str, FileKind]:
+        return {".json": _NETWORK_FILE} | super()._kinds()
+
+    def _write(self, path: Path, speed: float) -> None:
+        if path.suffix.lower() != ".json":
+            super()._write(path, speed)
+            return
+        data = OscillatorPolicy(self._genome, self.task).export()
+        with replacing(path, _NETWORK_FILE) as scratch:
+            scratch.write_text(json.dumps(data, indent=1) + "\n", encoding="utf-8")

@@ -1,46 +1,99 @@
 """Every constant of the "learn to oscillate" task."""
 
+import math
 from typing import Any, ClassVar, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationInfo, field_serializer, field_validator, model_validator
 
 from ...core.errors import InputError
 from ...core.lazy import deferred
-from ...core.problem import Gene, TaskSpec
-from ...core.spec import Spec
-from .target import MAX_STEPS, Target
+from ...core.problem import Gene, Problem, TaskSpec
+from ...core.spec import Spec, context_of
+from ...core.workers import Workers
+from .target import MAX_STEPS, PAPER_STEPS, Target
+from .target_forms import target_fields
 
 MAX_NEURONS = 200
 # Weights × steps. One long run is the smallest piece of work, and a search is cancelled only between pieces.
 MAX_RUN_WORK = 10_000_000
 # One step of RTRL costs neurons⁴.
 MAX_RTRL_NEURONS = 64
+# A rhythm is scored on this many cycles, or more if they are short, so that a wrong period shows.
+RHYTHM_CYCLES, LEAST_RHYTHM_STEPS = 12, 400
+# Each joint after the first adds its output and one hidden neuron.
+NEURONS_A_JOINT = 2
+
+_Problem = deferred("evowalk.envs.oscillator.problem:OscillatorProblem")
+_RhythmProblem = deferred("evowalk.envs.oscillator.rhythm:RhythmProblem")
 
 
 class SignalSpec(Spec):
     """The target and the episode. These fields are the keyword arguments of `OscillationTarget-v0`."""
 
+    rhythm: bool | None = Field(
+        None,
+        description="Find the target's cycle, and fit many cycles with time constants to suit. "
+        "By default, for a wave of over 12 steps, a sequence of 12 or more, or several joints.",
+    )
     target: Target = Field(
         default_factory=lambda: Target.parse({}),
-        description="What the output should follow: a list of numbers, 'sine', 'square', or a CSV file.",
+        description="What the outputs should follow: a list of numbers, a table with a column a joint, "
+        "'sine', 'square', or a CSV file.",
     )
     steps: int | None = Field(
         None,
         ge=1,
         le=MAX_STEPS,
-        description="Steps in one episode. By default a sequence's length or two cycles of a wave, "
-        "repeated to at least 12.",
+        description=f"Steps in one episode. By default {RHYTHM_CYCLES} cycles of a rhythm, and at least "
+        f"{LEAST_RHYTHM_STEPS} steps. Otherwise a sequence's length or two cycles of a wave, to at least 12.",
     )
     initial_output: float = Field(0.5, ge=0, le=1, description="Every neuron's output before the first step.")
+
+    @field_validator("target", mode="before")
+    @classmethod
+    def _read_target(cls, given: Any, info: ValidationInfo) -> Any:
+        return target_fields(given, context_of(info), info.data.get("rhythm"))
+
+    @model_validator(mode="after")
+    def _check_joints(self) -> Self:
+        if self.target.outputs > 1 and not self.is_rhythm:
+            raise InputError("rhythm", "several joints are always fitted as a rhythm; leave this out")
+        return self
+
+    # What was decided is what is stored and compared, so that a later rule changes no earlier search.
+    @field_serializer("rhythm")
+    def _as_decided(self, _: bool | None) -> bool:
+        return self.is_rhythm
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, SignalSpec):
+            return NotImplemented
+        ours, theirs = (spec.model_copy(update={"rhythm": spec.is_rhythm}) for spec in (self, other))
+        return super(SignalSpec, ours).__eq__(theirs)
+
+    def __hash__(self) -> int:
+        return hash(self.target)
+
+    @property
+    def is_rhythm(self) -> bool:
+        """Whether the target is fitted as a rhythm, and not as the paper's is."""
+        if self.rhythm is not None:
+            return self.rhythm
+        return self.target.kind == "cycle" or self.target.period > PAPER_STEPS
 
     @property
     def length(self) -> int:
         """The steps in one episode, whether given or not."""
-        return self.steps or self.target.natural_steps
+        cycle = self.target.cycle
+        if self.is_rhythm:
+            cycles = min(max(RHYTHM_CYCLES, math.ceil(LEAST_RHYTHM_STEPS / cycle)), int(MAX_STEPS / cycle))
+        else:
+            cycles = max(1 if self.target.kind == "sequence" else 2, math.ceil(PAPER_STEPS / cycle))
+        return self.steps or math.ceil(cycles * cycle)
 
 
 class OscillatorSpec(SignalSpec, TaskSpec):
-    """A fully recurrent logistic network whose first neuron should follow a target. Fitness is exp(−RMSE).
+    """A fully recurrent logistic network whose first neurons should follow a target. Fitness is exp(−RMSE).
 
     A genome holds the weights row by row. A row is one neuron's inputs: one from each neuron, then its bias.
     """
@@ -48,28 +101,31 @@ class OscillatorSpec(SignalSpec, TaskSpec):
     gradient_fields = ("teacher_forcing", "gradient_method")
 
     kind: Literal["oscillator"] = "oscillator"
-    neurons: int = Field(6, ge=1, le=MAX_NEURONS, description="Neurons. The first is the output.")
+    neurons: int = Field(
+        6, ge=1, le=MAX_NEURONS, description="Neurons. The first is the output. Each further joint adds two."
+    )
     max_weight: float = Field(16.0, ge=1e-3, le=1e4, description="Weights lie between minus and plus this.")
     teacher_forcing: bool = Field(
-        True, description="For the gradient, feed back the target in place of the output. Fitness never does."
+        True,
+        description="For the gradient, feed back the target in place of the output. "
+        "Neither fitness nor a rhythm ever does.",
     )
     gradient_method: Literal["bptt", "rtrl"] = Field(
         "bptt",
         description="How the gradient is computed: by backpropagation through time, or by the paper's "
-        "real-time recurrent learning, which gives the same numbers more slowly.",
+        "real-time recurrent learning, which gives the same numbers more slowly. A rhythm always uses that.",
     )
 
-    problem: ClassVar[Any] = deferred("evowalk.envs.oscillator.problem:OscillatorProblem")
     describe: ClassVar[Any] = deferred("evowalk.envs.oscillator.network:describe")
     replay: ClassVar[Any] = deferred("evowalk.envs.oscillator.replay:OscillatorReplay")
     network_figure: ClassVar[Any] = deferred("evowalk.envs.oscillator.figure:network_figure")
 
     @model_validator(mode="after")
     def _check_work(self) -> Self:
-        most_steps = MAX_RUN_WORK // self.genes
+        most_steps = MAX_RUN_WORK * (2 if self.is_rhythm else 1) // self.genes
         if self.length > most_steps:
             raise InputError(
-                "steps", f"{self.neurons} neurons allow at most {most_steps:,} steps; use fewer of either"
+                "steps", f"{self.size} neurons allow at most {most_steps:,} steps; use fewer of either"
             )
         if self.gradient_method == "rtrl" and self.neurons > MAX_RTRL_NEURONS:
             raise InputError(
@@ -77,16 +133,32 @@ class OscillatorSpec(SignalSpec, TaskSpec):
             )
         return self
 
+    def problem(self, workers: Workers) -> Problem:
+        """Build the problem that these settings describe."""
+        return (_RhythmProblem if self.is_rhythm else _Problem)(self, workers)
+
+    @property
+    def size(self) -> int:
+        """The neurons in all. The first are the outputs, one for each joint."""
+        return self.neurons + NEURONS_A_JOINT * (self.target.outputs - 1)
+
     @property
     def genes(self) -> int:
         """The length of a genome."""
-        return self.neurons * (self.neurons + 1)
+        return self.size * (self.size + 1)
 
     def gene(self, index: int) -> Gene:
         """Return the name of a gene."""
-        neuron, source = divmod(index, self.neurons + 1)
-        part = "Bias of" if source == self.neurons else f"Weight from neuron {source + 1} to"
+        neuron, source = divmod(index, self.size + 1)
+        part = "Bias of" if source == self.size else f"Weight from neuron {source + 1} to"
         return Gene(f"{part} neuron {neuron + 1}")
+
+    def check(self) -> None:
+        """Refuse a rhythm that has too few neurons to keep time."""
+        if self.is_rhythm and self.size < self.target.outputs + 2:
+            raise InputError(
+                "neurons", "a rhythm needs two beside its output; give 3, or set rhythm to false"
+            )
 
     def idle_settings(self) -> dict[str, str]:
         """Return the reason for each field that can have no effect."""

@@ -1,46 +1,64 @@
-"""The signal that the output should follow, and its scaling into the output's reach."""
+"""The signal that the outputs should follow, and its scaling into their reach."""
 
 import math
-from collections.abc import Mapping
-from pathlib import Path, PurePath
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import Field, ValidationInfo, model_validator
+from pydantic import Field, SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from ...core.arrays import FloatArray
 from ...core.errors import InputError
-from ...core.spec import Spec, folder_of
-from .target_file import read_column
+from ...core.spec import Spec
 
 MAX_STEPS = 100_000
+MAX_JOINTS = 16
 PAPER_STEPS = 12
 # A logistic neuron only approaches 0 and 1, so a target that has to be scaled keeps clear of both.
 SCALED_RANGE = (0.1, 0.9)
+# Among other joints, one that does little but jitter fills only this share of that range.
+_JITTER_SHARE = 0.05
 
 _Level = Annotated[float, Field(ge=-1e100, le=1e100)]
-_FIELDS_OF_KIND = {
+FIELDS_OF_KIND = {
     "sequence": {"values"},
     "sine": {"period", "low", "high", "phase"},
     "square": {"period", "low", "high", "phase", "duty"},
+    "cycle": {"joints", "period", "phase", "recorded_cycles", "recorded_period_sd"},
 }
 
 
-class Target(Spec):
-    """A periodic signal: a sequence of numbers, or a sine or square wave.
+class Joint(Spec):
+    """One of the signals in a cycle or a recording."""
 
-    A list of numbers, `"sine"`, `"square"`, the path of a CSV file and
-    `{"kind": "csv", "path": ..., "column": ...}` all stand for one. A file leaves only its numbers here.
+    name: str = Field("", max_length=200, description="What it is called in figures and exports.")
+    values: tuple[_Level, ...] = Field(
+        min_length=1, max_length=MAX_STEPS, description="Its numbers at even intervals, in its own units."
+    )
+
+
+class Target(Spec):
+    """A periodic signal: a sequence of numbers, a sine or square wave, or one cycle of some joints.
+
+    A recording or a file leaves only its mean cycle here.
     """
 
-    kind: Literal["sequence", "sine", "square"] = Field("sequence", description="The shape of the signal.")
+    kind: Literal["sequence", "sine", "square", "cycle"] = Field(
+        "sequence",
+        description="The shape of the signal. A 'cycle' is exactly one. "
+        "A sequence of 12 or more numbers, or of several joints, is searched for its cycle.",
+    )
     values: tuple[_Level, ...] = Field(
         (0.0, 0.0, 0.0, 1.0, 1.0, 1.0),
         min_length=1,
         max_length=MAX_STEPS,
         description="A sequence's numbers, one a step. They repeat for as long as needed.",
     )
-    period: float = Field(12.0, ge=2, le=MAX_STEPS / 2, description="Steps in one cycle of a wave.")
+    period: float = Field(
+        12.0,
+        ge=2,
+        le=MAX_STEPS / 2,
+        description="Steps in one cycle. If omitted, a recording's is found, and a cycle's is its length.",
+    )
     low: float = Field(0.0, ge=-1e100, le=1e100, description="The least value of a wave.")
     high: float = Field(1.0, ge=-1e100, le=1e100, description="The greatest value of a wave.")
     phase: float = Field(
@@ -51,29 +69,34 @@ class Target(Spec):
         "At 0 a sine rises from its middle, and a square wave starts its low part.",
     )
     duty: float = Field(0.5, gt=0, lt=1, description="The share of a square wave's cycle that is high.")
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_short_forms(cls, given: Any, info: ValidationInfo) -> Any:
-        if isinstance(given, str) and given.strip().lower() in _FIELDS_OF_KIND:
-            given = {"kind": given}
-        elif isinstance(given, str | PurePath):
-            if isinstance(given, str) and not Path(given).suffix and Path(given).name == given:
-                raise InputError("", f"there is no {given!r}; give 'sine', 'square', numbers or a .csv file")
-            given = {"path": given}
-        if not isinstance(given, Mapping):
-            return given if isinstance(given, cls) else {"values": given}
-        kind = str(given.get("kind", "csv" if "path" in given else "sequence")).strip().lower()
-        return {"values": _from_file(given, folder_of(info))} if kind == "csv" else {**given, "kind": kind}
+    joints: tuple[Joint, ...] = Field(
+        (),
+        max_length=MAX_JOINTS,
+        description="In place of `values`: signals of one length, each followed by its own output. "
+        "In a recording, NaN is a gap.",
+    )
+    recorded_cycles: int = Field(
+        1, ge=1, le=MAX_STEPS, description="Filled in from a recording: the cycles that were averaged."
+    )
+    recorded_period_sd: float = Field(
+        0.0, ge=0, description="Filled in from a recording: the standard deviation of their lengths."
+    )
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
         for name, field in type(self).model_fields.items():
-            if name not in {"kind", *_FIELDS_OF_KIND[self.kind]} and getattr(self, name) != field.default:
+            if name not in {"kind", *FIELDS_OF_KIND[self.kind]} and getattr(self, name) != field.default:
                 raise InputError(name, f"a {self.kind} target has no {name}; remove it, or set another kind")
         if self.high <= self.low:
             raise InputError("high", f"give more than low, {self.low:g}")
+        if self.kind == "cycle" and len({len(joint.values) for joint in self.joints}) != 1:
+            raise InputError("joints", "give one or more, all with as many values")
         return self
+
+    @model_serializer(mode="wrap")
+    def _without_empty_cycle(self, dump: SerializerFunctionWrapHandler) -> Any:
+        unused = () if self.kind == "cycle" else FIELDS_OF_KIND["cycle"] - FIELDS_OF_KIND["sine"]
+        return {name: value for name, value in dump(self).items() if name not in unused}
 
     @property
     def cycle(self) -> float:
@@ -81,19 +104,28 @@ class Target(Spec):
         return len(self.values) if self.kind == "sequence" else self.period
 
     @property
-    def natural_steps(self) -> int:
-        """A sequence as given or two cycles of a wave, with more cycles if that is under 12 steps."""
-        cycles = max(1 if self.kind == "sequence" else 2, math.ceil(PAPER_STEPS / self.cycle))
-        return math.ceil(cycles * self.cycle)
+    def outputs(self) -> int:
+        """The number of signals."""
+        return len(self.joints) or 1
+
+    @property
+    def names(self) -> list[str]:
+        """What each signal is called."""
+        given = [joint.name for joint in self.joints] or [""]
+        return [name or f"joint {number}" for number, name in enumerate(given, 1)]
 
     def phases(self, steps: int) -> FloatArray:
         """Return how far through its cycle, in [0, 1), the signal is at each of the first `steps` steps."""
-        return (np.arange(steps) + self.phase * self.cycle) % self.cycle / self.cycle
+        return self._steps_into_cycle(steps) / self.cycle
 
     def sample(self, steps: int) -> FloatArray:
-        """Return the first `steps` values, in the target's own units."""
+        """Return the first `steps` values in the target's own units, with a column a joint if several."""
         if self.kind == "sequence":
             return np.tile(self.values, -(-steps // len(self.values)))[:steps]
+        if self.kind == "cycle":
+            points = np.column_stack([joint.values for joint in self.joints])
+            samples = interpolated(points, self._steps_into_cycle(steps) * (len(points) / self.period))
+            return samples if self.outputs > 1 else samples[:, 0]
         phases = self.phases(steps)
         if self.kind == "square":
             # The margin keeps a step that falls on the edge from depending on rounding.
@@ -103,29 +135,46 @@ class Target(Spec):
         return self.low + (self.high - self.low) * (1 + sines) / 2
 
     def scaled(self, steps: int) -> FloatArray:
-        """Return the first `steps` values as outputs, within [0, 1]."""
+        """Return the first `steps` values as outputs."""
         offset, span = self.units()
         return (self.sample(steps) - offset) / span
 
-    def units(self) -> tuple[float, float]:
-        """Return `(offset, span)`: an output y stands for offset + span·y in the target's own units."""
-        levels = self.values if self.kind == "sequence" else (self.low, self.high)
-        low, high = min(levels), max(levels)
-        if low >= 0 and high <= 1:
-            return 0.0, 1.0
-        if low == high:
-            return 0.0, 2 * low
-        span = (high - low) / (SCALED_RANGE[1] - SCALED_RANGE[0])
-        return low - SCALED_RANGE[0] * span, span
+    def units(self) -> tuple[Any, Any]:
+        """Return `(offset, span)`: an output y stands for offset + span·y. Several joints give arrays."""
+        if self.kind != "cycle":
+            levels = self.values if self.kind == "sequence" else (self.low, self.high)
+            return _units(min(levels), max(levels), least_unscaled=0)
+        each = []
+        for values in (np.array(joint.values) for joint in self.joints):
+            low, high = float(values.min()), float(values.max())
+            if self.outputs > 1 and _only_jitters(values):
+                margin = (high - low) * (1 / _JITTER_SHARE - 1) / 2
+                low, high = low - margin, high + margin
+            # A small swing, such as one in radians, must count as much as the same in degrees.
+            each.append(_units(low, high, least_unscaled=0.5))
+        offsets, spans = np.transpose(each)
+        return (offsets, spans) if self.outputs > 1 else each[0]
+
+    def _steps_into_cycle(self, steps: int) -> FloatArray:
+        return (np.arange(steps) + self.phase * self.cycle) % self.cycle
 
 
-def _from_file(given: Mapping[str, Any], folder: Path | None) -> tuple[float, ...]:
-    if folder is None:
-        raise InputError(
-            "path", "no file is read here; read it on your side and send its numbers as 'values'"
-        )
-    for name in given.keys() - {"kind", "path", "column"}:
-        raise InputError(str(name), "no such field; a CSV target has 'path' and 'column'")
-    if not isinstance(given.get("path"), str | PurePath):
-        raise InputError("path", "give the path of a CSV file")
-    return read_column(folder / given["path"], given.get("column"))
+def interpolated(points: FloatArray, places: FloatArray) -> FloatArray:
+    """Return the rows at fractional `places`, on a Catmull-Rom curve that closes on itself."""
+    row, share = np.divmod(places, 1)
+    before, start, end, after = (points.take(row.astype(int) + k, 0, mode="wrap") for k in range(-1, 3))
+    rise, first, last, share = end - start, (end - before) / 2, (after - start) / 2, share[..., None]
+    return start + share * (first + share * (3 * rise - 2 * first - last + share * (first + last - 2 * rise)))
+
+
+def _only_jitters(values: FloatArray) -> bool:
+    return len(values) >= 2 * PAPER_STEPS and bool(np.diff(values).var() > values.var())
+
+
+def _units(low: float, high: float, least_unscaled: float) -> tuple[float, float]:
+    if low >= 0 and high <= 1 and high - low >= least_unscaled:
+        return 0.0, 1.0
+    if low == high:
+        return (low - 0.5, 1.0) if least_unscaled else (0.0, 2 * low)
+    span = (high - low) / (SCALED_RANGE[1] - SCALED_RANGE[0])
+    return low - SCALED_RANGE[0] * span, span

@@ -1,12 +1,17 @@
-"""Reads a target from one column of a CSV file."""
+"""Reads a target from the columns of a CSV file."""
 
 import csv
 import io
+import math
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from reprlib import repr as short_repr
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
+import numpy as np
+
+from ...core.arrays import FloatArray
 from ...core.errors import InputError
 from ...core.files import read_text
 
@@ -17,6 +22,73 @@ _FAILED_NUMBER = re.compile(
     r".*\d[.,]\d.*|\W*\d[\W\d]*\w{0,3}|[-+]?inf|nan?|#?n/a|null|none|#\w+/?0?[!?]|[-?]+", re.IGNORECASE
 )
 _SUMMARY = re.compile(r"(grand |sub)?totals?:?|sum|mean|average", re.IGNORECASE)
+_GAP = re.compile(r"|nan?|#?n/a|null|none", re.IGNORECASE)
+_UNIT = re.compile(r"[(\[]?(deg(rees?)?|°|rad(ians?)?|%|m?s|sec|[mc]?m|n\W?m(/kg)?|)[)\]]?", re.IGNORECASE)
+_CLOCK = re.compile(
+    r"(t|time(stamp)?|(sub.?)?frames?|samples?|index|step|stride|trial|phase|percent(age)?|pct)\b.*"
+    r"|\W*%.*|.*\b(gait.?)?cycle\b\W*(%|percent|pct)?\W*",
+    re.IGNORECASE,
+)
+_SPREAD = re.compile(r".*\b\d?(sd|std|stdev|sem)\b.*", re.IGNORECASE)
+# With fewer rows, a column that rises steadily need not be time.
+_LEAST_TIMED_ROWS = 8
+
+
+class Table(NamedTuple):
+    """Signals, sampled at even intervals.
+
+    Attributes:
+        names: The columns' headings, or empty strings.
+        samples: A row for each sample. Gaps are NaN.
+        gap: What to say of the first gap, if it cannot be bridged.
+        is_closed: It runs from 0 to 100% of one cycle.
+    """
+
+    names: list[str]
+    samples: FloatArray
+    gap: InputError | None = None
+    is_closed: bool = False
+
+    def without_clocks(self) -> Self:
+        """Return the columns that are joints, spaced as the others say."""
+        joints = [at for at, name in enumerate(self.names) if _is_joint(name, self.samples[:, at])]
+        return self.chosen(joints) if joints else self
+
+    def chosen(self, joints: list[int]) -> Self:
+        """Return some columns, with a gap wherever another that counts time skips rows."""
+        table = self._replace(names=[self.names[at] for at in joints], samples=self.samples[:, joints])
+        clocks = [at for at, values in enumerate(self.samples.T) if at not in joints and _is_clock(values)]
+        if not clocks:
+            return table
+        ticks = np.diff(self.samples[:, clocks[0]])
+        ticks /= np.median(ticks)
+        # Times that were rounded may tick twice as long now and then.
+        is_skip = ticks > (1.75 if np.isclose(ticks, 1, atol=0.25).mean() > 0.9 else 2.5)
+        if is_skip.any() and ticks.sum() < 10 * len(ticks):
+            rows = np.append(0, np.where(is_skip, ticks.round(), 1).cumsum()).astype(int)
+            samples = np.full((rows[-1] + 1, len(joints)), np.nan)
+            samples[rows] = table.samples
+            reason = f"time skips after sample {is_skip.argmax() + 1}; give samples at even intervals"
+            table = table._replace(samples=samples, gap=table.gap or InputError("", reason))
+        return table._replace(
+            is_closed=any(_is_percent(self.names[at], self.samples[:, at]) for at in clocks)
+        )
+
+
+def _is_clock(values: FloatArray) -> bool:
+    if len(values) < _LEAST_TIMED_ROWS or not ((ticks := np.diff(values)) > 0).all():
+        return False
+    return bool(np.isclose(ticks, np.median(ticks), rtol=0.6, atol=0).mean() > 0.6)
+
+
+def _is_percent(name: str, values: FloatArray) -> bool:
+    is_named = re.search(r"%|percent|pct|cycle|phase", name, re.IGNORECASE)
+    return values[0] == 0 and (values[-1] in (1, 100) if is_named else (values[-1], len(values)) == (100, 51))
+
+
+def _is_joint(name: str, values: FloatArray) -> bool:
+    words = name.replace("_", " ")
+    return not (_CLOCK.fullmatch(words) or _SPREAD.fullmatch(words) or _is_clock(values))
 
 
 class _Row(NamedTuple):
@@ -34,26 +106,45 @@ class _Row(NamedTuple):
         return ValueError(f"line {self.line}: {reason}")
 
 
-def read_column(path: Path, column: str | int | None = None) -> tuple[float, ...]:
-    """Return the numbers in one column of a file whose cells are split by commas, semicolons or tabs.
+def read_table(path: Path, columns: Sequence[str | int], with_gaps: bool) -> Table:
+    """Return the numbers in some columns of a file whose cells are split by commas, semicolons or tabs.
 
     Args:
         path: The file. A title and headings may stand above the numbers.
-        column: A heading, or a position counted from 0. Not needed if only one column holds numbers.
+        columns: Headings, or positions counted from 0. By default all that hold joints.
+        with_gaps: Leave it to the caller whether a missing value is a fault.
 
     Raises:
-        InputError: The column is unclear, or holds something other than plain numbers.
+        InputError: The columns are unclear, or hold something other than plain numbers.
     """
     try:
         text = read_text(path, max_bytes=32 * 2**20)
-        name = None if column is None or str(column).isdecimal() else str(column)
-        heading, rows = _split_heading(_rows(text), name)
-        index = _column_index(heading, rows, name) if column is None or name is not None else int(column)
-        if name is None:
-            _check_start(heading, rows, index)
-        _check_rows(heading, rows, index)
-        _check_gaps(heading, rows)
-        return _numbers(rows, index)
+        names = [str(column) for column in columns if not str(column).isdecimal()]
+        heading, rows = _split_heading(_rows(text), names[0] if names else None)
+        numeric = sorted({index for row in rows for index in row.number_columns()})
+        chosen = [_column_index(heading, rows, numeric, str(column)) for column in columns]
+        if not columns and len(numeric) > 1 and not _are_plainly_apart(heading, rows, text):
+            reason = "several columns hold numbers (or decimal commas split them: write points)"
+            raise _unclear(reason, heading, rows, numeric)
+        if not names:
+            _check_start(heading, rows, (chosen or numeric)[0])
+        _check_rows(heading, rows, (chosen or numeric)[0])
+        rows = _with_empty_cells(heading, rows)
+        # Of the columns that were not asked for, only the first two can matter, as clocks.
+        read = list(dict.fromkeys([*chosen, *numeric[: 2 if columns else None]]))
+        samples = np.column_stack(
+            [_numbers(rows, index, is_wanted=index in (chosen or read)) for index in read]
+        )
+        table = Table([heading.cell(index) for index in read], samples)
+        joints = [read.index(index) for index in chosen]
+        joints = joints or [at for at, name in enumerate(table.names) if _is_joint(name, samples[:, at])]
+        joints = joints or list(range(len(read)))
+        for row, joint in np.argwhere(np.isnan(samples[:, joints]))[:1].tolist():
+            gap = InputError("", f"{path}: {_no_number(rows[row], read[joints[joint]])}")
+            if not with_gaps:
+                raise gap
+            table = table._replace(gap=gap)
+        return table.chosen(joints)
     except InputError as error:
         raise InputError("", str(error)) from None
     except (ValueError, csv.Error) as error:
@@ -88,7 +179,14 @@ def _split_heading(rows: list[_Row], name: str | None) -> tuple[_Row, list[_Row]
         raise ValueError("found no numbers; give one a row, in columns split by commas, semicolons or tabs")
     while start > 1 and not any(rows[start - 1].cells):  # Missing values, under a heading.
         start -= 1
-    return rows[start - 1] if start else _Row(0, []), rows[start:]
+    if start < len(rows) - 1 and _are_units(rows[start]):
+        return rows[start - 1], rows[start + 1 :]
+    is_under_units = start > 1 and _are_units(rows[start - 1])
+    return rows[start - 1 - is_under_units] if start else _Row(0, []), rows[start:]
+
+
+def _are_units(row: _Row) -> bool:
+    return any(row.cells) and all(map(_UNIT.fullmatch, row.cells))
 
 
 def _positions(heading: _Row, name: str) -> list[int]:
@@ -96,20 +194,24 @@ def _positions(heading: _Row, name: str) -> list[int]:
     return [index for index, cell in enumerate(heading.cells) if cell.casefold().split() == wanted]
 
 
-def _column_index(heading: _Row, rows: list[_Row], name: str | None) -> int:
-    numeric = sorted({index for row in rows for index in row.number_columns()})
-    matches = numeric if name is None else _positions(heading, name)
-    if len(matches) == 1:
-        return matches[0]
+def _column_index(heading: _Row, rows: list[_Row], numeric: list[int], column: str) -> int:
+    matches = [int(column)] if column.isdecimal() else _positions(heading, column)
+    if len(matches) != 1:
+        raise _unclear(f"{len(matches)} columns are headed {column!r}", heading, rows, numeric)
+    return matches[0]
+
+
+def _are_plainly_apart(heading: _Row, rows: list[_Row], text: str) -> bool:
+    """Return whether several columns are surely that, and long enough to tell joints from clocks."""
+    has_marks = sum(map(bool, heading.cells)) > 1 or any(mark in text for mark in ".;\t")
+    return has_marks and len(rows) >= _LEAST_TIMED_ROWS
+
+
+def _unclear(problem: str, heading: _Row, rows: list[_Row], numeric: list[int]) -> ValueError:
     choices = ", ".join(
         f"{index} {short_repr(heading.cell(index) or rows[0].cell(index))}" for index in numeric[:12]
     )
-    problem = (
-        "several columns hold numbers (or decimal commas split them: write points)"
-        if name is None
-        else f"{len(matches)} columns are headed {name!r}"
-    )
-    raise ValueError(f"{problem}; set 'column' to one heading or position: {choices}")
+    return ValueError(f"{problem}; set 'column', or 'columns', to headings or positions: {choices}")
 
 
 def _check_start(heading: _Row, rows: list[_Row], index: int) -> None:
@@ -140,16 +242,16 @@ def _may_be_column_numbers(first: list[str], rest: list[_Row], index: int) -> bo
     return (start == 0 or all_fractions) if len(first) > 1 else (start == 0 and all_fractions)
 
 
-def _check_gaps(heading: _Row, rows: list[_Row]) -> None:
-    """Refuse a blank row among the values of a lone column, where it is an empty cell."""
+def _with_empty_cells(heading: _Row, rows: list[_Row]) -> list[_Row]:
+    """Put back each blank row among the values of a lone column, where it is an empty cell."""
     if any(sum(map(bool, row.cells)) > 1 for row in rows):
-        return
+        return rows
     gaps = [row.blanks_above for row in rows[1:]] + [min(rows[0].blanks_above, 1)] * bool(heading.cells)
-    is_double_spaced = len(gaps) > 1 and all(gaps)
+    spacing = 2 if len(gaps) > 1 and all(gaps) else 1
+    whole = rows[:1]
     for row in rows[1:]:
-        if row.blanks_above > is_double_spaced:
-            empty = row._replace(line=row.line - 1)
-            raise empty.fault("this cell is empty; give it a number, or delete the row")
+        whole += [_Row(row.line - 1, [])] * (row.blanks_above // spacing) + [row]
+    return whole
 
 
 def _check_rows(heading: _Row, rows: list[_Row], index: int) -> None:
@@ -161,18 +263,30 @@ def _check_rows(heading: _Row, rows: list[_Row], index: int) -> None:
         raise rows[-1].fault("this looks like a summary, not a step of the target; delete the row")
 
 
-def _numbers(rows: list[_Row], index: int) -> tuple[float, ...]:
-    for row in rows:
-        if not _NUMBER.fullmatch(row.cell(index)):
-            found = short_repr(row.cell(index)) if row.cell(index) else "nothing"
-            raise row.fault(f"column {index} holds {found}; give a plain number, such as -0.25")
+def _no_number(row: _Row, index: int) -> ValueError:
+    if not row.cells:
+        return row.fault("this cell is empty; give it a number, or delete the row")
+    found = short_repr(row.cell(index)) if row.cell(index) else "nothing"
+    return row.fault(f"column {index} holds {found}; give a plain number, such as -0.25")
+
+
+def _numbers(rows: list[_Row], index: int, is_wanted: bool) -> list[float]:
+    known = [bool(_NUMBER.fullmatch(row.cell(index))) for row in rows]
+    for row, is_known in zip(rows, known, strict=True):
+        if is_wanted and not (is_known or _GAP.fullmatch(row.cell(index))):
+            raise _no_number(row, index)
     with_comma = [row for row in rows if "," in row.cell(index)]
-    if with_comma and (
-        all(_THOUSANDS.fullmatch(row.cell(index)) for row in with_comma)
-        or any("." in row.cell(index) for row in rows)
+    if (
+        is_wanted
+        and with_comma
+        and (
+            all(_THOUSANDS.fullmatch(row.cell(index)) for row in with_comma)
+            or any("." in row.cell(index) for row in rows)
+        )
     ):
         raise with_comma[0].fault(
             f"the comma in {with_comma[0].cell(index)!r} may mark decimals or thousands; "
             "write decimal points, and nothing between thousands"
         )
-    return tuple(float(row.cell(index).replace(",", ".")) for row in rows)
+    cells = (row.cell(index).replace(",", ".") for row in rows)
+    return [float(cell) if is_known else math.nan for cell, is_known in zip(cells, known, strict=True)]

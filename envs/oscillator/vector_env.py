@@ -30,9 +30,10 @@ class OscillatorVectorEnv(NativeVectorEnv):
         self._episode = episode = Episode(self.signal, self.limit)
         spaces = (episode.observation_space, episode.action_space)
         super().__init__(num_envs, spaces, autoreset_mode, render_mode)
-        self._outputs = np.full(self.num_envs, self.signal.initial_output)
+        shape = np.shape(episode.start)
+        self._outputs = np.full((self.num_envs, *shape), self.signal.initial_output)
         # Only pictures need the outputs before the last.
-        self._traces = np.empty((self.num_envs, episode.horizon)) if render_mode else None
+        self._traces = np.empty((self.num_envs, episode.horizon, *shape)) if render_mode else None
 
     def _restart(self, mask: BoolArray) -> None:
         self._outputs[mask] = self.signal.initial_output
@@ -42,7 +43,7 @@ class OscillatorVectorEnv(NativeVectorEnv):
         return self._episode.observe(*state), self._episode.info(*state)
 
     def _advance(self, actions: FloatArray) -> tuple[Observations, Info, FloatArray]:
-        self._outputs = actions[:, 0].clip(-1.0, 1.0)
+        self._outputs = actions.reshape(self._outputs.shape).clip(-1.0, 1.0)
         if self.limit >= self._episode.horizon and self.elapsed.max() > self._episode.horizon:
             self._episode.tabulate(2 * self._episode.horizon)
         if self._traces is not None:
@@ -55,4 +56,4 @@ class OscillatorVectorEnv(NativeVectorEnv):
         return self._view.frame(self._traces[index, : self.elapsed[index]])
 
     def _new_view(self) -> Any:
-        return from_extra(VIEW)(self._episode.shown, "rgb_array")
+        return from_extra(VIEW)(self._episode.shown, "rgb_array", self.signal.target.cycle)

@@ -30,6 +30,8 @@ WEIGHT_RANGE = 32.0
 DESCENT_PATIENCE = 30
 # Successive descents halve the stride, through this many lengths.
 STRIDES = 3
+# Gauss-Newton steps never lose, so their descent ends as soon as it gains less than this.
+LEAST_NEWTON_GAIN = 1e-4
 
 
 @dataclass
@@ -92,7 +94,8 @@ class Auto(Optimizer[AutoSpec]):
         starts = len(self.starts) if self.progress.generation == 0 else 0
         if self._follows_gradient:
             reach = INITIAL_REACH / self.problem.genes**0.25
-            genomes = first_genomes(self.problem, self.rng, max(1, starts), reach)
+            count = self.spec.population_size if self.problem.has_curvature else 1
+            genomes = first_genomes(self.problem, self.rng, max(count, starts), reach)
         else:
             genomes = self.problem.hint(self.rng, max(self.spec.population_size, starts))
         return self.with_starts(genomes) if starts else genomes
@@ -147,6 +150,8 @@ class Auto(Optimizer[AutoSpec]):
         return has_footholds and self.restarts >= QUICK_ATTEMPTS
 
     def _descent(self) -> Descent:
+        if self.problem.has_curvature:
+            return Descent(self.problem, self.progress, adam=False)
         # Adam moves every gene by about its rate.
         rate = GRADIENT_STRIDE / math.sqrt(self.problem.genes) / 2 ** (self.restarts % STRIDES)
         if not self.problem.genes_are_weights:
@@ -156,10 +161,12 @@ class Auto(Optimizer[AutoSpec]):
     def _start_descent(self) -> None:
         self.network, self.memory = np.array([self.leader]), self._descent().new_memory(1)
         self.watch = Watch(DESCENT_PATIENCE, LEAST_GAIN / (1 + self.restarts))
+        if self.problem.has_curvature:
+            self.watch = Watch(1, LEAST_NEWTON_GAIN)
 
     def _end_descent(self) -> None:
         # A climb costs as much as ten descents, so it waits until each stride has been tried.
-        if (self.restarts + 1) % STRIDES:
+        if self.problem.has_curvature or (self.restarts + 1) % STRIDES:
             self._restart()
         else:
             self._start_climb()

@@ -51,7 +51,9 @@ class Cea(Optimizer[CeaSpec]):
         self._functions = spec.functions()
         self._numbers = self._functions.as_numbers()
         self._descent = Descent(problem, self.progress, adam=spec.adam, rate=spec.learning_rate)
-        self._retraining = self._descent if spec.adam else Descent(problem, self.progress, adam=True)
+        self._retraining = Descent(problem, self.progress, adam=True)
+        if spec.adam or self._descent.uses_curvature:
+            self._retraining = self._descent
         self._gradient_steps = spec.gradient_steps if problem.has_gradient else 0
         self._inherits_instinct = (
             problem.has_gradient if spec.inherit == "auto" else spec.inherit == "instinct"
@@ -142,7 +144,7 @@ class Cea(Optimizer[CeaSpec]):
         spec, problem = self.spec, self.problem
         size = len(self.starts) if self.inherits else spec.initial_population
         instinct = first_genomes(problem, self.rng, size, spec.initial_weight)
-        density = 0.5 if problem.genes_are_weights else 0.9
+        density = (1.0 if problem.has_hint else 0.5) if problem.genes_are_weights else 0.9
         if spec.connection_probability is not None:
             density = spec.connection_probability
         present = self.rng.random(instinct.shape) < density

@@ -54,7 +54,8 @@ class CeaSpec(DescentSpec):
         None,
         ge=0,
         le=1,
-        description="Chance that a connection exists at the start: 0.9, or 0.5 if genes are weights.",
+        description="Chance that a connection exists at the start: 0.9, or 0.5 if genes are weights, "
+        "or 1 in a rhythm.",
     )
     mutation_probability: float = Field(
         0.05, ge=0, le=1, description="Chance that a child's gene is mutated."
@@ -168,6 +169,8 @@ class CeaSpec(DescentSpec):
         return self.population_ceiling or CEILING_FACTOR * max(self.max_population, self.initial_population)
 
     def default_evaluations(self, problem: Problem) -> int:
+        if problem.has_curvature:  # Its steps are so costly, and go so far, that a few generations do.
+            return max(problem.evaluation_budget // 2, 4 * self.initial_population)
         # With a gradient, most of the work lies in steps that are not evaluations.
         budget = problem.evaluation_budget // 5 if problem.has_gradient else problem.evaluation_budget
         return max(budget, 50 * self.largest_population)

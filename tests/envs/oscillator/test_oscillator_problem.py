@@ -77,7 +77,7 @@ def test_the_long_run_is_twenty_times_as_long():
 
 
 def test_the_long_run_exposes_a_network_that_only_fits_the_window():
-    task = {"kind": "oscillator", "target": [0] * 6 + [1] * 6}
+    task = {"kind": "oscillator", "target": [0] * 6 + [1] * 6, "rhythm": False}
     results = [
         evowalk.search(task, {"kind": "rtrl", "adam": True}, seed=s, target_fitness=0.95) for s in range(5)
     ]

@@ -41,7 +41,7 @@ def test_waves_follow_their_settings():
 @settings(derandomize=True, max_examples=60, deadline=None)
 @given(st.lists(st.floats(-1e100, 1e100), min_size=1, max_size=20))
 def test_any_sequence_is_scaled_into_reach_and_back(values):
-    target = OscillatorSpec(target=values).target
+    target = OscillatorSpec(target=values, rhythm=False).target
     scaled, (offset, span) = target.scaled(len(values)), target.units()
     assert ((scaled >= 0) & (scaled <= 1)).all()
     assert offset + span * scaled == pytest.approx(values, abs=1e-12 * max(map(abs, values)))

@@ -1,0 +1,113 @@
+"""How like itself a recording is, some samples on. Signals have a column a joint, and NaN for a gap."""
+
+import math
+
+import numpy as np
+
+from ...core.arrays import FloatArray
+
+# Below this, a likeness is too often chance.
+LEAST_PERIOD = 8
+# A cycle may be this many times as long as the usual one, or as short.
+UNEVENNESS = 1.4
+# The share of its variance in which a recording may differ from itself one period on.
+_MOST_MISMATCH = 0.6
+# The same, beyond its noise, where it may as well be a single cycle with two or three like humps.
+_MOST_MISMATCH_OF_HUMPS, _MOST_NOISE = 0.04, 0.15
+
+
+def comparable(samples: FloatArray) -> FloatArray:
+    """Return the joints on one scale, without their spikes, each weighted by how little of it is noise."""
+    signal = np.zeros_like(samples)
+    for joint, values in enumerate(samples.T):
+        known = np.isfinite(values)
+        low, high = np.percentile(values[known], [2, 98], method="nearest")
+        low, high = (low, high) if high > low else (values[known].min(), values[known].max())
+        if high > low:
+            values = ((values - low) / (high - low)).clip(-0.25, 1.25)
+            noise = np.diff(values[known]).var() / 2 / np.nanvar(values)
+            signal[:, joint] = (values - np.nanmean(values)) / np.nanstd(values) * max(1 - noise, 0.05)
+    return np.where(np.isfinite(samples), signal, np.nan)
+
+
+def usual_period(signal: FloatArray, joins_up: bool) -> int | None:
+    """Return the first lag at which a signal is about as like itself as it ever is, if there is one.
+
+    This follows de Cheveigné and Kawahara's YIN. What `joins_up` from end to start needs a clearer repeat.
+    """
+    count, sum_a, sum_b, squares, products = _sums(signal, signal)
+    plain, overlap = (squares - 2 * products).sum(axis=1), count.sum(axis=1)
+    # Without the mean difference, which is drift.
+    distance, plain = (plain - ((sum_a - sum_b) ** 2 / count).sum(axis=1)) / overlap, plain / overlap
+    lags = np.arange(len(signal))
+    usual = np.maximum(distance.cumsum(), 1e-9) / np.maximum(lags, 1)
+    mismatch, repeats = distance / usual, len(signal) / np.maximum(lags, 1)
+    noise = np.clip((4 * distance[1] - distance[2]) / 3, 0, min(distance[1], _MOST_NOISE * plain.mean()))
+    is_close = ((plain if joins_up else distance) - noise) / usual < _MOST_MISMATCH_OF_HUMPS
+    needed = np.where(is_close, 1.8, 3.3) if joins_up else np.where(is_close, 1.3, 1.7)
+    is_clear = (mismatch < _MOST_MISMATCH) & (lags >= LEAST_PERIOD) & (repeats > needed)
+    dips = [lag for lag in _dips(mismatch, 1) if is_clear[lag] and count[lag].max() > len(signal) / 10]
+    for lag in sorted(dips):
+        # Over more cycles than these, uneven ones may add up to a better likeness by chance.
+        rival = next(other for other in dips if other < 3.5 * lag)
+        if mismatch[lag] <= 1.2 * mismatch[rival] + 0.1:
+            return next(other for other in dips if lag <= other < lag * UNEVENNESS)
+    return None
+
+
+def period_of(outputs: FloatArray) -> float:
+    """Return the steps after which a network's outputs repeat, or NaN if they rest or never do."""
+    if np.ptp(outputs[len(outputs) // 2 :], axis=0).max() < 1e-3:
+        return math.nan
+    count, _, _, squares, products = _sums(outputs, outputs)
+    mismatch = ((squares - 2 * products) / count).sum(axis=1)[: len(outputs) // 2] / outputs.var(axis=0).sum()
+    at = np.array(sorted(_dips(mismatch, 1)), int)
+    before, here, after = mismatch[at - 1], mismatch[at], mismatch[at + 1]
+    shifts = (before - after) / (2 * (before - 2 * here + after))
+    depths = here - (before - after) * shifts / 4
+    if not len(at) or depths.min() > _MOST_MISMATCH:
+        return math.nan
+    # Between two samples, the depth of a short cycle's dip is known only roughly.
+    lags = (at + shifts)[depths < depths.min() + 0.005 + 0.25 * (here - depths + (before + after) / 8)]
+    period = lags[0]
+    for lag in lags[1:]:  # Later repeats tell it more exactly.
+        period = lag / round(lag / period) if abs(lag / period - round(lag / period)) < 0.1 else period
+    return float(f"{period:.7g}")
+
+
+def passes(signal: FloatArray, template: FloatArray) -> tuple[FloatArray, float]:
+    """Return the moments at which the middle of `template` passes, and the sum of their likenesses."""
+    size = len(template)
+    padded = np.pad(signal, [(size, 0), (0, 0)], constant_values=np.nan)
+    count, sum_a, sum_b, squares, products = _sums(padded, template)
+    shared, total = products - sum_a * sum_b / count, squares - (sum_a**2 + sum_b**2) / count
+    mismatch, overlap = 1 - 2 * shared.sum(axis=1) / np.maximum(total.sum(axis=1), 1e-6), count.max(axis=1)
+    at = np.array(sorted(_dips(np.where(overlap > size / 2, mismatch, 2), int(size / UNEVENNESS))), int)
+    at = at[(np.minimum(overlap[at - 1], overlap[at + 1]) > size / 2) & (mismatch[at] < _MOST_MISMATCH)]
+    before, here, after = mismatch[at - 1], mismatch[at], mismatch[at + 1]
+    return at + (before - after) / (2 * (before - 2 * here + after)) - size / 2, float((1 - here).sum())
+
+
+def _sums(long: FloatArray, short: FloatArray) -> tuple[FloatArray, ...]:
+    """Slide `short` along. Return the count and the sums of a, b, a² + b² and a·b where both are known."""
+    size = 2 ** math.ceil(math.log2(len(long) + len(short)))
+
+    def spectra(signal: FloatArray) -> list[FloatArray]:
+        values = np.nan_to_num(signal)
+        return [np.fft.rfft(each, size, axis=0) for each in (np.isfinite(signal) * 1.0, values, values**2)]
+
+    (has_a, a, aa), (has_b, b, bb) = spectra(long), (each.conj() for each in spectra(short))
+    products = (has_a * has_b, a * has_b, has_a * b, aa * has_b + has_a * bb, a * b)
+    count, *sums = (np.fft.irfft(each, size, axis=0)[: len(long)] for each in products)
+    return np.maximum(count.round(), 1), *sums
+
+
+def _dips(curve: FloatArray, reach: int) -> list[int]:
+    """Return the places of a curve's minima, the deepest first, that have no deeper one within `reach`."""
+    inner = np.flatnonzero((curve[1:-1] < curve[:-2]) & (curve[1:-1] <= curve[2:])) + 1
+    is_free, dips = np.ones(len(curve), bool), []
+    for place in inner[curve[inner].argsort(kind="stable")].tolist():
+        if is_free[place]:
+            dips.append(place)
+            is_free[max(place - reach, 0) : place + reach + 1] = False
+    return dips

@@ -1,0 +1,162 @@
+"""Finds the cycle in a table of samples: its period, where each cycle lies, and their mean."""
+
+import logging
+import math
+
+import numpy as np
+
+from ...core.arrays import FloatArray
+from ...core.errors import InputError
+from .likeness import LEAST_PERIOD, UNEVENNESS, comparable, passes, usual_period
+from .target import interpolated
+
+# So many stretches of a recording are tried as the first template.
+_TEMPLATES = 5
+# A point this many times further from the other cycles' than is usual is a fault of the recording.
+_OUTLIER = 10
+
+
+def mean_cycle(samples: FloatArray, period: float | None, is_closed: bool) -> tuple[FloatArray, FloatArray]:
+    """Return the points of the mean cycle, from the first sample's phase on, and each cycle's length.
+
+    Args:
+        samples: A row for each sample and a column for each joint. Gaps are NaN, and stay so in the result
+            where no cycle fills them.
+        period: The usual length of a cycle, if it is known.
+        is_closed: The last row is known to stand for the same moment as the first.
+    """
+    is_one = len(samples) <= period + 1 if period else is_closed
+    if not is_one and len(samples) > 2 and np.isfinite(samples).sum(axis=0).min() > 1:
+        if (whole := _exact_repeat(samples)) and period in (None, whole):
+            return samples[:whole], np.full(len(samples) // whole, float(whole))
+        signal = comparable(samples)
+        is_gait_table = len(samples) in (51, 101) and np.array_equal(samples[0], samples[-1])
+        may_repeat = len(samples) >= 2 * LEAST_PERIOD and not is_gait_table
+        if usual := period or (may_repeat and usual_period(signal, _joins_up(samples))):
+            starts, lengths = _cycles_in(signal, usual)
+            if not period and (parts := _parts_of_a_cycle(signal, starts, lengths)) > 1:
+                starts, lengths = _cycles_in(signal, parts * lengths.mean())
+            if period and abs(lengths.mean() / period - 1) > 0.1:
+                reason = f"the nearest cycle in the recording lasts {lengths.mean():.4g} samples"
+                raise InputError("period", f"{reason}; give that, or leave this out")
+            return _averaged(samples, starts, lengths), lengths
+    if period != len(samples) and len(samples) > 4:
+        if is_closed or period == len(samples) - 1 or _ends_as_it_starts(samples):
+            samples = samples[:-1]
+        elif len(samples) > 24 and np.isfinite(samples).all() and not _joins_up(samples):
+            logging.getLogger("evowalk").warning(
+                "No repeat was found in the target, so all %d samples count as one cycle, though its ends do "
+                "not meet. If it holds more than one, state its period.",
+                len(samples),
+            )
+    return samples, np.array([float(len(samples))])
+
+
+def _exact_repeat(samples: FloatArray) -> int | None:
+    lags = np.flatnonzero((samples[2 : len(samples) // 2 + 1] == samples[0]).all(axis=1))[:1000] + 2
+    return next((lag for lag in lags.tolist() if np.array_equal(samples[lag:], samples[:-lag])), None)
+
+
+def _joins_up(samples: FloatArray) -> bool:
+    """Return whether the step from the last sample to the first is like those around it, or another jump."""
+    steps = np.nan_to_num(abs(np.diff(samples, axis=0)))
+    is_jump = steps > 0.3 * (np.nanmax(samples, axis=0) - np.nanmin(samples, axis=0))
+    usual = np.vstack([steps[:5], steps[-5:], steps.mean(axis=0), steps * is_jump]).max(axis=0)
+    return not (abs(samples[0] - samples[-1]) > 2.5 * usual).any()
+
+
+def _ends_as_it_starts(samples: FloatArray) -> bool:
+    """Return whether the last row only repeats the first, as in a table from 0 to 100% of a stride."""
+    scaled = samples / np.maximum(np.ptp(samples, axis=0), 1e-100)
+    kept, dropped = (
+        np.square(np.diff([*scaled[end - 2 :][:2], *scaled[:2]], 2, axis=0)).sum()
+        for end in (len(scaled), len(scaled) - 1)
+    )
+    if len(samples) % 50 == 1:  # Measured tables seldom close exactly.
+        return bool(kept >= dropped / 100)
+    return bool(abs(scaled[-1] - scaled[0]).max() < 1e-3 and (dropped < kept or len(samples) % 10 == 1))
+
+
+def _cycles_in(signal: FloatArray, usual: float) -> tuple[FloatArray, FloatArray]:
+    """Return the start and the length of each cycle. Pauses, stumbles and long gaps are in none."""
+    size = round(usual)
+    places = np.linspace(0, len(signal) - size, _TEMPLATES).astype(int)
+    marks, _ = max((passes(signal, signal[at : at + size]) for at in places), key=lambda found: found[1])
+    if len(marks) > 1:
+        marks, _ = passes(signal, _mean(_points(signal, marks - size / 2, np.full(len(marks), size), size)))
+    lengths = np.diff(marks)
+    is_cycle = (lengths > usual / UNEVENNESS) & (lengths < usual * UNEVENNESS)
+    if is_cycle.any():
+        return marks[:-1][is_cycle], lengths[is_cycle]
+    if len(signal) > 3 * usual:
+        raise InputError("period", f"nothing repeats after about {usual:.4g} samples; state the right one")
+    return np.zeros(1), np.array([float(usual)])
+
+
+def _parts_of_a_cycle(signal: FloatArray, starts: FloatArray, lengths: FloatArray) -> int:
+    """Return 2 or 3 if these are the humps of longer cycles, and so most like the next but one or two."""
+    # Coarse shapes, in which noise counts for little.
+    shapes = _points(signal, starts, lengths, 64).reshape(len(starts), 8, 8, -1).mean(axis=2)
+    apart = []
+    for parts in (1, 2, 3):
+        is_run = starts[parts:] - starts[:-parts] < (parts + 0.5) * lengths.mean()
+        squares = np.ma.masked_invalid((shapes[parts:] - shapes[:-parts])[is_run]) ** 2
+        if is_run.sum() < 3 or not squares.count():
+            break
+        apart.append(squares.mean())
+        is_no_chance = apart[-1] < apart[0] * math.exp(-3 / math.sqrt(is_run.sum()))
+        if is_no_chance and apart[0] - apart[-1] > 0.03 * np.nanvar(shapes):
+            return parts
+    return 1
+
+
+def _averaged(samples: FloatArray, starts: FloatArray, lengths: FloatArray) -> FloatArray:
+    """Return the mean of the cycles, without drift, outliers, and the harmonics that are only noise."""
+    period = lengths.mean()
+    if len(starts) < 3:  # So few that the parts at both ends are needed too.
+        starts = np.array([starts[0] - period, *starts, starts[-1] + lengths[-1]])
+        lengths = np.array([period, *lengths, period])
+    size, time = round(period), np.arange(len(samples))[:, None] - len(samples) / 2
+    where = starts, lengths, size, -starts[0] / period
+    cycles = np.ma.masked_invalid(_points(samples, *where))
+    # Drift is what changes from cycle to cycle at one phase.
+    moments = np.ma.array(_points(np.broadcast_to(time, samples.shape), *where), mask=cycles.mask)
+    later = moments - moments.mean(axis=0)
+    slope = (later * (cycles - cycles.mean(axis=0))).sum(axis=(0, 1)) / (later**2).sum(axis=(0, 1))
+    cycles -= moments * np.ma.filled(slope, 0)
+    if len(cycles) > 4:
+        distance = abs(cycles - np.ma.median(cycles, axis=0))
+        usual = np.maximum(np.ma.median(distance, axis=(0, 1)), np.ma.median(distance, axis=0))
+        cycles = np.ma.masked_where(distance > _OUTLIER * usual, cycles)
+    mean = _mean(cycles)
+    if len(cycles) > 4 and np.isfinite(mean).all():
+        mean = _without_noise(mean, (cycles - mean).filled(0))
+    # The digits below are noise, and would depend on the processor.
+    swings = np.maximum(np.nan_to_num(np.ptp(mean, axis=0)), 1e-6 * np.nanmax(abs(samples), axis=0))
+    digits = [5 - math.floor(math.log10(max(swing, 1e-100))) for swing in swings]
+    return np.column_stack([values.round(places) for values, places in zip(mean.T, digits, strict=True)])
+
+
+def _without_noise(mean: FloatArray, residuals: FloatArray) -> FloatArray:
+    """Drop all harmonics from the first four in a row that the cycles do not agree upon."""
+    spectrum = np.fft.rfft(mean, axis=0)
+    noise = (abs(np.fft.rfft(residuals, axis=1)) ** 2).mean(axis=0) / (len(residuals) - 1)
+    for joint, is_clear in enumerate((abs(spectrum) ** 2 > 4 * noise).T):
+        first = next(at for at in range(1, len(spectrum) + 1) if not is_clear[at : at + 4].any())
+        spectrum[first:, joint] = 0
+    return np.fft.irfft(spectrum, len(mean), axis=0)
+
+
+def _points(
+    samples: FloatArray, starts: FloatArray, lengths: FloatArray, size: int, phase: float = 0.0
+) -> FloatArray:
+    """Return `size` points of each cycle from `phase` on, and NaN outside the recording."""
+    places = starts[:, None] + lengths[:, None] * ((np.arange(size) / size + phase) % 1)
+    after, before = 2 * samples[-1] - samples[-2], 2 * samples[0] - samples[1]
+    cycles = interpolated(np.vstack([samples, after, after, before, before]), places)
+    cycles[(places < -0.5) | (places > len(samples) - 0.5)] = np.nan
+    return cycles
+
+
+def _mean(cycles: FloatArray) -> FloatArray:
+    return np.ma.masked_invalid(cycles).mean(axis=0).filled(np.nan)
