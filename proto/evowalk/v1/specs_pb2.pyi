@@ -167,7 +167,7 @@ class Task(google.protobuf.message.Message):
 
     @property
     def oscillator(self) -> global___OscillatorSpec:
-        """A fully recurrent logistic network whose first neuron should follow a target. Fitness is exp(−RMSE)."""
+        """A fully recurrent logistic network whose first neurons should follow a target. Fitness is exp(−RMSE)."""
 
     @property
     def gym(self) -> global___GymSpec:
@@ -582,7 +582,7 @@ global___WalkerSpec = WalkerSpec
 
 @typing.final
 class OscillatorSpec(google.protobuf.message.Message):
-    """A fully recurrent logistic network whose first neuron should follow a target. Fitness is exp(−RMSE)."""
+    """A fully recurrent logistic network whose first neurons should follow a target. Fitness is exp(−RMSE)."""
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
@@ -638,6 +638,7 @@ class OscillatorSpec(google.protobuf.message.Message):
 
     TRIALS_FIELD_NUMBER: builtins.int
     COMBINE_FIELD_NUMBER: builtins.int
+    RHYTHM_FIELD_NUMBER: builtins.int
     TARGET_FIELD_NUMBER: builtins.int
     STEPS_FIELD_NUMBER: builtins.int
     INITIAL_OUTPUT_FIELD_NUMBER: builtins.int
@@ -647,21 +648,27 @@ class OscillatorSpec(google.protobuf.message.Message):
     GRADIENT_METHOD_FIELD_NUMBER: builtins.int
     combine: global___OscillatorSpec.Combine.ValueType
     """How the trials' scores make one fitness: 'mean', 'min' or 'product'. Default: 'mean'."""
+    rhythm: builtins.bool
+    """Find the target's cycle, and fit many cycles with time constants to suit. By default, for a wave of over
+    12 steps, a sequence of 12 or more, or several joints.
+    """
     steps: builtins.int
-    """Steps in one episode. By default a sequence's length or two cycles of a wave, repeated to at least 12. At
-    least 1, at most 100000.
+    """Steps in one episode. By default 12 cycles of a rhythm, and at least 400 steps. Otherwise a sequence's
+    length or two cycles of a wave, to at least 12. At least 1, at most 100000.
     """
     initial_output: builtins.float
     """Every neuron's output before the first step. At least 0, at most 1. Default: 0.5."""
     neurons: builtins.int
-    """Neurons. The first is the output. At least 1, at most 200. Default: 6."""
+    """Neurons. The first is the output. Each further joint adds two. At least 1, at most 200. Default: 6."""
     max_weight: builtins.float
     """Weights lie between minus and plus this. At least 0.001, at most 10000.0. Default: 16.0."""
     teacher_forcing: builtins.bool
-    """For the gradient, feed back the target in place of the output. Fitness never does. Default: true."""
+    """For the gradient, feed back the target in place of the output. Neither fitness nor a rhythm ever does.
+    Default: true.
+    """
     gradient_method: global___OscillatorSpec.GradientMethod.ValueType
     """How the gradient is computed: by backpropagation through time, or by the paper's real-time recurrent
-    learning, which gives the same numbers more slowly. Default: 'bptt'.
+    learning, which gives the same numbers more slowly. A rhythm always uses that. Default: 'bptt'.
     """
     @property
     def trials(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[google.protobuf.struct_pb2.Struct]:
@@ -669,13 +676,16 @@ class OscillatorSpec(google.protobuf.message.Message):
 
     @property
     def target(self) -> global___Target:
-        """What the output should follow: a list of numbers, 'sine', 'square', or a CSV file."""
+        """What the outputs should follow: a list of numbers, a table with a column a joint, 'sine', 'square', or a
+        CSV file.
+        """
 
     def __init__(
         self,
         *,
         trials: collections.abc.Iterable[google.protobuf.struct_pb2.Struct] | None = ...,
         combine: global___OscillatorSpec.Combine.ValueType = ...,
+        rhythm: builtins.bool | None = ...,
         target: global___Target | None = ...,
         steps: builtins.int | None = ...,
         initial_output: builtins.float | None = ...,
@@ -684,14 +694,16 @@ class OscillatorSpec(google.protobuf.message.Message):
         teacher_forcing: builtins.bool | None = ...,
         gradient_method: global___OscillatorSpec.GradientMethod.ValueType = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_initial_output", b"_initial_output", "_max_weight", b"_max_weight", "_neurons", b"_neurons", "_steps", b"_steps", "_teacher_forcing", b"_teacher_forcing", "initial_output", b"initial_output", "max_weight", b"max_weight", "neurons", b"neurons", "steps", b"steps", "target", b"target", "teacher_forcing", b"teacher_forcing"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_initial_output", b"_initial_output", "_max_weight", b"_max_weight", "_neurons", b"_neurons", "_steps", b"_steps", "_teacher_forcing", b"_teacher_forcing", "combine", b"combine", "gradient_method", b"gradient_method", "initial_output", b"initial_output", "max_weight", b"max_weight", "neurons", b"neurons", "steps", b"steps", "target", b"target", "teacher_forcing", b"teacher_forcing", "trials", b"trials"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_initial_output", b"_initial_output", "_max_weight", b"_max_weight", "_neurons", b"_neurons", "_rhythm", b"_rhythm", "_steps", b"_steps", "_teacher_forcing", b"_teacher_forcing", "initial_output", b"initial_output", "max_weight", b"max_weight", "neurons", b"neurons", "rhythm", b"rhythm", "steps", b"steps", "target", b"target", "teacher_forcing", b"teacher_forcing"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_initial_output", b"_initial_output", "_max_weight", b"_max_weight", "_neurons", b"_neurons", "_rhythm", b"_rhythm", "_steps", b"_steps", "_teacher_forcing", b"_teacher_forcing", "combine", b"combine", "gradient_method", b"gradient_method", "initial_output", b"initial_output", "max_weight", b"max_weight", "neurons", b"neurons", "rhythm", b"rhythm", "steps", b"steps", "target", b"target", "teacher_forcing", b"teacher_forcing", "trials", b"trials"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_initial_output", b"_initial_output"]) -> typing.Literal["initial_output"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_max_weight", b"_max_weight"]) -> typing.Literal["max_weight"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_neurons", b"_neurons"]) -> typing.Literal["neurons"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_rhythm", b"_rhythm"]) -> typing.Literal["rhythm"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_steps", b"_steps"]) -> typing.Literal["steps"] | None: ...
     @typing.overload
@@ -1338,7 +1350,9 @@ class CeaSpec(google.protobuf.message.Message):
     adam: builtins.bool
     """Take Adam steps in place of the paper's plain gradient steps. Default: false."""
     learning_rate: builtins.float
-    """Size of a gradient step: 0.4, or 0.2 with Adam. At least 0, at most 10000.0."""
+    """Size of a gradient step: 0.4, or 0.2 with Adam. Without either, a rhythm is fitted by Gauss-Newton steps.
+    At least 0, at most 10000.0.
+    """
     initial_weight: builtins.float
     """Genes that are weights, as on the oscillator, start within ± this. At least 0, at most 10000.0. Default:
     0.5.
@@ -1360,7 +1374,9 @@ class CeaSpec(google.protobuf.message.Message):
     max_age: builtins.int
     """The age that the probability functions count as 1. At least 1, at most 1000000000. Default: 70."""
     connection_probability: builtins.float
-    """Chance that a connection exists at the start: 0.9, or 0.5 if genes are weights. At least 0, at most 1."""
+    """Chance that a connection exists at the start: 0.9, or 0.5 if genes are weights, or 1 in a rhythm. At
+    least 0, at most 1.
+    """
     mutation_probability: builtins.float
     """Chance that a child's gene is mutated. At least 0, at most 1. Default: 0.05."""
     mutation_deviation: builtins.float
@@ -1494,7 +1510,9 @@ class RtrlSpec(google.protobuf.message.Message):
     adam: builtins.bool
     """Take Adam steps in place of the paper's plain gradient steps. Default: false."""
     learning_rate: builtins.float
-    """Size of a gradient step: 0.4, or 0.2 with Adam. At least 0, at most 10000.0."""
+    """Size of a gradient step: 0.4, or 0.2 with Adam. Without either, a rhythm is fitted by Gauss-Newton steps.
+    At least 0, at most 10000.0.
+    """
     initial_weight: builtins.float
     """Genes that are weights, as on the oscillator, start within ± this. At least 0, at most 10000.0. Default:
     0.5.
@@ -1722,7 +1740,7 @@ global___MicrobialSpec = MicrobialSpec
 
 @typing.final
 class Target(google.protobuf.message.Message):
-    """A periodic signal: a sequence of numbers, or a sine or square wave."""
+    """A periodic signal: a sequence of numbers, a sine or square wave, or one cycle of some joints."""
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
@@ -1740,6 +1758,8 @@ class Target(google.protobuf.message.Message):
         """'sine'."""
         KIND_SQUARE: Target._Kind.ValueType  # 3
         """'square'."""
+        KIND_CYCLE: Target._Kind.ValueType  # 4
+        """'cycle'."""
 
     class Kind(_Kind, metaclass=_KindEnumTypeWrapper):
         """The values of `kind`."""
@@ -1752,6 +1772,8 @@ class Target(google.protobuf.message.Message):
     """'sine'."""
     KIND_SQUARE: Target.Kind.ValueType  # 3
     """'square'."""
+    KIND_CYCLE: Target.Kind.ValueType  # 4
+    """'cycle'."""
 
     KIND_FIELD_NUMBER: builtins.int
     VALUES_FIELD_NUMBER: builtins.int
@@ -1760,10 +1782,17 @@ class Target(google.protobuf.message.Message):
     HIGH_FIELD_NUMBER: builtins.int
     PHASE_FIELD_NUMBER: builtins.int
     DUTY_FIELD_NUMBER: builtins.int
+    JOINTS_FIELD_NUMBER: builtins.int
+    RECORDED_CYCLES_FIELD_NUMBER: builtins.int
+    RECORDED_PERIOD_SD_FIELD_NUMBER: builtins.int
     kind: global___Target.Kind.ValueType
-    """The shape of the signal. Default: 'sequence'."""
+    """The shape of the signal. A 'cycle' is exactly one. A sequence of 12 or more numbers, or of several
+    joints, is searched for its cycle. Default: 'sequence'.
+    """
     period: builtins.float
-    """Steps in one cycle of a wave. At least 2, at most 50000.0. Default: 12.0."""
+    """Steps in one cycle. If omitted, a recording's is found, and a cycle's is its length. At least 2, at most
+    50000.0. Default: 12.0.
+    """
     low: builtins.float
     """The least value of a wave. At least -1e+100. Default: 0.0."""
     high: builtins.float
@@ -1774,10 +1803,20 @@ class Target(google.protobuf.message.Message):
     """
     duty: builtins.float
     """The share of a square wave's cycle that is high. Above 0, below 1. Default: 0.5."""
+    recorded_cycles: builtins.int
+    """Filled in from a recording: the cycles that were averaged. At least 1, at most 100000. Default: 1."""
+    recorded_period_sd: builtins.float
+    """Filled in from a recording: the standard deviation of their lengths. At least 0. Default: 0.0."""
     @property
     def values(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
         """A sequence's numbers, one a step. They repeat for as long as needed. Default: (0.0, 0.0, 0.0, 1.0, 1.0,
         1.0).
+        """
+
+    @property
+    def joints(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Joint]:
+        """In place of `values`: signals of one length, each followed by its own output. In a recording, NaN is a
+        gap.
         """
 
     def __init__(
@@ -1790,9 +1829,12 @@ class Target(google.protobuf.message.Message):
         high: builtins.float | None = ...,
         phase: builtins.float | None = ...,
         duty: builtins.float | None = ...,
+        joints: collections.abc.Iterable[global___Joint] | None = ...,
+        recorded_cycles: builtins.int | None = ...,
+        recorded_period_sd: builtins.float | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_duty", b"_duty", "_high", b"_high", "_low", b"_low", "_period", b"_period", "_phase", b"_phase", "duty", b"duty", "high", b"high", "low", b"low", "period", b"period", "phase", b"phase"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_duty", b"_duty", "_high", b"_high", "_low", b"_low", "_period", b"_period", "_phase", b"_phase", "duty", b"duty", "high", b"high", "kind", b"kind", "low", b"low", "period", b"period", "phase", b"phase", "values", b"values"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_duty", b"_duty", "_high", b"_high", "_low", b"_low", "_period", b"_period", "_phase", b"_phase", "_recorded_cycles", b"_recorded_cycles", "_recorded_period_sd", b"_recorded_period_sd", "duty", b"duty", "high", b"high", "low", b"low", "period", b"period", "phase", b"phase", "recorded_cycles", b"recorded_cycles", "recorded_period_sd", b"recorded_period_sd"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_duty", b"_duty", "_high", b"_high", "_low", b"_low", "_period", b"_period", "_phase", b"_phase", "_recorded_cycles", b"_recorded_cycles", "_recorded_period_sd", b"_recorded_period_sd", "duty", b"duty", "high", b"high", "joints", b"joints", "kind", b"kind", "low", b"low", "period", b"period", "phase", b"phase", "recorded_cycles", b"recorded_cycles", "recorded_period_sd", b"recorded_period_sd", "values", b"values"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_duty", b"_duty"]) -> typing.Literal["duty"] | None: ...
     @typing.overload
@@ -1803,6 +1845,10 @@ class Target(google.protobuf.message.Message):
     def WhichOneof(self, oneof_group: typing.Literal["_period", b"_period"]) -> typing.Literal["period"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_phase", b"_phase"]) -> typing.Literal["phase"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_recorded_cycles", b"_recorded_cycles"]) -> typing.Literal["recorded_cycles"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_recorded_period_sd", b"_recorded_period_sd"]) -> typing.Literal["recorded_period_sd"] | None: ...
 
 global___Target = Target
 
@@ -1939,6 +1985,32 @@ class Balance(google.protobuf.message.Message):
     def WhichOneof(self, oneof_group: typing.Literal["_size_factor", b"_size_factor"]) -> typing.Literal["size_factor"] | None: ...
 
 global___Balance = Balance
+
+@typing.final
+class Joint(google.protobuf.message.Message):
+    """One of the signals in a cycle or a recording."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: builtins.int
+    VALUES_FIELD_NUMBER: builtins.int
+    name: builtins.str
+    """What it is called in figures and exports. Default: ''."""
+    @property
+    def values(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
+        """Its numbers at even intervals, in its own units. Required."""
+
+    def __init__(
+        self,
+        *,
+        name: builtins.str | None = ...,
+        values: collections.abc.Iterable[builtins.float] | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["_name", b"_name", "name", b"name"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_name", b"_name", "name", b"name", "values", b"values"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["_name", b"_name"]) -> typing.Literal["name"] | None: ...
+
+global___Joint = Joint
 
 @typing.final
 class Term(google.protobuf.message.Message):
