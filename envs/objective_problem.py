@@ -101,9 +101,10 @@ class _Objective(Problem):
                 np.isfinite(width) & (width > 0), width / 4, np.maximum(np.abs(spec.start), 1) / 2
             )
 
-    def evaluate(self, genomes: FloatArray, seeds: IntArray | None = None) -> Scores:
+    def evaluate(self, genomes: FloatArray, seeds: IntArray | None = None) -> Any:
         self._workers.pause()
-        return self._function.of_batch(genomes, seeds)
+        scores = self._function.of_batch(genomes, seeds)
+        return scores if len(scores) > 1 else scores["fitness"]  # An array is not checked again.
 
 
 class _SerialObjective(PiecewiseProblem, _Objective):
