@@ -63,12 +63,12 @@ class De(PopulationOptimizer[DeSpec]):
         if self.progress.generation == 0:
             self.genomes, self.fitness = genomes, fitness
             return Population(genomes, fitness)
-        size = len(self.genomes)
-        to_beat = fitness[size:] if self.problem.noisy else self.fitness
-        trials, lost = genomes[:size], fitness[:size] < to_beat
-        np.copyto(trials, self.genomes, where=lost[:, None])
-        self.genomes, self.fitness = trials, np.maximum(fitness[:size], to_beat)
-        return Population(self.genomes, self.fitness, np.arange(size))
+        to_beat = self.fitness
+        if self.problem.noisy:
+            (genomes, _), (fitness, to_beat) = np.split(genomes, 2), np.split(fitness, 2)
+        de_kernels.keep_winners(self.genomes, to_beat, genomes, fitness)
+        self.genomes, self.fitness = genomes, fitness
+        return Population(genomes, fitness, np.arange(len(genomes)))
 
     def describe(self, row: int) -> dict[str, float]:
         """Count the evaluations spent on the winner's place in the population."""

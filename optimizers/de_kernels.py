@@ -3,11 +3,21 @@
 import numpy as np
 
 from ..core.arrays import FloatArray
-from ..core.jit import kernel
-from .kernels import HeldGenerator
+from ..core.jit import inlined, kernel
+from . import draws
+from .draws import Cursor, HeldGenerator, put_back, take_out, uniform
 
 
-@kernel(nogil=False)
+@inlined
+def _other(cursor: Cursor, size: int, taken: tuple[int, int, int]) -> tuple[int, Cursor]:
+    while True:
+        share, cursor = uniform(cursor)
+        row = int(share * size)
+        if row != taken[0] and row != taken[1] and row != taken[2]:
+            return row, cursor
+
+
+@kernel(draws, nogil=False)
 def fill_trials(
     genomes: FloatArray,
     held: HeldGenerator,
@@ -18,26 +28,32 @@ def fill_trials(
     trials: FloatArray,
 ) -> None:
     """Fill `trials` with each genome's binomial cross with a mutant made from three others."""
-    rng = held.rng
-    size, genes = genomes.shape
-    draws = np.empty(genes)
+    cursor, (size, genes) = take_out(held), genomes.shape
+    chances = np.empty(genes)
     for rival in range(size):
-        base = plus = minus = rival
-        while base == rival:
-            base = int(rng.random() * size)
-        while plus in (rival, base):
-            plus = int(rng.random() * size)
-        while minus in (rival, base, plus):
-            minus = int(rng.random() * size)
-        forced = int(rng.random() * genes)
-        # Drawing first leaves the second loop free of calls and branches, so that it is vectorised.
+        base, cursor = _other(cursor, size, (rival, rival, rival))
+        plus, cursor = _other(cursor, size, (rival, base, base))
+        minus, cursor = _other(cursor, size, (rival, base, plus))
+        forced, cursor = uniform(cursor)
+        # Drawing first leaves the second loop free of branches, so that it is vectorised.
         for gene in range(genes):
-            draws[gene] = rng.random()
-        draws[forced] = -1.0
+            chances[gene], cursor = uniform(cursor)
+        chances[int(forced * genes)] = -1.0
         for gene in range(genes):
             own = genomes[rival, gene]
             mutant = genomes[base, gene] + weight * (genomes[plus, gene] - genomes[minus, gene])
             bounded = min(max(mutant, lower[gene]), upper[gene])
             # Go halfway to a bound that is crossed: clipping would pile the population up on it.
             mutant = mutant if bounded == mutant else own + (bounded - own) / 2
-            trials[rival, gene] = mutant if draws[gene] < crossover_rate else own
+            trials[rival, gene] = mutant if chances[gene] < crossover_rate else own
+    put_back(held, cursor)
+
+
+@kernel(nogil=False)
+def keep_winners(genomes: FloatArray, to_beat: FloatArray, trials: FloatArray, fitness: FloatArray) -> None:
+    """Put each rival that is fitter than its trial in that one's place, with its fitness."""
+    for row in range(len(genomes)):
+        if fitness[row] < to_beat[row]:
+            fitness[row] = to_beat[row]
+            for gene in range(genomes.shape[1]):
+                trials[row, gene] = genomes[row, gene]

@@ -6,34 +6,12 @@ A generation of 100 walkers takes about as long as a hundred NumPy calls, so the
 import math
 
 import numpy as np
-from numba import types
-from numba.experimental import structref
 
 from ..core.arrays import FloatArray, IntArray
 from ..core.jit import kernel
-
-
-@structref.register
-class _HeldGeneratorType(types.StructRef):
-    pass
-
-
-class HeldGenerator(structref.StructRefProxy):
-    """A NumPy generator, unpacked once: passing the generator itself to a kernel costs 5 µs a call.
-
-    Kernels draw normals from it three times as fast as NumPy does, and advance the same state.
-    """
-
-    rng: np.random.Generator
-
-
-structref.define_proxy(HeldGenerator, _HeldGeneratorType, ["rng"])
-
-
-@kernel(nogil=False)
-def hold(rng: np.random.Generator) -> HeldGenerator:
-    """Make a generator cheap to pass to kernels."""
-    return HeldGenerator(rng)
+from ..core.simd import seldom
+from . import draws
+from .draws import HeldGenerator, any_normal, plain_normal, put_back, take_out, uniform
 
 
 @kernel(nogil=False)
@@ -91,7 +69,20 @@ def select_by_rank(ranking: IntArray, elites: int, pressure: float, offset: floa
         parents[elites + child] = ranking[rank]
 
 
-@kernel(nogil=False)
+@kernel(draws, nogil=False)
+def fill_uniform(held: HeldGenerator, least: FloatArray, greatest: FloatArray, genomes: FloatArray) -> None:
+    """Do as `Problem.uniform` does."""
+    cursor, flat = take_out(held), genomes.reshape(-1)
+    for place in range(np.uintp(len(flat))):
+        flat[place], cursor = uniform(cursor)
+    put_back(held, cursor)
+    for row in range(np.uintp(len(genomes))):
+        for gene in range(np.uintp(len(least))):
+            value = genomes[row, gene] * (greatest[gene] - least[gene]) + least[gene]
+            genomes[row, gene] = greatest[gene] if value > greatest[gene] else value
+
+
+@kernel(draws, nogil=False)
 def mutate(
     genomes: FloatArray,
     parents: IntArray,
@@ -107,20 +98,22 @@ def mutate(
     The direction is uniform and the length normal, measured as if each gene's bounds were [-1, 1].
     """
     # Unsigned indices spare a test for negative ones, which would keep these loops out of the vector lanes.
-    rng, genes = held.rng, np.uintp(genomes.shape[1])
+    cursor, genes = take_out(held), np.uintp(genomes.shape[1])
     for row in range(unchanged):
         for gene in range(genes):
             offspring[row, gene] = genomes[parents[row], gene]
-    children, scales = range(np.uintp(unchanged), np.uintp(len(parents))), np.empty(len(parents))
+    children, normals = range(np.uintp(unchanged), np.uintp(len(parents))), np.empty(genes + np.uintp(1))
     for row in children:
-        squares = np.finfo(np.float64).tiny
+        total = np.finfo(np.float64).tiny
+        # A direction, and then a length.
+        for place in range(np.uintp(len(normals))):
+            normal, after, is_right = plain_normal(cursor)
+            if seldom(not is_right):
+                normal, after = any_normal(held, cursor)
+            normals[place], cursor, squares, total = normal, after, total, total + normal * normal
+        parent, scale = np.uintp(parents[row]), 0.5 * deviation * normal / math.sqrt(squares)
         for gene in range(genes):
-            offspring[row, gene] = direction = rng.standard_normal()
-            squares += direction * direction
-        scales[row] = 0.5 * deviation * rng.standard_normal() / math.sqrt(squares)
-    for row in children:
-        parent, scale = np.uintp(parents[row]), scales[row]
-        for gene in range(genes):
-            moved = genomes[parent, gene] + scale * offspring[row, gene] * (upper[gene] - lower[gene])
+            moved = genomes[parent, gene] + scale * normals[gene] * (upper[gene] - lower[gene])
             moved = lower[gene] if moved < lower[gene] else moved
             offspring[row, gene] = upper[gene] if moved > upper[gene] else moved
+    put_back(held, cursor)

@@ -11,8 +11,10 @@ from ..core.arrays import FloatArray, IntArray
 from ..core.errors import InputError
 from ..core.lazy import deferred
 from ..core.limits import MAX_POPULATION
+from ..core.problem import Problem
 from .base import AlgorithmSpec, Context, Optimizer
 
+draws = deferred("evowalk.optimizers.draws")
 kernels = deferred("evowalk.optimizers.kernels")
 recombination = deferred("evowalk.optimizers.recombination")
 
@@ -61,8 +63,14 @@ class PopulationOptimizer(Optimizer[SpecT]):
         """Return a population of new genomes, or at first the one that an earlier stage left."""
         if self.inherits and self.progress.generation == 0:
             return self.starts.copy()
-        draw = self.problem.uniform if self.spec.initialization == "uniform" else self.problem.hint
-        genomes = draw(self.rng, self.spec.population_size)
+        problem, size = self.problem, self.spec.population_size
+        if self.spec.initialization != "uniform":
+            genomes = problem.hint(self.rng, size)
+        elif self.progress.generation and type(problem).uniform is Problem.uniform:
+            # The same numbers sooner, which is worth a compile only where every generation is drawn.
+            kernels.fill_uniform(self._held, *problem.box, genomes := np.empty((size, problem.genes)))
+        else:
+            genomes = problem.uniform(self.rng, size)
         return self.with_starts(genomes) if self.progress.generation == 0 else genomes
 
     def mutated(
@@ -76,4 +84,4 @@ class PopulationOptimizer(Optimizer[SpecT]):
 
     @cached_property
     def _held(self) -> Any:
-        return kernels.hold(self.rng)
+        return draws.hold(self.rng)

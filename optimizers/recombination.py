@@ -4,7 +4,7 @@ import numpy as np
 
 from ..core.arrays import FloatArray, IntArray
 from ..core.jit import kernel
-from .kernels import HeldGenerator
+from .draws import HeldGenerator
 
 
 @kernel(nogil=False)

@@ -3,21 +3,19 @@
 import math
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.patches import Circle, FancyArrowPatch
 from numpy.typing import ArrayLike
 
 from ...core.arrays import FloatArray
 from ...core.errors import InputError
 from ...core.problem import LONG_RUN_HORIZONS
+from ..diagram import draw_connections
 from ..rendering.panels import Columns, new_panels, plot_faintly, series_of, with_legends
 from ..rendering.style import (
     BLUE,
     GREY,
     INK,
     ORANGE,
-    VERMILION,
     add_legend,
     new_figure,
     plain,
@@ -92,7 +90,11 @@ def network_figure(spec: OscillatorSpec, genome: ArrayLike) -> Figure:
     if spec.is_rhythm:
         figure.suptitle(_rhythm_title(spec, np.asarray(genome, float)), fontsize=10)
     diagram, trace = figure.subplots(1, 2, width_ratios=(5, 4))
-    _draw_connections(diagram, np.reshape(genome, (spec.size, -1)))
+    weights = np.reshape(genome, (spec.size, -1))
+    draw_connections(diagram, weights.T, ["bias"])
+    for output in diagram.patches[: spec.target.outputs]:
+        output.set_linewidth(2.5)
+    diagram.set_title(f"{np.count_nonzero(weights)} of {weights.size} connections", fontsize=10)
 
     steps, joints = np.arange(1, len(run.target) + 1)[:shown], spec.target.outputs
     trace.step(steps, run.target[:shown], where="mid", color=GREY)[0].set_label("Target")
@@ -102,40 +104,3 @@ def network_figure(spec: OscillatorSpec, genome: ArrayLike) -> Figure:
     whole_numbers(trace.xaxis)
     add_legend(figure)
     return figure
-
-
-def _draw_connections(axes: Axes, weights: FloatArray) -> None:
-    """Draw the neurons and the constant input on a ring. A connection's width shows its strength."""
-    neurons, nodes = weights.shape
-    angles = np.pi / 2 - 2 * np.pi * np.arange(nodes) / nodes
-    places = np.c_[np.cos(angles), np.sin(angles)]
-    radius = min(0.16, 1.6 / nodes)
-    discs = [
-        Circle(place, radius, facecolor="#E8E8E8" if node == neurons else "white", edgecolor=INK, zorder=3)
-        for node, place in enumerate(places)
-    ]
-    discs[0].set_linewidth(2.5)
-    for node, disc in enumerate(discs):
-        axes.add_patch(disc)
-        name = "bias" if node == neurons else str(node + 1)
-        axes.annotate(name, places[node], ha="center", va="center", fontsize=max(4, 50 * radius), zorder=4)
-    for target, source in zip(*weights.nonzero(), strict=True):
-        weight = weights[target, source]
-        style = {
-            "color": BLUE if weight > 0 else VERMILION,
-            "linewidth": 0.4 + 2.2 * abs(weight) / np.abs(weights).max(),
-        }
-        if source == target:
-            axes.add_patch(Circle(places[source] * (1 + 1.3 * radius), 0.7 * radius, fill=False, **style))
-        else:
-            ends = {"patchA": discs[source], "patchB": discs[target], "connectionstyle": "arc3,rad=0.12"}
-            axes.add_patch(
-                FancyArrowPatch(
-                    places[source], places[target], arrowstyle="-|>", mutation_scale=9, **ends, **style
-                )
-            )
-    axes.plot([], [], color=BLUE, label="Positive weight")
-    axes.plot([], [], color=VERMILION, label="Negative weight")
-    axes.set(xlim=(-1.4, 1.4), ylim=(-1.35, 1.4), aspect="equal")
-    axes.set_title(f"{np.count_nonzero(weights)} of {weights.size} connections", fontsize=10)
-    axes.set_axis_off()

@@ -9,7 +9,7 @@ from ...core.arrays import FloatArray, IntArray
 from ...core.gradients import DescendingProblem
 from ...core.problem import LONG_RUN_HORIZONS
 from ...core.simd import LANES
-from ...core.workers import PIECE_SECONDS, Workers
+from ...core.workers import PIECE_SECONDS, SHARE_SECONDS, Workers
 from .bptt import descent_kernel, gradient_kernel
 from .kernels import fitness_kernel, unrolled
 from .rtrl import rtrl_gradient
@@ -32,6 +32,7 @@ class OscillatorProblem(DescendingProblem):
         self.can_descend = spec.gradient_method == "bptt"
         self._workers = workers
         self._size = unrolled(spec.neurons)
+        self._fill_fitness = fitness_kernel(self._size)
         self._target = spec.target.scaled(steps)
         # A sum over more steps than the paper's would make its learning rate diverge.
         self._loss_scale = min(1.0, PAPER_STEPS / steps)
@@ -43,7 +44,11 @@ class OscillatorProblem(DescendingProblem):
     def evaluate(self, genomes: FloatArray, seeds: IntArray | None = None) -> FloatArray:
         """Return the `(n,)` fitness of C-ordered `(n, genes)` genomes."""
         fitness = np.empty(len(genomes))
-        self._spread(fitness_kernel(self._size), genomes, fitness, self._running, self._run_seconds)
+        if len(genomes) * self._run_seconds < SHARE_SECONDS:  # So brief that each further call would show.
+            self._workers.pause()
+            self._fill_fitness(genomes, fitness, *self._running)
+        else:
+            self._spread(self._fill_fitness, genomes, fitness, self._running, self._run_seconds)
         return fitness
 
     def gradient(self, genomes: FloatArray) -> FloatArray:
@@ -70,7 +75,7 @@ class OscillatorProblem(DescendingProblem):
         spec, fitness = self.spec, np.empty(len(genomes))
         settings = (spec.neurons, spec.target.scaled(LONG_RUN_HORIZONS * spec.length), spec.initial_output)
         seconds_each = LONG_RUN_HORIZONS * self._run_seconds
-        self._spread(fitness_kernel(self._size), genomes, fitness, settings, seconds_each)
+        self._spread(self._fill_fitness, genomes, fitness, settings, seconds_each)
         return fitness
 
     def _spread(

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...core.arrays import FloatArray, IntArray
 from ...core.jit import inlined, kernel
-from ..kernels import HeldGenerator
+from ..draws import HeldGenerator
 from . import functions
 
 # The columns of an individual's life: what it has had so far, and the size of its next trial.

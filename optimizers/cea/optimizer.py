@@ -9,7 +9,7 @@ from ...core.errors import InputError
 from ...core.generation import StopReason
 from ..base import Context, Optimizer, Population
 from ..descent import Descent, first_genomes
-from ..kernels import hold
+from ..draws import hold
 from . import kernels
 from .kernels import AGE, EVALUATIONS, FITNESS, GRADIENT_STEPS, LIFE_COLUMNS, TRIAL_DEVIATION
 from .spec import CeaSpec

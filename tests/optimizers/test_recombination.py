@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import evowalk
-from evowalk.optimizers.kernels import hold
+from evowalk.optimizers.draws import hold
 from evowalk.optimizers.recombination import hold_tournaments
 
 GENES, SIZE = 6, 3000
