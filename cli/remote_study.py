@@ -9,7 +9,7 @@ from ..searches.progress import progress_bar
 from ..searches.spec import read_toml
 from ..searches.studies.spec import StudySpec
 from .options import apply_settings
-from .study import _report as report_table
+from .study import report_table
 
 if TYPE_CHECKING:
     from ..client.client import Client

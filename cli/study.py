@@ -173,6 +173,3 @@ def report_table(table: StudyTable, out: Path | None, as_json: bool) -> None:
     console = Console()
     Console(width=console.width if console.is_terminal else 1000).print(summary)
     typer.echo(f"{len(table):,} searches with seed {seed}" + (f" are in {out}" if out else ""))
-
-
-_report = report_table

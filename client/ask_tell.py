@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Generator, Iterator, Mapping, Sized
 from contextlib import contextmanager, suppress
 from functools import cached_property
@@ -21,8 +22,8 @@ from .messages import genomes_from, message_of, scores_message, search_from
 
 # A lease that renews itself lasts a share of its age, within these limits. So a worker that dies costs little
 # more than the work that is lost with it, and one that has worked for long outlasts a break in the network.
-_SHORTEST_SECONDS, _SHARE_OF_AGE, _LONGEST_SECONDS = 1.0, 0.25, 120.0
-_RENEWALS_A_LEASE = 4
+_SHORTEST_SECONDS, _SHARE_OF_AGE, _LONGEST_SECONDS = 0.6, 0.25, 120.0
+_RENEWALS_A_LEASE, _DELAYS_KEPT = 4, 16
 _WAIT_SECONDS = 60.0
 
 
@@ -61,16 +62,18 @@ class AskTellClient(JobClient):
         Args:
             unwanted: Called from that thread if the lease's answer is no longer of use.
         """
+        # How late the latest renewals were. Compiled code may keep other threads waiting for a whole call.
+        delays = deque([0.0], maxlen=_DELAYS_KEPT)
         while True:
             try:
-                lease = self.lease(search_id, max_genomes, _SHORTEST_SECONDS, wait_seconds=_WAIT_SECONDS)
+                lease = self.lease(search_id, max_genomes, _term(0, delays), wait_seconds=_WAIT_SECONDS)
             except ServiceError as error:
                 if error.code != StatusCode.RESOURCE_EXHAUSTED:
                     raise
-                time.sleep(_SHORTEST_SECONDS)  # The server has no stream to spare.
+                time.sleep(1)  # The server has no stream to spare.
                 continue
             if lease:
-                with self._renewing(search_id, lease, unwanted):
+                with self._renewing(search_id, lease, delays, unwanted):
                     yield lease
             elif (search := self.get_job(search_id, full=False)).failure:
                 raise failure_error(search.failure)
@@ -108,15 +111,20 @@ class AskTellClient(JobClient):
         return Lease(parts[0].batch, np.array(rows, np.int64), matrix, np.array(seeds) if seeds else None)
 
     @contextmanager
-    def _renewing(self, search_id: str, lease: Lease, unwanted: Callable[[], object]) -> Iterator[None]:
+    def _renewing(
+        self, search_id: str, lease: Lease, delays: deque[float], unwanted: Callable[[], object]
+    ) -> Iterator[None]:
         over, began = threading.Event(), time.monotonic()
 
         def keep() -> None:
             seconds = _SHORTEST_SECONDS
-            while not over.wait(seconds / _RENEWALS_A_LEASE):
-                seconds = min(
-                    _SHORTEST_SECONDS + _SHARE_OF_AGE * (time.monotonic() - began), _LONGEST_SECONDS
-                )
+            while True:
+                due = time.monotonic() + seconds / _RENEWALS_A_LEASE
+                over.wait(due - time.monotonic())
+                delays.append(max(0.0, (now := time.monotonic()) - due))
+                if over.is_set():
+                    return
+                seconds = _term(now - began, delays)
                 with suppress(EvowalkError):  # The worker's own next call reports it.
                     if not self.renew(search_id, lease, seconds) and not over.is_set():
                         unwanted()
@@ -130,6 +138,10 @@ class AskTellClient(JobClient):
             self._once(self._stub.RenewLease, _renewal(search_id, lease, 0))
             raise
         over.set()
+
+
+def _term(age: float, delays: deque[float]) -> float:
+    return min(_SHORTEST_SECONDS + _SHARE_OF_AGE * age, _LONGEST_SECONDS) + 2 * max(delays.copy())
 
 
 def _renewal(search_id: str, lease: Lease, seconds: float) -> pb.RenewLeaseRequest:
