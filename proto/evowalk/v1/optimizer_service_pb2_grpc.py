@@ -36,11 +36,15 @@ class OptimizerServiceStub(object):
 
     If the server has a token, send the metadata "authorization: Bearer TOKEN". Statuses:
     INVALID_ARGUMENT    The message, and a google.rpc.BadRequest detail, name the field and the remedy.
-    UNAUTHENTICATED     The token is missing or wrong.
+    UNAUTHENTICATED     The token is missing or wrong, or the caller is another account of the server's machine.
     PERMISSION_DENIED   The task, algorithm or Gymnasium id is not on the operator's list.
-    RESOURCE_EXHAUSTED  The queue, the memory or the store is full.
+    NOT_FOUND           No search has this id or name.
+    ALREADY_EXISTS      A name is taken, or a `request_id` or a whole Tell is repeated with other contents.
+    FAILED_PRECONDITION Ask or Tell on a search that has ended, or that the server evaluates.
+    RESOURCE_EXHAUSTED  The queue, the memory or the store is full, or a request is over its limit.
+    DATA_LOSS           Stored data is damaged, or a spec cannot be read.
     ABORTED             The environment raised or hung.
-    UNAVAILABLE         The server is stopping. Try again.
+    UNAVAILABLE         The server is stopping. Try again, as after CANCELLED, which ends a stalled stream.
     """
 
     def __init__(self, channel):
@@ -151,11 +155,15 @@ class OptimizerServiceServicer(object):
 
     If the server has a token, send the metadata "authorization: Bearer TOKEN". Statuses:
     INVALID_ARGUMENT    The message, and a google.rpc.BadRequest detail, name the field and the remedy.
-    UNAUTHENTICATED     The token is missing or wrong.
+    UNAUTHENTICATED     The token is missing or wrong, or the caller is another account of the server's machine.
     PERMISSION_DENIED   The task, algorithm or Gymnasium id is not on the operator's list.
-    RESOURCE_EXHAUSTED  The queue, the memory or the store is full.
+    NOT_FOUND           No search has this id or name.
+    ALREADY_EXISTS      A name is taken, or a `request_id` or a whole Tell is repeated with other contents.
+    FAILED_PRECONDITION Ask or Tell on a search that has ended, or that the server evaluates.
+    RESOURCE_EXHAUSTED  The queue, the memory or the store is full, or a request is over its limit.
+    DATA_LOSS           Stored data is damaged, or a spec cannot be read.
     ABORTED             The environment raised or hung.
-    UNAVAILABLE         The server is stopping. Try again.
+    UNAVAILABLE         The server is stopping. Try again, as after CANCELLED, which ends a stalled stream.
     """
 
     def RunGenetic(self, request, context):
@@ -402,11 +410,15 @@ class OptimizerService(object):
 
     If the server has a token, send the metadata "authorization: Bearer TOKEN". Statuses:
     INVALID_ARGUMENT    The message, and a google.rpc.BadRequest detail, name the field and the remedy.
-    UNAUTHENTICATED     The token is missing or wrong.
+    UNAUTHENTICATED     The token is missing or wrong, or the caller is another account of the server's machine.
     PERMISSION_DENIED   The task, algorithm or Gymnasium id is not on the operator's list.
-    RESOURCE_EXHAUSTED  The queue, the memory or the store is full.
+    NOT_FOUND           No search has this id or name.
+    ALREADY_EXISTS      A name is taken, or a `request_id` or a whole Tell is repeated with other contents.
+    FAILED_PRECONDITION Ask or Tell on a search that has ended, or that the server evaluates.
+    RESOURCE_EXHAUSTED  The queue, the memory or the store is full, or a request is over its limit.
+    DATA_LOSS           Stored data is damaged, or a spec cannot be read.
     ABORTED             The environment raised or hung.
-    UNAVAILABLE         The server is stopping. Try again.
+    UNAVAILABLE         The server is stopping. Try again, as after CANCELLED, which ends a stalled stream.
     """
 
     @staticmethod
