@@ -18,7 +18,7 @@ Change: TypeAlias = tuple[NDArray[Any], Colours]
 
 _UNCHANGED = 255
 # A scene's frames share a palette, and wait in memory until it is known.
-_SCENE_PIXELS, _SAMPLED_PIXELS = 4_000_000, 40_000
+_SCENE_PIXELS, _SAMPLED_PIXELS = 4_000_000, 16_000
 _MAX_CENTISECONDS = 2**16 - 1
 
 
@@ -44,14 +44,17 @@ def gif_parts(frames: Iterable[Frame], fps: float) -> Iterator[bytes]:
 def _scenes(frames: Iterable[Frame]) -> Iterator[tuple[tuple[int, ...], list[Change]]]:
     """Yield the frames' shape, and runs of their changes. Each run starts with a whole frame."""
     changes: list[Change] = []
-    shape, before, held = None, np.empty(0, np.uint32), 0
+    shape, before, held = None, np.empty(0, np.uint8), 0
     for frame in frames:
         if frame.shape != (shape := shape or frame.shape):
             raise InputError("draw", f"return pictures of one size, not {shape} and then {frame.shape}")
-        colours = np.ndarray(frame.size // 3, "<u4", frame.tobytes() + b"\0", strides=3) & 0xFFFFFF
-        places = np.flatnonzero(colours != before) if changes else np.arange(len(colours))
-        changes.append((places, colours[places]))
-        before, held = colours, held + len(places)
+        before = before if changes else ~frame.ravel()
+        places = np.flatnonzero(frame.ravel() != before) // 3
+        places = places[np.diff(places, prepend=-1) > 0]
+        before[:] = frame.ravel()
+        red, green, blue = frame.reshape(-1, 3).take(places, axis=0).T.astype(np.uint32)
+        changes.append((places, red | green << 8 | blue << 16))
+        held += len(places)
         if held > _SCENE_PIXELS:
             yield shape, changes
             changes, held = [], 0
@@ -67,9 +70,15 @@ def _palette(colours: Colours) -> tuple[bytes, NDArray[np.uint8]]:
     # The first half makes common colours exact, and the second leaves no rare one far off.
     common = _quantized(colours, 128, Image.Quantize.MEDIANCUT)
     chosen = np.concatenate([common, _quantized(distinct, 127, Image.Quantize.MAXCOVERAGE)])
+    # Among a photograph's many colours, those that differ only in their lowest bits are looked up as one.
+    alike = distinct if len(distinct) < _SAMPLED_PIXELS else distinct & 0xFCFCFC | 0x020202
+    sought, places = np.unique(alike, return_inverse=True)
     points = chosen.astype(np.float32)
-    for part in np.array_split(distinct, len(distinct) // 4096 + 1):
-        index_of[part] = ((points**2).sum(axis=1) - _rgb(part) @ (2 * points.T)).argmin(axis=1)
+    nearest = [
+        ((points**2).sum(axis=1) - part @ (2 * points.T)).argmin(axis=1)
+        for part in np.array_split(_rgb(sought), len(sought) // 256 + 1)
+    ]
+    index_of[distinct] = np.concatenate(nearest)[places]
     return chosen.tobytes().ljust(3 * 256, b"\0"), index_of
 
 
