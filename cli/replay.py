@@ -61,7 +61,7 @@ def replay(
     for name in sorted(changes.keys() & {"seed", "trial", "row"}):
         raise InputError("--set", f"{name} is no field of the task; use --{name}")
     episode = run_again(
-        _stored(client, source) if client else source, seed=seed, trial=trial, row=row, **changes
+        stored_source(client, source) if client else source, seed=seed, trial=trial, row=row, **changes
     )
     for out in outs or ():
         episode.check_output(out)
@@ -86,6 +86,7 @@ def replay(
             typer.echo(f"No window: {error}", err=True)
 
 
-def _stored(client: "Client", job_id: str) -> Any:
+def stored_source(client: "Client", job_id: str) -> Any:
+    """Return a stored search, or a stored study's rows so far."""
     job = client.get_job(job_id)
     return client.study_so_far(job.id).table if job.kind == "study" else client.get(job.id)

@@ -9,6 +9,8 @@ from .lazy import deferred
 
 _escape = deferred("html:escape")
 MAX_ROWS, MAX_COLUMNS, MAX_LETTERS = 40, 24, 120
+# A longer table shows this many rows at each end.
+_END_ROWS = 6
 _CELL = 'style="text-align: left; white-space: nowrap"'
 
 
@@ -21,9 +23,9 @@ def table_html(rows: Sequence[Mapping[str, Any]], columns: Iterable[str] | None 
     """Return a table, by default of the first row's columns. A large one is cut, and says so."""
     names = list(columns or (rows[0] if rows else ()))
     shown, is_long = names[:MAX_COLUMNS], len(rows) > MAX_ROWS
-    kept = [*rows[:10], dict.fromkeys(shown, "…"), *rows[-10:]] if is_long else rows
+    kept = [*rows[:_END_ROWS], dict.fromkeys(shown, "…"), *rows[-_END_ROWS:]] if is_long else rows
     body = "".join(f"<tr>{_cells('td', map(row.get, shown))}</tr>" for row in kept)
-    cuts = [f"20 of {len(rows):,} rows"] * is_long
+    cuts = [f"{2 * _END_ROWS} of {len(rows):,} rows"] * is_long
     cuts += [f"{len(shown)} of {len(names):,} columns"] * (shown != names)
     table = f"<table><thead><tr>{_cells('th', shown)}</tr></thead><tbody>{body}</tbody></table>"
     note = text_html(f"This shows {' and '.join(cuts)}.") if cuts else ""

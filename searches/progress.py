@@ -101,7 +101,8 @@ class _Notebook(_Log):
 
     def draw(self, line: str, share: float | None) -> None:
         bar = "<progress></progress>" if share is None else f'<progress value="{share:.3f}"></progress>'
-        data = {"text/plain": line, "text/html": f"{bar} &ensp;<samp>{_escape(line)}</samp>"}
+        html = f'<div style="white-space: pre-wrap">{bar}  <samp>{_escape(line)}</samp></div>'
+        data = {"text/plain": line, "text/html": html}
         if self._output is None:
             self._output = _display(data, raw=True, display_id=True)
         else:
@@ -124,8 +125,8 @@ def _line(news: Any) -> str:
         stage = f"stage {news.details['stage']:.0f}  " if "stage" in news.details else ""
         best = news.details.get("stage_best", news.best_fitness)
         return (
-            f"generation {news.index:,}  {stage}best {best:#.4g}  evaluations {news.evaluations:,}  "
-            f"mean {news.mean_fitness:#.4g}{'  phase 2' if news.phase == 2 else ''}"
+            f"generation {news.index:,}  {stage}best {best:.5g}  evaluations {news.evaluations:,}  "
+            f"mean {news.mean_fitness:.5g}{'  phase 2' if news.phase == 2 else ''}"
         )
     left = f", {timedelta(seconds=round(news.seconds_left))} left" if news.seconds_left else ""
     return f"{news.done:,} of {news.total:,} searches{left}"

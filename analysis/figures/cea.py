@@ -91,5 +91,7 @@ def network_figure(genome: Result | ArrayLike, task: Task | None = None) -> Figu
     genome, own = winner_of(genome)
     spec = task_from(task or own or "oscillator")
     if not hasattr(spec, "network_figure"):
-        raise InputError("task", f"'{spec.kind}' draws no networks; use an oscillator search")
+        raise InputError(
+            "task", f"'{spec.kind}' draws no networks; use a walker, an oscillator or a model with a CTRNN"
+        )
     return spec.network_figure(genome)

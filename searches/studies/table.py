@@ -77,7 +77,7 @@ class StudyTable:
         others = (name for name in self.columns if name not in FIXED and not name.startswith(WINNER_PREFIX))
         wanted = dict.fromkeys(("row", *self.grid_columns, *_SHOWN, *others))
         shown = [name for name in wanted if any(row[name] is not None for row in self.rows)]
-        note = f"{len(self):,} searches. to_dataframe() has all {len(self.columns)} columns."
+        note = f"to_dataframe() has every row, and all {len(self.columns)} columns."
         return table_html(self.rows, shown) + text_html(note)
 
     def __getitem__(self, column: str) -> NDArray[Any]:

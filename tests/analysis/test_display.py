@@ -80,7 +80,7 @@ def test_a_large_table_is_cut_and_its_text_stays_text():
     html = large._repr_html_()
     headings, first, *_, last = cells(html)
     assert dict(zip(headings, first, strict=True))["task.name"] == MARKUP
-    assert (last[0], "20 of 1,000 rows" in html, len(html) < 20_000) == ("999", True, True)
+    assert (last[0], "12 of 1,000 rows" in html, len(html) < 20_000) == ("999", True, True)
     assert large.to_dataframe()["best_fitness"].equals(pd.DataFrame(large)["best_fitness"])
 
 
