@@ -29,8 +29,8 @@ def replay(
         list[Path] | None,
         typer.Option(
             "--out",
-            help="Write a video (.gif, .mp4), the trajectory (.csv), a figure (.png, .svg, .pdf) "
-            "or the circuit (.ns). Repeatable.",
+            help="Write a video (.gif, .mp4), the trajectory (.csv), a figure (.png, .svg, .pdf), "
+            "a walker's circuit (.ns) or an oscillator's network (.json). Repeatable.",
         ),
     ] = None,
     window: Annotated[

@@ -30,7 +30,9 @@ _MIN_SPEED, _MAX_SPEED = 0.01, 10_000
 # A notebook's animation is sped up to fit this length, but no more than this, and is then cut short.
 _INLINE_SECONDS, _INLINE_SPEED, _INLINE_BYTES = 12, 4, 5_000_000
 # How the tables of evowalk's own replays start. Any replay's table may replace one.
-_KNOWN_TABLES = rb"step,(time,x,velocity,angle,omega|target,output,activity_1|observation_1)\b"
+_KNOWN_TABLES = (
+    rb"step,(time,x,velocity,angle,omega|target,output,activity_1|target_1,target_2|observation_1)\b"
+)
 
 
 def numbered(name: str, rows: NDArray[Any]) -> dict[str, NDArray[Any]]:
@@ -112,7 +114,10 @@ class Replay:
         check_output(path, kinds[path.suffix.lower()], self.inputs)
 
     def save(self, path: str | os.PathLike[str], *, speed: float = 1) -> None:
-        """Write a video (.gif, .mp4), table (.csv), figure (.png, .svg, .pdf) or walker's circuit (.ns)."""
+        """Write a video (.gif, .mp4), table (.csv) or figure (.png, .svg, .pdf).
+
+        A walker's replay also writes its circuit (.ns), and an oscillator's its network (.json).
+        """
         self.check_output(Path(path))
         self._write(Path(path), speed)
 

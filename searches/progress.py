@@ -4,7 +4,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from datetime import timedelta
 from time import monotonic
 from typing import Any, TypeAlias
@@ -43,7 +43,8 @@ def progress_bar(label: str = "", *, share: Share = lambda: None, is_command: bo
     Args:
         is_command: Start at once, and write to a log too. Otherwise work that ends in a blink shows nothing.
     """
-    due, latest = 0.0 if is_command else monotonic() + 2 * _REDRAW_SECONDS, None
+    due = 0.0 if is_command else monotonic() + 2 * _REDRAW_SECONDS
+    latest: Any = None
     screen: _Log | None = None
 
     def draw() -> None:
@@ -60,12 +61,15 @@ def progress_bar(label: str = "", *, share: Share = lambda: None, is_command: bo
             due = now + (screen.interval if screen else float("inf"))
             draw()
 
-    with ExitStack() as held:
-        if is_first := _display_in_use.acquire(blocking=False):
-            held.callback(_display_in_use.release)
-        held.callback(lambda: screen and screen.close())
+    is_first = _display_in_use.acquire(blocking=False)
+    try:
         yield show
         draw()
+    finally:
+        if is_first:
+            _display_in_use.release()
+        if screen:
+            screen.close()
 
 
 class _Log:

@@ -88,7 +88,7 @@ def _quantized(colours: Colours, most: int, method: Image.Quantize) -> NDArray[n
     return np.array(palette, np.uint8).reshape(-1, 3)[:most]
 
 
-def _rgb(colours: Colours) -> NDArray[np.uint8]:
+def _rgb(colours: NDArray[Any]) -> NDArray[np.uint8]:
     return colours.astype("<u4").view(np.uint8).reshape(-1, 4)[:, :3]
 
 
