@@ -3,13 +3,12 @@
 import logging
 from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import closing
+from functools import partial
 from typing import Any, cast
 
-import numpy as np
 from grpc import StatusCode
 
-from ..core.arrays import FloatArray, as_floats
-from ..core.errors import InputError
+from ..core.arrays import FloatArray
 from ..core.generation import Generation, Summary
 from ..searches.progress import Show
 from ..searches.result import Result
@@ -22,8 +21,10 @@ from ..v1.search_pb2 import PopulationChunk, SearchEvent
 from . import messages
 from .ask_tell import AskTellClient
 from .errors import ServiceError
+from .evaluation import scores_of
 from .jobs import Record, naming
 from .messages import message_of
+from .packed import generations_from
 from .studies import StudyClient
 
 Events = Generator[SearchEvent, None, None]
@@ -60,11 +61,11 @@ class Client(StudyClient, AskTellClient):
         self, task: Task | SearchSpec = "walker", algorithm: Algorithm | None = None, **settings: Any
     ) -> Stream:
         """Start a search, as `evowalk.stream` does. It stops when the stream is closed."""
-        request = pb.RunRequest(spec=_spec_message(task, algorithm, settings))
+        request = pb.RunRequest(spec=_spec_message(task, algorithm, settings), packed=True)
 
         def events() -> Events:
             with closing(self._responses(self._stub.Run, request)) as responses:
-                yield from (response.event for response in responses)
+                yield from (event for response in responses for event in response.events or [response.event])
 
         return _stream_of(events())
 
@@ -94,7 +95,9 @@ class Client(StudyClient, AskTellClient):
 
     def watch(self, search_id: str, from_generation: int = 0) -> Stream:
         """Return a stored search's generations, past and to come, without gap or repeat across restarts."""
-        request = message_of(pb.WatchSearchRequest, search_id=search_id, from_generation=from_generation)
+        request = message_of(
+            pb.WatchSearchRequest, search_id=search_id, from_generation=from_generation, packed=True
+        )
 
         has_winner = False
 
@@ -114,9 +117,10 @@ class Client(StudyClient, AskTellClient):
                     if not response.events and (cause := self.get(search_id).waiting_for):
                         logging.getLogger("evowalk").warning("The search waits: %s.", cause)
                     for event in response.events:
-                        if event.HasField("generation"):
-                            request.from_generation += 1
-                            has_winner = has_winner or bool(event.generation.best_genome)
+                        request.from_generation += event.HasField("generation") + len(event.generations.index)
+                        has_winner = has_winner or bool(
+                            event.generation.best_genome or event.generations.improved
+                        )
                         yield event
 
         return _stream_of(events(), so_far)
@@ -199,24 +203,7 @@ class Client(StudyClient, AskTellClient):
 
     def _scores(self, genomes: Any, task: Task, seed: int, *, measures: bool) -> dict[str, FloatArray]:
         spec = _spec_message(task, None, {"seed": seed})
-        batch = as_floats(genomes, "genomes")
-        if batch.shape == (0,):
-            batch = batch.reshape(0, 1)
-        if batch.ndim != 2:
-            raise InputError(
-                "genomes", f"give shape (n, genes), not {batch.shape}; a single genome goes in a list"
-            )
-        parts = []
-        # Sized as if it had 64 genes more, so that the measures that come back fit a message too.
-        for rows in messages.chunks(len(batch), batch.shape[1] + 64 * measures):
-            part = messages.genome_messages(batch[rows])
-            request = pb.EvaluateRequest(task=spec.task, seed=spec.seed, genomes=part, measures=measures)
-            try:
-                parts.append(messages.scores_from(self._call(self._stub.Evaluate, request)))
-            except InputError as error:
-                where = f" (counting from row {rows.start})" if rows.start else ""
-                raise InputError(error.field, error.reason + where) from None
-        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        return scores_of(genomes, spec, partial(self._call, self._stub.Evaluate), measures=measures)
 
 
 def _spec_message(task: Task | SearchSpec, algorithm: Algorithm | None, settings: dict[str, Any]) -> Any:
@@ -241,6 +228,8 @@ def _generations(events: Events) -> Source:
                         messages.add_individuals(generation, parts)
                         parts = []
                     yield generation
+                case "generations":
+                    yield from generations_from(event.generations)
                 case "population":
                     parts.append(event.population)
                 case "started":  # After a reconnection, an unfinished generation comes again from its start.

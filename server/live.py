@@ -1,12 +1,13 @@
 """Work that is done while its caller listens, and stops when the caller leaves."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, contextmanager
 from time import monotonic
 
 import grpc
 
-from ..client.messages import generation_events, spec_message, summary_message
+from ..client.messages import spec_message, summary_message
+from ..client.packed import events_of
 from ..core.generation import Generation
 from ..optimizers.loop import Loop
 from ..searches.spec import SearchSpec
@@ -49,11 +50,13 @@ def search_bytes(spec: SearchSpec, genes: int) -> int:
     return population + sum(task.needs.bytes for task in spec.tasks())
 
 
-def search_events(spec: SearchSpec, share: Share, metrics: Metrics) -> Generator[SearchEvent, None, None]:
-    """Run a search no faster than its events are taken."""
+def search_events(
+    spec: SearchSpec, share: Share, metrics: Metrics, *, packed: bool
+) -> Generator[Iterable[SearchEvent], None, None]:
+    """Run a search no faster than its events are taken. They come in bursts."""
     spec = spec.seeded()
     with started(spec, share) as loop:
-        yield SearchEvent(started=spec_message(spec))
+        yield [SearchEvent(started=spec_message(spec))]
         counted = 0
         while loop.stop_reason is None:
             burst: list[Generation] = []
@@ -63,15 +66,11 @@ def search_events(spec: SearchSpec, share: Share, metrics: Metrics) -> Generator
                     while loop.stop_reason is None and not (burst and monotonic() > deadline):
                         burst.append(loop.step())
             except (Exception, SystemExit):  # The caller keeps the best so far.
-                yield from _events(burst)
+                yield events_of(burst, packed=packed)
                 raise
             metrics.evaluations.inc(burst[-1].evaluations - counted)
             counted = burst[-1].evaluations
-            yield from _events(burst)
+            yield events_of(burst, packed=packed)
         with share.working():
             summary = loop.summary()
-        yield SearchEvent(summary=summary_message(summary))
-
-
-def _events(burst: list[Generation]) -> Iterator[SearchEvent]:
-    return (event for generation in burst for event in generation_events(generation))
+        yield [SearchEvent(summary=summary_message(summary))]

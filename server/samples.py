@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
 
-from ..client.limits import CHUNK_BYTES
 from ..client.messages import generation_message
+from ..client.packed import joined
 from ..core.errors import InputError
 from ..searches.store import SearchRecord, Store
 from ..searches.store.history import chosen, sample
@@ -24,7 +24,7 @@ class Samples:
         self._encoded = lru_cache(_CACHED_SEARCHES)(lambda search_id: {})
 
     def messages(self, search: SearchRecord, request: SampleHistoryRequest) -> Iterator[bytes]:
-        """Yield the sample that a request asks for."""
+        """Return the sample that a request asks for."""
         most = request.max_points if request.HasField("max_points") else _DEFAULT_POINTS
         last = request.to_generation if request.HasField("to_generation") else search.done
         if not _MIN_POINTS <= most <= _MAX_POINTS:
@@ -38,10 +38,4 @@ class Samples:
         if len(cached) > _MAX_POINTS:
             cached.clear()
         cached.update(points)
-        message = bytearray()
-        for encoded in points.values():
-            if len(message) > CHUNK_BYTES:
-                yield bytes(message)
-                message.clear()
-            message += encoded
-        yield bytes(message)
+        return joined(points.values())

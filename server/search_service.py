@@ -20,6 +20,7 @@ from ..client.messages import (
     search_message,
     spec_message,
 )
+from ..client.packed import joined
 from ..core.errors import InputError
 from ..core.workers import Workers
 from ..searches.run import score
@@ -60,7 +61,7 @@ class OptimizerService(OptimizerServiceServicer):
         self._leases, self._samples = Leases(self._store), Samples(self._store)
 
     def Run(self, request: pb.RunRequest, context: Context) -> Iterator[Any]:
-        return self._run(request.spec, None, pb.RunResponse, context)
+        return self._run(request.spec, None, pb.RunResponse, context, packed=request.packed)
 
     def RunGenetic(self, request: specs_pb2.RunGeneticRequest, context: Context) -> Iterator[Any]:
         return self._run(request, "ga", pb.RunGeneticResponse, context)
@@ -79,18 +80,17 @@ class OptimizerService(OptimizerServiceServicer):
         return self._run(request, "cea", pb.RunContinualEvolutionResponse, context)
 
     def Evaluate(self, request: pb.EvaluateRequest, context: Context) -> pb.EvaluateResponse:
-        if len(request.genomes) > MAX_EVALUATE_GENOMES:
-            raise InputError("genomes", f"give at most {MAX_EVALUATE_GENOMES:,} in one call, and call again")
+        genomes = _genomes_in(request)
         task = self._admission.spec(specs_pb2.SearchSpec(task=request.task, seed=request.seed)).task
         refuse_external(task)
         with callers_share(self._scheduler, context) as share, share.working():
-            sent = request.genomes
-            genomes: Any = genomes_from(sent, len(sent[0].genes)) if sent else []
             scores = score(genomes, task, share.workers, request.seed, measures=request.measures)
         self._metrics.evaluations.inc(len(genomes))
-        return scores_message(
-            pb.EvaluateResponse, scores if request.measures else {"fitness": scores["fitness"]}
-        )
+        fitness, sent = scores["fitness"], scores if request.measures else {}
+        if not request.genes:
+            return scores_message(pb.EvaluateResponse, sent | {"fitness": fitness})
+        packed = fitness.astype("<f8").tobytes()
+        return scores_message(pb.EvaluateResponse, sent | {"fitness": fitness[:0]}, packed_fitness=packed)
 
     def CreateSearch(self, request: pb.CreateSearchRequest, context: Context) -> pb.CreateSearchResponse:
         search = self._supervisor.create(SearchRecord, self._admission.spec(request.spec), request)
@@ -104,7 +104,9 @@ class OptimizerService(OptimizerServiceServicer):
         return pb.ListSearchesResponse(searches=searches, next_page_token=token)
 
     def WatchSearch(self, request: pb.WatchSearchRequest, context: Context) -> Iterator[bytes]:
-        return self._watchers.watch(self._named(request), request.from_generation, context.is_active)
+        return self._watchers.watch(
+            self._named(request), request.from_generation, context.is_active, packed=request.packed
+        )
 
     def SampleHistory(self, request: pb.SampleHistoryRequest, context: Context) -> Iterator[bytes]:
         return self._samples.messages(self._named(request), request)
@@ -184,15 +186,33 @@ class OptimizerService(OptimizerServiceServicer):
         search = self._store.get(search_id, SearchRecord)
         return spec_message(self._store.spec(search, SearchSpec)).SerializeToString()
 
-    def _run(self, message: Any, algorithm: str | None, response: Any, context: Context) -> Iterator[Any]:
+    def _run(
+        self, message: Any, algorithm: str | None, response: Any, context: Context, *, packed: bool = False
+    ) -> Iterator[Any]:
         spec = self._admission.spec(message, algorithm)
         refuse_external(spec.task)
         with (
             callers_share(self._scheduler, context) as share,
-            closing(search_events(spec, share, self._metrics)) as events,
+            closing(search_events(spec, share, self._metrics, packed=packed)) as bursts,
         ):
-            for event in events:
-                yield response(event=event)
+            for events in bursts:
+                if packed:
+                    yield from joined(response(events=[event]).SerializeToString() for event in events)
+                else:
+                    yield from (response(event=event) for event in events)
+
+
+def _genomes_in(request: pb.EvaluateRequest) -> Any:
+    sent, packed, genes = request.genomes, request.packed_genomes, request.genes
+    if (packed or genes) and (sent or genes < 1 or len(packed) % (8 * genes)):
+        raise InputError(
+            "packed_genomes", "give `genes`, 8 bytes for each gene of each genome, and no `genomes`"
+        )
+    if (len(packed) // (8 * genes) if genes else len(sent)) > MAX_EVALUATE_GENOMES:
+        raise InputError("genomes", f"give at most {MAX_EVALUATE_GENOMES:,} in one call, and call again")
+    if genes:  # A copy, since kernels are compiled for arrays that can be written.
+        return np.frombuffer(packed, "<f8").reshape(-1, genes).copy() if packed else []
+    return genomes_from(sent, len(sent[0].genes)) if sent else []
 
 
 def _lease_seconds(request: Any) -> float:

@@ -3,12 +3,13 @@
 import threading
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import TypeAlias
 
 from ..client.errors import failure_error
 from ..client.limits import CHUNK_BYTES
-from ..client.messages import final_summary, generation_events, spec_message
+from ..client.messages import final_summary, spec_message
+from ..client.packed import events_of
 from ..core.generation import Generation
 from ..searches.spec import SearchSpec
 from ..searches.store import DamagedError, SearchRecord, Store
@@ -43,12 +44,15 @@ class Watchers:
         self._encoding = threading.Lock()
         self._block = lru_cache(_CACHED_BLOCKS)(self._encode_block)
 
-    def watch(self, search: SearchRecord, start: int, alive: Callable[[], bool]) -> Iterator[bytes]:
+    def watch(
+        self, search: SearchRecord, start: int, alive: Callable[[], bool], *, packed: bool
+    ) -> Iterator[bytes]:
         """Yield a search's events from generation `start` on, until it ends or `alive` turns false."""
         refuse_negative(from_generation=start)
         spec = self._store.spec(search, SearchSpec)
         yield _encoded([SearchEvent(started=spec_message(spec))])
-        pieces = self._large_pieces if spec.record_population or spec.record_lineage else self._pieces
+        has_individuals = spec.record_population or spec.record_lineage
+        pieces = self._large_pieces if has_individuals else partial(self._pieces, packed)
         was_waiting = False
         while alive():
             search = self._store.wait(search, start, _POLL_SECONDS)
@@ -89,15 +93,15 @@ class Watchers:
     def _large_pieces(self, search_id: str, start: int) -> _Pieces:
         """Too large to cache, and encoded only as the caller takes them."""
         block = self._read(search_id, start)
-        return (_encoded([event]) for each in block for event in generation_events(each)), start + len(block)
+        return (_encoded([event]) for event in events_of(block, packed=False)), start + len(block)
 
-    def _pieces(self, search_id: str, start: int) -> _Pieces:
+    def _pieces(self, packed: bool, search_id: str, start: int) -> _Pieces:
         with self._encoding:
-            return self._block(search_id, start)
+            return self._block(packed, search_id, start)
 
-    def _encode_block(self, search_id: str, start: int) -> _Pieces:
+    def _encode_block(self, packed: bool, search_id: str, start: int) -> _Pieces:
         block = self._read(search_id, start)
-        return [_encoded(event for each in block for event in generation_events(each))], start + len(block)
+        return [_encoded(events_of(block, packed=packed))], start + len(block)
 
     def _read(self, search_id: str, start: int) -> list[Generation]:
         return whole(self._store, self._store.get(search_id, SearchRecord), start)
