@@ -12,6 +12,7 @@ from ..core.generation import Generation
 from ..optimizers.loop import Loop
 from ..searches.spec import SearchSpec
 from ..v1.search_pb2 import SearchEvent
+from .helpers import Help, Helpers
 from .metrics import Metrics
 from .scheduler import Scheduler, Share
 
@@ -51,26 +52,34 @@ def search_bytes(spec: SearchSpec, genes: int) -> int:
 
 
 def search_events(
-    spec: SearchSpec, share: Share, metrics: Metrics, *, packed: bool
+    spec: SearchSpec, share: Share, metrics: Metrics, helpers: Helpers, *, packed: bool
 ) -> Generator[Iterable[SearchEvent], None, None]:
     """Run a search no faster than its events are taken. They come in bursts."""
     spec = spec.seeded()
     with started(spec, share) as loop:
         yield [SearchEvent(started=spec_message(spec))]
-        counted = 0
+        counted = done = 0
+        elsewhere = Help(helpers, spec, share)
         while loop.stop_reason is None:
             burst: list[Generation] = []
             try:
                 with share.working():
+                    # Events that go one by one cost more to send than to make.
+                    made = elsewhere(loop, done, _packed_events) if packed else None
                     deadline = monotonic() + _BURST_SECONDS
-                    while loop.stop_reason is None and not (burst and monotonic() > deadline):
+                    while not made and loop.stop_reason is None and not (burst and monotonic() > deadline):
                         burst.append(loop.step())
             except (Exception, SystemExit):  # The caller keeps the best so far.
                 yield events_of(burst, packed=packed)
                 raise
-            metrics.evaluations.inc(burst[-1].evaluations - counted)
-            counted = burst[-1].evaluations
-            yield events_of(burst, packed=packed)
+            events, last = made or (events_of(burst, packed=packed), burst[-1])
+            metrics.evaluations.inc(last.evaluations - counted)
+            counted, done = last.evaluations, last.index + 1
+            yield events
         with share.working():
             summary = loop.summary()
         yield [SearchEvent(summary=summary_message(summary))]
+
+
+def _packed_events(generations: list[Generation]) -> list[SearchEvent]:
+    return list(events_of(generations, packed=True))

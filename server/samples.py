@@ -24,7 +24,7 @@ class Samples:
         self._encoded = lru_cache(_CACHED_SEARCHES)(lambda search_id: {})
 
     def messages(self, search: SearchRecord, request: SampleHistoryRequest) -> Iterator[bytes]:
-        """Return the sample that a request asks for."""
+        """Yield the sample that a request asks for."""
         most = request.max_points if request.HasField("max_points") else _DEFAULT_POINTS
         last = request.to_generation if request.HasField("to_generation") else search.done
         if not _MIN_POINTS <= most <= _MAX_POINTS:
@@ -38,4 +38,4 @@ class Samples:
         if len(cached) > _MAX_POINTS:
             cached.clear()
         cached.update(points)
-        return joined(points.values())
+        yield from joined(points.values()) if any(points.values()) else [b""]

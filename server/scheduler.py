@@ -4,6 +4,8 @@ import threading
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import cycle
+from operator import attrgetter
 from time import monotonic
 
 from ..client.errors import BusyError
@@ -19,8 +21,9 @@ SHORT_SECONDS = 2.0
 class Scheduler:
     """A bounded set of shares, each on its own thread, of which at most `cores` work at a time.
 
-    Free cores go by turns to the short share that has had the least time and to the long one that has waited
-    longest. So short ones get half of the pool however many long ones there are, and neither kind starves.
+    Free cores go by turns to a short share and to the long one that has waited longest. So short ones get
+    half of the pool however many long ones there are, and neither kind starves. Of their turns, half go to
+    the one that has had the least time. The others go to the newest, so a crowd of young ones is no delay.
     """
 
     def __init__(self, cores: int, max_shares: int, max_bytes: int) -> None:
@@ -33,6 +36,7 @@ class Scheduler:
         self._short: list[Share] = []
         self._long: deque[Share] = deque()
         self._short_is_next = True
+        self._ranks = cycle([attrgetter("seconds"), lambda share: -share.admitted_at])
         self._closed = False
 
     @property
@@ -111,7 +115,7 @@ class Scheduler:
     def _hand_out(self) -> None:
         while self.waiting and self.working < self.cores:
             if self._short and (self._short_is_next or not self._long):
-                share = min(self._short, key=lambda short: short.seconds)
+                share = min(self._short, key=next(self._ranks))
                 self._short.remove(share)
                 self._short_is_next = False
             else:
@@ -133,7 +137,7 @@ class Share:
 
     def __init__(self, scheduler: Scheduler) -> None:
         self.workers = Workers(1, self.pause)
-        self.seconds = 0.0
+        self.admitted_at, self.seconds = monotonic(), 0.0
         self.reserved = 0
         self.cancelled = False
         self.woken = threading.Event()

@@ -33,6 +33,7 @@ from ..v1 import optimizer_service_pb2 as pb
 from ..v1 import specs_pb2
 from ..v1.optimizer_service_pb2_grpc import OptimizerServiceServicer
 from .admission import Admission, refuse_external
+from .helpers import Helpers
 from .live import callers_share, search_events
 from .metrics import Metrics
 from .paging import matching, page
@@ -55,6 +56,7 @@ class OptimizerService(OptimizerServiceServicer):
     _supervisor: Supervisor
     _watchers: Watchers
     _metrics: Metrics
+    _helpers: Helpers
 
     def __post_init__(self) -> None:
         self._small_spec = lru_cache(_CACHED_SPECS)(self._spec_message)
@@ -193,7 +195,7 @@ class OptimizerService(OptimizerServiceServicer):
         refuse_external(spec.task)
         with (
             callers_share(self._scheduler, context) as share,
-            closing(search_events(spec, share, self._metrics, packed=packed)) as bursts,
+            closing(search_events(spec, share, self._metrics, self._helpers, packed=packed)) as bursts,
         ):
             for events in bursts:
                 if packed:

@@ -10,6 +10,7 @@ from ..searches.store import Store
 from ..v1 import job_service_pb2_grpc, optimizer_service_pb2_grpc, study_service_pb2_grpc
 from .admission import Admission
 from .descriptions import describe_earlier_jobs
+from .helpers import Helpers
 from .job_service import JobService
 from .metrics import Metrics
 from .scheduler import Scheduler
@@ -17,7 +18,7 @@ from .search_service import OptimizerService
 from .settings import ServerSettings
 from .streams import Streams
 from .study_service import StudyService
-from .supervisor import Supervisor
+from .supervisor import Supervisor, Work
 from .watch import Watchers
 from .work import SearchWork, StudyWork
 
@@ -44,16 +45,22 @@ def running_services(
     metrics.gauge("searches_working", "Those that hold a core.", lambda: scheduler.working)
     metrics.gauge("searches_waiting", "Those that wait for a core.", lambda: scheduler.waiting)
     metrics.gauge("stored_bytes", "The room that stored jobs take.", lambda: store.database.used_bytes)
-    searches, studies = SearchWork(store, admission, metrics), StudyWork(store, admission, metrics, settings)
-    supervisor = Supervisor(store, scheduler, metrics, [searches, studies])
+    helpers = Helpers(scheduler)
+    metrics.gauge("helped_turns", "Turns that helper processes have taken.", lambda: helpers.turns)
+    works: list[Work] = [
+        SearchWork(store, admission, metrics, helpers),
+        StudyWork(store, admission, metrics, settings),
+    ]
+    supervisor = Supervisor(store, scheduler, metrics, works)
     watchers = Watchers(store, streams.__len__)
-    service = OptimizerService(admission, scheduler, store, supervisor, watchers, metrics)
+    service = OptimizerService(admission, scheduler, store, supervisor, watchers, metrics, helpers)
     optimizer_service_pb2_grpc.add_OptimizerServiceServicer_to_server(service, server)
     study_service_pb2_grpc.add_StudyServiceServicer_to_server(StudyService(store, supervisor), server)
     job_service_pb2_grpc.add_JobServiceServicer_to_server(JobService(store, service.message), server)
     with ExitStack() as stack:
         # These run from last to first.
         stack.callback(supervisor.join, _SUSPEND_SECONDS)
+        stack.callback(helpers.close)
         stack.callback(lambda: server.stop(_GRACE_SECONDS).wait())
         stack.callback(scheduler.close)
         stack.callback(supervisor.suspend_all)

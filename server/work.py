@@ -18,6 +18,7 @@ from ..searches.studies.results import Pace
 from ..searches.studies.spec import StudySpec
 from ..searches.studies.stored import add_rows, stored_rows
 from .admission import Admission, refuse_external
+from .helpers import Help, Helpers
 from .live import search_bytes, started
 from .metrics import Metrics
 from .scheduler import Share
@@ -38,6 +39,7 @@ class SearchWork:
     store: Store
     admission: Admission
     metrics: Metrics
+    helpers: Helpers
 
     def allow(self, spec: SearchSpec) -> None:
         self.admission.check(spec)
@@ -59,7 +61,8 @@ class SearchWork:
         with share.working(), closing((loop := spec.start(share.workers)).problem):
             search = restore(self.store, self.store.get(attempt.job.id, SearchRecord), loop, wait)
             counted = search.latest.evaluations if search.latest else 0
-            for generations in () if search.external else advance(self.store, search, loop, wait):
+            groups = advance(self.store, search, loop, wait, elsewhere=Help(self.helpers, spec, share))
+            for generations in () if search.external else groups:
                 self.metrics.evaluations.inc(generations[-1].evaluations - counted)
                 counted = generations[-1].evaluations
                 share.pause()

@@ -31,6 +31,13 @@ def split(generations: Sequence[Generation]) -> Iterator[Sequence[Generation]]:
             start, size = stop, 0
 
 
+def entries(job: int, generations: Sequence[Generation]) -> list[Entry]:
+    """Return all that is stored of consecutive generations."""
+    runs = list(split(generations))
+    packed = [Entry(Part.ITEMS, job, run[0].index, pack(run)) for run in runs]
+    return packed + [mark for run in runs for mark in marks(job, run)]
+
+
 def marks(job: int, run: Sequence[Generation]) -> list[Entry]:
     """Return the entry by which a run is found from later ones, if it has a best genome."""
     has_best = any(generation.best_genome is not None for generation in run)

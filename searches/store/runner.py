@@ -3,13 +3,13 @@
 import logging
 import platform
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 from importlib.metadata import version
 from itertools import islice
-from typing import Any
+from typing import Any, TypeAlias
 
 from ...core.errors import EvowalkError, InputError
 from ...core.generation import Generation
@@ -24,6 +24,10 @@ from .history import read
 from .record import SearchRecord, SearchState
 from .store import Store
 from .waiting import Wait, never_wait, patiently
+
+Packer: TypeAlias = Callable[[list[Generation]], Any]
+# May advance a loop that has made so many generations. It then returns the new ones, packed, and the last.
+Elsewhere: TypeAlias = Callable[[Loop, int, Packer], tuple[Any, Generation] | None]
 
 COMMIT_SECONDS = 0.05
 # Commits of a large state are spaced further apart, so that they take about this share of the time.
@@ -80,7 +84,13 @@ def restore(store: Store, search: SearchRecord, loop: Loop, wait: Wait = never_w
 
 
 def advance(
-    store: Store, search: SearchRecord, loop: Loop, wait: Wait, *, runs_ahead: bool = True
+    store: Store,
+    search: SearchRecord,
+    loop: Loop,
+    wait: Wait,
+    *,
+    runs_ahead: bool = True,
+    elsewhere: Elsewhere | None = None,
 ) -> Iterator[list[Generation]]:
     """Run a restored loop to its end, and yield each group of generations once it is committed.
 
@@ -89,6 +99,7 @@ def advance(
 
     Args:
         runs_ahead: Whether a group may have several generations.
+        elsewhere: Is offered each group. Of one that it makes, only the last generation is yielded.
     """
     due, most = 0.0, min(MAX_PENDING_BYTES, _QUOTA_SHARE * (store.quota_bytes or 2**62))
     pending: list[Generation] = []
@@ -108,6 +119,12 @@ def advance(
             save()
 
     while not search.ended:
+        if elsewhere and (made := elsewhere(loop, search.done, partial(blocks.entries, search.number))):
+            packed, last = made
+            search = commit(store, search, loop, [last], wait, packed=packed)
+            yield [last]
+            due = time.monotonic() + COMMIT_SECONDS
+            continue
         pending, done, size = [], search.done, 0
         try:
             while not pending or (
@@ -128,11 +145,22 @@ def advance(
 
 
 def commit(
-    store: Store, search: SearchRecord, loop: Loop, made: list[Generation], wait: Wait, told: bytes = b""
+    store: Store,
+    search: SearchRecord,
+    loop: Loop,
+    made: list[Generation],
+    wait: Wait,
+    told: bytes = b"",
+    packed: list[Entry] | None = None,
 ) -> SearchRecord:
-    """Store the generations that a loop has made since its last commit, together with its state."""
-    done, summary, finished = search.done + len(made), loop.summary(), loop.stop_reason is not None
-    entries = _blocks(search, made) + ([Entry(Part.TOLD, search.number, search.steps, told)] if told else [])
+    """Store the generations that a loop has made since its last commit, together with its state.
+
+    If they come `packed` as entries, only the last need be among those `made`.
+    """
+    done = made[-1].index + 1 if made else search.done
+    summary, finished = loop.summary(), loop.stop_reason is not None
+    entries = packed or blocks.entries(search.number, made)
+    entries += [Entry(Part.TOLD, search.number, search.steps, told)] if told else []
     progress = 1.0
     if not finished:
         entries.append(_checkpoint(search, state := loop.state(), search.steps + 1, done))
@@ -167,14 +195,6 @@ def this_platform() -> str:
     """Name everything outside a spec that can change the bits of a result."""
     versions = (f"{package} {version(package)}" for package in ("evowalk", "numpy", "numba"))
     return ", ".join([*versions, f"{platform.machine()} {_processor_name()}"])
-
-
-def _blocks(search: SearchRecord, generations: Sequence[Generation]) -> list[Entry]:
-    entries = []
-    for run in blocks.split(generations):
-        entries += [Entry(Part.ITEMS, search.number, run[0].index, blocks.pack(run))]
-        entries += blocks.marks(search.number, run)
-    return entries
 
 
 def _checkpoint(search: SearchRecord, state: dict[str, Any], steps: int, done: int) -> Entry:
@@ -216,7 +236,7 @@ def _rerun(store: Store, search: SearchRecord, loop: Loop) -> tuple[list[Entry],
         changed += bool(stored) and made != stored
         if len(made) < count or changed > _BLOCKS_IN_DOUBT * search.in_doubt:
             raise differs
-        remade += _blocks(search, made) if made != stored else []
+        remade += blocks.entries(search.number, made) if made != stored else []
     latest = _headline(loop, made[-1]) if made else None
     # This also tells the batches of a generation under way. More generations come if the record was lost.
     more = list(generations) if search.external else []
@@ -224,4 +244,4 @@ def _rerun(store: Store, search: SearchRecord, loop: Loop) -> tuple[list[Entry],
     # It must arrive at one of the two copies of the last generation, if either is left.
     if (more or made != stored) and latest != search.latest and (search.latest or (stored and not more)):
         raise differs
-    return remade + _blocks(search, more), latest
+    return remade + blocks.entries(search.number, more), latest

@@ -32,6 +32,7 @@ SCALARS = {
     "int64": st.sampled_from([*SMALL, 2**63 - 1, -(2**63)]),
     "double": st.sampled_from([0.5, 1.0, 0.0, 2.0, -1.0, 5e-324, 1e308, math.inf, math.nan])
     | st.floats(0, 10),
+    "bytes": st.sampled_from([b"", b"\xff" * 24, bytes(8 * 15), bytes(7)]),
     "string": st.text(max_size=5) | st.sampled_from(["0", "\0", "💥" * 5000]),
 }
 

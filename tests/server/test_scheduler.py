@@ -36,7 +36,8 @@ def order_of_turns(seconds_used):
 
 def test_short_and_long_shares_take_turns_so_that_neither_starves():
     long = [SHORT_SECONDS + extra for extra in (9, 1, 5)]
-    assert order_of_turns([*long, 0.3, 0.1, 0.2]) == [long[0], 0.1, long[1], 0.2, long[2], 0.3]
+    # The newest short one, then the one that has had the least time, and so on.
+    assert order_of_turns([*long, 0.1, 0.2, 0.3]) == [long[0], 0.3, long[1], 0.1, long[2], 0.2]
 
 
 def test_no_more_shares_work_than_there_are_cores_and_all_get_turns():
