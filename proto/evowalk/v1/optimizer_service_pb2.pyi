@@ -22,6 +22,9 @@ class RunRequest(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
     SPEC_FIELD_NUMBER: builtins.int
+    PACKED_FIELD_NUMBER: builtins.int
+    packed: builtins.bool
+    """Whether generations may come as `GenerationRun`s, and events several to a message."""
     @property
     def spec(self) -> evowalk.v1.specs_pb2.SearchSpec:
         """The search."""
@@ -30,30 +33,37 @@ class RunRequest(google.protobuf.message.Message):
         self,
         *,
         spec: evowalk.v1.specs_pb2.SearchSpec | None = ...,
+        packed: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["spec", b"spec"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["spec", b"spec"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["packed", b"packed", "spec", b"spec"]) -> None: ...
 
 global___RunRequest = RunRequest
 
 @typing.final
 class RunResponse(google.protobuf.message.Message):
-    """One event of Run."""
+    """News of Run."""
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
     EVENT_FIELD_NUMBER: builtins.int
+    EVENTS_FIELD_NUMBER: builtins.int
     @property
     def event(self) -> evowalk.v1.search_pb2.SearchEvent:
-        """What happened."""
+        """What happened, unless the request says `packed`."""
+
+    @property
+    def events(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[evowalk.v1.search_pb2.SearchEvent]:
+        """What happened, in order, if it does."""
 
     def __init__(
         self,
         *,
         event: evowalk.v1.search_pb2.SearchEvent | None = ...,
+        events: collections.abc.Iterable[evowalk.v1.search_pb2.SearchEvent] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["event", b"event"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["event", b"event"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["event", b"event", "events", b"events"]) -> None: ...
 
 global___RunResponse = RunResponse
 
@@ -151,10 +161,16 @@ class EvaluateRequest(google.protobuf.message.Message):
     GENOMES_FIELD_NUMBER: builtins.int
     SEED_FIELD_NUMBER: builtins.int
     MEASURES_FIELD_NUMBER: builtins.int
+    PACKED_GENOMES_FIELD_NUMBER: builtins.int
+    GENES_FIELD_NUMBER: builtins.int
     seed: builtins.int
     """Chooses the episodes of a noisy task. At least 0."""
     measures: builtins.bool
     """Whether to take the task's measures too, which may cost more than the fitness."""
+    packed_genomes: builtins.bytes
+    """In place of `genomes`, and much quicker: all their genes, genome by genome, as little-endian doubles."""
+    genes: builtins.int
+    """The length of each of the `packed_genomes`."""
     @property
     def task(self) -> evowalk.v1.specs_pb2.Task:
         """What they are evaluated on."""
@@ -170,9 +186,11 @@ class EvaluateRequest(google.protobuf.message.Message):
         genomes: collections.abc.Iterable[evowalk.v1.genome_pb2.Genome] | None = ...,
         seed: builtins.int = ...,
         measures: builtins.bool = ...,
+        packed_genomes: builtins.bytes = ...,
+        genes: builtins.int = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["task", b"task"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["genomes", b"genomes", "measures", b"measures", "seed", b"seed", "task", b"task"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["genes", b"genes", "genomes", b"genomes", "measures", b"measures", "packed_genomes", b"packed_genomes", "seed", b"seed", "task", b"task"]) -> None: ...
 
 global___EvaluateRequest = EvaluateRequest
 
@@ -202,6 +220,9 @@ class EvaluateResponse(google.protobuf.message.Message):
 
     FITNESS_FIELD_NUMBER: builtins.int
     MEASURES_FIELD_NUMBER: builtins.int
+    PACKED_FITNESS_FIELD_NUMBER: builtins.int
+    packed_fitness: builtins.bytes
+    """For `packed_genomes`, in place of `fitness`: little-endian doubles."""
     @property
     def fitness(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
         """One for each genome, in their order."""
@@ -215,8 +236,9 @@ class EvaluateResponse(google.protobuf.message.Message):
         *,
         fitness: collections.abc.Iterable[builtins.float] | None = ...,
         measures: collections.abc.Mapping[builtins.str, global___Measure] | None = ...,
+        packed_fitness: builtins.bytes = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["fitness", b"fitness", "measures", b"measures"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["fitness", b"fitness", "measures", b"measures", "packed_fitness", b"packed_fitness"]) -> None: ...
 
 global___EvaluateResponse = EvaluateResponse
 
@@ -414,17 +436,21 @@ class WatchSearchRequest(google.protobuf.message.Message):
 
     SEARCH_ID_FIELD_NUMBER: builtins.int
     FROM_GENERATION_FIELD_NUMBER: builtins.int
+    PACKED_FIELD_NUMBER: builtins.int
     search_id: builtins.str
     """Its `id` or `name`."""
     from_generation: builtins.int
     """The index of the first generation to send. If it is still to come, the stream waits for it."""
+    packed: builtins.bool
+    """Whether generations may come as `GenerationRun`s."""
     def __init__(
         self,
         *,
         search_id: builtins.str = ...,
         from_generation: builtins.int = ...,
+        packed: builtins.bool = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["from_generation", b"from_generation", "search_id", b"search_id"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["from_generation", b"from_generation", "packed", b"packed", "search_id", b"search_id"]) -> None: ...
 
 global___WatchSearchRequest = WatchSearchRequest
 

@@ -154,6 +154,7 @@ class SearchEvent(google.protobuf.message.Message):
     GENERATION_FIELD_NUMBER: builtins.int
     POPULATION_FIELD_NUMBER: builtins.int
     SUMMARY_FIELD_NUMBER: builtins.int
+    GENERATIONS_FIELD_NUMBER: builtins.int
     @property
     def started(self) -> evowalk.v1.specs_pb2.SearchSpec:
         """The spec with every default filled in, and the seed that was given or drawn. Running it again gives the
@@ -172,6 +173,10 @@ class SearchEvent(google.protobuf.message.Message):
     def summary(self) -> global___Summary:
         """The search has stopped."""
 
+    @property
+    def generations(self) -> global___GenerationRun:
+        """Several generations are complete. Sent only to a caller that asks for `packed` events."""
+
     def __init__(
         self,
         *,
@@ -179,12 +184,111 @@ class SearchEvent(google.protobuf.message.Message):
         generation: global___Generation | None = ...,
         population: global___PopulationChunk | None = ...,
         summary: global___Summary | None = ...,
+        generations: global___GenerationRun | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["event", b"event", "generation", b"generation", "population", b"population", "started", b"started", "summary", b"summary"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["event", b"event", "generation", b"generation", "population", b"population", "started", b"started", "summary", b"summary"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["event", b"event"]) -> typing.Literal["started", "generation", "population", "summary"] | None: ...
+    def HasField(self, field_name: typing.Literal["event", b"event", "generation", b"generation", "generations", b"generations", "population", b"population", "started", b"started", "summary", b"summary"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["event", b"event", "generation", b"generation", "generations", b"generations", "population", b"population", "started", b"started", "summary", b"summary"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["event", b"event"]) -> typing.Literal["started", "generation", "population", "summary", "generations"] | None: ...
 
 global___SearchEvent = SearchEvent
+
+@typing.final
+class GenerationRun(google.protobuf.message.Message):
+    """Consecutive generations, as a column for each field of Generation. Cheap searches make them far faster than
+    they could be sent one by one.
+    """
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    INDEX_FIELD_NUMBER: builtins.int
+    BEST_FITNESS_FIELD_NUMBER: builtins.int
+    GENERATION_BEST_FIELD_NUMBER: builtins.int
+    MEAN_FITNESS_FIELD_NUMBER: builtins.int
+    STD_FITNESS_FIELD_NUMBER: builtins.int
+    POPULATION_SIZE_FIELD_NUMBER: builtins.int
+    EVALUATIONS_FIELD_NUMBER: builtins.int
+    GRADIENT_STEPS_FIELD_NUMBER: builtins.int
+    NON_FINITE_FIELD_NUMBER: builtins.int
+    PHASE_FIELD_NUMBER: builtins.int
+    IMPROVED_FIELD_NUMBER: builtins.int
+    BEST_GENOMES_FIELD_NUMBER: builtins.int
+    DETAIL_NAMES_FIELD_NUMBER: builtins.int
+    DETAILS_FIELD_NUMBER: builtins.int
+    best_genomes: builtins.bytes
+    """Their best genomes, one after another, as little-endian doubles."""
+    @property
+    def index(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
+        """Each one's index."""
+
+    @property
+    def best_fitness(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
+        """The best of the whole search so far."""
+
+    @property
+    def generation_best(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
+        """The best of each generation."""
+
+    @property
+    def mean_fitness(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
+        """The mean of each."""
+
+    @property
+    def std_fitness(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
+        """The standard deviation of each."""
+
+    @property
+    def population_size(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
+        """The individuals in each."""
+
+    @property
+    def evaluations(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
+        """Fitness calls so far."""
+
+    @property
+    def gradient_steps(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
+        """Gradient steps so far."""
+
+    @property
+    def non_finite(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
+        """Fitness calls so far that gave NaN or an infinity."""
+
+    @property
+    def phase(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
+        """1 or 2."""
+
+    @property
+    def improved(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
+        """The places, from 0, of the generations in which the best genome changed."""
+
+    @property
+    def detail_names(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """The names of the algorithm's own figures, which all these generations have."""
+
+    @property
+    def details(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
+        """Their values, generation by generation."""
+
+    def __init__(
+        self,
+        *,
+        index: collections.abc.Iterable[builtins.int] | None = ...,
+        best_fitness: collections.abc.Iterable[builtins.float] | None = ...,
+        generation_best: collections.abc.Iterable[builtins.float] | None = ...,
+        mean_fitness: collections.abc.Iterable[builtins.float] | None = ...,
+        std_fitness: collections.abc.Iterable[builtins.float] | None = ...,
+        population_size: collections.abc.Iterable[builtins.int] | None = ...,
+        evaluations: collections.abc.Iterable[builtins.int] | None = ...,
+        gradient_steps: collections.abc.Iterable[builtins.int] | None = ...,
+        non_finite: collections.abc.Iterable[builtins.int] | None = ...,
+        phase: collections.abc.Iterable[builtins.int] | None = ...,
+        improved: collections.abc.Iterable[builtins.int] | None = ...,
+        best_genomes: builtins.bytes = ...,
+        detail_names: collections.abc.Iterable[builtins.str] | None = ...,
+        details: collections.abc.Iterable[builtins.float] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["best_fitness", b"best_fitness", "best_genomes", b"best_genomes", "detail_names", b"detail_names", "details", b"details", "evaluations", b"evaluations", "generation_best", b"generation_best", "gradient_steps", b"gradient_steps", "improved", b"improved", "index", b"index", "mean_fitness", b"mean_fitness", "non_finite", b"non_finite", "phase", b"phase", "population_size", b"population_size", "std_fitness", b"std_fitness"]) -> None: ...
+
+global___GenerationRun = GenerationRun
 
 @typing.final
 class Generation(google.protobuf.message.Message):
