@@ -19,7 +19,7 @@ from .workers import Workers
 
 LONG_RUN_HORIZONS = 20
 MAX_TRIALS = 200
-# Where a gene has no bound, random draws lie within this many sigmas of the start.
+# Random draws lie within this many sigmas of the start.
 BOX_SIGMAS = 2.0
 _LARGEST = np.finfo(float).max
 
@@ -84,18 +84,24 @@ class Problem(ABC):
         """Whether every gene has two finite bounds."""
         return bool(np.isfinite(self.upper - self.lower).all())
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether nothing is known of where its good genomes lie, or of what its fitness means."""
+        return not self.has_hint and self.good_fitness is None
+
     @cached_property
     def box(self) -> tuple[FloatArray, FloatArray]:
-        """The least and greatest genes of random draws: the bounds, or about the start if one is infinite."""
+        """The least and greatest genes of random draws: the bounds or, with `sigma`, about the start."""
         if self.centre is None or self.sigma is None:
             return self.lower, self.upper
-        reach = np.where(np.isfinite(self.upper - self.lower), np.inf, BOX_SIGMAS * self.sigma)
+        reach = BOX_SIGMAS * self.sigma
         return np.maximum(self.lower, self.centre - reach), np.minimum(self.upper, self.centre + reach)
 
     @cached_property
     def radius(self) -> FloatArray:
-        """Half the width of the `box`, which is the unit of a step size."""
-        return (self.box[1] - self.box[0]) / 2
+        """The unit of a step size: half of each gene's range or, with `sigma`, a few of those."""
+        ranges = self.upper - self.lower
+        return ranges / 2 if self.sigma is None else BOX_SIGMAS * np.minimum(self.sigma, ranges / 2)
 
     @abstractmethod
     def evaluate(self, genomes: FloatArray, seeds: IntArray | None = None) -> Any:

@@ -13,6 +13,7 @@ from ..core.generation import StopReason
 from ..core.kinds import Absent, KindSpec
 from ..core.problem import Problem
 from ..core.registry import is_ours
+from .starts import SIGMA_STEP, about
 
 
 @dataclass
@@ -190,7 +191,12 @@ class Optimizer(ABC, Generic[SpecT]):
         return self.progress.earlier_generations > 0
 
     def with_starts(self, genomes: FloatArray) -> FloatArray:
-        """Put the user's starting genomes in the first rows of an initial population."""
+        """Put the user's starting genomes in the first rows of an initial population.
+
+        If the task has a `sigma`, the other rows are drawn about the first of them.
+        """
+        if self.problem.sigma is not None and len(self.starts) and not self.inherits:
+            genomes[:] = about(self.problem, self.rng, self.starts[0], SIGMA_STEP, len(genomes))
         genomes[: len(self.starts)] = self.starts[: len(genomes)]
         return genomes
 

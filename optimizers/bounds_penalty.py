@@ -10,21 +10,34 @@ import numpy as np
 
 from ..core.arrays import FloatArray, IntArray
 from ..core.jit import kernel
+from ..core.problem import Problem
 
-# Much less lets the distribution swell. Much more slows the approach to an optimum on the bounds.
-PENALTY = 0.5
+# Much less lets a wide distribution swell. A network's climbs start narrow, and need less.
+PENALTY, NETWORK_PENALTY = 1.0, 0.5
+# A full penalty would keep a narrow distribution from an optimum on the bounds. So below this share of a
+# gene's range it fades with the deviation, to this share of itself over the square root of the genes.
+WIDE, FADED = 0.15, 0.125
 
 
-def penalised_ranking(
-    fitness: FloatArray, points: FloatArray, lower: FloatArray, upper: FloatArray
-) -> IntArray:
+def penalised_ranking(fitness: FloatArray, points: FloatArray, problem: Problem) -> IntArray:
     """Return the rows of unclipped `points` from best to worst. The scale of `fitness` does not matter."""
-    return _places(fitness, (-fitness).argsort(kind="stable"), points, lower, upper).argsort(kind="stable")
+    root = math.sqrt(problem.genes)
+    penalty, least = (PENALTY, FADED / root) if problem.is_plain else (NETWORK_PENALTY, 1.0)
+    ranking, weight = (-fitness).argsort(kind="stable"), penalty * len(points) / root
+    return _places(fitness, ranking, points, problem.lower, problem.upper, weight, least).argsort(
+        kind="stable"
+    )
 
 
 @kernel(nogil=False)
 def _places(
-    fitness: FloatArray, ranking: IntArray, points: FloatArray, lower: FloatArray, upper: FloatArray
+    fitness: FloatArray,
+    ranking: IntArray,
+    points: FloatArray,
+    lower: FloatArray,
+    upper: FloatArray,
+    weight: float,
+    least: float,
 ) -> FloatArray:
     """Return each row's rank, plus its squared distance outside the bounds in the batch's own deviations."""
     size, genes = points.shape
@@ -38,7 +51,8 @@ def _places(
         for row in range(size):
             variance += (points[row, gene] - mean) ** 2 / size
         if variance > 0:
+            share = min(max(math.sqrt(variance) / (upper[gene] - lower[gene]) / WIDE, least), 1.0)
             for row in range(size):
                 excess = max(lower[gene] - points[row, gene], points[row, gene] - upper[gene], 0.0)
-                places[row] += PENALTY * size / math.sqrt(genes) * excess**2 / variance
+                places[row] += share * weight * excess**2 / variance
     return places

@@ -13,7 +13,10 @@ from pydantic import Field
 from ..core.arrays import FloatArray
 from ..core.errors import InputError
 from ..core.lazy import deferred
+from ..core.problem import Problem
 from .base import AlgorithmSpec, Context, Optimizer, Population
+from .levels import best_and_median, is_flat
+from .starts import NARROW_STEP, given_step, has_strayed, idle_step_size
 
 cmaes = deferred("cmaes")  # Loads scipy.stats, which takes most of a second.
 penalised_ranking = deferred("evowalk.optimizers.bounds_penalty:penalised_ranking")
@@ -23,8 +26,9 @@ MAX_GROWN_POPULATION = 512
 # OpenBLAS shares larger products and longer sums among its threads, and then their number changes the bits.
 MAX_SERIAL_PRODUCT = 64**3
 MAX_SERIAL_SUM = 10_000
-# Stands in for minus infinity: the library subtracts fitnesses.
-WORST = -1e300
+DEFAULT_STEP, LEAST_STEP = 0.5, 1e-12
+# The library would restart at a step of 10,000, which is too soon for a far optimum and a small sigma.
+DIVERGED_STEP = 1e20
 # What a checkpoint holds of a run, and where the library keeps it: it has no public way to get or set these.
 # Its pickled form would not do, as that keeps only half of a matrix that is not quite symmetric.
 QUANTITIES = {
@@ -49,8 +53,12 @@ class CmaesSpec(AlgorithmSpec):
     population_size: int | None = Field(
         None, ge=4, le=MAX_CMAES_POPULATION, description="Individuals at first; by default 4 + 3 ln(genes)."
     )
-    step_size: float = Field(
-        0.5, ge=1e-12, le=2, description="Standard deviation at each start, a gene's range counting as 2."
+    step_size: float | None = Field(
+        None,
+        ge=LEAST_STEP,
+        le=2,
+        description="Standard deviation at each start, a gene's range counting as 2; by default 0.5, or less "
+        "from a given genome.",
     )
     population_growth: float = Field(
         2.0, ge=1, le=16, description=f"Each restart multiplies the population, up to {MAX_GROWN_POPULATION}."
@@ -67,17 +75,20 @@ class CmaesSpec(AlgorithmSpec):
     def follows_gradient(self) -> bool:
         return False
 
+    def idle_settings(self, problem: Problem) -> dict[str, str]:
+        return idle_step_size(problem)
+
     def optimizer(self, context: Context) -> "Cmaes":
         return Cmaes(self, context)
 
 
 class Cmaes(Optimizer[CmaesSpec]):
-    """The library searches an unbounded space, in which each gene's range runs from 0 to 2.
+    """The library searches an unbounded space, in units of `Problem.radius`.
 
     Starting genomes are a generation of their own, and the best of them is the first mean.
     """
 
-    saved = ("restarts", "size", "points")
+    saved = ("restarts", "size", "points", "first_step")
 
     def __init__(self, spec: CmaesSpec, context: Context) -> None:
         super().__init__(spec, context)
@@ -90,6 +101,9 @@ class Cmaes(Optimizer[CmaesSpec]):
             raise InputError("initialization", "this task has no centre-crossing circuits; use 'uniform'")
         self._draw = self.problem.uniform if spec.initialization == "uniform" else self.problem.hint
         self._radius = self.problem.radius
+        self._given_step = given_step(self.problem, spec.step_size)
+        self._origin = self.problem.lower if self.problem.sigma is None else self.starts[0]
+        self.first_step = self._given_step or DEFAULT_STEP
         self._library: Any = None
         self.restarts = 0
         self.size = spec.population_size or 4 + int(3 * math.log(genes))
@@ -102,7 +116,7 @@ class Cmaes(Optimizer[CmaesSpec]):
         if self._library is None:
             if self.progress.generation == 0 and len(self.starts):
                 return self.starts.copy()
-            self._start_at(self._scaled(self._draw(self.rng, 1)[0]))
+            self._start_at(self._scaled(self._draw(self.rng, 1)[0]), self._given_step or DEFAULT_STEP)
         self._library.reseed_rng(int(self.rng.integers(2**32)))
         self.points = np.array([self._library.ask() for _ in range(self.size)])
         return self._unscaled().clip(self.problem.lower, self.problem.upper)
@@ -112,11 +126,16 @@ class Cmaes(Optimizer[CmaesSpec]):
         if self._library is None:
             # An earlier stage has narrowed the search already.
             spread = math.sqrt(self._scaled(genomes).var(axis=0).mean()) if self.inherits else 0
-            self._start_at(self._scaled(genomes[fitness.argmax()]), spread)
+            self._start_at(self._scaled(genomes[fitness.argmax()]), spread or self._given_step or NARROW_STEP)
             return population
-        ranking = penalised_ranking(fitness, self._unscaled(), self.problem.lower, self.problem.upper)
-        # The order is the penalised one. The values serve only the library's test for a flat fitness.
-        costs = np.sort(-fitness.clip(WORST, -WORST))
+        from_start = bool(len(self.starts)) and not (self.restarts or self.inherits)
+        if has_strayed(self, fitness, from_start, not (self._given_step or self._library.generation)):
+            self._start_at(self._scaled(self.progress.best_genome), max(self.first_step / 2, LEAST_STEP))
+            return population
+        ranking = penalised_ranking(fitness, self._unscaled(), self.problem)
+        # The order is the penalised one. The values serve only the library's test for a flat fitness, which
+        # would otherwise depend on its units.
+        costs = np.arange(self.size) * float(not is_flat(*best_and_median(fitness)))
         self._library.tell(list(zip(self.points[ranking], costs, strict=True)))
         if self._library.should_stop():
             self._library = None
@@ -129,13 +148,13 @@ class Cmaes(Optimizer[CmaesSpec]):
         return super().state() | {"run": run}
 
     def restore(self, state: dict[str, Any]) -> None:
-        super().restore(state)
+        super().restore({"first_step": self.first_step} | state)
         self._library = None
         # The first format held all the library's attributes.
         run = state["run"] if "run" in state else state["library"] and _quantities(state["library"])
         if not run:
             return
-        self._start_at(run["mean"])
+        self._start_at(run["mean"], self.first_step)
         attributes = vars(self._library)
         kept = {QUANTITIES[name]: run[name] for name in run.keys() & _quantities(attributes).keys()}
         attributes.update(kept)
@@ -148,14 +167,15 @@ class Cmaes(Optimizer[CmaesSpec]):
             )
 
     def _scaled(self, genome: FloatArray) -> FloatArray:
-        return (genome - self.problem.box[0]) / np.where(self._radius > 0, self._radius, 1)
+        return (genome - self._origin) / np.where(self._radius > 0, self._radius, 1)
 
     def _unscaled(self) -> FloatArray:
-        return self.problem.box[0] + self.points * self._radius
+        return self._origin + self.points * self._radius
 
-    def _start_at(self, mean: FloatArray, step_size: float = 0) -> None:
+    def _start_at(self, mean: FloatArray, step: float) -> None:
         kind = cmaes.SepCMA if self._is_diagonal else cmaes.CMA
-        self._library = library = kind(mean, step_size or self.spec.step_size, population_size=self.size)
+        self._library = library = kind(mean, step, population_size=self.size)
+        self.first_step, library._tolxup = step, DIVERGED_STEP
         with suppress(AttributeError):
             library._funhist_values[:] = 0  # Or stray memory would end up in checkpoints.
         with suppress(AttributeError):

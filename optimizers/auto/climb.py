@@ -8,13 +8,14 @@ pace would let chance distort the matrix.
 import math
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from ...core.arrays import FloatArray
 from ...core.problem import Problem
 from ..bounds_penalty import penalised_ranking
+from ..starts import greatest_step
 from .kernels import recombine, reshape, sample
 
 # Past this, a full matrix costs more than most fitness functions, and takes too long to learn.
@@ -22,7 +23,6 @@ MAX_FULL_GENES = 128
 # A hurry fades over this many of the matrix's learning times.
 HURRY_SPAN = 2.0
 MAX_RANK_MU_RATE = 0.5
-MAX_STEP = 1.0
 
 
 class Rates(NamedTuple):
@@ -58,7 +58,7 @@ class Climb:
 
     Attributes:
         mean: Its centre, which may lie a little outside the bounds.
-        step: Its spread, each gene's range counting as 2.
+        step: Its spread, in units of `Problem.radius`.
         shape: The matrix that turns noise into directions, or its diagonal as one column.
         path: The recent moves, in units of noise. A long path lengthens the step.
         noise: The standard normal draws behind the last batch.
@@ -95,7 +95,7 @@ class Climb:
 
     def tell(self, problem: Problem, fitness: FloatArray) -> None:
         """Learn from the fitness of the last batch."""
-        ranking = penalised_ranking(fitness, self.points, problem.lower, problem.upper)
+        ranking = penalised_ranking(fitness, self.points, problem)
         rates = rates_for(len(ranking), *self.shape.shape)
         batch = self.noise, self.directions, ranking, rates.weights
         length = recombine(
@@ -105,5 +105,9 @@ class Climb:
         size = reshape(
             self.shape, self.path, *batch, rates.rank_one, min(pace * rates.rank_mu, MAX_RANK_MU_RATE)
         )
-        self.step = min(self.step * size * math.exp(rates.step * (length - 1)), MAX_STEP)
+        self.step = min(self.step * size * math.exp(rates.step * (length - 1)), greatest_step(problem))
         self.age += 1
+
+    def retreat(self, genome: Any) -> None:
+        """Go back to `genome` with half the step, in place of learning from the last batch."""
+        self.mean, self.step = genome.copy(), self.step / 2

@@ -1,7 +1,7 @@
 """The stages of `auto`: explore until off the plateau, climb, and start afresh on a stall."""
 
 import math
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -9,11 +9,14 @@ import numpy as np
 from ...core.arrays import FloatArray
 from ..base import Context, Optimizer, Population
 from ..descent import Descent, first_genomes
+from ..levels import best_and_median
+from ..starts import NARROW_STEP, WIDE_STEP, about, given_step, has_strayed
 from .climb import Climb
 from .spec import MAX_GROWN_POPULATION, AutoSpec
+from .watch import Watch
 
-# A climb's first step: from the end of a descent, from a breakthrough or a given genome, and from anywhere.
-POLISHING_STEP, NARROW_STEP, WIDE_STEP = 0.01, 0.07, 0.4
+# A climb's first step from the end of a descent.
+POLISHING_STEP = 0.01
 # For a climb from a foothold: how far its first samples may lie, whatever the genes, and its `Climb.hurry`.
 FOOTHOLD_RADIUS, HURRY = 1.5, 5.0
 # After this many attempts from footholds, climbs are broad: a longer step and this many times the population
@@ -32,29 +35,6 @@ DESCENT_PATIENCE = 30
 STRIDES = 3
 # Gauss-Newton steps never lose, so their descent ends as soon as it gains less than this.
 LEAST_NEWTON_GAIN = 1e-4
-
-
-@dataclass
-class Watch:
-    """Tells when neither the best nor the median of a generation has set a record for too long.
-
-    Attributes:
-        patience: The generations that may pass without one.
-        least_gain: The share of its own size by which a record must beat the last.
-    """
-
-    patience: float
-    least_gain: float
-    records: list[float] = field(default_factory=lambda: [-math.inf, -math.inf])
-    idle: int = 0
-
-    def stalls(self, best: float, median: float) -> bool:
-        """Take note of a generation, and return whether to give up."""
-        self.idle += 1
-        for place, level in enumerate((best, median)):
-            if level - self.least_gain * abs(level) > self.records[place]:
-                self.records[place], self.idle = level, 0
-        return self.idle > self.patience
 
 
 class Auto(Optimizer[AutoSpec]):
@@ -82,6 +62,7 @@ class Auto(Optimizer[AutoSpec]):
     def __init__(self, spec: AutoSpec, context: Context) -> None:
         super().__init__(spec, context)
         self._follows_gradient = spec.use_gradient and self.problem.has_gradient
+        self._given_step = given_step(self.problem, spec.step_size)
         self.restarts = 0
         self._start_attempt()
 
@@ -94,24 +75,29 @@ class Auto(Optimizer[AutoSpec]):
         starts = len(self.starts) if self.progress.generation == 0 else 0
         if self._follows_gradient:
             reach = INITIAL_REACH / self.problem.genes**0.25
-            count = self.spec.population_size if self.problem.has_curvature else 1
+            count = self.spec.size if self.problem.has_curvature else 1
             genomes = first_genomes(self.problem, self.rng, max(count, starts), reach)
+        elif starts and self._keeps_to_start:
+            step = self._given_step or NARROW_STEP
+            genomes = about(self.problem, self.rng, self.starts[0], step, max(self.spec.size, starts))
         else:
-            genomes = self.problem.hint(self.rng, max(self.spec.population_size, starts))
+            genomes = self.problem.hint(self.rng, max(self.spec.size, starts))
         return self.with_starts(genomes) if starts else genomes
 
     def tell(self, genomes: FloatArray, fitness: FloatArray) -> Population:
         population = Population(genomes, fitness, details={"restarts": self.restarts})
-        ranking = (-fitness).argsort(kind="stable")
-        best, median = float(fitness[ranking[0]]), float(fitness[ranking[len(ranking) // 2]])
+        best, median = best_and_median(fitness)
         if self.climb:
-            self.climb.tell(self.problem, fitness)
+            if has_strayed(self, fitness, self._keeps_to_start, not (self._given_step or self.climb.age)):
+                self.climb.retreat(self.progress.best_genome)
+            else:
+                self.climb.tell(self.problem, fitness)
             if self.watch.stalls(best, median):
                 self._restart()
             return population
 
         if best >= self.leader_fitness:
-            self.leader, self.leader_fitness = genomes[ranking[0]].copy(), best
+            self.leader, self.leader_fitness = genomes[fitness.argmax()].copy(), best
         if len(self.network):
             if self.watch.stalls(best, median):
                 self._end_descent()
@@ -120,7 +106,8 @@ class Auto(Optimizer[AutoSpec]):
         else:
             self.draws += len(fitness)
             plateau = self.problem.breakthrough_fitness
-            if (best > median if plateau is None else best >= plateau) or self.draws >= MAX_DRAWS:
+            has_lead = best > median if plateau is None else best >= plateau
+            if has_lead or self.draws >= MAX_DRAWS or (self._keeps_to_start and self._given_step):
                 self._start_climb()
         return population
 
@@ -145,6 +132,15 @@ class Auto(Optimizer[AutoSpec]):
             self._start_climb()
 
     @property
+    def _keeps_to_start(self) -> bool:
+        return bool(len(self.starts)) and not (self.restarts or self.inherits or self._follows_gradient)
+
+    @property
+    def _least_gain(self) -> float:
+        # A share of the fitness means nothing where its zero may lie anywhere.
+        return 0.0 if self.problem.is_plain else LEAST_GAIN / (1 + self.restarts)
+
+    @property
     def _is_broad(self) -> bool:
         has_footholds = self.problem.breakthrough_fitness is not None and not self._follows_gradient
         return has_footholds and self.restarts >= QUICK_ATTEMPTS
@@ -160,7 +156,7 @@ class Auto(Optimizer[AutoSpec]):
 
     def _start_descent(self) -> None:
         self.network, self.memory = np.array([self.leader]), self._descent().new_memory(1)
-        self.watch = Watch(DESCENT_PATIENCE, LEAST_GAIN / (1 + self.restarts))
+        self.watch = Watch(DESCENT_PATIENCE, self._least_gain)
         if self.problem.has_curvature:
             self.watch = Watch(1, LEAST_NEWTON_GAIN)
 
@@ -172,7 +168,7 @@ class Auto(Optimizer[AutoSpec]):
             self._start_climb()
 
     def _start_climb(self) -> None:
-        size, genes = self.spec.population_size, self.problem.genes
+        size, genes = self.spec.size, self.problem.genes
         if self._follows_gradient or self.problem.breakthrough_fitness is not None:
             # Each attempt finds another foothold, so it pays to try many, and to polish only later.
             step = POLISHING_STEP if self._follows_gradient else NARROW_STEP
@@ -181,10 +177,10 @@ class Auto(Optimizer[AutoSpec]):
                 step, patience = BROAD_STEP, 0.7 * patience
                 size = max(size, min(BROAD_SIZES * size, MAX_GROWN_POPULATION))
             step = min(step, FOOTHOLD_RADIUS / math.sqrt(genes))
-            self.watch, hurry = Watch(patience, LEAST_GAIN / (1 + self.restarts)), HURRY
+            self.watch, hurry = Watch(patience, self._least_gain), HURRY
         else:
             # Nothing is known: converge in full, with a population that doubles to see past local optima.
             step = NARROW_STEP if len(self.starts) and not self.restarts else WIDE_STEP
             size = max(size, min(size << self.restarts, MAX_GROWN_POPULATION))
             self.watch, hurry = Watch(20 + 30 * genes / size, 0), 0.0
-        self.climb = Climb.start(self.leader, self.spec.step_size or step, size, hurry)
+        self.climb = Climb.start(self.leader, self._given_step or step, size, hurry)

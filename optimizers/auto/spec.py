@@ -7,22 +7,29 @@ from pydantic import Field
 from ...core.lazy import deferred
 from ...core.problem import Problem
 from ..base import AlgorithmSpec, Context
+from ..starts import idle_step_size
 
 _Auto = deferred("evowalk.optimizers.auto.optimizer:Auto")
+_Portfolio = deferred("evowalk.optimizers.auto.portfolio:Portfolio")
 _PolicySearch = deferred("evowalk.optimizers.auto.policies:PolicySearch")
 
+DEFAULT_POPULATION = 16
 MAX_AUTO_POPULATION = 10_000
 MAX_GROWN_POPULATION = 256
 
 
 class AutoSpec(AlgorithmSpec):
-    """Explores from the task's hint, follows its gradient if it has one, climbs, and restarts."""
+    """Uses what the task offers: a hint, a gradient, or smoothness. Climbs, and restarts."""
 
     kind: Literal["auto"] = "auto"
     needs_bounds = False
 
-    population_size: int = Field(
-        16, ge=4, le=MAX_AUTO_POPULATION, description="Individuals in a generation, until restarts add more."
+    population_size: int | None = Field(
+        None,
+        ge=4,
+        le=MAX_AUTO_POPULATION,
+        description="Individuals in a generation, until restarts add more; by default 16, or to suit a plain "
+        "objective. Set it to keep many workers busy: that turns the quasi-Newton steps off.",
     )
     step_size: float | None = Field(
         None,
@@ -35,8 +42,13 @@ class AutoSpec(AlgorithmSpec):
     )
 
     @property
+    def size(self) -> int:
+        """The individuals in a first generation of fixed size."""
+        return self.population_size or DEFAULT_POPULATION
+
+    @property
     def largest_population(self) -> int:
-        return max(self.population_size, MAX_GROWN_POPULATION)
+        return max(self.size, MAX_GROWN_POPULATION)
 
     @property
     def follows_gradient(self) -> bool:
@@ -44,11 +56,20 @@ class AutoSpec(AlgorithmSpec):
 
     def default_evaluations(self, problem: Problem) -> int:
         if problem.has_curvature and self.use_gradient:  # It never climbs, so its population never grows.
-            return problem.evaluation_budget + self.population_size
+            return problem.evaluation_budget + self.size
         return super().default_evaluations(problem)
 
     def idle_settings(self, problem: Problem) -> dict[str, str]:
-        return {} if problem.has_gradient else {"use_gradient": "this task has no gradient"}
+        idle = idle_step_size(problem)
+        return idle if problem.has_gradient else idle | {"use_gradient": "this task has no gradient"}
 
     def optimizer(self, context: Context) -> Any:
-        return (_PolicySearch if context.problem.is_policy else _Auto)(self, context)
+        problem = context.problem
+        if problem.is_policy:
+            return _PolicySearch(self, context)
+        is_blind = problem.breakthrough_fitness is None and not (problem.has_gradient and self.use_gradient)
+        # An ascent's batch has a genome for each gene, and one more.
+        may_ascend = (
+            self.population_size is None and problem.genes < MAX_GROWN_POPULATION and not problem.noisy
+        )
+        return (_Portfolio if problem.is_plain and is_blind and may_ascend else _Auto)(self, context)

@@ -67,7 +67,7 @@ def test_a_starting_genome_is_climbed_from(kind):
         ({"kind": "auto", "population_size": 64}, landscape(basin, 130)),
         ("auto", {"kind": "oscillator", "neurons": 1}),
         ("cmaes", landscape(rastrigin, 2)),
-        ("cmaes", landscape(lambda x: 1e-20 * sphere(x), 70)),
+        ("cmaes", landscape(basin, 70)),
     ],
 )
 def test_checkpoints_hold_through_every_stage_and_restart(algorithm, task):

@@ -1,0 +1,199 @@
+"""How `auto` searches a plain objective, of which nothing is known and each call may be costly.
+
+A survey along a line tells smooth ground from rugged. Smooth ground is for quasi-Newton ascents, which are
+quick. Rugged ground is for climbs with large populations, which see past ripples.
+"""
+
+import math
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from ...core.arrays import FloatArray
+from ..base import Context, Optimizer, Population
+from ..levels import EPSILON, ROUNDING, best_and_median, is_flat
+from ..starts import NARROW_STEP, WIDE_STEP, given_step, greatest_step, has_strayed
+from .climb import Climb
+from .newton import Newton
+from .spec import MAX_GROWN_POPULATION, AutoSpec
+from .watch import Watch
+
+# A survey's points, and the turns from convex to concave or back that make its profile rugged. The first
+# survey reaches this many steps each way.
+SURVEY_POINTS, RUGGED_TURNS, SURVEY_REACH = 24, 10, 1.5
+# A climb surveys again whenever its step has shrunk to this share.
+SURVEY_SHRINKAGE = 0.25
+# The first large climb has this many individuals for each square root of a gene.
+POPULATION = 14
+# The generations that a climb may pass with no record: wide ones on rugged ground need many.
+PATIENCE = 70
+# Ascents get this many evaluations for each that a climb takes, on rugged and on smooth ground. On smooth
+# ground they get this many a gene in advance.
+RUGGED_SHARE, SMOOTH_SHARE, ADVANCE = 0.1, 1.5, 200
+# An attempt is given up when it trails the best by this many times what it still seems able to gain.
+ASCENT_MARGIN, CLIMB_MARGIN = 10, 5
+# With a given start and step, restarts lie within this many steps of the best. Where a bound is missing, the
+# step may grow this much.
+REGION, MOST_WIDENING = 3.5, 16
+
+
+class Portfolio(Optimizer[AutoSpec]):
+    """Makes attempts, one after another. Each is an ascent, or a climb that an ascent may finish.
+
+    Attributes:
+        restarts: The attempts that have ended, and `climbs` the large climbs that have begun.
+        rival: The best fitness of those attempts.
+        step: The first step of the next one.
+        is_rugged: What the first survey found.
+        credit: The evaluations that ascents may take before the next climb.
+        survey_step: The climb is surveyed when its step is below this.
+        smooth_surveys: Its latest surveys in a row that found smooth ground.
+    """
+
+    saved = ("restarts", "climbs", "rival", "step", "is_rugged", "credit", "survey_step", "smooth_surveys")
+
+    def __init__(self, spec: AutoSpec, context: Context) -> None:
+        super().__init__(spec, context)
+        self._genes = int(np.count_nonzero(self.problem.radius))
+        self._given_step = given_step(self.problem, spec.step_size)
+        self.step = self._given_step or (NARROW_STEP if len(self.starts) else WIDE_STEP)
+        self._widest = WIDE_STEP * greatest_step(self.problem)
+        if not self.problem.is_bounded:
+            self._widest = MOST_WIDENING * self.step
+        self.restarts = self.climbs = self.smooth_surveys = 0
+        self.rival, self.is_rugged, self.credit, self.survey_step = -math.inf, False, 0.0, 0.0
+        self.newton: Newton | None = None
+        self.climb: Climb | None = None
+        self.watch = Watch(0, 0)
+
+    def ask(self) -> FloatArray:
+        problem = self.problem
+        if self.newton:
+            return self.newton.ask(problem, self.rng)
+        if self.climb and self.climb.step >= self.survey_step:
+            return self.climb.ask(problem, self.rng)
+        if self.climb:
+            return self._line(self.climb.mean, self.climb.points[0] - self.climb.points[1])
+        if self._opens_with_starts:
+            return self.starts.copy()
+        centre = self.progress.best_genome
+        if centre is None:
+            centre = self.starts[0] if len(self.starts) else problem.uniform(self.rng, 1)[0]
+        line = self._line(
+            centre, SURVEY_REACH * self.step * problem.radius * self.rng.standard_normal(problem.genes)
+        )
+        return line if self.progress.generation else np.concatenate([self.starts, line])
+
+    def tell(self, genomes: FloatArray, fitness: FloatArray) -> Population:
+        population = Population(genomes, fitness, details={"restarts": self.restarts})
+        if self.newton:
+            self._tell_ascent(self.newton, genomes, fitness)
+        elif self.climb and self.climb.step >= self.survey_step:
+            self._tell_climb(self.climb, fitness)
+        elif self.climb:
+            self.survey_step = SURVEY_SHRINKAGE * self.climb.step
+            self.smooth_surveys = 0 if _turns(fitness) else self.smooth_surveys + 1
+            # Ripples can hide at a finer scale, so each later climb needs more such surveys.
+            if self.smooth_surveys >= self.climbs:
+                self._start_ascent(genomes[fitness.argmax()], self.climb.step)
+        elif not self._opens_with_starts:
+            self.is_rugged = _turns(fitness[-SURVEY_POINTS:]) >= RUGGED_TURNS
+            best = genomes[0] if self.progress.best_genome is None else self.progress.best_genome
+            if self.is_rugged:
+                self._start_large_climb(best)
+            else:
+                self.credit = ADVANCE * self._genes
+                self._start_ascent(best, self.step)
+        return population
+
+    def state(self) -> dict[str, Any]:
+        stages = {name: (stage := getattr(self, name)) and dict(vars(stage)) for name in ("newton", "climb")}
+        return super().state() | stages | {"watch": asdict(self.watch)}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        super().restore(state)
+        self.newton = state["newton"] and Newton(**state["newton"])
+        self.climb, self.watch = state["climb"] and Climb(**state["climb"]), Watch(**state["watch"])
+
+    @property
+    def _opens_with_starts(self) -> bool:
+        """Whether several starts must be scored, to see which one to survey."""
+        return self.progress.generation == 0 and len(self.starts) > 1
+
+    def _ends(self, centre: FloatArray, reach: FloatArray) -> FloatArray:
+        return np.array([centre - reach, centre + reach]).clip(self.problem.lower, self.problem.upper)
+
+    def _line(self, centre: FloatArray, reach: FloatArray) -> FloatArray:
+        first, last = self._ends(centre, reach)
+        return np.linspace(first, last, SURVEY_POINTS).clip(self.problem.lower, self.problem.upper)
+
+    def _start_ascent(self, genome: FloatArray, step: float) -> None:
+        self.newton = Newton.start(self.problem, genome, step * self._genes**0.25)
+
+    def _tell_ascent(self, newton: Newton, genomes: FloatArray, fitness: FloatArray) -> None:
+        newton.tell(self.problem, genomes, fitness)
+        if not self.climb:
+            self.credit -= len(fitness)
+        is_hopeless = ASCENT_MARGIN * newton.hope < self.rival - newton.fitness
+        if not (newton.is_over or is_hopeless):
+            return
+        self.newton = None
+        if newton.is_at_summit or is_hopeless or (self.restarts and not self.climb):
+            self._restart(newton.genome)
+            return
+        # Edges, noise or failures have stopped it. Only a climb can go on, and a small one is quickest.
+        if not self.climb:
+            self._start_climb(newton.genome, 4 + int(3 * math.log(max(self._genes, 1))))
+        self.survey_step = 0.0
+
+    def _start_large_climb(self, genome: FloatArray) -> None:
+        size = int(POPULATION * math.sqrt(max(self._genes, 1))) << self.climbs
+        self.climbs += 1
+        self._start_climb(genome, min(size, MAX_GROWN_POPULATION))
+
+    def _start_climb(self, genome: FloatArray, size: int) -> None:
+        self.climb = Climb.start(genome, self.step, size, 0.0)
+        self.watch = Watch(PATIENCE + 30 * self._genes / size, 0)
+        self.survey_step, self.smooth_surveys = SURVEY_SHRINKAGE * self.step, 0
+
+    def _tell_climb(self, climb: Climb, fitness: FloatArray) -> None:
+        from_start = bool(len(self.starts)) and not self.restarts
+        if has_strayed(self, fitness, from_start, not (self._given_step or climb.age)):
+            climb.retreat(self.progress.best_genome)
+        else:
+            climb.tell(self.problem, fitness)
+        self.credit += len(fitness) * (RUGGED_SHARE if self.is_rugged else SMOOTH_SHARE)
+        best, median = best_and_median(fitness)
+        is_level = is_flat(best, median) and self.watch.idle > 3
+        hope = (1 + self._genes / 5) * (best - median)
+        is_hopeless = climb.step < self.step / 3 and CLIMB_MARGIN * hope < self.rival - best
+        if self.watch.stalls(best, median) or is_level or is_hopeless:
+            self._restart(climb.mean)
+
+    def _restart(self, end: FloatArray) -> None:
+        problem, best = self.problem, self.progress.best_genome
+        if len(self.starts) and self._given_step:
+            # The user's step holds until nothing is found, or a climb finds only what was known.
+            near = 0.1 * self.step * problem.radius
+            if best is None or (self.climb and self.restarts and (abs(end - best) <= near).all()):
+                self.step = max(self.step, min(2 * self.step, self._widest))
+            reach = REGION * self.step * problem.radius
+            genome = self.rng.uniform(*self._ends(self.starts[0] if best is None else best, reach))
+        else:
+            self.step, genome = self._given_step or WIDE_STEP, problem.uniform(self.rng, 1)[0]
+        self.restarts += 1
+        self.climb, self.rival = None, self.progress.best_fitness
+        if self.credit > 0:
+            self._start_ascent(genome, self.step)
+        else:
+            self._start_large_climb(genome)
+
+
+@np.errstate(all="ignore")
+def _turns(profile: FloatArray) -> int:
+    """Return how often the fitness along a line turns from convex to concave, or back."""
+    levels = profile[profile > -math.inf]
+    bends = np.diff(levels, 2)
+    is_convex = bends[abs(bends) > ROUNDING * EPSILON * abs(levels).max(initial=0)] > 0
+    return int(np.count_nonzero(is_convex[1:] != is_convex[:-1]))

@@ -1,0 +1,27 @@
+"""When a stage of `auto` has stalled."""
+
+import math
+from dataclasses import dataclass, field
+
+
+@dataclass
+class Watch:
+    """Tells when neither the best nor the median of a generation has set a record for too long.
+
+    Attributes:
+        patience: The generations that may pass without one.
+        least_gain: The share of its own size by which a record must beat the last.
+    """
+
+    patience: float
+    least_gain: float
+    records: list[float] = field(default_factory=lambda: [-math.inf, -math.inf])
+    idle: int = 0
+
+    def stalls(self, best: float, median: float) -> bool:
+        """Take note of a generation, and return whether to give up."""
+        self.idle += 1
+        for place, level in enumerate((best, median)):
+            if level - self.least_gain * abs(level) > self.records[place]:
+                self.records[place], self.idle = level, 0
+        return self.idle > self.patience
