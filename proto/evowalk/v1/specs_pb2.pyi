@@ -214,7 +214,7 @@ class Algorithm(google.protobuf.message.Message):
     CUSTOM_FIELD_NUMBER: builtins.int
     @property
     def auto(self) -> global___AutoSpec:
-        """Explores from the task's hint, follows its gradient if it has one, climbs, and restarts."""
+        """Uses what the task offers: a hint, a gradient, or smoothness. Climbs, and restarts."""
 
     @property
     def ga(self) -> global___GaSpec:
@@ -974,7 +974,7 @@ global___ObjectiveSpec = ObjectiveSpec
 
 @typing.final
 class AutoSpec(google.protobuf.message.Message):
-    """Explores from the task's hint, follows its gradient if it has one, climbs, and restarts."""
+    """Uses what the task offers: a hint, a gradient, or smoothness. Climbs, and restarts."""
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
@@ -982,7 +982,9 @@ class AutoSpec(google.protobuf.message.Message):
     STEP_SIZE_FIELD_NUMBER: builtins.int
     USE_GRADIENT_FIELD_NUMBER: builtins.int
     population_size: builtins.int
-    """Individuals in a generation, until restarts add more. At least 4, at most 10000. Default: 16."""
+    """Individuals in a generation, until restarts add more; by default 16, or to suit a plain objective. Set it
+    to keep many workers busy: that turns the quasi-Newton steps off. At least 4, at most 10000.
+    """
     step_size: builtins.float
     """A climb's first standard deviation, a gene's range counting as 2; by default, to suit. At least 1e-12, at
     most 1.
@@ -1644,7 +1646,9 @@ class CmaesSpec(google.protobuf.message.Message):
     population_size: builtins.int
     """Individuals at first; by default 4 + 3 ln(genes). At least 4, at most 100000."""
     step_size: builtins.float
-    """Standard deviation at each start, a gene's range counting as 2. At least 1e-12, at most 2. Default: 0.5."""
+    """Standard deviation at each start, a gene's range counting as 2; by default 0.5, or less from a given
+    genome. At least 1e-12, at most 2.
+    """
     population_growth: builtins.float
     """Each restart multiplies the population, up to 512. At least 1, at most 16. Default: 2.0."""
     initialization: global___CmaesSpec.Initialization.ValueType
