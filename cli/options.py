@@ -1,6 +1,5 @@
 """Options that several commands share, and their conversion to spec fields."""
 
-import tomllib
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,6 +8,7 @@ import typer
 
 from ..core.errors import InputError
 from ..core.spec import set_field
+from ..core.toml_text import parse_value
 
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 OutOption = Annotated[Path | None, typer.Option(help="Save the result, with its history, in this JSON file.")]
@@ -17,15 +17,6 @@ SetOption = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="FIELD=VALUE", help="Set any field, such as task.neurons=5. Repeatable."),
 ]
-
-
-def parse_value(text: str) -> Any:
-    """Read a value as TOML does, except that a string needs no quotes and a list no brackets."""
-    try:
-        values = tomllib.loads(f"values = [{text}]")["values"]
-    except tomllib.TOMLDecodeError:
-        return text
-    return values[0] if len(values) == 1 else values
 
 
 def apply_settings(data: dict[str, Any], assignments: Iterable[str] | None) -> dict[str, Any]:
