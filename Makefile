@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 BENCHMARKS ?= kernel experiments models gym_tasks lab environments rendering cea auto peers service studies width
 
 # A strict editable install links each file, so it is redone whenever the list of files changes.
-SOURCES := $(sort $(shell find api analysis cli client core envs optimizers proto searches server -type f -not -path '*/__pycache__/*'))
+SOURCES := $(sort $(shell find api analysis cli client core envs optimizers proto searches server web -type f -not -path '*/__pycache__/*'))
 STAMP := $(VENV)/.installed-$(firstword $(shell echo $(SOURCES) | cksum))
 INSTALL = $(BIN)/python -m pip install --quiet -c constraints.txt --config-settings editable_mode=strict -e
 

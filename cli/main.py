@@ -24,6 +24,7 @@ _COMMANDS = {
     "plot": ("plot", "plot"),
     "compare": ("compare", "compare"),
     "reproduce": ("reproduce", "reproduce"),
+    "ui": ("ui", "ui"),
     "serve": ("serve", "serve"),
     "submit": ("remote", "submit"),
     "get": ("remote", "get"),

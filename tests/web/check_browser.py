@@ -1,0 +1,361 @@
+"""The dashboard from end to end, in a real browser. See `make test-web`."""
+
+import json
+import math
+import re
+import subprocess
+import sys
+import threading
+import tomllib
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
+import psutil
+import pytest
+from dashboards import Dashboard, chromium
+from own_kinds import SOURCE
+from playwright.sync_api import expect
+from servers import EVOWALK, Server, wait_until
+
+import evowalk
+from evowalk.searches.studies.table import StudyTable
+
+ENDLESS = {"algorithm": {"kind": "ga", "population_size": 2000}, "max_generations": 10**9}
+MARKUP = "<img src=x onerror=alert(1)>"
+FAILING = f"""
+class BrokenSpec(BowlSpec):
+    def problem(self, workers):
+        problem = Bowl(self)
+        problem.evaluate = lambda *_: int({MARKUP!r})
+        return problem
+"""
+
+# The first use of each kernel compiles it.
+expect.set_options(timeout=120_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as started:
+        yield started
+
+
+@pytest.fixture(scope="module")
+def ui(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("ui")
+    (folder / "mine.py").write_text(SOURCE + FAILING)
+    with Dashboard(folder, "--import", "mine.py") as running:
+        yield running
+    assert "Traceback" not in running.log()
+
+
+@pytest.fixture(scope="module")
+def client(ui):
+    with ui.client() as connected:
+        yield connected
+
+
+@pytest.fixture
+def tab(browser):
+    """A page that must raise no error, break no rule of its policy, and ask nothing of another machine."""
+    with browser.new_context() as context:
+        context.set_default_timeout(120_000)
+        page, faults = context.new_page(), []
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+        page.on("console", lambda said: "Content Security" in said.text and faults.append(said.text))
+        page.on(
+            "request", lambda sent: re.match(r"data:|http://127\.0\.0\.1:", sent.url) or faults.append(sent)
+        )
+        yield page
+        assert faults == []
+
+
+@pytest.fixture
+def page(tab, ui):
+    tab.goto(ui.address)
+    return tab
+
+
+def finished(client, *arguments, **settings):
+    search_id = client.submit(*arguments, seed=1, **settings)
+    wait_until(lambda: client.get(search_id).ended, 120)
+    return search_id
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).or_(page.get_by_role("link", name=name)).first.click()
+
+
+def figure(page, name):
+    return page.locator(f"#history dt:text-is('{name}') + dd")
+
+
+def downloaded(page, name, folder):
+    with page.expect_download() as coming:
+        page.get_by_role("link", name=name).click()
+    coming.value.save_as(path := folder / coming.value.suggested_filename)
+    return path
+
+
+def test_a_newcomer_presses_one_button_and_sees_a_walker_learn(tab, tmp_path):
+    with Dashboard(tmp_path) as ui:
+        tab.goto(ui.address)
+        expect(tab).to_have_url(ui.site + "/")
+        press(tab, "Teach a walker to walk")
+        tab.wait_for_url(re.compile(r"generation=\d$"))
+        tab.wait_for_url(re.compile(r"generation=\d\d$"))
+        press(tab, "Pause")
+        tab.get_by_role("slider").press("End")
+        expect(tab.locator("h1 .state")).to_have_text("finished")
+        expect(tab.locator("text.mark")).to_have_text("breakthrough")
+        expect(tab.locator(".gait rect.foot_down").nth(2)).to_be_visible()
+        expect(tab.locator(".circuit [data-neuron]")).to_have_count(3)
+        picture = partial(tab.locator("canvas").evaluate, "canvas => canvas.toDataURL()")
+        first = picture()
+        wait_until(lambda: picture() != first)
+
+
+def test_the_slider_shows_the_best_of_any_generation_and_survives_a_reload(page, ui, client, tmp_path):
+    search_id = finished(client, algorithm="ga", max_generations=40)
+    result = client.result(search_id)
+    page.goto(f"{ui.site}/searches/{search_id}")
+    page.get_by_role("slider").press("Home")
+    page.get_by_role("slider").press("ArrowRight")
+    expect(figure(page, "Generation")).to_have_text("1")
+    expect(page.get_by_role("slider")).to_be_focused()
+    page.reload()
+    early = result.history[1].best_fitness
+    assert early < result.best_fitness
+    expect(figure(page, "Best so far")).to_have_text(f"{early:.5g}")
+    expect(page.locator("#best dt:text-is('Fitness') + dd")).to_have_text(f"{early:.5g}")
+    assert evowalk.replay(downloaded(page, "circuit", tmp_path)).fitness == pytest.approx(early)
+
+    page.get_by_text("Download", exact=True).click()
+    assert evowalk.Result.load(downloaded(page, "Result and history", tmp_path)) == result
+    settings = tomllib.loads(downloaded(page, "Settings", tmp_path).read_text())
+    assert evowalk.SearchSpec.parse(settings) == result.spec
+
+
+def test_the_form_explains_faults_and_starts_the_search_that_it_spells(page, client, tmp_path):
+    press(page, "New search")
+    page.get_by_role("combobox", name="Algorithm").select_option("ga")
+    page.get_by_label("Population size", exact=True).fill("-3")
+    page.get_by_label("Neurons").fill("many")
+    expect(page.locator("[id='algorithm.population_size-fault']")).to_contain_text("not -3")
+    expect(page.locator("[id='task.neurons-fault']")).to_contain_text("'many'")
+    for label, text in {"Population size": "12", "Neurons": "4", "Seed": "0", "Max generations": "5"}.items():
+        page.get_by_label(label, exact=True).fill(text)
+    page.get_by_label("Name", exact=True).fill("from the form")
+    page.wait_for_url(re.compile("name=from"))
+    page.reload()
+    expect(page.locator("#as-command")).to_contain_text("--max-generations 5")
+    command = (
+        page.locator("#as-command").inner_text().replace("evowalk", f"{sys.executable} -m evowalk.cli", 1)
+    )
+    printed = json.loads(subprocess.check_output(f"{command} --json", shell=True, cwd=tmp_path))
+
+    page.get_by_label("Seed").press("Enter")
+    expect(page.locator("h1")).to_have_text("from the form finished")
+    assert client.result("from the form").best_genome.tolist() == printed["best_genome"]
+
+    press(page, "Run again with changes")
+    expect(page.get_by_label("Neurons")).to_have_value("4")
+    page.get_by_label("Name", exact=True).fill("from the form")
+    press(page, "Start the search")
+    expect(page.locator("#name-fault")).to_contain_text("from the form")
+
+
+def test_a_search_is_followed_cancelled_resumed_and_deleted(page, ui, client):
+    search_id = client.submit(**ENDLESS, name="endless")
+    page.goto(f"{ui.site}/searches/{search_id}")
+    first = figure(page, "Generation").inner_text()
+    expect(figure(page, "Generation")).not_to_have_text(first)
+    for button, state in (("Cancel", "cancelled"), ("Resume", "running")):
+        press(page, button)
+        expect(page.locator("h1 .state")).to_have_text(state)
+    page.get_by_role("button", name="Delete", exact=True).press("Enter")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("dialog")).to_be_hidden()
+    assert client.get(search_id).name == "endless"
+    press(page, "Delete")
+    press(page, "Delete for good")
+    expect(page).to_have_url(ui.site + "/")
+    page.goto(f"{ui.site}/searches/{search_id}")
+    expect(page.locator("h1")).to_have_text("Not found")
+
+
+def test_each_kind_of_task_shows_its_best(page, ui, client):
+    for task, algorithm, expected in [
+        ("oscillator", "cea", ["Output over its target", "Births", "Oldest"]),
+        ({"kind": "gym", "env_id": "CartPole-v1"}, "ga", ["Observation", "Action"]),
+        ("bowl", "guess", ["The best genome", "Gene 1"]),
+    ]:
+        page.goto(f"{ui.site}/searches/{finished(client, task, algorithm, max_generations=5)}")
+        for text in expected:
+            expect(page.locator("main")).to_contain_text(text)
+        if algorithm == "ga":
+            expect(page.locator("#film img")).to_be_visible()
+
+
+def test_joints_from_a_file_are_fitted_and_shown(page, ui, tmp_path):
+    page.goto(f"{ui.site}/new?task=oscillator&algorithm=de&max_generations=2")
+    file = tmp_path / "gait.csv"
+    file.write_text("hip,knee\n")
+    page.get_by_label("A file for task.target").set_input_files(file)
+    expect(page.locator("[id='task.target-fault']")).to_contain_text("gait.csv")
+    file.write_text("hip,knee\n" + "".join(f"{math.sin(t / 2)},{math.cos(t / 2)}\n" for t in range(60)))
+    page.get_by_label("A file for task.target").set_input_files(file)
+    expect(page.locator("#as-toml")).to_contain_text("knee")
+    press(page, "Start the search")
+    expect(page.locator("#best")).to_contain_text("Output over its target 2")
+    assert "knee" in downloaded(page, "network", tmp_path).read_text()
+
+
+def test_ask_and_tell_is_shown_before_and_after_its_first_generation(page, ui, client):
+    search_id = client.submit({"kind": "objective", "lower": [-1], "upper": [1], "minimize": True}, "ga")
+    page.goto(f"{ui.site}/searches/{search_id}")
+    expect(page.locator("main")).to_contain_text("Waiting for the first generation")
+    batch = client.ask(search_id)
+    client.tell(search_id, batch.number, [float("nan")] * len(batch.genomes))
+    expect(page.locator("main")).to_contain_text("No genome has had a finite fitness")
+    batch = client.ask(search_id)
+    values = 1 + batch.genomes[:, 0] ** 2
+    client.tell(search_id, batch.number, values)
+    expect(figure(page, "Least so far")).to_have_text(f"{values.min():.5g}")
+    expect(page.locator("main")).to_contain_text("The best genome")
+
+
+def test_names_and_errors_stay_text(page, ui, client):
+    search_id = finished(client, "broken", "ga", name=MARKUP, labels={"note": "<b>x</b>"})
+    page.goto(f"{ui.site}/searches/{search_id}")
+    expect(page.locator("#why")).to_contain_text(MARKUP)
+    for path in (
+        f"/searches/{search_id}",
+        f"/?q={MARKUP}",
+        f"/compare?id={search_id}",
+        f"/new?seed={MARKUP}",
+    ):
+        page.goto(ui.site + path)
+        expect(page.locator("main")).to_contain_text(MARKUP[:10])
+        expect(page.locator("main img, main b:text-is('x')")).to_have_count(0)
+
+
+def test_searches_are_filtered_sorted_and_compared(page, ui, client):
+    for size in (30, 4, 12):
+        ga = {"kind": "ga", "population_size": size}
+        finished(client, algorithm=ga, max_generations=10, name=f"size {size:02}", labels={"set": "sizes"})
+    page.reload()
+    page.get_by_role("searchbox").fill("set=sizes")
+    expect(page.locator(".what > a")).to_have_text(["size 12", "size 04", "size 30"])
+    press(page, "Name")
+    expect(page.locator(".what > a")).to_have_text(["size 04", "size 12", "size 30"])
+    page.get_by_label("Compare size 04").check()
+    page.get_by_label("Compare size 30").check()
+    press(page, "Compare 2")
+    page.reload()
+    expect(page.locator(".plot path")).to_have_count(2)
+    expect(page.locator("thead th")).to_have_text(["Search", "algorithm.population_size", "State", "Best"])
+
+
+def test_a_study_shows_statistics_and_figures_and_opens_a_row(page, ui, client, tmp_path):
+    search, grid = {"algorithm": "ga", "max_generations": 5}, {"algorithm.population_size": [10, 20]}
+    study_id = client.submit_study(search=search, grid=grid, replicates=30, seed=0)
+    page.goto(f"{ui.site}/studies/{study_id}")
+    expect(page.locator("#standing")).to_contain_text("60 of 60")
+    table = client.study_table(study_id)
+    page.get_by_label("Measure").select_option("best-fitness")
+    expect(page.get_by_alt_text("The sweep figure of best fitness")).to_be_visible()
+    assert StudyTable.from_csv(downloaded(page, "Download the table", tmp_path)) == table
+    page.locator("#rows").get_by_role("link", name="Best fitness").click()
+    page.locator("#rows").get_by_role("button").first.click()
+    expect(figure(page, "Best so far")).to_have_text(f"{table['best_fitness'].max():.5g}")
+
+
+def test_a_row_opens_although_one_of_its_settings_serves_only_other_cells(page, ui, client):
+    search = {"task": {"max_sensor_weight": 8}, "algorithm": "ga", "max_generations": 2}
+    study_id = client.submit_study(search=search, grid={"task.angle_sensor": [False, True]})
+    fitness = client.study_table(study_id)["best_fitness"][0]
+    for _ in range(2):
+        page.goto(f"{ui.site}/studies/{study_id}")
+        press(page, "Open row 0 as a search")
+        expect(figure(page, "Best so far")).to_have_text(f"{fitness:.5g}")
+    assert client.page_of_jobs(labels={"study": study_id}).total == 1
+
+
+def test_the_analysis_opens_from_a_search(page, ui, client):
+    page.goto(f"{ui.site}/searches/{finished(client, target_fitness=0.5)}")
+    press(page, "Analyse")
+    expect(page.frame_locator("iframe").locator("img").first).to_be_visible()
+    expect(page.frame_locator("iframe").locator("body")).to_contain_text(re.compile("equilibri"))
+
+
+def test_no_view_is_wider_than_a_phone(page, ui, client):
+    search_id = finished(client, algorithm="cea", max_generations=3, name="long" * 30)
+    study_id = client.submit_study(search={"max_generations": 2}, grid={"task.neurons": [3, 4]}, replicates=2)
+    client.study_table(study_id)
+    page.set_viewport_size({"width": 360, "height": 700})
+    for path in ("/", "/new", f"/searches/{search_id}", f"/compare?id={search_id}", f"/studies/{study_id}"):
+        page.goto(ui.site + path)
+        expect(page.locator(".loading")).to_have_count(0)
+        assert page.evaluate("document.documentElement.scrollWidth") == 360, path
+
+
+def test_a_page_recovers_when_the_server_or_the_dashboard_returns(tab, tmp_path):
+    with Server(tmp_path / "data") as server, Dashboard(tmp_path, "--server", server.address) as ui:
+        tab.goto(ui.address)
+        for away, name in ((server, "first"), (ui, "second")):
+            away.stop()
+            expect(tab.get_by_role("alert")).to_contain_text("Disconnected")
+            if away is server:
+                tab.reload()
+                expect(tab.locator("h1")).to_have_text("Waiting for the server")
+            away.start()
+            server.client().submit(max_generations=0, name=name)
+            expect(tab.get_by_role("link", name=name)).to_be_visible()
+            expect(tab.locator("#notice")).to_be_hidden()
+
+
+def test_another_site_can_neither_read_nor_start_anything(page, ui, client, tmp_path):
+    (tmp_path / "index.html").write_text(
+        f"<form method=post action={ui.site}/first-walk><button>Go</button></form>"
+        f"<iframe src={ui.site}></iframe>"
+    )
+    before = client.page_of_jobs().total
+    with ThreadingHTTPServer(
+        ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    ) as other:
+        threading.Thread(target=other.serve_forever, daemon=True).start()
+        visitor = page.context.new_page()
+        visitor.goto(f"http://127.0.0.1:{other.server_port}")
+        other.shutdown()
+    assert "Your work" not in visitor.frames[1].content()
+    read = "site => fetch(site, {credentials: 'include'}).then(() => 'read', () => 'refused')"
+    assert visitor.evaluate(read, ui.site) == "refused"
+    press(visitor, "Go")
+    expect(visitor.locator("h1")).to_have_text("Refused")
+    assert client.page_of_jobs().total == before
+
+
+def test_the_command_opens_the_browser_and_takes_its_server_with_it(tmp_path):
+    opener = tmp_path / "opener"
+    opener.write_text('#!/bin/sh\necho "$1" > opened\n')
+    opener.chmod(0o700)
+    with Dashboard(tmp_path, env={"BROWSER": str(opener)}) as ui:
+        wait_until(lambda: (tmp_path / "opened").exists() and (tmp_path / "opened").read_text())
+        assert (tmp_path / "opened").read_text().strip() == ui.address
+        family = [process := psutil.Process(ui.process.pid), *process.children()]
+        listeners = [
+            each for member in family for each in member.net_connections() if each.status == "LISTEN"
+        ]
+        assert {each.laddr.ip.removeprefix("::ffff:") for each in listeners} == {"127.0.0.1"}
+
+        again = [*EVOWALK, "ui", "--no-browser", "--port", "0", *ui.flags]
+        second = subprocess.run(again, capture_output=True, text=True)
+        assert second.returncode == 1
+        assert re.fullmatch(r"error: .* in use .* --server\n", second.stderr)
+        process.kill()
+        wait_until(lambda: all(not each.is_running() or each.status() == "zombie" for each in family))
+    with Dashboard(tmp_path) as ui:
+        assert ui.stop() == 0
+    assert ui.log() == ""

@@ -1,0 +1,125 @@
+"""A search's page and its parts, and several searches side by side."""
+
+import zlib
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from flask import Blueprint, Response, abort, render_template, request
+
+from ..core.errors import InputError
+from ..core.generation import Generation
+from ..core.toml_text import typed
+from ..searches.result import Result
+from .best import chosen_generation, network_of
+from .charts import Chart, chart
+from .jobs import client, download
+from .spelling import spellings, toml_of
+
+MAX_COMPARED = 12
+_POINTS = 500
+_FITNESS = {"Best so far": "best_fitness", "Generation's best": "generation_best", "Mean": "mean_fitness"}
+
+views = Blueprint("searches", __name__)
+
+
+@views.get("/searches/<job_id>")
+def search(job_id: str) -> str:
+    """Show a search as it stands, and its best as of the chosen generation."""
+    job = client.get(job_id)
+    history = client.history(job.id, _POINTS, 0, job.done - 1) if job.done else []
+    shown = client.generation(job.id, chosen_generation(job)) if job.done else None
+    indices = [each.index for each in history]
+    lines = {name: (indices, [getattr(each, field) for each in history]) for name, field in _FITNESS.items()}
+    marks = [(each.index, "breakthrough") for each in history if each.phase == 2][:1]
+    genome = shown.best_genome if shown and job.spec else None
+    return render_template(
+        "search.html",
+        job=job,
+        shown=shown,
+        breakthrough=marks[0][0] if marks else None,
+        fitness=chart("Value" if job.minimizes else "Fitness", "generation", lines, marks, log=job.minimizes),
+        population=_population_charts(history),
+        best_key=None if genome is None else f"{zlib.crc32(genome.tobytes())} {job.state}",
+        has_circuit=genome is not None and job.spec and network_of(job.spec.task, genome),
+        trials={str(n): f"Trial {n}" for n in range(1, len(job.spec.task.trials) + 1)}
+        if job.spec and job.spec.task.has_trials
+        else {},
+        spellings=spellings(job.spec) if job.spec else {},
+    )
+
+
+@views.get("/searches/<job_id>/download.<any(json, toml):suffix>")
+def search_file(job_id: str, suffix: str) -> Response:
+    """Send the spec, or the result so far, without waiting for more."""
+    job = client.get(job_id)
+    if job.spec and suffix == "toml":
+        return download(job, suffix, partial(Path.write_text, data=toml_of(job.spec), encoding="utf-8"))
+    if not (job.spec and job.done):
+        raise InputError("", "this search has nothing to download")
+    with client.watch(job.id) as stream:
+        history = list(islice(stream, job.done))
+        summary: Any = job.summary or stream.so_far()
+    return download(job, suffix, Result.of(job.spec, summary, history).save)
+
+
+@views.get("/compare")
+def compare() -> str:
+    """Show the chosen searches on one chart, with the settings in which they differ."""
+    ids = list(dict.fromkeys(request.args.getlist("id")))
+    if len(ids) > MAX_COMPARED:
+        abort(400, f"{len(ids)} lines cannot be told apart; choose at most {MAX_COMPARED}, or run a study.")
+    jobs = [client.get(each) for each in ids]
+    by_generation = request.args.get("x") == "generations"
+    lines = {}
+    for number, job in enumerate(jobs, 1):
+        history = client.history(job.id, _POINTS)
+        xs = [each.index if by_generation else each.evaluations for each in history]
+        lines[f"{number}. {job.name or job.title}"] = xs, [each.best_fitness for each in history]
+    specs = [_flat(job.spec.model_dump(mode="json")) if job.spec else {} for job in jobs]
+    # A field that only one kind has is a difference only if it was set.
+    paths = dict.fromkeys(
+        ["task.kind", "algorithm.kind", *(path for job in jobs for path in job.settings), "seed"]
+    )
+    settings = {
+        path: [_flat_text(job, spec, path) for job, spec in zip(jobs, specs, strict=True)] for path in paths
+    }
+    minimizes = all(job.minimizes for job in jobs)
+    return render_template(
+        "compare.html",
+        jobs=jobs,
+        chart=chart("Best so far", "generation" if by_generation else "evaluations", lines, log=minimizes),
+        settings={path.removesuffix(".kind"): row for path, row in settings.items() if len(set(row)) > 1},
+    )
+
+
+def _flat(data: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat = {prefix + name: value for name, value in data.items()}
+    for name, value in data.items():
+        flat |= _flat(value, f"{prefix}{name}.") if isinstance(value, dict) else {}
+    return flat
+
+
+def _flat_text(job: Any, spec: dict[str, Any], path: str) -> str:
+    """Return a setting as the list shows it, or else its default."""
+    if path in job.settings:
+        return job.settings[path]
+    return "–" if spec.get(path) is None else typed(spec[path])[:60]
+
+
+def _population_charts(history: list[Generation]) -> list[Chart]:
+    """Chart an algorithm whose individuals are born, age and die, as CEA's do."""
+    if not history or "births" not in history[0].details:
+        return []
+    indices = [each.index for each in history]
+
+    def detail(name: str) -> tuple[list[int], list[float]]:
+        return indices, [each.details.get(name, np.nan) for each in history]
+
+    counts = {"Population": (indices, [each.population_size for each in history])}
+    return [
+        chart("Individuals", "generation", counts | {"Births": detail("births"), "Deaths": detail("deaths")}),
+        chart("Age", "generation", {"Oldest": detail("max_age"), "Mean": detail("mean_age")}),
+    ]

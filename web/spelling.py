@@ -1,0 +1,76 @@
+"""One search, spelled as a command, as Python and as TOML."""
+
+import re
+import shlex
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from ..core.kinds import STAMP
+from ..core.registry import ROLES
+from ..core.spec import Spec
+from ..core.toml_text import as_toml, assignments, typed
+from ..searches.spec import SearchSpec
+
+
+def fields_of(spec: SearchSpec) -> dict[str, Any]:
+    """Return the JSON data that gives this search today, without what has its default."""
+    data = unusual(spec)
+    for role in ROLES:
+        part = getattr(spec, role)
+        # A user's kind goes by its class, which then needs no import of its own.
+        path = part.stamp().get(STAMP, "").partition("#")[0]
+        data[role] = {"kind": ""} | unusual(part) | {"kind": path or part.kind}
+    return {role: data.pop(role) for role in ROLES} | data
+
+
+def unusual(spec: Spec) -> dict[str, Any]:
+    """Return a spec's own fields that differ from their defaults."""
+    # Not in JSON mode, which would turn an infinite bound into null.
+    data = spec.model_dump(exclude_defaults=True, exclude={STAMP, *ROLES})
+    if not data.get("stages", True):  # Its serialiser hides that it has its default.
+        del data["stages"]
+    # In an inner table, as in a target's cycle, a field that is left out may mean "work it out".
+    inner = {name for name in data if isinstance(getattr(spec, name, None), Spec)}
+    if inner and spec.parse(data, folder=None) != spec:
+        data |= spec.model_dump(include=inner)
+    return to_jsonable_python(data, inf_nan_mode="constants")
+
+
+def spellings(spec: SearchSpec) -> dict[str, str]:
+    """Return the three, by name. A search that its caller must evaluate is submitted to a server."""
+    fields, is_external = fields_of(spec), spec.task.needs.caller
+    return {
+        "Command": _command("submit" if is_external else "search", fields),
+        "Python": _python(
+            "search_id = evowalk.Client().submit" if is_external else "result = evowalk.search", fields
+        ),
+        "TOML": toml_of(spec),
+    }
+
+
+def toml_of(spec: SearchSpec) -> str:
+    """Return a search's spec file."""
+    fields = fields_of(spec)
+    tables = [f"[{role}]\n" + "\n".join(assignments(fields.pop(role))) for role in ROLES]
+    return "\n\n".join(filter(None, ["\n".join(assignments(fields)), *tables])) + "\n"
+
+
+def _command(verb: str, fields: dict[str, Any]) -> str:
+    words = [f"evowalk {verb}"]
+    for name, value in fields.items():
+        flag = "--" + name.replace("_", "-")
+        if name in ROLES:
+            words.append(f"{flag} {shlex.quote(value['kind'])}")
+            own = (f"{name}.{field}={typed(each)}" for field, each in value.items() if field != "kind")
+            words += (f"--set {shlex.quote(setting)}" for setting in own)
+        else:
+            words.append(flag if value is True else f"{flag} {shlex.quote(as_toml(value))}")
+    return " \\\n  ".join(words)
+
+
+def _python(call: str, fields: dict[str, Any]) -> str:
+    short = {role: fields[role]["kind"] for role in ROLES if len(fields[role]) == 1}
+    arguments = "".join(f"    {name}={value!r},\n" for name, value in (fields | short).items())
+    imports = "from math import inf\n\n" if re.search(r"\binf\b", arguments) else ""
+    return f"{imports}import evowalk\n\n{call}(\n{arguments})"
