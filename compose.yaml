@@ -1,6 +1,7 @@
-# One server:                docker compose up --build
+# A server and a dashboard:  docker compose up --build
 # With studies run on Dask:  docker compose --profile cluster up --build
 # The token for clients:     docker compose exec server cat /data/token
+# The dashboard's address:   docker compose logs dashboard
 
 x-evowalk: &evowalk
   build: .
@@ -28,6 +29,18 @@ services:
     ports: ["127.0.0.1:50051:50051"]
     dns_search: .
     networks: [default, cluster]
+    volumes: ["data:/data"]
+
+  dashboard:
+    <<: *evowalk
+    # The server's token crosses only this project's own network.
+    command: ui --port 8750 --no-browser --server server:50051 --token-file /data/token --allow-clear-text-token
+    # Its home holds the secret that keeps a browser signed in across restarts.
+    environment: { HOME: /data }
+    depends_on:
+      server: { condition: service_healthy }
+    healthcheck: { disable: true }
+    ports: ["127.0.0.1:8750:8750"]
     volumes: ["data:/data"]
 
   scheduler:

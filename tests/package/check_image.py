@@ -6,6 +6,8 @@ import shutil
 import subprocess
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.error import HTTPError
+from urllib.request import ProxyHandler, build_opener
 
 import grpc
 import psutil
@@ -110,6 +112,23 @@ def test_the_entry_point_serves_searches_safely_and_keeps_them(container, tmp_pa
         assert list(client.watch(search_id)) == expected
     assert compiled
     assert kernels(volume) == compiled
+
+
+def test_the_dashboard_is_in_the_image(container, tmp_path):
+    volume = container.new_volume(tmp_path / "data")
+    ui = [*container.config["Entrypoint"], "ui", "--no-browser", "--port=0", "--server-port=0"]
+    command, fetch = container.command(ui, f"--volume={volume}:/data"), build_opener(ProxyHandler({})).open
+    with psutil.Popen(command, stdout=subprocess.PIPE, text=True) as buildah:
+        address = buildah.stdout.readline().split()[-1]
+        try:
+            with fetch(address) as page:
+                assert b"Teach a walker to walk" in page.read()
+            with pytest.raises(HTTPError, match="401") as refusal:
+                fetch(address.partition("?")[0])
+            refusal.value.close()
+            assert container.is_healthy()
+        finally:
+            next(child for child in buildah.children(recursive=True) if child.name() == "evowalk").terminate()
 
 
 def test_another_processor_compiles_once(container, tmp_path):
