@@ -1,6 +1,6 @@
 """Thins the history of a stored search, for callers that draw it again and again while it grows."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import lru_cache
 
@@ -21,7 +21,7 @@ class Samples:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._encoded = lru_cache(_CACHED_SEARCHES)(lambda search_id: {})
+        self._encoded: Callable[[str], dict[int, bytes]] = lru_cache(_CACHED_SEARCHES)(lambda search_id: {})
 
     def messages(self, search: SearchRecord, request: SampleHistoryRequest) -> Iterator[bytes]:
         """Yield the sample that a request asks for."""

@@ -5,8 +5,8 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import cycle
-from operator import attrgetter
 from time import monotonic
+from typing import Any
 
 from ..client.errors import BusyError
 from ..core.errors import CancelledError
@@ -36,7 +36,7 @@ class Scheduler:
         self._short: list[Share] = []
         self._long: deque[Share] = deque()
         self._short_is_next = True
-        self._ranks = cycle([attrgetter("seconds"), lambda share: -share.admitted_at])
+        self._ranks: Iterator[Any] = cycle([lambda share: share.seconds, lambda share: -share.admitted_at])
         self._closed = False
 
     @property
