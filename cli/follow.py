@@ -4,12 +4,14 @@ import errno
 import json
 import signal
 from contextlib import suppress
+from inspect import getattr_static
 from pathlib import Path
 from secrets import token_hex
 
 import typer
 
 from ..core.generation import Generation
+from ..core.problem import TaskSpec
 from ..core.registry import blamed
 from ..searches.progress import progress_bar
 from ..searches.result import Result
@@ -55,7 +57,8 @@ def report(result: Result, *, as_json: bool, out: Path | None, is_watched: bool 
         if out is not None:
             saved = result.save(out)
             with suppress(OSError):
-                typer.echo(f"Saved {saved}; see it with: evowalk replay {saved}", err=True)
+                can_replay = getattr_static(result.spec.task, "replay") is not TaskSpec.replay
+                typer.echo(f"Saved {saved}" + f"; see it with: evowalk replay {saved}" * can_replay, err=True)
 
 
 def _describe(result: Result) -> str:

@@ -1,6 +1,7 @@
 """Runs a program that reads a vector and prints a number."""
 
 import json
+import logging
 import os
 import shutil
 import signal
@@ -20,8 +21,12 @@ _POLL_SECONDS = 0.1
 # How long the output may stay open after the program has ended, as it does if a child of its own lives on.
 _LINGER_SECONDS = 1.0
 _MAX_LINE_BYTES = 2**20
+# A run that takes longer than this, and far longer than every earlier one, is remarked on.
+_PATIENT_SECONDS = 60.0
 # SIGHUP, SIGINT, SIGKILL and SIGTERM come from outside, and so say nothing about the genome.
 _KILLED = (-1, -2, -9, -15)
+
+_log = logging.getLogger("evowalk")
 
 
 class Program:
@@ -35,7 +40,7 @@ class Program:
         if not (path := shutil.which(command[0])):
             remedy = "give a program's path, or a script after its interpreter, as in python f.py"
             raise InputError("COMMAND", f"cannot run {short_repr(command[0])}; {remedy}")
-        self.unwanted = threading.Event()
+        self.unwanted, self._longest_seconds = threading.Event(), 0.0
         self._command, self._timeout_seconds = [path, *command[1:]], timeout_seconds
 
     def scores(self, genome: FloatArray, seed: int | None) -> dict[str, FloatArray]:
@@ -71,16 +76,21 @@ class Program:
             began, line = monotonic(), " ".join(map(repr, genome.tolist())) + "\n"
             threading.Thread(target=_write, args=(process.stdin, line.encode()), daemon=True).start()
             (output := _Output(process.stdout)).start()
+            overdue = self._timeout_seconds or max(_PATIENT_SECONDS, 10 * self._longest_seconds)
             while process.poll() is None:
                 if self.unwanted.is_set():
                     raise TaskError("is no longer needed")
                 if self._timeout_seconds and monotonic() - began > self._timeout_seconds:
                     raise TaskError(f"was stopped after {self._timeout_seconds:g} s")
+                if monotonic() - began > overdue:
+                    _log.warning("A run has taken %.0f s so far. If it hangs, set --timeout.", overdue)
+                    overdue *= 10
                 with suppress(subprocess.TimeoutExpired):
                     output.join(_POLL_SECONDS) if output.is_alive() else process.wait(_POLL_SECONDS)
         except BaseException:
             _end(process)
             raise
+        self._longest_seconds = max(self._longest_seconds, monotonic() - began)
         output.join(_LINGER_SECONDS)
         return process.returncode, output
 

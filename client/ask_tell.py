@@ -4,7 +4,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Mapping, Sized
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
@@ -125,10 +125,13 @@ class AskTellClient(JobClient):
                 if over.is_set():
                     return
                 seconds = _term(now - began, delays)
-                with suppress(EvowalkError):  # The worker's own next call reports it.
-                    if not self.renew(search_id, lease, seconds) and not over.is_set():
-                        unwanted()
-                        return
+                try:
+                    is_wanted = self.renew(search_id, lease, seconds)
+                except EvowalkError as error:  # The worker's own next call reports it.
+                    is_wanted = getattr(error, "code", None) != StatusCode.NOT_FOUND
+                if not (is_wanted or over.is_set()):
+                    unwanted()
+                    return
 
         threading.Thread(target=keep, name="evowalk-lease", daemon=True).start()
         try:

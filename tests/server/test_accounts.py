@@ -135,7 +135,7 @@ def test_elsewhere_our_client_finds_a_private_token_that_lasts_one_run(serve, st
     with grpc.insecure_channel(first.address) as channel, refused("UNAUTHENTICATED"):
         channel.unary_unary(LIST)(b"")
     command = [*EVOWALK, "list", "--server", f"localhost:{port_of(first)}"]
-    assert subprocess.check_output(command, env=clean_environment(), text=True) == "no searches\n"
+    assert subprocess.check_output(command, env=clean_environment(), text=True) == "no searches or studies\n"
 
     with Client(first.address) as calling, Client(first.address) as streaming:
         search_id = calling.submit("walker", "ga", seed=0, max_generations=2)

@@ -1,7 +1,9 @@
 """Names, labels, lists, and the ways to look into a history."""
 
 import random
+import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -176,3 +178,16 @@ def test_any_generation_is_read_with_the_best_so_far(client):
     with pytest.raises(evowalk.InputError, match=r"^index: .* give -1 to 1500"):
         client.generation(search_id, 1501)
     client.delete(search_id)
+
+
+def test_what_the_first_release_stored_is_described_and_has_its_best_genomes(connect, tmp_path):
+    shutil.copytree(Path(__file__).parents[1] / "released/e090fce/data", tmp_path / "data")
+    client = connect()
+    jobs = list(client.list_jobs(states=["finished", "cancelled"], full=True))
+    assert {job.kind for job in jobs} == {"search", "study"}
+    for job in jobs:
+        assert " on " in job.title
+        if job.kind == "study":
+            assert job.best_fitness == client.study_so_far(job.id).table["best_fitness"].max()
+        elif job.latest:
+            assert client.generation(job.id) == job.latest

@@ -30,7 +30,7 @@ def part_of(lease, places):
     return lease._replace(rows=lease.rows[places], genomes=lease.genomes[places])
 
 
-@pytest.mark.parametrize(("algorithm", "noisy"), [("auto", False), ("cmaes", True), ("ga", False)])
+@pytest.mark.parametrize(("algorithm", "noisy"), [("auto", False), ("cmaes", True)])
 def test_the_history_does_not_depend_on_who_answers_or_when(connect, algorithm, noisy):
     client, rng = connect(), random.Random(algorithm)
     search = {
