@@ -10,9 +10,11 @@ import typer
 from ..core.errors import InputError
 from ..core.files import check_output
 from ..core.lazy import deferred
+from ..searches.studies.table import StudyTable
 from ..searches.studies.table_file import TABLE_FILE
 from .connect import with_client
 from .options import JsonOption, apply_settings
+from .replay import stored_source
 from .tables import is_table
 
 if TYPE_CHECKING:
@@ -29,9 +31,7 @@ _MOST_KINDS = 10
 def analyze(
     source: Annotated[
         str,
-        typer.Argument(
-            help="A result file, a .ns circuit file, a study's table or, with --server, a search's id."
-        ),
+        typer.Argument(help="A result file, a .ns circuit file, a study's table or, with --server, an id."),
     ],
     out: Annotated[
         Path | None,
@@ -83,9 +83,9 @@ def analyze(
     changes = apply_settings({}, [setting.strip().removeprefix("task.") for setting in settings or ()])
     for name in sorted(changes.keys() & _OWN_OPTIONS.keys()):
         raise InputError("--set", f"{name} is no field of the task; use --{_OWN_OPTIONS[name]}")
-    for given in inputs or ():
-        if "=" not in given:
-            raise InputError("--input", f"give NAME=VALUE, such as angle=0.5, not {given!r}")
+    for each in inputs or ():
+        if "=" not in each:
+            raise InputError("--input", f"give NAME=VALUE, such as angle=0.5, not {each!r}")
     options = {
         "row": row,
         "trial": trial,
@@ -94,12 +94,13 @@ def analyze(
         "inputs": apply_settings({}, inputs) or None,
     }
     options = {name: value for name, value in options.items() if value is not None}
-    if client is None and is_table(file) and row is None:
+    given = stored_source(client, source) if client else file
+    if row is None and (isinstance(given, StudyTable) or (client is None and is_table(file))):
         if options or changes or parameters:
             raise InputError("--row", "these options are for one circuit; name its row, or leave them out")
-        _add_columns(file, out, as_json)
+        _add_columns(given, file, out, as_json)
         return
-    found = analysis.analyze(client.get(source) if client else file, **options, **changes)
+    found = analysis.analyze(given, **options, **changes)
     if out or not as_json:
         name = f"{file.stem}.html" if row is None else f"{file.stem}-row-{row}.html"
         out = found.save(out or name, parameters or None)
@@ -109,13 +110,13 @@ def analyze(
         typer.echo("\n".join([*found.summary(), *found.body.notes(), f"The report is in {out}"]))
 
 
-def _add_columns(file: Path, out: Path | None, as_json: bool) -> None:
+def _add_columns(source: StudyTable | Path, file: Path, out: Path | None, as_json: bool) -> None:
     out = out or (None if as_json else Path(f"{file.stem}-dynamics.csv"))
     if out and not is_table(out):
         raise InputError(str(out), "a whole table gives a table; end the name in .csv, or name a --row")
     if out:
         check_output(out, TABLE_FILE, [file])
-    table = ensembles.with_dynamics(file)
+    table = ensembles.with_dynamics(source)
     if out:
         table.to_csv(out)
     if as_json:

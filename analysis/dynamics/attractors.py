@@ -31,7 +31,7 @@ class Irregular:
         lyapunov: Its largest Lyapunov exponent.
         error: The standard error of that.
         kind: "chaos" if the exponent is clearly above 0, "quasiperiodic" if it cannot be told from 0, and
-            else "unsettled".
+            "unsettled" if it is below 0, or the equations are too stiff to follow for long enough.
     """
 
     orbit: Orbit
@@ -128,11 +128,12 @@ class Fates:
         for place, cycle in enumerate(self.regular):
             if isinstance(cycle, Cycle):
                 self._note(self._pending[cycle.holds(self._states[self._pending])], place)
-        failures = 0
+        limit = _MOST_FAILURES
         for index in np.roll(self._pending, -turn * _MOST_FAILURES):
-            if failures < _MOST_FAILURES and self._fates[index] < 0:
+            if limit and self._fates[index] < 0:
+                known = len(self.regular)
                 self._look_for_cycle(index, duration)
-                failures += self._fates[index] < 0
+                limit -= len(self.regular) == known
 
     def _note(self, indices: IntArray, place: int) -> None:
         self._fates[indices] = place
@@ -159,16 +160,15 @@ class Fates:
 
     def _look_for_cycle(self, index: int, duration: float) -> None:
         times, states = self.flow.trace(self._states[index], duration)
-        for cycle in cycles_along(self.flow, times, states):
+        for cycle in cycles_along(self.flow, times, states, self.cycles + self.unstable):
             if cycle.stability == "unstable":
-                self.unstable.append(cycle)
+                self.unstable += [cycle] * (cycle not in self.unstable)
                 continue
-            place = self._place(
-                cycle, (isinstance(each, Cycle) and each.is_same(cycle) for each in self.regular)
-            )
+            is_known = (isinstance(each, Cycle) and each.is_same(cycle) for each in self.regular)
             # A start may pass a cycle on its way elsewhere.
+            self._states[index] = states[-1]
             is_on = cycle.holds(self._states[self._pending])
-            self._note(self._pending[is_on | (self._pending == index) & cycle.holds(states[-1:])], place)
+            self._note(self._pending[is_on], self._place(cycle, is_known))
 
     def _place(self, found: Equilibrium | Cycle, is_known: Iterator[bool]) -> int:
         place = next((place for place, known in enumerate(is_known) if known), len(self.regular))
@@ -183,11 +183,13 @@ def _measured(flow: Flow, state: FloatArray, block: float) -> Irregular:
         state, offset, growth, elapsed = flow.carry(state, offset, block, ROUGH)
         rates.append(growth / elapsed)
         total += elapsed
-    mean, error = float(np.mean(rates[1:])), float(np.std(rates[1:], ddof=1) / math.sqrt(_BLOCKS))
+        if (is_stiff := elapsed < block / 20) and len(rates) > 2:
+            break
+    mean, error = float(np.mean(rates[1:])), float(np.std(rates[1:], ddof=1) / math.sqrt(len(rates) - 1))
     # An offset also stretches and shrinks with the speed, by a bounded factor.
     doubt = 3 * error + 10 / total
     times, states = flow.trace(state, 0.4 * block)
-    kind = "chaos" if mean > doubt else "quasiperiodic" if mean > -doubt else "unsettled"
+    kind = "unsettled" if is_stiff or mean < -doubt else "chaos" if mean > doubt else "quasiperiodic"
     return Irregular(Orbit(times, states, flow.equations.outputs(states)), mean, error, kind)
 
 
@@ -237,7 +239,7 @@ def _on_edges(fates: Fates) -> Iterator[Cycle]:
             1
         )
         together = np.append(apart < 0.05, False).argmin()
-        yield from cycles_along(flow, times[:together], states[:together])
+        yield from cycles_along(flow, times[:together], states[:together], fates.cycles)
 
 
 def _distances(attractor: Equilibrium | Cycle, states: FloatArray) -> FloatArray:

@@ -130,8 +130,8 @@ def _narrowed_together(
     is_left, is_linear = (low <= high).all(1), (doubts.sum(2) <= 1).all(1)
     worst = np.arange(low.shape[1]) == doubts.sum(1).argmax(1)[:, None]
     is_stuck = (high - low)[worst] > 0.5 * widths[worst]
-    # Halfway on a scale that is fine where the sigmoid bends.
-    cuts = np.clip(np.sinh((np.arcsinh(low) + np.arcsinh(high)) / 2), low, high)
+    # On a scale that is fine where the sigmoid bends, and off the middle, where symmetry puts solutions.
+    cuts = np.clip(np.sinh(0.53 * np.arcsinh(low) + 0.47 * np.arcsinh(high)), low, high)
     going, is_cut = is_left & ~is_linear, worst & is_stuck[:, None]
     lower, upper = (
         Boxes(owners, low, np.where(is_cut, cuts, high)),

@@ -1,6 +1,7 @@
 """Limit cycles of the continuous equations, closed by Newton's method."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -43,9 +44,9 @@ class Cycle(Orbit):
             return False
         return self.stability == other.stability == "neutral" or self.holds(other.states[:1]).item()
 
-    def holds(self, states: FloatArray) -> NDArray[np.bool_]:
-        """Mark the states that lie on it."""
-        return self.distances(states) < 1e-3 * self.size
+    def holds(self, states: FloatArray, nearness: float = 1e-3) -> NDArray[np.bool_]:
+        """Mark the states that lie on it, to within this share of its size."""
+        return self.distances(states) < nearness * self.size
 
     def reversed(self) -> "Cycle":
         """Return the same cycle with time running the other way."""
@@ -55,7 +56,7 @@ class Cycle(Orbit):
         return Cycle(times, self.states[::-1], self.outputs[::-1], self.period, multipliers=multipliers)
 
 
-def cycles_along(flow: Flow, times: FloatArray, states: FloatArray) -> list[Cycle]:
+def cycles_along(flow: Flow, times: FloatArray, states: FloatArray, known: Sequence[Cycle]) -> list[Cycle]:
     """Return the cycles that a path nearly follows at its end, up to the first that is not unstable."""
     if len(times) < 8:
         return []
@@ -64,7 +65,9 @@ def cycles_along(flow: Flow, times: FloatArray, states: FloatArray) -> list[Cycl
     # A cycle of several loops comes back nearer after all of them than after some.
     is_nearer = misses < 0.5 * np.minimum.accumulate(np.append(1.0, misses))[:-1]
     for period in ago[is_nearer][:4]:
-        if cycle := _closed(flow, states[step], period):
+        alike = (each for each in known if math.isclose(each.period, period, rel_tol=3e-3))
+        near = next((each for each in alike if each.holds(states[step, None], 1e-2).item()), None)
+        if cycle := near or _closed(flow, states[step], period):
             found.append(cycle)
             if cycle.stability != "unstable":
                 break
@@ -101,4 +104,7 @@ def _traced(flow: Flow, state: FloatArray, period: float, monodromy: FloatArray,
     across = np.linalg.svd(flow.equations.slopes(state)[None])[2][1:]
     multipliers = np.linalg.eigvals(across @ monodromy @ across.T).astype(np.complex128)
     multipliers = multipliers[np.argsort(-np.abs(multipliers))]
-    return Cycle(times, states, flow.equations.outputs(states), float(period), multipliers=multipliers)
+    cycle = Cycle(times, states, flow.equations.outputs(states), float(period), multipliers=multipliers)
+    # At a Hopf point, a small spiral closes to within the integrator's error, though it is no cycle.
+    is_spiral = cycle.size < 0.1 and miss > 0.01 * cycle.size * (np.abs(multipliers - 1).min() - 1e-6)
+    return None if is_spiral else cycle

@@ -53,18 +53,19 @@ def find_roots(batch: Equations, effort: float) -> Roots:
     offsets, couplings = batch.fixed_point_form()
     entries = max(offsets.shape[1], 4) ** 2
     (owners, low, high), is_complete = enclose(offsets, couplings, effort * _PROOF_ENTRIES / entries)
-    x, reach = (low + high) / 2, (high - low) / 2
-    for owner in np.flatnonzero(~is_complete):
-        sampled = _sampled(batch.at(owner), max(20, int(effort * _SAMPLE_ENTRIES / entries)))
-        owners = np.append(owners, np.full(len(sampled), owner))
-        x, reach = np.vstack([x, sampled]), np.vstack([reach, 0 * sampled])
-    offsets, couplings = offsets[owners], couplings[owners]
-    radii, is_proved = certify(x, reach, offsets, couplings)
-    is_complete[owners[~is_proved]] = False
-    is_root = is_proved | (np.abs(_residuals(x, offsets, couplings)) <= 4 * rounding(offsets, couplings)).all(
-        1
-    )
-    return Roots(*_distinct(owners[is_root], x[is_root], radii[is_root], is_proved[is_root]), is_complete)
+    x = (low + high) / 2
+    radii, is_proved = certify(x, (high - low) / 2, offsets[owners], couplings[owners])
+    doubtful = [(owner, x[~is_proved & (owners == owner)]) for owner in np.unique(owners[~is_proved])]
+    count, rng = max(20, int(effort * _SAMPLE_ENTRIES / entries)), np.random.default_rng(0)
+    loose = [(owner, _newton(near, offsets[owner], couplings[owner], rng)) for owner, near in doubtful]
+    loose += [(owner, _sampled(batch.at(owner), count)) for owner in np.flatnonzero(~is_complete)]
+    parts = [(owners[is_proved], x[is_proved], radii[is_proved], is_proved[is_proved])]
+    for owner, roots in loose:
+        is_complete[owner] = False
+        parts.append(
+            (np.full(len(roots), owner), roots, *certify(roots, 0, offsets[owner], couplings[owner]))
+        )
+    return Roots(*_distinct(*map(np.concatenate, zip(*parts, strict=True))), is_complete)
 
 
 def _residuals(x: FloatArray, offsets: FloatArray, couplings: FloatArray) -> FloatArray:
@@ -72,19 +73,32 @@ def _residuals(x: FloatArray, offsets: FloatArray, couplings: FloatArray) -> Flo
 
 
 def _sampled(equations: Equations, count: int) -> FloatArray:
-    """Return the solutions that Newton's method reaches from random states, and from where they flow to."""
-    offsets, couplings = equations.fixed_point_form()
-    states = equations.random_states(np.random.default_rng(0), count)
+    """Return the solutions that Newton's method reaches from many starts, and then from beside those."""
+    rng, (offsets, couplings) = np.random.default_rng(0), equations.fixed_point_form()
+    states = equations.random_states(rng, count)
     settled = Flow(equations).advance(states[: 1 + count // 8], 30 * equations.time_constants.max())
-    x, found = equations.gains * (np.vstack([states, settled]) + equations.biases), []
-    for _ in range(100):
+    reachable = equations.gains * (np.vstack([states, settled]) + equations.biases)
+    found = _newton(np.vstack([reachable, rng.normal(0, 4, states.shape)]), offsets, couplings, rng)
+    if len(found):
+        near = rng.choice(found, count)
+        near = np.where(rng.random(near.shape) < 2 / len(offsets), rng.normal(0, 3, near.shape), near)
+        found = np.vstack([found, _newton(near, offsets, couplings, rng)])
+    return found
+
+
+def _newton(
+    x: FloatArray, offsets: FloatArray, couplings: FloatArray, rng: np.random.Generator
+) -> FloatArray:
+    found = []
+    for _ in range(60):
         residuals = _residuals(x, offsets, couplings)
         is_done = (np.abs(residuals) <= rounding(offsets, couplings)).all(1)
         found.append(x[is_done])
         x, residuals = x[~is_done], residuals[~is_done]
         steps = solved(np.eye(len(offsets)) - couplings * sigmoid_slope(x)[:, None], residuals)
-        # A long step may reach a sigmoid's bend, but not leap over it.
-        x = np.clip(x - steps, np.minimum(x - 2, 1), np.maximum(x + 2, -1))
+        # Limits that are drawn anew break the loops into which Newton's method falls on a sigmoid.
+        limits = (1 + np.abs(x) / 3) * rng.choice([1, 3, np.inf], (len(x), 1))
+        x = x - steps.clip(-limits, limits)
     x = np.vstack(found)
     return x[np.unique(x.round(8), axis=0, return_index=True)[1]]
 
@@ -96,9 +110,11 @@ def _distinct(
     order = np.argsort(~is_proved, kind="stable")
     owners, x, is_proved = owners[order], x[order], is_proved[order]
     radii = np.where(is_proved[:, None], radii[order] / 2, 0.0)
-    reach = max(_BLUR, radii.max(initial=0))
-    tree = KDTree(np.column_stack([2 * reach * owners, x]))
-    first, second = tree.query_pairs(reach, p=np.inf, output_type="ndarray").T
+    reach = radii.max(initial=0 if is_proved.all() else _BLUR)
+    # A few random views find the candidates. In the states themselves, ties would slow the tree down.
+    views = np.random.default_rng(0).dirichlet(np.ones(x.shape[1]), 3).T
+    tree = KDTree(np.column_stack([(1 + 2 * reach) * owners, x @ views]))
+    first, second = tree.query_pairs(reach + 1e-12, p=np.inf, output_type="ndarray").T
     allowed = np.where(is_proved[first, None], np.maximum(radii[first], radii[second]), _BLUR)
     is_same, leaders = (np.abs(x[first] - x[second]) <= allowed).all(1), np.arange(len(x))
     np.minimum.at(leaders, second[is_same], first[is_same])

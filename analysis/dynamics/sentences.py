@@ -63,7 +63,7 @@ def of_dynamics(found: Findings) -> list[str]:
         fate = {
             "chaos": "is chaotic",
             "quasiperiodic": "seems quasiperiodic",
-            "unsettled": "is slow to settle",
+            "unsettled": "could not be followed until it settles",
         }
         sentences.append(f"From its own start it {fate[end.kind]}: {exponent} ± {end.error:.1g}.")
     else:
@@ -114,10 +114,19 @@ def _of_lesions(found: Findings) -> list[str]:
     needs = (
         f"Lesioning {listed(whole).replace(' and ', ' or ')} costs" if whole else "No neuron's lesion costs"
     )
-    more = f", and so does cutting any of {cuts.count(False)} of its {len(cuts)} connections"
-    sentences = [
-        f"{needs} over a tenth of that {found.body.score_name}{more * bool(whole and cuts.count(False))}."
-    ]
+    sentences = [f"{needs} over a tenth of that {found.body.score_name}."]
+    if cuts:
+        spare = cuts.count(True)
+        share = (
+            "none"
+            if not spare
+            else "any one"
+            if spare == len(cuts)
+            else f"each of {spare}"
+            if spare > 1
+            else "one"
+        )
+        sentences.append(f"Of its {counted(len(cuts), 'connection')}, {share} can be cut at less cost.")
     if curve := found.robustness.get("dt"):
         sentences.append(f"In steps of {curve.values[0]:.3g} it would be {curve.scores[0]:.4g}.")
     return sentences

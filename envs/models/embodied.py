@@ -87,7 +87,7 @@ class EmbodiedModel(Embodied):
             return ["At a shorter dt, the network makes several steps for each of the body's."]
         return [
             "This model steps its circuit itself. The continuous equations are those of its genes "
-            "time_constants, biases and weights, without whatever its code adds, such as sensors or learning. "
+            "time_constants, biases and weights, without what its code adds, such as sensors or learning. "
             "Noise in the neurons, other starts and other lengths of step are out of reach."
         ]
 
