@@ -56,7 +56,7 @@ def create(stub, spec):
         MIXED,
         {
             "search": {
-                "task": {"kind": "oscillator", "neurons": 2},
+                "task": {"kind": "oscillator", "neurons": 2, "rhythm": False},
                 "algorithm": "cea",
                 "max_generations": 3,
             },
