@@ -6,13 +6,13 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
 
 from ...core.arrays import FloatArray
 from ...core.errors import EvowalkError, InputError
 from ...core.lazy import deferred
 from ...core.problem import Changes, Needs, TaskSpec, for_one_episode
-from ...core.spec import Spec
+from ...core.spec import Spec, context_of
 from ...core.workers import Workers
 from ..classic.catalogue import model_for
 
@@ -134,6 +134,17 @@ class GymSpec(TaskSpec):
     @classmethod
     def _allow_one(cls, given: Any) -> Any:
         return [given] if isinstance(given, str | dict) or callable(given) else given
+
+    @model_validator(mode="before")
+    @classmethod
+    def _keep_released_target(cls, given: Any, info: ValidationInfo) -> Any:
+        """Every later stored spec has `guided`, so one without it is older than rhythms too."""
+        is_released = isinstance(given, dict) and "defaults" in context_of(info) and "guided" not in given
+        if is_released and "OscillationTarget" in str(given.get("env_id")):
+            keywords = given.get("env_kwargs")
+            if isinstance(keywords, dict) and "target" in keywords:
+                return given | {"env_kwargs": {"rhythm": "off"} | keywords}
+        return given
 
     @model_validator(mode="after")
     def _refuse_reserved_keywords(self) -> Self:

@@ -49,6 +49,7 @@ def rhythm_figure(spec: OscillatorSpec, genome: FloatArray) -> Figure:
     run = rollout(genome, spec, LONG_RUN_HORIZONS * spec.length)
     steps = np.arange(1, len(run.target) + 1)
     targets, outputs = (np.reshape(values, (-1, joints)) for values in (run.target, run.outputs))
+    offsets, spans = map(np.ravel, spec.target.units())
     figure = new_figure(8, 1.6 + 1.3 * joints)
     panels = figure.subplots(joints, 2, sharex="col", sharey="row", squeeze=False)
     for joint, name in enumerate(spec.target.names):
@@ -59,6 +60,8 @@ def rhythm_figure(spec: OscillatorSpec, genome: FloatArray) -> Figure:
             style_axes(axes, "step" if joint == joints - 1 else "").margins(x=0.01)
             whole_numbers(axes.xaxis)
         panels[joint, 0].set_ylabel(plain(name), wrap=True)
+        # Errors are seen on the scale on which they count, even in a joint that stands still.
+        panels[joint, 0].set_ylim(offsets[joint] + spans[joint] * np.array([-0.03, 1.03]))
     for line, label in zip(lines, ("target", "output", "best constant"), strict=True):
         line.set_label(label)
     panels[0, 0].set_title(f"At the start; fitness {rollout(genome, spec).fitness:.4f}", fontsize=10)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ...core.arrays import FloatArray
+from ...core.arrays import FloatArray, IntArray
 
 # Below this, a likeness is too often chance.
 LEAST_PERIOD = 8
@@ -62,30 +62,43 @@ def period_of(outputs: FloatArray) -> float:
     count, _, _, squares, products = _sums(outputs, outputs)
     mismatch = ((squares - 2 * products) / count).sum(axis=1)[: len(outputs) // 2] / outputs.var(axis=0).sum()
     at = np.array(sorted(_dips(mismatch, 1)), int)
-    before, here, after = mismatch[at - 1], mismatch[at], mismatch[at + 1]
-    shifts = (before - after) / (2 * (before - 2 * here + after))
-    depths = here - (before - after) * shifts / 4
+    lags, depths = _bottoms(mismatch, at)
     if not len(at) or depths.min() > _MOST_MISMATCH:
         return math.nan
     # Between two samples, the depth of a short cycle's dip is known only roughly.
-    lags = (at + shifts)[depths < depths.min() + 0.005 + 0.25 * (here - depths + (before + after) / 8)]
+    lags = lags[depths < depths.min() + 0.005 + (mismatch[at - 1] + mismatch[at + 1]) / 16]
     period = lags[0]
     for lag in lags[1:]:  # Later repeats tell it more exactly.
         period = lag / round(lag / period) if abs(lag / period - round(lag / period)) < 0.1 else period
     return float(f"{period:.7g}")
 
 
-def passes(signal: FloatArray, template: FloatArray) -> tuple[FloatArray, float]:
-    """Return the moments at which the middle of `template` passes, and the sum of their likenesses."""
-    size = len(template)
-    padded = np.pad(signal, [(size, 0), (0, 0)], constant_values=np.nan)
-    count, sum_a, sum_b, squares, products = _sums(padded, template)
+def passes(signal: FloatArray, templates: list[FloatArray]) -> tuple[FloatArray, float]:
+    """Return the moments at which the middle of a cycle passes, and the sum of their likenesses.
+
+    `templates` are that cycle at several lengths, all odd. The middle one is the usual.
+    """
+    size = len(templates[len(templates) // 2])
+    mismatch = np.min([_mismatch(signal, template) for template in templates], axis=0)
+    at = np.array(sorted(_dips(mismatch, int(size / UNEVENNESS))), int)
+    at = at[(np.maximum(mismatch[at - 1], mismatch[at + 1]) < 2) & (mismatch[at] < _MOST_MISMATCH)]
+    return _bottoms(mismatch, at)[0], float((1 - mismatch[at]).sum())
+
+
+def _mismatch(signal: FloatArray, template: FloatArray) -> FloatArray:
+    """Return the share of their variance in which they differ, with the template's middle at each sample."""
+    padded = np.pad(signal, [(len(template) // 2, 0), (0, 0)], constant_values=np.nan)
+    count, sum_a, sum_b, squares, products = (sums[: len(signal)] for sums in _sums(padded, template))
     shared, total = products - sum_a * sum_b / count, squares - (sum_a**2 + sum_b**2) / count
-    mismatch, overlap = 1 - 2 * shared.sum(axis=1) / np.maximum(total.sum(axis=1), 1e-6), count.max(axis=1)
-    at = np.array(sorted(_dips(np.where(overlap > size / 2, mismatch, 2), int(size / UNEVENNESS))), int)
-    at = at[(np.minimum(overlap[at - 1], overlap[at + 1]) > size / 2) & (mismatch[at] < _MOST_MISMATCH)]
-    before, here, after = mismatch[at - 1], mismatch[at], mismatch[at + 1]
-    return at + (before - after) / (2 * (before - 2 * here + after)) - size / 2, float((1 - here).sum())
+    mismatch = 1 - 2 * shared.sum(axis=1) / np.maximum(total.sum(axis=1), 1e-6)
+    return np.where(count.max(axis=1) > len(template) / 2, mismatch, 2)
+
+
+def _bottoms(curve: FloatArray, at: IntArray) -> tuple[FloatArray, FloatArray]:
+    """Return the place and the depth of each dip, between the samples."""
+    before, here, after = curve[at - 1], curve[at], curve[at + 1]
+    shifts = (before - after) / (2 * (before - 2 * here + after))
+    return at + shifts, here - (before - after) * shifts / 4
 
 
 def _sums(long: FloatArray, short: FloatArray) -> tuple[FloatArray, ...]:

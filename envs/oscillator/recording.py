@@ -2,6 +2,7 @@
 
 import logging
 import math
+from typing import Any
 
 import numpy as np
 
@@ -12,8 +13,12 @@ from .target import interpolated
 
 # So many stretches of a recording are tried as the first template.
 _TEMPLATES = 5
+# Then their mean is tried at these lengths.
+_STRETCHES = (0.9, 0.95, 1.0, 1.05, 1.1)
 # A point this many times further from the other cycles' than is usual is a fault of the recording.
 _OUTLIER = 10
+# With fewer cycles, what is usual for them cannot be told.
+_MANY = 5
 
 
 def mean_cycle(samples: FloatArray, period: float | None, is_closed: bool) -> tuple[FloatArray, FloatArray]:
@@ -69,8 +74,7 @@ def _ends_as_it_starts(samples: FloatArray) -> bool:
     """Return whether the last row only repeats the first, as in a table from 0 to 100% of a stride."""
     scaled = samples / np.maximum(np.ptp(samples, axis=0), 1e-100)
     kept, dropped = (
-        np.square(np.diff([*scaled[end - 2 :][:2], *scaled[:2]], 2, axis=0)).sum()
-        for end in (len(scaled), len(scaled) - 1)
+        np.square(np.diff([*rows[-3:], *rows[:3]], 3, axis=0)).sum() for rows in (scaled, scaled[:-1])
     )
     if len(samples) % 50 == 1:  # Measured tables seldom close exactly.
         return bool(kept >= dropped / 100)
@@ -79,11 +83,16 @@ def _ends_as_it_starts(samples: FloatArray) -> bool:
 
 def _cycles_in(signal: FloatArray, usual: float) -> tuple[FloatArray, FloatArray]:
     """Return the start and the length of each cycle. Pauses, stumbles and long gaps are in none."""
-    size = round(usual)
+    size = min(_odd(usual), len(signal))
     places = np.linspace(0, len(signal) - size, _TEMPLATES).astype(int)
-    marks, _ = max((passes(signal, signal[at : at + size]) for at in places), key=lambda found: found[1])
-    if len(marks) > 1:
-        marks, _ = passes(signal, _mean(_points(signal, marks - size / 2, np.full(len(marks), size), size)))
+    marks, _ = max((passes(signal, [signal[at : at + size]]) for at in places), key=lambda found: found[1])
+    for _ in range(2):
+        if len(marks) < 2:
+            break
+        windows = marks - usual / 2, np.full(len(marks), float(usual))
+        sizes = sorted({_odd(usual * stretch) for stretch in (_STRETCHES if len(marks) >= _MANY else [1])})
+        templates = [_mean(_points(signal, *windows, size, 0.5 / size)) for size in sizes]
+        marks, _ = passes(signal, templates)
     lengths = np.diff(marks)
     is_cycle = (lengths > usual / UNEVENNESS) & (lengths < usual * UNEVENNESS)
     if is_cycle.any():
@@ -91,6 +100,10 @@ def _cycles_in(signal: FloatArray, usual: float) -> tuple[FloatArray, FloatArray
     if len(signal) > 3 * usual:
         raise InputError("period", f"nothing repeats after about {usual:.4g} samples; state the right one")
     return np.zeros(1), np.array([float(usual)])
+
+
+def _odd(length: float) -> int:
+    return 2 * int(length / 2) + 1
 
 
 def _parts_of_a_cycle(signal: FloatArray, starts: FloatArray, lengths: FloatArray) -> int:
@@ -118,23 +131,25 @@ def _averaged(samples: FloatArray, starts: FloatArray, lengths: FloatArray) -> F
         lengths = np.array([period, *lengths, period])
     size, time = round(period), np.arange(len(samples))[:, None] - len(samples) / 2
     where = starts, lengths, size, -starts[0] / period
-    cycles = np.ma.masked_invalid(_points(samples, *where))
+    cycles = _without_outliers(np.ma.masked_invalid(_points(samples, *where)))
     # Drift is what changes from cycle to cycle at one phase.
     moments = np.ma.array(_points(np.broadcast_to(time, samples.shape), *where), mask=cycles.mask)
     later = moments - moments.mean(axis=0)
     slope = (later * (cycles - cycles.mean(axis=0))).sum(axis=(0, 1)) / (later**2).sum(axis=(0, 1))
-    cycles -= moments * np.ma.filled(slope, 0)
-    if len(cycles) > 4:
-        distance = abs(cycles - np.ma.median(cycles, axis=0))
-        usual = np.maximum(np.ma.median(distance, axis=(0, 1)), np.ma.median(distance, axis=0))
-        cycles = np.ma.masked_where(distance > _OUTLIER * usual, cycles)
+    cycles = _without_outliers(cycles - moments * np.ma.filled(slope, 0))
     mean = _mean(cycles)
-    if len(cycles) > 4 and np.isfinite(mean).all():
+    if len(cycles) >= _MANY and np.isfinite(mean).all():
         mean = _without_noise(mean, (cycles - mean).filled(0))
     # The digits below are noise, and would depend on the processor.
     swings = np.maximum(np.nan_to_num(np.ptp(mean, axis=0)), 1e-6 * np.nanmax(abs(samples), axis=0))
     digits = [5 - math.floor(math.log10(max(swing, 1e-100))) for swing in swings]
     return np.column_stack([values.round(places) for values, places in zip(mean.T, digits, strict=True)])
+
+
+def _without_outliers(cycles: Any) -> Any:
+    distance = abs(cycles - np.ma.median(cycles, axis=0))
+    usual = np.maximum(np.ma.median(distance, axis=(0, 1)), np.ma.median(distance, axis=0))
+    return np.ma.masked_where(distance > _OUTLIER * usual, cycles) if len(cycles) >= _MANY else cycles
 
 
 def _without_noise(mean: FloatArray, residuals: FloatArray) -> FloatArray:

@@ -30,10 +30,10 @@ _RhythmProblem = deferred("evowalk.envs.oscillator.rhythm:RhythmProblem")
 class SignalSpec(Spec):
     """The target and the episode. These fields are the keyword arguments of `OscillationTarget-v0`."""
 
-    rhythm: bool | None = Field(
-        None,
-        description="Find the target's cycle, and fit many cycles with time constants to suit. "
-        "By default, for a wave of over 12 steps, a sequence of 12 or more, or several joints.",
+    rhythm: Literal["auto", "on", "off"] = Field(
+        "auto",
+        description="'on': find the target's cycle, and fit many cycles with time constants to suit. "
+        "'auto' does so for a wave of over 12 steps, a sequence of 12 or more, or several joints.",
     )
     target: Target = Field(
         default_factory=lambda: Target.parse({}),
@@ -49,10 +49,15 @@ class SignalSpec(Spec):
     )
     initial_output: float = Field(0.5, ge=0, le=1, description="Every neuron's output before the first step.")
 
+    @field_validator("rhythm", mode="before")
+    @classmethod
+    def _allow_bool(cls, given: Any) -> Any:
+        return ("on" if given else "off") if isinstance(given, bool) else given
+
     @field_validator("target", mode="before")
     @classmethod
     def _read_target(cls, given: Any, info: ValidationInfo) -> Any:
-        return target_fields(given, context_of(info), info.data.get("rhythm"))
+        return target_fields(given, context_of(info), keeps_sequence=info.data.get("rhythm") == "off")
 
     @model_validator(mode="after")
     def _check_joints(self) -> Self:
@@ -62,8 +67,8 @@ class SignalSpec(Spec):
 
     # What was decided is what is stored and compared, so that a later rule changes no earlier search.
     @field_serializer("rhythm")
-    def _as_decided(self, _: bool | None) -> bool:
-        return self.is_rhythm
+    def _as_decided(self, _: str) -> str:
+        return "on" if self.is_rhythm else "off"
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, SignalSpec):
@@ -77,8 +82,8 @@ class SignalSpec(Spec):
     @property
     def is_rhythm(self) -> bool:
         """Whether the target is fitted as a rhythm, and not as the paper's is."""
-        if self.rhythm is not None:
-            return self.rhythm
+        if self.rhythm != "auto":
+            return self.rhythm == "on"
         return self.target.kind == "cycle" or self.target.period > PAPER_STEPS
 
     @property
@@ -138,6 +143,11 @@ class OscillatorSpec(SignalSpec, TaskSpec):
         return (_RhythmProblem if self.is_rhythm else _Problem)(self, workers)
 
     @property
+    def is_rhythm(self) -> bool:
+        """Whether the target is fitted as a rhythm. By default, too small a network is not."""
+        return super().is_rhythm and (self.rhythm == "on" or self.size > 2)
+
+    @property
     def size(self) -> int:
         """The neurons in all. The first are the outputs, one for each joint."""
         return self.neurons + NEURONS_A_JOINT * (self.target.outputs - 1)
@@ -157,7 +167,7 @@ class OscillatorSpec(SignalSpec, TaskSpec):
         """Refuse a rhythm that has too few neurons to keep time."""
         if self.is_rhythm and self.size < self.target.outputs + 2:
             raise InputError(
-                "neurons", "a rhythm needs two beside its output; give 3, or set rhythm to false"
+                "neurons", "a rhythm needs two beside its output; give 3, or set rhythm to 'off'"
             )
 
     def idle_settings(self) -> dict[str, str]:

@@ -7,13 +7,13 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 from reprlib import repr as short_repr
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
-from ...core.arrays import FloatArray
 from ...core.errors import InputError
 from ...core.files import read_text
+from .table import LEAST_TIMED_ROWS, Table, is_joint
 
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
@@ -23,72 +23,7 @@ _FAILED_NUMBER = re.compile(
 )
 _SUMMARY = re.compile(r"(grand |sub)?totals?:?|sum|mean|average", re.IGNORECASE)
 _GAP = re.compile(r"|nan?|#?n/a|null|none", re.IGNORECASE)
-_UNIT = re.compile(r"[(\[]?(deg(rees?)?|°|rad(ians?)?|%|m?s|sec|[mc]?m|n\W?m(/kg)?|)[)\]]?", re.IGNORECASE)
-_CLOCK = re.compile(
-    r"(t|time(stamp)?|(sub.?)?frames?|samples?|index|step|stride|trial|phase|percent(age)?|pct)\b.*"
-    r"|\W*%.*|.*\b(gait.?)?cycle\b\W*(%|percent|pct)?\W*",
-    re.IGNORECASE,
-)
-_SPREAD = re.compile(r".*\b\d?(sd|std|stdev|sem)\b.*", re.IGNORECASE)
-# With fewer rows, a column that rises steadily need not be time.
-_LEAST_TIMED_ROWS = 8
-
-
-class Table(NamedTuple):
-    """Signals, sampled at even intervals.
-
-    Attributes:
-        names: The columns' headings, or empty strings.
-        samples: A row for each sample. Gaps are NaN.
-        gap: What to say of the first gap, if it cannot be bridged.
-        is_closed: It runs from 0 to 100% of one cycle.
-    """
-
-    names: list[str]
-    samples: FloatArray
-    gap: InputError | None = None
-    is_closed: bool = False
-
-    def without_clocks(self) -> Self:
-        """Return the columns that are joints, spaced as the others say."""
-        joints = [at for at, name in enumerate(self.names) if _is_joint(name, self.samples[:, at])]
-        return self.chosen(joints) if joints else self
-
-    def chosen(self, joints: list[int]) -> Self:
-        """Return some columns, with a gap wherever another that counts time skips rows."""
-        table = self._replace(names=[self.names[at] for at in joints], samples=self.samples[:, joints])
-        clocks = [at for at, values in enumerate(self.samples.T) if at not in joints and _is_clock(values)]
-        if not clocks:
-            return table
-        ticks = np.diff(self.samples[:, clocks[0]])
-        ticks /= np.median(ticks)
-        # Times that were rounded may tick twice as long now and then.
-        is_skip = ticks > (1.75 if np.isclose(ticks, 1, atol=0.25).mean() > 0.9 else 2.5)
-        if is_skip.any() and ticks.sum() < 10 * len(ticks):
-            rows = np.append(0, np.where(is_skip, ticks.round(), 1).cumsum()).astype(int)
-            samples = np.full((rows[-1] + 1, len(joints)), np.nan)
-            samples[rows] = table.samples
-            reason = f"time skips after sample {is_skip.argmax() + 1}; give samples at even intervals"
-            table = table._replace(samples=samples, gap=table.gap or InputError("", reason))
-        return table._replace(
-            is_closed=any(_is_percent(self.names[at], self.samples[:, at]) for at in clocks)
-        )
-
-
-def _is_clock(values: FloatArray) -> bool:
-    if len(values) < _LEAST_TIMED_ROWS or not ((ticks := np.diff(values)) > 0).all():
-        return False
-    return bool(np.isclose(ticks, np.median(ticks), rtol=0.6, atol=0).mean() > 0.6)
-
-
-def _is_percent(name: str, values: FloatArray) -> bool:
-    is_named = re.search(r"%|percent|pct|cycle|phase", name, re.IGNORECASE)
-    return values[0] == 0 and (values[-1] in (1, 100) if is_named else (values[-1], len(values)) == (100, 51))
-
-
-def _is_joint(name: str, values: FloatArray) -> bool:
-    words = name.replace("_", " ")
-    return not (_CLOCK.fullmatch(words) or _SPREAD.fullmatch(words) or _is_clock(values))
+_UNIT = re.compile(r"[(\[].*[)\]]|deg(rees?)?|°|rad(ians?)?|%|m?s|sec|[mc]?m|n\W?m?(/kg)?|-?", re.IGNORECASE)
 
 
 class _Row(NamedTuple):
@@ -137,7 +72,7 @@ def read_table(path: Path, columns: Sequence[str | int], with_gaps: bool) -> Tab
         )
         table = Table([heading.cell(index) for index in read], samples)
         joints = [read.index(index) for index in chosen]
-        joints = joints or [at for at, name in enumerate(table.names) if _is_joint(name, samples[:, at])]
+        joints = joints or [at for at, name in enumerate(table.names) if is_joint(name, samples[:, at])]
         joints = joints or list(range(len(read)))
         for row, joint in np.argwhere(np.isnan(samples[:, joints]))[:1].tolist():
             gap = InputError("", f"{path}: {_no_number(rows[row], read[joints[joint]])}")
@@ -179,14 +114,15 @@ def _split_heading(rows: list[_Row], name: str | None) -> tuple[_Row, list[_Row]
         raise ValueError("found no numbers; give one a row, in columns split by commas, semicolons or tabs")
     while start > 1 and not any(rows[start - 1].cells):  # Missing values, under a heading.
         start -= 1
-    if start < len(rows) - 1 and _are_units(rows[start]):
+    if start < len(rows) - 1 and _are_units(rows[start], rows[start - 1]):
         return rows[start - 1], rows[start + 1 :]
-    is_under_units = start > 1 and _are_units(rows[start - 1])
+    is_under_units = name is None and start > 1 and _are_units(rows[start - 1], rows[start - 2])
     return rows[start - 1 - is_under_units] if start else _Row(0, []), rows[start:]
 
 
-def _are_units(row: _Row) -> bool:
-    return any(row.cells) and all(map(_UNIT.fullmatch, row.cells))
+def _are_units(row: _Row, above: _Row) -> bool:
+    is_headed = 0 < sum(map(bool, row.cells)) <= sum(map(bool, above.cells))
+    return is_headed and len(row.cells) > 1 and all(map(_UNIT.fullmatch, row.cells))
 
 
 def _positions(heading: _Row, name: str) -> list[int]:
@@ -204,7 +140,7 @@ def _column_index(heading: _Row, rows: list[_Row], numeric: list[int], column: s
 def _are_plainly_apart(heading: _Row, rows: list[_Row], text: str) -> bool:
     """Return whether several columns are surely that, and long enough to tell joints from clocks."""
     has_marks = sum(map(bool, heading.cells)) > 1 or any(mark in text for mark in ".;\t")
-    return has_marks and len(rows) >= _LEAST_TIMED_ROWS
+    return has_marks and len(rows) >= LEAST_TIMED_ROWS
 
 
 def _unclear(problem: str, heading: _Row, rows: list[_Row], numeric: list[int]) -> ValueError:

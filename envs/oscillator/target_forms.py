@@ -10,22 +10,23 @@ import numpy as np
 from ...core.arrays import FloatArray, as_floats
 from ...core.errors import InputError
 from .recording import mean_cycle
+from .table import Table
 from .target import FIELDS_OF_KIND, MAX_JOINTS, MAX_STEPS, PAPER_STEPS, Joint, Target
-from .target_file import Table, read_table
+from .target_file import read_table
 
-MAX_SAMPLES = 1_000_000
+MAX_NUMBERS = 2_000_000
 _FILE_FIELDS = ("path", "column", "columns")
 
 _log = logging.getLogger("evowalk")
 
 
-def target_fields(given: Any, context: Mapping[str, Any], rhythm: bool | None) -> Any:
+def target_fields(given: Any, context: Mapping[str, Any], keeps_sequence: bool) -> Any:
     """Return the fields that numbers, a table, a wave's name or a file stand for.
 
     Args:
         given: The user's `target`.
         context: As for `Spec.parse`.
-        rhythm: The task's field. If false, a sequence stays as it is.
+        keeps_sequence: Seek no cycle in a single signal.
     """
     if isinstance(given, Target) and given.kind != "sequence":
         return given
@@ -35,14 +36,14 @@ def target_fields(given: Any, context: Mapping[str, Any], rhythm: bool | None) -
     if kind in ("sine", "square") or (kind == "cycle" and "defaults" in context and "joints" in fields):
         return fields
     if kind == "csv" or "path" in fields:
-        table = _from_file(fields, context["folder"], with_gaps=rhythm is not False and kind != "cycle")
+        table = _from_file(fields, context["folder"], with_gaps=not keeps_sequence and kind != "cycle")
         fields = {name: value for name, value in fields.items() if name not in _FILE_FIELDS}
     elif kind in FIELDS_OF_KIND and fields.keys() & {"values", "joints"}:
         table = _from_data(fields)
     else:
         return fields
     samples = table.samples
-    if samples.shape[1] == 1 and kind != "cycle" and (rhythm is False or _repeats_soon(samples[:, 0])):
+    if samples.shape[1] == 1 and kind != "cycle" and (keeps_sequence or _repeats_soon(samples[:, 0])):
         if table.gap:
             raise table.gap
         return fields | {"kind": "sequence", "values": samples[:, 0].tolist(), "joints": ()}
@@ -80,6 +81,8 @@ def _from_file(fields: Mapping[str, Any], folder: Path | None, with_gaps: bool) 
     if len(chosen) > 1:
         raise InputError("column", "give this or 'columns', not both")
     columns = [] if not chosen else chosen[0] if isinstance(chosen[0], list | tuple) else chosen
+    if isinstance(fields.get("columns"), str):  # As a command's option gives them.
+        columns = [column.strip() for column in fields["columns"].split(",")]
     return read_table(folder / fields["path"], columns, with_gaps)
 
 
@@ -125,8 +128,8 @@ def _cycle_of(table: Table, period: Any, is_one: bool) -> dict[str, Any]:
     samples, joints = table.samples.shape
     if joints > MAX_JOINTS:
         raise InputError("", f"there are {joints} columns, and the limit is {MAX_JOINTS}; choose 'columns'")
-    if samples > MAX_SAMPLES:
-        raise InputError("", f"there are {samples:,} samples, and the limit is {MAX_SAMPLES:,}; give fewer")
+    if samples > (most := MAX_NUMBERS // joints):
+        raise InputError("", f"there are {samples:,} samples, and the limit is {most:,}; give fewer")
     if period is not None:
         period = Target.parse({"kind": "sine", "period": period}).period
     if is_one:
@@ -139,7 +142,7 @@ def _cycle_of(table: Table, period: Any, is_one: bool) -> dict[str, Any]:
     if np.isnan(points).any():
         raise table.gap or InputError("period", "the recording is too short for this; give less")
     if found["period"] > MAX_STEPS / 2:
-        reason = f"no cycle of up to {MAX_STEPS // 2:,} samples was found; state it, or set rhythm to false"
+        reason = f"no cycle of up to {MAX_STEPS // 2:,} samples was found; state it, or set rhythm to 'off'"
         raise InputError("period", reason)
     if not is_one:
         _report(table, found)

@@ -18,6 +18,7 @@ TARGETS = [
     {},
     {"target": [-3, 0, 12.5], "steps": 7},
     {"target": {"kind": "sine", "period": 7.5, "phase": 0.3}},
+    {"target": [[0, 5, 1], [2, -5, 1], [9, 0, 1], [3, 3, 1]], "steps": 9},
 ]
 
 

@@ -1,0 +1,168 @@
+"""Finding the cycle in gait tables and recordings."""
+
+import json
+import logging
+
+import numpy as np
+import pandas as pd
+import pytest
+from gaits import leg, stride, uneven_phases
+
+from evowalk import InputError, OscillatorSpec, SearchSpec, StudySpec
+
+
+def target_of(given, **fields):
+    return OscillatorSpec(target=given, **fields).target
+
+
+def two_humps(phase):
+    return (0.3 * np.sin(2 * np.pi * phase) + np.sin(4 * np.pi * phase + 1))[:, None]
+
+
+@pytest.mark.parametrize("shape", [leg, lambda phase: leg(phase)[:, 1:2], two_humps])
+@pytest.mark.parametrize(
+    ("samples", "is_closed"), [(12, False), (50, True), (100, True), (101, False), (64, True)]
+)
+def test_one_cycle_is_kept_as_it_is_without_a_row_that_repeats_the_first(shape, samples, is_closed):
+    table = shape(np.arange(samples + is_closed) / samples)
+    target = target_of(table)
+    assert (target.period, target.recorded_cycles) == (samples, 1)
+    assert np.array_equal(target.sample(2 * samples).reshape(2, samples, -1)[1], table[:samples])
+
+
+@pytest.mark.parametrize("shape", [leg, lambda phase: leg(phase)[:, 2:], two_humps])
+@pytest.mark.parametrize("seed", range(6))
+def test_a_noisy_drifting_recording_with_gaps_gives_its_period_and_mean_cycle(shape, seed):
+    rng = np.random.default_rng(seed)
+    phase = uneven_phases(rng, rng.uniform(25, 300), rng.integers(15, 40), 0.04)
+    period, swing = (len(phase) - 1) / phase[-1], np.ptp(shape(phase), axis=0)
+    drift = 0.03 * (phase - phase.mean())[:, None]
+    samples = shape(phase) + swing * (drift + 0.03 * rng.normal(size=(len(phase), len(swing))))
+    for start in rng.integers(len(phase), size=3):
+        samples[start : start + int(period / 2), -1] = np.nan
+    samples[rng.integers(len(phase)), 0] = 1e4
+    target = target_of(samples)
+    assert target.period == pytest.approx(period, rel=0.01)
+    assert 0.015 < target.recorded_period_sd / period < 0.06
+    found, phases = target.sample(int(period)).reshape(int(period), -1), target.phases(int(period))
+    errors = [
+        np.abs((found - shape(phases + shift)) / swing).mean() for shift in np.linspace(-0.03, 0.03, 13)
+    ]
+    assert min(errors) < 0.02
+
+
+def test_standing_still_is_left_out_and_a_joint_that_does_not_move_stays_so():
+    rng = np.random.default_rng(0)
+    phase = np.pad(np.arange(1500) / 73.4, 600, mode="edge")
+    samples = np.column_stack([leg(phase), np.full(len(phase), 9.0)]) + rng.normal(0, 0.3, (len(phase), 4))
+    target = target_of(samples)
+    assert target.period == pytest.approx(73.4, abs=0.2)
+    assert np.ptp(target.sample(73), axis=0) == pytest.approx([*np.ptp(stride(73), axis=0), 0], abs=0.6)
+
+
+def test_each_joint_counts_alike_in_any_units_unless_it_only_jitters():
+    jitter = np.random.default_rng(0).normal(5, 0.01, 100)
+    scaled = target_of(np.column_stack([stride(100) * [1, np.pi / 180, 1e4], jitter])).scaled(100)
+    assert np.ptp(scaled, axis=0) == pytest.approx([0.8, 0.8, 0.8, 0.04])
+
+
+def test_a_period_can_be_stated():
+    recording = leg(np.arange(900) / 37.3)
+    assert target_of({"values": recording, "period": 37}).period == 37
+    assert target_of({"values": recording[:50], "period": 37.3}).sample(99) == pytest.approx(
+        recording[:99], abs=1
+    )
+    assert target_of({"values": stride(50), "period": 400}).sample(400) == pytest.approx(stride(400), abs=0.2)
+    assert target_of({"kind": "cycle", "values": recording}).period == 900
+    with pytest.raises(InputError, match=r"target\.period: .*37\.3"):
+        target_of({"values": recording, "period": 30})
+
+
+def test_tables_in_memory_take_any_form():
+    table, named = stride(40), dict(zip("abc", stride(40).T, strict=True))
+    assert (
+        target_of(table)
+        == target_of(table.T.tolist())
+        == target_of(np.tile(table, (3, 1))).replace(recorded_cycles=1)
+    )
+    assert target_of({"joints": named}) == target_of(pd.DataFrame({"time": np.arange(40) / 50} | named))
+
+
+@pytest.mark.parametrize("units", ["", "%,deg,deg,deg\n", "(pc),(N),(N),(kg)\n"])
+def test_a_gait_table_is_read_without_its_percent_and_spread_columns(tmp_path, units, caplog):
+    table = leg(np.arange(21) / 20)[:, :2] + np.linspace(0, 1, 21)[:, None]  # It does not quite close.
+    rows = (f"{5 * row},{hip},{row % 3},{knee}\n" for row, (hip, knee) in enumerate(table))
+    (path := tmp_path / "gait.csv").write_text(f"% gait cycle,hip,hip SD,knee\n{units}{''.join(rows)}")
+    with caplog.at_level(logging.INFO, "evowalk"):
+        assert np.array_equal(target_of(path).sample(21), table[[*range(20), 0]])
+    assert caplog.messages == ["The target is one cycle of 20 steps, from 21 samples of hip, knee."]
+    assert target_of({"kind": str(path), "columns": "knee, 1"}).names == ["knee", "hip"]
+
+
+def test_empty_cells_and_skipped_rows_are_gaps_that_only_other_cycles_can_fill(tmp_path):
+    frame = pd.DataFrame({"t": np.arange(600) / 100, "knee": leg(np.arange(600) / 50)[:, 1]})
+    frame.loc[10, "knee"] = np.nan
+    frame.drop(range(200, 212)).to_csv(path := tmp_path / "knee.csv", index=False)
+    assert target_of(path).period == pytest.approx(50, abs=0.05)
+    frame[:50].to_csv(path, index=False)
+    with pytest.raises(InputError, match="line 12: column 1 holds nothing"):
+        target_of(path)
+
+
+def test_what_never_repeats_is_one_cycle_and_says_so(caplog):
+    assert target_of(np.arange(200.0) ** 2).period == 200
+    assert "its ends do not meet" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ({"target": stride(20), "rhythm": False}, "^rhythm: several joints"),
+        ({"target": np.ones((40, 17))}, "limit is 16"),
+        ({"target": {"joints": {"a": [1, 2], "b": [1]}}}, r"^target\.joints"),
+        ({"target": {"joints": 5}}, r"^target\.joints"),
+        ({"target": {"kind": "cycle"}}, r"^target\.joints"),
+        ({"target": {"values": stride(20), "period": "long"}}, r"^target\.period"),
+        ({"target": [np.nan] * 40}, "sample 1 is missing"),
+        ({"target": [np.inf] * 40}, "finite"),
+    ],
+)
+def test_bad_targets_are_refused(fields, message):
+    with pytest.raises(InputError, match=message):
+        OscillatorSpec(**fields)
+
+
+@pytest.mark.parametrize(
+    ("target", "steps"), [({"kind": "sine", "period": 100}, 200), ({"values": [*range(30)]}, 30)]
+)
+def test_what_the_release_stored_is_no_rhythm(target, steps):
+    stored = SearchSpec.from_stored({"task": {"kind": "oscillator", "target": target}}).task
+    assert (stored.is_rhythm, stored.length) == (False, steps)
+    assert stored == OscillatorSpec(target=target, rhythm=False) != OscillatorSpec(target=target)
+    assert SearchSpec.from_stored({"task": "oscillator"}).task == OscillatorSpec()
+
+
+def test_a_study_stores_the_rhythms_that_it_was_given():
+    targets = [
+        stride(30),
+        {"kind": "cycle", "values": stride(30), "period": 12},
+        {"kind": "sine", "period": 40},
+    ]
+    for path, values, meant in (
+        ("task.target", targets, targets),
+        ("task.target.period", [8, 40], [{"kind": "sine", "period": 8}, targets[2]]),
+    ):
+        study = StudySpec(search={"task": {"kind": "oscillator", "target": "sine"}}, grid={path: values})
+        tasks = [SearchSpec.from_stored(json.loads(cell.text)).task for cell in study.cells]
+        assert tasks == [OscillatorSpec(target=target) for target in meant]
+
+
+def test_a_released_policy_search_keeps_its_episode_and_a_new_row_keeps_its_own():
+    keywords = {"target": {"kind": "sine", "period": 50}}
+    task = {"kind": "gym", "env_id": "OscillationTarget-v0", "env_kwargs": keywords}
+    rows = [
+        json.loads(StudySpec(search={"task": task | {"guided": each}}).cells[0].text)
+        for each in (True, False)
+    ]
+    stored = [SearchSpec.from_stored(data).task for data in ({"task": task}, *rows)]
+    assert [each.make_env().unwrapped.limit for each in stored] == [100, 600, 600]
