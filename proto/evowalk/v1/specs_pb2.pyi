@@ -613,6 +613,33 @@ class OscillatorSpec(google.protobuf.message.Message):
     COMBINE_PRODUCT: OscillatorSpec.Combine.ValueType  # 3
     """'product'."""
 
+    class _Rhythm:
+        ValueType = typing.NewType("ValueType", builtins.int)
+        V: typing_extensions.TypeAlias = ValueType
+
+    class _RhythmEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTypeWrapper[OscillatorSpec._Rhythm.ValueType], builtins.type):
+        DESCRIPTOR: google.protobuf.descriptor.EnumDescriptor
+        RHYTHM_UNSPECIFIED: OscillatorSpec._Rhythm.ValueType  # 0
+        """The default."""
+        RHYTHM_AUTO: OscillatorSpec._Rhythm.ValueType  # 1
+        """'auto'."""
+        RHYTHM_ON: OscillatorSpec._Rhythm.ValueType  # 2
+        """'on'."""
+        RHYTHM_OFF: OscillatorSpec._Rhythm.ValueType  # 3
+        """'off'."""
+
+    class Rhythm(_Rhythm, metaclass=_RhythmEnumTypeWrapper):
+        """The values of `rhythm`."""
+
+    RHYTHM_UNSPECIFIED: OscillatorSpec.Rhythm.ValueType  # 0
+    """The default."""
+    RHYTHM_AUTO: OscillatorSpec.Rhythm.ValueType  # 1
+    """'auto'."""
+    RHYTHM_ON: OscillatorSpec.Rhythm.ValueType  # 2
+    """'on'."""
+    RHYTHM_OFF: OscillatorSpec.Rhythm.ValueType  # 3
+    """'off'."""
+
     class _GradientMethod:
         ValueType = typing.NewType("ValueType", builtins.int)
         V: typing_extensions.TypeAlias = ValueType
@@ -648,9 +675,9 @@ class OscillatorSpec(google.protobuf.message.Message):
     GRADIENT_METHOD_FIELD_NUMBER: builtins.int
     combine: global___OscillatorSpec.Combine.ValueType
     """How the trials' scores make one fitness: 'mean', 'min' or 'product'. Default: 'mean'."""
-    rhythm: builtins.bool
-    """Find the target's cycle, and fit many cycles with time constants to suit. By default, for a wave of over
-    12 steps, a sequence of 12 or more, or several joints.
+    rhythm: global___OscillatorSpec.Rhythm.ValueType
+    """'on': find the target's cycle, and fit many cycles with time constants to suit. 'auto' does so for a wave
+    of over 12 steps, a sequence of 12 or more, or several joints. Default: 'auto'.
     """
     steps: builtins.int
     """Steps in one episode. By default 12 cycles of a rhythm, and at least 400 steps. Otherwise a sequence's
@@ -685,7 +712,7 @@ class OscillatorSpec(google.protobuf.message.Message):
         *,
         trials: collections.abc.Iterable[google.protobuf.struct_pb2.Struct] | None = ...,
         combine: global___OscillatorSpec.Combine.ValueType = ...,
-        rhythm: builtins.bool | None = ...,
+        rhythm: global___OscillatorSpec.Rhythm.ValueType = ...,
         target: global___Target | None = ...,
         steps: builtins.int | None = ...,
         initial_output: builtins.float | None = ...,
@@ -694,16 +721,14 @@ class OscillatorSpec(google.protobuf.message.Message):
         teacher_forcing: builtins.bool | None = ...,
         gradient_method: global___OscillatorSpec.GradientMethod.ValueType = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_initial_output", b"_initial_output", "_max_weight", b"_max_weight", "_neurons", b"_neurons", "_rhythm", b"_rhythm", "_steps", b"_steps", "_teacher_forcing", b"_teacher_forcing", "initial_output", b"initial_output", "max_weight", b"max_weight", "neurons", b"neurons", "rhythm", b"rhythm", "steps", b"steps", "target", b"target", "teacher_forcing", b"teacher_forcing"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_initial_output", b"_initial_output", "_max_weight", b"_max_weight", "_neurons", b"_neurons", "_rhythm", b"_rhythm", "_steps", b"_steps", "_teacher_forcing", b"_teacher_forcing", "combine", b"combine", "gradient_method", b"gradient_method", "initial_output", b"initial_output", "max_weight", b"max_weight", "neurons", b"neurons", "rhythm", b"rhythm", "steps", b"steps", "target", b"target", "teacher_forcing", b"teacher_forcing", "trials", b"trials"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_initial_output", b"_initial_output", "_max_weight", b"_max_weight", "_neurons", b"_neurons", "_steps", b"_steps", "_teacher_forcing", b"_teacher_forcing", "initial_output", b"initial_output", "max_weight", b"max_weight", "neurons", b"neurons", "steps", b"steps", "target", b"target", "teacher_forcing", b"teacher_forcing"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_initial_output", b"_initial_output", "_max_weight", b"_max_weight", "_neurons", b"_neurons", "_steps", b"_steps", "_teacher_forcing", b"_teacher_forcing", "combine", b"combine", "gradient_method", b"gradient_method", "initial_output", b"initial_output", "max_weight", b"max_weight", "neurons", b"neurons", "rhythm", b"rhythm", "steps", b"steps", "target", b"target", "teacher_forcing", b"teacher_forcing", "trials", b"trials"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_initial_output", b"_initial_output"]) -> typing.Literal["initial_output"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_max_weight", b"_max_weight"]) -> typing.Literal["max_weight"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_neurons", b"_neurons"]) -> typing.Literal["neurons"] | None: ...
-    @typing.overload
-    def WhichOneof(self, oneof_group: typing.Literal["_rhythm", b"_rhythm"]) -> typing.Literal["rhythm"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_steps", b"_steps"]) -> typing.Literal["steps"] | None: ...
     @typing.overload
