@@ -19,7 +19,7 @@ from harness import print_table
 
 import evowalk
 from evowalk.core.workers import Workers
-from evowalk.optimizers.auto.optimizer import Watch
+from evowalk.optimizers.auto.watch import Watch
 
 GOALS = (0.5, 0.6)
 POPULATION = 16

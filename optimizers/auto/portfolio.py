@@ -24,15 +24,18 @@ from .watch import Watch
 SURVEY_POINTS, RUGGED_TURNS, SURVEY_REACH = 24, 10, 1.5
 # A climb surveys again whenever its step has shrunk to this share.
 SURVEY_SHRINKAGE = 0.25
-# The first large climb has this many individuals for each square root of a gene.
-POPULATION = 14
+# The first large climb has this many individuals times the fourth root of the genes.
+POPULATION = 30
 # The generations that a climb may pass with no record: wide ones on rugged ground need many.
 PATIENCE = 70
 # Ascents get this many evaluations for each that a climb takes, on rugged and on smooth ground. On smooth
 # ground they get this many a gene in advance.
-RUGGED_SHARE, SMOOTH_SHARE, ADVANCE = 0.1, 1.5, 200
-# An attempt is given up when it trails the best by this many times what it still seems able to gain.
-ASCENT_MARGIN, CLIMB_MARGIN = 10, 5
+RUGGED_SHARE, SMOOTH_SHARE, ADVANCE = 0.1, 2.0, 200
+# An attempt is given up when it trails the best by what it still seems able to gain, times this number
+# plus the genes.
+MARGIN = 5
+# A climb that ends within this many steps of the best has found nothing new.
+NEXT_TO = 0.1
 # With a given start and step, restarts lie within this many steps of the best. Where a bound is missing, the
 # step may grow this much.
 REGION, MOST_WIDENING = 3.5, 16
@@ -135,7 +138,7 @@ class Portfolio(Optimizer[AutoSpec]):
         newton.tell(self.problem, genomes, fitness)
         if not self.climb:
             self.credit -= len(fitness)
-        is_hopeless = ASCENT_MARGIN * newton.hope < self.rival - newton.fitness
+        is_hopeless = (MARGIN + self._genes) * newton.hope < self.rival - newton.fitness
         if not (newton.is_over or is_hopeless):
             return
         self.newton = None
@@ -148,7 +151,7 @@ class Portfolio(Optimizer[AutoSpec]):
         self.survey_step = 0.0
 
     def _start_large_climb(self, genome: FloatArray) -> None:
-        size = int(POPULATION * math.sqrt(max(self._genes, 1))) << self.climbs
+        size = int(POPULATION * max(self._genes, 1) ** 0.25) << self.climbs
         self.climbs += 1
         self._start_climb(genome, min(size, MAX_GROWN_POPULATION))
 
@@ -166,8 +169,8 @@ class Portfolio(Optimizer[AutoSpec]):
         self.credit += len(fitness) * (RUGGED_SHARE if self.is_rugged else SMOOTH_SHARE)
         best, median = best_and_median(fitness)
         is_level = is_flat(best, median) and self.watch.idle > 3
-        hope = (1 + self._genes / 5) * (best - median)
-        is_hopeless = climb.step < self.step / 3 and CLIMB_MARGIN * hope < self.rival - best
+        hope = (MARGIN + self._genes) * (best - median)
+        is_hopeless = climb.step < self.step / 3 and hope < self.rival - best
         if self.watch.stalls(best, median) or is_level or is_hopeless:
             self._restart(climb.mean)
 
@@ -175,7 +178,7 @@ class Portfolio(Optimizer[AutoSpec]):
         problem, best = self.problem, self.progress.best_genome
         if len(self.starts) and self._given_step:
             # The user's step holds until nothing is found, or a climb finds only what was known.
-            near = 0.1 * self.step * problem.radius
+            near = NEXT_TO * self.step * problem.radius
             if best is None or (self.climb and self.restarts and (abs(end - best) <= near).all()):
                 self.step = max(self.step, min(2 * self.step, self._widest))
             reach = REGION * self.step * problem.radius

@@ -39,7 +39,7 @@ def test_a_rugged_objective_is_climbed_with_a_large_population_and_a_smooth_one_
         evowalk.search(landscape(cost, 9), seed=0, max_generations=1).history[1].population_size
         for cost in (rastrigin, rosenbrock)
     ]
-    assert sizes == [42, 10]
+    assert sizes == [51, 10]
 
 
 @pytest.mark.parametrize(
