@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-BENCHMARKS ?= kernel experiments models gym_tasks lab environments rendering cea auto peers service studies width
+BENCHMARKS ?= kernel experiments models gym_tasks lab environments rendering cea auto bbob minimize rhythms peers service studies width
 
 # A strict editable install links each file, so it is redone whenever the list of files changes.
 SOURCES := $(sort $(shell find api analysis cli client core envs optimizers proto searches server web -type f -not -path '*/__pycache__/*'))
@@ -23,9 +23,9 @@ test-docs: install
 test-bits: install
 	$(BIN)/python -m pytest tests/released/check_same_bits.py
 
-# What is too slow for `make test`. The map of gaits needs pyribs.
+# What is too slow for `make test`. The map of gaits needs pyribs, and the tutorial a notebook's kernel.
 test-slow: install
-	$(BIN)/python -m pip install --quiet -c constraints.txt ribs
+	$(BIN)/python -m pip install --quiet -c constraints.txt ribs nbclient ipykernel
 	$(BIN)/python -m pytest -n auto --maxprocesses 4 $(wildcard tests/slow/check_*.py)
 
 lint: install

@@ -16,7 +16,7 @@ from ..core.lazy import deferred
 from ..core.problem import Problem
 from .base import AlgorithmSpec, Context, Optimizer, Population
 from .levels import best_and_median, is_flat
-from .starts import NARROW_STEP, given_step, has_strayed, idle_step_size
+from .starts import SIGMA_STEP, has_strayed, idle_step_size
 
 cmaes = deferred("cmaes")  # Loads scipy.stats, which takes most of a second.
 penalised_ranking = deferred("evowalk.optimizers.bounds_penalty:penalised_ranking")
@@ -53,12 +53,12 @@ class CmaesSpec(AlgorithmSpec):
     population_size: int | None = Field(
         None, ge=4, le=MAX_CMAES_POPULATION, description="Individuals at first; by default 4 + 3 ln(genes)."
     )
-    step_size: float | None = Field(
-        None,
+    step_size: float = Field(
+        DEFAULT_STEP,
         ge=LEAST_STEP,
         le=2,
-        description="Standard deviation at each start, a gene's range counting as 2; by default 0.5, or less "
-        "from a given genome.",
+        description="Standard deviation at each start, a gene's range counting as 2. From a given genome, "
+        "the default is halved until a sample is as good.",
     )
     population_growth: float = Field(
         2.0, ge=1, le=16, description=f"Each restart multiplies the population, up to {MAX_GROWN_POPULATION}."
@@ -101,9 +101,10 @@ class Cmaes(Optimizer[CmaesSpec]):
             raise InputError("initialization", "this task has no centre-crossing circuits; use 'uniform'")
         self._draw = self.problem.uniform if spec.initialization == "uniform" else self.problem.hint
         self._radius = self.problem.radius
-        self._given_step = given_step(self.problem, spec.step_size)
+        self._step = spec.step_size if self.problem.sigma is None else SIGMA_STEP
+        self._is_guess = self.problem.sigma is None and spec.step_size == DEFAULT_STEP
         self._origin = self.problem.lower if self.problem.sigma is None else self.starts[0]
-        self.first_step = self._given_step or DEFAULT_STEP
+        self.first_step = self._step
         self._library: Any = None
         self.restarts = 0
         self.size = spec.population_size or 4 + int(3 * math.log(genes))
@@ -116,7 +117,7 @@ class Cmaes(Optimizer[CmaesSpec]):
         if self._library is None:
             if self.progress.generation == 0 and len(self.starts):
                 return self.starts.copy()
-            self._start_at(self._scaled(self._draw(self.rng, 1)[0]), self._given_step or DEFAULT_STEP)
+            self._start_at(self._scaled(self._draw(self.rng, 1)[0]), self._step)
         self._library.reseed_rng(int(self.rng.integers(2**32)))
         self.points = np.array([self._library.ask() for _ in range(self.size)])
         return self._unscaled().clip(self.problem.lower, self.problem.upper)
@@ -126,10 +127,10 @@ class Cmaes(Optimizer[CmaesSpec]):
         if self._library is None:
             # An earlier stage has narrowed the search already.
             spread = math.sqrt(self._scaled(genomes).var(axis=0).mean()) if self.inherits else 0
-            self._start_at(self._scaled(genomes[fitness.argmax()]), spread or self._given_step or NARROW_STEP)
+            self._start_at(self._scaled(genomes[fitness.argmax()]), spread or self._step)
             return population
         from_start = bool(len(self.starts)) and not (self.restarts or self.inherits)
-        if has_strayed(self, fitness, from_start, not (self._given_step or self._library.generation)):
+        if has_strayed(self, fitness, from_start, self._is_guess and not self._library.generation):
             self._start_at(self._scaled(self.progress.best_genome), max(self.first_step / 2, LEAST_STEP))
             return population
         ranking = penalised_ranking(fitness, self._unscaled(), self.problem)

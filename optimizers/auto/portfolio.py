@@ -115,8 +115,9 @@ class Portfolio(Optimizer[AutoSpec]):
         return super().state() | stages | {"watch": asdict(self.watch)}
 
     def restore(self, state: dict[str, Any]) -> None:
-        super().restore(state)
-        self.newton = state["newton"] and Newton(**state["newton"])
+        # The first format knew only climbs, so such a search goes on with its climb.
+        super().restore(Optimizer.state(self) | state)
+        self.newton = Newton(**state["newton"]) if state.get("newton") else None
         self.climb, self.watch = state["climb"] and Climb(**state["climb"]), Watch(**state["watch"])
 
     @property

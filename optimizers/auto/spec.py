@@ -24,12 +24,12 @@ class AutoSpec(AlgorithmSpec):
     kind: Literal["auto"] = "auto"
     needs_bounds = False
 
-    population_size: int | None = Field(
-        None,
+    population_size: int = Field(
+        DEFAULT_POPULATION,
         ge=4,
         le=MAX_AUTO_POPULATION,
-        description="Individuals in a generation, until restarts add more; by default 16, or to suit a plain "
-        "objective. Set it to keep many workers busy: that turns the quasi-Newton steps off.",
+        description="Individuals in a generation, until restarts add more. On a plain objective the default "
+        "lets each step choose; any other number keeps that many workers busy, with no quasi-Newton steps.",
     )
     step_size: float | None = Field(
         None,
@@ -42,13 +42,8 @@ class AutoSpec(AlgorithmSpec):
     )
 
     @property
-    def size(self) -> int:
-        """The individuals in a first generation of fixed size."""
-        return self.population_size or DEFAULT_POPULATION
-
-    @property
     def largest_population(self) -> int:
-        return max(self.size, MAX_GROWN_POPULATION)
+        return max(self.population_size, MAX_GROWN_POPULATION)
 
     @property
     def follows_gradient(self) -> bool:
@@ -56,7 +51,7 @@ class AutoSpec(AlgorithmSpec):
 
     def default_evaluations(self, problem: Problem) -> int:
         if problem.has_curvature and self.use_gradient:  # It never climbs, so its population never grows.
-            return problem.evaluation_budget + self.size
+            return problem.evaluation_budget + self.population_size
         return super().default_evaluations(problem)
 
     def idle_settings(self, problem: Problem) -> dict[str, str]:
@@ -70,6 +65,8 @@ class AutoSpec(AlgorithmSpec):
         is_blind = problem.breakthrough_fitness is None and not (problem.has_gradient and self.use_gradient)
         # An ascent's batch has a genome for each gene, and one more.
         may_ascend = (
-            self.population_size is None and problem.genes < MAX_GROWN_POPULATION and not problem.noisy
+            self.population_size == DEFAULT_POPULATION
+            and problem.genes < MAX_GROWN_POPULATION
+            and not problem.noisy
         )
         return (_Portfolio if problem.is_plain and is_blind and may_ascend else _Auto)(self, context)

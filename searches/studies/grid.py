@@ -246,7 +246,7 @@ def _spelled(value: Any) -> Value:
     if not isinstance(value, Mapping):
         return json.dumps(value, default=repr, skipkeys=True)
     # The oscillator's labels, which decide seeds, were fixed before it had this field.
-    shown = ((name, item) for name, item in value.items() if (name, item) != ("rhythm", None))
+    shown = ((name, item) for name, item in value.items() if (name, item) != ("rhythm", "auto"))
     fields = ", ".join(f"{name}={_spelled(item)}" for name, item in shown if name not in ("kind", STAMP))
     return f"{value.get('kind', '')}({fields})" if fields else str(value.get("kind", "default"))
 
