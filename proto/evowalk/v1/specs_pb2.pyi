@@ -1007,8 +1007,9 @@ class AutoSpec(google.protobuf.message.Message):
     STEP_SIZE_FIELD_NUMBER: builtins.int
     USE_GRADIENT_FIELD_NUMBER: builtins.int
     population_size: builtins.int
-    """Individuals in a generation, until restarts add more; by default 16, or to suit a plain objective. Set it
-    to keep many workers busy: that turns the quasi-Newton steps off. At least 4, at most 10000.
+    """Individuals in a generation, until restarts add more. On a plain objective the default lets each step
+    choose; any other number keeps that many workers busy, with no quasi-Newton steps. At least 4, at most
+    10000. Default: 16.
     """
     step_size: builtins.float
     """A climb's first standard deviation, a gene's range counting as 2; by default, to suit. At least 1e-12, at
@@ -1671,8 +1672,8 @@ class CmaesSpec(google.protobuf.message.Message):
     population_size: builtins.int
     """Individuals at first; by default 4 + 3 ln(genes). At least 4, at most 100000."""
     step_size: builtins.float
-    """Standard deviation at each start, a gene's range counting as 2; by default 0.5, or less from a given
-    genome. At least 1e-12, at most 2.
+    """Standard deviation at each start, a gene's range counting as 2. From a given genome, the default is
+    halved until a sample is as good. At least 1e-12, at most 2. Default: 0.5.
     """
     population_growth: builtins.float
     """Each restart multiplies the population, up to 512. At least 1, at most 16. Default: 2.0."""
