@@ -25,9 +25,11 @@ from .spec_messages import enum_name, enum_number, read_fields, write_spec
 _SUMMARY_FIELDS = [field.name for field in fields(Summary)]
 
 
-def spec_message(spec: SearchSpec) -> specs_pb2.SearchSpec:
-    """Return a spec with every setting spelled out."""
-    return write_spec(spec, specs_pb2.SearchSpec())
+def spec_message(spec: SearchSpec, *, in_study: bool = False) -> specs_pb2.SearchSpec:
+    """Return a spec with its defaults spelled out."""
+    return write_spec(
+        spec, specs_pb2.SearchSpec(), is_varied=bool(in_study or spec.stages or spec.task.trials)
+    )
 
 
 def spec_from(message: Any) -> SearchSpec:

@@ -11,14 +11,27 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 from ..core.errors import InputError
 from ..core.kinds import STAMP, KindSpec
 from ..core.spec import Spec
+from ..searches.spec import STORED
 from ..v1.genome_pb2 import Genome
 
 MessageT = TypeVar("MessageT", bound=Message)
 _SCALARS: Any = (float, int, str)
+# The last field numbers that the Python client of evowalk 0.1.0 knows. It refuses a spec with any later one.
+_RELEASED_FIELDS = {
+    "WalkerSpec": 18,
+    "OscillatorSpec": 7,
+    "Target": 7,
+    "GymSpec": 8,
+    "ObjectiveSpec": 4,
+    "GaSpec": 8,
+}
 
 
-def write_spec(spec: Spec, message: MessageT) -> MessageT:
-    """Copy every setting of `spec` into `message`, and return that.
+def write_spec(spec: Spec, message: MessageT, *, is_varied: bool) -> MessageT:
+    """Copy the settings of `spec` into `message`, and return that.
+
+    Args:
+        is_varied: Whether a grid, stages or trials change it. What a default decides may then change too.
 
     Raises:
         InputError: The spec holds a Python object.
@@ -27,7 +40,7 @@ def write_spec(spec: Spec, message: MessageT) -> MessageT:
         raise InputError(
             path, "a Python object cannot be sent to a server; search locally, or use ask and tell"
         )
-    _write(spec, message)
+    _write(spec, message, is_varied)
     return message
 
 
@@ -87,17 +100,20 @@ def _is_choice(descriptor: Any) -> bool:
     return "kind" in descriptor.oneofs_by_name
 
 
-def _write(spec: Spec, message: Any) -> None:
+def _write(spec: Spec, message: Any, is_varied: bool = True) -> None:
     message.SetInParent()
     if isinstance(spec, KindSpec) and _is_choice(message.DESCRIPTOR):
         if stamp := spec.stamp():
             fields = json_message(spec.model_dump(mode="json", exclude={"kind", STAMP})).struct_value
             message.MergeFrom(type(message)(custom={"kind": spec.kind, "fields": fields, **stamp}))
         else:
-            _write(spec, getattr(message, spec.kind))
+            _write(spec, getattr(message, spec.kind), is_varied)
         return
     for field in message.DESCRIPTOR.fields:
         if (value := getattr(spec, name := field.name)) is None:
+            continue
+        is_later = field.number > _RELEASED_FIELDS.get(type(spec).__name__, field.number)
+        if is_later and _is_implied(spec, name, is_varied):
             continue
         if isinstance(value, _SCALARS):
             setattr(message, name, enum_number(field.enum_type, value) if field.enum_type else value)
@@ -106,7 +122,27 @@ def _write(spec: Spec, message: Any) -> None:
         elif isinstance(value, dict):
             getattr(message, name).MergeFrom(json_message(value).struct_value)
         else:
-            _write(value, getattr(message, name))
+            _write(value, getattr(message, name), is_varied)
+
+
+def is_as_if_omitted(spec: Spec, name: str) -> bool:
+    """Return whether a field has its default, or what a default such as 'auto' would be stored as."""
+    if getattr(spec, name) == (default := type(spec).model_fields[name].default):
+        return True
+    is_plain = isinstance(default, str | None)
+    return is_plain and _dumped(spec.model_copy(update={name: default}), name) == _dumped(spec, name)
+
+
+def _is_implied(spec: Spec, name: str, is_varied: bool) -> bool:
+    """Whether leaving a field out means the same in a request, and in an answer, which is read as stored."""
+    stored = STORED["defaults"].get(type(spec).__name__, {}).get(name)
+    if getattr(spec, name) == stored == type(spec).model_fields[name].default:
+        return True
+    return not is_varied and is_as_if_omitted(spec, name) and _dumped(spec, name) == stored
+
+
+def _dumped(spec: Spec, name: str) -> Any:
+    return spec.model_dump(include={name}).get(name)
 
 
 def _write_items(items: tuple[Any, ...], field: Any, repeated: Any) -> None:

@@ -18,7 +18,7 @@ def study_spec_message(spec: StudySpec) -> pb.StudySpec:
     """Return a study's spec."""
     grid = [pb.GridAxis(path=path, values=map(json_message, values)) for path, values in spec.grid.items()]
     return pb.StudySpec(
-        search=spec_message(spec.search), grid=grid, replicates=spec.replicates, seed=spec.seed
+        search=spec_message(spec.search, in_study=True), grid=grid, replicates=spec.replicates, seed=spec.seed
     )
 
 

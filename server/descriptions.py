@@ -6,9 +6,9 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
+from ..client.spec_messages import is_as_if_omitted
 from ..core.kinds import STAMP
 from ..core.registry import ROLES
-from ..core.spec import Spec
 from ..searches.share_done import share_done
 from ..searches.spec import SearchSpec
 from ..searches.store import DamagedError, Job, SearchRecord, Store
@@ -52,18 +52,12 @@ def describe_earlier_jobs(store: Store) -> None:
 def _changes(search: SearchSpec) -> dict[str, Any]:
     changes: dict[str, Any] = {}
     for prefix, part in {"task.": search.task, "algorithm.": search.algorithm, "": search}.items():
-        names = {*part.changed(*part.model_fields_set), *(part.model_extra or ())} - {"kind", STAMP, *ROLES}
-        # A default that depends on other fields arrives as it was decided.
-        names = {name for name in names if not _is_as_if_omitted(part, name)}
+        given = part.model_fields_set - {"kind", STAMP, *ROLES}
+        names = {
+            name for name in given if name in (part.model_extra or ()) or not is_as_if_omitted(part, name)
+        }
         changes.update(_flattened(part.model_dump(mode="json", include=names, exclude_defaults=True), prefix))
     return changes
-
-
-def _is_as_if_omitted(part: Spec, name: str) -> bool:
-    field = type(part).model_fields.get(name)
-    if not (field and field.default is None):
-        return False
-    return part.model_copy(update={name: None}).model_dump(include={name}) == part.model_dump(include={name})
 
 
 def _flattened(fields: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
