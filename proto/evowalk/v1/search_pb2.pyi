@@ -157,8 +157,8 @@ class SearchEvent(google.protobuf.message.Message):
     GENERATIONS_FIELD_NUMBER: builtins.int
     @property
     def started(self) -> evowalk.v1.specs_pb2.SearchSpec:
-        """The spec with every default filled in, and the seed that was given or drawn. Running it again gives the
-        same search.
+        """The spec with its defaults filled in, and the seed that was given or drawn. Running it again gives the
+        same search. A field that evowalk 0.1.0 lacks is left out while it has no effect.
         """
 
     @property
@@ -637,7 +637,7 @@ class Search(google.protobuf.message.Message):
     """Whether lower fitness is better."""
     @property
     def spec(self) -> evowalk.v1.specs_pb2.SearchSpec:
-        """The spec with every default filled in, and the seed that was given or drawn."""
+        """As in the event `started`."""
 
     @property
     def failure(self) -> global___Failure:
