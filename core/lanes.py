@@ -9,7 +9,7 @@ from numba import types
 
 from .arrays import FloatArray
 from .jit import inlined
-from .simd import LANES, Real, Rows, intrinsic
+from .simd import LANES, Real, Rows, intrinsic, vectors
 
 # The sum of four 16-bit numbers, as the low bits of 2^52, and its mean and standard deviation.
 _TWO_TO_52 = 0x4330000000000000
@@ -23,6 +23,42 @@ def load(table: FloatArray, first: int, memory: FloatArray, at: int, columns: in
         row = np.uintp(min(first + lane, len(table) - 1))
         for column in range(columns):
             memory[np.uintp(at + column * LANES + lane)] = table[row, column]
+
+
+@inlined
+def load_fast(table: FloatArray, first: int, memory: FloatArray, at: int, columns: int) -> None:
+    """Do as `load`, a square at a time. That takes longer to compile, and needs a C-ordered table."""
+    if first + LANES > len(table) or columns < LANES:
+        load(table, first, memory, at, columns)
+    else:
+        for column in range(0, columns, LANES):
+            _transpose(table, first, min(column, columns - LANES), vectors(memory, at))
+
+
+@intrinsic
+def _transpose(typing: Any, table: Any, first: int, column: int, rows: Rows) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        array, whole = context.make_array(table)(context, builder, values[0]), values[1].type
+        width, square = builder.extract_value(array.shape, 1), []
+        for lane in range(LANES):
+            at = builder.add(builder.mul(builder.add(values[1], whole(lane)), width), values[2])
+            square.append(builder.load(builder.bitcast(builder.gep(array.data, [at]), values[3].type), align=8))
+        # Each round swaps one bit of the row's number with the same bit of the lane's.
+        for bit in (1, 2, 4)[: LANES.bit_length() - 1]:
+            square = [
+                builder.shuffle_vector(
+                    square[row & ~bit],
+                    square[row | bit],
+                    ir.VectorType(ir.IntType(32), LANES)(
+                        [(lane & ~bit | row & bit) + LANES * bool(lane & bit) for lane in range(LANES)]
+                    ),
+                )
+                for row in range(LANES)
+            ]
+        for row, vector in enumerate(square):
+            builder.store(vector, builder.gep(values[3], [builder.add(values[2], whole(row))]))
+
+    return (types.void(table, types.intp, types.intp, rows), generate) if table.layout == "C" else None
 
 
 @inlined

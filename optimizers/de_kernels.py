@@ -5,7 +5,7 @@ import numpy as np
 from ..core.arrays import FloatArray
 from ..core.jit import inlined, kernel
 from . import draws
-from .draws import Cursor, HeldGenerator, put_back, take_out, uniform
+from .draws import Cursor, HeldGenerator, fill_uniforms, put_back, take_out, uniform
 
 
 @inlined
@@ -36,10 +36,9 @@ def fill_trials(
         minus, cursor = _other(cursor, size, (rival, base, plus))
         forced, cursor = uniform(cursor)
         # Drawing first leaves the second loop free of branches, so that it is vectorised.
-        for gene in range(genes):
-            chances[gene], cursor = uniform(cursor)
+        cursor = fill_uniforms(cursor, chances)
         chances[int(forced * genes)] = -1.0
-        for gene in range(genes):
+        for gene in range(np.uintp(genes)):
             own = genomes[rival, gene]
             mutant = genomes[base, gene] + weight * (genomes[plus, gene] - genomes[minus, gene])
             bounded = min(max(mutant, lower[gene]), upper[gene])
@@ -52,8 +51,8 @@ def fill_trials(
 @kernel(nogil=False)
 def keep_winners(genomes: FloatArray, to_beat: FloatArray, trials: FloatArray, fitness: FloatArray) -> None:
     """Put each rival that is fitter than its trial in that one's place, with its fitness."""
-    for row in range(len(genomes)):
+    for row in range(np.uintp(len(genomes))):
         if fitness[row] < to_beat[row]:
             fitness[row] = to_beat[row]
-            for gene in range(genomes.shape[1]):
+            for gene in range(np.uintp(genomes.shape[1])):
                 trials[row, gene] = genomes[row, gene]

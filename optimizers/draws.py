@@ -13,6 +13,7 @@ from numba import types
 from numba.experimental import structref
 from numba.np.random._constants import ki_double, wi_double
 
+from ..core.arrays import FloatArray
 from ..core.jit import inlined, kernel
 from ..core.simd import intrinsic
 
@@ -79,7 +80,24 @@ def put_back(held: HeldGenerator, cursor: Cursor) -> None:
 def uniform(cursor: Cursor) -> tuple[float, Cursor]:
     """Return what `rng.random()` would, and the state after it."""
     bits, cursor = _next(cursor)
-    return (bits >> 11 & 2**53 - 1) * 2.0**-53, cursor
+    return _share(bits), cursor
+
+
+@inlined
+def fill_uniforms(cursor: Cursor, out: FloatArray) -> Cursor:
+    """Do as `rng.random(out=out)`, and return the state after it."""
+    # Both of a pair step from one state, so that neither waits for the other.
+    for pair in range(len(out) // 2):
+        (first, _), (second, cursor) = _next(cursor), _next_but_one(cursor)
+        out[np.uintp(2 * pair)], out[np.uintp(2 * pair + 1)] = _share(first), _share(second)
+    if len(out) % 2:
+        out[-1], cursor = uniform(cursor)
+    return cursor
+
+
+@inlined
+def _share(bits: int) -> float:
+    return (bits >> 11 & 2**53 - 1) * 2.0**-53
 
 
 @inlined
@@ -102,7 +120,16 @@ def any_normal(held: HeldGenerator, cursor: Cursor) -> tuple[float, Cursor]:
 
 @intrinsic
 def _next(typing: Any, cursor: Cursor) -> Any:
-    """Take one step of O'Neill's PCG XSL RR 128/64."""
+    return _leap(cursor, _MULTIPLIER, 1)
+
+
+@intrinsic
+def _next_but_one(typing: Any, cursor: Cursor) -> Any:
+    return _leap(cursor, _MULTIPLIER**2 % 2**128, _MULTIPLIER + 1)
+
+
+def _leap(cursor: Cursor, multiplier: int, increments: int) -> Any:
+    """Return the signature and the code of a step of O'Neill's PCG XSL RR 128/64, or of several at once."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         word, double = ir.IntType(64), ir.IntType(128)
@@ -111,7 +138,7 @@ def _next(typing: Any, cursor: Cursor) -> Any:
             builder.or_(builder.zext(low, double), builder.shl(builder.zext(high, double), double(64)))
             for low, high in (words[:2], words[2:])
         )
-        state = builder.add(builder.mul(state, double(_MULTIPLIER)), increment)
+        state = builder.add(builder.mul(state, double(multiplier)), builder.mul(increment, double(increments)))
         low, high = builder.trunc(state, word), builder.trunc(builder.lshr(state, double(64)), word)
         rotate = builder.module.declare_intrinsic("llvm.fshr", [word], ir.FunctionType(word, [word] * 3))
         mixed = builder.xor(low, high)

@@ -12,6 +12,9 @@ from ..core.problem import Problem
 from .base import Context, Population
 from .population import MutationSpec, PopulationOptimizer, Variance, kernels, recombination
 
+# Up to this size, a population is ranked sooner by counting than by sorting.
+_FEW = 128
+
 
 class GaSpec(MutationSpec):
     """Elites, rank-based selection and mutation, with crossover or hill climbing if asked for."""
@@ -119,6 +122,8 @@ class Ga(PopulationOptimizer[GaSpec]):
     def _ranking(self) -> IntArray:
         if self.spec.ties == "random":
             return np.lexsort((self.rng.random(len(self.fitness)), -self.fitness))
+        if len(self.fitness) <= _FEW:
+            return kernels.rank_few(self.fitness)
         return (-self.fitness).argsort(kind="stable")
 
 

@@ -11,7 +11,7 @@ from ..core.arrays import FloatArray, IntArray
 from ..core.jit import kernel
 from ..core.simd import seldom
 from . import draws
-from .draws import HeldGenerator, any_normal, plain_normal, put_back, take_out, uniform
+from .draws import HeldGenerator, any_normal, fill_uniforms, plain_normal, put_back, take_out
 
 
 @kernel(nogil=False)
@@ -46,6 +46,19 @@ def spread(fitness: FloatArray) -> tuple[float, float, float]:
 
 
 @kernel(nogil=False)
+def rank_few(fitness: FloatArray) -> IntArray:
+    """Return the rows from best to worst, equals in their order. Counting has no branch to mispredict."""
+    size = np.uintp(len(fitness))
+    ranking = np.empty(size, np.int64)
+    for row in range(size):
+        own, place = fitness[row], 0
+        for other in range(size):
+            place += (fitness[other] > own) | ((fitness[other] == own) & (other < row))
+        ranking[place] = row
+    return ranking
+
+
+@kernel(nogil=False)
 def select_by_rank(ranking: IntArray, elites: int, pressure: float, offset: float, parents: IntArray) -> None:
     """Fill `parents` with the elites, then by stochastic universal sampling over linear ranks.
 
@@ -72,14 +85,13 @@ def select_by_rank(ranking: IntArray, elites: int, pressure: float, offset: floa
 @kernel(draws, nogil=False)
 def fill_uniform(held: HeldGenerator, least: FloatArray, greatest: FloatArray, genomes: FloatArray) -> None:
     """Do as `Problem.uniform` does."""
-    cursor, flat = take_out(held), genomes.reshape(-1)
-    for place in range(np.uintp(len(flat))):
-        flat[place], cursor = uniform(cursor)
-    put_back(held, cursor)
+    cursor, shares = take_out(held), np.empty(len(least))
     for row in range(np.uintp(len(genomes))):
+        cursor = fill_uniforms(cursor, shares)
         for gene in range(np.uintp(len(least))):
-            value = genomes[row, gene] * (greatest[gene] - least[gene]) + least[gene]
+            value = shares[gene] * (greatest[gene] - least[gene]) + least[gene]
             genomes[row, gene] = greatest[gene] if value > greatest[gene] else value
+    put_back(held, cursor)
 
 
 @kernel(draws, nogil=False)

@@ -12,11 +12,12 @@ import numpy as np
 from ...core import lanes, simd, vector_math
 from ...core.arrays import FloatArray
 from ...core.jit import inlined, kernel
-from ...core.lanes import load
-from ...core.simd import LANES, Rows, aligned, fma, spread, vectors
-from ...core.vector_math import sigmoid
+from ...core.lanes import load_fast
+from ...core.simd import LANES, Real, Rows, aligned, fma, spread, vectors
+from ...core.vector_math import LOG2_E, sigmoid, sigmoid_base2
 
 _TILE_GROUPS, _TILE_FLOATS = 4, 32_000
+_FITNESS_TILE_GROUPS, _FITNESS_TILE_FLOATS = 13, 2_400
 
 
 def unrolled(n: int) -> int:
@@ -28,11 +29,15 @@ def unrolled(n: int) -> int:
 def step(weights: Rows, before: Rows, after: Rows, n: int) -> None:
     """Write the outputs that follow `before` to `after`. Rows hold scalars or vectors alike."""
     for neuron in range(n):
-        row = neuron * (n + 1)
-        total = weights[row + n]
-        for source in range(n):
-            total = fma(weights[row + source], before[source], total)
-        after[neuron] = sigmoid(total)
+        after[neuron] = sigmoid(_input(weights, before, neuron, n))
+
+
+@inlined
+def _input(weights: Rows, before: Rows, neuron: int, n: int) -> Real:
+    total = weights[neuron * (n + 1) + n]
+    for source in range(n):
+        total = fma(weights[neuron * (n + 1) + source], before[source], total)
+    return total
 
 
 @kernel(simd, vector_math, nogil=False)
@@ -65,28 +70,34 @@ def fitness_kernel(fixed_size: int) -> Callable[..., None]:
     ) -> None:
         n = fixed_size or size
         genes = n * (n + 1)
-        # A group holds the weights, the sum of squared errors, and the outputs of even and of odd steps.
-        squares_at, outputs_at = genes * LANES, (genes + 1) * LANES
-        stride = outputs_at + 2 * n * LANES
-        tile = tile_size(stride)
-        memory = aligned(np.empty(tile * stride + LANES))
+        tile = max(1, min(_FITNESS_TILE_GROUPS, _FITNESS_TILE_FLOATS // (genes * LANES)))
+        # The groups' weights, then their outputs, their neurons' inputs, and their sums of squared errors.
+        outputs_at = tile * genes * LANES
+        inputs_at, squares_at = outputs_at + tile * n * LANES, outputs_at + 2 * tile * n * LANES
+        memory = aligned(np.empty(squares_at + (tile + 1) * LANES))
+        outputs, inputs = vectors(memory, outputs_at), vectors(memory, inputs_at)
+        squares = vectors(memory, squares_at)
         for first in range(0, len(genomes), tile * LANES):
             count = min(tile * LANES, len(genomes) - first)
             groups = (count + LANES - 1) // LANES
             for group in range(groups):
-                load(genomes, first + group * LANES, memory, group * stride, genes)
-                fill(vectors(memory, group * stride + squares_at), 1, 0.0)
-                fill(vectors(memory, group * stride + outputs_at), n, initial)
-            before_at, after_at = outputs_at, outputs_at + n * LANES
-            for wanted in target:
+                load_fast(genomes, first + group * LANES, memory, group * genes * LANES, genes)
+            fill(squares, groups, 0.0)
+            fill(outputs, groups * n, initial)
+            for time, wanted in enumerate(target):
+                # In two passes, whose short chains the processor overlaps better than it would one long one.
                 for group in range(groups):
-                    at = group * stride
-                    after, squares = vectors(memory, at + after_at), vectors(memory, at + squares_at)
-                    step(vectors(memory, at), vectors(memory, at + before_at), after, n)
-                    squares[0] = fma(after[0] - wanted, after[0] - wanted, squares[0])
-                before_at, after_at = after_at, before_at
+                    weights = vectors(memory, group * genes * LANES)
+                    before = vectors(memory, outputs_at + group * n * LANES)
+                    for neuron in range(n):
+                        inputs[group * n + neuron] = _input(weights, before, neuron, n) * LOG2_E
+                # Of the last step, only the first neurons count.
+                for place in range(0, groups * n, 1 if time < len(target) - 1 else n):
+                    outputs[place] = sigmoid_base2(inputs[place])
+                for group in range(groups):
+                    error = outputs[group * n] - wanted
+                    squares[group] = fma(error, error, squares[group])
             for place in range(count):
-                total = memory[place // LANES * stride + squares_at + place % LANES]
-                out[first + place] = math.exp(-math.sqrt(total / len(target)))
+                out[first + place] = math.exp(-math.sqrt(memory[squares_at + place] / len(target)))
 
     return fill_fitness
