@@ -42,7 +42,9 @@ def _transpose(typing: Any, table: Any, first: int, column: int, rows: Rows) -> 
         width, square = builder.extract_value(array.shape, 1), []
         for lane in range(LANES):
             at = builder.add(builder.mul(builder.add(values[1], whole(lane)), width), values[2])
-            square.append(builder.load(builder.bitcast(builder.gep(array.data, [at]), values[3].type), align=8))
+            square.append(
+                builder.load(builder.bitcast(builder.gep(array.data, [at]), values[3].type), align=8)
+            )
         # Each round swaps one bit of the row's number with the same bit of the lane's.
         for bit in (1, 2, 4)[: LANES.bit_length() - 1]:
             square = [

@@ -43,6 +43,7 @@ class De(PopulationOptimizer[DeSpec]):
         super().__init__(spec, context)
         self.genomes = np.empty((0, 0))
         self.fitness = np.empty(0)
+        self._rows = np.arange(max(spec.population_size, len(self.starts)))
 
     def draw(self) -> FloatArray:
         if not self.problem.genes_are_weights or self.spec.initialization != "uniform":
@@ -68,7 +69,7 @@ class De(PopulationOptimizer[DeSpec]):
             (genomes, _), (fitness, to_beat) = np.split(genomes, 2), np.split(fitness, 2)
         de_kernels.keep_winners(self.genomes, to_beat, genomes, fitness)
         self.genomes, self.fitness = genomes, fitness
-        return Population(genomes, fitness, np.arange(len(genomes)))
+        return Population(genomes, fitness, self._rows[: len(genomes)])
 
     def describe(self, row: int) -> dict[str, float]:
         """Count the evaluations spent on the winner's place in the population."""

@@ -39,6 +39,9 @@ class HeldGenerator(structref.StructRefProxy):
         places: Where each word of a `Cursor` lies in that.
     """
 
+    # Its parent's property for this is slow to call.
+    _numba_type_ = structref.StructRefProxy._type
+
     rng: np.random.Generator
     words: Any
     places: tuple[int, ...]
@@ -138,7 +141,9 @@ def _leap(cursor: Cursor, multiplier: int, increments: int) -> Any:
             builder.or_(builder.zext(low, double), builder.shl(builder.zext(high, double), double(64)))
             for low, high in (words[:2], words[2:])
         )
-        state = builder.add(builder.mul(state, double(multiplier)), builder.mul(increment, double(increments)))
+        state = builder.add(
+            builder.mul(state, double(multiplier)), builder.mul(increment, double(increments))
+        )
         low, high = builder.trunc(state, word), builder.trunc(builder.lshr(state, double(64)), word)
         rotate = builder.module.declare_intrinsic("llvm.fshr", [word], ir.FunctionType(word, [word] * 3))
         mixed = builder.xor(low, high)

@@ -83,6 +83,7 @@ class Ga(PopulationOptimizer[GaSpec]):
         self.genomes = np.empty((0, 0))
         self.fitness = np.empty(0)
         self.parents: IntArray | None = None
+        self._ranks = np.empty(_FEW, np.int64)
         # An elite keeps its fitness, unless luck may have had a part in it.
         self._known = 0 if self.problem.noisy else spec.elites
 
@@ -123,7 +124,8 @@ class Ga(PopulationOptimizer[GaSpec]):
         if self.spec.ties == "random":
             return np.lexsort((self.rng.random(len(self.fitness)), -self.fitness))
         if len(self.fitness) <= _FEW:
-            return kernels.rank_few(self.fitness)
+            kernels.rank_few(self.fitness, self._ranks)
+            return self._ranks[: len(self.fitness)]
         return (-self.fitness).argsort(kind="stable")
 
 

@@ -7,9 +7,10 @@ import math
 
 import numpy as np
 
+from ..core import simd
 from ..core.arrays import FloatArray, IntArray
 from ..core.jit import kernel
-from ..core.simd import seldom
+from ..core.simd import LANES, aligned, seldom, vectors, where
 from . import draws
 from .draws import HeldGenerator, any_normal, fill_uniforms, plain_normal, put_back, take_out
 
@@ -17,13 +18,13 @@ from .draws import HeldGenerator, any_normal, fill_uniforms, plain_normal, put_b
 @kernel(nogil=False)
 def screen(fitness: FloatArray) -> tuple[int, int]:
     """Turn NaN and infinities into minus infinity, in place. Return the first best row and their number."""
-    top = non_finite = 0
+    top, best, non_finite = 0, -math.inf, 0
     for row in range(len(fitness)):
         if not math.isfinite(fitness[row]):
             fitness[row] = -math.inf
             non_finite += 1
-        if fitness[row] > fitness[top]:
-            top = row
+        if fitness[row] > best:
+            top, best = row, fitness[row]
     return top, non_finite
 
 
@@ -45,17 +46,25 @@ def spread(fitness: FloatArray) -> tuple[float, float, float]:
     return best, mean, math.sqrt(squares / count)
 
 
-@kernel(nogil=False)
-def rank_few(fitness: FloatArray) -> IntArray:
-    """Return the rows from best to worst, equals in their order. Counting has no branch to mispredict."""
-    size = np.uintp(len(fitness))
-    ranking = np.empty(size, np.int64)
+@kernel(simd, variant=LANES, nogil=False)
+def rank_few(fitness: FloatArray, ranking: IntArray) -> None:
+    """List the rows from best to worst, equals in their order. Counting has no branch to mispredict."""
+    size, blocks = len(fitness), (len(fitness) + LANES - 1) // LANES
+    memory = aligned(np.full((2 * blocks + 1) * LANES, -math.inf))
     for row in range(size):
-        own, place = fitness[row], 0
-        for other in range(size):
-            place += (fitness[other] > own) | ((fitness[other] == own) & (other < row))
-        ranking[place] = row
-    return ranking
+        memory[row] = fitness[row]
+    values, ahead = vectors(memory, 0), vectors(memory, blocks * LANES)
+    for block in range(blocks):
+        even = odd = 0.0
+        for other in range(0, blocks * LANES, 2):
+            even += where(memory[np.uintp(other)] > values[block], 1.0, 0.0)
+            odd += where(memory[np.uintp(other + 1)] > values[block], 1.0, 0.0)
+        ahead[block] = even + odd
+    equals = np.zeros(size, np.int64)
+    for row in range(size):
+        place = int(memory[blocks * LANES + row])
+        ranking[place + equals[place]] = row
+        equals[place] += 1
 
 
 @kernel(nogil=False)

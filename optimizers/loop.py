@@ -471,7 +471,8 @@ class Loop:
             progress.gradient_steps,
             progress.non_finite,
             1 if progress.breakthrough_generation is None else 2,
-            details=details or {},
+            None,
+            details or {},
         )
         # Copies, so that a reader who changes them cannot change the search.
         if progress.best_generation == progress.generation and progress.best_genome is not None:

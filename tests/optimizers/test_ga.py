@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import evowalk
-from evowalk.optimizers.kernels import select_by_rank
+from evowalk.optimizers.kernels import rank_few, select_by_rank
 
 RECORDED = {"record_population": True, "record_lineage": True}
 
@@ -77,3 +77,10 @@ def test_ties_decide_whether_the_elite_drifts_on_a_plateau(ties, elite_moves):
 def test_centre_crossing_needs_a_task_with_circuits():
     with pytest.raises(evowalk.InputError, match=r"algorithm\.initialization"):
         evowalk.search(slope(), {"kind": "ga", "initialization": "centre_crossing"})
+
+
+@pytest.mark.parametrize("size", [1, 7, 100, 128])
+def test_counting_ranks_as_a_stable_sort_does(size):
+    fitness = np.random.default_rng(size).choice([-np.inf, -0.0, 0.0, *range(size // 3)], size)
+    rank_few(fitness, ranking := np.empty(size, np.int64))
+    assert ranking.tolist() == (-fitness).argsort(kind="stable").tolist()
