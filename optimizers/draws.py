@@ -40,7 +40,7 @@ class HeldGenerator(structref.StructRefProxy):
     """
 
     # Its parent's property for this is slow to call.
-    _numba_type_ = structref.StructRefProxy._type
+    _numba_type_ = structref.StructRefProxy._type  # type: ignore[attr-defined]
 
     rng: np.random.Generator
     words: Any
@@ -57,7 +57,7 @@ def hold(rng: np.random.Generator) -> HeldGenerator:
     # Found by their values, since the layout differs between systems.
     state, words = source.state["state"], memory[:]
     places = [words.index(state[name] >> shift & 2**64 - 1) for name in ("state", "inc") for shift in (0, 64)]
-    return _held(rng, np.frombuffer(memory, np.uint64), tuple(places))
+    return _held(rng, np.asarray(memory), tuple(places))
 
 
 @kernel(nogil=False)

@@ -28,11 +28,11 @@ class Oscillator(Counterpart):
         return self.signal.target.outputs
 
     @property
-    def state(self) -> dict[str, Any]:  # type: ignore[override]
+    def state(self) -> dict[str, Any]:
         return {"seen": self.joints + 2, "time": ()}
 
     @property
-    def actions(self) -> Box:  # type: ignore[override]
+    def actions(self) -> Box:
         return Box(-1.0, 1.0, (self.joints,))
 
     @property

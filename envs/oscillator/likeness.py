@@ -1,6 +1,7 @@
 """How like itself a recording is, some samples on. Signals have a column a joint, and NaN for a gap."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -105,7 +106,7 @@ def _sums(long: FloatArray, short: FloatArray) -> tuple[FloatArray, ...]:
     """Slide `short` along. Return the count and the sums of a, b, a² + b² and a·b where both are known."""
     size = 2 ** math.ceil(math.log2(len(long) + len(short)))
 
-    def spectra(signal: FloatArray) -> list[FloatArray]:
+    def spectra(signal: FloatArray) -> list[Any]:
         values = np.nan_to_num(signal)
         return [np.fft.rfft(each, size, axis=0) for each in (np.isfinite(signal) * 1.0, values, values**2)]
 

@@ -161,9 +161,9 @@ class Target(Spec):
 
 def interpolated(points: FloatArray, places: FloatArray) -> FloatArray:
     """Return the rows at fractional `places`, on a Catmull-Rom curve that closes on itself."""
-    row, share = np.divmod(places, 1)
+    row, share = places // 1, (places % 1)[..., None]
     before, start, end, after = (points.take(row.astype(int) + k, 0, mode="wrap") for k in range(-1, 3))
-    rise, first, last, share = end - start, (end - before) / 2, (after - start) / 2, share[..., None]
+    rise, first, last = end - start, (end - before) / 2, (after - start) / 2
     return start + share * (first + share * (3 * rise - 2 * first - last + share * (first + last - 2 * rise)))
 
 

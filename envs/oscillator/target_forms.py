@@ -35,6 +35,13 @@ def target_fields(given: Any, context: Mapping[str, Any], keeps_sequence: bool) 
     # A stored cycle is complete, though it may leave out a period that is the field's default.
     if kind in ("sine", "square") or (kind == "cycle" and "defaults" in context and "joints" in fields):
         return fields
+    if (
+        kind == "sequence"
+        and not fields.get("joints")
+        and "path" not in fields
+        and _is_short(fields.get("values"))
+    ):
+        return fields
     if kind == "csv" or "path" in fields:
         table = _from_file(fields, context["folder"], with_gaps=not keeps_sequence and kind != "cycle")
         fields = {name: value for name, value in fields.items() if name not in _FILE_FIELDS}
@@ -51,6 +58,11 @@ def target_fields(given: Any, context: Mapping[str, Any], keeps_sequence: bool) 
     return fields | _cycle_of(table, fields.get("period"), is_one=kind == "cycle")
 
 
+def _is_short(values: Any) -> bool:
+    is_few = isinstance(values, list | tuple) and len(values) < PAPER_STEPS
+    return is_few and all(isinstance(value, int | float) for value in values)
+
+
 def _spelled_out(given: Any) -> dict[str, Any]:
     if isinstance(given, Target):
         given = given.model_dump(exclude_unset=True)
@@ -63,7 +75,7 @@ def _spelled_out(given: Any) -> dict[str, Any]:
     elif not isinstance(given, Mapping):
         given = {"values": given}
     # Setting one field of a file's target, as `--target.period` does, leaves the path as its kind.
-    if Path(kind := str(given.get("kind", "csv" if "path" in given else "sequence"))).suffix:
+    if "." in (kind := str(given.get("kind", "csv" if "path" in given else "sequence"))):
         return {**given, "kind": "csv", "path": kind}
     return {**given, "kind": kind.strip().lower()}
 
