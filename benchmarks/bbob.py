@@ -1,7 +1,7 @@
 """The share of COCO's bbob targets that `minimize` reaches, beside pycma.
 
 Each run starts at a random point of [-4, 4] with a sigma of 2, within [-5, 5]. `auto` was tuned on instances
-from 101 up, and is measured from 1 up. pycma gets fewer instances, since it takes most of the time.
+from 101 up, and is measured from 31 up. pycma gets fewer instances, since it takes most of the time.
 """
 
 import time
@@ -71,7 +71,7 @@ def row(
     started = time.process_time()
     runs = [
         errors_of(minimizer, function, genes, instance, budgets[-1] * genes)
-        for function, instance in product(FUNCTIONS, range(1, instances + 1))
+        for function, instance in product(FUNCTIONS, range(31, 31 + instances))
     ]
     microseconds = 1e6 * (time.process_time() - started) / sum(map(len, runs))
     shares = [np.mean([min(errors[: budget * genes]) <= TARGETS for errors in runs]) for budget in budgets]

@@ -17,7 +17,7 @@ from ..levels import EPSILON, ROUNDING
 from ..starts import OPEN_STEP
 from .newton_kernels import conjugate, learn, read_slope, times
 
-# A probe's length, as a share of the step before it. Failures lengthen it, to see past a noisy last digit.
+# A probe's length, as a share of the step before it. Failures and blind batches lengthen it.
 PROBE, PROBE_GROWTH, LONGEST_PROBE = 1e-4, 5, 0.1
 # In rounding errors of the fitness: the least bend that a probe must feel, and a gain not worth a second try.
 LEAST_FELT, NOT_WORTH_RETRYING = 1e3, 1e4
@@ -48,6 +48,7 @@ class Newton:
         promise: The gain that the model expects from here to its summit.
         gains: What recent steps have gained.
         age: The batches told so far.
+        blind: The batches in which a probe felt nothing, as in a function that rounds its input.
         failures: The trials in a row that were no better.
         is_over: Whether it can go no further, and `is_at_summit` whether that is because it has arrived.
     """
@@ -62,6 +63,7 @@ class Newton:
     promise: float = math.inf
     gains: float = 0.0
     age: int = 0
+    blind: int = 0
     failures: int = 0
     is_over: bool = False
     is_at_summit: bool = False
@@ -102,6 +104,7 @@ class Newton:
             offsets = np.ascontiguousarray((genomes[1:] - self.trial)[:, free] / unit)
             # Once there is a model, its curvature makes these differences nearly as exact as central ones.
             read_slope(offsets, fitness[1:] - level + (self.probe**2 / 2 if self.age else 0), slope)
+            self.blind += bool((fitness[1:] == level).any())
             if self.age:
                 self._learn(step, gain, slope, expected)
             else:
@@ -151,13 +154,17 @@ class Newton:
             return False
         is_level = self.promise <= (NOT_WORTH_RETRYING if self.failures else ROUNDING) * error
         if is_level or length * max(problem.radius.max(), 1) < LEAST_STEP:
-            self.is_at_summit = True
+            self.is_at_summit = self.blind <= WARM_UP
             return False
         share = min(self.reach / length, 1.0)
         self.trial = genome.copy()
         self.trial[free] += share * step * problem.radius[free]
         self.trial.clip(problem.lower, problem.upper, out=self.trial)
-        probe = min(PROBE * PROBE_GROWTH**self.failures, LONGEST_PROBE) * share * math.sqrt(2 * self.promise)
+        probe = (
+            min(PROBE * PROBE_GROWTH ** min(self.failures + self.blind, MAX_FAILURES), LONGEST_PROBE)
+            * share
+            * math.sqrt(2 * self.promise)
+        )
         self.probe = max(probe, math.sqrt(LEAST_FELT * error))
         return bool((self.trial != genome).any())
 

@@ -25,7 +25,7 @@ SURVEY_POINTS, RUGGED_TURNS, SURVEY_REACH = 24, 10, 1.5
 # A climb surveys again whenever its step has shrunk to this share.
 SURVEY_SHRINKAGE = 0.25
 # The first large climb has this many individuals times the fourth root of the genes.
-POPULATION = 30
+POPULATION = 26
 # The generations that a climb may pass with no record: wide ones on rugged ground need many.
 PATIENCE = 70
 # Ascents get this many evaluations for each that a climb takes, on rugged and on smooth ground. On smooth

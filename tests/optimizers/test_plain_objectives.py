@@ -39,7 +39,7 @@ def test_a_rugged_objective_is_climbed_with_a_large_population_and_a_smooth_one_
         evowalk.search(landscape(cost, 9), seed=0, max_generations=1).history[1].population_size
         for cost in (rastrigin, rosenbrock)
     ]
-    assert sizes == [51, 10]
+    assert sizes == [45, 10]
 
 
 @pytest.mark.parametrize(
@@ -47,10 +47,11 @@ def test_a_rugged_objective_is_climbed_with_a_large_population_and_a_smooth_one_
     [
         lambda x: abs(x).max(axis=1),
         lambda x: np.array([float(f"{value:.6g}") for value in rotated_ellipsoid(x)]),
+        lambda x: rosenbrock((x + 4).astype(np.float32) - 4),
         lambda x: sphere(np.round(2 * x)),
         lambda x: np.where(x.sum(axis=1) < 0, np.nan, sphere(x) + x.sum(axis=1)),
     ],
-    ids=["edges", "six digits", "steps", "a cliff at the optimum"],
+    ids=["edges", "six digits", "single precision", "steps", "a cliff at the optimum"],
 )
 def test_ground_that_defeats_a_gradient_is_still_solved(cost):
     assert cost_of(landscape(cost, 4), target=-1e-6) < np.inf
