@@ -37,14 +37,16 @@ def mean_cycle(samples: FloatArray, period: float | None, is_closed: bool) -> tu
         signal = comparable(samples)
         is_gait_table = len(samples) in (51, 101) and np.array_equal(samples[0], samples[-1])
         may_repeat = len(samples) >= 2 * LEAST_PERIOD and not is_gait_table
-        if usual := period or (may_repeat and usual_period(signal, _joins_up(samples))):
-            starts, lengths = _cycles_in(signal, usual)
-            if not period and (parts := _parts_of_a_cycle(signal, starts, lengths)) > 1:
-                starts, lengths = _cycles_in(signal, parts * lengths.mean())
-            if period and abs(lengths.mean() / period - 1) > 0.1:
-                reason = f"the nearest cycle in the recording lasts {lengths.mean():.4g} samples"
+        usual = period or (may_repeat and usual_period(signal, _joins_up(samples)))
+        if usual and (cycles := _cycles_in(signal, usual)):
+            if not period and (parts := _parts_of_a_cycle(signal, *cycles)) > 1:
+                cycles = _cycles_in(signal, parts * cycles[1].mean()) or cycles
+            if period and abs((found := cycles[1].mean()) / period - 1) > 0.1:
+                reason = f"the nearest cycle in the recording lasts {found:.4g} samples"
                 raise InputError("period", f"{reason}; give that, or leave this out")
-            return _averaged(samples, starts, lengths), lengths
+            return _averaged(samples, *cycles), cycles[1]
+        if period:
+            raise InputError("period", f"nothing repeats after about {period:g} samples; leave this out")
     if period != len(samples) and len(samples) > 4:
         if is_closed or period == len(samples) - 1 or _ends_as_it_starts(samples):
             samples = samples[:-1]
@@ -81,8 +83,8 @@ def _ends_as_it_starts(samples: FloatArray) -> bool:
     return bool(abs(scaled[-1] - scaled[0]).max() < 1e-3 and (dropped < kept or len(samples) % 10 == 1))
 
 
-def _cycles_in(signal: FloatArray, usual: float) -> tuple[FloatArray, FloatArray]:
-    """Return the start and the length of each cycle. Pauses, stumbles and long gaps are in none."""
+def _cycles_in(signal: FloatArray, usual: float) -> tuple[FloatArray, FloatArray] | None:
+    """Return the start and the length of each cycle, if any. Pauses, stumbles and long gaps are in none."""
     size = min(_odd(usual), len(signal))
     places = np.linspace(0, len(signal) - size, _TEMPLATES).astype(int)
     marks, _ = max((passes(signal, [signal[at : at + size]]) for at in places), key=lambda found: found[1])
@@ -97,9 +99,8 @@ def _cycles_in(signal: FloatArray, usual: float) -> tuple[FloatArray, FloatArray
     is_cycle = (lengths > usual / UNEVENNESS) & (lengths < usual * UNEVENNESS)
     if is_cycle.any():
         return marks[:-1][is_cycle], lengths[is_cycle]
-    if len(signal) > 3 * usual:
-        raise InputError("period", f"nothing repeats after about {usual:.4g} samples; state the right one")
-    return np.zeros(1), np.array([float(usual)])
+    # In so short a recording, the cycle may pass whole only once.
+    return (np.zeros(1), np.array([float(usual)])) if len(signal) <= 3 * usual else None
 
 
 def _odd(length: float) -> int:

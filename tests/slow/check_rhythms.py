@@ -52,6 +52,14 @@ def test_the_measured_period_is_the_networks_own():
     assert np.isnan(periods[1])
 
 
+def test_a_stored_genome_keeps_its_time_constants_and_its_start():
+    network = evowalk.OscillatorPolicy(
+        np.zeros(72), {"kind": "oscillator", "target": stride(50)[:, :2], "initial_output": 1}
+    ).export()
+    assert network["time_constants"] == [1, 1, *[5] * 6]
+    assert network["start"] == pytest.approx([0.5, 0.5, *[0.5 + 0.5 * 0.8**100] * 6], abs=1e-14)
+
+
 def test_gradient_and_curvature_equal_finite_differences():
     task = evowalk.OscillatorSpec(target=stride(24)[:, :2], steps=40, neurons=3)
     problem, genome = task.problem(Workers(1)), np.random.default_rng(0).uniform(-2, 2, task.genes)
