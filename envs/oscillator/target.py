@@ -164,7 +164,8 @@ def interpolated(points: FloatArray, places: FloatArray) -> FloatArray:
     row, share = places // 1, (places % 1)[..., None]
     before, start, end, after = (points.take(row.astype(int) + k, 0, mode="wrap") for k in range(-1, 3))
     rise, first, last = end - start, (end - before) / 2, (after - start) / 2
-    return start + share * (first + share * (3 * rise - 2 * first - last + share * (first + last - 2 * rise)))
+    bend: Any = 3 * rise - 2 * first - last + share * (first + last - 2 * rise)
+    return start + share * (first + share * bend)
 
 
 def _only_jitters(values: FloatArray) -> bool:

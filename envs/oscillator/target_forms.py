@@ -28,7 +28,8 @@ def target_fields(given: Any, context: Mapping[str, Any], keeps_sequence: bool) 
         context: As for `Spec.parse`.
         keeps_sequence: Seek no cycle in a single signal.
     """
-    if isinstance(given, Target) and given.kind != "sequence":
+    # A subclass may have methods of its own, and so is never built anew.
+    if isinstance(given, Target) and (given.kind != "sequence" or type(given) is not Target):
         return given
     fields = _spelled_out(given)
     kind = fields["kind"]
