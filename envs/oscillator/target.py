@@ -159,12 +159,12 @@ class Target(Spec):
         return (np.arange(steps) + self.phase * self.cycle) % self.cycle
 
 
-def interpolated(points: FloatArray, places: FloatArray) -> FloatArray:
+def interpolated(points: FloatArray, places: FloatArray) -> Any:
     """Return the rows at fractional `places`, on a Catmull-Rom curve that closes on itself."""
     row, share = places // 1, (places % 1)[..., None]
     before, start, end, after = (points.take(row.astype(int) + k, 0, mode="wrap") for k in range(-1, 3))
     rise, first, last = end - start, (end - before) / 2, (after - start) / 2
-    bend: Any = 3 * rise - 2 * first - last + share * (first + last - 2 * rise)
+    bend = 3 * rise - 2 * first - last + share * (first + last - 2 * rise)
     return start + share * (first + share * bend)
 
 
