@@ -156,10 +156,10 @@ class Target(Spec):
         return (offsets, spans) if self.outputs > 1 else each[0]
 
     def _steps_into_cycle(self, steps: int) -> FloatArray:
-        return (np.arange(steps) + self.phase * self.cycle) % self.cycle
+        return (np.arange(steps, dtype=np.float64) + self.phase * self.cycle) % self.cycle
 
 
-def interpolated(points: FloatArray, places: FloatArray) -> Any:
+def interpolated(points: FloatArray, places: FloatArray) -> FloatArray:
     """Return the rows at fractional `places`, on a Catmull-Rom curve that closes on itself."""
     row, share = places // 1, (places % 1)[..., None]
     before, start, end, after = (points.take(row.astype(int) + k, 0, mode="wrap") for k in range(-1, 3))
