@@ -7,6 +7,7 @@ from importlib.resources import files
 from string import Template
 from typing import Any
 
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from ..core.display import picture_html
@@ -37,7 +38,8 @@ def pictures_html(pictures: Iterable[tuple[Figure, str]], dpi: int = SCREEN_DPI)
     """Return figures with their captions, side by side where there is room."""
     parts = []
     for figure, caption in pictures:
-        figure.savefig(image := io.BytesIO(), format="png", dpi=dpi)
+        figure.set_dpi(dpi)
+        FigureCanvasAgg(figure).print_png(image := io.BytesIO())  # `savefig` would draw it twice.
         width = ' class="wide"' if figure.get_figwidth() > _WIDE_INCHES else ""
         picture = picture_html(image.getvalue(), "png", caption)
         parts.append(f"<figure{width}>{picture}<figcaption>{escape(caption)}</figcaption></figure>")

@@ -12,14 +12,18 @@ import numpy as np
 from ...core.arrays import FloatArray, IntArray
 from .cycles import Cycle, cycles_along
 from .equations import Equations, Equilibrium, classified, solved
-from .flow import ROUGH, Flow
+from .flow import Flow
 from .orbits import Orbit
 
 # In units of the longest time constant: the first round's time, which each round doubles, and a block of
 # those over which a Lyapunov exponent is averaged.
 _FIRST_ROUND, _BLOCK = 20, 1000
-_ROUNDS, _BLOCKS = 7, 20
+_ROUNDS, _HASTY_ROUNDS = 7, 4
+# Averaging goes on from the least to the most blocks, until chaos has its exponent to this share.
+_LEAST_BLOCKS, _MOST_BLOCKS, _PRECISION = 10, 100, 0.02
 _MOST_FAILURES, _MOST_EDGES = 4, 12
+# At 1e-6 the integrator's own errors can trap a chaotic path in a cycle.
+_LYAPUNOV_ERROR = 1e-8
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +35,7 @@ class Irregular:
         lyapunov: Its largest Lyapunov exponent.
         error: The standard error of that.
         kind: "chaos" if the exponent is clearly above 0, "quasiperiodic" if it cannot be told from 0, and
-            "unsettled" if it is below 0, or the equations are too stiff to follow for long enough.
+            else "unsettled", as also when the equations are too stiff to follow for long enough.
     """
 
     orbit: Orbit
@@ -74,18 +78,22 @@ def starts_for(equations: Equations, first: FloatArray, points: list[Equilibrium
 class Fates:
     """Follows starts until each is at rest or on a cycle, or has had its time.
 
+    Args:
+        is_hasty: Give them less time, and try less often to close a cycle.
+
     Attributes:
         regular: The equilibria and cycles that were reached.
         unstable: The unstable cycles that were passed on the way.
     """
 
-    def __init__(self, equations: Equations, starts: FloatArray, rounds: int = _ROUNDS) -> None:
+    def __init__(self, equations: Equations, starts: FloatArray, *, is_hasty: bool = False) -> None:
         self.flow, self._unit = Flow(equations), float(np.abs(equations.time_constants).max())
         self.regular: list[Equilibrium | Cycle] = []
         self.unstable: list[Cycle] = []
         self._states, self._fates = starts.copy(), np.full(len(starts), -1)
         self._pending = np.arange(len(starts))
-        for turn in range(rounds):
+        self._patience = 1 if is_hasty else _MOST_FAILURES
+        for turn in range(_HASTY_ROUNDS if is_hasty else _ROUNDS):
             if not len(pending := self._pending):
                 break
             duration = _FIRST_ROUND * 2**turn * self._unit
@@ -116,7 +124,8 @@ class Fates:
         """Follow the first and the last start that are left for much longer."""
         self._pending, motions = np.unique([*self._pending[:1], *self._pending[-1:]]).astype(int), {}
         for index in self._pending:
-            motions[index] = _measured(self.flow, self._states[index], _BLOCK * self._unit)
+            blocks = _LEAST_BLOCKS if index else _MOST_BLOCKS
+            motions[index] = _measured(self.flow, self._states[index], _BLOCK * self._unit, blocks)
             self._states[index] = motions[index].orbit.states[-1]
         self._settle(_BLOCK * self._unit, 0, nearness=1e-2)
         return [motions[index] for index in self._pending]
@@ -128,8 +137,8 @@ class Fates:
         for place, cycle in enumerate(self.regular):
             if isinstance(cycle, Cycle):
                 self._note(self._pending[cycle.holds(self._states[self._pending])], place)
-        limit = _MOST_FAILURES
-        for index in np.roll(self._pending, -turn * _MOST_FAILURES):
+        limit = self._patience
+        for index in np.roll(self._pending, -turn * limit):
             if limit and self._fates[index] < 0:
                 known = len(self.regular)
                 self._look_for_cycle(index, duration)
@@ -176,20 +185,24 @@ class Fates:
         return place
 
 
-def _measured(flow: Flow, state: FloatArray, block: float) -> Irregular:
-    """Average the growth of a small offset, as Benettin and others do. The first block only aligns it."""
+def _measured(flow: Flow, state: FloatArray, block: float, most: int) -> Irregular:
+    """Average the growth of a small offset, as Benettin and others do."""
     offset, rates, total = np.random.default_rng(0).normal(size=(1, len(state))), [], 0.0
-    for _ in range(1 + _BLOCKS):
-        state, offset, growth, elapsed = flow.carry(state, offset, block, ROUGH)
+    state, offset, _, _ = flow.carry(state, offset, block / 4, _LYAPUNOV_ERROR)  # To align the offset.
+    while True:
+        state, offset, growth, elapsed = flow.carry(state, offset, block, _LYAPUNOV_ERROR)
         rates.append(growth / elapsed)
         total += elapsed
-        if (is_stiff := elapsed < block / 20) and len(rates) > 2:
+        mean, error = float(np.mean(rates)), float(np.std(rates) / math.sqrt(max(1, len(rates) - 1)))
+        # On a torus an offset only stretches and shrinks, by a bounded factor.
+        kind = "quasiperiodic" if abs(mean) * total < 15 else "chaos" if mean > 3 * error else "unsettled"
+        if elapsed < block / 20 and len(rates) > 1:  # The equations are too stiff.
+            kind = "unsettled"
             break
-    mean, error = float(np.mean(rates[1:])), float(np.std(rates[1:], ddof=1) / math.sqrt(len(rates) - 1))
-    # An offset also stretches and shrinks with the speed, by a bounded factor.
-    doubt = 3 * error + 10 / total
-    times, states = flow.trace(state, 0.4 * block)
-    kind = "unsettled" if is_stiff or mean < -doubt else "chaos" if mean > doubt else "quasiperiodic"
+        is_precise = kind != "chaos" or (error < _PRECISION * mean and len(rates) > 3 * _LEAST_BLOCKS)
+        if len(rates) >= (_LEAST_BLOCKS if is_precise else most):
+            break
+    times, states = flow.trace(state, block, _LYAPUNOV_ERROR)
     return Irregular(Orbit(times, states, flow.equations.outputs(states)), mean, error, kind)
 
 

@@ -112,7 +112,7 @@ class Bifurcation:
             value, equations = self.low + shares[k] * (self.high - self.low), batch.at(k)
             first = found[-1][1].states[0] if found else 0 * equations.biases
             starts = starts_for(equations, first, points, 4)
-            found += [(value, cycle) for cycle in Fates(equations, starts, rounds=4).cycles]
+            found += [(value, cycle) for cycle in Fates(equations, starts, is_hasty=True).cycles]
         return found
 
 
@@ -132,17 +132,21 @@ def bifurcation_of(family: Family, parameter: str, low: float, high: float, effo
             Branch(low + path[:, -1] * (high - low), family.states(path), (values.real > 0).sum(1))
         )
         for kind, point in _changes(path, values):
-            found = Point(kind, float(low + point[-1] * (high - low)), family.states(point[None])[0])
-            if not any(_is_same(found, each, high - low) for each in points if each.kind == kind == "branch"):
-                points.append(found)
-    points.sort(key=lambda point: point.value)
+            points.append(Point(kind, float(low + point[-1] * (high - low)), family.states(point[None])[0]))
+    points = sorted(_without_echoes(points, high - low), key=lambda point: point.value)
     return Bifurcation(
         parameter, low, high, branches, points, bool(roots.is_complete.all()), family, shares, effort
     )
 
 
-def _is_same(one: Point, other: Point, width: float) -> bool:
-    return abs(one.value - other.value) < 1e-5 * width and np.abs(one.state - other.state).max() < 1e-3
+def _without_echoes(points: list[Point], width: float) -> Iterator[Point]:
+    """Each curve through a branch point may report it, and rounding there makes up folds."""
+    crossings: list[Point] = []
+    for point in sorted(points, key=lambda point: point.kind != "branch"):
+        near = (each for each in crossings if abs(each.value - point.value) < 1e-5 * width)
+        if not any(np.abs(each.state - point.state).max() < 1e-2 for each in near):
+            crossings += [point] * (point.kind == "branch")
+            yield point
 
 
 def _changes(path: FloatArray, values: Any) -> Iterator[tuple[str, FloatArray]]:

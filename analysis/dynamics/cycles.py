@@ -77,6 +77,7 @@ def cycles_along(flow: Flow, times: FloatArray, states: FloatArray, known: Seque
 def _closed(flow: Flow, state: FloatArray, period: float) -> Cycle | None:
     """Move a state within the plane across its path, and change the period, until the path closes."""
     equations, identity, guess, last_miss = flow.equations, np.eye(len(state)), period, math.inf
+    speed = np.abs(equations.slopes(state)).max()
     for attempt in range(12):
         end, tangents, growth, elapsed = flow.carry(state, identity, period, FINE)
         monodromy, miss = tangents.T * math.exp(min(growth, 200)), np.abs(end - state).max()
@@ -89,7 +90,8 @@ def _closed(flow: Flow, state: FloatArray, period: float) -> Cycle | None:
         )
         step = np.linalg.lstsq(system, np.append(state - end, 0), rcond=1e-10)[0]
         state, period, last_miss = state + step[:-1], period + step[-1], miss
-        if not guess / 2 < period < 2 * guess:
+        # From a slow spiral, the steps lead to the equilibrium within it.
+        if not guess / 2 < period < 2 * guess or np.abs(equations.slopes(state)).max() < speed / 5:
             return None
     return None
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from itertools import combinations
+from textwrap import fill
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,7 @@ from .bifurcations import Bifurcation
 from .cycles import Cycle
 from .findings import Findings
 from .flow import Flow
+from .gait import sensor_name
 from .orbits import STILL, Orbit
 
 WIDE = 9.6
@@ -138,11 +140,10 @@ def switching_figure(found: Findings, cycle: Cycle | None = None) -> Figure:
     """
     orbit, n = cycle or _lasting_motion(found), found.network.neurons
     times, outputs, switches = orbit.times - orbit.times[0], orbit.outputs, orbit.switches
-    zero = orbit.times[0]
+    zero, lead = orbit.times[0], 0.04 * (orbit.period or 0)
     if orbit.period:
         # From a little before the first switch.
         zero = switches[0].time if switches else zero
-        lead = 0.04 * orbit.period
         times = (orbit.times[:-1] - zero + lead) % orbit.period - lead
         times, outputs = np.sort(times), outputs[:-1][np.argsort(times)]
     elif len(switches) > _MOST_SWITCHES:
@@ -150,9 +151,8 @@ def switching_figure(found: Findings, cycle: Cycle | None = None) -> Figure:
     figure = new_figure(6, 4.6 if n <= 12 else min(0.3 * n, 12))
     source = "Euler steps in the body" if orbit is found.orbit else "Continuous equations"
     axes = style_axes(figure.add_subplot(), "Time", "Output of each neuron, from 0 to 1")
-    axes.set_title(
-        f"{source}: " + (f"period {orbit.period:.4g}" if orbit.period else "no cycle"), fontsize=10
-    )
+    motion = "at rest" if orbit.size < STILL else "no exact cycle"
+    axes.set_title(f"{source}: {f'period {orbit.period:.4g}' if orbit.period else motion}", fontsize=10)
     bases = -1.35 * np.arange(n)
     for base, output in zip(bases, outputs.T, strict=True):
         axes.fill_between(
@@ -161,12 +161,10 @@ def switching_figure(found: Findings, cycle: Cycle | None = None) -> Figure:
         axes.plot(times, base + output, color=BLUE, linewidth=1.3)
     disc = {"boxstyle": "circle,pad=0.2", "facecolor": "white", "edgecolor": INK, "linewidth": 0.6}
     for number, each in enumerate(switches if orbit.period and len(switches) <= _MOST_SWITCHES else [], 1):
-        place = (each.time - zero) % (orbit.period or 1), bases[each.neuron - 1] + 0.5
+        place = (each.time - zero + lead) % (orbit.period or 1) - lead, bases[each.neuron - 1] + 0.5
         axes.text(*place, str(number), ha="center", va="center", fontsize=8, bbox=disc)
-    names = [
-        f"{i + 1}\n{_role(found, i)}".strip().replace(" ", "\n", 1) if n <= 6 else i + 1 for i in range(n)
-    ]
-    axes.set_yticks(bases + 0.5, map(str, names))
+    names = [f"{i + 1}\n{fill(_role(found, i), 10)}".strip() if n <= 6 else str(i + 1) for i in range(n)]
+    axes.set_yticks(bases + 0.5, names)
     axes.set(xlim=(times[0], max(times[-1], times[0] + 1e-9)), ylim=(bases[-1] - 0.15, 1.15))
     axes.grid(False, axis="y")
     return with_legend(figure, {"On": "On: above ½"})
@@ -209,7 +207,9 @@ def bifurcation_figure(
         for label in list(_POINTS)[4:]:
             chosen = [each for each in diagram.points if label.lower().startswith(each.kind.lower())]
             _mark(axes, label, [(each.value, each.state[i]) for each in chosen])
-        axes.set_xlim(diagram.low, diagram.high)
+        bottom, top = axes.get_ylim()
+        margin = max(0.0, 1 - (top - bottom)) / 2  # Or a state that hardly moves would seem to.
+        axes.set(xlim=(diagram.low, diagram.high), ylim=(bottom - margin, top + margin))
     return with_legend(figure)
 
 
@@ -231,11 +231,11 @@ def spoken(parameter: str, found: Findings) -> str:
     """Return a parameter's name as an axis would have it."""
     if parameter not in found.network.places:
         other = "Factor of modulation" if parameter == "modulation" else f"Input to neuron {parameter[6:]}"
-        return f"Reading of {_sensor(parameter)}" if parameter in found.network.sensors else other
+        return f"Reading of {sensor_name(parameter)}" if parameter in found.network.sensors else other
     (row, column), n = found.network.places[parameter], found.network.neurons
     if row < WEIGHTS:
         return f"{('Time constant', 'Bias', 'Gain')[row]} of neuron {column + 1}"
-    source = row - WEIGHTS + 1 if row < WEIGHTS + n else _sensor(found.network.sensors[row - WEIGHTS - n])
+    source = row - WEIGHTS + 1 if row < WEIGHTS + n else sensor_name(found.network.sensors[row - WEIGHTS - n])
     return f"Weight from {source} to {column + 1}"
 
 
@@ -263,10 +263,6 @@ def with_legend(figure: Figure, renamed: dict[str, str] | None = None) -> Figure
     return figure
 
 
-def _sensor(name: str) -> str:
-    return name.replace("_", " ") if "_" in name else f"the {name} sensor"
-
-
 def _role(found: Findings, i: int) -> str:
     return "lesioned" if found.network.is_silenced(i) else "".join(found.network.roles[i : i + 1])
 
@@ -274,7 +270,8 @@ def _role(found: Findings, i: int) -> str:
 def _chosen(found: Findings, neurons: Sequence[int] | None, most: int) -> list[int]:
     if neurons is None:
         every = range(found.network.neurons)
-        return sorted(sorted(every, key=found.network.is_silenced)[:most])
+        living = [i for i in every if not found.network.is_silenced(i)]
+        return (living if len(living) > 1 else [*every])[:most]
     if not np.size(neurons):
         raise InputError("neurons", "give at least one, numbered from 1")
     return list(dict.fromkeys(map(found.checked_neuron, np.ravel(neurons).tolist())))
@@ -343,8 +340,9 @@ def _draw_orbit(axes: Axes, orbit: Orbit, x: FloatArray, y: FloatArray, is_in_bo
 
 
 def _add_arrow(axes: Axes, path: FloatArray, colour: str) -> None:
-    """Show a path's direction, where it moves fastest."""
-    k = np.abs(np.diff(path, axis=0) / np.ptp(path, axis=0).clip(1e-9)).sum(1).argmax()
+    """Show a path's direction, where it moves fast but does not jump."""
+    speeds = np.abs(np.diff(path, axis=0) / np.ptp(path, axis=0).clip(1e-9)).sum(1)
+    k = np.argsort(speeds)[int(0.95 * (len(speeds) - 1))]
     head = {
         "arrowstyle": "-|>",
         "color": colour,

@@ -150,9 +150,11 @@ class Findings:
 
     @cached_property
     def orbit(self) -> Orbit | None:
-        """The closed-loop motion that the circuit settles into, if the task can show it."""
+        """The closed-loop motion that it settles into, unless the task cannot show it or it diverges."""
         recording = self.body.record()
-        return None if recording is None else settled_orbit(recording, self.body.dt)
+        if recording is None or not (np.abs(recording.states) < _LARGEST**2).all():
+            return None
+        return settled_orbit(recording, self.body.dt)
 
     @cached_property
     def lesions(self) -> list[Lesion]:

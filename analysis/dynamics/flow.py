@@ -116,13 +116,13 @@ def _solve(
     n, size = shapes.shape[1], points.shape[1]
     slopes, trial = np.zeros((7, size)), np.zeros(size)
     for k in range(len(points)):
-        time, length, growth, steps, tries = 0.0, 1e-4 * duration, 0.0, 0, 0
+        time, length, growth, steps, tries, reach = 0.0, 1e-4 * duration, 0.0, 0, 0, 0.0
         while True:
             if len(rows):
                 rows[steps, 0] = time
                 for i in range(n):
                     rows[steps, 1 + i] = points[k, i]
-            if time >= duration or tries >= most_steps or not abs(points[k, 0]) < _FAR:
+            if time >= duration or tries >= most_steps or reach > _FAR:
                 break
             length = min(length, duration - time)
             # The first slope is the last one of the step before.
@@ -146,5 +146,6 @@ def _solve(
                 for i in range(size):
                     scale = 1 / norm if i >= n else 1.0
                     points[k, i], slopes[0, i] = trial[i] * scale, slopes[6, i] * scale
+                    reach = max(reach, abs(trial[i]))
             length *= min(5.0, max(0.2, 0.9 * error**-0.2))
         ends[k, 0], ends[k, 1], ends[k, 2] = time, growth, steps

@@ -37,7 +37,12 @@ class Lesion(NamedTuple):
         """What is missing, as in "neuron 2", "1 → 3" or "angle sensor"."""
         if self.target:
             return f"{self.source} → {self.target}"
-        return f"neuron {self.source}" if isinstance(self.source, int) else f"{self.source} sensor"
+        return f"neuron {self.source}" if isinstance(self.source, int) else sensor_name(self.source)
+
+
+def sensor_name(sensor: str) -> str:
+    """Return "angle sensor" or "observation 2"."""
+    return sensor.replace("_", " ") if "_" in sensor else f"{sensor} sensor"
 
 
 class Curve(NamedTuple):

@@ -1,5 +1,6 @@
 """Figures of what matters to a circuit's score."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -38,7 +39,7 @@ def lesions_figure(found: Findings) -> Figure:
             axes.vlines(places[chosen], scores[chosen], found.score, color=colour, linewidth=3)
             axes.plot(places[chosen], scores[chosen], "o", color=colour, markersize=7, label=label)
     axes.axhline(found.score, color=ORANGE, label="Intact")
-    names = [each.name.replace("observation_", "obs. ") for each in shown]
+    names = [re.sub("observation.", "obs. ", each.name) for each in shown]
     axes.set_xticks(
         places, names, rotation=0 if len(shown) <= 12 else 45, ha="center" if len(shown) <= 12 else "right"
     )
@@ -51,8 +52,10 @@ def sweeps_figure(found: Findings, parameters: Sequence[str] | None = None) -> F
     if parameters is not None:
         return _curves_figure(found, [parameters] if isinstance(parameters, str) else list(parameters))
     sweeps = found.sweeps
-    # Those with the least score on average leave the least room.
-    kept = set(sorted(sweeps, key=lambda name: np.nan_to_num(sweeps[name].scores).mean())[:MOST_ROWS])
+    effects = {
+        name: np.nan_to_num(np.abs(curve.scores - found.score)).mean() for name, curve in sweeps.items()
+    }
+    kept = sorted(sweeps, key=lambda name: -effects[name])[:MOST_ROWS]
     names, shares = [name for name in sweeps if name in kept], np.linspace(0, 1, 401)
     rows, own, parameters_now = [], [], found.parameters
     for name in names:
@@ -113,7 +116,9 @@ def robustness_figure(found: Findings) -> Figure:
             axes.fill_between(values, low, high, color=BLUE, alpha=0.2, linewidth=0, label="Their middle 80%")
         decades = 10.0 ** np.arange(np.ceil(np.log10(values[0])), np.log10(values[-1]) + 1e-9)
         axes.xaxis.set(
-            major_locator=FixedLocator(list(decades)), minor_locator=NullLocator(), major_formatter="{x:g}"
+            major_locator=FixedLocator([*(decades if len(decades) > 1 else values[[0, -1]])]),
+            minor_locator=NullLocator(),
+            major_formatter="{x:.3g}",
         )
     return with_legend(figure)
 

@@ -104,8 +104,11 @@ def _varied(found: Findings, parameters: Sequence[str] | None) -> list[str]:
     if len(found.equilibria) > _MOST_FOLLOWED or network.neurons > MOST_DISSECTED:
         return chosen
     felt = list(found.orbit.inputs if found.orbit else ())[:_MOST_SENSORS]
-    first = min(range(network.neurons), key=network.is_silenced)
-    return list(dict.fromkeys([*felt, *([f"bias_{first + 1}"] if given is None else chosen)]))
+    return list(dict.fromkeys([*felt, *([f"bias_{_first_neuron(found)}"] if given is None else chosen)]))
+
+
+def _first_neuron(found: Findings) -> int:
+    return 1 + min(range(found.network.neurons), key=found.network.is_silenced)
 
 
 def _parts(found: Findings, parameters: Sequence[str] | None) -> Iterator[str]:
@@ -129,9 +132,11 @@ def _parts(found: Findings, parameters: Sequence[str] | None) -> Iterator[str]:
     yield _table(cycles_rows(found), len(found.cycles))
     view = "The phase portrait" + ", projected onto pairs of neurons" * (n > 2)
     yield _pictures((figures.portrait_figure(found), f"{view}."))
-    for name in varied:
-        figure, diagram = figures.bifurcation_figure(found, name), found.bifurcation(name)
-        yield _pictures((figure, _caption(found, diagram)))
+    # Many diagrams get one panel each.
+    shown = None if len(varied) <= 2 else [_first_neuron(found)]
+    yield _pictures(
+        *((figures.bifurcation_figure(found, name, neurons=shown), _caption(found, name)) for name in varied)
+    )
     if parameters is None and not varied:
         yield _paragraph("So large a circuit gets a bifurcation diagram only if a parameter is named.")
     some = f"The first {figures.MOST_PANELS} neurons'" if n > figures.MOST_PANELS else "Each neuron's"
@@ -158,8 +163,8 @@ def _parts(found: Findings, parameters: Sequence[str] | None) -> Iterator[str]:
     yield _paragraph(f"Made by evowalk {version('evowalk')}.")
 
 
-def _caption(found: Findings, diagram: Bifurcation) -> str:
-    over = figures.spoken(diagram.parameter, found)
+def _caption(found: Findings, name: str) -> str:
+    diagram, over = found.bifurcation(name), figures.spoken(name, found)
     points = listed(
         f"a {each.kind}{' point' * (each.kind != 'fold')} at {each.value:.4g}" for each in diagram.points
     )

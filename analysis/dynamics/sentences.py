@@ -55,7 +55,8 @@ def of_dynamics(found: Findings) -> list[str]:
         )
         proof = f"This list is only sampled: {why}."
     setting = f", with {listed(held)}," if held else ""
-    sentences = [f"As continuous equations{setting} the circuit has {how_many}: {census(points)}. {proof}"]
+    kinds = census(points) or "none was found"
+    sentences = [f"As continuous equations{setting} the circuit has {how_many}: {kinds}. {proof}"]
     cycles = listed(f"{_a(each.stability)} one of period {each.period:.4g}" for each in found.cycles)
     sentences.append(f"A search for limit cycles found {cycles or 'none'}.")
     end, exponent = found.attractor, f"its largest Lyapunov exponent is {found.lyapunov:.3g}"
@@ -86,10 +87,13 @@ def of_body(found: Findings) -> list[str]:
         order = f": neuron {', '.join(map(str, switches))}" if 0 < len(switches) <= _MOST_SWITCHES else ""
         motion = f" The circuit settles into a cycle of period {orbit.period:.4g}{order}."
     elif orbit:
-        motion = " The circuit comes to rest." if orbit.size < STILL else " No cycle of the circuit was seen."
-    sentences = [
-        f"In its body, in Euler steps of {body.dt:g}, its {body.score_name} is {found.score:.4g}.{motion}"
-    ]
+        motion = (
+            " The circuit comes to rest."
+            if orbit.size < STILL
+            else " The circuit keeps moving, and no exact cycle was seen."
+        )
+    score = f"its {body.score_name} is {round(found.score, 12):.4g}"
+    sentences = [f"In its body, in Euler steps of {body.dt:g}, {score}.{motion}"]
     if orbit and orbit.period and not found.cycles:
         cause = "the loop through the body" if found.network.sensors else "what the equations leave out"
         is_plain = body.is_open and not found.network.sensors
@@ -104,12 +108,10 @@ def of_body(found: Findings) -> list[str]:
 
 
 def _of_lesions(found: Findings) -> list[str]:
-    if not (found.score and np.isfinite(found.score)):
+    if not (round(found.score, 12) and np.isfinite(found.score)):
         return []
     least = found.score - _LOSS * abs(found.score)
-    whole = [
-        each.name.replace("_", " ") for each in found.lesions if not (each.target or each.score >= least)
-    ]
+    whole = [each.name for each in found.lesions if not (each.target or each.score >= least)]
     cuts = [each.score >= least for each in found.lesions if each.target]
     needs = (
         f"Lesioning {listed(whole).replace(' and ', ' or ')} costs" if whole else "No neuron's lesion costs"

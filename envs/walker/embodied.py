@@ -90,8 +90,8 @@ class EmbodiedWalker(Embodied):
         steps = round(min(duration / task.dt, _MOST_RECORDED_STEPS, task.most_steps))
         n = self.network.neurons
         rows, readings = record_rows(self._walks(), steps, states=True)
-        with np.errstate(divide="ignore", invalid="ignore"):  # A gain of 0 hides the state.
-            states = np.nan_to_num(rows[:, :n] / (LOG2_E * table[GAINS]) - table[BIASES], posinf=0, neginf=0)
+        # A gain of 0 hides the state.
+        states = rows[:, :n] / (LOG2_E * np.where(table[GAINS], table[GAINS], np.inf)) - table[BIASES]
         states[:, [number - 1 for number in task.lesions]] = 0.0
         angle, foot, rate = (readings[:, READINGS.index(name)] for name in ("angle", "foot_down", "omega"))
         read = (angle / task.max_angle, foot, rate / task.max_angular_speed)
