@@ -38,8 +38,8 @@ def pictures_html(pictures: Iterable[tuple[Figure, str]], dpi: int = SCREEN_DPI)
     """Return figures with their captions, side by side where there is room."""
     parts = []
     for figure, caption in pictures:
-        figure.set_dpi(dpi)
-        FigureCanvasAgg(figure).print_png(image := io.BytesIO())  # `savefig` would draw it twice.
+        figure.set_dpi(dpi)  # `savefig` would draw it twice.
+        FigureCanvasAgg(figure).print_png(image := io.BytesIO(), pil_kwargs={"compress_level": 3})
         width = ' class="wide"' if figure.get_figwidth() > _WIDE_INCHES else ""
         picture = picture_html(image.getvalue(), "png", caption)
         parts.append(f"<figure{width}>{picture}<figcaption>{escape(caption)}</figcaption></figure>")

@@ -77,7 +77,7 @@ def draw_connections(
     for node, name in enumerate([*map(str, range(1, neurons + 1)), *inputs]):
         axes.add_patch(discs[node])
         size = max(4, 55 * radius) * (1 if node < neurons else 0.7)
-        axes.text(*places[node], name, ha="center", va="center", fontsize=size, zorder=4)
+        axes.annotate(name, tuple(places[node]), ha="center", va="center", fontsize=size, zorder=4)
     for source, target in np.argwhere(weights):
         weight, start, end = weights[source, target], places[source], places[target]
         style: dict[str, Any] = {"linewidth": 0.4 + 2.2 * abs(weight) / np.abs(weights).max()}
@@ -94,7 +94,7 @@ def draw_connections(
         if numbered:
             ground = {"facecolor": "white", "linewidth": 0, "pad": 0.6} if source != target else None
             text = _signed(f"{weight:.1f}" if 0.1 <= abs(weight) < 100 else f"{weight:.2g}")
-            axes.text(*spot, text, ha="center", va="center", fontsize=7.5, bbox=ground, zorder=2.5)
+            axes.annotate(text, tuple(spot), ha="center", va="center", fontsize=7.5, bbox=ground, zorder=2.5)
     axes.plot([], [], color=BLUE, label="Positive weight")
     axes.plot([], [], color=VERMILION, label="Negative weight")
     axes.set(xlim=(-1.5, 1.5), ylim=(-1.5, 1.5), aspect="equal")

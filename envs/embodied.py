@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -124,6 +124,6 @@ class Embodied(ABC):
         return []
 
 
-def as_table(time_constants: object, biases: object, *weights: object, gains: object = 1.0) -> FloatArray:
+def as_table(time_constants: Any, biases: Any, *weights: Any, gains: Any = 1.0) -> FloatArray:
     """Return a network's table. The weights are those from the neurons, and then any from sensors."""
-    return np.vstack([*np.broadcast_arrays(time_constants, biases, gains), *weights], dtype=np.float64)  # type: ignore[call-overload]
+    return np.vstack([*np.broadcast_arrays(time_constants, biases, gains), *weights], dtype=np.float64)

@@ -12,7 +12,7 @@ import numpy as np
 from ...core.arrays import FloatArray, IntArray
 from .cycles import Cycle, cycles_along
 from .equations import Equations, Equilibrium, classified, solved
-from .flow import Flow
+from .flow import FAR, Flow
 from .orbits import Orbit
 
 # In units of the longest time constant: the first round's time, which each round doubles, and a block of
@@ -132,7 +132,7 @@ class Fates:
 
     def _settle(self, duration: float, turn: int, nearness: float = 1e-4) -> None:
         """Take the starts whose fate is now known out of those pending, and look for new cycles."""
-        self._pending = self._pending[np.abs(self._states[self._pending]).max(1, initial=0) < 1e9]
+        self._pending = self._pending[np.abs(self._states[self._pending]).max(1, initial=0) < FAR]
         self._note_rests(nearness)
         for place, cycle in enumerate(self.regular):
             if isinstance(cycle, Cycle):
@@ -242,7 +242,7 @@ def _on_edges(fates: Fates) -> Iterator[Cycle]:
     for pair in islice((pair for pair in combinations(ordered, 2) if turns(pair[0])), _MOST_EDGES):
         ends = np.array([each.states[0] if isinstance(each, Cycle) else each.state for each in pair])
         for _ in range(14):
-            line = np.linspace(*ends, 5)
+            line = np.linspace(ends[0], ends[1], 5)
             later = flow.advance(line[1:-1], duration)
             gaps = np.array([_distances(each, later) for each in [pair[0], *ordered]])
             last = int(np.append(gaps.argmin(0) == 0, False).argmin())

@@ -105,7 +105,7 @@ class Bifurcation:
     def cycles(self) -> list[tuple[float, Cycle]]:
         """The stable cycles that a few starts reach at the slices and between the points, with each value."""
         marks = (np.array([each.value for each in self.points]) - self.low) / (self.high - self.low)
-        between = np.linspace(marks[:-1], marks[1:], 5)[1:-1] if len(marks) <= 8 else []
+        between = np.linspace(marks[:-1], marks[1:], 5)[1:-1] if len(marks) <= 8 else marks[:0]
         shares = np.union1d(self._shares, between)
         batch, found = self._family.at(shares), list[tuple[float, Cycle]]()
         for k, points in enumerate(find_equilibria(batch, self._effort)):

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import expit
 
 from ...core.arrays import BoolArray, FloatArray, IntArray
-from .equations import knees, nearly, sigmoid_slope, times
+from .equations import inverted, knees, sigmoid_slope, times
 
 # Boxes are worked on this many matrix entries at a time, the newest first, so that few are ever held.
 _BATCH_ENTRIES = 150_000
@@ -79,13 +79,13 @@ def certify(
     """
     identity, slopes = np.eye(x.shape[1]), sigmoid_slope(x)
     jacobians = identity - couplings * slopes[:, None]
-    inverses = np.linalg.inv(nearly(jacobians))
+    inverses = inverted(jacobians)
     errors = np.abs(x - offsets - times(couplings, expit(x))) + rounding(offsets, couplings)
     radii = 8 * (times(np.abs(inverses), errors) + reach)
     # As |σ″| ≤ σ′, this bounds how far σ′ can change.
     changes = np.where(radii < 1, slopes * np.expm1(radii.clip(max=1)), 0.25)
     spread = np.abs(inverses @ couplings) * changes[:, None] + np.abs(identity - inverses @ jacobians)
-    return radii, (times(spread, radii) <= radii / 4).all(1)
+    return radii, np.asarray((times(spread, radii) <= radii / 4).all(1))
 
 
 def _extremes(slopes: FloatArray, low: FloatArray, high: FloatArray) -> FloatArray:
@@ -120,7 +120,7 @@ def _narrowed_together(
     gaps = expit(points) - slopes * (points - centre)
     gap, band = (gaps.max(0) + gaps.min(0)) / 2, (gaps.max(0) - gaps.min(0)) / 2
     jacobians = identity - matrices * slopes[:, None]
-    inverses = np.linalg.inv(nearly(jacobians))
+    inverses = inverted(jacobians)
     centre = centre + times(inverses, offsets[owners] + times(matrices, gap) - centre)
     radius = times(np.abs(inverses @ matrices), band) + times(np.abs(inverses), slack)
     radius += times(np.abs(identity - inverses @ jacobians), widths / 2)

@@ -51,7 +51,7 @@ class Cycle(Orbit):
     def reversed(self) -> "Cycle":
         """Return the same cycle with time running the other way."""
         # A multiplier too small to compute is known only to be below the integrator's error.
-        multipliers = 1 / np.where(np.abs(self.multipliers) < FINE, FINE, self.multipliers)[::-1]
+        multipliers = np.reciprocal(np.where(np.abs(self.multipliers) < FINE, FINE, self.multipliers))[::-1]
         times = self.period - self.times[::-1]
         return Cycle(times, self.states[::-1], self.outputs[::-1], self.period, multipliers=multipliers)
 

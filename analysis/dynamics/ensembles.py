@@ -87,8 +87,8 @@ def _cells(found: Findings) -> Row:
         sum(each.stable for each in points),
         points.is_complete,
         cycles,
-        cycle and cycle.period,
-        cycle and (", ".join(map(str, cycle.switches)) or None),
+        cycle.period if cycle else None,
+        ", ".join(map(str, cycle.switches if cycle else ())) or None,
         found.lyapunov,
     )
     return dict(zip(COLUMNS, values, strict=True))

@@ -136,4 +136,9 @@ def nearly(matrices: FloatArray) -> FloatArray:
 
 def solved(matrices: FloatArray, vectors: FloatArray) -> FloatArray:
     """Return each vector divided by its matrix."""
-    return np.linalg.solve(nearly(matrices), vectors[..., None])[..., 0]
+    return np.asarray(np.linalg.solve(nearly(matrices), vectors[..., None])[..., 0], np.float64)
+
+
+def inverted(matrices: FloatArray) -> FloatArray:
+    """Return approximate inverses."""
+    return np.asarray(np.linalg.inv(nearly(matrices)), np.float64)

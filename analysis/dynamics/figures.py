@@ -80,7 +80,7 @@ def portrait_figure(found: Findings, neurons: Sequence[int] | None = None) -> Fi
     figure, panels = new_grid(len(pairs))
     orbits = [*found.cycles, *(each.orbit for each in found.attractors if isinstance(each, Irregular))]
     states = np.vstack(
-        [*(each.state for each in found.equilibria), *(each.states for each in orbits)] or [[0] * n]
+        [*(each.state for each in found.equilibria), *(each.states for each in orbits)] or [np.zeros(n)]
     )
     low, high = _frame(states, found)
     starts = np.random.default_rng(0).uniform(low, high, (12, n))
@@ -124,9 +124,7 @@ def input_output_figure(found: Findings, neurons: Sequence[int] | None = None) -
         _draw_orbit(axes, orbit, felt, orbit.outputs[-_MOST_DRAWN_STEPS:, i], orbit is found.orbit)
         low, high = np.percentile([*felt, *bend[np.abs(bend) < 1e3]], [0, 100])
         margin = 0.08 * (high - low) + 0.1
-        style_axes(
-            axes, f"Input to neuron {i + 1}", "Output" if axes.get_subplotspec().is_first_col() else ""
-        )  # type: ignore[union-attr]
+        style_axes(axes, f"Input to neuron {i + 1}", "Output" if axes in panels[::3] else "")
         axes.set(xlim=(low - margin, high + margin), ylim=(-0.05, 1.05))
         axes.set_title(_role(found, i), fontsize=10)
     return with_legend(figure, {"Stable equilibria": "Steady output", "Unstable equilibria": "Unstable"})
@@ -191,10 +189,8 @@ def bifurcation_figure(
     figure, panels = new_grid(len(shown))
     for axes, i in zip(panels, shown, strict=True):
         style_axes(axes, spoken(name, found), f"State of neuron {i + 1}")
-        values, states, unstable = (
-            _chained(parts) for parts in zip(*diagram.branches or [([], [], [])], strict=True)
-        )
         if diagram.branches:
+            values, states, unstable = map(_chained, zip(*diagram.branches, strict=True))
             _draw_branch(axes, values, states[:, i], unstable == 0)
         if orbit and felt is not None:
             _draw_orbit(axes, orbit, felt[-_MOST_DRAWN_STEPS:], orbit.states[-_MOST_DRAWN_STEPS:, i], True)
@@ -373,7 +369,7 @@ def _draw_plane(
     axes.quiver(x[10::20, 10::20], y[10::20, 10::20], *ways, color="#BDBDBD", **arrows)
     for i, (colour, dashes) in enumerate([(VERMILION, "-"), (GREEN, "-.")]):
         if slopes[..., i].min() < 0 < slopes[..., i].max():
-            axes.contour(x, y, slopes[..., i], [0], colors=colour, linewidths=1.2, linestyles=dashes)  # type: ignore[arg-type]
+            axes.contour(x, y, slopes[..., i], [0], colors=colour, linewidths=1.2, linestyles=dashes)
         axes.plot([], [], color=colour, linestyle=dashes, linewidth=1.2, label=f"Nullcline of neuron {i + 1}")
 
 

@@ -209,7 +209,7 @@ class Findings:
         if name.startswith("input_"):
             half = max(16.0, np.abs(self.network.table[WEIGHTS:, int(name[6:]) - 1]).sum())
             return self.inputs[name] - half, self.inputs[name] + half
-        felt = self.orbit.inputs.get(name, []) if self.orbit else []
+        felt = (self.orbit.inputs if self.orbit else {}).get(name, np.empty(0))
         values = [self.inputs[name], *(each for each in felt if abs(each) < _LARGEST / 2)]
         margin = 0.15 * float(np.ptp(values)) if np.ptp(values) > 1e-3 else 1.0
         return float(min(values) - margin), float(max(values) + margin)

@@ -22,7 +22,7 @@ _SCHEME = np.vstack([np.pad(RK45.A, ((0, 0), (0, 2))), np.append(RK45.B, 0), RK4
 # A stiff circuit takes tiny steps. One call stops short after about this many products of weights.
 _MOST_WORK, _MOST_TRACED = 1e8, 50_000
 # A state this large has escaped, as it may when time runs backward.
-_FAR = 1e12
+FAR = 1e12
 
 
 class Flow:
@@ -122,7 +122,7 @@ def _solve(
                 rows[steps, 0] = time
                 for i in range(n):
                     rows[steps, 1 + i] = points[k, i]
-            if time >= duration or tries >= most_steps or reach > _FAR:
+            if time >= duration or tries >= most_steps or reach > FAR:
                 break
             length = min(length, duration - time)
             # The first slope is the last one of the step before.

@@ -98,13 +98,13 @@ def report_data(found: Findings, parameters: Sequence[str] | None) -> dict[str, 
 
 
 def _varied(found: Findings, parameters: Sequence[str] | None) -> list[str]:
-    """Return what bifurcation diagrams are over: what the body varies, and then the parameters."""
-    network, given = found.network, [parameters] if isinstance(parameters, str) else parameters
-    chosen = [found.checked_parameter(name) for name in given or ()]
+    """Return what bifurcation diagrams are over: what the body varies, and the parameters, or else a bias."""
+    network, given = found.network, [parameters] if isinstance(parameters, str) else parameters or ()
+    chosen = [found.checked_parameter(name) for name in given]
     if len(found.equilibria) > _MOST_FOLLOWED or network.neurons > MOST_DISSECTED:
         return chosen
     felt = list(found.orbit.inputs if found.orbit else ())[:_MOST_SENSORS]
-    return list(dict.fromkeys([*felt, *([f"bias_{_first_neuron(found)}"] if given is None else chosen)]))
+    return list(dict.fromkeys(felt + chosen)) or [f"bias_{_first_neuron(found)}"]
 
 
 def _first_neuron(found: Findings) -> int:
@@ -137,7 +137,7 @@ def _parts(found: Findings, parameters: Sequence[str] | None) -> Iterator[str]:
     yield _pictures(
         *((figures.bifurcation_figure(found, name, neurons=shown), _caption(found, name)) for name in varied)
     )
-    if parameters is None and not varied:
+    if not varied:
         yield _paragraph("So large a circuit gets a bifurcation diagram only if a parameter is named.")
     some = f"The first {figures.MOST_PANELS} neurons'" if n > figures.MOST_PANELS else "Each neuron's"
     caption = f"{some} steady output against the input from all but itself, with the orbit on top."
@@ -201,7 +201,7 @@ def _numbers(values: Any) -> str:
 
 
 def _paragraph(text: str) -> str:
-    return f"<p>{escape(text)}</p>"
+    return f"<p>{escape(text.replace(' -', ' −'))}</p>"
 
 
 def _pictures(*pictures: Any) -> str:

@@ -257,7 +257,7 @@ def _code_of(written: dict[str, FunctionType]) -> _Code:
     versions = {
         name: (each.__qualname__, module_digest(sys.modules[each.__module__]))
         if is_ours(each.__module__ or "")
-        else fingerprint(each)  # type: ignore[arg-type]
+        else fingerprint(each)
         for name, each in functions.items()
     }
     key = hashlib.sha256(repr(versions).encode()).hexdigest()[:24]
