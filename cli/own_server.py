@@ -6,6 +6,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
+import cloudpickle
+import gymnasium
+
 from ..core.errors import EvowalkError, InputError
 from ..core.lazy import deferred
 from ..searches.store.errors import InUseError
@@ -20,7 +23,9 @@ def own_server(settings: ServerSettings) -> Iterator[str]:
     """Serve for the length of the block, and yield the address. The default port gives way if it is taken."""
     spawn = multiprocessing.get_context("spawn")
     ours, theirs = spawn.Pipe()
-    process = spawn.Process(target=_serve, args=(settings, theirs))
+    # The user's `--import` may have registered these, which a new process would not know.
+    envs = {name: gymnasium.registry[name] for name in settings.allow_env if name in gymnasium.registry}
+    process = spawn.Process(target=_serve, args=(settings, cloudpickle.dumps(envs), theirs))
     process.start()
     theirs.close()
     try:
@@ -32,11 +37,12 @@ def own_server(settings: ServerSettings) -> Iterator[str]:
         process.join()
 
 
-def _serve(settings: ServerSettings, command: Any) -> None:
+def _serve(settings: ServerSettings, envs: bytes, command: Any) -> None:
     """Serve until the command closes its end of the pipe, as it does even when it is killed."""
     for name in {"SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK"} & signal.Signals.__members__.keys():
         signal.signal(signal.Signals[name], lambda *_: None)
     log_as_json("warning")
+    gymnasium.registry.update(cloudpickle.loads(envs))
     with suppress(EOFError, OSError), ExitStack() as stack:
         try:
             command.send(_start(settings, stack))

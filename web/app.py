@@ -85,6 +85,7 @@ def _failure(failure: Exception) -> tuple[str, int]:
     else:
         logging.getLogger("evowalk").error("%s failed.", ascii(request.path), exc_info=error)
         status, reason = 500, f"an unexpected {type(error).__name__}; see the terminal of `evowalk ui`"
-    is_part = "/parts/" in request.path
-    template = "parts/failure.html" if is_part else "failure.html"
+    template = "parts/failure.html" if "/parts/" in request.path else "failure.html"
+    if status in (401, 403):
+        template = "refused.html"
     return render_template(template, title=_TITLES.get(status, "That did not work"), reason=reason), status

@@ -22,7 +22,10 @@ from evowalk.searches.studies.table import StudyTable
 
 ENDLESS = {"algorithm": {"kind": "ga", "population_size": 2000}, "max_generations": 10**9}
 MARKUP = "<img src=x onerror=alert(1)>"
-FAILING = f"""
+MORE = f"""
+import gymnasium
+gymnasium.register("Mine-v0", "gymnasium.envs.classic_control:CartPoleEnv", max_episode_steps=20)
+
 class BrokenSpec(BowlSpec):
     def problem(self, workers):
         problem = Bowl(self)
@@ -43,8 +46,8 @@ def browser():
 @pytest.fixture(scope="module")
 def ui(tmp_path_factory):
     folder = tmp_path_factory.mktemp("ui")
-    (folder / "mine.py").write_text(SOURCE + FAILING)
-    with Dashboard(folder, "--import", "mine.py") as running:
+    (folder / "mine.py").write_text(SOURCE + MORE)
+    with Dashboard(folder, "--import", "mine.py", "--allow-env", "Mine-v0") as running:
         yield running
     assert "Traceback" not in running.log()
 
@@ -188,7 +191,7 @@ def test_a_search_is_followed_cancelled_resumed_and_deleted(page, ui, client):
 def test_each_kind_of_task_shows_its_best(page, ui, client):
     for task, algorithm, expected in [
         ("oscillator", "cea", ["Output over its target", "Births", "Oldest"]),
-        ({"kind": "gym", "env_id": "CartPole-v1"}, "ga", ["Observation", "Action"]),
+        ({"kind": "gym", "env_id": "Mine-v0"}, "ga", ["Observation", "Action"]),
         ("bowl", "guess", ["The best genome", "Gene 1"]),
     ]:
         page.goto(f"{ui.site}/searches/{finished(client, task, algorithm, max_generations=5)}")
