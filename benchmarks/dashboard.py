@@ -21,10 +21,12 @@ SEARCHES = {
 
 
 def seconds_to_open(page, address, wanted):
-    start = time.perf_counter()
+    start, times = time.perf_counter(), []
     page.goto(address)
-    page.locator(wanted).first.wait_for()
-    return f"{time.perf_counter() - start:.2f} s"
+    for each in wanted:
+        page.locator(each).first.wait_for()
+        times.append(f"{time.perf_counter() - start:.2f} s")
+    return " and ".join(times)
 
 
 def generations_a_second(client, search_id, page, address):
@@ -36,13 +38,12 @@ def generations_a_second(client, search_id, page, address):
 
 
 def rows(ui, client, page):
-    for label, (path, wanted) in {
+    for label, (path, *wanted) in {
         "Open a list of 10,000": ("/", ".what"),
         "Open its last page, by name": ("/?sort=name&page=200", ".what"),
-        "Open a search of a million generations": ("/searches/long", ".fitness path"),
-        "The same, until its walker shows": ("/searches/long", "canvas"),
+        "Open a million generations: curves, and walker": ("/searches/long", ".fitness .plot", "canvas"),
     }.items():
-        yield label, ", then ".join(seconds_to_open(page, ui.site + path, wanted) for _ in range(2))
+        yield label, "; again, ".join(seconds_to_open(page, ui.site + path, wanted) for _ in range(2))
     for label, settings in SEARCHES.items():
         search_id = client.submit(**settings)
         addresses = f"{ui.site}/searches/{search_id}", "about:blank"
@@ -60,5 +61,6 @@ if __name__ == "__main__":
         fill(Path(folder, "data"))
         with Dashboard(folder) as ui, ui.client() as client, chromium() as browser:
             page = browser.new_page()
+            page.set_default_timeout(120_000)
             page.goto(ui.address.replace("/?", "/new?"))
             print_table(["What", "Measured"], rows(ui, client, page))
