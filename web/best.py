@@ -37,13 +37,6 @@ def chosen_generation(job: Any) -> int:
     return max(min(request.args.get("generation", last, type=int), last), 0)
 
 
-def network_of(task: Any, genome: Any) -> Any:
-    """Return the CTRNN that a genome stands for, if its task is here and has one."""
-    with suppress(InputError):
-        trial = task.loaded().variants()[(_trial(task) or 1) - 1]
-        return trial.embodied(genome, 0).network if hasattr(trial, "embodied") else None
-
-
 @views.get("/parts/best")
 def best(job_id: str) -> str:
     """Show its episode and circuit or, if its task has no episode, its genes."""
@@ -56,7 +49,7 @@ def best(job_id: str) -> str:
         shown = {gene.name: value * gene.scale + gene.offset for gene, value in genes}
         reason = error.reason if task.stamp() else ""
         return render_template("parts/genes.html", genes=shown, more=len(genome) - _MAX_GENES, reason=reason)
-    network = network_of(task, genome)
+    network = _network_of(task, genome)
     return render_template(
         "parts/best.html",
         job=job,
@@ -109,6 +102,13 @@ def analysis_page(job_id: str) -> Response:
 @lru_cache(maxsize=4)
 def _analysis_of(job_id: str, generation: int, trial: int | None) -> str:
     return _analyze(_as_of(client.get(job_id), generation), trial=trial).to_html()
+
+
+def _network_of(task: Any, genome: Any) -> Any:
+    """Return the CTRNN that a genome stands for, if its task is here and has one."""
+    with suppress(InputError):
+        trial = task.loaded().variants()[(_trial(task) or 1) - 1]
+        return trial.embodied(genome, 0).network if hasattr(trial, "embodied") else None
 
 
 def _files(episode: Any) -> dict[str, str]:

@@ -13,7 +13,7 @@ from ..core.errors import InputError
 from ..core.generation import Generation
 from ..core.toml_text import typed
 from ..searches.result import Result
-from .best import chosen_generation, network_of
+from .best import chosen_generation
 from .charts import Chart, chart
 from .jobs import client, download
 from .spelling import spellings, toml_of
@@ -43,7 +43,7 @@ def search(job_id: str) -> str:
         fitness=chart("Value" if job.minimizes else "Fitness", "generation", lines, marks, log=job.minimizes),
         population=_population_charts(history),
         best_key=None if genome is None else f"{zlib.crc32(genome.tobytes())} {job.state}",
-        has_circuit=genome is not None and job.spec and network_of(job.spec.task, genome),
+        has_circuit=genome is not None and job.spec and hasattr(job.spec.task, "embodied"),
         trials={str(n): f"Trial {n}" for n in range(1, len(job.spec.task.trials) + 1)}
         if job.spec and job.spec.task.has_trials
         else {},

@@ -98,7 +98,7 @@ function pointAt(holder, at) {
 function frame() {
   // Drawing takes from the processor that a running search may need, and charts cost the most.
   const isSparing = document.querySelector("main").dataset.pace === "fast";
-  const seconds = isPaused ? 0.5 : isSparing ? 1 / 12 : 1 / 30;
+  const seconds = isPaused ? 0.5 : isSparing ? 1 / 10 : 1 / 30;
   setTimeout(frame, 1000 * seconds);
   const holder = document.querySelector("[data-episode]");
   if (!holder || document.hidden) return;
@@ -108,7 +108,7 @@ function frame() {
   if (text !== holder.dataset.episode) episode = JSON.parse((text = holder.dataset.episode));
   row = (row + (isPaused ? 0 : seconds * episode.rate)) % episode.rows;
   if (episode.walk) drawWalker(holder.querySelector("canvas"), episode, Math.floor(row));
-  if (!isSparing || frames++ % 6 === 0) pointAt(holder, Math.floor(row));
+  if (!isSparing || frames++ % 5 === 0) pointAt(holder, Math.floor(row));
 }
 
 document.addEventListener("click", ({ target }) => {
