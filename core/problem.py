@@ -123,6 +123,13 @@ class Problem(ABC):
         """Return the statistic genes, given the sum of the `SEEN` rows so far. Each starts with a count."""
         raise NotImplementedError
 
+    def check_same_genes(self, other: "Problem", field: str) -> None:
+        """Refuse a trial's or a stage's problem whose bounds are not these."""
+        for problem in (self, other):
+            problem.checked([])
+        if not (np.array_equal(self.lower, other.lower) and np.array_equal(self.upper, other.upper)):
+            raise InputError(field, "this changes the genes; set that on the task itself")
+
     def uniform(self, rng: np.random.Generator, count: int) -> FloatArray:
         """Draw `count` genomes uniformly within the `box`."""
         least, greatest = self.box

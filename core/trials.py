@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from .arrays import SEEN, FloatArray, IntArray, as_measures, as_scores
-from .errors import InputError
 from .problem import Problem
 from .workers import Workers
 
@@ -38,15 +37,9 @@ class Trials(Problem):
             for place, variant in enumerate(task.variants()):
                 self._trials.append(trial := variant.problem(workers))
                 opened.callback(trial.close)
-                trial.checked([])
-                first = self._trials[0]
-                if not (
-                    np.array_equal(trial.lower, first.lower) and np.array_equal(trial.upper, first.upper)
-                ):
-                    raise InputError(
-                        f"task.trials.{place}", "this changes the genes; set that on the task itself"
-                    )
+                self._trials[0].check_same_genes(trial, f"task.trials.{place}")
             self._opened = opened.pop_all()
+        first = self._trials[0]
         for name in ("lower", "upper", "connections", "genes_are_weights", "evaluation_budget"):
             setattr(self, name, getattr(first, name))
         self.centre, self.sigma, self.minimizes = first.centre, first.sigma, first.minimizes

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import closing
 from copy import copy, deepcopy
 from dataclasses import fields
@@ -10,17 +10,19 @@ from typing import Any
 
 import numpy as np
 
-from ..core.arrays import SEEN, BoolArray, FloatArray, IntArray, as_fitness, as_floats, as_scores
-from ..core.errors import CancelledError, InputError, TaskError
+from ..core.arrays import SEEN, BoolArray, FloatArray, IntArray, as_scores
+from ..core.errors import CancelledError, InputError
 from ..core.generation import Generation, StopReason, Summary
 from ..core.lazy import deferred
-from ..core.limits import MAX_POPULATION_GENES
 from ..core.pieces import PiecewiseProblem, Scores, fill_in
 from ..core.problem import Problem
 from ..core.registry import is_ours
-from .base import AlgorithmSpec, Context, Ledger, Optimizer, Population
+from .base import AlgorithmSpec, Context, Ledger, Population
+from .checks import check_size, checked_batch, checked_population
+from .measures import add_measures, means_of
 from .running_statistics import WithStatistics
 from .settings import LoopSettings
+from .settling import Settling
 from .stages import StageEnd, handed_on, stages_of
 
 kernels = deferred("evowalk.optimizers.kernels")
@@ -30,8 +32,6 @@ STATE_VERSION = 2
 RETRIALS = 10
 # Those behind a policy's claim to have reached its target.
 CONFIRMATIONS = 100
-# The evaluations a gene without a gain, after which a population within the tolerance has settled.
-PATIENCE = 20
 # A task is solved with this many of an evaluation's standard deviations to spare: three standard errors.
 SOLVED_MARGIN = 3 / math.sqrt(CONFIRMATIONS)
 
@@ -65,7 +65,7 @@ class Loop:
         self.target = None if settings.target_fitness is None else self.signed(settings.target_fitness)
         self._ends = [StageEnd.of(stage) for stage in settings.stages]
         starts = problem.checked(settings.initial_genomes, "initial_genomes")
-        _check_size(problem, algorithm)
+        check_size(problem, algorithm)
         self._is_fixed = np.array_equal(problem.lower, problem.upper)
         has_limit = not (settings.max_generations is settings.max_evaluations is settings.max_seconds is None)
         self._default_budget = None if has_limit else algorithm.default_evaluations(self._problems[-1])
@@ -92,9 +92,7 @@ class Loop:
         self._closing = self._is_duel = False
         # The standard deviation of the evaluations behind the best fitness.
         self._deviation = 0.0
-        # The best fitness and the evaluations at the last gain over the tolerance, and whether a whole
-        # generation has since come that near.
-        self._last_gain: list[Any] = [-math.inf, 0, False]
+        self._settling = Settling()
 
     @property
     def evaluations(self) -> int:
@@ -110,7 +108,9 @@ class Loop:
         if self._batch is None:
             if self._is_early and (stage := self._stage_due()) > self.stage:
                 self._move_to(stage)
-            batch = _asked(self._optimizer, self.scorer) if self._checks_batches else self._optimizer.ask()
+            batch = (
+                checked_batch(self._optimizer, self.scorer) if self._checks_batches else self._optimizer.ask()
+            )
             room = self._budget - self.progress.evaluations
             if self._is_early and len(batch) + len(self._latest[0] if self._latest else batch) > room:
                 # After this batch, too little would be left to score the population on the task itself.
@@ -154,11 +154,11 @@ class Loop:
                 genomes[row],
                 fitness[row],
                 optimizer.describe(row),
-                _means(measures, [row]) if measures else {},
+                means_of(measures, [row]) if measures else {},
             )
         population = None if self._batch_is_cut else optimizer.tell(genomes, fitness)
         if self._checks_batches and population is not None:
-            population = _checked_population(population)
+            population = checked_population(population)
         if population is None:
             if self.progress.evaluations < self._budget:
                 return None
@@ -226,7 +226,7 @@ class Loop:
         }
         if fitness[top] > progress.best_fitness and not (self._retrials and progress.best_genome is not None):
             changes |= {"best_fitness": float(fitness[top]), "best_genome": self._batch[rows[top]].copy()}
-            changes |= {"best_details": {}, "measures": _means(measures, [rows[top]])}
+            changes |= {"best_details": {}, "measures": means_of(measures, [rows[top]])}
         return changes
 
     def summary(self, cut_short: StopReason = StopReason.CANCELLED, *, measured: bool = True) -> Summary:
@@ -273,7 +273,7 @@ class Loop:
             "closing": self._closing,
             "is_duel": self._is_duel,
             "deviation": self._deviation,
-            "last_gain": self._last_gain,
+            "settling": dict(vars(self._settling)),
             "stages": self._ends and [self.stage, self._starts, self._latest, self._origins],
         }
 
@@ -295,7 +295,7 @@ class Loop:
         self._batch, self._batch_is_cut, self.seeds = state["batch"], state["batch_is_cut"], state["seeds"]
         self._waiting = state["waiting"] and Population(**state["waiting"])
         self._closing = state["closing"]
-        self._last_gain = state.get("last_gain", self._last_gain)
+        self._settling = Settling(**state.get("settling", {}))
         self._answered, self._answers = state.get("answers") or (None, {})
         self._is_duel, self._deviation = state.get("is_duel", False), state.get("deviation", 0.0)
 
@@ -313,7 +313,7 @@ class Loop:
         try:
             context = Context(maximised, self._rng, progress, starts, self.target)
             self._optimizer = (
-                WithStatistics(self._algorithm, context, _asked)
+                WithStatistics(self._algorithm, context, checked_batch)
                 if self.scorer.statistic_genes
                 else self._algorithm.optimizer(context)
             )
@@ -401,11 +401,17 @@ class Loop:
     def _rescore(self, fitness: FloatArray, measures: dict[str, FloatArray], rows: IntArray) -> None:
         if len(rows):
             self.progress.best_fitness = float(fitness[rows].mean())
-            self.progress.measures, self._deviation = _means(measures, rows), kernels.spread(fitness[rows])[2]
+            self.progress.measures, self._deviation = (
+                means_of(measures, rows),
+                kernels.spread(fitness[rows])[2],
+            )
 
     def _close(self, population: Population) -> Generation | None:
         if self.settings.tolerance is not None and not self._is_early:
-            self._note_gain(population, self.settings.tolerance)
+            _, mean, deviation = kernels.spread(population.fitness)
+            self._settling.note(
+                self.progress, len(population.fitness), mean, deviation, self.settings.tolerance
+            )
         reason, progress = self._reason_to_stop(), self.progress
         if self._retrials and progress.best_genome is not None:
             # The best of many retrials is flattered by luck, and at a ceiling nothing could ever beat it.
@@ -420,21 +426,6 @@ class Loop:
         self.stop_reason = reason
         return self._report(population)
 
-    def _note_gain(self, population: Population, tolerance: float) -> None:
-        progress, (fitness, evaluations, has_gathered) = self.progress, self._last_gain
-        if progress.best_fitness > fitness + tolerance:
-            fitness, evaluations, has_gathered = progress.best_fitness, progress.evaluations, False
-        _, mean, deviation = kernels.spread(population.fitness)
-        is_near = (
-            len(population.fitness) > 1 and max(abs(progress.best_fitness - mean), deviation) <= tolerance
-        )
-        self._last_gain = [fitness, evaluations, has_gathered or is_near]
-
-    def _has_settled(self) -> bool:
-        fitness, evaluations, has_gathered = self._last_gain
-        patience = (self.scorer.genes + 1) * (PATIENCE if has_gathered else 10 * PATIENCE)
-        return fitness > -math.inf and self.progress.evaluations - evaluations >= patience
-
     def _reason_to_stop(self) -> StopReason | None:
         if self._is_early:
             return None
@@ -446,7 +437,9 @@ class Loop:
             return StopReason.TARGET_FITNESS
         if self._optimizer.stop_reason:
             return self._optimizer.stop_reason
-        if self._is_fixed or (rule.tolerance is not None and self._has_settled()):
+        if self._is_fixed or (
+            rule.tolerance is not None and self._settling.has_settled(progress, self.scorer.genes)
+        ):
             return StopReason.CONVERGED
         if progress.earlier_generations + progress.generation == rule.max_generations:
             return StopReason.MAX_GENERATIONS
@@ -508,20 +501,6 @@ class Loop:
             generation.best_fitness, generation.phase = -math.inf, 1
 
 
-def add_measures(problem: Problem, summaries: Iterable[Summary], *, always: bool = False) -> None:
-    """Give the summaries of finished searches their winners' costly measures, taken in one batch."""
-    won = [summary for summary in summaries if summary.best_genome is not None]
-    if won:
-        genomes = np.array([summary.best_genome for summary in won])
-        measures = problem.measures_of(genomes) if always or problem.measures_winner else {}
-        long_runs = problem.long_run_fitness(genomes)
-        columns = {name: values.tolist() for name, values in measures.items()}
-        for row, summary in enumerate(won):
-            own = {name: values[row] for name, values in columns.items() if math.isfinite(values[row])}
-            summary.measures = dict(sorted((summary.measures | own).items()))
-            summary.long_run_fitness = None if long_runs is None else float(long_runs[row])
-
-
 def _maximised(problem: Problem) -> Problem:
     """Return a problem as optimizers see it, with its levels of fitness in their sign."""
     if not problem.minimizes:
@@ -531,44 +510,3 @@ def _maximised(problem: Problem) -> Problem:
         if (level := getattr(problem, name)) is not None:
             setattr(turned, name, -level)
     return turned
-
-
-def _means(measures: dict[str, FloatArray], rows: Any) -> dict[str, float]:
-    """Return each measure's mean over some rows, or nothing for one that is undefined there."""
-    known = {name: values[rows][np.isfinite(values[rows])] for name, values in sorted(measures.items())}
-    return {name: float(values.mean()) for name, values in known.items() if len(values)}
-
-
-def _asked(optimizer: Optimizer[Any], problem: Problem) -> FloatArray:
-    name, batch = type(optimizer).__name__, optimizer.ask()
-    if is_ours(type(optimizer).__module__):
-        return batch
-    try:
-        genomes = problem.checked(batch, "")
-    except InputError as error:
-        raise TaskError(f"{name}.ask gave genomes that cannot be used: {error}") from None
-    if not len(genomes):
-        raise TaskError(f"{name}.ask gave no genome; give one or more, or set stop_reason")
-    return genomes
-
-
-def _checked_population(population: Any) -> Population:
-    if not isinstance(population, Population):
-        raise TaskError(f"tell returned a {type(population).__name__}; return evowalk.Population, or None")
-    genomes, fitness, parents, details = population
-    genomes = as_floats(genomes, "genomes")
-    return Population(
-        genomes,
-        as_fitness(fitness, len(genomes)),
-        None if parents is None else np.array(parents, np.int64),
-        details and {name: float(value) for name, value in details.items()},
-    )
-
-
-def _check_size(problem: Problem, algorithm: AlgorithmSpec) -> None:
-    if algorithm.largest_population * problem.genes > MAX_POPULATION_GENES:
-        raise InputError(
-            "algorithm",
-            f"a population of {algorithm.largest_population:,} with {problem.genes:,} genes each is over the "
-            f"limit of {MAX_POPULATION_GENES:,} genes; use a smaller population_size or network",
-        )

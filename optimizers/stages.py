@@ -45,13 +45,10 @@ class Stages(Problem):
 
     def __init__(self, problems: Sequence[Problem]) -> None:
         self.problems, last = problems, problems[-1]
-        for problem in problems:
-            problem.checked([])
+        for place, problem in enumerate(problems):
+            last.check_same_genes(problem, f"stages.{place}")
         self.lower, self.upper, self.minimizes = last.lower, last.upper, last.minimizes
         self.centre, self.sigma = last.centre, last.sigma
-        for place, problem in enumerate(problems):
-            if not (np.array_equal(problem.lower, last.lower) and np.array_equal(problem.upper, last.upper)):
-                raise InputError(f"stages.{place}", "this changes the genes; set that on the task itself")
 
     def evaluate(self, genomes: FloatArray, seeds: IntArray | None = None) -> Any:
         return self.problems[-1].evaluate(genomes, seeds)
