@@ -138,9 +138,9 @@ def _define_operators() -> None:
     }.items():
         _define_binary(getattr(operator, name), real, real, emit)
         _define_binary(getattr(operator, f"i{name}"), real, real, emit)
-    for name, emit in {"and": build.and_, "or": build.or_}.items():
-        _define_binary(getattr(operator, f"{name}_"), truth, truth, emit)
-        _define_binary(getattr(operator, f"i{name}"), truth, truth, emit)
+    for name, emit in {"and_": build.and_, "or_": build.or_, "xor": build.xor}.items():
+        _define_binary(getattr(operator, name), truth, truth, emit)
+        _define_binary(getattr(operator, "i" + name.rstrip("_")), truth, truth, emit)
     for name, sign in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "=="}.items():
         _define_binary(getattr(operator, name), real, truth, lambda b, x, y, s=sign: b.fcmp_ordered(s, x, y))
     _define_binary(operator.ne, real, truth, lambda builder, x, y: builder.fcmp_unordered("!=", x, y))

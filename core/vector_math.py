@@ -18,7 +18,7 @@ _EVEN, _ODD = (tuple(term / _PADE[4] for term in _PADE[first::2]) for first in (
 # Adding this rounds to a whole number, and leaves that number's biased exponent in the lowest bits.
 _ROUNDER = 1.5 * 2.0**52 + 1023
 # Far past saturation, and far from where products of outputs would be subnormal and slow.
-_LARGEST_EXPONENT = 300.0
+LARGEST_EXPONENT = 300.0
 
 _SINE = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(11))
 _COSINE = tuple((-1) ** k / math.factorial(2 * k) for k in range(11))
@@ -51,13 +51,19 @@ def clip(x: Real, limit: Real) -> Real:
 @inlined
 def sigmoid_base2(x: Real) -> Real:
     """Return 1 / (1 + 2^−x), with one division. The result is in (0, 1] whatever `x` is."""
-    x = clip(x, _LARGEST_EXPONENT)
+    numerator, denominator = sigmoid_fraction(clip(x, LARGEST_EXPONENT))
+    return numerator / denominator
+
+
+@inlined
+def sigmoid_fraction(x: Real) -> tuple[Real, Real]:
+    """Return the numerator and the denominator of `sigmoid_base2`, for `x` within ±`LARGEST_EXPONENT`."""
     rounded = _ROUNDER - x
     rest = (_ROUNDER - rounded) - x
     square = rest * rest
     even, odd = polynomial(square, _EVEN), polynomial(square, _ODD)
     below = fma(-rest, odd, even)
-    return below / fma(fma(rest, odd, even), low_bits_as_exponent(rounded), below)
+    return below, fma(fma(rest, odd, even), low_bits_as_exponent(rounded), below)
 
 
 @inlined
@@ -69,7 +75,7 @@ def sigmoid(x: Real) -> Real:
 @inlined
 def tanh(x: Real) -> Real:
     """Return the hyperbolic tangent, with one division."""
-    x = clip(x * (2 * LOG2_E), _LARGEST_EXPONENT)
+    x = clip(x * (2 * LOG2_E), LARGEST_EXPONENT)
     rounded = _ROUNDER - x
     rest = x - (_ROUNDER - rounded)
     square, power = rest * rest, low_bits_as_exponent(rounded)

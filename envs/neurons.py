@@ -10,8 +10,8 @@ base-2 sigmoid, and the parameters are scaled to match. An Euler step is then mu
 from numba.extending import register_jitable
 
 from ..core.jit import inlined
-from ..core.simd import Real, Rows, fma, spread
-from ..core.vector_math import LOG2_E, sigmoid_base2
+from ..core.simd import Real, Rows, fma, spread, where
+from ..core.vector_math import LARGEST_EXPONENT, LOG2_E, clip, sigmoid_base2, sigmoid_fraction
 
 
 @inlined
@@ -84,6 +84,26 @@ def activate(network: Rows, n: int) -> None:
     _, _, _, states, outputs = row_offsets(n)
     for i in range(n):
         network[outputs + i] = sigmoid_base2(network[states + i])
+
+
+@inlined
+def begin_activating(network: Rows, n: int, guarded: bool) -> None:
+    """Do all of `activate` but its divisions, in 2n rows that follow the network.
+
+    `guarded` may be false if no state can pass ±`LARGEST_EXPONENT`.
+    """
+    states, end = row_offsets(n)[3], network_rows(n)
+    for i in range(n):
+        state = where(guarded, clip(network[states + i], LARGEST_EXPONENT), network[states + i])
+        network[end + i], network[end + n + i] = sigmoid_fraction(state)
+
+
+@inlined
+def finish_activating(network: Rows, n: int) -> None:
+    """Make the divisions that `begin_activating` left."""
+    outputs, end = row_offsets(n)[4], network_rows(n)
+    for i in range(n):
+        network[outputs + i] = network[end + i] / network[end + n + i]
 
 
 @inlined

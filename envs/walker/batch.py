@@ -2,24 +2,38 @@
 
 Walkers live in a pool of groups. A group is one vector wide, and holds its lanes' fitness slots, bodies
 and networks as rows. All walkers in the pool advance by a block of steps. Those that have settled then
-leave, and the last ones move into the gaps, so that vectors stay full. A network is always one step
-ahead of its body.
+leave, and the last ones move into the gaps, so that vectors stay full. A network's states are always one
+step ahead of its body.
 """
 
+import math
 from collections.abc import Callable
 from functools import cache
 
 import numpy as np
+from numba.extending import register_jitable
 
 from ...core import simd, vector_math
 from ...core.arrays import FloatArray
 from ...core.jit import inlined, kernel
 from ...core.simd import LANES, Rows, aligned, spread, vectors, where
+from ...core.vector_math import LARGEST_EXPONENT, LOG2_E
 from .. import neurons
-from ..neurons import activate, effectors, integrate, network_rows, prepare_network, row_offsets, sense
+from ..neurons import (
+    activate,
+    begin_activating,
+    effectors,
+    finish_activating,
+    integrate,
+    network_rows,
+    prepare_network,
+    row_offsets,
+    sense,
+)
 from . import body, settling
-from .body import BODY_ROWS, Mechanics, X, leg_angle, reset_body, step_body
-from .settling import BOX_ROWS, is_settled
+from .body import BODY_ROWS, Mechanics, X, drive_body, leg_angle, may_near_a_cap, reset_body
+from .settling import is_settled
+from .spec import WalkerSpec
 
 # After a group's body come the index of each lane's genome, whether it has settled, and the network.
 _INDEX, _SETTLED, _NETWORK = BODY_ROWS, BODY_ROWS + 1, BODY_ROWS + 2
@@ -34,19 +48,50 @@ _UNROLLED_SIZES = (3, 4, 5)
 
 def new_pool(n: int, genomes: int) -> FloatArray:
     """Return the working memory for walking up to `genomes` networks of `n` neurons at a time."""
-    group = (_NETWORK + network_rows(n)) * LANES
-    groups = max(1, min(-(-genomes // LANES), _POOL_FLOATS // group))
-    return np.empty(groups * group + (BOX_ROWS * n + 1) * LANES)
+    stride = _stride(n)
+    groups = max(1, min(-(-genomes // LANES), _POOL_FLOATS // stride))
+    # One group is spare: the last looks ahead into it, and its first rows are the box.
+    return np.zeros((groups + 1) * stride + LANES)
 
 
-def batch_kernel(n: int, sensor: bool) -> Callable[..., int]:
-    """Return the kernel for networks of `n` neurons, with or without the angle sensor."""
-    return _compile(n if n in _UNROLLED_SIZES else 0, sensor)
+def needs_guards(spec: WalkerSpec) -> bool:
+    """Return whether a walk may need more than the classic rules with no cap on a speed or on a state."""
+    widest_reading = spec.angle_sensor * math.pi / 2 / spec.max_angle
+    reach = spec.max_bias + spec.neurons * spec.max_weight + widest_reading * spec.max_sensor_weight
+    may_run_away = spec.lesions or spec.dt > spec.min_time_constant or reach * LOG2_E >= LARGEST_EXPONENT - 1
+    return bool(may_run_away) or spec.rules != "classic" or may_near_a_cap(spec)
+
+
+def batch_kernel(n: int, sensor: bool, guarded: bool) -> Callable[..., int]:
+    """Return the kernel for networks of `n` neurons. It is faster if not `guarded`: see `needs_guards`."""
+    return _compile(n, sensor, guarded) if n in _UNROLLED_SIZES else _compile(0, sensor, True)
 
 
 @cache
-def _compile(fixed_size: int, sensor: bool) -> Callable[..., int]:
-    @kernel(simd, vector_math, body, neurons, settling, variant=(fixed_size, sensor, LANES))
+def _compile(fixed_size: int, sensor: bool, guarded: bool) -> Callable[..., int]:
+    @inlined
+    def advance(pool: FloatArray, start: int, stop: int, steps: int, n: int, mechanics: Mechanics) -> None:
+        """Step a tile. Each stage waits for the one before, so each has a loop of its own."""
+        stride = _stride(n)
+        for _ in range(steps):
+            if fixed_size:
+                for at in range(start, stop, stride):
+                    begin_activating(_network(pool, at), n, guarded)
+                finish_activating(_network(pool, start), n)
+            else:
+                for at in range(start, stop, stride):
+                    activate(_network(pool, at), n)
+            for at in range(start, stop, stride):
+                foot, backward, forward = effectors(_network(pool, at), n)
+                integrate(_network(pool, at), n)
+                drive_body(vectors(pool, at), foot, backward - forward, mechanics, guarded)
+                if fixed_size:  # The divider would be idle in this loop, so it works for the next group.
+                    finish_activating(_network(pool, at + stride), n)
+            if sensor:
+                for at in range(start, stop, stride):
+                    sense(_network(pool, at), n, leg_angle(vectors(pool, at), mechanics))
+
+    @kernel(simd, vector_math, body, neurons, settling, variant=(fixed_size, sensor, guarded, LANES))
     def walk(
         genomes: FloatArray,
         distances: FloatArray,
@@ -66,9 +111,8 @@ def _compile(fixed_size: int, sensor: bool) -> Callable[..., int]:
         n = fixed_size or size
         mechanics = Mechanics(*constants)
         pool = aligned(memory)
-        stride = (_NETWORK + network_rows(n)) * LANES
-        box = vectors(pool, len(pool) - BOX_ROWS * n * LANES)
-        capacity = (len(pool) - BOX_ROWS * n * LANES) // stride * LANES
+        stride = _stride(n)
+        box, capacity = vectors(pool, len(pool) - stride), (len(pool) // stride - 1) * LANES
         live = resumed
         for first in range(0, len(genomes), capacity):
             if not resumed:
@@ -82,23 +126,27 @@ def _compile(fixed_size: int, sensor: bool) -> Callable[..., int]:
                 tiles = min(groups, 1 + groups * stride // _TILE_FLOATS)
                 for tile in range(tiles):
                     start, stop = tile * groups // tiles * stride, (tile + 1) * groups // tiles * stride
-                    if sensor:
-                        _advance_sensing(pool, start, stop, stride, block, n, mechanics)
-                    else:
-                        _advance(pool, start, stop, stride, block, n, mechanics)
+                    advance(pool, start, stop, block, n, mechanics)
                 if shortcuts:
                     for start in range(0, groups * stride, stride):
                         group, network = vectors(pool, start), _network(pool, start)
+                        activate(network, n)
                         group[_SETTLED] = where(
                             is_settled(group, network, box, n, sensor, mechanics), 1.0, 0.0
                         )
-                    before, live = live, _retire_settled(pool, stride, live, distances)
+                    before, live = live, _retire_settled(pool, stride, live, n, distances)
                     block = _FIRST_BLOCK + (age // 3 if 32 * (before - live) > before else age)
             for walker in range(live):
                 _report(pool, _place(walker, stride), distances)
         return live
 
     return walk
+
+
+@register_jitable
+def _stride(n: int) -> int:
+    """Return the floats in a group. The rows of `begin_activating` come last."""
+    return (_NETWORK + network_rows(n) + 2 * n) * LANES
 
 
 @inlined
@@ -143,46 +191,10 @@ def _fill(
         reset_body(vectors(pool, start), mechanics)
         integrate(network, n)
         sense(network, n, mechanics.max_angle)
-        activate(network, n)
 
 
 @inlined
-def _advance(
-    pool: FloatArray, start: int, stop: int, stride: int, steps: int, n: int, mechanics: Mechanics
-) -> None:
-    """Step a tile. Each group's outputs are computed a turn late, beside work that does not wait for them."""
-    pending = _network(pool, stop - stride)
-    for _ in range(steps):
-        for at in range(start, stop, stride):
-            _step_body_and_states(pool, at, n, mechanics)
-            activate(pending, n)
-            pending = _network(pool, at)
-    activate(pending, n)
-
-
-@inlined
-def _advance_sensing(
-    pool: FloatArray, start: int, stop: int, stride: int, steps: int, n: int, mechanics: Mechanics
-) -> None:
-    """Step a tile with the sensor. Each stage waits for the one before, so each has a loop of its own."""
-    for _ in range(steps):
-        for at in range(start, stop, stride):
-            _step_body_and_states(pool, at, n, mechanics)
-        for at in range(start, stop, stride):
-            sense(_network(pool, at), n, leg_angle(vectors(pool, at), mechanics))
-        for at in range(start, stop, stride):
-            activate(_network(pool, at), n)
-
-
-@inlined
-def _step_body_and_states(pool: FloatArray, at: int, n: int, mechanics: Mechanics) -> None:
-    foot, backward, forward = effectors(_network(pool, at), n)
-    step_body(vectors(pool, at), foot, backward, forward, mechanics)
-    integrate(_network(pool, at), n)
-
-
-@inlined
-def _retire_settled(pool: FloatArray, stride: int, live: int, distances: FloatArray) -> int:
+def _retire_settled(pool: FloatArray, stride: int, live: int, n: int, distances: FloatArray) -> int:
     """Report each settled walker, move the last one into its place, and return how many are left."""
     for walker in range(live - 1, -1, -1):
         place = _place(walker, stride)
@@ -190,7 +202,8 @@ def _retire_settled(pool: FloatArray, stride: int, live: int, distances: FloatAr
             _report(pool, place, distances)
             live -= 1
             last = _place(live, stride)
-            for row in range(0, stride, LANES):
+            # The outputs, and what follows them, are made anew for each step.
+            for row in range(0, stride - 3 * n * LANES, LANES):
                 pool[place + row] = pool[last + row]
     return live
 

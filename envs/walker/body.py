@@ -58,6 +58,16 @@ def mechanics_of(spec: BodySpec) -> tuple[float, ...]:
     )
 
 
+def may_near_a_cap(spec: BodySpec) -> bool:
+    """Return whether a classic body, moved by its effectors alone, might reach half of a cap on speed."""
+    # Speed is gained over no more than the leg's range, and a swing starts at the rate of the stance.
+    reach = spec.leg_length * math.tan(spec.max_angle)
+    speed = math.sqrt(4 * reach * spec.max_force) + spec.dt * spec.max_force
+    at_lift = speed / (spec.leg_length * math.cos(spec.max_angle))
+    rate = at_lift + math.sqrt(4 * spec.max_angle * spec.max_torque) + 2 * spec.dt * spec.max_torque
+    return 2 * speed >= spec.max_speed or 2 * rate >= spec.max_angular_speed
+
+
 @inlined
 def reset_body(body: Rows, mechanics: Mechanics) -> None:
     """Stand the body still at x = 0, with its leg fully forward."""
@@ -102,19 +112,24 @@ def within_limits(body: Rows, mechanics: Mechanics) -> Mask:
 @inlined
 def step_body(body: Rows, foot: Real, backward: Real, forward: Real, mechanics: Mechanics) -> None:
     """Advance the body by one step, under effector values in [0, 1]."""
-    down, drive = foot > 0.5, backward - forward
-    landing, lifting = down & (body[FOOT] == UP), ~(down | (body[FOOT] == UP))
-    resting = down
-    if seldom(any_lane(landing | lifting)):
-        # The leg also rests for the step in which a fallen body gets up.
-        resting = down | (body[FOOT] == FALLEN)
+    drive_body(body, foot, backward - forward, mechanics, True)
+
+
+@inlined
+def drive_body(body: Rows, foot: Real, drive: Real, mechanics: Mechanics, guarded: bool) -> None:
+    """Do what `step_body` does. `guarded` may be false under the classic rules, unless `may_near_a_cap`."""
+    down = foot > 0.5
+    if seldom(any_lane(down ^ (body[FOOT] > UP))):
+        landing, lifting = down & (body[FOOT] == UP), ~(down | (body[FOOT] == UP))
+        # The leg rests for the step in which a fallen body gets up.
+        drive = where(body[FOOT] == FALLEN, 0.0, drive)
         if any_lane(landing):
             _land(body, landing, mechanics)
         if any_lane(lifting):
             _lift(body, lifting, mechanics)
     # These two are independent. In this order the processor gets through them a sixth faster.
-    _swing(body, resting, drive, mechanics)
-    _stand(body, drive, mechanics)
+    _swing(body, down, drive, mechanics, guarded)
+    _stand(body, drive, mechanics, guarded)
 
 
 @inlined
@@ -136,14 +151,15 @@ def _lift(body: Rows, lifting: Mask, mechanics: Mechanics) -> None:
 
 
 @inlined
-def _stand(body: Rows, drive: Real, mechanics: Mechanics) -> None:
+def _stand(body: Rows, drive: Real, mechanics: Mechanics, guarded: bool) -> None:
     """Move the body over a planted foot. Any other body has no velocity, and stays where it is."""
     planted, offset, velocity = body[FOOT] == DOWN, body[OFFSET], body[VELOCITY]
-    pushing = planted & (within_limits(body, mechanics) | (offset * drive > mechanics.inward_threshold))
-    velocity = clip(fma(mechanics.push, where(pushing, drive, 0.0), velocity), mechanics.max_speed)
+    pushing = within_limits(body, mechanics) | ((offset * drive > mechanics.inward_threshold) & guarded)
+    velocity = fma(mechanics.push, where(planted & pushing, drive, 0.0), velocity)
+    velocity = where(guarded, clip(velocity, mechanics.max_speed), velocity)
     body[VELOCITY] = velocity
     body[X] = fma(mechanics.dt, velocity, body[X])
-    body[LAST_OFFSET], body[OFFSET] = offset, fma(-mechanics.dt, velocity, offset)
+    body[LAST_OFFSET], body[OFFSET] = offset, fma(mechanics.dt, -velocity, offset)
     overstretched = planted & (abs(body[OFFSET]) > mechanics.max_stretch)
     if seldom(any_lane(overstretched)):
         body[VELOCITY] = where(overstretched, 0.0, velocity)
@@ -151,10 +167,10 @@ def _stand(body: Rows, drive: Real, mechanics: Mechanics) -> None:
 
 
 @inlined
-def _swing(body: Rows, resting: Mask, drive: Real, mechanics: Mechanics) -> None:
+def _swing(body: Rows, resting: Mask, drive: Real, mechanics: Mechanics, guarded: bool) -> None:
     """Turn a lifted leg, and stop it at its limits."""
-    omega = clip(fma(-mechanics.swing, drive, body[OMEGA]), mechanics.max_angular_speed)
-    omega = where(resting, 0.0, omega)
+    omega = fma(mechanics.swing, -drive, body[OMEGA])
+    omega = where(resting, 0.0, where(guarded, clip(omega, mechanics.max_angular_speed), omega))
     angle = fma(mechanics.dt, omega, body[ANGLE])
     body[ANGLE] = clip(angle, mechanics.max_angle)
     body[OMEGA] = where(angle == body[ANGLE], omega, 0.0)

@@ -10,7 +10,7 @@ from ...core.arrays import FloatArray, IntArray
 from ...core.problem import LONG_RUN_HORIZONS, Problem
 from ...core.simd import LANES
 from ...core.workers import Workers
-from .batch import batch_kernel, new_pool
+from .batch import batch_kernel, needs_guards, new_pool
 from .body import mechanics_of
 from .spec import WalkerSpec
 from .walks import Walks, fitness_from
@@ -32,7 +32,8 @@ class WalkerProblem(Problem):
     Args:
         spec: The task.
         workers: The threads that a batch may use.
-        shortcuts: End a walk once its fitness is provably final. This never changes a result.
+        shortcuts: End a walk once its fitness is provably final, and skip caps that it cannot reach. This
+            never changes a result.
     """
 
     has_hint = True
@@ -49,6 +50,7 @@ class WalkerProblem(Problem):
         self._workers = workers
         self._seconds_each = spec.steps * (4 + n * n / 2) * 1e-9 / LANES
         self._gene_map, self._is_plain = spec.gene_map, _suits_batch_kernel(spec)
+        self._is_guarded = not shortcuts or needs_guards(spec)
         # Measuring needs the other kernel, which the paper's searches should not wait to compile.
         self.measures_winner = spec.is_lesioned or not self._is_plain
         if spec.is_lesioned:
@@ -117,7 +119,7 @@ class WalkerProblem(Problem):
         n, is_sensing = self.spec.neurons, self.spec.angle_sensor and not self.spec.sensors_off
         if genomes.shape[1] > n * (n + 2 + is_sensing):
             genomes = genomes[:, : n * (n + 2)].copy()
-        return batch_kernel(n, is_sensing), genomes
+        return batch_kernel(n, is_sensing, self._is_guarded), genomes
 
     def _average(self, genomes: FloatArray, seeds: IntArray | None, horizons: int) -> FloatArray:
         def score(walks: Walks) -> dict[str, FloatArray]:

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from plain_walker import plain_fitness
 
 import evowalk
 from evowalk.core.workers import Workers
-from evowalk.envs.walker.batch import batch_kernel
+from evowalk.envs.walker.batch import batch_kernel, needs_guards
 from evowalk.envs.walker.problem import WalkerProblem
 from evowalk.envs.walker.spec import WalkerSpec
 
@@ -99,6 +99,21 @@ def test_shortcuts_change_no_bit_of_odd_bodies(spec, seed):
     np.testing.assert_array_equal(problem_of(spec).evaluate(genomes), full)
 
 
+@settings(max_examples=40)
+@given(odd_specs, st.integers(0, 2**32))
+def test_caps_that_are_skipped_are_never_reached(spec, seed):
+    spec = spec.replace(
+        neurons=3, rules="classic", dt=min(spec.dt, 0.5), max_speed=1e4, max_angular_speed=1e4
+    )
+    assume(not needs_guards(spec))
+    for cap in ("max_speed", "max_angular_speed"):
+        while not needs_guards(tighter := spec.replace(**{cap: getattr(spec, cap) * 0.8})):
+            spec = tighter
+    genomes = mixed_genomes(problem_of(spec), 2_000, seed)
+    full = problem_of(spec, shortcuts=False).evaluate(genomes)
+    np.testing.assert_array_equal(problem_of(spec).evaluate(genomes), full)
+
+
 @pytest.mark.parametrize("task", [{}, {"neurons": 6, "angle_sensor": True}], ids=str)
 def test_bits_do_not_depend_on_batch_place_or_threads(task):
     spec = WalkerSpec(**task)
@@ -139,7 +154,7 @@ def test_a_hundred_neurons_match_the_plain_walker():
 
 
 def test_large_networks_share_one_kernel():
-    assert len({batch_kernel(n, False) for n in range(6, 201)}) == 1
+    assert len({batch_kernel(n, False, n % 2 == 0) for n in range(6, 201)}) == 1
 
 
 def test_a_processor_with_narrow_vectors_gets_the_same_fitness():
