@@ -107,7 +107,7 @@ def analyze(
     if as_json:
         typer.echo(json.dumps(found.to_json(parameters or None)))
     else:
-        typer.echo("\n".join([*found.summary(), *found.body.notes(), f"The report is in {out}"]))
+        typer.echo("\n".join([*found.summary(), f"The report is in {out}"]))
 
 
 def _add_columns(source: StudyTable | Path, file: Path, out: Path | None, as_json: bool) -> None:

@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 from ..analysis.figures import cea, landscape, searches, studies
 from ..analysis.landscape import DEFAULT_RESOLUTION, landscape_slice
 from ..analysis.lineage import fitness_by_phase, succession
-from ..analysis.replay import read_source
 from ..analysis.rerun import Finished
+from ..analysis.sources import controller_in
 from ..core.errors import InputError
 from ..core.lazy import deferred
 from ..envs.walker.circuit import Circuit
@@ -99,7 +99,7 @@ def _network(files: list[Path], row: Rows = None) -> Figure:
     if (
         len(files) == 1
         and not (row or is_table(files[0]))
-        and isinstance(read := read_source(files[0]), Circuit)
+        and isinstance(read := controller_in(files[0], None), Circuit)
     ):
         return _analyze(read).figure("circuit")
     found = _one_search(files, row)

@@ -50,7 +50,7 @@ def network_figure(network: Network) -> Figure:
         values = f"τ {time_constant:.3g}, θ {bias:.3g}" + f", gain {gain:.3g}" * bool(gain != 1)
         lines = [*network.roles[i : i + 1], "lesioned" if network.is_silenced(i) else _signed(values)]
         side = "left" if x > 0.35 else "right" if x < -0.35 else "center"
-        level = "center" if side != "center" else "bottom" if y > 0 else "top"
+        level = "center" if abs(y) < 0.6 else "bottom" if y > 0 else "top"
         axes.text(1.52 * x, 1.52 * y, "\n".join(lines), ha=side, va=level, fontsize=9)
     low, high = 1.5 * places.min(0), 1.5 * places.max(0)
     axes.set(xlim=(min(low[0], -1) - 1, max(high[0], 1) + 1), ylim=(min(low[1], 0) - 0.35, high[1] + 0.35))

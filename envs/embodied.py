@@ -119,6 +119,10 @@ class Embodied(ABC):
     def measures(self) -> dict[str, float]:
         """Return the task's measures of the network, where they are defined."""
 
+    def verdict(self) -> str:
+        """Return a sentence on whether the network does its job, if the task can tell."""
+        return ""
+
     def notes(self) -> list[str]:
         """Return what a reader must know of this task, in sentences."""
         return []

@@ -14,19 +14,25 @@ from ...core.registry import suggest
 from ...envs.embodied import Embodied
 from ...envs.walker.circuit import Circuit
 from ...envs.walker.embodied import embodied_circuit
-from ...searches.studies.table import StudyTable
-from ..replay import checked_seed, controller_in, files_among, trial_of
+from ..sources import checked_seed, controller_in, files_among, trial_of
 from .findings import Findings
-from .sentences import counted, of_body, of_dynamics
+from .sentences import counted, paragraphs
 
 PAGE_FILE = FileKind("the analysis of a circuit", rb"<!DOCTYPE html>.*<title>Analysis of a circuit")
 
 _report = deferred("evowalk.analysis.dynamics.report")
 _figure_html = deferred("evowalk.envs.rendering.style:figure_html")
-_figures = deferred("evowalk.analysis.dynamics.figures")
-_gait_figures = deferred("evowalk.analysis.dynamics.gait_figures")
-_FIGURES = dict.fromkeys(["circuit", "portrait", "input_output", "switching", "bifurcation"], _figures)
-_FIGURES |= dict.fromkeys(["lesions", "sweeps", "robustness"], _gait_figures)
+_report_data = deferred("evowalk.analysis.dynamics.report_data:report_data")
+_FIGURES = {
+    name: deferred(f"evowalk.analysis.dynamics.{module}_figures")
+    for module, names in {
+        "neuron": ("circuit", "input_output", "switching"),
+        "portrait": ("portrait",),
+        "bifurcation": ("bifurcation",),
+        "gait": ("lesions", "sweeps", "robustness"),
+    }.items()
+    for name in names
+}
 
 
 class Analysis(Findings):
@@ -54,16 +60,12 @@ class Analysis(Findings):
             table_html(rows) for rows in (_report.equilibria_rows(self), _report.cycles_rows(self)) if rows
         )
         pictures = (_figure_html(self.figure(name), name) for name in ("circuit", "switching", "portrait"))
-        texts = (
-            text_html(" ".join(each))
-            for each in (of_dynamics(self), of_body(self), self.body.notes())
-            if each
-        )
+        texts = (text_html(" ".join(each)) for each in paragraphs(self))
         return "".join([*texts, *tables, side_by_side(*pictures)])
 
     def summary(self) -> list[str]:
         """Return a few plain sentences on what was found."""
-        return of_dynamics(self) + of_body(self)
+        return [sentence for each in paragraphs(self) for sentence in each]
 
     def figure(self, name: str, *arguments: Any, **options: Any) -> Any:
         """Return a Matplotlib figure.
@@ -87,7 +89,7 @@ class Analysis(Findings):
 
     def to_json(self, parameters: Sequence[str] | None = None) -> dict[str, Any]:
         """Return the report's numbers as strict JSON data. A complex number is a pair."""
-        return _report.report_data(self, parameters)
+        return _report_data(self, parameters)
 
     def save(self, path: str | os.PathLike[str], parameters: Sequence[str] | None = None) -> Path:
         """Write the page, and return its path."""
@@ -130,16 +132,13 @@ def analyze(
     """
     seed, files = checked_seed(seed), tuple(files_among([source, changes]))
     origin = [Path(source).name] if isinstance(source, str | os.PathLike) else []
-    origin += [f"{name} {number}" for name, number in (("row", row), ("trial", trial)) if number is not None]
-    if isinstance(source, Mapping) and source.keys() >= {"row", "spec", "best_genome"}:
-        source = StudyTable([dict(source)])
-    source = controller_in(source, row)
-    if not isinstance(source, Circuit):
-        body = embodied(*trial_of(source, seed, trial, changes))
-    elif trial is None:
+    origin += [f"row {row}"] * (row is not None)
+    source = controller_in(source, row, trial)
+    if isinstance(source, Circuit):
         body = embodied_circuit(source, changes, seed)
     else:
-        raise InputError("trial", "a circuit has no trials; leave this out")
+        body = embodied(*trial_of(source, seed, trial, changes))
+        origin += [f"trial {trial or 1}"] * source.spec.task.has_trials if hasattr(source, "spec") else []
     analysis = Analysis(body, inputs, effort)
     analysis.origin, analysis.files = ", ".join(origin), files
     return analysis

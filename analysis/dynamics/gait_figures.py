@@ -10,7 +10,7 @@ from matplotlib.ticker import FixedLocator, NullLocator
 
 from ...core.errors import InputError
 from ...envs.rendering.style import BLUE, GREY, ORANGE, SKY, new_figure, style_axes
-from .figures import WIDE, new_grid, spoken, with_legend
+from .drawing import WIDE, new_grid, spoken, with_legend
 from .findings import Findings
 
 MOST_BARS, MOST_ROWS = 30, 48

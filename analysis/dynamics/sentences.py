@@ -9,7 +9,8 @@ from .attractors import Irregular
 from .cycles import Cycle
 from .equations import Equilibrium, resting_inputs
 from .findings import Findings
-from .orbits import STILL
+from .gait import Lesion
+from .orbits import STILL, Orbit
 
 # A lesion or a disturbance matters if it costs this share of the score.
 _LOSS = 0.1
@@ -29,12 +30,17 @@ def census(points: Iterable[Equilibrium]) -> str:
     return listed(counted(kinds[kind], kind) for kind in order)
 
 
-def listed(items: Iterable[str]) -> str:
+def listed(items: Iterable[str], conjunction: str = "and") -> str:
     """Return "a, b and c", or the first few of many."""
     words = list(items)
     if len(words) > _MOST_NAMED:
         words[_MOST_NAMED - 1 :] = [f"{len(words) - _MOST_NAMED + 1} more"]
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+    return f" {conjunction} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def paragraphs(found: Findings) -> list[list[str]]:
+    """Return the sentences on the body, those on the continuous equations, and any notes of the task's."""
+    return [each for each in (of_body(found), of_dynamics(found), found.body.notes()) if each]
 
 
 def of_dynamics(found: Findings) -> list[str]:
@@ -51,7 +57,7 @@ def of_dynamics(found: Findings) -> list[str]:
         why = (
             "near a non-hyperbolic one, rounding hides how many there are"
             if is_degenerate
-            else "a proof was too long"
+            else "a proof would take more effort"
         )
         proof = f"This list is only sampled: {why}."
     setting = f", with {listed(held)}," if held else ""
@@ -75,63 +81,80 @@ def of_dynamics(found: Findings) -> list[str]:
     for other in found.attractors:
         if isinstance(other, Irregular) and other.kind == "chaos" != getattr(end, "kind", ""):
             sentences.append(f"From another start it is chaotic, with an exponent of {other.lyapunov:.3g}.")
-    return [each.replace(" -", " −") for each in sentences]
+    return list(map(_signed, sentences))
 
 
 def of_body(found: Findings) -> list[str]:
     """Describe the Euler steps in the body."""
     body, orbit = found.body, found.orbit
-    motion = ""
+    score = (
+        f"In its body, in Euler steps of {body.dt:g}, its {body.score_name} is {round(found.score, 12):.4g}"
+    )
+    if (curve := found.robustness.get("dt")) and _has_score(found):
+        score += f"; in steps of {curve.values[0]:.3g} it would be {curve.scores[0]:.4g}"
+    sentences = [body.verdict(), f"{score}."]
     if orbit and orbit.period:
         switches = orbit.switches
         order = f": neuron {', '.join(map(str, switches))}" if 0 < len(switches) <= _MOST_SWITCHES else ""
-        motion = f" The circuit settles into a cycle of period {orbit.period:.4g}{order}."
+        sentences += [
+            f"The circuit settles into a cycle of period {orbit.period:.4g}{order}.",
+            _origin(found, orbit),
+        ]
+    elif orbit and orbit.size < STILL:
+        sentences.append("The circuit comes to rest.")
     elif orbit:
-        motion = (
-            " The circuit comes to rest."
-            if orbit.size < STILL
-            else " The circuit keeps moving, and no exact cycle was seen."
-        )
-    score = f"its {body.score_name} is {round(found.score, 12):.4g}"
-    sentences = [f"In its body, in Euler steps of {body.dt:g}, {score}.{motion}"]
-    if orbit and orbit.period and not found.cycles:
-        cause = "the loop through the body" if found.network.sensors else "what the equations leave out"
-        is_plain = body.is_open and not found.network.sensors
-        sentences.append(
-            "No such cycle was found in the continuous equations, so it may be an effect of the steps."
-            if is_plain
-            else f"With no cycle found in the circuit alone, the rhythm seems to come from {cause}."
-        )
+        sentences.append("The circuit is still moving at the end, in no exact cycle.")
     if changed := sum(each.stable and not each.is_stable_in_steps(body.dt) for each in found.equilibria):
-        sentences.append(f"These steps make {counted(changed, 'stable equilibrium')} unstable.")
-    return sentences + _of_lesions(found)
+        sentences.append(f"Steps of {body.dt:g} make {counted(changed, 'stable equilibrium')} unstable.")
+    return [_signed(each) for each in [*sentences, _of_lesions(found)] if each]
 
 
-def _of_lesions(found: Findings) -> list[str]:
-    if not (round(found.score, 12) and np.isfinite(found.score)):
-        return []
-    least = found.score - _LOSS * abs(found.score)
-    whole = [each.name for each in found.lesions if not (each.target or each.score >= least)]
-    cuts = [each.score >= least for each in found.lesions if each.target]
-    needs = (
-        f"Lesioning {listed(whole).replace(' and ', ' or ')} costs" if whole else "No neuron's lesion costs"
-    )
-    sentences = [f"{needs} over a tenth of that {found.body.score_name}."]
-    if cuts:
-        spare = cuts.count(True)
-        share = (
-            "none"
-            if not spare
-            else "any one"
-            if spare == len(cuts)
-            else f"each of {spare}"
-            if spare > 1
-            else "one"
-        )
-        sentences.append(f"Of its {counted(len(cuts), 'connection')}, {share} can be cut at less cost.")
-    if curve := found.robustness.get("dt"):
-        sentences.append(f"In steps of {curve.values[0]:.3g} it would be {curve.scores[0]:.4g}.")
-    return sentences
+def _origin(found: Findings, orbit: Orbit) -> str:
+    """Say where the rhythm in the body comes from."""
+    if any(cycle.stable for cycle in found.cycles):
+        if orbit.inputs or not found.body.is_open:
+            return "It can also oscillate alone, with its inputs held still."
+        return "It oscillates with no input, as a central pattern generator does."
+    if found.network.sensors:
+        cause = "the loop through its body and its sensors, as a reflex's does"
+    elif orbit.inputs or not found.body.is_open:
+        cause = "what the continuous equations leave out"
+    else:
+        cause = "the Euler steps themselves"
+    return f"No stable cycle was found in the circuit alone, so its rhythm seems to come from {cause}."
+
+
+def _has_score(found: Findings) -> bool:
+    return bool(round(found.score, 12) and np.isfinite(found.score))
+
+
+def _of_lesions(found: Findings) -> str:
+    if not (_has_score(found) and found.lesions):
+        return ""
+    least, name = found.score - _LOSS * abs(found.score), found.body.score_name
+    kinds: dict[str, list[Lesion]] = {}
+    for each in found.lesions:
+        noun = "connection" if each.target else "neuron" if isinstance(each.source, int) else "sensor"
+        kinds.setdefault(noun, []).append(each)
+    vital = [words for noun, lesions in kinds.items() if (words := _vital(lesions, noun, least))]
+    if not vital:
+        return f"No single lesion costs it a tenth of its {name}."
+    return f"It loses over a tenth of its {name} without {', or without '.join(vital)}."
+
+
+def _vital(lesions: list[Lesion], noun: str, least: float) -> str:
+    """Name the parts of one kind whose lesion leaves less than the least score, if there are any."""
+    names = [each.name for each in lesions if not each.score >= least]
+    if len(names) == len(lesions) > 1:
+        return f"any one {noun}"
+    if len(names) > 3:
+        return f"any one of {len(names)} of its {counted(len(lesions), noun)}"
+    article = {"neuron": "", "sensor": "the ", "connection": "the connection "}[noun]
+    return article + listed(names, "or") if names else ""
+
+
+def _signed(text: str) -> str:
+    return text.replace(" -", " −")
 
 
 def _a(word: str) -> str:

@@ -12,7 +12,6 @@ import numpy as np
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
@@ -43,7 +42,7 @@ class PrintFigure(Figure):
     def savefig(self, fname: Any, **options: Any) -> None:
         # PdfPages embeds its fonts when it closes, and its pages must be drawn for the type then in force.
         fonts: Any = {"pdf.fonttype": 42, "ps.fonttype": 42, "svg.fonttype": "none"}
-        with rc_context({} if isinstance(fname, PdfPages) else fonts):
+        with rc_context({} if hasattr(fname, "savefig") else fonts):
             super().savefig(fname, **options)
 
     def _repr_png_(self) -> tuple[bytes, dict[str, int]]:

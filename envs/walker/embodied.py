@@ -104,6 +104,15 @@ class EmbodiedWalker(Embodied):
     def measures(self) -> dict[str, float]:
         return {name: values.item() for name, values in self._measures.items() if np.isfinite(values).all()}
 
+    def verdict(self) -> str:
+        gait = self.measures()
+        if "steady_velocity" not in gait:
+            return ""
+        if not (steady := gait["steady_velocity"]):
+            return "It does not walk steadily: it settles into no gait that carries it forward."
+        stance = f"its foot down {gait['duty_factor']:.0%} of the time"
+        return f"It walks, at a steady velocity of {steady:.4g}, with {stance}."
+
     def notes(self) -> list[str]:
         task, notes = self._task, []
         if self._guess_motors:
