@@ -41,7 +41,7 @@ class Estimate:
             return "–"
         if self.value == math.inf:
             return f"> {number(self.limit)}"
-        if math.isinf(self.low):
+        if math.isinf(self.low) or (self.low, self.high) == (0, math.inf):
             return number(self.value)
         if math.isinf(self.high):
             return f"{number(self.value)} (at least {number(self.low)})"

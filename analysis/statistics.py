@@ -76,6 +76,7 @@ class CellSummary:
         reached_target: The share of the others that reached the target fitness.
         best_fitness: The median best fitness.
         steady_velocity: The winners' median steady velocity, if their task measures one.
+        with_steady_velocity: How many winners that median is of.
         breakthrough: Median generations to the breakthrough.
         phase_two: Median generations from there to the target, among searches that broke through.
         to_target: Median generations to the target.
@@ -88,6 +89,7 @@ class CellSummary:
     reached_target: Estimate | None
     best_fitness: Estimate
     steady_velocity: Estimate | None
+    with_steady_velocity: int
     breakthrough: Estimate | None
     phase_two: Estimate | None
     to_target: Estimate | None
@@ -199,7 +201,7 @@ def summary_rows(table: StudyTable) -> list[dict[str, str]]:
         "Searches": [f"{cell.searches:,}" for cell in cells],
         "Failed": [cell.failed or None for cell in cells],
         Measure.BEST_FITNESS.label: [cell.best_fitness for cell in cells],
-        "Steady velocity": [_steady_text(cell) for cell in table.groups().values()],
+        "Steady velocity": list(map(_steady_text, cells)),
         Measure.BREAKTHROUGH.label: [cell.breakthrough for cell in cells],
         "Reached target": [cell.reached_target and f"{cell.reached_target.value:.1%}" for cell in cells],
         Measure.TARGET.label: [cell.to_target for cell in cells],
@@ -215,6 +217,8 @@ def summary_rows(table: StudyTable) -> list[dict[str, str]]:
 def _summarize_cell(settings: dict[str, Value], cell: StudyTable, present: list[Measure]) -> CellSummary:
     targeted = _has_target(cell)
     arrived = durations(cell, Measure.TARGET).arrived
+    velocities = (row.get(_STEADY) for row in cell.rows)
+    steady = [each for each in velocities if isinstance(each, int | float) and np.isfinite(each)]
 
     def time(measure: Measure) -> Estimate | None:
         meant = measure in present and (targeted or measure is Measure.BREAKTHROUGH)
@@ -226,7 +230,8 @@ def _summarize_cell(settings: dict[str, Value], cell: StudyTable, present: list[
         failed=len(cell.failed),
         reached_target=share(int(arrived.sum()), len(arrived)) if targeted else None,
         best_fitness=median_of(cell, Measure.BEST_FITNESS),
-        steady_velocity=median(steady) if len(steady := _steady_velocities(cell)) else None,
+        steady_velocity=median(steady) if steady else None,
+        with_steady_velocity=len(steady),
         breakthrough=time(Measure.BREAKTHROUGH),
         phase_two=time(Measure.PHASE_TWO),
         to_target=time(Measure.TARGET),
@@ -234,16 +239,11 @@ def _summarize_cell(settings: dict[str, Value], cell: StudyTable, present: list[
     )
 
 
-def _steady_velocities(cell: StudyTable) -> list[float]:
-    values = (row.get(_STEADY) for row in cell.rows)
-    return [value for value in values if isinstance(value, int | float) and np.isfinite(value)]
-
-
-def _steady_text(cell: StudyTable) -> str:
+def _steady_text(cell: CellSummary) -> str:
     """Rows that an earlier release made have none, so the median may be of a part of the cell."""
-    steady = _steady_velocities(cell)
-    part = f", of {len(steady):,}" if len(steady) < len(cell) - len(cell.failed) else ""
-    return f"{median(steady)}{part}" if steady else ""
+    count = cell.with_steady_velocity
+    part = f", of {count:,}" if count < cell.searches - cell.failed else ""
+    return f"{cell.steady_velocity}{part}" if count else ""
 
 
 def _has_target(table: StudyTable) -> bool:

@@ -2,13 +2,17 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ..core.errors import InputError
 from ..core.lazy import deferred
+from .connect import with_client
 from .tables import ByOption, MeasureOption
+
+if TYPE_CHECKING:
+    from ..client.client import Client
 
 draw = deferred("evowalk.cli.plot_kinds:draw")
 style = deferred("evowalk.envs.rendering.style")
@@ -33,12 +37,14 @@ class Kind(StrEnum):
     SURFACES = "surfaces"
 
 
+@with_client
 def plot(
     kind: Annotated[
         Kind, typer.Argument(case_sensitive=False, metavar="KIND", help="The figure; see above.")
     ],
     files: Annotated[
-        list[Path] | None, typer.Argument(help="Studies' CSV tables, or results from `evowalk search --out`.")
+        list[Path] | None,
+        typer.Argument(help="Studies' CSV tables, result files or, with --server, ids or names."),
     ] = None,
     out: Annotated[
         Path | None, typer.Option(help="The .png, .svg or .pdf file to write. By default, KIND.png.")
@@ -70,6 +76,7 @@ def plot(
         tuple[float, float] | None, typer.Option(metavar="WIDTH HEIGHT", help="The size in inches.")
     ] = None,
     dpi: Annotated[int, typer.Option(min=50, max=1200, help="Dots an inch, for a PNG.")] = 300,
+    client: "Client | None" = None,
 ) -> None:
     """Draw a figure of a study or a search, as PNG, SVG or PDF.
 
@@ -105,7 +112,8 @@ def plot(
         "resolution": resolution,
         "function_set": function_set,
     }
-    figure = draw(kind, files or [], {name: value for name, value in options.items() if value is not None})
+    given = {name: value for name, value in options.items() if value is not None}
+    figure = draw(kind, files or [], client, given)
     if title:
         figure.suptitle(style.plain(title))
     if size:

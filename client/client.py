@@ -4,11 +4,13 @@ import logging
 from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import closing
 from functools import partial
+from itertools import islice
 from typing import Any, cast
 
 from grpc import StatusCode
 
 from ..core.arrays import FloatArray
+from ..core.errors import InputError
 from ..core.generation import Generation, Summary
 from ..searches.progress import Show
 from ..searches.result import Result
@@ -129,6 +131,15 @@ class Client(StudyClient, AskTellClient):
         """Wait for a stored search to end, and return its result."""
         with self.watch(search_id) as generations:
             return generations.result(progress=progress)
+
+    def result_so_far(self, search_id: str) -> Result:
+        """Return a stored search's result as it stands, with its history. It never waits."""
+        search = self.get(search_id)
+        if not search.done:
+            raise InputError("search_id", "this search has no generation yet; ask again when it has")
+        with self.watch(search.id) as stream:
+            history = list(islice(stream, search.done))
+            return Result.of(stream.spec, search.summary or cast(Result, stream.so_far()), history)
 
     def history(
         self,

@@ -2,7 +2,6 @@
 
 import zlib
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,6 @@ from flask import Blueprint, Response, abort, render_template, request
 from ..core.errors import InputError
 from ..core.generation import Generation
 from ..core.toml_text import typed
-from ..searches.result import Result
 from .best import chosen_generation
 from .charts import Chart, chart
 from .jobs import client, download
@@ -55,14 +53,11 @@ def search(job_id: str) -> str:
 def search_file(job_id: str, suffix: str) -> Response:
     """Send the spec, or the result so far, without waiting for more."""
     job = client.get(job_id)
-    if job.spec and suffix == "toml":
+    if job.spec is None:
+        raise InputError("", "this search's settings cannot be read, so it has nothing to download")
+    if suffix == "toml":
         return download(job, suffix, partial(Path.write_text, data=toml_of(job.spec), encoding="utf-8"))
-    if not (job.spec and job.done):
-        raise InputError("", "this search has nothing to download")
-    with client.watch(job.id) as stream:
-        history = list(islice(stream, job.done))
-        summary: Any = job.summary or stream.so_far()
-    return download(job, suffix, Result.of(job.spec, summary, history).save)
+    return download(job, suffix, client.result_so_far(job.id).save)
 
 
 @views.get("/compare")

@@ -5,6 +5,8 @@ from commands import run_command
 
 import evowalk
 from evowalk.searches.studies.table import StudyTable
+from evowalk.server.app import serving
+from evowalk.server.settings import ServerSettings
 
 
 @pytest.fixture(scope="module")
@@ -60,6 +62,19 @@ def test_bad_input_is_explained(folder, monkeypatch, capsys, arguments, message)
     assert run_command("plot", *arguments.split()) == 2
     assert message in capsys.readouterr().err
     assert not list(folder.glob("*.png"))
+
+
+def test_stored_jobs_are_drawn_by_name(tmp_path, capsys):
+    out, search = tmp_path / "figure.svg", {"algorithm": "ga", "max_generations": 3}
+    with serving(ServerSettings(port=0, data=tmp_path)) as server, evowalk.Client(server.address) as client:
+        result = client.result(client.submit(**search, name="one"))
+        assert client.result_so_far("one") == result
+        client.study_table(client.submit_study(search=search, replicates=2, name="many"))
+        where = "--server", server.address, "--out", out
+        assert run_command("plot", "history", "one", "many", *where) == 0
+        assert all(name in out.read_text("utf-8") for name in (">one<", "many, row 1"))
+        assert run_command("plot", "groups", "one", *where) == 2
+        assert "one: this figure is of a study" in capsys.readouterr().err
 
 
 def test_a_column_added_in_a_spreadsheet_is_compared(folder, tmp_path, capsys):
