@@ -116,7 +116,7 @@ def test_an_error_in_the_users_code_is_one_line_and_the_best_so_far_is_saved(fol
     assert len(evowalk.Result.load(folder / "r.json").history) == 3
 
 
-class Costly(evowalk.WalkerSpec):
+class Taxed(evowalk.WalkerSpec):
     cost: float = 1
 
     def problem(self, workers):
@@ -127,25 +127,25 @@ class Costly(evowalk.WalkerSpec):
 
 
 def test_a_subclass_is_never_swapped_for_its_parent(tmp_path):
-    result = evowalk.search(Costly(), seed=0, max_evaluations=200)
+    result = evowalk.search(Taxed(), seed=0, max_evaluations=200)
     assert result.best_fitness < 0
     assert evowalk.Result.load(result.save(tmp_path / "r.json")) == result
     table = evowalk.study(
-        search={"max_evaluations": 200}, grid={"task": [Costly(), "walker"], "seed": [0]}, workers=1
+        search={"max_evaluations": 200}, grid={"task": [Taxed(), "walker"], "seed": [0]}, workers=1
     )
-    assert table["task"].tolist() == ["costly", "walker"]
+    assert table["task"].tolist() == ["taxed", "walker"]
     assert table["best_fitness"][0] == result.best_fitness
     assert table["best_fitness"][1] > 0
-    assert type(table.search_spec(0).task) is Costly
+    assert type(table.search_spec(0).task) is Taxed
 
 
 def test_settings_carry_over_to_a_users_kind_in_a_grid():
     study = evowalk.StudySpec(
-        search={"task": {"neurons": 4}}, grid={"task.kind": ["walker", "costly"]}, seed=0
+        search={"task": {"neurons": 4}}, grid={"task.kind": ["walker", "taxed"]}, seed=0
     )
     again = evowalk.StudySpec.from_stored(json.loads(study.to_json()))
-    assert [cell.search.task for cell in again.cells] == [evowalk.WalkerSpec(neurons=4), Costly(neurons=4)]
-    assert [cell.labels["task.kind"] for cell in again.cells] == ["walker", "costly"]
+    assert [cell.search.task for cell in again.cells] == [evowalk.WalkerSpec(neurons=4), Taxed(neurons=4)]
+    assert [cell.labels["task.kind"] for cell in again.cells] == ["walker", "taxed"]
 
 
 def test_a_subclass_of_a_part_that_is_no_kind_is_refused_where_it_would_be_lost():
