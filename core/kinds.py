@@ -26,10 +26,13 @@ class KindSpec(Spec):
     Attributes:
         code_version: Stored with results, in place of a digest of the class's code. Set it to decide
             yourself which edits make earlier rows and checkpoints unfit to go on from.
+        unlabelled: Pairs of a field and a value that a study's labels leave out. Labels decide the rows'
+            seeds, so a field that is added to a released kind must not show in them by default.
     """
 
     role: ClassVar[Role]
     code_version: ClassVar[str | None] = None
+    unlabelled: ClassVar[tuple[tuple[str, Any], ...]] = ()
 
     kind: str
 

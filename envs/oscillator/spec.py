@@ -104,6 +104,7 @@ class OscillatorSpec(SignalSpec, TaskSpec):
     """
 
     gradient_fields = ("teacher_forcing", "gradient_method")
+    unlabelled = (("rhythm", "auto"),)
 
     kind: Literal["oscillator"] = "oscillator"
     neurons: int = Field(

@@ -17,7 +17,7 @@ from ...core.arrays import json_data
 from ...core.errors import InputError
 from ...core.functions import stamp_of, stamps_of
 from ...core.kinds import STAMP, Absent, KindSpec, kind_name
-from ...core.registry import ROLES, is_ours
+from ...core.registry import ROLES, find, is_ours
 from ...core.spec import Spec, set_field
 from ..spec import STORED, SearchSpec
 from .columns import Row, Value
@@ -80,7 +80,7 @@ def read_grid(search: SearchSpec, given: Any, context: dict[str, Any]) -> Grid:
                 spelled[path][position] = _as_understood(cell.search, path, axes[path][position], axes)
     grid = {path: tuple(values.values()) for path, values in spelled.items()}
     for path, values in grid.items():
-        if len(set(map(_label, values))) < len(values):
+        if len({_label(path, value) for value in values}) < len(values):
             raise InputError(
                 path, "a value is listed twice; list it once, and raise replicates for more runs"
             )
@@ -92,7 +92,7 @@ def expand(search: SearchSpec, grid: Grid, context: dict[str, Any] = STORED) -> 
     base, size = settings_of(search, whole=False), 0
     for values in itertools.product(*grid.values()):
         chosen = dict(zip(grid, values, strict=True))
-        labels = {path: _label(value) for path, value in chosen.items()}
+        labels = {path: _label(path, value) for path, value in chosen.items()}
         try:
             varied = SearchSpec.parse(_with_values(base, chosen), **context).accepted()
             refuse_python_objects(varied)
@@ -229,8 +229,12 @@ def _without(value: Any, path: str, paths: set[str]) -> Any:
     return {name: _without(value[name], inner[name], paths) for name in value if inner[name] not in paths}
 
 
-def _label(value: Any) -> Value:
+def _label(path: Any, value: Any) -> Value:
     """A long label is cut short, and kept apart from others by its digest."""
+    # Only our own kinds are asked, since a label must be the same wherever a user's class is missing.
+    is_our_table = path in ROLES and isinstance(value, Mapping) and STAMP not in value
+    if is_our_table and (spec := find(path, str(value.get("kind")))):
+        value = {name: item for name, item in value.items() if (name, item) not in spec.unlabelled}
     label = _spelled(value)
     if not isinstance(label, str) or len(label) <= _MAX_LABEL_LENGTH:
         return label
@@ -245,9 +249,8 @@ def _spelled(value: Any) -> Value:
         return value
     if not isinstance(value, Mapping):
         return json.dumps(value, default=repr, skipkeys=True)
-    # The oscillator's labels, which decide seeds, were fixed before it had this field.
-    shown = ((name, item) for name, item in value.items() if (name, item) != ("rhythm", "auto"))
-    fields = ", ".join(f"{name}={_spelled(item)}" for name, item in shown if name not in ("kind", STAMP))
+    shown = (name for name in value if name not in ("kind", STAMP))
+    fields = ", ".join(f"{name}={_spelled(value[name])}" for name in shown)
     return f"{value.get('kind', '')}({fields})" if fields else str(value.get("kind", "default"))
 
 

@@ -148,3 +148,9 @@ def test_the_examples_run(path):
     spec = StudySpec.load(path)
     table = evowalk.study(spec, search=spec.search.replace(max_generations=1), replicates=1, workers=1)
     assert table["generations"].tolist() == [1] * len(spec.cells)
+
+
+def test_a_field_that_the_release_lacked_changes_no_label_and_so_no_seed():
+    tasks = ["oscillator", {"kind": "oscillator", "neurons": 4}, {"kind": "oscillator", "rhythm": "on"}]
+    labels = [cell.labels["task"] for cell in spec({"task": tasks}).cells]
+    assert labels == ["oscillator", "oscillator(neurons=4)", "oscillator(rhythm=on)"]
