@@ -84,6 +84,8 @@ class Loop:
 
         self._batch: FloatArray | None = None
         self._batch_is_cut = False
+        # All of a batch that was cut, so that a checkpoint can go on under a larger budget.
+        self._uncut: FloatArray | None = None
         # While a batch is evaluated in pieces: the rows that are done, and their scores.
         self._answered: BoolArray | None = None
         self._answers: Scores = {}
@@ -118,6 +120,7 @@ class Loop:
                 return self.ask()
             self._batch_is_cut = len(batch) > room
             self._batch = batch[: int(room)] if self._batch_is_cut else batch
+            self._uncut = batch if self._batch_is_cut and not self.scorer.noisy else None
             # One seed for each repeat of the batch, so that its rows are ranked on the same episodes.
             self.seeds = None
             if self.scorer.noisy:
@@ -267,6 +270,7 @@ class Loop:
             "seconds": time.perf_counter() - self._started,
             "batch": self._batch,
             "batch_is_cut": self._batch_is_cut,
+            "uncut": self._uncut,
             "seeds": self.seeds,
             "answers": None if self._answered is None else [self._answered, self._answers],
             "waiting": self._waiting and self._waiting._asdict(),
@@ -298,6 +302,20 @@ class Loop:
         self._settling = Settling(**state.get("settling", {}))
         self._answered, self._answers = state.get("answers") or (None, {})
         self._is_duel, self._deviation = state.get("is_duel", False), state.get("deviation", 0.0)
+        self._uncut = state.get("uncut")
+        if self._uncut is not None and self._batch is not None:
+            self._cut_again(self._uncut)
+
+    def _cut_again(self, uncut: FloatArray) -> None:
+        room = int(min(len(uncut), self._budget - self.progress.evaluations))
+        self._batch, self._batch_is_cut = uncut[:room], room < len(uncut)
+        self._uncut = uncut if self._batch_is_cut else None
+        if self._answered is not None:
+            more = (0, room - len(self._answered))
+            self._answered = np.pad(self._answered, more)
+            self._answers = {
+                name: np.pad(values, more, constant_values=np.nan) for name, values in self._answers.items()
+            }
 
     @property
     def _index(self) -> int:

@@ -94,7 +94,8 @@ def minimize(
         max_evaluations: The most calls of `fun`; with no other limit, 20,000.
         workers: How many processes call `fun`; -1 for one a core. By default this process does.
         cluster: A Dask scheduler's address, or a client of it, whose workers call `fun`.
-        checkpoint: A folder that keeps each finished evaluation. The same call resumes from it.
+        checkpoint: A folder that keeps each finished evaluation. The same call resumes from it, and one
+            with a larger `max_evaluations` goes further.
         progress: Whether to show a bar in a terminal or a notebook, or a function of each `Generation`.
         callback: Gets the best `x` after each generation, or an `OptimizeResult` if its parameter is called
             `intermediate_result`. It may raise `StopIteration` to end the search.

@@ -120,7 +120,8 @@ def search(
             on the caller's thread unless this, `workers` or `cluster` is given.
         workers: How many processes call an objective's function; -1 for one a core.
         cluster: A Dask scheduler's address, or a client of it, whose workers call an objective's function.
-        checkpoint: A folder in which to keep the search as it runs. The same call resumes it.
+        checkpoint: A folder in which to keep the search as it runs. The same call resumes it, and one with
+            higher limits goes further.
         progress: Whether to show a bar in a terminal or a notebook, or a function of each generation.
         settings: The other fields of `SearchSpec`, such as `seed`, `max_generations`, `max_evaluations`,
             `target_fitness` and `max_seconds`.

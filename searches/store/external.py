@@ -62,7 +62,8 @@ def tell(store: Store, search: SearchRecord, number: int, answer: Any, workers: 
         if number == search.steps:
             scores = as_scores(answer, len(loop.ask()))
             told = encode({"digest": digest, "scores": scores})
-            return commit(store, search, loop, list(filter(None, [loop.tell(scores)])), never_wait, told)
+            generation = loop.tell(scores)
+            return commit(store, search, loop, [generation] if generation else [], never_wait, told=told)
     except JobStateError:
         # The first telling may have ended the search, or overtaken this one.
         if not (search.external and 0 <= number < store.get(search.id, SearchRecord).steps):

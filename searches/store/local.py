@@ -13,6 +13,7 @@ from ...optimizers.loop import Loop
 from ..spec import SearchSpec
 from ..stream import Source, Stream
 from .errors import DamagedError
+from .extension import LIMITS, extended
 from .history import read
 from .record import SearchRecord
 from .runner import advance, restore, this_platform
@@ -30,7 +31,8 @@ def checkpointed(
 ) -> Stream:
     """Start or resume the search in a folder. The stream gives its stored history, then new generations.
 
-    However the stream ends, by an interrupt, an error or a full disk, the search can be resumed.
+    However the stream ends, by an interrupt, an error or a full disk, the search can be resumed. With
+    higher limits it goes on, even if it had finished.
 
     Args:
         spec: `None` stands for the search that the folder holds, and an omitted seed for its seed.
@@ -55,27 +57,35 @@ def checkpointed(
         held.enter_context(closing(loop.problem))
         if search:
             _check_function(store, search, spec, loop)
-        search = search or store.create(SearchRecord(request_id=_REQUEST_ID), spec)
+            search = extended(store, search, spec, loop)
+            _announce(search)
+        else:
+            search = store.create(SearchRecord(request_id=_REQUEST_ID), spec)
         generations = _generations(store, search, loop, held.pop_all(), runs_ahead)
     next(generations)  # Once it has begun, closing it lets go of what it holds.
     return Stream(spec, generations, lambda: store.get(search.id, SearchRecord).summary)
 
 
 def _resumable(store: Store, search: SearchRecord, asked: SearchSpec | None) -> SearchSpec:
-    spec = store.spec(search, SearchSpec).loaded(same_code=True)
-    if asked is not None:
-        if spec.task.named_functions():  # These may have been mended, and are judged by what they give.
-            spec = spec.model_copy(update={"task": spec.task.model_copy(update=asked.task.named_functions())})
-        if field := first_difference(spec, asked):
-            raise _differs(store, field)
-        spec = asked.model_copy(update={"seed": spec.seed}).accepted()
-    if not search.ended:
-        _log.info("Resuming from generation %d.", search.done)
-        if search.platform not in (None, this_platform()):
-            _log.warning(
-                "The checkpoint was made with %s; a rerun may give another history.", search.platform
-            )
-    return spec
+    stored = store.spec(search, SearchSpec).loaded(same_code=True)
+    if asked is None:
+        return stored
+    # Limits and functions have checks of their own. A function may have been mended.
+    task = stored.task
+    if task.named_functions():
+        task = task.model_copy(update=asked.task.named_functions())
+    limits = {name: getattr(asked, name) for name in LIMITS}
+    if field := first_difference(stored.model_copy(update={"task": task, **limits}), asked):
+        raise _differs(store, field)
+    return asked.model_copy(update={"seed": stored.seed}).accepted()
+
+
+def _announce(search: SearchRecord) -> None:
+    if search.ended:
+        return
+    _log.info("Resuming from generation %d.", search.done)
+    if search.platform not in (None, this_platform()):
+        _log.warning("The checkpoint was made with %s; a rerun may give another history.", search.platform)
 
 
 def _check_function(store: Store, search: SearchRecord, spec: SearchSpec, loop: Loop) -> None:
@@ -83,12 +93,7 @@ def _check_function(store: Store, search: SearchRecord, spec: SearchSpec, loop: 
     if stamps_of(store.spec(search, SearchSpec).task) == stamps_of(spec.task):
         return
     found = search.summary
-    if (
-        found
-        and found.best_genome is not None
-        and math.isfinite(found.best_fitness)
-        and not loop.problem.noisy
-    ):
+    if found and found.best_genome is not None and search.best_fitness is not None and not loop.problem.noisy:
         [fitness] = as_scores(loop.problem.evaluate(found.best_genome[None].copy()), 1)["fitness"]
         if not math.isclose(fitness, found.best_fitness):
             raise _differs(store, "task.function")
@@ -114,7 +119,7 @@ def _generations(store: Store, search: SearchRecord, loop: Loop, held: ExitStack
                 raise DamagedError(f"generation {index} was lost to damage; start anew in another folder")
             index += len(stored)
             yield from stored
-        for committed in advance(store, search, loop, wait_a_while, runs_ahead=runs_ahead):
+        for committed in advance(store, search, loop, wait_a_while, runs_ahead=runs_ahead, extendable=True):
             yield from committed
         summary = store.get(search.id, SearchRecord).summary
         assert summary is not None

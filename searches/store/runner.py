@@ -90,6 +90,7 @@ def advance(
     wait: Wait,
     *,
     runs_ahead: bool = True,
+    extendable: bool = False,
     elsewhere: Elsewhere | None = None,
 ) -> Iterator[list[Generation]]:
     """Run a restored loop to its end, and yield each group of generations once it is committed.
@@ -99,6 +100,7 @@ def advance(
 
     Args:
         runs_ahead: Whether a group may have several generations.
+        extendable: Whether the last checkpoint stays when the search finishes. See `extension`.
         elsewhere: Is offered each group. Of one that it makes, only the last generation is yielded.
     """
     due, most = 0.0, min(MAX_PENDING_BYTES, _QUOTA_SHARE * (store.quota_bytes or 2**62))
@@ -107,7 +109,7 @@ def advance(
     def save() -> None:
         nonlocal search, due
         before, unsaved = time.thread_time(), [each for each in pending if each.index >= search.done]
-        search = commit(store, search, loop, unsaved, wait)
+        search = commit(store, search, loop, unsaved, wait, extendable=extendable)
         spacing = (time.thread_time() - before) / COMMIT_SHARE
         due = time.monotonic() + min(max(spacing, COMMIT_SECONDS), MAX_COMMIT_SECONDS)
 
@@ -150,8 +152,10 @@ def commit(
     loop: Loop,
     made: list[Generation],
     wait: Wait,
+    *,
     told: bytes = b"",
     packed: list[Entry] | None = None,
+    extendable: bool = False,
 ) -> SearchRecord:
     """Store the generations that a loop has made since its last commit, together with its state.
 
@@ -169,7 +173,7 @@ def commit(
         store.commit,
         search,
         entries,
-        drop=[Part.CHECKPOINT, Part.ANSWERS],
+        drop=[] if finished and extendable else [Part.CHECKPOINT, Part.ANSWERS],
         # What a power cut takes from a search that the server runs is simply made again.
         flush=search.external or finished,
         state=SearchState.FINISHED if finished else SearchState.RUNNING,

@@ -105,23 +105,28 @@ class Store:
         for name in spec.python_only_fields(unless_named=True):
             raise InputError(name, "a Python object cannot be stored; leave it out, or use ask and tell")
         with self._changing:
-            if holder := self._jobs.get(self._names.get(draft.name, "")):
-                taken = f"{holder.kind} {holder.id} is already called {draft.name!r}"
-                raise ConflictError(f"name: {taken}; choose another name, or delete that {holder.kind}")
+            self.check_name_is_free(draft.name)
             if (number := self._last_number + 1) > MAX_JOB:
                 raise StoreError(f"this folder has held {MAX_JOB:,} jobs; name another")
             job = replace(draft, number=number, id=secrets.token_hex(ID_BYTES), created_at=time.time())
-            packed = pack_job(job, spec=_text(spec))
-            copies = [Entry(part, number, 0, packed) for part in (Part.SPEC, Part.SPEC_COPY)]
-            self._check_room(job, copies, [])
-            job = self._save(job, copies)
+            job = self._save_with_spec(job, spec)
             self._last_number = number
-            self._remember(job, spec.accepted() if isinstance(spec, SearchSpec) else spec)
             if job.request_id:
                 self._requests[job.kind, job.request_id] = job.id
             if job.name:
                 self._names[job.name] = job.id
             return job
+
+    def replace_spec(self, job: JobT, spec: Any, **changes: Any) -> JobT:
+        """Give a job that nobody is running another spec, together with the `changes` to its fields."""
+        with self._changing:
+            return self._save_with_spec(replace(job, **changes), spec)
+
+    def check_name_is_free(self, name: str) -> None:
+        """Raise `ConflictError` if a job has this name."""
+        if holder := self._jobs.get(self._names.get(name, "")):
+            taken = f"{holder.kind} {holder.id} is already called {name!r}"
+            raise ConflictError(f"name: {taken}; choose another name, or delete that {holder.kind}")
 
     def find(self, kind: type[JobT], request_id: str, spec: Any = None, **fields: Any) -> JobT | None:
         """Return the job that `request_id` made, if any. Raise `ConflictError` if spec or `fields` differ."""
@@ -268,6 +273,14 @@ class Store:
                 return job
             job = replace(job, state=state, failure=failure, waiting_for="")
             return patiently(partial(self._save, job), self._drop_ballast)
+
+    def _save_with_spec(self, job: JobT, spec: Any) -> JobT:
+        packed, parts = pack_job(job, spec=_text(spec)), (Part.SPEC, Part.SPEC_COPY)
+        copies = [Entry(part, job.number, 0, packed) for part in parts]
+        self._check_room(job, copies, parts)
+        job = self._save(job, copies, parts)
+        self._remember(job, spec.accepted() if isinstance(spec, SearchSpec) else spec)
+        return job
 
     def _save(
         self, job: JobT, entries: Sequence[Entry] = (), drop: Sequence[Part] = (), *, flush: bool = True

@@ -182,6 +182,33 @@ def test_a_failure_keeps_the_best_and_a_checkpoint_repeats_no_call(tmp_path, err
     assert len(function.values) == 120 + 1  # One call shows that the changed function agrees.
 
 
+@pytest.mark.parametrize("algorithm", ["auto", "cmaes"])
+@pytest.mark.parametrize("is_slow", [False, True])
+def test_a_checkpoint_goes_on_under_a_larger_budget_as_if_it_always_had_it(
+    tmp_path, monkeypatch, algorithm, is_slow
+):
+    if is_slow:  # Then each evaluation is committed.
+        monkeypatch.setattr("evowalk.searches.store.runner.MAX_COMMIT_SECONDS", 0)
+    calls = []
+
+    def function(x):
+        calls.append(x)
+        return {"fitness": bowl(x), "first": x[0]}
+
+    for budget in (1, 3, 4, 30, 31, 59):
+        search = {"algorithm": algorithm, "seed": 1, "max_evaluations": budget}
+        found = minimize(function, X0, checkpoint=tmp_path, **search).search
+        assert found.history == minimize(bowl, X0, **search).search.history
+        assert found.measures == {"first": found.best_genome[0]}
+    assert len(calls) == 59 or not is_slow
+
+
+def test_a_noisy_search_keeps_its_budget(tmp_path):
+    minimize(bowl, X0, noisy=True, checkpoint=tmp_path, **SHORT)
+    with pytest.raises(InputError, match=r"max_evaluations: .* has noise"):
+        minimize(bowl, X0, noisy=True, checkpoint=tmp_path, max_evaluations=200)
+
+
 def test_a_checkpoint_keeps_a_batch_function_s_calls_up_to_its_failure(tmp_path):
     sizes = []
 

@@ -336,8 +336,13 @@ def test_a_checkpointed_search_resumes_with_its_whole_history(tmp_path, commit_e
     expected = unbroken(first.spec)
     assert checkpointed(None, tmp_path, Workers(1)).result() == expected
     assert checkpointed(spec, tmp_path, stopping_after(0)).result() == expected
-    with pytest.raises(InputError, match="max_generations: differs"):
-        checkpointed(spec.replace(max_generations=21), tmp_path, Workers(1))
+    with pytest.raises(InputError, match="target_fitness: differs"):
+        checkpointed(spec.replace(target_fitness=1), tmp_path, Workers(1))
+    with pytest.raises(InputError, match="max_generations: this is lower"):
+        checkpointed(spec.replace(max_generations=19), tmp_path, Workers(1))
+    longer = unbroken(first.spec.replace(max_generations=30))
+    assert checkpointed(spec.replace(max_generations=30), tmp_path, Workers(1)).result() == longer
+    assert checkpointed(None, tmp_path, stopping_after(0)).result() == longer
 
 
 def test_a_refused_search_does_not_take_the_checkpoint_folder(tmp_path):

@@ -1,0 +1,55 @@
+"""Lets a stored search go on under higher limits, to the very result of one that always had them.
+
+A finished search goes back to its last checkpoint, which its limits had not yet shaped.
+"""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+from ...core.errors import InputError
+from ...core.generation import StopReason, Summary
+from ...optimizers.loop import Loop
+from ..spec import SearchSpec
+from .codec import decode
+from .entries import Part
+from .record import SearchRecord, SearchState
+from .store import Store
+
+LIMITS = ("max_evaluations", "max_generations", "max_seconds")
+
+
+def extended(store: Store, search: SearchRecord, spec: SearchSpec, loop: Loop) -> SearchRecord:
+    """Give a search the limits of `spec`, whose new `loop` this is, or raise an `InputError`."""
+    stored = store.spec(search, SearchSpec)
+    changed = [name for name in LIMITS if getattr(stored, name) != getattr(spec, name)]
+    if not changed:
+        return search
+    theirs = f"the search in {store.database.path.parent}"
+    remedy = "keep its limits, or start from its best genome in another folder"
+    before, after = _limits(stored, search.summary), _limits(spec, loop.summary())
+    if lower := [name for name in LIMITS if after[name] < before[name]]:
+        raise InputError(lower[0], f"this is lower than for {theirs}; raise it, or name another folder")
+    if loop.problem.noisy or spec.stages:
+        raise InputError(changed[0], f"{theirs} has noise or stages, and so plans by its limits; {remedy}")
+
+    changes: dict[str, Any] = {}
+    if search.summary and search.reached_its_end:
+        checkpoint = store.database.last(Part.CHECKPOINT, search.number)
+        if not checkpoint and search.steps > 1:
+            raise InputError(changed[0], f"{theirs} has ended, and kept no checkpoint; {remedy}")
+        changes = {
+            "state": SearchState.RUNNING,
+            "steps": checkpoint.position if checkpoint else 0,
+            "done": decode(checkpoint.data)["done"] if checkpoint else 0,
+            "summary": replace(search.summary, stop_reason=StopReason.CANCELLED),
+            "latest": None,
+        }
+    return store.replace_spec(search, spec, **changes)
+
+
+def _limits(spec: SearchSpec, summary: Summary | None) -> dict[str, float]:
+    limits = {name: getattr(spec, name) for name in LIMITS}
+    if summary and summary.evaluation_budget:
+        limits["max_evaluations"] = summary.evaluation_budget
+    return {name: math.inf if limit is None else limit for name, limit in limits.items()}
