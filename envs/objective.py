@@ -46,7 +46,8 @@ class ObjectiveSpec(TaskSpec):
     sigma: tuple[float, ...] = Field(
         (),
         max_length=MAX_GENES,
-        description="The standard deviation of the first steps, for each gene or one for all.",
+        description="The standard deviation of the first steps, for each gene or one for all. By default it "
+        "comes from the bounds or, if they are open, from the size of the start.",
     )
     minimize: bool = Field(
         False, description="Lower is better. Every fitness, target_fitness included, keeps its own sign."

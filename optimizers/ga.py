@@ -40,7 +40,9 @@ class GaSpec(MutationSpec):
         0.5, ge=0, le=1, description="The chance that a child is crossed, in place of being mutated."
     )
     hill_climbing: bool = Field(
-        False, description="Keep a parent in place of its child if that is worse. There are then no elites."
+        False,
+        description="Select a whole population by rank, mutate each, and keep the parent if its child is "
+        "worse. There are then no elites and no crossover.",
     )
 
     @model_validator(mode="after")

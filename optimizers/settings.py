@@ -39,7 +39,10 @@ class LoopSettings(Spec):
     )
     target_fitness: float | None = Field(None, description="Stop once the best fitness reaches this.")
     tolerance: float | None = Field(
-        None, ge=0, description="Stop once the fitness has settled to within this, in its own units."
+        None,
+        ge=0,
+        description="Stop once the best has not gained this much in 200 × (genes + 1) evaluations, or in a "
+        "tenth as many if a whole generation has come this near it.",
     )
     max_seconds: float | None = Field(
         None, gt=0, description="Stop with the generation that ends after this long. Not reproducible."

@@ -97,7 +97,9 @@ class Model(TaskSpec, metaclass=_Declaring):
     )
     neurons: int = Field(5, ge=1, le=200, description="Neurons in the CTRNN, or in the hidden layer.")
     sensors: bool = Field(True, description="Feed the observations to the CTRNN.")
-    max_weight: float = Field(16.0, ge=0, le=1e4, description="Weight for a gene of 1.")
+    max_weight: float = Field(
+        16.0, ge=0, le=1e4, description="Weight for a gene of 1. An MLP divides it by 4·√inputs."
+    )
     max_bias: float = Field(16.0, ge=0, le=1e4, description="A CTRNN's bias for a gene of 1.")
     min_time_constant: float = Field(0.5, gt=0, le=1e9, description="Time constant for a gene of −1.")
     max_time_constant: float = Field(10.0, gt=0, le=1e9, description="Time constant for a gene of 1.")

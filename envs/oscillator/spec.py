@@ -33,7 +33,7 @@ class SignalSpec(Spec):
     rhythm: Literal["auto", "on", "off"] = Field(
         "auto",
         description="'on': find the target's cycle, and fit many cycles with time constants to suit. "
-        "'auto' does so for a wave of over 12 steps, a sequence of 12 or more, or several joints.",
+        "'auto' does so for a wave of over 12 steps, 12 or more numbers before a repeat, or several joints.",
     )
     target: Target = Field(
         default_factory=lambda: Target.parse({}),

@@ -35,7 +35,8 @@ class AutoSpec(AlgorithmSpec):
         None,
         ge=1e-12,
         le=1,
-        description="A climb's first standard deviation, a gene's range counting as 2; by default, to suit.",
+        description="A climb's first standard deviation, a gene's range counting as 2. By default up to "
+        "0.01 after a descent, up to 0.07 from a breakthrough or a given genome, and otherwise about 0.4.",
     )
     use_gradient: bool = Field(
         True, description="Follow the task's gradient, if it has one, before climbing."

@@ -83,7 +83,9 @@ class SearchSpec(google.protobuf.message.Message):
     target_fitness: builtins.float
     """Stop once the best fitness reaches this."""
     tolerance: builtins.float
-    """Stop once the fitness has settled to within this, in its own units. At least 0."""
+    """Stop once the best has not gained this much in 200 × (genes + 1) evaluations, or in a tenth as many if a
+    whole generation has come this near it. At least 0.
+    """
     max_seconds: builtins.float
     """Stop with the generation that ends after this long. Not reproducible. Above 0."""
     max_generations_after_breakthrough: builtins.int
@@ -677,7 +679,7 @@ class OscillatorSpec(google.protobuf.message.Message):
     """How the trials' scores make one fitness: 'mean', 'min' or 'product'. Default: 'mean'."""
     rhythm: global___OscillatorSpec.Rhythm.ValueType
     """'on': find the target's cycle, and fit many cycles with time constants to suit. 'auto' does so for a wave
-    of over 12 steps, a sequence of 12 or more, or several joints. Default: 'auto'.
+    of over 12 steps, 12 or more numbers before a repeat, or several joints. Default: 'auto'.
     """
     steps: builtins.int
     """Steps in one episode. By default 12 cycles of a rhythm, and at least 400 steps. Otherwise a sequence's
@@ -968,7 +970,9 @@ class ObjectiveSpec(google.protobuf.message.Message):
 
     @property
     def sigma(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
-        """The standard deviation of the first steps, for each gene or one for all."""
+        """The standard deviation of the first steps, for each gene or one for all. By default it comes from the
+        bounds or, if they are open, from the size of the start.
+        """
 
     def __init__(
         self,
@@ -1012,8 +1016,8 @@ class AutoSpec(google.protobuf.message.Message):
     10000. Default: 16.
     """
     step_size: builtins.float
-    """A climb's first standard deviation, a gene's range counting as 2; by default, to suit. At least 1e-12, at
-    most 1.
+    """A climb's first standard deviation, a gene's range counting as 2. By default up to 0.01 after a descent,
+    up to 0.07 from a breakthrough or a given genome, and otherwise about 0.4. At least 1e-12, at most 1.
     """
     use_gradient: builtins.bool
     """Follow the task's gradient, if it has one, before climbing. Default: true."""
@@ -1150,7 +1154,9 @@ class GaSpec(google.protobuf.message.Message):
     crossover_probability: builtins.float
     """The chance that a child is crossed, in place of being mutated. At least 0, at most 1. Default: 0.5."""
     hill_climbing: builtins.bool
-    """Keep a parent in place of its child if that is worse. There are then no elites. Default: false."""
+    """Select a whole population by rank, mutate each, and keep the parent if its child is worse. There are then
+    no elites and no crossover. Default: false.
+    """
     def __init__(
         self,
         *,
@@ -2109,7 +2115,9 @@ class RunGeneticRequest(google.protobuf.message.Message):
     target_fitness: builtins.float
     """Stop once the best fitness reaches this."""
     tolerance: builtins.float
-    """Stop once the fitness has settled to within this, in its own units. At least 0."""
+    """Stop once the best has not gained this much in 200 × (genes + 1) evaluations, or in a tenth as many if a
+    whole generation has come this near it. At least 0.
+    """
     max_seconds: builtins.float
     """Stop with the generation that ends after this long. Not reproducible. Above 0."""
     max_generations_after_breakthrough: builtins.int
@@ -2204,7 +2212,9 @@ class RunDiffusiveRequest(google.protobuf.message.Message):
     target_fitness: builtins.float
     """Stop once the best fitness reaches this."""
     tolerance: builtins.float
-    """Stop once the fitness has settled to within this, in its own units. At least 0."""
+    """Stop once the best has not gained this much in 200 × (genes + 1) evaluations, or in a tenth as many if a
+    whole generation has come this near it. At least 0.
+    """
     max_seconds: builtins.float
     """Stop with the generation that ends after this long. Not reproducible. Above 0."""
     max_generations_after_breakthrough: builtins.int
@@ -2299,7 +2309,9 @@ class RunRandomSamplingRequest(google.protobuf.message.Message):
     target_fitness: builtins.float
     """Stop once the best fitness reaches this."""
     tolerance: builtins.float
-    """Stop once the fitness has settled to within this, in its own units. At least 0."""
+    """Stop once the best has not gained this much in 200 × (genes + 1) evaluations, or in a tenth as many if a
+    whole generation has come this near it. At least 0.
+    """
     max_seconds: builtins.float
     """Stop with the generation that ends after this long. Not reproducible. Above 0."""
     max_generations_after_breakthrough: builtins.int
@@ -2394,7 +2406,9 @@ class RunContinualEvolutionRequest(google.protobuf.message.Message):
     target_fitness: builtins.float
     """Stop once the best fitness reaches this."""
     tolerance: builtins.float
-    """Stop once the fitness has settled to within this, in its own units. At least 0."""
+    """Stop once the best has not gained this much in 200 × (genes + 1) evaluations, or in a tenth as many if a
+    whole generation has come this near it. At least 0.
+    """
     max_seconds: builtins.float
     """Stop with the generation that ends after this long. Not reproducible. Above 0."""
     max_generations_after_breakthrough: builtins.int
