@@ -84,7 +84,7 @@ class _Worker:
             for lease in leases:
                 unwanted.clear()
                 if (scores := self._judged(lease)) is None:
-                    self._client.renew(self._search_id, lease, 0)
+                    self._client.renew(lease, 0)
                     continue
                 search = patiently(
                     partial(self._client.tell, self._search_id, lease, scores), _wait, ServiceError

@@ -43,13 +43,15 @@ class AskTellClient(JobClient):
         """Give the `(n,)` fitness of a lease or of a whole batch, or a dict of that and measures.
 
         Args:
-            batch: The lease, the batch, or the batch's number.
+            batch: The batch, its number, or a lease, which is always answered to the search that gave it.
         """
         first = fitness.get("fitness", ()) if isinstance(fitness, Mapping) else fitness
         scores = as_scores(fitness, len(first) if isinstance(first, Sized) else 1)
-        number = batch.number if isinstance(batch, Batch | Lease) else batch
-        rows = batch.rows if isinstance(batch, Lease) else None
-        request = scores_message(pb.TellRequest, scores, search_id=search_id, batch=number, rows=rows)
+        if isinstance(batch, Lease):
+            which = _named(batch)
+        else:
+            which = {"search_id": search_id, "batch": batch.number if isinstance(batch, Batch) else batch}
+        request = scores_message(pb.TellRequest, scores, **which)
         return search_from(self._call(self._stub.Tell, request).search)
 
     def leases(
@@ -64,6 +66,7 @@ class AskTellClient(JobClient):
         """
         # How late the latest renewals were. Compiled code may keep other threads waiting for a whole call.
         delays = deque([0.0], maxlen=_DELAYS_KEPT)
+        search_id = self.get_job(search_id, full=False).id
         while True:
             try:
                 lease = self.lease(search_id, max_genomes, _term(0, delays), wait_seconds=_WAIT_SECONDS)
@@ -73,7 +76,7 @@ class AskTellClient(JobClient):
                 time.sleep(1)  # The server has no stream to spare.
                 continue
             if lease:
-                with self._renewing(search_id, lease, delays, unwanted):
+                with self._renewing(lease, delays, unwanted):
                     yield lease
             elif (search := self.get_job(search_id, full=False)).failure:
                 raise failure_error(search.failure)
@@ -98,9 +101,9 @@ class AskTellClient(JobClient):
             raise
         return lease if len(lease.rows) else None
 
-    def renew(self, search_id: str, lease: Lease, lease_seconds: float = 60.0) -> bool:
+    def renew(self, lease: Lease, lease_seconds: float = 60.0) -> bool:
         """Let a lease last this long from now; 0 gives it back. Return whether its answer is still of use."""
-        return self._call(self._stub.RenewLease, _renewal(search_id, lease, lease_seconds)).wanted
+        return self._call(self._stub.RenewLease, _renewal(lease, lease_seconds)).wanted
 
     def _asked(self, request: pb.AskRequest) -> Lease:
         parts = self._gathered(self._stub.Ask, request, request.wait_seconds)
@@ -108,12 +111,13 @@ class AskTellClient(JobClient):
             [each for part in parts for each in getattr(part, name)] for name in ("rows", "genomes", "seeds")
         )
         matrix = genomes_from(genomes, len(genomes[0].genes) if genomes else 0)
-        return Lease(parts[0].batch, np.array(rows, np.int64), matrix, np.array(seeds) if seeds else None)
+        first = parts[0]
+        return Lease(
+            first.search_id, first.batch, np.array(rows, np.int64), matrix, np.array(seeds) if seeds else None
+        )
 
     @contextmanager
-    def _renewing(
-        self, search_id: str, lease: Lease, delays: deque[float], unwanted: Callable[[], object]
-    ) -> Iterator[None]:
+    def _renewing(self, lease: Lease, delays: deque[float], unwanted: Callable[[], object]) -> Iterator[None]:
         over, began = threading.Event(), time.monotonic()
 
         def keep() -> None:
@@ -126,7 +130,7 @@ class AskTellClient(JobClient):
                     return
                 seconds = _term(now - began, delays)
                 try:
-                    is_wanted = self.renew(search_id, lease, seconds)
+                    is_wanted = self.renew(lease, seconds)
                 except EvowalkError as error:  # The worker's own next call reports it.
                     is_wanted = getattr(error, "code", None) != StatusCode.NOT_FOUND
                 if not (is_wanted or over.is_set()):
@@ -138,7 +142,7 @@ class AskTellClient(JobClient):
             yield
         except BaseException:
             over.set()
-            self._once(self._stub.RenewLease, _renewal(search_id, lease, 0))
+            self._once(self._stub.RenewLease, _renewal(lease, 0))
             raise
         over.set()
 
@@ -147,6 +151,9 @@ def _term(age: float, delays: deque[float]) -> float:
     return min(_SHORTEST_SECONDS + _SHARE_OF_AGE * age, _LONGEST_SECONDS) + 2 * max(delays.copy())
 
 
-def _renewal(search_id: str, lease: Lease, seconds: float) -> pb.RenewLeaseRequest:
-    which = {"search_id": search_id, "batch": lease.number, "rows": lease.rows}
-    return message_of(pb.RenewLeaseRequest, **which, lease_seconds=seconds)
+def _named(lease: Lease) -> dict[str, Any]:
+    return {"search_id": lease.search_id, "batch": lease.number, "rows": lease.rows}
+
+
+def _renewal(lease: Lease, seconds: float) -> pb.RenewLeaseRequest:
+    return message_of(pb.RenewLeaseRequest, **_named(lease), lease_seconds=seconds)

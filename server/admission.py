@@ -68,9 +68,10 @@ class Admission:
         names = [*registry.kinds(part.role, ours=True), *allowed]
         if not path and (hint := registry.suggest(part.kind, names)).startswith("did you mean"):
             raise InputError(f"{part.role}.kind", f"there is no {short_repr(part.kind)}; {hint}")
+        path = path or (part.kind if ":" in part.kind else "module:Name")
         raise ForbiddenError(
             f"{part.role}: this server does not run {short_repr(part.kind)}; its operator can add it with "
-            f"--allow {path[:200] or 'module:Name'}. Allowed now: {', '.join(names)}"
+            f"--allow {path[:200]}. Allowed now: {', '.join(names)}"
         )
 
 

@@ -129,11 +129,13 @@ class OptimizerService(OptimizerServiceServicer):
         return pb.ResumeSearchResponse(search=self.message(self._supervisor.resume(self._named(request))))
 
     def DeleteSearch(self, request: pb.DeleteSearchRequest, context: Context) -> pb.DeleteSearchResponse:
-        self._supervisor.delete(self._named(request))
+        self._supervisor.delete(search := self._named(request))
+        self._leases.forget(search)
         return pb.DeleteSearchResponse()
 
     def Ask(self, request: pb.AskRequest, context: Context) -> Iterator[pb.AskResponse]:
-        search, working = self._named(request), partial(self._working, request, context)
+        search = self._named(request)
+        working = partial(self._working, search, context)
         batch: Batch | Lease
         if request.HasField("max_genomes"):
             terms = request.max_genomes, _lease_seconds(request), request.wait_seconds
@@ -145,6 +147,7 @@ class OptimizerService(OptimizerServiceServicer):
                 batch = ask(self._store, search, workers)
         for part in chunks(*batch.genomes.shape):
             yield pb.AskResponse(
+                search_id=search.id,
                 batch=batch.number,
                 genomes=genome_messages(batch.genomes[part]),
                 seeds=None if batch.seeds is None else batch.seeds[part].tolist(),
@@ -152,7 +155,8 @@ class OptimizerService(OptimizerServiceServicer):
             )
 
     def Tell(self, request: pb.TellRequest, context: Context) -> pb.TellResponse:
-        search, working = self._named(request), partial(self._working, request, context)
+        search = self._named(request)
+        working = partial(self._working, search, context)
         answer = scores_from(request) if request.measures else np.array(request.fitness[:])
         if request.rows:
             search = self._leases.tell(search, request.batch, request.rows[:], answer, working)
@@ -162,7 +166,8 @@ class OptimizerService(OptimizerServiceServicer):
         return pb.TellResponse(search=self.message(search))
 
     def RenewLease(self, request: pb.RenewLeaseRequest, context: Context) -> pb.RenewLeaseResponse:
-        search, working = self._named(request), partial(self._working, request, context)
+        search = self._named(request)
+        working = partial(self._working, search, context)
         wanted = self._leases.renew(search, request.batch, request.rows[:], _lease_seconds(request), working)
         return pb.RenewLeaseResponse(wanted=wanted)
 
@@ -170,9 +175,9 @@ class OptimizerService(OptimizerServiceServicer):
         return self._store.get(request.search_id, SearchRecord)
 
     @contextmanager
-    def _working(self, request: Any, context: Context) -> Iterator[Workers]:
+    def _working(self, search: SearchRecord, context: Context) -> Iterator[Workers]:
         """Hold a core for the algorithm of an external search, if the operator still allows it."""
-        self._admission.check(self._store.spec(self._named(request), SearchSpec))
+        self._admission.check(self._store.spec(search, SearchSpec))
         with callers_share(self._scheduler, context, promised=True) as share, share.working():
             yield share.workers
 

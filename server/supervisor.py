@@ -94,20 +94,19 @@ class Supervisor:
     def create(self, kind: type[JobT], spec: Any, request: Any) -> JobT:
         """Store and start the job of a request, or return the one that its `request_id` made earlier."""
         work, seeded, request_id = self._works[kind], spec.seeded(), request.request_id
-        naming: dict[str, Any] = {
-            "name": checked_name(request.name),
-            "labels": checked_labels(request.labels),
-        }
-        if job := self._store.find(kind, request_id, spec, **naming):
-            return job
+        name, labels = checked_name(request.name), checked_labels(request.labels)
+        find = partial(self._store.find, kind, request_id, spec, name=name, labels=labels)
+        with self._lock:
+            if job := find():
+                return job
+            self._store.check_name_is_free(name)  # Now, since accepting a job may mean compiling it.
         work.allow(spec)
         self._store.keep_ballast()
         with (attempt := Attempt(self._store, self._scheduler)).held:
-            draft = replace(
-                work.accept(seeded, attempt.shares[0]), request_id=request_id, **naming, **described(spec)
-            )
+            draft = work.accept(seeded, attempt.shares[0])
+            draft = replace(draft, request_id=request_id, name=name, labels=labels, **described(spec))
             with self._lock:
-                if not (job := self._store.find(kind, request_id, spec, **naming)):
+                if not (job := find()):
                     job = self._store.create(draft, seeded)
                     _log_job(job, "created")
                     if not job.external:

@@ -7,9 +7,8 @@ from functools import lru_cache, partial
 from typing import TypeAlias
 
 from ..client.errors import failure_error
-from ..client.limits import CHUNK_BYTES
 from ..client.messages import final_summary, spec_message
-from ..client.packed import events_of
+from ..client.packed import events_of, joined
 from ..core.generation import Generation
 from ..searches.spec import SearchSpec
 from ..searches.store import DamagedError, SearchRecord, Store
@@ -72,23 +71,22 @@ class Watchers:
         self, search: SearchRecord, start: int, pieces_from: Callable[[str, int], _Pieces]
     ) -> Generator[bytes, None, int]:
         """Yield the stored generations from `start` on, and return the index of the next."""
-        message = bytearray()
-        while start < search.done:
-            try:
-                pieces, start = pieces_from(search.id, start)
-            except DamagedError:
-                # What came before is sent first, and what is being made again is waited for.
-                if message or (search.in_doubt and not search.ended):
-                    break
-                raise
-            for piece in pieces:
-                if message and len(message) + len(piece) > CHUNK_BYTES:
-                    yield bytes(message)
-                    message.clear()
-                message += piece
-        if message:
-            yield bytes(message)
-        return start
+        reached = start
+
+        def pieces() -> Iterator[bytes]:
+            nonlocal reached
+            while reached < search.done:
+                try:
+                    block, reached = pieces_from(search.id, reached)
+                except DamagedError:
+                    # What came before is sent first, and what is being made again is waited for.
+                    if reached > start or (search.in_doubt and not search.ended):
+                        return
+                    raise
+                yield from block
+
+        yield from joined(pieces())
+        return reached
 
     def _large_pieces(self, search_id: str, start: int) -> _Pieces:
         """Too large to cache, and encoded only as the caller takes them."""

@@ -39,12 +39,14 @@ class Lease(NamedTuple):
     """Genomes that one worker is to evaluate.
 
     Attributes:
+        search_id: The search that they are from. Its name may pass to another meanwhile.
         number: That of their batch.
         rows: Their places in it.
         genomes: `(len(rows), genes)`.
         seeds: On a noisy task, the seed to evaluate each genome with.
     """
 
+    search_id: str
     number: int
     rows: IntArray
     genomes: FloatArray
@@ -58,6 +60,11 @@ class _Board:
         self.batch = batch
         self.due = np.zeros(len(batch.genomes))
         self.scores: dict[str, FloatArray] = {}
+
+    def free_rows(self, now: float, most: int) -> IntArray:
+        """Return some rows that are due, in order. Those that nobody has tried are chosen first."""
+        free = np.flatnonzero(self.due <= now)
+        return np.sort(free[np.argsort(self.due[free], kind="stable")[:most]])
 
     def unanswered(self, rows: IntArray) -> IntArray:
         """Return where in `rows` each row without an answer first stands."""
@@ -103,14 +110,13 @@ class Leases:
         while True:
             outdated = self._store.outdated(search)
             with self._board(search, working) as (search, board):
-                (number, genomes, seeds), now, is_awaited = board.batch, time.time(), alive()
-                free = np.flatnonzero(board.due <= now)
-                # Rows that nobody has tried come first.
-                rows = np.sort(free[np.argsort(board.due[free], kind="stable")[: most * is_awaited]])
+                batch, now, is_awaited = board.batch, time.time(), alive()
+                rows = board.free_rows(now, most if is_awaited else 0)
                 if len(rows):
                     self._hold(search, board, rows, now + seconds)
                 if len(rows) or not is_awaited or time.monotonic() >= deadline:
-                    return Lease(number, rows, genomes[rows], None if seeds is None else seeds[rows])
+                    seeds = None if batch.seeds is None else batch.seeds[rows]
+                    return Lease(search.id, batch.number, rows, batch.genomes[rows], seeds)
                 expiry = board.due.min() - now
             outdated.wait(min(expiry, deadline - time.monotonic(), _POLL_SECONDS))
 
@@ -121,7 +127,8 @@ class Leases:
         _check_seconds(seconds)
         check_asked(search, number)
         with suppress(JobStateError), self._board(search, working, number) as (search, board):
-            if len(open_rows := (given := np.array(rows, np.int64))[board.unanswered(given)]):
+            given = np.array(rows, np.int64)
+            if len(open_rows := given[board.unanswered(given)]):
                 # A worker whose lease has expired must not shorten the next worker's.
                 least = board.due[open_rows] if seconds else 0.0
                 self._hold(search, board, open_rows, np.maximum(least, time.time() + seconds))
@@ -149,6 +156,11 @@ class Leases:
                         tell(self._store, search, number, merged, workers)
                     self._boards.pop(search.id, None)
         return self._store.get(search.id, SearchRecord)
+
+    def forget(self, search: SearchRecord) -> None:
+        """Let go of what is kept in memory for a search that has been deleted."""
+        self._boards.pop(search.id, None)
+        self._locks.pop(search.id, None)
 
     @contextmanager
     def _board(

@@ -63,13 +63,13 @@ def test_a_lease_expires_unless_it_is_renewed_and_an_idle_worker_is_woken(connec
     client = connect()
     search_id = client.submit(evowalk.objective(**BOX), FOUR)
     renewed, expired = client.lease(search_id, 3, 0.2), client.lease(search_id, 3, 0.3)
-    assert client.renew(search_id, renewed, 600)
+    assert client.renew(renewed, 600)
     assert client.lease(search_id, 4, wait_seconds=60).rows.tolist() == expired.rows.tolist() == [3]
     assert client.lease(search_id) is None
-    client.renew(search_id, part_of(renewed, [1]), 0)
+    client.renew(part_of(renewed, [1]), 0)
     assert client.lease(search_id, 4).rows.tolist() == [1]
     client.tell(search_id, expired, [1])
-    assert not client.renew(search_id, expired)
+    assert not client.renew(expired)
     with ThreadPoolExecutor() as pool:
         waiting = pool.submit(client.lease, search_id, wait_seconds=60)
         assert client.tell(search_id, renewed, [2, 3, 4]).latest.mean_fitness == 2.5
@@ -103,6 +103,17 @@ def test_a_whole_batch_may_be_told_among_leases(connect):
     assert client.lease(search_id, 9).rows.tolist() == [0, 1, 2, 3]
 
 
+def test_a_late_answer_does_not_go_to_the_search_that_has_taken_the_name(connect):
+    client = connect()
+    client.submit(evowalk.objective(**BOX), FOUR, name="bowl")
+    lease = client.lease("bowl", 4)
+    client.delete("bowl")
+    client.submit(evowalk.objective(**BOX), FOUR, name="bowl")
+    with refused("NOT_FOUND"):
+        client.tell("bowl", lease, [1, 2, 3, 4])
+    assert client.get("bowl").generations == 0
+
+
 def test_bad_terms_are_refused_and_change_nothing(connect):
     client = connect()
     search_id = client.submit(evowalk.objective(**BOX), FOUR)
@@ -114,7 +125,7 @@ def test_bad_terms_are_refused_and_change_nothing(connect):
         ("wait_seconds", lambda: client.lease(search_id, wait_seconds=-1)),
         ("fitness", lambda: client.tell(search_id, lease, [1])),
         ("rows", lambda: client.tell(search_id, lease._replace(rows=[0, 4]), [1, 2])),
-        ("rows", lambda: client.renew(search_id, lease._replace(rows=[-1]))),
+        ("rows", lambda: client.renew(lease._replace(rows=[-1]))),
         ("batch", lambda: client.tell(search_id, lease._replace(number=1), [1, 2])),
     ]:
         with pytest.raises(evowalk.InputError, match=f"^{field}: "):

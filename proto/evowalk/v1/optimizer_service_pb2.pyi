@@ -735,8 +735,11 @@ class AskResponse(google.protobuf.message.Message):
     GENOMES_FIELD_NUMBER: builtins.int
     SEEDS_FIELD_NUMBER: builtins.int
     ROWS_FIELD_NUMBER: builtins.int
+    SEARCH_ID_FIELD_NUMBER: builtins.int
     batch: builtins.int
     """The number of the batch, to be given to Tell."""
+    search_id: builtins.str
+    """The search's `id`. Give this to Tell and RenewLease, since a name may pass to another search meanwhile."""
     @property
     def genomes(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[evowalk.v1.genome_pb2.Genome]:
         """The genomes to evaluate."""
@@ -756,8 +759,9 @@ class AskResponse(google.protobuf.message.Message):
         genomes: collections.abc.Iterable[evowalk.v1.genome_pb2.Genome] | None = ...,
         seeds: collections.abc.Iterable[builtins.int] | None = ...,
         rows: collections.abc.Iterable[builtins.int] | None = ...,
+        search_id: builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["batch", b"batch", "genomes", b"genomes", "rows", b"rows", "seeds", b"seeds"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["batch", b"batch", "genomes", b"genomes", "rows", b"rows", "search_id", b"search_id", "seeds", b"seeds"]) -> None: ...
 
 global___AskResponse = AskResponse
 
