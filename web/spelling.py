@@ -1,4 +1,4 @@
-"""One search, spelled as a command, as Python and as TOML."""
+"""A search or a study, spelled as a command, as Python and as TOML."""
 
 import re
 import shlex
@@ -11,10 +11,14 @@ from ..core.registry import ROLES
 from ..core.spec import Spec
 from ..core.toml_text import as_toml, assignments, typed
 from ..searches.spec import SearchSpec
+from ..searches.studies.spec import StudySpec
 
 
-def fields_of(spec: SearchSpec) -> dict[str, Any]:
-    """Return the JSON data that gives this search today, without what has its default."""
+def fields_of(spec: SearchSpec | StudySpec) -> dict[str, Any]:
+    """Return the JSON data that gives this search or study today, without what has its default."""
+    if isinstance(spec, StudySpec):
+        own = spec.model_dump(mode="json", exclude={"search"}, exclude_none=True)
+        return own | {"search": fields_of(spec.search)}
     data = unusual(spec)
     for role in ROLES:
         part = getattr(spec, role)
@@ -37,23 +41,29 @@ def unusual(spec: Spec) -> dict[str, Any]:
     return to_jsonable_python(data, inf_nan_mode="constants")
 
 
-def spellings(spec: SearchSpec) -> dict[str, str]:
+def spellings(spec: SearchSpec | StudySpec) -> dict[str, str]:
     """Return the three, by name. A search that its caller must evaluate is submitted to a server."""
-    fields, is_external = fields_of(spec), spec.task.needs.caller
-    return {
-        "Command": _command("submit" if is_external else "search", fields),
-        "Python": _python(
-            "search_id = evowalk.Client().submit" if is_external else "result = evowalk.search", fields
-        ),
-        "TOML": toml_of(spec),
-    }
-
-
-def toml_of(spec: SearchSpec) -> str:
-    """Return a search's spec file."""
     fields = fields_of(spec)
-    tables = [f"[{role}]\n" + "\n".join(assignments(fields.pop(role))) for role in ROLES]
-    return "\n\n".join(filter(None, ["\n".join(assignments(fields)), *tables])) + "\n"
+    if isinstance(spec, StudySpec):
+        command, call = "evowalk study study.toml  # the TOML below", "table = evowalk.study"
+    elif spec.task.needs.caller:
+        command, call = _command("submit", fields), "search_id = evowalk.Client().submit"
+    else:
+        command, call = _command("search", fields), "result = evowalk.search"
+    return {"Command": command, "Python": _python(call, fields), "TOML": toml_of(spec)}
+
+
+def toml_of(spec: SearchSpec | StudySpec) -> str:
+    """Return a search's or a study's file."""
+    return _toml(fields_of(spec), "").strip() + "\n"
+
+
+def _toml(fields: dict[str, Any], title: str) -> str:
+    """Write a table's own values, and then its tables under headings of their own."""
+    inner = [name for name in ("search", *ROLES, "grid") if name in fields and title in ("", "search")]
+    lines = assignments({name: value for name, value in fields.items() if name not in inner})
+    own = "\n".join([f"[{title}]" if title else "", *lines, "\n"]) if lines else ""
+    return own + "".join(_toml(fields[name], f"{title}.{name}".lstrip(".")) for name in inner)
 
 
 def _command(verb: str, fields: dict[str, Any]) -> str:
@@ -70,7 +80,7 @@ def _command(verb: str, fields: dict[str, Any]) -> str:
 
 
 def _python(call: str, fields: dict[str, Any]) -> str:
-    short = {role: fields[role]["kind"] for role in ROLES if len(fields[role]) == 1}
+    short = {role: fields[role]["kind"] for role in ROLES if len(fields.get(role, ())) == 1}
     arguments = "".join(f"    {name}={value!r},\n" for name, value in (fields | short).items())
     imports = "from math import inf\n\n" if re.search(r"\binf\b", arguments) else ""
     return f"{imports}import evowalk\n\n{call}(\n{arguments})"

@@ -155,7 +155,7 @@ def test_the_three_spellings_are_the_same_search(fields, monkeypatch):
 
 def test_running_again_unchanged_is_the_same_search(visitor, client):
     first = client.submit(evowalk.SearchSpec.parse(SPECS[-1]), labels={"a": "b, c", "d": ""})
-    page = visitor.get(f"/searches/{first}/again", follow_redirects=True)
+    page = visitor.get(f"/jobs/{first}/again", follow_redirects=True)
     second = visitor.post("/new", data=page.request.args, headers=OURS).location.rpartition("/")[2]
     assert second != first
     assert client.get(second).spec == client.get(first).spec

@@ -144,12 +144,11 @@ async function play(index, turn = (playing = Symbol())) {
 }
 
 // A field takes what the server reads from a file, and any fault shows beside it.
-async function fill(field, chooser) {
+async function fill(field, file) {
   const body = new FormData(field.form);
-  body.append("file", chooser.files[0]);
+  body.append("file", file);
   const response = await fetch(`/parts/read/${field.name}`, { method: "POST", body });
   const text = await response.text();
-  chooser.value = "";
   if (response.ok) {
     field.value = text;
     field.dispatchEvent(new Event("input", { bubbles: true }));
@@ -159,9 +158,19 @@ async function fill(field, chooser) {
   }
 }
 
+// A field has one line, so the rows of a pasted table are read as a file's.
+main.addEventListener("paste", (event) => {
+  const text = event.clipboardData.getData("text");
+  if (!event.target.matches(":has(+ [data-fills])") || !/^\s*[^\s[{].*[\r\n]+\s*\S/.test(text)) return;
+  event.preventDefault();
+  fill(event.target, new File([text], "pasted.csv"));
+});
+
 let typing;
 main.addEventListener("input", ({ target }) => {
-  if (target.dataset.fills) return fill(document.getElementById(target.dataset.fills), target);
+  if (target.dataset.fills) {
+    return fill(document.getElementById(target.dataset.fills), target.files[0]).finally(() => (target.value = ""));
+  }
   if (!target.form?.matches("[data-live]")) return;
   clearTimeout(typing);
   if (target === slider()) {
