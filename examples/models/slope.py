@@ -14,6 +14,7 @@ class Slope(evowalk.Model):
 
     slope = 0.1  # In radians.
     gravity = 0.1
+    breakthrough_fitness = 0.13  # Just more than one step can give. It tells `auto` what the plateau is.
     steps, neurons, sensors = 2200, 3, False
     state, actions = {"body": parts.BODY_ROWS}, Box(0, 1, (3,))
 
