@@ -1,30 +1,33 @@
-"""Processes that take turns for cheap searches, which as threads would queue for the interpreter's lock.
+"""Processes that take turns for cheap searches and studies, which as threads would queue for Python's lock.
 
-A turn there starts from the loop's state and hands the new state back. So the history is the same, and a turn
-that goes wrong is simply taken again here.
+A turn there starts from plain state and hands the new state back. So the history is the same, and a turn that
+goes wrong is simply taken again here.
 """
 
 import logging
 import pickle
 import threading
 from collections import deque
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 from time import monotonic
 from typing import Any
 
-from ..core.errors import EvowalkError
+from ..core.errors import CancelledError, EvowalkError
 from ..core.generation import Generation
 from ..core.process import Process
 from ..core.workers import Workers, available_memory
 from ..optimizers.loop import Loop
 from ..searches.spec import SearchSpec
 from ..searches.store.runner import Packer
+from ..searches.studies.batch import BATCH_SECONDS, RowSearch, run_batch
 from .logs import log
 from .scheduler import TURN_SECONDS, Scheduler, Share
 
 # A helper is started only after searches have competed for this long, and ends when it has long been idle.
 RIVALRY_SECONDS, IDLE_SECONDS = 1.0, 60.0
+# Work that goes on asks for a helper at least this often.
+_LULL_SECONDS = 2 * BATCH_SECONDS
 # Slower generations spend their time in kernels, which let go of the lock. A larger state is slow to send.
 _CHEAP_SECONDS, _MAX_STATE_BYTES = 0.002, 2**18
 # Helpers take an eighth of the memory at most.
@@ -52,18 +55,28 @@ class Helpers:
         for process in list(self._all):
             process.kill()
 
-    def turn(self, spec: SearchSpec, state: Callable[[], bytes | None], pack: Packer) -> Any:
-        """Return what `_take_turn` does in a free helper, or `None` if the turn is to be taken here."""
+    def call(self, spec: SearchSpec, function: Callable[..., Any], arguments: Callable[[], Any]) -> Any:
+        """Return what a function gives in a free helper, or `None` if the turn is to be taken here.
+
+        Args:
+            spec: The search, or one like it, for which a new helper gets ready.
+            arguments: Gives the function's, or `None` to stay here. It is called only if a helper is free.
+        """
         if not (process := self._free(spec)):
             return None
-        try:
-            reply = (sent := state()) and process.call(_take_turn, (spec, sent, pack))
-        except EvowalkError as error:
-            self._drop(process, error)
-            return None
-        self.turns += bool(reply)
-        self._idle.append((process, monotonic()))
+        reply = None
+        with self._using(process):
+            if given := arguments():
+                reply = process.call(function, given)
+                self.turns += 1
         return reply
+
+    def run_batch(self, batch: list[RowSearch]) -> list[RowSearch] | None:
+        """Advance a study's batch in a free helper, if it suits one. A batch of one would run to its end."""
+        searches = {each.cell: each.search for each in batch}.values()
+        if len(batch) > 1 and all(map(_runs_anywhere, searches)):
+            return self.call(batch[0].search, _run_batch, lambda: (batch,))
+        return None
 
     def _free(self, spec: SearchSpec) -> Process | None:
         if self._scheduler.working < 2:
@@ -71,8 +84,8 @@ class Helpers:
         with self._lock:
             if self._idle:
                 return self._idle.pop()[0]
-            if (now := monotonic()) - self._last_wanted > RIVALRY_SECONDS:
-                self._wanted_since = now
+            if (now := monotonic()) - self._last_wanted > _LULL_SECONDS:
+                self._wanted_since = max(now, self._wanted_since)
             self._last_wanted = now
             has_room = len(self._all) < min(self._most, self._scheduler.working - 1)
             if has_room and now - self._wanted_since >= RIVALRY_SECONDS:
@@ -86,20 +99,23 @@ class Helpers:
 
     def _prepare(self, process: Process, spec: SearchSpec) -> None:
         """Load the kernels, so that no search waits for that."""
-        try:
+        with self._using(process):
             process.call(_take_turn, (spec, None, len))
+
+    @contextmanager
+    def _using(self, process: Process) -> Iterator[None]:
+        """Leave a helper idle after the block or, if it fails there, end it and raise nothing."""
+        try:
+            yield
         except EvowalkError as error:
-            self._drop(process, error)
+            process.kill()
+            with self._lock:
+                self._all.discard(process)
+                self._wanted_since = monotonic() + IDLE_SECONDS  # What ended this one may end the next.
+            if not self._closed.is_set():
+                log("helper lost", logging.WARNING, reason=str(error))
         else:
             self._idle.append((process, monotonic()))
-
-    def _drop(self, process: Process, error: Exception) -> None:
-        process.kill()
-        with self._lock:
-            self._all.discard(process)
-            self._wanted_since = monotonic() + IDLE_SECONDS  # What ended this one may end the next.
-        if not self._closed.is_set():
-            log("helper lost", logging.WARNING, reason=str(error))
 
     def _retire(self) -> None:
         while not self._closed.wait(IDLE_SECONDS / 4):
@@ -114,8 +130,7 @@ class Help:
 
     def __init__(self, helpers: Helpers, spec: SearchSpec, share: Share) -> None:
         self._helpers, self._spec, self._share = helpers, spec, share
-        is_ours = not (spec.task.stamp() or spec.algorithm.stamp() or spec.task.needs.env_ids)
-        self._may_move = is_ours and not (spec.record_population or spec.record_lineage)
+        self._may_move = _runs_anywhere(spec) and not (spec.record_population or spec.record_lineage)
         self._is_cheap = False
         self._timed: tuple[float, int] | None = None
 
@@ -126,15 +141,24 @@ class Help:
             self._is_cheap = self._share.seconds - seconds < _CHEAP_SECONDS * (done - generations)
             self._timed = self._share.seconds, done
 
-        def state() -> bytes | None:
-            self._may_move = len(saved := pickle.dumps(loop.state())) < _MAX_STATE_BYTES
-            return saved if self._may_move else None
+        def arguments() -> tuple[SearchSpec, bytes, Packer] | None:
+            self._may_move = len(state := pickle.dumps(loop.state())) < _MAX_STATE_BYTES
+            return (self._spec, state, pack) if self._may_move else None
 
-        if not (self._may_move and self._is_cheap and (reply := self._helpers.turn(self._spec, state, pack))):
-            return None
-        later_state, packed, last = reply
-        loop.restore(later_state)
-        return packed, last
+        if (
+            self._may_move
+            and self._is_cheap
+            and (made := self._helpers.call(self._spec, _take_turn, arguments))
+        ):
+            later_state, packed, last = made
+            loop.restore(later_state)
+            return packed, last
+        return None
+
+
+def _runs_anywhere(spec: SearchSpec) -> bool:
+    """A helper has only evowalk's own code."""
+    return not (spec.task.stamp() or spec.algorithm.stamp() or spec.task.needs.env_ids)
 
 
 def _take_turn(beat: Callable[[], None], spec: SearchSpec, state: bytes | None, pack: Packer) -> Any:
@@ -145,3 +169,16 @@ def _take_turn(beat: Callable[[], None], spec: SearchSpec, state: bytes | None, 
         while loop.stop_reason is None and monotonic() < deadline:
             made.append(loop.step())
         return loop.state(), pack(made), made[-1]
+
+
+def _run_batch(beat: Callable[[], None], batch: list[RowSearch]) -> list[RowSearch]:
+    """Return nothing of a batch that overruns, since here it can neither give way nor be cancelled."""
+    deadline = monotonic() + 2 * BATCH_SECONDS
+
+    def pause() -> None:
+        if monotonic() > deadline:
+            raise CancelledError
+
+    with suppress(CancelledError):
+        return run_batch(batch, Workers(1, pause))
+    return []

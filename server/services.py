@@ -49,7 +49,7 @@ def running_services(
     metrics.gauge("helped_turns", "Turns that helper processes have taken.", lambda: helpers.turns)
     works: list[Work] = [
         SearchWork(store, admission, metrics, helpers),
-        StudyWork(store, admission, metrics, settings),
+        StudyWork(store, admission, metrics, helpers, settings),
     ]
     supervisor = Supervisor(store, scheduler, metrics, works)
     watchers = Watchers(store, streams.__len__)

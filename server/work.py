@@ -78,6 +78,7 @@ class StudyWork:
     store: Store
     admission: Admission
     metrics: Metrics
+    helpers: Helpers
     settings: ServerSettings
 
     def allow(self, spec: StudySpec) -> None:
@@ -103,7 +104,7 @@ class StudyWork:
                 share = attempt.scheduler.admit(size=first.reserved - waiting)
                 attempt.shares.append(attempt.held.enter_context(share))
         backlog, pace = Backlog(spec, missing), Pace(study.done, spec.size)
-        runners = [_Turns(share, self.store, attempt) for share in attempt.shares]
+        runners = [_Turns(share, self.store, attempt, self.helpers) for share in attempt.shares]
 
         def note(cause: str) -> None:
             self.store.note(study, waiting_for=cause)
@@ -130,6 +131,7 @@ class _Turns:
     share: Share
     store: Store
     attempt: Attempt
+    helpers: Helpers
 
     def prepare(self) -> None:
         # Rows that cannot be stored would only pile up.
@@ -139,7 +141,7 @@ class _Turns:
 
     def run(self, batch: list[RowSearch]) -> list[RowSearch]:
         with self.share.working():
-            return run_batch(batch, self.share.workers)
+            return self.helpers.run_batch(batch) or run_batch(batch, self.share.workers)
 
     def cancel(self) -> None:
         self.share.cancel()

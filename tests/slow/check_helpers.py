@@ -76,3 +76,14 @@ def test_searches_end_in_a_helper_as_they_do_here(server, monkeypatch):
     for search_id in rivals:
         client.cancel(search_id)
     wait_until(lambda: not psutil.Process().children())
+
+
+def test_a_study_has_the_local_table(server):
+    client, turns = server
+    study = {"search": SEARCHES[-1] | {"max_generations": 1000}, "replicates": 100_000, "seed": 0}
+    study_id = client.submit_study(**study)
+    wait_until(lambda: turns() > 3, seconds=200)
+    rows = client.study_so_far(client.cancel_study(study_id).id).table.rows
+    assert rows
+    local = evowalk.study(**study | {"replicates": rows[-1]["row"] + 1}, workers=1)
+    assert rows == [local.rows[row["row"]] for row in rows]
