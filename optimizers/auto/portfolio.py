@@ -34,19 +34,22 @@ RUGGED_SHARE, SMOOTH_SHARE, ADVANCE = 0.1, 2.0, 200
 # An attempt is given up when it trails the best by what it still seems able to gain, times this number
 # plus the genes.
 MARGIN = 5
-# A climb that ends within this many steps of the best has found nothing new.
+# An attempt that comes within this many steps of the best has found nothing new.
 NEXT_TO = 0.1
+# After such an ascent, the next ones will probably do the same. They go side by side, in batches of at least
+# this size, which many workers get through sooner.
+FULL_BATCH = 32
 # With a given start and step, restarts lie within this many steps of the best. Where a bound is missing, the
 # step may grow this much.
 REGION, MOST_WIDENING = 3.5, 16
 
 
 class Portfolio(Optimizer[AutoSpec]):
-    """Makes attempts, one after another. Each is an ascent, or a climb that an ascent may finish.
+    """Makes attempts. Each is an ascent, or a climb that an ascent may finish.
 
     Attributes:
         restarts: The attempts that have ended, and `climbs` the large climbs that have begun.
-        rival: The best fitness of those attempts.
+        rival: The best fitness of those attempts, and `is_summit` whether an ascent arrived at it.
         step: The first step of the next one.
         is_rugged: What the first survey found.
         credit: The evaluations that ascents may take before the next climb.
@@ -54,7 +57,17 @@ class Portfolio(Optimizer[AutoSpec]):
         smooth_surveys: Its latest surveys in a row that found smooth ground.
     """
 
-    saved = ("restarts", "climbs", "rival", "step", "is_rugged", "credit", "survey_step", "smooth_surveys")
+    saved = (
+        "restarts",
+        "climbs",
+        "rival",
+        "is_summit",
+        "step",
+        "is_rugged",
+        "credit",
+        "survey_step",
+        "smooth_surveys",
+    )
 
     def __init__(self, spec: AutoSpec, context: Context) -> None:
         super().__init__(spec, context)
@@ -66,14 +79,15 @@ class Portfolio(Optimizer[AutoSpec]):
             self._widest = MOST_WIDENING * self.step
         self.restarts = self.climbs = self.smooth_surveys = 0
         self.rival, self.is_rugged, self.credit, self.survey_step = -math.inf, False, 0.0, 0.0
-        self.newton: Newton | None = None
+        self.is_summit = False
+        self.ascents: list[Newton] = []
         self.climb: Climb | None = None
         self.watch = Watch(0, 0)
 
     def ask(self) -> FloatArray:
         problem = self.problem
-        if self.newton:
-            return self.newton.ask(problem, self.rng)
+        if self.ascents:
+            return np.concatenate([ascent.ask(problem, self.rng) for ascent in self.ascents])
         if self.climb and self.climb.step >= self.survey_step:
             return self.climb.ask(problem, self.rng)
         if self.climb:
@@ -90,8 +104,8 @@ class Portfolio(Optimizer[AutoSpec]):
 
     def tell(self, genomes: FloatArray, fitness: FloatArray) -> Population:
         population = Population(genomes, fitness, details={"restarts": self.restarts})
-        if self.newton:
-            self._tell_ascent(self.newton, genomes, fitness)
+        if self.ascents:
+            self._tell_ascents(genomes, fitness)
         elif self.climb and self.climb.step >= self.survey_step:
             self._tell_climb(self.climb, fitness)
         elif self.climb:
@@ -111,13 +125,16 @@ class Portfolio(Optimizer[AutoSpec]):
         return population
 
     def state(self) -> dict[str, Any]:
-        stages = {name: (stage := getattr(self, name)) and dict(vars(stage)) for name in ("newton", "climb")}
-        return super().state() | stages | {"watch": asdict(self.watch)}
+        return super().state() | {
+            "ascents": [dict(vars(ascent)) for ascent in self.ascents],
+            "climb": self.climb and dict(vars(self.climb)),
+            "watch": asdict(self.watch),
+        }
 
     def restore(self, state: dict[str, Any]) -> None:
         # The first format knew only climbs, so such a search goes on with its climb.
         super().restore(Optimizer.state(self) | state)
-        self.newton = Newton(**state["newton"]) if state.get("newton") else None
+        self.ascents = [Newton(**ascent) for ascent in state.get("ascents", [])]
         self.climb, self.watch = state["climb"] and Climb(**state["climb"]), Watch(**state["watch"])
 
     @property
@@ -133,23 +150,39 @@ class Portfolio(Optimizer[AutoSpec]):
         return np.linspace(first, last, SURVEY_POINTS).clip(self.problem.lower, self.problem.upper)
 
     def _start_ascent(self, genome: FloatArray, step: float) -> None:
-        self.newton = Newton.start(self.problem, genome, step * self._genes**0.25)
+        self.ascents.append(Newton.start(self.problem, genome, step * self._genes**0.25))
 
-    def _tell_ascent(self, newton: Newton, genomes: FloatArray, fitness: FloatArray) -> None:
-        newton.tell(self.problem, genomes, fitness)
+    def _tell_ascents(self, genomes: FloatArray, fitness: FloatArray) -> None:
         if not self.climb:
             self.credit -= len(fitness)
-        is_hopeless = (MARGIN + self._genes) * newton.hope < self.rival - newton.fitness
-        if not (newton.is_over or is_hopeless):
+        told, self.ascents, size = self.ascents, [], self._genes + 1
+        for first, ascent in zip(range(0, len(fitness), size), told, strict=True):
+            ascent.tell(self.problem, genomes[first : first + size], fitness[first : first + size])
+            if ascent.fitness > self.rival and not is_flat(ascent.fitness, self.rival):
+                self.is_summit = ascent.is_at_summit
+            if not (ascent.is_over or self._is_hopeless(ascent) or self._is_repeat(ascent)):
+                self.ascents.append(ascent)
+        if len(self.ascents) == len(told):
             return
-        self.newton = None
-        if newton.is_at_summit or is_hopeless or (self.restarts and not self.climb):
-            self._restart(newton.genome)
+        if ascent.is_at_summit or self._is_hopeless(ascent) or (self.restarts and not self.climb):
+            self.restarts += len(told) - len(self.ascents) - 1
+            self._restart(ascent.genome, FULL_BATCH if any(map(self._is_repeat, told)) else 1)
             return
         # Edges, noise or failures have stopped it. Only a climb can go on, and a small one is quickest.
         if not self.climb:
-            self._start_climb(newton.genome, 4 + int(3 * math.log(max(self._genes, 1))))
+            self._start_climb(ascent.genome, 4 + int(3 * math.log(max(self._genes, 1))))
         self.survey_step = 0.0
+
+    def _is_hopeless(self, ascent: Newton) -> bool:
+        return (MARGIN + self._genes) * ascent.hope < self.rival - ascent.fitness
+
+    def _is_repeat(self, ascent: Newton) -> bool:
+        is_behind = self.is_summit and not self.climb and ascent.fitness <= self.rival
+        return is_behind and self._is_near_best(ascent.genome)
+
+    def _is_near_best(self, genome: FloatArray) -> bool:
+        near = NEXT_TO * self.step * self.problem.radius
+        return bool((abs(genome - self.progress.best_genome) <= near).all())
 
     def _start_large_climb(self, genome: FloatArray) -> None:
         size = int(POPULATION * max(self._genes, 1) ** 0.25) << self.climbs
@@ -175,23 +208,25 @@ class Portfolio(Optimizer[AutoSpec]):
         if self.watch.stalls(best, median) or is_level or is_hopeless:
             self._restart(climb.mean)
 
-    def _restart(self, end: FloatArray) -> None:
-        problem, best = self.problem, self.progress.best_genome
-        if len(self.starts) and self._given_step:
+    def _restart(self, end: FloatArray, batch: int = 1) -> None:
+        is_lost = self.progress.best_genome is None
+        if not (len(self.starts) and self._given_step):
+            self.step = self._given_step or WIDE_STEP
+        elif is_lost or (self.climb and self.restarts and self._is_near_best(end)):
             # The user's step holds until nothing is found, or a climb finds only what was known.
-            near = NEXT_TO * self.step * problem.radius
-            if best is None or (self.climb and self.restarts and (abs(end - best) <= near).all()):
-                self.step = max(self.step, min(2 * self.step, self._widest))
-            reach = REGION * self.step * problem.radius
-            genome = self.rng.uniform(*self._ends(self.starts[0] if best is None else best, reach))
-        else:
-            self.step, genome = self._given_step or WIDE_STEP, problem.uniform(self.rng, 1)[0]
+            self.step = max(self.step, min(2 * self.step, self._widest))
         self.restarts += 1
         self.climb, self.rival = None, self.progress.best_fitness
-        if self.credit > 0:
-            self._start_ascent(genome, self.step)
-        else:
-            self._start_large_climb(genome)
+        while self.credit > 0 and len(self.ascents) * (self._genes + 1) < batch:
+            self._start_ascent(self._new_place(), self.step)
+        if not self.ascents:
+            self._start_large_climb(self._new_place())
+
+    def _new_place(self) -> FloatArray:
+        if not (len(self.starts) and self._given_step):
+            return self.problem.uniform(self.rng, 1)[0]
+        best, reach = self.progress.best_genome, REGION * self.step * self.problem.radius
+        return self.rng.uniform(*self._ends(self.starts[0] if best is None else best, reach))
 
 
 @np.errstate(all="ignore")

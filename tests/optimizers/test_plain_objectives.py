@@ -34,6 +34,12 @@ def test_a_smooth_objective_takes_under_half_of_the_evaluations_of_cmaes(cost):
     assert ours < theirs / 2 < np.inf
 
 
+def test_ascents_go_side_by_side_once_they_repeat_the_best_summit():
+    history = evowalk.search(landscape(rotated_ellipsoid, 4), seed=0, max_evaluations=700).history[1:-1]
+    assert {each.population_size for each in history if each.details["restarts"] < 2} == {5}
+    assert max(each.population_size for each in history) == 35
+
+
 def test_a_rugged_objective_is_climbed_with_a_large_population_and_a_smooth_one_is_not():
     sizes = [
         evowalk.search(landscape(cost, 9), seed=0, max_generations=1).history[1].population_size
