@@ -11,6 +11,8 @@ _DAMPINGS = np.array([1e-7, 1e-6, 1e-5, 1e-4, 1e-3, 3e-2, 1.0])
 _LEAST_CURVATURE = 1e-3
 # A step costs the cube of its genes, so of more it moves only this many.
 _MOST_GENES = 300
+# Left to itself, a fit buys its last small gains with instabilities that show only after the episode.
+_LONG_RUN_WEIGHT = 0.05
 
 
 def descend(problem: Problem, genome: FloatArray, free: IntArray, steps: int, seed: int) -> None:
@@ -33,6 +35,8 @@ def _step(problem: Problem, genome: FloatArray, genes: IntArray) -> bool:
     trials = np.tile(genome, (1 + len(moves), 1))
     trials[1:, genes] = (values - np.where(np.isfinite(moves), moves, 0)).clip(lower, upper)
     fitness = as_scores(problem.evaluate(trials), len(trials))["fitness"]
+    if (fitness > fitness[0]).any() and (long_run := problem.long_run_fitness(trials)) is not None:
+        fitness = np.where(fitness < fitness[0], -np.inf, fitness + _LONG_RUN_WEIGHT * long_run)
     best = np.where(np.isfinite(fitness), fitness, -np.inf).argmax()
     genome[:] = trials[best]
     return bool(best)

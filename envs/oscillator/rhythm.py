@@ -18,8 +18,10 @@ from .target import PAPER_STEPS
 _CURVATURE_STEPS = 500
 # The gradient is carried forwards for this many genes at a time.
 _GENES_AT_ONCE = 256
-# A search's default budget is this over the multiplications in one step of RTRL, within these limits.
-_WORK, _LEAST_BUDGET, _MOST_BUDGET = 2e9, 40, 300
+# A search's default budget is this over the multiplications in one of its steps, within these limits.
+_WORK, _LEAST_BUDGET, _MOST_BUDGET = 2.5e9, 40, 300
+# What the long runs of a step's trials cost, side by side.
+_LONG_RUNS_A_STEP = 4
 
 
 class RhythmProblem(Problem):
@@ -33,7 +35,8 @@ class RhythmProblem(Problem):
         self.lower, self.upper = np.full(spec.genes, -spec.max_weight), np.full(spec.genes, spec.max_weight)
         self.connections = np.ones(spec.genes, bool)
         self._target = self._scaled(spec.length)
-        work = (spec.length + 2 * _CURVATURE_STEPS) * spec.genes * min(spec.genes, _GENES_AT_ONCE)
+        derivatives = (spec.length + 2 * _CURVATURE_STEPS) * min(spec.genes, _GENES_AT_ONCE)
+        work = spec.genes * (derivatives + _LONG_RUNS_A_STEP * LONG_RUN_HORIZONS * spec.length)
         self.evaluation_budget = int(min(max(_WORK / work, _LEAST_BUDGET), _MOST_BUDGET))
 
     def evaluate(self, genomes: FloatArray, seeds: IntArray | None = None) -> FloatArray:
@@ -42,7 +45,7 @@ class RhythmProblem(Problem):
 
     def long_run_fitness(self, genomes: FloatArray) -> FloatArray:
         """Return each genome's fitness over a run twenty times as long."""
-        return self._fitness(genomes, self._scaled(LONG_RUN_HORIZONS * self.spec.length))
+        return self._fitness(genomes, self._long_target)
 
     def measure(self, genomes: FloatArray, seeds: IntArray | None = None) -> dict[str, FloatArray]:
         """Return the fitted period beside the target's, and what a constant scores."""
@@ -72,6 +75,10 @@ class RhythmProblem(Problem):
     def _starts(self) -> Starts:
         return Starts(self.spec)
 
+    @cached_property
+    def _long_target(self) -> FloatArray:
+        return self._scaled(LONG_RUN_HORIZONS * self.spec.length)
+
     def _scaled(self, steps: int) -> FloatArray:
         return self.spec.target.scaled(steps).reshape(steps, -1)
 
@@ -83,11 +90,10 @@ class RhythmProblem(Problem):
 
     def _fitness(self, genomes: FloatArray, target: FloatArray) -> FloatArray:
         fitness, (rates, initial, lead_in) = np.empty(len(genomes)), self._pace
+        seconds_each = (lead_in + len(target)) * (40 + self.genes) * 1e-9 / LANES
 
         def work(start: int, stop: int) -> None:
             fill_fitness(genomes[start:stop], fitness[start:stop], rates, target, initial, lead_in)
 
-        self._workers.run(
-            work, len(genomes), (lead_in + len(target)) * (40 + self.genes) * 1e-9 / LANES, LANES
-        )
+        self._workers.run(work, len(genomes), seconds_each, LANES)
         return fitness

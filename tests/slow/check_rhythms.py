@@ -40,6 +40,12 @@ def test_the_default_search_finds_a_rhythm_that_lasts(target, algorithm):
     assert result.measures["period"] == pytest.approx(result.spec.task.target.cycle, rel=1e-4)
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_a_fit_to_sharp_edges_does_not_fall_apart_after_the_episode(seed):
+    result = fitted({"kind": "square", "period": 50}, seed=seed)
+    assert result.long_run_fitness > result.best_fitness - 0.02 > 0.93
+
+
 def test_the_measured_period_is_the_networks_own():
     task = evowalk.OscillatorSpec(target={"kind": "sine", "period": 50})
     genome = task.problem(Workers(1)).hint(np.random.default_rng(0), 1)[0]
@@ -85,9 +91,7 @@ def test_the_contracts_hold():
 
 
 def test_trials_many_joints_and_pruning_work():
-    assert (
-        evowalk.search(LEG | {"trials": [{}, {"steps": 900}]}, seed=0, max_generations=3).best_fitness > 0.98
-    )
+    assert evowalk.search(LEG | {"trials": [{}, {"steps": 900}]}, seed=0).best_fitness > 0.98
     many = fitted(np.hstack([leg(np.arange(30) / 30 + shift / 3) for shift in range(3)]), max_generations=2)
     assert many.long_run_fitness > many.history[0].best_fitness > 0.95
     pruned = fitted(
