@@ -15,6 +15,8 @@ UNEVENNESS = 1.4
 _MOST_MISMATCH = 0.6
 # The same, beyond its noise, where it may as well be a single cycle with two or three like humps.
 _MOST_MISMATCH_OF_HUMPS, _MOST_NOISE = 0.04, 0.15
+# A recording is cut into so many stretches, each of at least this many samples, if it shows no period whole.
+_PARTS, _LEAST_PART = (2, 4, 8, 16, 32), 100
 
 
 def comparable(samples: FloatArray) -> FloatArray:
@@ -31,28 +33,55 @@ def comparable(samples: FloatArray) -> FloatArray:
     return np.where(np.isfinite(samples), signal, np.nan)
 
 
-def usual_period(signal: FloatArray, joins_up: bool) -> int | None:
-    """Return the first lag at which a signal is about as like itself as it ever is, if there is one.
+def usual_period(signal: FloatArray, may_be_one: bool) -> int | None:
+    """Return the samples after which a signal repeats, if it does.
 
-    This follows de Cheveigné and Kawahara's YIN. What `joins_up` from end to start needs a clearer repeat.
+    One that may well be a single cycle needs a clearer repeat.
+    """
+    whole = _first_repeat(signal, may_be_one)
+    is_sure = whole and len(signal) > 2 * whole
+    return whole if is_sure else _period_of_parts(signal) or whole
+
+
+def _first_repeat(signal: FloatArray, may_be_one: bool) -> int | None:
+    """Return the first lag at which a signal is about as like itself as it ever is.
+
+    This follows de Cheveigné and Kawahara's YIN.
     """
     count, sum_a, sum_b, squares, products = _sums(signal, signal)
-    plain, overlap = (squares - 2 * products).sum(axis=1), count.sum(axis=1)
-    # Without the mean difference, which is drift.
-    distance, plain = (plain - ((sum_a - sum_b) ** 2 / count).sum(axis=1)) / overlap, plain / overlap
-    lags = np.arange(len(signal))
-    usual = np.maximum(distance.cumsum(), 1e-9) / np.maximum(lags, 1)
-    mismatch, repeats = distance / usual, len(signal) / np.maximum(lags, 1)
-    noise = np.clip((4 * distance[1] - distance[2]) / 3, 0, min(distance[1], _MOST_NOISE * plain.mean()))
-    is_close = ((plain if joins_up else distance) - noise) / usual < _MOST_MISMATCH_OF_HUMPS
-    needed = np.where(is_close, 1.8, 3.3) if joins_up else np.where(is_close, 1.3, 1.7)
+    overlap, lags = count.sum(axis=1), np.maximum(np.arange(len(signal)), 1)
+    with_drift = (squares - 2 * products).sum(axis=1) / overlap
+    distance = with_drift - ((sum_a - sum_b) ** 2 / count).sum(axis=1) / overlap
+    usual = np.maximum(distance.cumsum(), 1e-9) / lags
+    mismatch, repeats = distance / usual, len(signal) / lags
+    # Noise is the distance that would be left at a lag of 0.
+    noise = np.clip((4 * distance[1] - distance[2]) / 3, 0, min(distance[1], _MOST_NOISE * with_drift.mean()))
+    # Any two flat stretches of one joint are alike, so there an overlap is judged by its own variance.
+    variance = (squares - (sum_a**2 + sum_b**2) / count).sum(axis=1) / overlap
+    scale = np.minimum(usual, variance * signal.shape[1] ** 2)
+    is_close = with_drift - noise < _MOST_MISMATCH_OF_HUMPS * scale
+    needed = np.where(is_close, 1.8, 3.3) if may_be_one else np.where(is_close, 1.1, 2.0)
     is_clear = (mismatch < _MOST_MISMATCH) & (lags >= LEAST_PERIOD) & (repeats > needed)
-    dips = [lag for lag in _dips(mismatch, 1) if is_clear[lag] and count[lag].max() > len(signal) / 10]
+    is_clear &= count.max(axis=1) > max(len(signal) / 12, LEAST_PERIOD)
+    dips = [lag for lag in _dips(mismatch, 1) if is_clear[lag]]
     for lag in sorted(dips):
         # Over more cycles than these, uneven ones may add up to a better likeness by chance.
         rival = next(other for other in dips if other < 3.5 * lag)
         if mismatch[lag] <= 1.2 * mismatch[rival] + 0.1:
             return next(other for other in dips if lag <= other < lag * UNEVENNESS)
+    return None
+
+
+def _period_of_parts(signal: FloatArray) -> int | None:
+    """Return the period that many stretches have, where knocks or a changing pace hide it in the whole."""
+    for count in _PARTS:
+        if len(signal) < count * _LEAST_PART:
+            break
+        parts = [part for part in np.array_split(signal, count) if np.isfinite(part).any(axis=0).all()]
+        found = np.array([_first_repeat(comparable(part), may_be_one=True) or np.nan for part in parts])
+        alike = max((found[abs(found / period - 1) < 0.15] for period in found), key=len, default=[])
+        if len(alike) >= max(2, count / 4):
+            return round(np.median(alike))
     return None
 
 

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -19,6 +19,12 @@ _STRETCHES = (0.9, 0.95, 1.0, 1.05, 1.1)
 _OUTLIER = 10
 # With fewer cycles, what is usual for them cannot be told.
 _MANY = 5
+_UNEVENNESS_OF_FEW = 1.1
+# Published gaits are tables of one cycle, with so many rows.
+_TABLE_ROWS = (51, 100, 101)
+
+# Each one's start, and each one's length.
+_Cycles: TypeAlias = tuple[FloatArray, FloatArray]
 
 
 def mean_cycle(samples: FloatArray, period: float | None, is_closed: bool) -> tuple[FloatArray, FloatArray]:
@@ -34,19 +40,8 @@ def mean_cycle(samples: FloatArray, period: float | None, is_closed: bool) -> tu
     if not is_one and len(samples) > 2 and np.isfinite(samples).sum(axis=0).min() > 1:
         if (whole := _exact_repeat(samples)) and period in (None, whole):
             return samples[:whole], np.full(len(samples) // whole, float(whole))
-        signal = comparable(samples)
-        is_gait_table = len(samples) in (51, 101) and np.array_equal(samples[0], samples[-1])
-        may_repeat = len(samples) >= 2 * LEAST_PERIOD and not is_gait_table
-        usual = period or (may_repeat and usual_period(signal, _joins_up(samples)))
-        if usual and (cycles := _cycles_in(signal, usual)):
-            if not period and (parts := _parts_of_a_cycle(signal, *cycles)) > 1:
-                cycles = _cycles_in(signal, parts * cycles[1].mean()) or cycles
-            if period and abs((found := cycles[1].mean()) / period - 1) > 0.1:
-                reason = f"the nearest cycle in the recording lasts {found:.4g} samples"
-                raise InputError("period", f"{reason}; give that, or leave this out")
+        if cycles := _stated_cycles(samples, period) if period else _found_cycles(samples):
             return _averaged(samples, *cycles), cycles[1]
-        if period:
-            raise InputError("period", f"nothing repeats after about {period:g} samples; leave this out")
     if period != len(samples) and len(samples) > 4:
         if is_closed or period == len(samples) - 1 or _ends_as_it_starts(samples):
             samples = samples[:-1]
@@ -57,6 +52,29 @@ def mean_cycle(samples: FloatArray, period: float | None, is_closed: bool) -> tu
                 len(samples),
             )
     return samples, np.array([float(len(samples))])
+
+
+def _stated_cycles(samples: FloatArray, period: float) -> _Cycles:
+    if not (cycles := _cycles_in(comparable(samples), period)):
+        raise InputError("period", f"nothing repeats after about {period:g} samples; leave this out")
+    if abs((found := cycles[1].mean()) / period - 1) > 0.1:
+        reason = f"the nearest cycle in the recording lasts {found:.4g} samples"
+        raise InputError("period", f"{reason}; give that, or leave this out")
+    return cycles
+
+
+def _found_cycles(samples: FloatArray) -> _Cycles | None:
+    is_table = len(samples) in _TABLE_ROWS
+    if len(samples) < 2 * LEAST_PERIOD or (
+        is_table and len(samples) % 2 and (samples[0] == samples[-1]).all()
+    ):
+        return None
+    signal = comparable(samples)
+    usual = usual_period(signal, may_be_one=is_table or _joins_up(samples))
+    cycles = _cycles_in(signal, usual) if usual else None
+    if cycles and (parts := _parts_of_a_cycle(signal, *cycles)) > 1:
+        return _cycles_in(signal, parts * cycles[1].mean()) or cycles
+    return cycles
 
 
 def _exact_repeat(samples: FloatArray) -> int | None:
@@ -80,11 +98,17 @@ def _ends_as_it_starts(samples: FloatArray) -> bool:
     )
     if len(samples) % 50 == 1:  # Measured tables seldom close exactly.
         return bool(kept >= dropped / 100)
-    return bool(abs(scaled[-1] - scaled[0]).max() < 1e-3 and (dropped < kept or len(samples) % 10 == 1))
+    # Coarse numbers may be equal by chance.
+    is_smoother = dropped < kept / 10 if _is_coarse(samples) else dropped < kept
+    return bool(abs(scaled[-1] - scaled[0]).max() < 1e-3 and (is_smoother or len(samples) % 10 == 1))
 
 
-def _cycles_in(signal: FloatArray, usual: float) -> tuple[FloatArray, FloatArray] | None:
-    """Return the start and the length of each cycle, if any. Pauses, stumbles and long gaps are in none."""
+def _is_coarse(samples: FloatArray) -> bool:
+    return len(np.unique(samples, axis=0)) < len(samples) - 1
+
+
+def _cycles_in(signal: FloatArray, usual: float) -> _Cycles | None:
+    """Return the cycles, if any. Pauses, stumbles and long gaps are in none."""
     size = min(_odd(usual), len(signal))
     places = np.linspace(0, len(signal) - size, _TEMPLATES).astype(int)
     marks, _ = max((passes(signal, [signal[at : at + size]]) for at in places), key=lambda found: found[1])
@@ -95,12 +119,13 @@ def _cycles_in(signal: FloatArray, usual: float) -> tuple[FloatArray, FloatArray
         sizes = sorted({_odd(usual * stretch) for stretch in (_STRETCHES if len(marks) >= _MANY else [1])})
         templates = [_mean(_points(signal, *windows, size, 0.5 / size)) for size in sizes]
         marks, _ = passes(signal, templates)
-    lengths = np.diff(marks)
-    is_cycle = (lengths > usual / UNEVENNESS) & (lengths < usual * UNEVENNESS)
+    # Where there are so few cycles, one that is far from their usual length is a chance likeness at an end.
+    lengths, is_short = np.diff(marks), len(signal) <= 3 * usual
+    most = _UNEVENNESS_OF_FEW if is_short else UNEVENNESS
+    is_cycle = (lengths > usual / most) & (lengths < usual * most)
     if is_cycle.any():
         return marks[:-1][is_cycle], lengths[is_cycle]
-    # In so short a recording, the cycle may pass whole only once.
-    return (np.zeros(1), np.array([float(usual)])) if len(signal) <= 3 * usual else None
+    return (np.zeros(1), np.array([float(usual)])) if is_short else None
 
 
 def _odd(length: float) -> int:

@@ -33,7 +33,7 @@ class SignalSpec(Spec):
     rhythm: Literal["auto", "on", "off"] = Field(
         "auto",
         description="'on': find the target's cycle, and fit many cycles with time constants to suit. "
-        "'auto' does so for a wave of over 12 steps, 12 or more numbers before a repeat, or several joints.",
+        "'auto' does so for a wave of over 12 steps, a smooth cycle of 12 or more, or several joints.",
     )
     target: Target = Field(
         default_factory=lambda: Target.parse({}),
@@ -173,4 +173,7 @@ class OscillatorSpec(SignalSpec, TaskSpec):
 
     def idle_settings(self) -> dict[str, str]:
         """Return the reason for each field that can have no effect."""
+        if self.is_rhythm:
+            reason = "a rhythm is always fitted by RTRL on its free run, unless you set rhythm to 'off'"
+            return dict.fromkeys(self.gradient_fields, reason)
         return {"teacher_forcing": "a single step feeds nothing back"} if self.length == 1 else {}

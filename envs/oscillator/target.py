@@ -147,7 +147,7 @@ class Target(Spec):
         each = []
         for values in (np.array(joint.values) for joint in self.joints):
             low, high = float(values.min()), float(values.max())
-            if self.outputs > 1 and _only_jitters(values):
+            if self.outputs > 1 and len(values) >= 2 * PAPER_STEPS and is_jagged(values):
                 margin = (high - low) * (1 / _JITTER_SHARE - 1) / 2
                 low, high = low - margin, high + margin
             # A small swing, such as one in radians, must count as much as the same in degrees.
@@ -168,8 +168,9 @@ def interpolated(points: FloatArray, places: FloatArray) -> FloatArray:
     return start + share * (first + share * bend)
 
 
-def _only_jitters(values: FloatArray) -> bool:
-    return len(values) >= 2 * PAPER_STEPS and bool(np.diff(values).var() > values.var())
+def is_jagged(values: FloatArray) -> bool:
+    """Return whether a signal differs more from one sample to the next than from its mean."""
+    return bool(np.diff(values).var() > values.var())
 
 
 def _units(low: float, high: float, least_unscaled: float) -> tuple[float, float]:

@@ -5,6 +5,7 @@ import io
 import math
 import re
 from collections.abc import Sequence
+from itertools import compress
 from pathlib import Path
 from reprlib import repr as short_repr
 from typing import NamedTuple
@@ -13,13 +14,16 @@ import numpy as np
 
 from ...core.errors import InputError
 from ...core.files import read_text
-from .table import LEAST_TIMED_ROWS, Table, is_joint
+from .table import LEAST_TIMED_ROWS, Table
 
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
+_PLAIN_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan", re.IGNORECASE)
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_SPACED_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(\s\d{3})+(\.\d*)?")
 # A missing or mistyped first value must not pass for a heading.
 _FAILED_NUMBER = re.compile(
-    r".*\d[.,]\d.*|\W*\d[\W\d]*\w{0,3}|[-+]?inf|nan?|#?n/a|null|none|#\w+/?0?[!?]|[-?]+", re.IGNORECASE
+    r"(?![a-z]{3}).*\d[.,]\d.*|\W*\d[\W\d]*\w{0,3}|[-+]?inf|nan?|#?n/a|null|none|#\w+/?0?[!?]|[-?]+",
+    re.IGNORECASE,
 )
 _SUMMARY = re.compile(r"(grand |sub)?totals?:?|sum|mean|average", re.IGNORECASE)
 _GAP = re.compile(r"|nan?|#?n/a|null|none", re.IGNORECASE)
@@ -42,7 +46,7 @@ class _Row(NamedTuple):
 
 
 def read_table(path: Path, columns: Sequence[str | int], with_gaps: bool) -> Table:
-    """Return the numbers in some columns of a file whose cells are split by commas, semicolons or tabs.
+    """Return the numbers in some columns of a file whose cells are split by commas, semicolons or spaces.
 
     Args:
         path: The file. A title and headings may stand above the numbers.
@@ -71,9 +75,7 @@ def read_table(path: Path, columns: Sequence[str | int], with_gaps: bool) -> Tab
             [_numbers(rows, index, is_wanted=index in (chosen or read)) for index in read]
         )
         table = Table([heading.cell(index) for index in read], samples)
-        joints = [read.index(index) for index in chosen]
-        joints = joints or [at for at, name in enumerate(table.names) if is_joint(name, samples[:, at])]
-        joints = joints or list(range(len(read)))
+        joints = [read.index(index) for index in chosen] or table.joints()
         for row, joint in np.argwhere(np.isnan(samples[:, joints]))[:1].tolist():
             gap = InputError("", f"{path}: {_no_number(rows[row], read[joints[joint]])}")
             if not with_gaps:
@@ -91,7 +93,10 @@ def _rows(text: str) -> list[_Row]:
     numeric_lines = [line.strip() for line in unquoted.splitlines() if re.search(r"\d", line)]
     # Titles and footers may hold any mark, so judge by a line from the middle.
     sample = numeric_lines[len(numeric_lines) // 2] if numeric_lines else unquoted
-    delimiter = next((mark for mark in ";\t" if mark in sample), ",")
+    delimiter, words = next((mark for mark in ";\t" if mark in sample), ","), sample.split()
+    is_spaced = len(words) > 1 and all(map(_PLAIN_NUMBER.fullmatch, words))
+    if is_spaced and delimiter == "," and not _SPACED_THOUSANDS.fullmatch(sample):
+        text, delimiter = text.replace("\t", " "), " "
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     rows, blanks, lines = [], 0, text.split("\n")
     for given in reader:
@@ -99,6 +104,8 @@ def _rows(text: str) -> list[_Row]:
         # Two quotes alone are how pandas writes a missing value.
         if not any(cells) and lines[reader.line_num - 1] != '""':
             blanks += 1
+        elif delimiter == " " and sum(map(bool, cells)) > len(words) and not _NUMBER.fullmatch(cells[0]):
+            continue  # A title, or headings that hold spaces and so cannot be told apart.
         elif not re.match(r"#(\s|$)", cells[0]):
             rows.append(_Row(reader.line_num, cells, blanks))
             blanks = 0
@@ -108,16 +115,26 @@ def _rows(text: str) -> list[_Row]:
 def _split_heading(rows: list[_Row], name: str | None) -> tuple[_Row, list[_Row]]:
     """Return the row of headings, empty if there is none, and the rows under it."""
     named = (at + 1 for at, row in enumerate(rows) if name is not None and _positions(row, name))
-    numeric = (at for at, row in enumerate(rows) if row.number_columns())
-    start = next(named, 0) or next(numeric, len(rows))
+    start = next(named, 0) or _first_values(rows)
     if start == len(rows):
         raise ValueError("found no numbers; give one a row, in columns split by commas, semicolons or tabs")
     while start > 1 and not any(rows[start - 1].cells):  # Missing values, under a heading.
         start -= 1
     if start < len(rows) - 1 and _are_units(rows[start], rows[start - 1]):
         return rows[start - 1], rows[start + 1 :]
+    if name is None and rows[start].blanks_above and 1 < len(rows[start - 1].cells) < len(rows[start].cells):
+        return _Row(0, []), rows[start:]  # That was the end of a preamble.
     is_under_units = name is None and start > 1 and _are_units(rows[start - 1], rows[start - 2])
     return rows[start - 1 - is_under_units] if start else _Row(0, []), rows[start:]
+
+
+def _first_values(rows: list[_Row]) -> int:
+    """Return the place of the first row of numbers, past any preamble whose lines hold fewer than a row."""
+    usual = len(rows[len(rows) // 2].number_columns()) if rows else 0
+    full = next((at for at, row in enumerate(rows) if len(row.number_columns()) >= usual), 0)
+    is_words = [not row.number_columns() and not all(map(_GAP.fullmatch, row.cells)) for row in rows[:full]]
+    start = max(compress(range(full), is_words), default=0)
+    return next((at for at in range(start, len(rows)) if rows[at].number_columns()), len(rows))
 
 
 def _are_units(row: _Row, above: _Row) -> bool:

@@ -1,6 +1,7 @@
 """Turns whatever a user gives as a target into the fields of a `Target`."""
 
 import logging
+import textwrap
 from collections.abc import Mapping
 from pathlib import Path, PurePath
 from typing import Any
@@ -11,10 +12,11 @@ from ...core.arrays import FloatArray, as_floats
 from ...core.errors import InputError
 from .recording import mean_cycle
 from .table import Table
-from .target import FIELDS_OF_KIND, MAX_JOINTS, MAX_STEPS, PAPER_STEPS, Joint, Target
+from .target import FIELDS_OF_KIND, MAX_JOINTS, MAX_STEPS, PAPER_STEPS, Joint, Target, is_jagged
 from .target_file import read_table
 
 MAX_NUMBERS = 2_000_000
+_LONGEST_PATTERN = 40
 _FILE_FIELDS = ("path", "column", "columns")
 
 _log = logging.getLogger("evowalk")
@@ -50,8 +52,9 @@ def target_fields(given: Any, context: Mapping[str, Any], keeps_sequence: bool) 
         table = _from_data(fields)
     else:
         return fields
+    table = table if keeps_sequence else table.evenly_spaced()
     samples = table.samples
-    if samples.shape[1] == 1 and kind != "cycle" and (keeps_sequence or _repeats_soon(samples[:, 0])):
+    if samples.shape[1] == 1 and kind != "cycle" and (keeps_sequence or _is_pattern(samples[:, 0])):
         if table.gap:
             raise table.gap
         return fields | {"kind": "sequence", "values": samples[:, 0].tolist(), "joints": ()}
@@ -127,20 +130,24 @@ def _from_data(fields: Mapping[str, Any]) -> Table:
     if np.isnan(samples).any():
         row = np.isnan(samples).any(axis=1).argmax() + 1
         table = table._replace(gap=InputError(field, f"sample {row} is missing; give a finite number"))
-    return table.without_clocks() if field == "values" else table
+    return table.chosen(table.joints()) if field == "values" else table
 
 
-def _repeats_soon(values: FloatArray) -> bool:
-    return len(values) < PAPER_STEPS or any(
-        len(values) % lag == 0 and np.array_equal(values[lag:], values[:-lag])
-        for lag in range(1, PAPER_STEPS)
-    )
+def _is_pattern(values: FloatArray) -> bool:
+    """Return whether this is a pattern like the paper's: one that soon repeats, or is brief and jagged."""
+    count = len(values)
+    if count < PAPER_STEPS or (count <= _LONGEST_PATTERN and is_jagged(values)):
+        return True
+    lags = (lag for lag in range(1, PAPER_STEPS) if count % lag == 0)
+    return any(np.array_equal(values[lag:], values[:-lag]) for lag in lags)
 
 
 def _cycle_of(table: Table, period: Any, is_one: bool) -> dict[str, Any]:
     samples, joints = table.samples.shape
     if joints > MAX_JOINTS:
-        raise InputError("", f"there are {joints} columns, and the limit is {MAX_JOINTS}; choose 'columns'")
+        names = textwrap.shorten(", ".join(filter(None, table.names)), 500, placeholder=" and more")
+        remedy = f"set 'columns' to some of {names}" if names else "choose 'columns'"
+        raise InputError("", f"there are {joints} columns, and the limit is {MAX_JOINTS}; {remedy}")
     if samples > (most := MAX_NUMBERS // joints):
         raise InputError("", f"there are {samples:,} samples, and the limit is {most:,}; give fewer")
     if period is not None:

@@ -8,6 +8,8 @@ import evowalk
     [
         ({"kind": "walker", "max_sensor_weight": 4}, "max_sensor_weight"),
         ({"kind": "oscillator", "steps": 1, "teacher_forcing": False}, "teacher_forcing"),
+        ({"kind": "oscillator", "target": [*range(20)], "gradient_method": "rtrl"}, "gradient_method"),
+        ({"kind": "oscillator", "target": [*range(20)], "teacher_forcing": False}, "teacher_forcing"),
         ({"kind": "gym", "policy": "linear", "neurons": 4}, "neurons"),
         ({"kind": "gym", "max_time_constant": 4}, "max_time_constant"),
     ],

@@ -679,7 +679,7 @@ class OscillatorSpec(google.protobuf.message.Message):
     """How the trials' scores make one fitness: 'mean', 'min' or 'product'. Default: 'mean'."""
     rhythm: global___OscillatorSpec.Rhythm.ValueType
     """'on': find the target's cycle, and fit many cycles with time constants to suit. 'auto' does so for a wave
-    of over 12 steps, 12 or more numbers before a repeat, or several joints. Default: 'auto'.
+    of over 12 steps, a smooth cycle of 12 or more, or several joints. Default: 'auto'.
     """
     steps: builtins.int
     """Steps in one episode. By default 12 cycles of a rhythm, and at least 400 steps. Otherwise a sequence's

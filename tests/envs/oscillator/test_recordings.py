@@ -60,6 +60,64 @@ def test_standing_still_is_left_out_and_a_joint_that_does_not_move_stays_so():
     assert np.ptp(target.sample(73), axis=0) == pytest.approx([*np.ptp(stride(73), axis=0), 0], abs=0.6)
 
 
+@pytest.mark.parametrize("cycles", [1.15, 1.3, 1.5, 2.0])
+@pytest.mark.parametrize("start", [0.0, 0.2, 0.45, 0.7])
+def test_a_little_more_than_one_stride_gives_its_period(cycles, start):
+    samples = leg(start + np.arange(120 * cycles) / 120.4)
+    samples += np.random.default_rng(0).normal(0, 0.1, samples.shape)
+    assert target_of(samples).period == pytest.approx(120.4, abs=1)
+
+
+def test_a_sensor_that_was_off_or_knocked_for_a_while_does_not_hide_the_period():
+    rng = np.random.default_rng(0)
+    handled = np.concatenate([np.full(500, -600.0), 40 * rng.normal(size=500).cumsum()])
+    samples = np.concatenate([handled, leg(uneven_phases(rng, 60, 50, 0.04))[:, 1]])
+    target = target_of(samples)
+    assert target.period == pytest.approx(60, abs=1)
+    assert np.ptp(target.sample(60)) == pytest.approx(np.ptp(stride(60)[:, 1]), abs=2)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_short_jagged_pattern_is_followed_as_it_is_typed(seed):
+    pattern = np.random.default_rng(seed).permutation([0, 0, 0, 1] * 4).tolist()
+    assert OscillatorSpec(target=pattern) == OscillatorSpec(target=pattern, rhythm=False)
+
+
+def test_whole_degrees_that_are_equal_by_chance_are_both_kept():
+    hip = [40, 38, 34, 28, 22, 15, 9, 3, -2, -5, -4, 2, 12, 24, 34, 41, 44, 44, 42, 40]
+    assert target_of(hip).period == 20
+
+
+@pytest.mark.parametrize(
+    ("head", "row", "names"),
+    [
+        (
+            "name walk\ndatarows 90\nrange 0 1\nendheader\nframe\thip\tknee",
+            "{:6} {:9.4f} {:9.4f}",
+            "hip knee",
+        ),
+        ("Time (s) Hip Knee", "{:e} {:.4f} {:.4f}", "joint 1 joint 2"),
+        ("Model Outputs\n100\n,Left,\nFrame,X,Y\n,deg,deg", "{},{:.4f},{:.4f}", "X Y"),
+        ("Device,1.1\nSerial,046164\nUnits,g\n\n", "12:{},{:.4f},{:.4f}", "joint 1 joint 2"),
+        ("t;Hip at 1.2 m/s;Knee", "{};{:.4f};{:.4f}", "Hip at 1.2 m/s Knee"),
+    ],
+)
+def test_the_files_of_laboratories_and_sensors_are_read(tmp_path, head, row, names):
+    table = np.tile(stride(30)[:, :2].round(4), (3, 1))
+    lines = [head, *(row.format(number, *values) for number, values in enumerate(table, 1))]
+    (path := tmp_path / "walk.txt").write_text("\n".join(lines))
+    assert np.array_equal(target_of(path).sample(90), table)
+    assert " ".join(target_of(path).names) == names
+
+
+def test_uneven_times_are_interpolated_unless_no_rhythm_is_sought(tmp_path):
+    percents = np.array([0, 2, 10, 30, 50, 60, 72, 86, 100])
+    knee = leg(percents / 100)[:, 1].round(2)
+    pd.DataFrame({"% cycle": percents, "knee": knee}).to_csv(path := tmp_path / "events.csv", index=False)
+    assert target_of(path).sample(50)[percents[:-1] // 2] == pytest.approx(knee[:-1])
+    assert target_of(path, rhythm=False).values == tuple(knee)
+
+
 def test_each_joint_counts_alike_in_any_units_unless_it_only_jitters():
     jitter = np.random.default_rng(0).normal(5, 0.01, 100)
     scaled = target_of(np.column_stack([stride(100) * [1, np.pi / 180, 1e4], jitter])).scaled(100)
