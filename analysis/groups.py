@@ -74,14 +74,15 @@ class Comparison:
         )
 
     def __repr__(self) -> str:
-        title, *tables = self._report()
+        title, *tables = self.report()
         return "\n\n".join([title, *map(_aligned, tables)])
 
     def _repr_html_(self) -> str:
-        title, *tables = self._report()
-        return text_html(title) + "".join(table_html(rows, _filled(rows)) for rows in tables)
+        title, *tables = self.report()
+        return text_html(title) + "".join(map(table_html, tables))
 
-    def _report(self) -> tuple[str, list[dict[str, Any]], list[dict[str, Any]]]:
+    def report(self) -> tuple[str, list[dict[str, Any]], list[dict[str, Any]]]:
+        """Return a title, and the rows of a table of the groups and of one of the pairs, for reading."""
         groups = [
             {
                 "Group": str(number),
@@ -104,7 +105,7 @@ class Comparison:
             }
             for pair in self.pairs
         ]
-        return f"{self.groups[0].quantity.label}, with 95% intervals", groups, pairs
+        return f"{self.groups[0].quantity.label}, with 95% intervals", _filled(groups), _filled(pairs)
 
 
 def compare(
@@ -164,12 +165,13 @@ def _p_text(p_value: float) -> str:
     return "–" if math.isnan(p_value) else f"{p_value:.3g}"
 
 
-def _filled(rows: list[dict[str, Any]]) -> list[str]:
-    """Return the columns that hold more than 0."""
-    return [name for name in rows[0] if any(row[name] for row in rows)]
+def _filled(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Keep the columns that hold more than 0."""
+    kept = [name for name in rows[0] if any(row[name] for row in rows)]
+    return [{name: row[name] for name in kept} for row in rows]
 
 
 def _aligned(rows: list[dict[str, Any]]) -> str:
-    columns = [[name, *(str(row[name]) for row in rows)] for name in _filled(rows)]
+    columns = [[name, *(str(row[name]) for row in rows)] for name in rows[0]]
     widths = [max(map(len, column)) for column in columns]
     return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in zip(*columns, strict=True))

@@ -12,6 +12,7 @@ from flask import Blueprint, Response, render_template, request
 from ..core.errors import InputError
 from ..core.generation import Summary
 from ..core.lazy import deferred
+from ..envs.rendering import NoPictureError
 from ..searches.result import Result
 from .circuit import MAX_NEURONS, circuit_view
 from .episode import episode_view
@@ -55,7 +56,8 @@ def best(job_id: str) -> str:
         job=job,
         episode=episode_view(episode),
         circuit=circuit_view(network) if network and network.neurons <= MAX_NEURONS else None,
-        measures={"fitness": episode.fitness} | episode.measures(),
+        measures={"fitness in this trial" if task.has_trials else "fitness": episode.fitness}
+        | episode.measures(),
         files=_files(episode),
     )
 
@@ -64,8 +66,13 @@ def best(job_id: str) -> str:
 def film(job_id: str) -> str:
     """Show the task's own pictures of the episode."""
     episode = _episode(_as_chosen(client.get(job_id)))
-    with drawing:
-        return episode.animation_html()
+    try:
+        with drawing:
+            return episode.animation_html()
+    except NoPictureError as error:
+        if isinstance(error.__context__, ModuleNotFoundError):  # That the user can mend.
+            raise
+        return ""
 
 
 @views.get("/best.<any(ns, json, csv, png):suffix>")

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 MAX_NEURONS = 24
-_MAX_LINKS, _RING = 90, 68
+_MAX_LINKS, _RING = 50, 68
 
 
 def circuit_view(network: Any) -> dict[str, Any]:
@@ -15,10 +15,9 @@ def circuit_view(network: Any) -> dict[str, Any]:
     places, radius = _RING * outward, min(16, 110 / len(names))
     strengths = np.abs(network.weights) / (np.abs(network.weights).max() or 1)
     links = []
-    for source, target in sorted(np.argwhere(strengths).tolist(), key=lambda at: strengths[*at])[
-        -_MAX_LINKS:
-    ]:
-        start, end = places[source], places[target]
+    weakest_first = sorted(np.argwhere(strengths).tolist(), key=lambda at: strengths[*at])
+    for source, target in weakest_first[-_MAX_LINKS:]:
+        start, end, strength = places[source], places[target], strengths[source, target]
         if source == target:
             bends = start + 3 * radius * outward[source] * np.exp([-0.6j, 0.6j])
         else:
@@ -27,12 +26,12 @@ def circuit_view(network: Any) -> dict[str, Any]:
             radius * (bend - at) / abs(bend - at) for bend, at in zip(bends, (start, end), strict=True)
         )
         # The line stops short of the tip, which it would blunt.
-        tip, back = end + last, last / radius * (4 + 4 * strengths[source, target])
+        tip, back = end + last, last / radius * (4 + 4 * strength)
         links.append(
             {
                 "line": "M{} C{} {} {}".format(*map(_point, [start + first, *bends, tip + back])),
                 "head": " ".join(map(_point, [tip, tip + back * (1 + 0.5j), tip + back * (1 - 0.5j)])),
-                "width": round(0.4 + 2.6 * strengths[source, target], 2),
+                "width": round(radius / 16 * (0.4 + 2.6 * strength), 2),
                 "weight": float(network.weights[source, target]),
                 "about": f"{names[source]} to {names[target]}",
             }

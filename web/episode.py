@@ -2,13 +2,18 @@
 
 import json
 import re
-from typing import Any
+from itertools import islice
+from typing import Any, TypeAlias
 
 import numpy as np
 
+from ..core.arrays import FloatArray
 from ..envs.replay import Replay
-from .charts import Chart, chart
+from .charts import chart
+from .circuit import MAX_NEURONS
 from .words import sentence, spaced
+
+Lines: TypeAlias = dict[str, FloatArray]
 
 # Of a longer episode, the start is shown.
 MAX_STEPS = 5000
@@ -26,47 +31,47 @@ def episode_view(replay: Replay) -> dict[str, Any]:
     table = {name: column[:MAX_STEPS:stride].astype(float) for name, column in whole.items()}
     clock = "time" if "time" in table else "step"
     times = table.get(clock, np.arange(0, min(length, MAX_STEPS), stride))
-    is_walk, is_fit = table.keys() >= set(_WALK), any(name.startswith("target") for name in table)
-    families: dict[str, list[str]] = {}
-    for name in table:
+    families: dict[str, Lines] = {}
+    for name, column in table.items():
         if name not in ("step", "time"):
-            families.setdefault(re.sub(r"_\d+$", "", name), []).append(name)
-    neurons = next((families[name] for name in ("neuron", "activity", "output") if name in families), [])
-
-    def drawn(title: str, names: list[str]) -> Chart:
-        is_family = names in families.values()
-        words = [name.rpartition("_")[2] if is_family else spaced(name) for name in names[:_MAX_LINES]]
-        return chart(
-            title, clock, {word: (times, table[name]) for word, name in zip(words, names, strict=False)}
-        )
-
+            family, number = re.split(r"(?:_(\d+))?$", name, maxsplit=1)[:2]
+            families.setdefault(family, {})[number or family] = column
+    neurons = next((families[name] for name in ("neuron", "activity", "output") if name in families), {})
+    is_walk, fits = table.keys() >= set(_WALK), _fits(families, replay.task)
     if is_walk:
-        groups = {"Neuron outputs": neurons, "Velocity": ["velocity"]}
+        groups = {"Neuron outputs": neurons, "Velocity": families.get("velocity", {})}
     else:
-        targets = families.pop("target") if is_fit and "target" in families else []
-        groups = {
-            f"Output over its {spaced(target)}": [target.replace("target", "output", 1), target]
-            for target in targets
-            if target.replace("target", "output", 1) in table
-        }
-        groups |= {
-            sentence(spaced(name)): names
-            for name, names in families.items()
-            if not (groups and name == "output")
-        }
+        shown = (name for name in families if not (fits and name in ("output", "target")))
+        groups = fits | {sentence(spaced(name)): families[name] for name in shown}
     data = {
         "rows": len(times),
         "rate": replay.fps * (_WALK_SPEED if is_walk else 1) / stride,
-        "outputs": [_rounded(table[name].clip(0, 1), 2) for name in neurons[:40]],
+        "outputs": [_rounded(column.clip(0, 1), 2) for column in islice(neurons.values(), MAX_NEURONS)],
         "walk": {name: _rounded(table[name], 4) for name in _WALK} if is_walk else None,
         "leg": float(table["hip_height"].max()) if is_walk else None,
     }
     return {
         "data": json.dumps(data, separators=(",", ":")),
-        "charts": [drawn(title, names) for title, names in list(groups.items())[:_MAX_CHARTS]],
+        "charts": [
+            chart(title, clock, {name: (times, lines[name]) for name in islice(lines, _MAX_LINES)})
+            for title, lines in islice(groups.items(), _MAX_CHARTS)
+        ],
         "gait": {name: _spans(table[name]) for name in ("foot_down", "fallen")} if is_walk else None,
-        "is_fit": is_fit,
+        "fits": len(fits),
         "is_cut": length > MAX_STEPS,
+    }
+
+
+def _fits(families: dict[str, Lines], task: Any) -> dict[str, Lines]:
+    """Return each output with its target, by the name of its joint if there are several."""
+    outputs, targets = families.get("output", {}), families.get("target", {})
+    if len(outputs) != len(targets):
+        return {}
+    names = getattr(getattr(task, "target", None), "names", ())
+    titles = [f"{name}: output" for name in (names if len(names) == len(targets) else targets)]
+    pairs = zip(titles if len(titles) > 1 else ["Output"], targets.values(), outputs.values(), strict=False)
+    return {
+        f"{title} over its target": {"output": output, "target": target} for title, target, output in pairs
     }
 
 

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from pprint import pformat
 from typing import Any
 
 from pydantic_core import to_jsonable_python
@@ -81,6 +82,11 @@ def _command(verb: str, fields: dict[str, Any]) -> str:
 
 def _python(call: str, fields: dict[str, Any]) -> str:
     short = {role: fields[role]["kind"] for role in ROLES if len(fields.get(role, ())) == 1}
-    arguments = "".join(f"    {name}={value!r},\n" for name, value in (fields | short).items())
+    arguments = "".join(_argument(*each) for each in (fields | short).items())
     imports = "from math import inf\n\n" if re.search(r"\binf\b", arguments) else ""
     return f"{imports}import evowalk\n\n{call}(\n{arguments})"
+
+
+def _argument(name: str, value: Any) -> str:
+    text = pformat(value, width=60, compact=True, sort_dicts=False)
+    return f"    {name}=" + text.replace("\n", "\n" + " " * (5 + len(name))) + ",\n"

@@ -16,13 +16,13 @@ from ..searches.spec import SearchSpec
 from ..searches.studies.columns import figures_of
 from ..searches.studies.table import Row, StudyTable
 from .jobs import PAGE_SIZE, client, download, drawing, page_number
-from .words import number
+from .words import number, sentence, spaced
 
 _figures = deferred("evowalk.analysis.figures.studies")
 _groups = deferred("evowalk.analysis.groups")
 _statistics = deferred("evowalk.analysis.statistics")
 
-_COLUMNS = ("seed", "best_fitness", "generations", "evaluations", "breakthrough_generation", "stop_reason")
+_COLUMNS = ("best_fitness", "generations", "evaluations", "breakthrough_generation", "stop_reason", "seed")
 _MAX_CELLS_SHOWN, _MAX_CELLS_TESTED = 200, 12
 # Sorting needs every row, so a larger study first shows its rows as they finished.
 _MAX_ROWS_SORTED = 2000
@@ -63,7 +63,7 @@ def statistics(job_id: str) -> str:
     if len(table) == len(table.failed):
         raise InputError("", "no search of this study has run to its end, so there are no statistics")
     choices = {str(each): each.label for each in _statistics.measures(table)}
-    choices |= {name: name.replace("_", " ").capitalize() for name in _measured(table)}
+    choices |= {name: sentence(spaced(name)) for name in _measured(table)}
     measure = request.args.get("measure") or next(iter(choices))
     cells = _statistics.summary_rows(table)
     figures, tests = {}, None
@@ -74,7 +74,7 @@ def statistics(job_id: str) -> str:
         except InputError:
             continue  # Not every figure suits every study.
     if figures and 1 < len(cells) <= _MAX_CELLS_TESTED:
-        tests = _groups.compare(table, measure)
+        tests = _groups.compare(table, measure).report()
     return render_template(
         "parts/statistics.html",
         cells=cells[:_MAX_CELLS_SHOWN],

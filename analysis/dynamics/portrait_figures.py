@@ -50,7 +50,9 @@ def portrait_figure(found: Findings, neurons: Sequence[int] | None = None) -> Fi
         if n == 2:
             _draw_plane(axes, found, low, high, pair)
         else:
-            axes.plot(*chained(paths)[:, pair].T, color="#CFCFCF", linewidth=0.6, label="Other paths")
+            axes.plot(
+                *chained(paths)[:, pair].T, color="#CFCFCF", linewidth=0.6, label="Paths from random starts"
+            )
         for each in found.attractors:
             if isinstance(each, Irregular):
                 path = each.orbit.states[:MOST_DRAWN_STEPS, pair]

@@ -89,10 +89,10 @@ def _parts(found: Findings, parameters: Sequence[str] | None) -> Iterator[str]:
     yield _pictures((input_output_figure(found), caption))
 
     yield f"<h2>What matters to the {escape(body.score_name)}</h2>"
-    measures = listed(f"{name.replace('_', ' ')} {value:.4g}" for name, value in found.measures.items())
-    yield _paragraph(
-        f"All of this is in the body, in Euler steps of {body.dt:g}. Intact, it has: {measures}."
-    )
+    named = {name.replace("_", " "): value for name, value in found.measures.items()}
+    intact = {body.score_name: found.score} | named
+    yield _paragraph(f"All of this is in the body, in Euler steps of {body.dt:g}. The intact circuit has:")
+    yield _table([{name.capitalize(): _numbers([value]) for name, value in intact.items()}], 1)
     if n > MOST_DISSECTED:
         yield _paragraph(f"With over {MOST_DISSECTED} neurons, connections are not cut or swept one by one.")
     noises = " A gene runs from −1 to 1." + body.is_open * (

@@ -106,11 +106,9 @@ def test_a_newcomer_presses_one_button_and_sees_a_walker_learn(tab, tmp_path):
         tab.goto(ui.address)
         expect(tab).to_have_url(ui.site + "/")
         press(tab, "Teach a walker to walk")
-        tab.wait_for_url(re.compile(r"generation=\d$"))
-        tab.wait_for_url(re.compile(r"generation=\d\d$"))
-        press(tab, "Pause")
-        tab.get_by_role("slider").press("End")
+        tab.wait_for_url(re.compile(r"generation=[1-9]"))
         expect(tab.locator("h1 .state")).to_have_text("finished")
+        tab.get_by_role("slider").press("End")
         expect(tab.locator("text.mark")).to_have_text("breakthrough")
         expect(tab.locator(".gait rect.foot_down").nth(2)).to_be_visible()
         expect(tab.locator(".circuit [data-neuron]")).to_have_count(3)
@@ -134,6 +132,10 @@ def test_the_slider_shows_the_best_of_any_generation_and_survives_a_reload(page,
     expect(page.locator("#best dt:text-is('Fitness') + dd")).to_have_text(f"{early:.5g}")
     assert evowalk.replay(downloaded(page, "circuit", tmp_path)).fitness == pytest.approx(early)
 
+    press(page, "Play back")
+    expect(figure(page, "Generation")).to_have_text("40")
+    expect(page.locator("#play")).to_have_text("Play back")
+
     page.get_by_text("Download", exact=True).click()
     assert evowalk.Result.load(downloaded(page, "Result and history", tmp_path)) == result
     settings = tomllib.loads(downloaded(page, "Settings", tmp_path).read_text())
@@ -143,6 +145,7 @@ def test_the_slider_shows_the_best_of_any_generation_and_survives_a_reload(page,
 def test_the_form_explains_faults_and_starts_the_search_that_it_spells(page, client, tmp_path):
     press(page, "New search")
     page.get_by_role("combobox", name="Algorithm").select_option("ga")
+    expect(page.get_by_label("Mutation variance", exact=True)).to_be_attached()
     page.get_by_label("Population size", exact=True).fill("-3")
     page.get_by_label("Neurons").fill("many")
     expect(page.locator("[id='algorithm.population_size-fault']")).to_contain_text("not -3")
@@ -211,8 +214,19 @@ def test_joints_from_a_file_are_fitted_and_shown(page, ui, tmp_path):
     page.get_by_label("A file for task.target").set_input_files(file)
     expect(page.locator("#as-toml")).to_contain_text("knee")
     press(page, "Start the search")
-    expect(page.locator("#best")).to_contain_text("Output over its target 2")
+    expect(page.locator("#best")).to_contain_text("knee: output over its target")
     assert "knee" in downloaded(page, "network", tmp_path).read_text()
+
+
+def test_cells_pasted_from_a_spreadsheet_become_the_target(page, ui):
+    page.goto(f"{ui.site}/new?task=oscillator")
+    rows = (f"{math.sin(t / 2)}\t{math.cos(t / 2)}\t{math.sin(t)}\r\n" for t in range(60))
+    page.context.grant_permissions(["clipboard-write"])
+    page.evaluate("text => navigator.clipboard.writeText(text)", "hip\tknee\tankle\r\n" + "".join(rows))
+    page.get_by_label("Target", exact=True).press("ControlOrMeta+v")
+    expect(page.locator("#as-toml")).to_contain_text("ankle")
+    spec = evowalk.SearchSpec.parse(tomllib.loads(page.locator("#as-toml").inner_text()))
+    assert spec.task.target.names == ["hip", "knee", "ankle"]
 
 
 def test_ask_and_tell_is_shown_before_and_after_its_first_generation(page, ui, client):
@@ -258,21 +272,33 @@ def test_searches_are_filtered_sorted_and_compared(page, ui, client):
     press(page, "Compare 2")
     page.reload()
     expect(page.locator(".plot path")).to_have_count(2)
-    expect(page.locator("thead th")).to_have_text(["Search", "algorithm.population_size", "State", "Best"])
+    expect(page.locator("thead th")).to_have_text(["Search", "State", "Best", "algorithm.population_size"])
 
 
-def test_a_study_shows_statistics_and_figures_and_opens_a_row(page, ui, client, tmp_path):
-    search, grid = {"algorithm": "ga", "max_generations": 5}, {"algorithm.population_size": [10, 20]}
-    study_id = client.submit_study(search=search, grid=grid, replicates=30, seed=0)
-    page.goto(f"{ui.site}/studies/{study_id}")
+def test_a_study_is_started_compared_and_opened_by_row(page, ui, client, tmp_path):
+    page.goto(f"{ui.site}/new?algorithm=ga&max_generations=5&seed=0&name=sizes")
+    page.get_by_label("Replicates").fill("30")
+    page.get_by_label("Grid").fill("algorithm.size = [10, 20]")
+    expect(page.locator("#grid-fault")).to_contain_text("no such field")
+    page.get_by_label("Grid").fill("algorithm.population_size = [10, 20]")
+    expect(page.locator("#as-toml")).to_contain_text("[grid]")
+    press(page, "Start the study")
     expect(page.locator("#standing")).to_contain_text("60 of 60")
-    table = client.study_table(study_id)
+    table = client.study_table("sizes")
+    page.reload()  # So that no part is still of fewer rows.
     page.get_by_label("Measure").select_option("best-fitness")
     expect(page.get_by_alt_text("The sweep figure of best fitness")).to_be_visible()
+    (pair,) = evowalk.compare(table, "best-fitness").pairs
+    expect(page.locator("#statistics")).to_contain_text(f"{pair.delta:+z.2f}")
     assert StudyTable.from_csv(downloaded(page, "Download the table", tmp_path)) == table
     page.locator("#rows").get_by_role("link", name="Best fitness").click()
+    page.wait_for_url(re.compile("sort=-best_fitness"))
     page.locator("#rows").get_by_role("button").first.click()
     expect(figure(page, "Best so far")).to_have_text(f"{table['best_fitness'].max():.5g}")
+    press(page, "Its study")
+    expect(page.locator("h1")).to_have_text("sizes finished")
+    press(page, "Run again with changes")
+    expect(page.get_by_label("Grid")).to_have_value('"algorithm.population_size" = [10, 20]')
 
 
 def test_a_row_opens_although_one_of_its_settings_serves_only_other_cells(page, ui, client):

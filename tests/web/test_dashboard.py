@@ -19,6 +19,7 @@ from evowalk.server.app import serving
 from evowalk.server.settings import ServerSettings
 from evowalk.web.app import dashboard
 from evowalk.web.charts import chart
+from evowalk.web.entries import texts_of
 from evowalk.web.guard import Guard, lasting_secret
 from evowalk.web.spelling import spellings
 
@@ -134,6 +135,9 @@ def test_the_form_reads_no_file_and_imports_nothing(visitor, tmp_path, monkeypat
     assert 'aria-invalid="true"' in page
     assert "0.123" not in page
     assert visitor.post("/new", data={"task": "planted:Task"}, headers=OURS).status_code == 400
+    for grid in ('task = ["planted:Task"]', 'task.target = ["wave.csv"]'):
+        refused = visitor.post("/new", data={"task": "oscillator", "grid": grid}, headers=OURS)
+        assert refused.status_code == 400
     assert not (tmp_path / "imported").exists()
 
 
@@ -160,6 +164,25 @@ def test_running_again_unchanged_is_the_same_search(visitor, client):
     assert second != first
     assert client.get(second).spec == client.get(first).spec
     assert client.get(second).labels == client.get(first).labels
+
+
+@pytest.mark.parametrize(
+    "grid",
+    [
+        {},
+        {"task.lesions": [[], [2]], "max_generations": [0, 1]},
+        {"algorithm": ["random", {"kind": "ga", "elites": 2}], "algorithm.population_size": [4, 6]},
+    ],
+)
+def test_a_study_is_the_same_in_its_spellings_and_in_the_form(visitor, grid):
+    spec = evowalk.StudySpec.parse({"search": {"max_generations": 0}, "grid": grid, "seed": 3})
+    _, python, toml = spellings(spec).values()
+    assert evowalk.StudySpec.parse(tomllib.loads(toml)) == spec
+    names = {"parse": evowalk.StudySpec}
+    exec(python.replace("evowalk.study", "parse"), names)
+    assert names["table"] == spec
+
+    assert toml in html.unescape(visitor.get("/new", query_string=texts_of(spec, {})).text)
 
 
 def test_every_state_has_a_page_and_odd_addresses_break_nothing(visitor, client):
