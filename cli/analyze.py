@@ -14,7 +14,7 @@ from ..searches.studies.table import StudyTable
 from ..searches.studies.table_file import TABLE_FILE
 from .connect import with_client
 from .options import JsonOption, apply_settings
-from .replay import stored_source
+from .replay import local_source, stored_source
 from .tables import is_table
 
 if TYPE_CHECKING:
@@ -94,7 +94,7 @@ def analyze(
         "inputs": apply_settings({}, inputs) or None,
     }
     options = {name: value for name, value in options.items() if value is not None}
-    given = stored_source(client, source) if client else file
+    given = stored_source(client, source) if client else local_source(source)
     if row is None and (isinstance(given, StudyTable) or (client is None and is_table(file))):
         if options or changes or parameters:
             raise InputError("--row", "these options are for one circuit; name its row, or leave them out")

@@ -2,17 +2,14 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from ..core.lazy import deferred
-from .connect import with_client
+from .connect import Client, with_client
 from .options import JsonOption
 from .tables import ByOption, MeasureOption, read_tables
-
-if TYPE_CHECKING:
-    from ..client.client import Client
 
 groups = deferred("evowalk.analysis.groups")  # Loads scipy.
 

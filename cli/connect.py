@@ -5,14 +5,18 @@ import os
 from collections.abc import Callable
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from ..core.files import read_text
 from ..core.lazy import deferred
+from .options import with_parameters
 
-Client = deferred("evowalk.client.client:Client")
+if TYPE_CHECKING:
+    from ..client.client import Client as Client
+else:
+    Client = deferred("evowalk.client.client:Client")
 
 DEFAULT_ADDRESS = "127.0.0.1:50051"
 
@@ -38,7 +42,7 @@ def connect(
     allow_clear_text_token: Annotated[
         bool, _server_option("Send the token off loopback without TLS.")
     ] = False,
-) -> Any:
+) -> "Client":
     """Return a client of `server`, or of the one in EVOWALK_SERVER, or of the default one."""
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     return Client(
@@ -66,7 +70,4 @@ def with_client(command: Callable[..., None]) -> Callable[..., None]:
         with nullcontext() if is_optional and reach["server"] is None else connect(**reach) as client:
             command(client=client, **options)
 
-    parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (*own.values(), *added.values())]
-    connected.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    connected.__name__, connected.__doc__ = command.__name__, command.__doc__
-    return connected
+    return with_parameters(connected, command, [*own.values(), *added.values()])

@@ -18,6 +18,9 @@ from ..searches.result import Result
 from ..searches.stream import Stream
 from .terminal import INTERRUPTED_EXIT, HungUp
 
+# A longer genome would fill the screen, so it is printed only if it is not saved.
+_SHOWN_GENES = 40
+
 
 def follow(stream: Stream, *, as_json: bool, out: Path | None) -> Result | None:
     """Show a search's progress, then save and print its result: however it ends, what was found."""
@@ -46,7 +49,7 @@ def follow(stream: Stream, *, as_json: bool, out: Path | None) -> Result | None:
 def report(result: Result, *, as_json: bool, out: Path | None, is_watched: bool = True) -> None:
     """Print a result, and save it to `out`. Neither failing stops the other."""
     try:
-        typer.echo(json.dumps(result.to_json(history=False)) if as_json else _describe(result))
+        typer.echo(json.dumps(result.to_json(history=False)) if as_json else _describe(result, out))
     except OSError as error:
         if error.errno != errno.EIO:
             raise
@@ -57,14 +60,21 @@ def report(result: Result, *, as_json: bool, out: Path | None, is_watched: bool 
         if out is not None:
             saved = result.save(out)
             with suppress(OSError):
-                can_replay = getattr_static(result.spec.task, "replay") is not TaskSpec.replay
-                typer.echo(f"Saved {saved}" + f"; see it with: evowalk replay {saved}" * can_replay, err=True)
+                typer.echo(f"Saved {saved}{_how_to_replay(result.spec.task, saved)}", err=True)
 
 
-def _describe(result: Result) -> str:
+def _how_to_replay(task: TaskSpec, file: Path) -> str:
+    if getattr_static(task, "replay") is TaskSpec.replay:
+        return ""
+    imports = "".join(f" --import {stamp.partition(':')[0]}" for stamp in task.stamp().values())
+    return f"; see it with: evowalk replay {file}{imports}"
+
+
+def _describe(result: Result, out: Path | None) -> str:
     rows = result.facts()
     for label, figures in {"the winner's": result.best_details, "measures": result.measures}.items():
         rows[label] = ", ".join(f"{name} {value:g}" for name, value in figures.items())
-    if result.best_genome is not None:
-        rows["best genome"] = str(result.best_genome.tolist())
+    if (genome := result.best_genome) is not None:
+        is_long = out is not None and len(genome) > _SHOWN_GENES
+        rows["best genome"] = f"{len(genome):,} genes" if is_long else str(genome.tolist())
     return "\n".join(f"{name:<15} {value}" for name, value in rows.items() if value)

@@ -4,27 +4,14 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from ..searches.result import generation_to_json
-
-_COLUMNS = (
-    "id",
-    "state",
-    "kind",
-    "name",
-    "runs",
-    "progress",
-    "best fitness",
-    "created",
-    "labels",
-    "settings",
-)
+from ..searches.result_file import generation_to_json
 
 
 def table(jobs: Sequence[Any]) -> str:
-    """Return a line for each job, under a heading. A column that would be empty is left out."""
+    """Return a line for each of some jobs, under a heading. A column that would be empty is left out."""
     rows = [_facts(job) for job in jobs]
-    widths = {name: max((len(row[name]) for row in rows), default=0) for name in _COLUMNS}
-    widths = {name: max(width, len(name)) for name, width in widths.items() if width}
+    names = [name for name in rows[0] if any(row[name] for row in rows)]
+    widths = {name: max(len(name), *(len(row[name]) for row in rows)) for name in names}
     lines = [
         "  ".join((row[name] or "-").ljust(width) for name, width in widths.items()).rstrip()
         for row in [{name: name for name in widths}, *rows]
@@ -42,25 +29,18 @@ def details(job: Any) -> str:
         rows["stopped by"] = job.summary and job.summary.stop_reason
         if job.external and job.latest and job.latest.best_genome is not None:
             rows["best genome"] = job.latest.best_genome.tolist()
+        if job.external and not job.ended:
+            rows["evaluated by"] = f"your workers, as in: evowalk work {job.id} -- COMMAND"
         rows["note"] = job.resumed_elsewhere and "resumed on another version or processor"
     return "\n".join(f"{name:<13} {value}" for name, value in rows.items() if value)
 
 
 def as_json(job: Any) -> dict[str, Any]:
     """Return a job as JSON data."""
-    names = [
-        "id",
-        "kind",
-        "name",
-        "labels",
-        "request_id",
-        "state",
-        "title",
-        "settings",
-        "progress",
-        "best_fitness",
-    ]
-    names += ["seed", "done", "total", "seconds_left"] if job.kind == "study" else []
+    names = ["id", "kind", "name", "labels", "request_id", "state", "title", "settings"]
+    names += ["progress", "best_fitness"]
+    if job.kind == "study":
+        names += ["seed", "done", "total", "seconds_left"]
     data = {name: getattr(job, name) for name in names} | {
         "failure": job.failure and job.failure._asdict(),
         "waiting_for": job.waiting_for or None,
@@ -80,11 +60,10 @@ def as_json(job: Any) -> dict[str, Any]:
 
 
 def _facts(job: Any) -> dict[str, Any]:
-    done = (
-        f"{job.done:,} of {job.total:,}"
-        if job.kind == "study"
-        else f"generation {job.done - 1:,}" * (job.done > 0)
-    )
+    if job.kind == "study":
+        done = f"{job.done:,} of {job.total:,}"
+    else:
+        done = f"generation {job.done - 1:,}" if job.done else ""
     return {
         "id": job.id,
         "state": "waiting" if job.waiting_for else job.state,

@@ -6,6 +6,7 @@ import sys
 from argparse import ArgumentParser
 from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 import typer
@@ -15,25 +16,25 @@ from ..core import registry
 from ..core.errors import EvowalkError, InputError
 from .terminal import interrupt_on_signals, spell_out_what_cannot_be_encoded
 
-# Each command's module and function. Only the one that runs is imported.
+# Each command's function, in this package. Only the one that runs is imported.
 _COMMANDS = {
-    "search": ("search", "search"),
-    "replay": ("replay", "replay"),
-    "analyze": ("analyze", "analyze"),
-    "study": ("study", "study"),
-    "plot": ("plot", "plot"),
-    "compare": ("compare", "compare"),
-    "reproduce": ("reproduce", "reproduce"),
-    "ui": ("ui", "ui"),
-    "serve": ("serve", "serve"),
-    "submit": ("remote", "submit"),
-    "get": ("remote", "get"),
-    "list": ("remote", "list_jobs"),
-    "watch": ("remote", "watch"),
-    "cancel": ("remote", "cancel"),
-    "resume": ("remote", "resume"),
-    "delete": ("remote", "delete"),
-    "work": ("work", "work"),
+    "search": "search:search",
+    "replay": "replay:replay",
+    "analyze": "analyze:analyze",
+    "study": "study:study",
+    "plot": "plot:plot",
+    "compare": "compare:compare",
+    "reproduce": "reproduce:reproduce",
+    "ui": "ui:ui",
+    "serve": "serve:serve",
+    "submit": "remote:submit",
+    "get": "remote:get",
+    "list": "remote:list_jobs",
+    "watch": "remote:watch",
+    "cancel": "remote:cancel",
+    "resume": "remote:resume",
+    "delete": "remote:delete",
+    "work": "work:work",
 }
 # At Python's 700, the collector walks the libraries again and again while they load.
 _OBJECTS_BETWEEN_COLLECTIONS = 20_000
@@ -93,12 +94,10 @@ def main() -> None:
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
-    for name in set(arguments[:1]) & set(_COMMANDS) or _COMMANDS:
-        module, function = _COMMANDS[name]
-        register = app.command(
-            name, cls=_Command, context_settings={"ignore_unknown_options": name in _TAKE_FIELDS}
-        )
-        register(getattr(import_module(f".{module}", __package__), function))
+    for name in [arguments[0]] if arguments and arguments[0] in _COMMANDS else _COMMANDS:
+        settings = {"ignore_unknown_options": name in _TAKE_FIELDS}
+        command = resolve_name(f"{__package__}.{_COMMANDS[name]}")
+        app.command(name, cls=_Command, context_settings=settings)(command)
     gc.freeze()  # What is loaded by now lasts to the end, so no collection need look at it again.
     notices = logging.getLogger("evowalk")
     notices.setLevel(logging.INFO)
@@ -107,8 +106,10 @@ def main() -> None:
         interrupt_on_signals()
     try:
         for module in given.modules:
-            file = Path(module)
-            registry.imported(*((file.stem, file.parent) if file.suffix == ".py" else (module, Path())))
+            if (file := Path(module)).suffix == ".py":
+                registry.imported(file.stem, file.parent)
+            else:
+                registry.imported(module, Path())
         app(arguments)
     except Exception as failure:
         if not isinstance(error := registry.blamed(failure), EvowalkError):

@@ -38,7 +38,7 @@ class Program:
 
     def __init__(self, command: list[str], timeout_seconds: float | None) -> None:
         if not (path := shutil.which(command[0])):
-            remedy = "give a program's path, or a script after its interpreter, as in python f.py"
+            remedy = "give a path, as in ./f.sh, or a script after its interpreter, as in python f.py"
             raise InputError("COMMAND", f"cannot run {short_repr(command[0])}; {remedy}")
         self.unwanted, self._longest_seconds = threading.Event(), 0.0
         self._command, self._timeout_seconds = [path, *command[1:]], timeout_seconds
@@ -85,8 +85,11 @@ class Program:
                 if monotonic() - began > overdue:
                     _log.warning("A run has taken %.0f s so far. If it hangs, set --timeout.", overdue)
                     overdue *= 10
-                with suppress(subprocess.TimeoutExpired):
-                    output.join(_POLL_SECONDS) if output.is_alive() else process.wait(_POLL_SECONDS)
+                if output.is_alive():
+                    output.join(_POLL_SECONDS)
+                else:
+                    with suppress(subprocess.TimeoutExpired):
+                        process.wait(_POLL_SECONDS)
         except BaseException:
             _end(process)
             raise

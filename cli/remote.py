@@ -10,17 +10,15 @@ import typer
 from ..core.errors import InputError
 from ..core.files import check_output
 from ..core.lazy import deferred
-from ..searches.result import RESULT_FILE
-from ..searches.spec import read_toml
+from ..searches.result_file import RESULT_FILE
+from ..searches.spec_file import read_toml
 from . import job_text
-from .connect import with_client
+from .connect import Client, with_client
 from .follow import follow
-from .job_options import IdArgument, LabelsOption, NameOption, parse_labels
-from .options import JsonOption, SetOption
+from .options import IdArgument, JsonOption, LabelsOption, NameOption, SetOption, parse_labels
 from .spec_options import SpecFileArgument, build_spec, with_spec_options
 
 if TYPE_CHECKING:
-    from ..client.client import Client
     from ..client.jobs import Record
 
 _studies = deferred("evowalk.cli.remote_study")
@@ -30,7 +28,7 @@ _FIELDS_OF_A_STUDY = {"search", "grid", "replicates"}
 @with_client
 @with_spec_options
 def submit(
-    client: "Client",
+    client: Client,
     spec_file: SpecFileArgument = None,
     name: NameOption = "",
     labels: LabelsOption = None,
@@ -51,14 +49,14 @@ def submit(
 
 
 @with_client
-def get(client: "Client", job_id: IdArgument, as_json: JsonOption = False) -> None:
+def get(client: Client, job_id: IdArgument, as_json: JsonOption = False) -> None:
     """Show where a stored search or study stands."""
     _show(client.get_job(job_id), as_json)
 
 
 @with_client
 def list_jobs(
-    client: "Client",
+    client: Client,
     words: Annotated[
         list[str] | None,
         typer.Argument(
@@ -92,15 +90,15 @@ def list_jobs(
     jobs = list(islice(listed, limit))
     if as_json:
         typer.echo(json.dumps([job_text.as_json(job) for job in jobs]))
+    elif jobs:
+        typer.echo(job_text.table(jobs))
     else:
-        typer.echo(
-            job_text.table(jobs) or ("none matches" if any(conditions.values()) else "no searches or studies")
-        )
+        typer.echo("none matches" if any(conditions.values()) else "no searches or studies")
 
 
 @with_client
 def watch(
-    client: "Client",
+    client: Client,
     job_id: IdArgument,
     from_generation: Annotated[int, typer.Option(help="The first generation of a search to take.")] = 0,
     out: Annotated[
@@ -120,19 +118,19 @@ def watch(
 
 
 @with_client
-def cancel(client: "Client", job_id: IdArgument, as_json: JsonOption = False) -> None:
+def cancel(client: Client, job_id: IdArgument, as_json: JsonOption = False) -> None:
     """Stop a stored search or study, and keep its generations or rows."""
     _show(client.cancel_job(job_id), as_json)
 
 
 @with_client
-def resume(client: "Client", job_id: IdArgument, as_json: JsonOption = False) -> None:
+def resume(client: Client, job_id: IdArgument, as_json: JsonOption = False) -> None:
     """Go on with a stored search or study that was cancelled or has failed."""
     _show(client.resume_job(job_id), as_json)
 
 
 @with_client
-def delete(client: "Client", job_id: IdArgument) -> None:
+def delete(client: Client, job_id: IdArgument) -> None:
     """Stop a stored search or study, and remove it for good."""
     client.delete_job(job_id)
     typer.echo(f"Deleted {job_id}", err=True)

@@ -1,18 +1,16 @@
 """What `evowalk submit` and `evowalk watch` do with a study."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..client.studies import gather_news
 from ..core.errors import EvowalkError, InputError
 from ..searches.progress import progress_bar
-from ..searches.spec import read_toml
+from ..searches.spec_file import read_toml
 from ..searches.studies.spec import StudySpec
+from .connect import Client
 from .options import apply_settings
-from .study import report_table
-
-if TYPE_CHECKING:
-    from ..client.client import Client
+from .study_report import report_table
 
 
 def build_study(file: Path, options: dict[str, Any], settings: list[str] | None) -> StudySpec:
@@ -26,7 +24,7 @@ def build_study(file: Path, options: dict[str, Any], settings: list[str] | None)
     )
 
 
-def follow_study(client: "Client", study_id: str, *, as_json: bool, out: Path | None) -> None:
+def follow_study(client: Client, study_id: str, *, as_json: bool, out: Path | None) -> None:
     """Show a stored study's progress, then save and print its table: if it stops short, the rows so far."""
     spec = client.study_so_far(study_id, max_rows=0).spec
     try:

@@ -3,7 +3,7 @@
 import json
 import math
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -11,11 +11,8 @@ from ..core.errors import InputError
 from ..core.files import check_output
 from ..core.lazy import deferred
 from ..envs.rendering import NoPictureError
-from .connect import with_client
+from .connect import Client, with_client
 from .options import JsonOption, apply_settings
-
-if TYPE_CHECKING:
-    from ..client.client import Client
 
 run_again = deferred("evowalk.analysis.replay:replay")
 
@@ -60,9 +57,8 @@ def replay(
     changes = apply_settings({}, [setting.strip().removeprefix("task.") for setting in settings or ()])
     for name in sorted(changes.keys() & {"seed", "trial", "row"}):
         raise InputError("--set", f"{name} is no field of the task; use --{name}")
-    episode = run_again(
-        stored_source(client, source) if client else source, seed=seed, trial=trial, row=row, **changes
-    )
+    given = stored_source(client, source) if client else local_source(source)
+    episode = run_again(given, seed=seed, trial=trial, row=row, **changes)
     for out in outs or ():
         episode.check_output(out)
     if as_json:
@@ -86,7 +82,16 @@ def replay(
             typer.echo(f"No window: {error}", err=True)
 
 
-def stored_source(client: "Client", job_id: str) -> Any:
+def stored_source(client: Client, job_id: str) -> Any:
     """Return a stored search, or a stored study's rows so far."""
     job = client.get_job(job_id)
-    return client.study_so_far(job.id).table if job.kind == "study" else client.get(job.id)
+    return client.study_so_far(job.id).table if job.kind == "study" else job
+
+
+def local_source(source: str) -> Path:
+    """Return a file's path, or refuse what looks like the name of a server's job."""
+    if not ((file := Path(source)).suffix or file.exists()):
+        raise InputError(
+            source, "there is no such file; for a stored search or study, add --server HOST:PORT"
+        )
+    return file

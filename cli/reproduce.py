@@ -11,8 +11,8 @@ from rich.table import Table
 
 from ..core.lazy import deferred
 from ..searches.progress import progress_bar
-from .follow import INTERRUPTED_EXIT
-from .options import JsonOption
+from .options import ClusterOption, CoresOption, JsonOption
+from .terminal import INTERRUPTED_EXIT
 
 papers = deferred("evowalk.analysis.papers.reproduce")
 
@@ -42,10 +42,8 @@ def reproduce(
     figure_format: Annotated[
         str, typer.Option("--format", help="png, svg or pdf, for the figures' own files.")
     ] = "png",
-    workers: Annotated[int | None, typer.Option(help="Cores to use. By default, all.")] = None,
-    cluster: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
-    ] = None,
+    workers: CoresOption = None,
+    cluster: ClusterOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Run a paper's experiments, and write an HTML report of its values and ours. Run it again to resume."""

@@ -2,24 +2,20 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from ..core.errors import InputError
 from ..core.files import check_output
 from ..core.lazy import deferred
-from ..searches.result import RESULT_FILE
+from ..searches.result_file import RESULT_FILE
 from ..searches.run import local_stream, workers_for
 from ..searches.spec import SearchSpec
-from .connect import with_client
+from .connect import Client, with_client
 from .follow import follow
-from .options import JsonOption, OutOption, SetOption, ThreadsOption
+from .options import JsonOption, SetOption
 from .spec_options import SpecFileArgument, build_spec, with_spec_options
-
-if TYPE_CHECKING:
-    from ..client.client import Client
-
 
 checkpointed = deferred("evowalk.searches.store.local:checkpointed")
 circuit_file = deferred("evowalk.envs.walker.circuit_file")
@@ -29,9 +25,13 @@ circuit_file = deferred("evowalk.envs.walker.circuit_file")
 @with_spec_options
 def search(
     spec_file: SpecFileArgument = None,
-    out: OutOption = None,
+    out: Annotated[
+        Path | None, typer.Option(help="Save the result, with its history, in this JSON file.")
+    ] = None,
     as_json: JsonOption = False,
-    threads: ThreadsOption = None,
+    threads: Annotated[
+        int | None, typer.Option(help="Threads to use. By default, one for each core.")
+    ] = None,
     workers: Annotated[int | None, typer.Option(help="Processes that call an objective's function.")] = None,
     cluster: Annotated[str | None, typer.Option(help="A Dask scheduler whose workers call it.")] = None,
     checkpoint: Annotated[

@@ -13,6 +13,7 @@ from ..core.lazy import deferred
 from ..server.logs import log_as_json
 from ..server.settings import ServerSettings
 from .connect import given_token
+from .options import with_parameters
 
 serving = deferred("evowalk.server.app:serving")
 
@@ -54,4 +55,4 @@ def _option(name: str) -> inspect.Parameter:
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=option, annotation=kind)
 
 
-serve.__signature__ = inspect.Signature([*map(_option, ServerSettings.model_fields)])  # type: ignore[attr-defined]
+with_parameters(serve, serve, map(_option, ServerSettings.model_fields))

@@ -16,9 +16,11 @@ from ..core.errors import InputError
 from ..core.kinds import STAMP, kind_name
 from ..core.registry import ROLES, Role
 from ..core.spec import Spec, set_field
+from ..core.toml_text import parse_value
 from ..optimizers.settings import LoopSettings
-from ..searches.spec import SearchSpec, read_toml
-from .options import apply_settings, parse_value
+from ..searches.spec import SearchSpec
+from ..searches.spec_file import read_toml
+from .options import apply_settings, with_parameters
 
 SpecFileArgument = Path | None
 _Words = Annotated[
@@ -39,10 +41,7 @@ def with_spec_options(command: Callable[..., None]) -> Callable[..., None]:
         file, fields = _read_words(words or [])
         command(spec_file=file, **options, **{f"--{name}": value for name, value in fields.items()})
 
-    parameters = [words, *_common_options(), *(each.replace(kind=each.KEYWORD_ONLY) for each in kept)]
-    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    run.__name__, run.__doc__ = command.__name__, command.__doc__
-    return run
+    return with_parameters(run, command, [words, *_common_options(), *kept])
 
 
 def build_spec(
@@ -132,8 +131,9 @@ def _settable(spec: type[Spec]) -> dict[str, FieldInfo]:
 
 
 def _path_of(name: str, known: dict[Role, dict[str, FieldInfo]], chosen: dict[str, Any]) -> str:
-    paths = [name] * (name in LoopSettings.model_fields or name.partition(".")[0] in ROLES)
-    paths += [f"{role}.{name}" for role in ROLES if name.partition(".")[0] in known[role]]
+    first = name.partition(".")[0]
+    paths = [name] if name in LoopSettings.model_fields or first in ROLES else []
+    paths += [f"{role}.{name}" for role in ROLES if first in known[role]]
     if len(paths) == 1:
         return paths[0]
     if paths:
@@ -169,7 +169,7 @@ def _note_hidden_fields(known: dict[Role, dict[str, FieldInfo]], given: Mapping[
     typed = {word.partition("=")[0] for word in sys.argv}
     for role, fields in known.items():
         for name in fields.keys() - given.keys():
-            if typed & {_flag(name)} and not any(path.startswith(f"{name}.") for path in given):
+            if _flag(name) in typed and not any(path.startswith(f"{name}.") for path in given):
                 notice = "%s is the command's own option. To set the field, give --%s.%s."
                 logging.getLogger("evowalk").warning(notice, _flag(name), role, name)
 

@@ -1,44 +1,42 @@
 """`evowalk study`."""
 
-import json
 import logging
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
-from rich import box
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
 from ..analysis.rerun import Finished
 from ..core.errors import InputError
 from ..core.files import check_output
-from ..core.lazy import deferred
 from ..core.workers import Workers
 from ..searches.progress import progress_bar
-from ..searches.result import RESULT_FILE
+from ..searches.result_file import RESULT_FILE
 from ..searches.run import local_stream
-from ..searches.spec import SearchSpec, read_toml
+from ..searches.spec import SearchSpec
+from ..searches.spec_file import read_toml
 from ..searches.studies import run
 from ..searches.studies.places import is_row_of
 from ..searches.studies.spec import StudySpec, files_named
 from ..searches.studies.table import StudyTable
 from ..searches.studies.table_file import TABLE_FILE
 from . import tables
-from .connect import with_client
+from .connect import Client, with_client
 from .follow import follow
-from .job_options import LabelsOption, NameOption, parse_labels
-from .options import JsonOption, apply_settings
+from .options import (
+    ClusterOption,
+    CoresOption,
+    JsonOption,
+    LabelsOption,
+    NameOption,
+    apply_settings,
+    parse_labels,
+)
+from .study_report import report_table
 from .terminal import INTERRUPTED_EXIT
 
-if TYPE_CHECKING:
-    from ..client.client import Client
-
-
-statistics = deferred("evowalk.analysis.statistics")  # Loads scipy.
 _logger = logging.getLogger("evowalk")
 
 
@@ -57,10 +55,8 @@ def study(
         list[str] | None,
         typer.Option("--set", metavar="FIELD=VALUE", help="Set any field, such as search.task.neurons=5."),
     ] = None,
-    workers: Annotated[int | None, typer.Option(help="Cores to use. By default, all.")] = None,
-    cluster: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
-    ] = None,
+    workers: CoresOption = None,
+    cluster: ClusterOption = None,
     row: Annotated[int | None, typer.Option(help="Run only the search of this row, and print it.")] = None,
     save: Annotated[
         Path | None, typer.Option(help="With --row, save the result and its history in this JSON file.")
@@ -156,20 +152,3 @@ def _rerun_of(
         return table.search_spec(position), None
     finished = Finished.of_row(table, position)
     return finished.repeated, finished
-
-
-def report_table(table: StudyTable, out: Path | None, as_json: bool) -> None:
-    """Print a study's summary, and where its table is."""
-    seed = table.rows[0]["study_seed"]
-    if as_json:
-        typer.echo(json.dumps({"table": out and str(out), "seed": seed, "rows": table.rows}))
-        return
-    cells = statistics.summary_rows(table)
-    summary = Table(box=box.SIMPLE_HEAD, title="Medians, with 95% intervals", title_justify="left")
-    for heading in cells[0]:
-        summary.add_column(Text(heading), overflow="fold")
-    for cell in cells:
-        summary.add_row(*map(Text, cell.values()))
-    console = Console()
-    Console(width=console.width if console.is_terminal else 1000).print(summary)
-    typer.echo(f"{len(table):,} searches with seed {seed}" + (f" are in {out}" if out else ""))

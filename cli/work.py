@@ -5,7 +5,7 @@ import math
 import time
 from contextlib import closing, suppress
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 from grpc import StatusCode
@@ -16,20 +16,17 @@ from ..searches.progress import progress_bar
 from ..searches.store import Lease
 from ..searches.store.waiting import patiently
 from . import job_text
-from .connect import with_client
-from .job_options import IdArgument
+from .connect import Client, with_client
+from .options import IdArgument
 from .program import Program
 from .terminal import INTERRUPTED_EXIT
-
-if TYPE_CHECKING:
-    from ..client.client import Client
 
 _log = logging.getLogger("evowalk")
 
 
 @with_client
 def work(
-    client: "Client",
+    client: Client,
     search_id: IdArgument,
     command: Annotated[
         list[str], typer.Argument(metavar="-- COMMAND", help="The program and its arguments.")
@@ -71,7 +68,7 @@ def work(
 class _Worker:
     """Tells a bad genome, which ranks last, from a broken program, which must not spoil the search."""
 
-    def __init__(self, client: "Client", search_id: str, program: Program, max_failures: int) -> None:
+    def __init__(self, client: Client, search_id: str, program: Program, max_failures: int) -> None:
         self.answers = 0
         self._client, self._search_id, self._program = client, search_id, program
         self._max_failures, self._failures = max_failures, 0

@@ -17,8 +17,9 @@ from ..searches.store import Batch, Lease, SearchRecord
 from ..v1 import optimizer_service_pb2 as pb
 from ..v1.optimizer_service_pb2_grpc import OptimizerServiceStub
 from .errors import ServiceError, failure_error
+from .job_messages import search_from
 from .jobs import JobClient
-from .messages import genomes_from, message_of, scores_message, search_from
+from .messages import genomes_from, message_of, scores_message
 
 # A lease that renews itself lasts a share of its age, within these limits. So a worker that dies costs little
 # more than the work that is lost with it, and one that has worked for long outlasts a break in the network.

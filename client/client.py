@@ -24,6 +24,7 @@ from . import messages
 from .ask_tell import AskTellClient
 from .errors import ServiceError
 from .evaluation import scores_of
+from .job_messages import search_from
 from .jobs import Record, naming
 from .messages import message_of
 from .packed import generations_from
@@ -107,7 +108,7 @@ class Client(StudyClient, AskTellClient):
             """A stream that starts late may not have seen the winner, so the server is asked, once."""
             asked = pb.GetSearchRequest(search_id=search_id)
             if from_generation and not has_winner and (answer := self._once(self._stub.GetSearch, asked)):
-                search = messages.search_from(answer.search)
+                search = search_from(answer.search)
                 if last := search.latest:
                     return search.summary or Summary.up_to(last, last.best_genome, None)
             return None
@@ -210,7 +211,7 @@ class Client(StudyClient, AskTellClient):
         return (on_search if isinstance(job, SearchRecord) else on_study)(job.id)
 
     def _record(self, method: Any, request: Any) -> SearchRecord:
-        return messages.search_from(self._call(method, request).search)
+        return search_from(self._call(method, request).search)
 
     def _scores(self, genomes: Any, task: Task, seed: int, *, measures: bool) -> dict[str, FloatArray]:
         spec = _spec_message(task, None, {"seed": seed})
@@ -221,7 +222,7 @@ def _spec_message(task: Task | SearchSpec, algorithm: Algorithm | None, settings
     return messages.spec_message(spec_from_arguments(task, algorithm, settings, elsewhere=True))
 
 
-def _stream_of(events: Events, so_far: Callable[[], Summary | None] | None = None) -> Stream:
+def _stream_of(events: Events, so_far: Callable[[], Summary | None] = lambda: None) -> Stream:
     """Wait for the first event, so that a refusal is raised at once."""
     spec = messages.spec_from(next(events).started)
     return Stream(spec, _generations(events), so_far)

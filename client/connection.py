@@ -14,7 +14,8 @@ from grpc import StatusCode
 from ..core.errors import InputError
 from .channel import Channel
 from .errors import ServiceError, error_of
-from .security import channel_credentials, loopback_endpoints
+from .security import loopback_endpoints
+from .tls import channel_credentials
 
 ResultT = TypeVar("ResultT")
 

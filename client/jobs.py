@@ -12,10 +12,10 @@ from ..v1 import job_service_pb2 as pb
 from ..v1 import search_pb2
 from ..v1.job_service_pb2_grpc import JobServiceStub
 from .connection import Connection
+from .job_messages import search_from, study_from
 from .limits import MAX_PAGE_SIZE
-from .messages import message_of, search_from
+from .messages import message_of
 from .spec_messages import enum_number
-from .study_messages import study_from
 
 Record: TypeAlias = SearchRecord | StudyRecord
 

@@ -1,8 +1,7 @@
-"""Generations, summaries and stored searches as messages, and back again."""
+"""Specs, genomes, scores, generations and summaries as messages, and back again."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields
-from datetime import UTC, datetime
 from functools import lru_cache
 from reprlib import repr as short_repr
 from typing import Any
@@ -14,8 +13,6 @@ from ..core.arrays import FloatArray
 from ..core.errors import InputError
 from ..core.generation import Generation, StopReason, Summary
 from ..searches.spec import SearchSpec
-from ..searches.store import Failure, FailureKind, Job, SearchRecord, SearchState
-from ..searches.store.store import JobT
 from ..v1 import search_pb2 as pb
 from ..v1 import specs_pb2
 from ..v1.genome_pb2 import Genome
@@ -121,7 +118,7 @@ def generation_from(message: pb.Generation) -> Generation:
         message.non_finite,
         message.phase,
         _genome_from(message.best_genome),
-        _sorted_map(message.details),
+        sorted_map(message.details),
     )
 
 
@@ -165,70 +162,12 @@ def summary_from(message: pb.Summary) -> Summary:
     values = {name: getattr(message, name) for name in _SUMMARY_FIELDS}
     values["stop_reason"] = StopReason(enum_name(pb.StopReason.DESCRIPTOR, message.stop_reason))
     values["best_genome"] = _genome_from(message.best_genome)
-    values["best_details"] = _sorted_map(message.best_details)
-    values["measures"] = _sorted_map(message.measures)
+    values["best_details"] = sorted_map(message.best_details)
+    values["measures"] = sorted_map(message.measures)
     for name in ("breakthrough_generation", "long_run_fitness", "evaluation_budget"):
         if not message.HasField(name):
             values[name] = None
     return Summary(**values)
-
-
-def final_summary(record: SearchRecord) -> pb.Summary | None:
-    """Return how a stored search ended, unless it is still running or has failed."""
-    if not record.ended or record.failure:
-        return None
-    if record.summary is None:  # Cancelled before its first generation.
-        return pb.Summary(
-            stop_reason=pb.STOP_REASON_CANCELLED, best_fitness=np.inf if record.minimizes else -np.inf
-        )
-    return summary_message(record.summary)
-
-
-def job_message(job: Job, message: Any, **own: Any) -> Any:
-    """Return a stored job as a `message`, given its `own` fields that are no scalars of the same name."""
-    times = {"create_time": job.created_at, "update_time": job.updated_at}
-    values = vars(job) | own | {name: datetime.fromtimestamp(at, UTC) for name, at in times.items()}
-    values["state"] = enum_number(pb.SearchState.DESCRIPTOR, job.state)
-    if job.failure:
-        values["failure"] = job.failure._asdict() | {
-            "kind": enum_number(pb.FailureKind.DESCRIPTOR, job.failure.kind)
-        }
-    return message(**{name: values[name] for name in message.DESCRIPTOR.fields_by_name})
-
-
-def job_from(message: Any, record: type[JobT], **own: Any) -> JobT:
-    """The inverse of `job_message`."""
-    sent = {field.name: value for field, value in message.ListFields()}
-    values = {field.name: sent[field.name] for field in fields(record) if field.name in sent}
-    values["created_at"] = message.create_time.ToMicroseconds() / 1e6
-    values["updated_at"] = message.update_time.ToMicroseconds() / 1e6
-    values["labels"], values["settings"] = _sorted_map(message.labels), _sorted_map(message.settings)
-    values["state"] = SearchState(enum_name(pb.SearchState.DESCRIPTOR, message.state))
-    if failure := sent.get("failure"):
-        kind = FailureKind(enum_name(pb.FailureKind.DESCRIPTOR, failure.kind))
-        values["failure"] = Failure(kind, failure.message)
-    return record(**values | own)
-
-
-def search_message(record: SearchRecord, *, full: bool = True) -> pb.Search:
-    """Return a stored search. Unless it is `full`, it lacks the parts that may be large."""
-    if not full:
-        return job_message(record, pb.Search, generations=record.done, spec=None, latest=None, summary=None)
-    return job_message(
-        record,
-        pb.Search,
-        spec=record.spec and spec_message(record.spec),
-        generations=record.done,
-        latest=record.latest and generation_message(record.latest),
-        summary=final_summary(record),
-    )
-
-
-def search_from(message: Any) -> SearchRecord:
-    """The inverse of `search_message`."""
-    readers = {"spec": spec_from, "latest": generation_from, "summary": summary_from}
-    own = {name: read(getattr(message, name)) for name, read in readers.items() if message.HasField(name)}
-    return job_from(message, SearchRecord, done=message.generations, **own)
 
 
 def scores_message(message: Any, scores: Mapping[str, FloatArray], **more: Any) -> Any:
@@ -253,6 +192,6 @@ def _genome_from(genes: Sequence[float]) -> FloatArray | None:
     return np.array(genes[:]) if genes else None
 
 
-def _sorted_map(entries: Any) -> dict[str, Any]:
-    # A protobuf map has no order of its own, and would come out differently from run to run.
+def sorted_map(entries: Any) -> dict[str, Any]:
+    """Return a protobuf map in order. It has none of its own, and would differ from run to run."""
     return dict(sorted(entries.items())) if entries else {}

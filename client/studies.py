@@ -21,9 +21,10 @@ from ..searches.studies.table import Row, StudyTable
 from ..v1 import study_service_pb2 as pb
 from ..v1.study_service_pb2_grpc import StudyServiceStub
 from .errors import ServiceError
+from .job_messages import study_from
 from .jobs import JobClient, naming
 from .messages import message_of
-from .study_messages import row_from, study_fields, study_from, study_spec_message
+from .study_messages import row_from, study_fields, study_spec_message
 
 
 class StudyNews(NamedTuple):

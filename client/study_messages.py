@@ -4,11 +4,10 @@ import json
 from typing import Any
 
 from ..core.errors import InputError
-from ..searches.store import StudyRecord
 from ..searches.studies.columns import WINNER_PREFIX, Row, genome_text, measure_columns, measures_of, sealed
 from ..searches.studies.spec import StudySpec
 from ..v1 import study_service_pb2 as pb
-from .messages import job_from, job_message, spec_message
+from .messages import spec_message
 from .spec_messages import json_from, json_message, read_fields
 
 _SCALARS = set(pb.StudyRow.DESCRIPTOR.fields_by_name) - {"grid", "winner", "best_genome", "measures"}
@@ -31,16 +30,6 @@ def study_fields(message: pb.StudySpec) -> dict[str, Any]:
         raise InputError("grid", "two axes have the same path; give each field one list")
     given = {name: getattr(message, name) for name in ("replicates", "seed") if message.HasField(name)}
     return {"search": read_fields(message.search, "search."), "grid": grid} | given
-
-
-def study_message(record: StudyRecord) -> pb.Study:
-    """Return a stored study."""
-    return job_message(record, pb.Study, seconds_left=None if record.ended else record.seconds_left)
-
-
-def study_from(message: pb.Study) -> StudyRecord:
-    """The inverse of `study_message`."""
-    return job_from(message, StudyRecord)
 
 
 def row_message(row: dict[str, Any], spec: StudySpec) -> pb.StudyRow:

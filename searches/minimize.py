@@ -47,9 +47,10 @@ class Minimum(OptimizeResult):
             genome = np.full(result.spec.task.genes, np.nan)  # type: ignore[attr-defined]
         elif reason is StopReason.INTERRUPTED:
             status = 2
+        elif target is not None and result.best_fitness > target:
+            status, message = 1, f"{message} It fell short of the target."
         else:
-            status = int(target is not None and result.best_fitness > target)
-            message += " It fell short of the target." * status
+            status = 0
         counts = {"nfev": result.evaluations, "nit": result.generations + 1, "seed": result.seed}
         ending = {"success": not status, "status": status, "message": message}
         return cls(x=np.array(genome), fun=result.best_fitness, **counts, **ending, search=result)
@@ -110,22 +111,23 @@ def minimize(
     """
     progress = bool(settings.pop("disp")) if "disp" in settings else progress
     settings = _in_our_terms(settings | {"seed": seed, "max_evaluations": max_evaluations})
-    for name, given in {"fun": fun, "callback": callback or print}.items():
-        if not callable(given):
-            raise InputError(name, f"give a function, not {short_repr(given)}")
+    if not callable(fun):
+        raise InputError("fun", f"give a function, not {short_repr(fun)}")
+    if callback and not callable(callback):
+        raise InputError("callback", f"give a function, not {short_repr(callback)}")
+    if x0 is None and bounds is None:
+        raise InputError("x0", "give the vector to start at, or bounds")
+    args = args if isinstance(args, tuple) else (args,)
     fields = {"start": x0, "sigma": sigma, "noisy": noisy, "vectorized": vectorized, **_sides(bounds)}
     try:
-        task = objective(_with_args(fun, args), minimize=True, **fields)
+        task = objective(WithArguments(fun, args) if args else fun, minimize=True, **fields)
     except InputError as error:
         name, dot, gene = error.field.partition(".")
-        if x0 is None and bounds is None:
-            raise InputError("x0", "give the vector to start at, or bounds") from None
         raise InputError(_ARGUMENTS.get(name, name) + dot + gene, error.reason) from None
 
     chosen = workers_for(task, settings.pop("threads", None), workers, cluster)
-    with started(
-        spec_from_arguments(task, None, settings), chosen, checkpoint, runs_ahead=not callback
-    ) as search:
+    spec = spec_from_arguments(task, None, settings)
+    with started(spec, chosen, checkpoint, runs_ahead=not callback) as search:
         try:
             with reporting(progress, search.share_done) as show, suppress(_Stopped):
                 search.result(progress=_telling(callback, show) if callback else show or False)
@@ -185,12 +187,9 @@ def _in_our_terms(settings: dict[str, Any]) -> dict[str, Any]:
         if (value := settings.pop(theirs, None)) is not None:
             if settings.get(ours) is not None:
                 raise InputError(theirs, f"this is another name for {ours}; give one of them")
-            # SciPy counts iterations from 1.
-            settings[ours] = (
-                max(value - 1, 0)
-                if theirs == "maxiter" and isinstance(value, int | float | np.integer)
-                else value
-            )
+            if theirs == "maxiter" and isinstance(value, int | float | np.integer):
+                value = max(value - 1, 0)  # SciPy counts iterations from 1.
+            settings[ours] = value
     return settings
 
 
@@ -205,8 +204,3 @@ def _sides(bounds: Any) -> dict[str, Any]:
         remedy = "give a (low, high) pair for each gene, or scipy.optimize.Bounds(lower, upper)"
         raise InputError("bounds", f"{remedy}, not {short_repr(bounds)}")
     return {"lower": pairs[:, 0], "upper": pairs[:, 1]}
-
-
-def _with_args(fun: Callable[..., Any], args: Any) -> Callable[..., Any]:
-    args = args if isinstance(args, tuple) else (args,)
-    return WithArguments(fun, args) if args else fun

@@ -143,14 +143,14 @@ def workers_for(
     given = [name for name, value in places.items() if value is not None]
     if len(given) > 1:
         raise InputError(given[1], f"give {given[0]} or {given[1]}, not both")
-    if given in ([], ["threads"]) and not (given and task.named_functions()):
-        return Workers(threads)
-    if not task.named_functions():
+    if not (given and task.named_functions()):
+        if workers is None and cluster is None:
+            return Workers(threads)
         raise InputError(given[0], "this is for an objective's function; give threads, or run a study")
     if cluster is not None:
         return _calls.Callers(1, partial(_cluster_calls, cluster))
     try:
-        count = Workers(threads if workers is None else None if workers == -1 else workers).threads
+        count = Workers(None if workers == -1 else places[given[0]]).threads
     except InputError as error:
         raise InputError(given[0], error.reason) from None
     calls = _calls.ThreadCalls if workers is None else _calls.ProcessCalls

@@ -30,7 +30,7 @@ class Stream(Iterator[Generation]):
     """
 
     def __init__(
-        self, spec: SearchSpec, source: Source, so_far: Callable[[], Summary | None] | None = None
+        self, spec: SearchSpec, source: Source, so_far: Callable[[], Summary | None] = lambda: None
     ) -> None:
         self.spec = spec
         self.summary: Summary | None = None
@@ -87,15 +87,19 @@ class Stream(Iterator[Generation]):
 
     def so_far(self) -> Result | None:
         """Return what has been found, if anything, without running further."""
-        summary = self.summary
-        if summary is None and (found := (self._so_far and self._so_far()) or self._seen()):
-            summary = replace(found, stop_reason=StopReason.INTERRUPTED) if found.evaluations else None
-        return Result.of(self.spec, summary, list(self._history)) if summary else None
+        if (summary := self.summary) is None:
+            found = self._so_far() or self._seen()
+            if not (found and found.evaluations):
+                return None
+            summary = replace(found, stop_reason=StopReason.INTERRUPTED)
+        return Result.of(self.spec, summary, list(self._history))
 
     def share_done(self) -> float | None:
         """Return how near the search is to its first limit, from 0 to 1, if that is known."""
-        if self.summary or not (seen := self._seen()):
-            return float(self.summary is not None)
+        if self.summary:
+            return 1.0
+        if not (seen := self._seen()):
+            return 0.0
         seen.evaluation_budget = self._default_budget
         return share_done(self.spec, seen, monotonic() - self._started)
 
@@ -113,7 +117,7 @@ class Stream(Iterator[Generation]):
 
     @cached_property
     def _default_budget(self) -> int | None:
-        return found.evaluation_budget if self._so_far and (found := self._so_far()) else None
+        return found.evaluation_budget if (found := self._so_far()) else None
 
     def _seen(self) -> Summary | None:
         return Summary.up_to(self._last, self._best, self._breakthrough) if self._last else None

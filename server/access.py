@@ -15,10 +15,9 @@ from ..client.security import (
     checked_token,
     own_token_file,
     private_token,
-    read_authorities,
-    read_identity,
     write_private,
 )
+from ..client.tls import read_authorities, read_identity
 from ..core.errors import InputError
 from .peers import can_tell_accounts, is_own_account
 from .settings import ServerSettings

@@ -7,8 +7,7 @@ from typing import Any
 
 from grpc import ServicerContext as Context
 
-from ..client.messages import search_message
-from ..client.study_messages import study_message
+from ..client.job_messages import search_message, study_message
 from ..core.errors import InputError
 from ..searches.store import Job, SearchRecord, Store, StudyRecord
 from ..v1 import job_service_pb2 as pb

@@ -1,7 +1,7 @@
 """Work that is done while its caller listens, and stops when the caller leaves."""
 
 from collections.abc import Generator, Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from time import monotonic
 
 import grpc
@@ -9,17 +9,15 @@ import grpc
 from ..client.messages import spec_message, summary_message
 from ..client.packed import events_of
 from ..core.generation import Generation
-from ..optimizers.loop import Loop
 from ..searches.spec import SearchSpec
 from ..v1.search_pb2 import SearchEvent
 from .helpers import Help, Helpers
+from .memory import started
 from .metrics import Metrics
 from .scheduler import Scheduler, Share
 
 # Generations are made for this long and then sent, so that no core is held while a caller is slow to read.
 _BURST_SECONDS = 0.02
-# An optimizer holds parents, children and temporaries. Recording its population takes as many copies again.
-_COPIES_OF_POPULATION = 4
 
 
 @contextmanager
@@ -32,23 +30,6 @@ def callers_share(
         if not context.is_active():
             share.cancel()
         yield share
-
-
-@contextmanager
-def started(spec: SearchSpec, share: Share) -> Iterator[Loop]:
-    """Build the loop of a seeded spec, and reserve the memory that its population will need."""
-    with share.working():
-        loop = spec.start(share.workers)
-    with closing(loop.problem):
-        share.reserve(search_bytes(spec, loop.problem.genes))
-        yield loop
-
-
-def search_bytes(spec: SearchSpec, genes: int) -> int:
-    """Return roughly the most memory that a search's population and its task take."""
-    copies = _COPIES_OF_POPULATION * (2 if spec.record_population else 1)
-    population = 8 * copies * spec.algorithm.largest_population * genes
-    return population + sum(task.needs.bytes for task in spec.tasks())
 
 
 def search_events(

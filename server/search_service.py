@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from grpc import ServicerContext as Context
 
+from ..client.job_messages import search_message
 from ..client.limits import MAX_EVALUATE_GENOMES
 from ..client.messages import (
     chunks,
@@ -17,7 +18,6 @@ from ..client.messages import (
     genomes_from,
     scores_from,
     scores_message,
-    search_message,
     spec_message,
 )
 from ..client.packed import joined
@@ -88,11 +88,12 @@ class OptimizerService(OptimizerServiceServicer):
         with callers_share(self._scheduler, context) as share, share.working():
             scores = score(genomes, task, share.workers, request.seed, measures=request.measures)
         self._metrics.evaluations.inc(len(genomes))
-        fitness, sent = scores["fitness"], scores if request.measures else {}
+        if not request.measures:
+            scores = {"fitness": scores["fitness"]}
         if not request.genes:
-            return scores_message(pb.EvaluateResponse, sent | {"fitness": fitness})
-        packed = fitness.astype("<f8").tobytes()
-        return scores_message(pb.EvaluateResponse, sent | {"fitness": fitness[:0]}, packed_fitness=packed)
+            return scores_message(pb.EvaluateResponse, scores)
+        packed = scores["fitness"].astype("<f8").tobytes()
+        return scores_message(pb.EvaluateResponse, scores | {"fitness": np.empty(0)}, packed_fitness=packed)
 
     def CreateSearch(self, request: pb.CreateSearchRequest, context: Context) -> pb.CreateSearchResponse:
         search = self._supervisor.create(SearchRecord, self._admission.spec(request.spec), request)

@@ -15,12 +15,13 @@ from .job_service import JobService
 from .metrics import Metrics
 from .scheduler import Scheduler
 from .search_service import OptimizerService
+from .search_work import SearchWork
 from .settings import ServerSettings
 from .streams import Streams
 from .study_service import StudyService
+from .study_work import StudyWork
 from .supervisor import Supervisor, Work
 from .watch import Watchers
-from .work import SearchWork, StudyWork
 
 SERVICE_NAMES = ("evowalk.v1.OptimizerService", "evowalk.v1.StudyService", "evowalk.v1.JobService")
 _GRACE_SECONDS = 1.0

@@ -8,8 +8,9 @@ from typing import Any
 from grpc import ServicerContext as Context
 
 from ..client.errors import failure_error
+from ..client.job_messages import study_message
 from ..client.limits import CHUNK_BYTES, MAX_SPEC_BYTES
-from ..client.study_messages import row_message, study_fields, study_message, study_spec_message
+from ..client.study_messages import row_message, study_fields, study_spec_message
 from ..core.errors import InputError
 from ..searches.store import Store, StudyRecord
 from ..searches.studies.spec import MAX_ROWS, StudySpec

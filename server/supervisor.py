@@ -101,7 +101,7 @@ class Supervisor:
                 return job
             self._store.check_name_is_free(name)  # Now, since accepting a job may mean compiling it.
         work.allow(spec)
-        self._store.keep_ballast()
+        self._store.room.keep_ballast()
         with (attempt := Attempt(self._store, self._scheduler)).held:
             draft = work.accept(seeded, attempt.shares[0])
             draft = replace(draft, request_id=request_id, name=name, labels=labels, **described(spec))
@@ -133,7 +133,7 @@ class Supervisor:
 
     def resume_all(self) -> None:
         """Go on with each job that a stop or a crash interrupted, oldest first."""
-        self._store.keep_ballast()
+        self._store.room.keep_ballast()
         for job in reversed([job for job in self._store.jobs(Job) if not job.ended]):
             work = self._works[type(job)]
             try:

@@ -7,7 +7,8 @@ from functools import lru_cache, partial
 from typing import TypeAlias
 
 from ..client.errors import failure_error
-from ..client.messages import final_summary, spec_message
+from ..client.job_messages import final_summary
+from ..client.messages import spec_message
 from ..client.packed import events_of, joined
 from ..core.generation import Generation
 from ..searches.spec import SearchSpec

@@ -41,7 +41,7 @@ def entries(job: int, generations: Sequence[Generation]) -> list[Entry]:
 def marks(job: int, run: Sequence[Generation]) -> list[Entry]:
     """Return the entry by which a run is found from later ones, if it has a best genome."""
     has_best = any(generation.best_genome is not None for generation in run)
-    return [Entry(Part.NEW_BEST, job, run[0].index, b"")] * has_best
+    return [Entry(Part.NEW_BEST, job, run[0].index, b"")] if has_best else []
 
 
 def pack(generations: Sequence[Generation]) -> bytes:

@@ -18,7 +18,8 @@ from .codec import decode, encode
 from .entries import Part
 from .errors import ConflictError, JobStateError
 from .record import SearchRecord
-from .runner import commit, restore
+from .restoring import restore
+from .runner import commit
 from .store import Store
 from .waiting import never_wait
 

@@ -16,8 +16,10 @@ from .errors import DamagedError
 from .extension import LIMITS, extended
 from .history import read
 from .record import SearchRecord
-from .runner import advance, restore, this_platform
-from .store import FILE_NAME, Store, first_difference
+from .restoring import restore
+from .runner import advance, this_platform
+from .specs import first_difference
+from .store import FILE_NAME, Store
 from .waiting import wait_a_while
 
 # A folder holds one checkpointed search, under this request id.

@@ -178,8 +178,7 @@ def pack_job(job: Job, **more: Any) -> bytes:
 
 def unpack_job(packed: bytes) -> Job:
     """The inverse of `pack_job`."""
-    data = decode(packed)
-    return job_of_data(data["job"])
+    return job_of_data(decode(packed)["job"])
 
 
 def job_of_data(data: dict[str, Any]) -> Job:

@@ -1,6 +1,5 @@
 """Advances a stored search from its checkpoint, in group commits."""
 
-import logging
 import platform
 import time
 from collections.abc import Callable, Iterator
@@ -8,7 +7,6 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 from importlib.metadata import version
-from itertools import islice
 from typing import Any, TypeAlias
 
 from ...core.errors import EvowalkError, InputError
@@ -19,11 +17,10 @@ from ..share_done import share_done
 from . import blocks
 from .codec import decode, encode
 from .entries import Entry, Part
-from .errors import DamagedError, JobStateError, StoreFullError
-from .history import read
+from .errors import StoreFullError
 from .record import SearchRecord, SearchState
 from .store import Store
-from .waiting import Wait, never_wait, patiently
+from .waiting import Wait, patiently
 
 Packer: TypeAlias = Callable[[list[Generation]], Any]
 # May advance a loop that has made so many generations. It then returns the new ones, packed, and the last.
@@ -36,51 +33,8 @@ MAX_COMMIT_SECONDS = 2.0
 MAX_PENDING_BYTES = 8 * 2**20
 # A commit takes no more than this share of a quota, so that the quota can be filled.
 _QUOTA_SHARE = 1 / 32
-# In the first format, a bad sector could change this many blocks unseen.
-_BLOCKS_IN_DOUBT = 2
 
-_log = logging.getLogger("evowalk")
 _processor_name = deferred("llvmlite.binding:get_host_cpu_name")
-
-
-def restore(store: Store, search: SearchRecord, loop: Loop, wait: Wait = never_wait) -> SearchRecord:
-    """Bring a new loop to where a search stands, and return the search. What it lost is made again first.
-
-    Raises:
-        DamagedError: It has no checkpoint, and its seed does not lead to its stored history.
-    """
-    entry = store.database.last(Part.CHECKPOINT, search.number)
-    if store.get(search.id, SearchRecord).steps != search.steps:
-        raise JobStateError(f"search {search.id} was advanced by another caller")
-    state = decode(entry.data)["state"] if entry and entry.position == search.steps else None
-    if search.in_doubt or (search.steps and not state):
-        finished = search.reached_its_end
-        changes: dict[str, Any] = {"state": SearchState.FINISHED} if finished else {}
-        remade: list[Entry] = []
-        try:
-            remade, latest = _rerun(store, search, loop)
-        except DamagedError as error:
-            if not (state or finished):
-                raise
-            _log.warning("Note that %s. What is stored is used unchecked.", str(error).partition(";")[0])
-            changes["resumed_elsewhere"] = search.resumed_elsewhere or not search.external
-        else:
-            if remade or (state and encode(state["optimizer"]) != encode(loop.state()["optimizer"])):
-                _log.warning("What was damaged in search %s has been made again from its seed.", search.id)
-            state, done = None, latest.index + 1 if latest else 0
-            changes |= {"latest": latest, "done": done}
-            changes |= {"summary": loop.summary()} if not finished or loop.stop_reason else {}
-            changes |= {"state": SearchState.FINISHED} if loop.stop_reason else {}
-            remade += [] if "state" in changes else [_checkpoint(search, loop.state(), search.steps, done)]
-        drop = [] if state else [Part.CHECKPOINT]
-        write = partial(store.commit, search, remade, drop=drop, flush=True, in_doubt=False, **changes)
-        search = patiently(write, wait)
-    if search.external and loop.settings.max_seconds:  # As in `AskTell`, the caller's time counts.
-        state = state or loop.state()
-        state["seconds"] += max(0.0, time.time() - max(search.updated_at, store.opened_at))
-    if state:
-        loop.restore(state)
-    return search
 
 
 def advance(
@@ -103,7 +57,7 @@ def advance(
         extendable: Whether the last checkpoint stays when the search finishes. See `extension`.
         elsewhere: Is offered each group. Of one that it makes, only the last generation is yielded.
     """
-    due, most = 0.0, min(MAX_PENDING_BYTES, _QUOTA_SHARE * (store.quota_bytes or 2**62))
+    due, most = 0.0, min(MAX_PENDING_BYTES, _QUOTA_SHARE * (store.room.quota_bytes or 2**62))
     pending: list[Generation] = []
 
     def save() -> None:
@@ -164,10 +118,12 @@ def commit(
     done = made[-1].index + 1 if made else search.done
     summary, finished = loop.summary(), loop.stop_reason is not None
     entries = packed or blocks.entries(search.number, made)
-    entries += [Entry(Part.TOLD, search.number, search.steps, told)] if told else []
+    if told:
+        entries.append(Entry(Part.TOLD, search.number, search.steps, told))
     progress = 1.0
     if not finished:
-        entries.append(_checkpoint(search, state := loop.state(), search.steps + 1, done))
+        state = loop.state()
+        entries.append(checkpoint_entry(search, state, search.steps + 1, done))
         progress = share_done(loop.settings, summary, state["seconds"]) or 0.0
     write = partial(
         store.commit,
@@ -181,7 +137,7 @@ def commit(
         done=done,
         progress=progress,
         summary=summary,
-        latest=_headline(loop, made[-1]) if made else search.latest,
+        latest=headline(loop, made[-1]) if made else search.latest,
         platform=this_platform(),
         resumed_elsewhere=search.resumed_elsewhere or search.platform not in (None, this_platform()),
     )
@@ -201,7 +157,8 @@ def this_platform() -> str:
     return ", ".join([*versions, f"{platform.machine()} {_processor_name()}"])
 
 
-def _checkpoint(search: SearchRecord, state: dict[str, Any], steps: int, done: int) -> Entry:
+def checkpoint_entry(search: SearchRecord, state: dict[str, Any], steps: int, done: int) -> Entry:
+    """Return a loop's state as the checkpoint of a search with so many commits and generations."""
     try:
         return Entry(Part.CHECKPOINT, search.number, steps, encode({"done": done, "state": state}))
     except TypeError as error:
@@ -209,43 +166,7 @@ def _checkpoint(search: SearchRecord, state: dict[str, Any], steps: int, done: i
         raise InputError("algorithm", f"its state cannot be stored ({error}); {remedy}") from None
 
 
-def _headline(loop: Loop, generation: Generation) -> Generation:
+def headline(loop: Loop, generation: Generation) -> Generation:
+    """Return a generation as a record's `latest`."""
     best = loop.progress.best_genome
     return replace(generation, best_genome=best, population=None, fitness=None, parents=None)
-
-
-def _rerun(store: Store, search: SearchRecord, loop: Loop) -> tuple[list[Entry], Generation | None]:
-    """Run a search from its seed to where it stands. Return the blocks that it lacks, and its `latest`."""
-    fault = f"search {search.id} cannot be made again from its seed, as"
-    differs = DamagedError(f"{fault} that gives another history here; start it anew from its best genome")
-
-    def told() -> Iterator[Generation]:
-        for batch in range(search.steps):
-            entry = store.database.last(Part.TOLD, search.number, batch)
-            if not (entry and entry.position == batch and (scores := decode(entry.data).get("scores"))):
-                raise DamagedError(f"{fault} what batch {batch} was told is not stored; start it anew")
-            if len(loop.ask()) != len(scores["fitness"]):
-                raise differs
-            yield from filter(None, [loop.tell(scores)])
-
-    generations = told() if search.external else iter(lambda: None if loop.stop_reason else loop.step(), None)
-    remade: list[Entry] = []
-    stored: list[Generation] = []
-    made, changed, index = stored, 0, 0
-    while index < search.done:
-        stored = read(store, search, index)
-        following = None if stored else next(store.database.entries(Part.ITEMS, search.number, index), None)
-        count = len(stored) or (following.position if following else search.done) - index
-        made, index = list(islice(generations, count)), index + count
-        changed += bool(stored) and made != stored
-        if len(made) < count or changed > _BLOCKS_IN_DOUBT * search.in_doubt:
-            raise differs
-        remade += blocks.entries(search.number, made) if made != stored else []
-    latest = _headline(loop, made[-1]) if made else None
-    # This also tells the batches of a generation under way. More generations come if the record was lost.
-    more = list(generations) if search.external else []
-    latest = _headline(loop, more[-1]) if more else latest
-    # It must arrive at one of the two copies of the last generation, if either is left.
-    if (more or made != stored) and latest != search.latest and (search.latest or (stored and not more)):
-        raise differs
-    return remade + blocks.entries(search.number, more), latest

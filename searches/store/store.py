@@ -3,7 +3,6 @@
 import json
 import logging
 import secrets
-import shutil
 import threading
 import time
 from collections import OrderedDict
@@ -34,19 +33,14 @@ from .mending import mend
 from .names import ID_BYTES, spelled
 from .opening import locked
 from .record import Failure, Job, SearchState, pack_job, unpack_job
-from .waiting import patiently
+from .room import Room
+from .specs import first_difference, spec_text
 
 JobT = TypeVar("JobT", bound=Job)
 SpecT = TypeVar("SpecT")
 
 FILE_NAME = "searches.sqlite"
 MAX_REQUEST_ID_LENGTH = 256
-# Left free on the disk, so that a job can still be cancelled or deleted.
-SPARE_BYTES = 8 * 2**20
-# Another program may take those too. This file is then given up for the room.
-_BALLAST_NAME, _BALLAST_BYTES = "searches.spare", 2**18
-# Under a quota, a job leaves this share of its own size free. So the largest waits first, and others go on.
-LEFT_FOR_OTHERS = 0.25
 _LOCK_NAME = "searches.lock"
 _DATA = Purpose("evowalk's data", int.from_bytes(b"EvoW"), "WAL", "searches", upgraded)
 _CACHED_SPECS = 16
@@ -66,12 +60,10 @@ class Store:
     """
 
     def __init__(self, folder: Path, *, quota_bytes: int | None = None) -> None:
-        self.quota_bytes = quota_bytes
         # Held from reading a record until its successor is published.
         self._changing = threading.RLock()
         self._outdated: dict[str, threading.Event] = {}
         self._specs: OrderedDict[str, Any] = OrderedDict()
-        self._ballast = folder / _BALLAST_NAME
         with explaining(folder), ExitStack() as opened:
             path = folder / FILE_NAME
             was_empty = path.is_file() and not path.stat().st_size
@@ -88,6 +80,7 @@ class Store:
                 mend(self.database)
             jobs = [unpack_job(entry.data) for entry in self.database.entries(Part.RECORD)]
             self.close = opened.pop_all().close
+        self.room = Room(self.database, quota_bytes)
         self._jobs = {job.id: job for job in jobs}
         self._requests = {(job.kind, job.request_id): job.id for job in jobs if job.request_id}
         self._names = {job.name: job.id for job in jobs if job.name}
@@ -197,14 +190,14 @@ class Store:
         """
         with self._changing:
             now = self._unchanged(job)
-            self._check_room(job, entries, drop)
+            self.room.check(job, entries, drop)
             return self._save(replace(now, waiting_for="", **changes), entries, drop, flush=flush)
 
     def add(self, job: Job, entry: Entry, *, flush: bool) -> None:
         """Store a part of the step that a job is taking, and leave its record as it is. See `commit`."""
         with self._changing:
             self._unchanged(job)
-            self._check_room(job, [entry], [])
+            self.room.check(job, [entry])
             self.database.write([entry], flush=flush)
 
     def amend(self, job: Job, **changes: Any) -> None:
@@ -239,21 +232,14 @@ class Store:
         with self._changing:
             self.get(job.id, type(job))
             whole = [(job.number, part) for part in Part]
-            patiently(partial(self.database.write, [], whole), self._drop_ballast)
+            self.room.insist(partial(self.database.write, [], whole))
             del self._jobs[job.id]
             self._requests.pop((job.kind, job.request_id), None)
             self._names.pop(job.name, None)
             self._wake(job)
         # Free pages are reused anyway, so nothing is lost if there is no room to move them.
         with suppress(StoreFullError):
-            patiently(self.database.shrink, self._drop_ballast)
-
-    def keep_ballast(self) -> None:
-        """Set a little of the disk aside, if it has room, for the day that it has none."""
-        with suppress(OSError):
-            if not self._ballast.exists() and shutil.disk_usage(self._ballast.parent).free > SPARE_BYTES:
-                self._ballast.touch(0o600)
-                self._ballast.write_bytes(secrets.token_bytes(_BALLAST_BYTES))  # Zeros may be compressed.
+            self.room.insist(self.database.shrink)
 
     def _unchanged(self, job: JobT) -> JobT:
         now = self.get(job.id, type(job)) if job.ended else self.running(job)
@@ -261,23 +247,18 @@ class Store:
             raise JobStateError(f"{job.kind} {job.id} was advanced by another caller")
         return now
 
-    def _drop_ballast(self, error: Exception, waits: int) -> None:
-        if waits:
-            raise error
-        self._ballast.unlink(missing_ok=True)
-
     def _turn(self, job: JobT, state: SearchState, failure: Failure | None = None) -> JobT:
         with self._changing:
             job = self.get(job.id, type(job))
             if not (job.resumable if state is SearchState.RUNNING else not job.ended):
                 return job
             job = replace(job, state=state, failure=failure, waiting_for="")
-            return patiently(partial(self._save, job), self._drop_ballast)
+            return self.room.insist(partial(self._save, job))
 
     def _save_with_spec(self, job: JobT, spec: Any) -> JobT:
-        packed, parts = pack_job(job, spec=_text(spec)), (Part.SPEC, Part.SPEC_COPY)
+        packed, parts = pack_job(job, spec=spec_text(spec)), (Part.SPEC, Part.SPEC_COPY)
         copies = [Entry(part, job.number, 0, packed) for part in parts]
-        self._check_room(job, copies, parts)
+        self.room.check(job, copies, parts)
         job = self._save(job, copies, parts)
         self._remember(job, spec.accepted() if isinstance(spec, SearchSpec) else spec)
         return job
@@ -300,21 +281,6 @@ class Store:
         if outdated := self._outdated.pop(job.id, None):
             outdated.set()
 
-    def _check_room(self, job: Job, entries: Sequence[Entry], drop: Sequence[Part]) -> None:
-        sizes, added = self.database.sizes, sum(len(entry.data) for entry in entries)
-        growth = added - sum(sizes[job.number, part] for part in drop)
-        if self.quota_bytes is not None and growth > 0:
-            own = growth + sum(sizes[job.number, part] for part in Part)
-            if self.database.used_bytes + growth + LEFT_FOR_OTHERS * own > self.quota_bytes:
-                raise StoreFullError(
-                    f"the storage quota of {self.quota_bytes:,} bytes has no more room for this {job.kind}; "
-                    "delete searches or studies, or raise --quota-mb"
-                )
-        with explaining(self.database.path):
-            # New pages go to SQLite's log first, and later to the file as well.
-            if shutil.disk_usage(self.database.path.parent).free < SPARE_BYTES + 2 * added:
-                raise StoreFullError("the disk is full; free some room, or delete searches or studies")
-
     def _remember(self, job: Job, spec: Any) -> Any:
         self._specs[job.id] = spec
         if len(self._specs) > _CACHED_SPECS:
@@ -330,26 +296,6 @@ class Store:
         except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
             reason = str(error)
         raise DamagedError(f"the spec of {job.kind} {job.id} cannot be read ({reason}); start it anew")
-
-
-def first_difference(stored: Any, asked: Any) -> str | None:
-    """Name a field in which one spec asks for other work than a stored one. An omitted seed matches."""
-    asked = asked.model_copy(update={"seed": stored.seed}) if asked.seed is None else asked
-    ours, theirs = json.loads(_text(stored)), json.loads(_text(asked))
-    # The order of a grid's paths decides the order of its rows.
-    return "grid" if list(ours.get("grid", ())) != list(theirs.get("grid", ())) else _differing(ours, theirs)
-
-
-def _differing(stored: dict[str, Any], asked: dict[str, Any]) -> str | None:
-    for name in stored | asked:
-        if (ours := stored.get(name)) != (theirs := asked.get(name)):
-            nested = isinstance(ours, dict) and isinstance(theirs, dict)
-            return f"{name}.{_differing(stored[name], asked[name])}" if nested else name
-    return None
-
-
-def _text(spec: Any) -> str:
-    return spec.model_dump_json() if isinstance(spec, SearchSpec) else spec.to_json()
 
 
 def _remove_if_empty(path: Path) -> None:

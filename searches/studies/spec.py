@@ -15,7 +15,8 @@ from ...core.errors import InputError
 from ...core.limits import MAX_INTEGER
 from ...core.spec import Spec, context_of
 from ...core.workers import Workers
-from ..spec import SEED_BITS, STORED, SearchSpec, read_toml
+from ..spec import SEED_BITS, STORED, SearchSpec
+from ..spec_file import read_toml
 from .columns import Row, row_seed
 from .grid import Cell, Grid, expand, read_grid, refuse_python_objects, settings_of
 

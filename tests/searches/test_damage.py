@@ -21,6 +21,7 @@ from evowalk.searches.store import (
     tell,
 )
 from evowalk.searches.store.entries import Part
+from evowalk.searches.store.restoring import restore
 from evowalk.searches.store.store import FILE_NAME
 from evowalk.searches.store.waiting import never_wait
 from evowalk.searches.studies.journal import Journal
@@ -134,5 +135,5 @@ def test_a_seed_that_leads_elsewhere_is_not_passed_off_as_the_stored_search(tmp_
         before = history(store, search)
         store.database.write([], [(search.number, Part.CHECKPOINT)])
         with pytest.raises(DamagedError, match="another history"):
-            runner.restore(store, search, WALK.replace(seed=1).start(Workers(1)))
+            restore(store, search, WALK.replace(seed=1).start(Workers(1)))
         assert history(store, store.get(search.id, SearchRecord)) == before

@@ -21,6 +21,7 @@ from evowalk.searches.run import local_stream
 from evowalk.searches.spec import SearchSpec
 from evowalk.searches.store import SearchRecord, SearchState, Store, ask, blocks, runner, tell, waiting
 from evowalk.searches.store.codec import decode, encode
+from evowalk.searches.store.history import read
 from evowalk.searches.store.local import checkpointed
 from evowalk.searches.store.store import FILE_NAME
 from evowalk.searches.studies.journal import Journal
@@ -150,7 +151,7 @@ def test_history_is_read_from_any_index_in_bounded_blocks(store):
     expected = unbroken(spec)
     assert stored(store, search) == expected
     for start in (1, 255, 256, 700, 701, 2**63 - 1):
-        assert len(runner.read(store, search, start)) <= blocks.BLOCK_GENERATIONS
+        assert len(read(store, search, start)) <= blocks.BLOCK_GENERATIONS
         assert history(store, search, start) == expected.history[start:]
     assert np.array_equal(search.latest.best_genome, expected.best_genome)
 
@@ -205,7 +206,7 @@ def test_delete_gives_the_room_back(store, tmp_path):
 
 def test_the_last_room_on_a_disk_is_kept_for_ending_and_deleting(store, monkeypatch):
     search = create(store, spec_of())
-    monkeypatch.setattr("evowalk.searches.store.store.SPARE_BYTES", 2**62)
+    monkeypatch.setattr("evowalk.searches.store.room.SPARE_BYTES", 2**62)
     with pytest.raises(stores.StoreFullError, match="disk is full"):
         create(store, spec_of())
     assert store.cancel(search).ended
@@ -216,7 +217,7 @@ def test_the_last_room_on_a_disk_is_kept_for_ending_and_deleting(store, monkeypa
 @pytest.mark.parametrize("end", [Store.cancel, Store.delete])
 def test_a_job_can_be_ended_on_a_disk_that_another_program_has_filled(store, tmp_path, monkeypatch, end):
     search, write = create(store, spec_of()), store.database.write
-    store.keep_ballast()
+    store.room.keep_ballast()
     files = len(list(tmp_path.iterdir()))
 
     def write_once_a_file_is_gone(*arguments, **options):
@@ -261,6 +262,8 @@ import resource, sys
 from pathlib import Path
 from evowalk.core.workers import Workers
 from evowalk.searches.store import local, waiting
+from evowalk.searches.store.history import read
+from evowalk.searches.store.restoring import restore
 
 def make_room(seconds):
     print("waited")

@@ -13,7 +13,8 @@ from grpc_reflection.v1alpha import reflection_pb2, reflection_pb2_grpc
 from servers import Server, refused
 
 from evowalk.client.client import Client
-from evowalk.client.security import loopback_endpoints, read_authorities, read_identity
+from evowalk.client.security import loopback_endpoints
+from evowalk.client.tls import read_authorities, read_identity
 from evowalk.core.errors import InputError
 from evowalk.server.access import Access
 from evowalk.server.settings import ServerSettings

@@ -7,6 +7,8 @@ from evowalk.core.workers import Workers
 from evowalk.searches.result import Result
 from evowalk.searches.spec import SearchSpec
 from evowalk.searches.store import SearchRecord, runner
+from evowalk.searches.store.history import read
+from evowalk.searches.store.restoring import restore
 from evowalk.searches.store.waiting import never_wait
 
 
@@ -18,7 +20,7 @@ def run_stored(store, search, workers=None):
     """Run a search until it ends, needs a client, or its workers ask for a shutdown."""
     loop = store.spec(search, SearchSpec).start(workers or Workers(1))
     with closing(loop.problem), suppress(CancelledError):
-        search = runner.restore(store, store.get(search.id, SearchRecord), loop)
+        search = restore(store, store.get(search.id, SearchRecord), loop)
         if not search.external:
             list(runner.advance(store, search, loop, never_wait))
     return store.get(search.id, SearchRecord)
@@ -26,7 +28,7 @@ def run_stored(store, search, workers=None):
 
 def history(store, search, start=0):
     generations = []
-    while block := runner.read(store, search, start + len(generations)):
+    while block := read(store, search, start + len(generations)):
         generations += block
     return generations
 

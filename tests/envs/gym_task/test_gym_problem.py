@@ -17,7 +17,7 @@ from evowalk.envs.gym_task.episodes import episode_seeds
 from evowalk.envs.gym_task.habits import has_drawn
 from evowalk.envs.gym_task.recipe import FALLBACK_EPISODE_STEPS
 from evowalk.envs.gym_task.spec import GymSpec
-from evowalk.searches.spec import read_toml
+from evowalk.searches.spec_file import read_toml
 
 
 def scores(spec, workers, count=1, seeds=None):

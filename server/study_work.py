@@ -1,4 +1,4 @@
-"""How a stored search runs, and how a stored study does. See `supervisor.Work`."""
+"""How a stored study runs. See `supervisor.Work`."""
 
 from contextlib import closing, suppress
 from dataclasses import dataclass
@@ -6,9 +6,7 @@ from functools import partial
 
 from ..client.errors import BusyError
 from ..core.errors import CancelledError
-from ..searches.spec import SearchSpec
-from ..searches.store import SearchRecord, Store, StudyRecord
-from ..searches.store.runner import advance, restore
+from ..searches.store import Store, StudyRecord
 from ..searches.store.waiting import patiently
 from ..searches.studies.backlog import Backlog
 from ..searches.studies.batch import RowSearch, run_batch
@@ -18,8 +16,8 @@ from ..searches.studies.results import Pace
 from ..searches.studies.spec import StudySpec
 from ..searches.studies.stored import add_rows, stored_rows
 from .admission import Admission, refuse_external
-from .helpers import Help, Helpers
-from .live import search_bytes, started
+from .helpers import Helpers
+from .memory import largest_bytes
 from .metrics import Metrics
 from .scheduler import Share
 from .settings import ServerSettings
@@ -27,45 +25,6 @@ from .supervisor import Attempt
 
 # What a study's search takes while it waits for its turn.
 _WAITING_BYTES = 200
-
-
-@dataclass
-class SearchWork:
-    """Advances a search from its checkpoint."""
-
-    record = SearchRecord
-    spec = SearchSpec
-
-    store: Store
-    admission: Admission
-    metrics: Metrics
-    helpers: Helpers
-
-    def allow(self, spec: SearchSpec) -> None:
-        self.admission.check(spec)
-        spec.loaded(same_code=True)
-
-    def accept(self, spec: SearchSpec, share: Share) -> SearchRecord:
-        with started(spec, share):
-            return SearchRecord(external=spec.task.needs.caller)
-
-    def run(self, spec: SearchSpec, attempt: Attempt) -> None:
-        spec, (share,) = spec.loaded(same_code=True), attempt.shares
-        if not (share.reserved or attempt.job.external):
-            attempt.reserve(_largest([spec], share))
-
-        def wait(cause: Exception, waits: int) -> None:
-            with share.resting():
-                attempt.wait(cause, waits)
-
-        with share.working(), closing((loop := spec.start(share.workers)).problem):
-            search = restore(self.store, self.store.get(attempt.job.id, SearchRecord), loop, wait)
-            counted = search.latest.evaluations if search.latest else 0
-            groups = advance(self.store, search, loop, wait, elsewhere=Help(self.helpers, spec, share))
-            for generations in () if search.external else groups:
-                self.metrics.evaluations.inc(generations[-1].evaluations - counted)
-                counted = generations[-1].evaluations
-                share.pause()
 
 
 @dataclass
@@ -121,7 +80,9 @@ class StudyWork:
                     self.metrics.failures.labels("row").inc(sum(bool(row.get("error")) for row in rows))
 
     def _search_bytes(self, spec: StudySpec, share: Share) -> int:
-        return 0 if self.settings.cluster_now() else _largest([cell.search for cell in spec.cells], share)
+        return (
+            0 if self.settings.cluster_now() else largest_bytes([cell.search for cell in spec.cells], share)
+        )
 
 
 @dataclass
@@ -145,15 +106,3 @@ class _Turns:
 
     def cancel(self) -> None:
         self.share.cancel()
-
-
-def _largest(searches: list[SearchSpec], share: Share) -> int:
-    """Return the most memory that one of the searches takes."""
-    size, task, genes = 0, None, 0
-    with share.working():
-        for search in (each.loaded(same_code=True) for each in searches):
-            if search.task != task:
-                with closing((task := search.task).problem(share.workers)) as problem:
-                    genes = problem.genes
-            size = max(size, search_bytes(search, genes))
-    return size

@@ -1,0 +1,61 @@
+"""Whether a store has room for more: under its quota, and on its disk."""
+
+import secrets
+import shutil
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import TypeVar
+
+from .database import Database
+from .entries import Entry, Part
+from .errors import StoreFullError, explaining
+from .record import Job
+
+ResultT = TypeVar("ResultT")
+
+# Left free on the disk, so that a job can still be cancelled or deleted.
+SPARE_BYTES = 8 * 2**20
+# Another program may take those too. This file is then given up for the room.
+_BALLAST_NAME, _BALLAST_BYTES = "searches.spare", 2**18
+# Under a quota, a job leaves this share of its own size free. So the largest waits first, and others go on.
+LEFT_FOR_OTHERS = 0.25
+
+
+class Room:
+    """Keeps a database within `quota_bytes`, and short of filling its disk."""
+
+    def __init__(self, database: Database, quota_bytes: int | None) -> None:
+        self.quota_bytes = quota_bytes
+        self._database, self._folder = database, database.path.parent
+        self._ballast = self._folder / _BALLAST_NAME
+
+    def check(self, job: Job, entries: Sequence[Entry], drop: Sequence[Part] = ()) -> None:
+        """Raise `StoreFullError` unless a job has room for these entries, in place of the parts to `drop`."""
+        sizes, added = self._database.sizes, sum(len(entry.data) for entry in entries)
+        growth = added - sum(sizes[job.number, part] for part in drop)
+        if self.quota_bytes is not None and growth > 0:
+            own = growth + sum(sizes[job.number, part] for part in Part)
+            if self._database.used_bytes + growth + LEFT_FOR_OTHERS * own > self.quota_bytes:
+                raise StoreFullError(
+                    f"the storage quota of {self.quota_bytes:,} bytes has no more room for this {job.kind}; "
+                    "delete searches or studies, or raise --quota-mb"
+                )
+        with explaining(self._database.path):
+            # New pages go to SQLite's log first, and later to the file as well.
+            if shutil.disk_usage(self._folder).free < SPARE_BYTES + 2 * added:
+                raise StoreFullError("the disk is full; free some room, or delete searches or studies")
+
+    def keep_ballast(self) -> None:
+        """Set a little of the disk aside, if it has room, for the day that it has none."""
+        with suppress(OSError):
+            if not self._ballast.exists() and shutil.disk_usage(self._folder).free > SPARE_BYTES:
+                self._ballast.touch(0o600)
+                self._ballast.write_bytes(secrets.token_bytes(_BALLAST_BYTES))  # Zeros may be compressed.
+
+    def insist(self, write: Callable[[], ResultT]) -> ResultT:
+        """Make a write, giving up the ballast for it if the disk is full."""
+        try:
+            return write()
+        except StoreFullError:
+            self._ballast.unlink(missing_ok=True)
+            return write()
