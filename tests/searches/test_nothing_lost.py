@@ -54,7 +54,10 @@ def test_whatever_stops_a_search_carries_its_best_so_far(error):
 def test_a_stream_that_is_left_gives_its_best_so_far():
     with evowalk.stream(task(), seed=0) as stream:
         *_, last = itertools.islice(stream, 5)
-    assert (stream.result().best_fitness, stream.result().evaluations) == (last.best_fitness, 80)
+    assert (stream.result().best_fitness, stream.result().evaluations) == (
+        last.best_fitness,
+        last.evaluations,
+    )
 
 
 @pytest.mark.parametrize("genes", [2, 5, 16])
