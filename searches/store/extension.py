@@ -1,6 +1,7 @@
 """Lets a stored search go on under higher limits, to the very result of one that always had them.
 
-A finished search goes back to its last checkpoint, which its limits had not yet shaped.
+A finished search goes back to its last checkpoint, which its limits had not yet shaped. The generations
+after that stay in the file until they are made again, and a reader that goes in order never meets them.
 """
 
 import math
