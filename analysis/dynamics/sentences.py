@@ -149,8 +149,8 @@ def _vital(lesions: list[Lesion], noun: str, least: float) -> str:
         return f"any one {noun}"
     if len(names) > 3:
         return f"any one of {len(names)} of its {counted(len(lesions), noun)}"
-    article = {"neuron": "", "sensor": "the ", "connection": "the connection "}[noun]
-    return article + listed(names, "or") if names else ""
+    words = listed(names, "or")
+    return "the " * words.endswith("sensor") + "the connection " * ("→" in words) + words
 
 
 def _signed(text: str) -> str:
