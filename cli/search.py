@@ -18,7 +18,8 @@ from .options import JsonOption, SetOption
 from .spec_options import SpecFileArgument, build_spec, with_spec_options
 
 checkpointed = deferred("evowalk.searches.store.local:checkpointed")
-circuit_file = deferred("evowalk.envs.walker.circuit_file")
+_read_circuit = deferred("evowalk.envs.walker.circuit_file:read_circuit")
+_start_from = deferred("evowalk.envs.walker.fitting:start_from")
 
 
 @with_client
@@ -72,5 +73,5 @@ def search(
 
 
 def _starting_from(file: Path, spec: SearchSpec) -> SearchSpec:
-    task, genome = circuit_file.start_from(circuit_file.read_circuit(file), spec.task)
+    task, genome = _start_from(_read_circuit(file), spec.task)
     return spec.replace(task=task, initial_genomes=(genome.tolist(), *spec.initial_genomes))

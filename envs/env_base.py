@@ -40,15 +40,15 @@ class TimedEnv:
     def spec(self, spec: Any) -> None:
         self._spec = spec and replace(spec, max_episode_steps=self.limit if self.limit < math.inf else None)
 
-    def _set_limit(self, default: int, steps: int | None, max_episode_steps: int | None) -> None:
-        """Take the lesser of the limits that were given, or else the default. −1 stands for no limit."""
+    def _set_limit(self, steps: int, are_given: bool, max_episode_steps: int | None) -> None:
+        """Take the lesser of the limits that were given, or else `steps`. −1 stands for no limit."""
         asked = self._limit_of_make() if max_episode_steps is None else max_episode_steps
         if asked is not None and not (isinstance(asked, Integral) and (asked > 0 or asked == -1)):
             raise InputError(
                 "max_episode_steps", f"give a whole number from 1, or -1 for none, not {asked!r}"
             )
-        limits = [math.inf if each == -1 else int(each) for each in (steps, asked) if each is not None]
-        self.limit = min(limits, default=default)
+        limit = steps if asked is None else math.inf if asked == -1 else int(asked)
+        self.limit = min(limit, steps) if are_given else limit
 
     def _limit_of_make(self) -> int | None:
         """Return the `max_episode_steps` of the `gym.make` that is building this environment, if one is.

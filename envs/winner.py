@@ -1,8 +1,10 @@
 """Finds the genome, and the task that gives it meaning, in whatever the user has at hand."""
 
 import logging
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any, TypeVar
+
+import numpy as np
 
 from ..core.errors import InputError
 from ..core.genome import task_of
@@ -19,6 +21,11 @@ def winner_of(source: Any) -> tuple[Any, TaskSpec | None]:
     if genome is None:
         raise InputError("", "this search has no genome with a finite fitness; choose another")
     return genome, source.spec.task
+
+
+def defined(measures: Mapping[str, Any]) -> dict[str, float]:
+    """Return one genome's measures as plain numbers, without those that it does not have."""
+    return {name: np.asarray(value).item() for name, value in measures.items() if np.isfinite(value).all()}
 
 
 def genome_and_task(source: Any, given: Any, kind: type[SpecT], own: Collection[str]) -> tuple[Any, SpecT]:

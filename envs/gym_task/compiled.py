@@ -35,10 +35,8 @@ class Compiled:
         self._spec, self._workers, recipe = spec, workers, Recipe.of(spec)
         try:
             with recipe.make() as env:
-                self._facts, self._limit = (
-                    Facts.of(recipe, env),
-                    env.get_wrapper_attr("spec").max_episode_steps,
-                )
+                self._facts = Facts.of(recipe, env)
+                self._limit = env.get_wrapper_attr("spec").max_episode_steps
                 self._model = resolve_name(str(spec.model)).of(env.unwrapped)
         except EvowalkError as error:
             raise InputError("env_kwargs", str(error)) from None

@@ -119,13 +119,7 @@ class GymSpec(TaskSpec):
         30.0, ge=1, le=3600, description="An environment that takes this long over one call fails the search."
     )
 
-    layout_fields: ClassVar[tuple[str, ...]] = (
-        "policy",
-        "neurons",
-        "weight_scale",
-        "max_time_constant",
-        "normalize",
-    )
+    layout_fields = ("policy", "neurons", "weight_scale", "max_time_constant", "normalize")
     problem: ClassVar[Any] = _Problem
     replay: ClassVar[Any] = deferred("evowalk.envs.gym_task.replay:GymReplay")
     for_replay: ClassVar[Any] = for_one_episode

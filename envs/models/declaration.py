@@ -73,15 +73,9 @@ class Declaration:
         if isinstance(space := self.actions, Discrete):
             self.low, self.high = np.array([[space.start], [space.start + space.n - 1]], np.float64)
         else:
-            is_box = (
-                isinstance(space, Box)
-                and space.is_bounded()
-                and space.low.size
-                and space.low.dtype.kind == "f"
-            )
-            require(
-                is_box, f"needs `actions`: a Discrete, or a Box of floats with finite bounds, not {space}"
-            )
+            is_box = isinstance(space, Box) and space.low.size and space.low.dtype.kind == "f"
+            wanted = "a Discrete, or a Box of floats with finite bounds"
+            require(is_box and space.is_bounded(), f"needs `actions`: {wanted}, not {space}")
             self.low, self.high = np.array([space.low.ravel(), space.high.ravel()], np.float64)
 
         ours = next(base for base in kind.__mro__ if base.__module__ == f"{__package__}.model").__mro__

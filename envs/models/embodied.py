@@ -10,6 +10,7 @@ from ...core.arrays import FloatArray, IntArray
 from ...core.errors import InputError
 from ...core.workers import Workers
 from ..embodied import BIASES, GAINS, TIME_CONSTANTS, WEIGHTS, Embodied, Network, Recording, as_table
+from ..winner import defined
 from .controllers import Ctrnn, ProbedCtrnn
 from .genome import Genome
 from .problem import episode_means
@@ -80,7 +81,7 @@ class EmbodiedModel(Embodied):
     def measures(self) -> dict[str, float]:
         rows, seeds = self._rows(self.network.table[None]), np.array([self._seed])
         means = episode_means(self._layout, self._program, self._program.measures, rows, seeds, Workers())
-        return {name: values.item() for name, values in means.items() if np.isfinite(values).all()}
+        return defined(means)
 
     def notes(self) -> list[str]:
         if self.is_open:
@@ -93,12 +94,9 @@ class EmbodiedModel(Embodied):
 
     @cached_property
     def _program(self) -> Program:
-        model = self._model
-        return (
-            Program(model, ProbedCtrnn(model.neurons, model.sensors))
-            if self.is_open
-            else self._layout.program
-        )
+        if not self.is_open:
+            return self._layout.program
+        return Program(self._model, ProbedCtrnn(self._model.neurons, self._model.sensors))
 
     @property
     def _motors(self) -> int:

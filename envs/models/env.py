@@ -26,21 +26,11 @@ _HUGE = float(np.finfo(np.float32).max)
 class _Bodies:
     """Some environments' states. Once seeded, each plays the episodes of an evaluation with that seed."""
 
-    def __init__(self, model: Any, count: int, render_mode: str | None) -> None:
-        self.program = program = Program(model)
-        self.modes = ["rgb_array"] if hasattr(model, "draw") else []
-        if render_mode not in (None, *self.modes):
-            remedy = "give 'human' or 'rgb_array'" if self.modes else "give the model a method `draw`"
-            raise InputError("render_mode", f"there is no {render_mode!r}; {remedy}")
-        self.space = model.observations or Box(-_HUGE, _HUGE, (program.inputs,), np.float64)
-        if not (isinstance(self.space, Box) and self.space.shape == (program.inputs,)):
-            wanted = f"a Box of shape ({program.inputs},), as `observe` returns"
-            raise TaskError(f"in the model {type(model).__name__}, `observations` must be {wanted}")
+    def __init__(self, program: Program, count: int) -> None:
+        self.program, self._dtype = program, _observation_space(program).dtype
         self.rows = np.zeros((count, program.rows))
-        self.seeds, self.episodes = (
-            np.random.default_rng().integers(MAX_INTEGER, size=count),
-            np.zeros(count, int),
-        )
+        self.seeds = np.random.default_rng().integers(MAX_INTEGER, size=count)
+        self.episodes = np.zeros(count, int)
         self._at = {name: slice(place.start, place.stop) for name, place in program.places.items()}
 
     def seed(self, index: int, seed: int) -> None:
@@ -66,7 +56,7 @@ class _Bodies:
         return self.rows[:, self._at["_total"].start].copy(), self.rows[:, self._at["_over"].start] > 0
 
     def observations(self) -> Any:
-        return self.rows[:, self._at["_seen"]].astype(self.space.dtype)
+        return self.rows[:, self._at["_seen"]].astype(self._dtype)
 
 
 class ModelEnv(TimedEnv, gym.Env[Any, Any]):
@@ -83,10 +73,9 @@ class ModelEnv(TimedEnv, gym.Env[Any, Any]):
         self, model: Any, render_mode: str | None = None, max_episode_steps: int | None = None, **fields: Any
     ) -> None:
         self.model, self.render_mode, self._elapsed = model.parse(fields), render_mode, 0
-        self._set_limit(self.model.steps, self.model.steps if "steps" in fields else None, max_episode_steps)
-        self._bodies = _Bodies(self.model, 1, render_mode)
-        self.metadata = {"render_modes": self._bodies.modes, "render_fps": self.model.fps}
-        self.observation_space, self.action_space = _spaces(self._bodies)
+        self._set_limit(self.model.steps, "steps" in fields, max_episode_steps)
+        self.metadata, self._bodies = _metadata(self.model, render_mode), _Bodies(Program(self.model), 1)
+        self.observation_space, self.action_space = _spaces(self._bodies.program)
 
     @property
     def state(self) -> State:
@@ -131,10 +120,11 @@ class ModelVectorEnv(NativeVectorEnv):
         **fields: Any,
     ) -> None:
         self.model = model.parse(fields)
-        self._set_limit(self.model.steps, self.model.steps if "steps" in fields else None, max_episode_steps)
-        super().__init__(num_envs, _spaces(_Bodies(self.model, 0, render_mode)), autoreset_mode, render_mode)
-        self._bodies, self._is_seeded = _Bodies(self.model, self.num_envs, render_mode), False
-        self.metadata |= {"render_modes": self._bodies.modes, "render_fps": self.model.fps}
+        self._set_limit(self.model.steps, "steps" in fields, max_episode_steps)
+        metadata, program = _metadata(self.model, render_mode), Program(self.model)
+        super().__init__(num_envs, _spaces(program), autoreset_mode, render_mode)
+        self._bodies, self._is_seeded = _Bodies(program, self.num_envs), False
+        self.metadata |= metadata
 
     def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Observations, Info]:
         """Start new episodes: in all environments, or in those of `options["reset_mask"]`."""
@@ -163,6 +153,22 @@ class ModelVectorEnv(NativeVectorEnv):
         return self._bodies.program.draw(self._bodies.rows[index])
 
 
-def _spaces(bodies: _Bodies) -> tuple[Any, Any]:
+def _observation_space(program: Program) -> Box:
+    space = program.model.observations or Box(-_HUGE, _HUGE, (program.inputs,), np.float64)
+    if not (isinstance(space, Box) and space.shape == (program.inputs,)):
+        wanted = f"a Box of shape ({program.inputs},), as `observe` returns"
+        raise TaskError(f"in the model {type(program.model).__name__}, `observations` must be {wanted}")
+    return space
+
+
+def _spaces(program: Program) -> tuple[Any, Any]:
     # A space holds a generator, which environments must not share.
-    return deepcopy(bodies.space), deepcopy(bodies.program.declared.actions)
+    return deepcopy(_observation_space(program)), deepcopy(program.declared.actions)
+
+
+def _metadata(model: Any, render_mode: str | None) -> dict[str, Any]:
+    modes = ["rgb_array"] if hasattr(model, "draw") else []
+    if render_mode not in (None, *modes):
+        remedy = "give 'human' or 'rgb_array'" if modes else "give the model a method `draw`"
+        raise InputError("render_mode", f"there is no {render_mode!r}; {remedy}")
+    return {"render_modes": modes, "render_fps": model.fps}

@@ -12,9 +12,8 @@ from ...core.errors import InputError
 from ...core.lazy import deferred
 from ...core.problem import Problem, TaskSpec, for_one_episode
 from ...core.registry import is_ours
+from ..limits import MAX_NEURONS, MAX_STEPS, UNSTABLE_STEP, check_network
 
-# Neurons² × steps. A search can be cancelled only between episodes.
-MAX_EPISODE_WORK = 200_000_000
 # The paper's time constants, in steps.
 _TIME_CONSTANTS = {"min_time_constant": 5, "max_time_constant": 100}
 _NETWORK_FIELDS = ("controller", "neurons", "sensors", "max_weight", "max_bias", *_TIME_CONSTANTS)
@@ -86,16 +85,15 @@ class Model(TaskSpec, metaclass=_Declaring):
     evaluation_budget: ClassVar[int] = Problem.evaluation_budget
     layout_fields = ("controller", "neurons", "sensors")
 
-    kind: str = Field(
-        default=cast(str, ...)
-    )  # Each subclass gets its own. Without one, this class is no task.
-    steps: int = Field(1000, ge=1, le=2_000_000, description="Steps after which an episode is cut off.")
+    # Each subclass gets its own. Without one, this class is no task.
+    kind: str = Field(default=cast(str, ...))
+    steps: int = Field(1000, ge=1, le=MAX_STEPS, description="Steps after which an episode is cut off.")
     dt: float = Field(0.1, gt=0, le=1e6, description="Time units in one step.")
     episodes: int = Field(1, ge=1, le=1000, description="Episodes averaged in one evaluation.")
     controller: Literal["ctrnn", "mlp"] = Field(
         "ctrnn", description="'ctrnn': the walker's network. 'mlp': one hidden layer of tanh neurons."
     )
-    neurons: int = Field(5, ge=1, le=200, description="Neurons in the CTRNN, or in the hidden layer.")
+    neurons: int = Field(5, ge=1, le=MAX_NEURONS, description="Neurons in the CTRNN, or in the hidden layer.")
     sensors: bool = Field(True, description="Feed the observations to the CTRNN.")
     max_weight: float = Field(
         16.0, ge=0, le=1e4, description="Weight for a gene of 1. An MLP divides it by 4·√inputs."
@@ -129,14 +127,7 @@ class Model(TaskSpec, metaclass=_Declaring):
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
-        if self.max_time_constant < self.min_time_constant:
-            raise InputError(
-                "max_time_constant", f"give at least min_time_constant, {self.min_time_constant:g}"
-            )
-        if self.steps > (most := MAX_EPISODE_WORK // self.neurons**2):
-            raise InputError(
-                "steps", f"{self.neurons} neurons allow at most {most:,} steps; use fewer of either"
-            )
+        check_network(self)
         return self
 
     def reset(self, s: Any) -> None:
@@ -169,12 +160,9 @@ class Model(TaskSpec, metaclass=_Declaring):
 
     def check(self) -> None:
         """Refuse a `dt` at which the CTRNN is unstable."""
-        if (
-            self.controller == "ctrnn"
-            and not hasattr(self, "control")
-            and self.dt >= 2 * self.min_time_constant
-        ):
-            remedy = f"give less than {2 * self.min_time_constant:g}, or raise min_time_constant"
+        limit = UNSTABLE_STEP * self.min_time_constant
+        if self.controller == "ctrnn" and not hasattr(self, "control") and self.dt >= limit:
+            remedy = f"give less than {limit:g}, or raise min_time_constant"
             raise InputError("dt", f"at {self.dt:g}, Euler's method is unstable for the CTRNN; {remedy}")
 
     def idle_settings(self) -> dict[str, str]:

@@ -17,7 +17,9 @@ from ...core.lanes import load, store
 from ...core.simd import LANES, Real, Rows, aligned, fma, spread, vectors, where
 from ...core.vector_math import clip
 from . import kernels
-from .kernels import fill, step, tile_size
+from .kernels import fill, step
+
+_TILE_GROUPS, _TILE_FLOATS = 4, 32_000
 
 
 @inlined
@@ -75,43 +77,17 @@ def _add_later_blame(blame: Real, weights: Rows, later: Rows, neuron: int, n: in
 
 
 @cache
-def gradient_kernel(fixed_size: int) -> Callable[..., None]:
-    """Return the kernel that writes each network's gradient. See `kernels.unrolled` for the argument."""
-
-    @kernel(simd, vector_math, lanes, kernels, variant=(fixed_size, LANES))
-    def fill_gradient(
-        genomes: FloatArray,
-        out: FloatArray,
-        size: int,
-        target: FloatArray,
-        initial: float,
-        forced: bool,
-        scale: float,
-    ) -> None:
-        n = fixed_size or size
-        genes, stride = n * (n + 1), _frame_at(n, len(target) + 1)
-        tile = tile_size(stride)
-        memory = aligned(np.empty(tile * stride + LANES))
-        for first in range(0, len(genomes), tile * LANES):
-            groups = min(tile, (len(genomes) - first + LANES - 1) // LANES)
-            for group in range(groups):
-                load(genomes, first + group * LANES, memory, group * stride, genes)
-            _forwards(memory, groups, n, target, initial, forced)
-            for group in range(groups):
-                _backwards(memory, group * stride, n, target, forced, scale)
-                store(out, first + group * LANES, memory, group * stride + genes * LANES, genes)
-
-    return fill_gradient
-
-
-@cache
 def descent_kernel(fixed_size: int) -> Callable[..., None]:
-    """Return the kernel that takes plain gradient steps in place, the weights staying in their lanes."""
+    """Return the kernel that takes plain gradient steps in place, the weights staying in their lanes.
+
+    `alongside` holds each gene's learning rate. With no `steps`, it is filled with the gradient instead.
+    See `kernels.unrolled` for the argument.
+    """
 
     @kernel(simd, vector_math, lanes, kernels, variant=(fixed_size, LANES, MAX_SLOPE))
     def descend(
         genomes: FloatArray,
-        rates: FloatArray,
+        alongside: FloatArray,
         size: int,
         target: FloatArray,
         initial: float,
@@ -122,23 +98,25 @@ def descent_kernel(fixed_size: int) -> Callable[..., None]:
     ) -> None:
         n = fixed_size or size
         genes, stride = n * (n + 1), _frame_at(n, len(target) + 1)
-        tile = tile_size(stride)
+        tile = max(1, min(_TILE_GROUPS, _TILE_FLOATS // stride))
         memory = aligned(np.empty(tile * stride + LANES))
         for first in range(0, len(genomes), tile * LANES):
             groups = min(tile, (len(genomes) - first + LANES - 1) // LANES)
             for group in range(groups):
                 load(genomes, first + group * LANES, memory, group * stride, genes)
-                load(rates, first + group * LANES, memory, group * stride + 2 * genes * LANES, genes)
-            for _ in range(steps):
+                if steps:
+                    load(alongside, first + group * LANES, memory, group * stride + 2 * genes * LANES, genes)
+            for _ in range(max(steps, 1)):
                 _forwards(memory, groups, n, target, initial, forced)
                 for group in range(groups):
                     _backwards(memory, group * stride, n, target, forced, scale)
                     rows = vectors(memory, group * stride)
-                    for gene in range(genes):
+                    for gene in range(genes if steps else 0):
                         slope, rate = rows[genes + gene], rows[2 * genes + gene]
                         move = where(abs(slope) < MAX_SLOPE, rate * slope, 0.0)
                         rows[gene] = clip(rows[gene] - move, max_weight)
             for group in range(groups):
-                store(genomes, first + group * LANES, memory, group * stride, genes)
+                out, at = (genomes, 0) if steps else (alongside, genes * LANES)
+                store(out, first + group * LANES, memory, group * stride + at, genes)
 
     return descend

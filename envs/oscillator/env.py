@@ -42,7 +42,7 @@ class OscillatorEnv(ViewedEnv):
     ) -> None:
         super().__init__(render_mode)
         self.signal = SignalSpec.parse(fields)
-        self._set_limit(self.signal.length, self.signal.steps, max_episode_steps)
+        self._set_limit(self.signal.length, self.signal.steps is not None, max_episode_steps)
         self._episode = Episode(self.signal, self.limit)
         self.action_space = self._episode.action_space
         self.observation_space = self._episode.observation_space

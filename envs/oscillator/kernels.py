@@ -16,8 +16,7 @@ from ...core.lanes import load_fast
 from ...core.simd import LANES, Real, Rows, aligned, fma, spread, vectors
 from ...core.vector_math import LOG2_E, sigmoid, sigmoid_base2
 
-_TILE_GROUPS, _TILE_FLOATS = 4, 32_000
-_FITNESS_TILE_GROUPS, _FITNESS_TILE_FLOATS = 13, 2_400
+_TILE_GROUPS, _TILE_FLOATS = 13, 2_400
 
 
 def unrolled(n: int) -> int:
@@ -40,24 +39,11 @@ def _input(weights: Rows, before: Rows, neuron: int, n: int) -> Real:
     return total
 
 
-@kernel(simd, vector_math, nogil=False)
-def run_one(genome: FloatArray, outputs: FloatArray) -> None:
-    """Fill each row of the `(steps + 1, n)` outputs from the row before."""
-    for time in range(1, len(outputs)):
-        step(genome, outputs[time - 1], outputs[time], outputs.shape[1])
-
-
 @inlined
 def fill(rows: Rows, count: int, value: float) -> None:
     """Set every lane of the first `count` rows."""
     for row in range(count):
         rows[row] = spread(value, rows[0])
-
-
-@inlined
-def tile_size(stride: int) -> int:
-    """Return the groups in a tile, if each takes `stride` floats."""
-    return max(1, min(_TILE_GROUPS, _TILE_FLOATS // stride))
 
 
 @cache
@@ -70,7 +56,7 @@ def fitness_kernel(fixed_size: int) -> Callable[..., None]:
     ) -> None:
         n = fixed_size or size
         genes = n * (n + 1)
-        tile = max(1, min(_FITNESS_TILE_GROUPS, _FITNESS_TILE_FLOATS // (genes * LANES)))
+        tile = max(1, min(_TILE_GROUPS, _TILE_FLOATS // (genes * LANES)))
         # The groups' weights, then their outputs, their neurons' inputs, and their sums of squared errors.
         outputs_at = tile * genes * LANES
         inputs_at, squares_at = outputs_at + tile * n * LANES, outputs_at + 2 * tile * n * LANES

@@ -79,8 +79,8 @@ def _period_of_parts(signal: FloatArray) -> int | None:
             break
         parts = [part for part in np.array_split(signal, count) if np.isfinite(part).any(axis=0).all()]
         found = np.array([_first_repeat(comparable(part), may_be_one=True) or np.nan for part in parts])
-        alike = max((found[abs(found / period - 1) < 0.15] for period in found), key=len, default=[])
-        if len(alike) >= max(2, count / 4):
+        groups = [found[abs(found / period - 1) < 0.15] for period in found]
+        if groups and len(alike := max(groups, key=len)) >= max(2, count / 4):
             return round(np.median(alike))
     return None
 

@@ -10,7 +10,7 @@ from ...core.gradients import DescendingProblem
 from ...core.problem import LONG_RUN_HORIZONS
 from ...core.simd import LANES
 from ...core.workers import PIECE_SECONDS, SHARE_SECONDS, Workers
-from .bptt import descent_kernel, gradient_kernel
+from .bptt import descent_kernel
 from .kernels import fitness_kernel, unrolled
 from .rtrl import rtrl_gradient
 from .spec import OscillatorSpec
@@ -37,7 +37,7 @@ class OscillatorProblem(DescendingProblem):
         # A sum over more steps than the paper's would make its learning rate diverge.
         self._loss_scale = min(1.0, PAPER_STEPS / steps)
         self._running = (spec.neurons, self._target, spec.initial_output)
-        self._training = (*self._running, spec.teacher_forcing, self._loss_scale)
+        self._training = (*self._running, spec.teacher_forcing, self._loss_scale, spec.max_weight)
         self._run_seconds = steps * (5 + 2 * spec.neurons + spec.genes / 3) * 1e-9 / LANES
         self._gradient_seconds = 3 * self._run_seconds
 
@@ -55,7 +55,9 @@ class OscillatorProblem(DescendingProblem):
         """Return the gradient of ½ Σ error², scaled down to 12 steps' worth if there are more."""
         spec, slopes = self.spec, np.empty(genomes.shape)
         if spec.gradient_method == "bptt":
-            self._spread(gradient_kernel(self._size), genomes, slopes, self._training, self._gradient_seconds)
+            self._spread(
+                descent_kernel(self._size), genomes, slopes, (*self._training, 0), self._gradient_seconds
+            )
             return slopes
         settings = (self._target, spec.initial_output, spec.teacher_forcing, self._workers.pause)
         for row, weights in enumerate(genomes.reshape(-1, spec.neurons, spec.neurons + 1)):
@@ -67,7 +69,7 @@ class OscillatorProblem(DescendingProblem):
         burst = max(1, int(PIECE_SECONDS / (LANES * self._gradient_seconds)))
         for done in range(0, steps, burst):
             count = min(burst, steps - done)
-            settings = (*self._training, self.spec.max_weight, count)
+            settings = (*self._training, count)
             self._spread(descent_kernel(self._size), genomes, rates, settings, count * self._gradient_seconds)
 
     def long_run_fitness(self, genomes: FloatArray) -> FloatArray:

@@ -12,6 +12,7 @@ from ...core.files import FileKind, replacing
 from ...core.lazy import deferred
 from ..rendering import Frame, from_extra
 from ..replay import Replay, numbered, shown_steps
+from ..winner import defined
 from .episode import FPS, VIEW
 from .network import EXPORT_FORMAT, OscillatorPolicy, rhythm_measures, rollout
 from .spec import OscillatorSpec
@@ -34,8 +35,7 @@ class OscillatorReplay(Replay):
 
     def measures(self) -> dict[str, float]:
         """Return a rhythm's period and the target's, and what a constant scores."""
-        measures = rhythm_measures(self.task, self._genome) if self.task.is_rhythm else {}
-        return {name: value for name, value in measures.items() if np.isfinite(value)}
+        return defined(rhythm_measures(self.task, self._genome)) if self.task.is_rhythm else {}
 
     def figure(self) -> Any:
         """Return output, target and activities over the steps or, of a rhythm, the first and last cycles."""

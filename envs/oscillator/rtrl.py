@@ -6,7 +6,7 @@ import numpy as np
 
 from ...core.arrays import FloatArray
 from ...core.jit import kernel
-from .kernels import run_one
+from .rhythm_kernels import run_one
 
 
 @kernel()
@@ -26,7 +26,7 @@ def rtrl_gradient(
 ) -> FloatArray:
     """Return the gradient of ½ Σ error² for one network's `(n, n + 1)` weights, calling `pause` each step."""
     n = len(weights)
-    neurons = np.arange(n)
+    neurons, rates = np.arange(n), np.ones(n)
     outputs = np.full((2, n), initial)
     before, after = outputs
     # sensitivity[k, i, j] is the derivative of neuron k's output by weights[i, j].
@@ -34,7 +34,7 @@ def rtrl_gradient(
     with np.errstate(over="ignore", invalid="ignore"):
         for wanted in target:
             pause()
-            run_one(weights.reshape(-1), outputs)
+            run_one(weights.reshape(-1), rates, outputs)
             sensitivity = _carried(weights, sensitivity.reshape(n, -1)).reshape(n, n, n + 1)
             sensitivity[neurons, neurons] += np.append(before, 1.0)
             sensitivity *= (after * (1 - after))[:, None, None]

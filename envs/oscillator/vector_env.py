@@ -26,7 +26,7 @@ class OscillatorVectorEnv(NativeVectorEnv):
         **fields: Any,
     ) -> None:
         self.signal = SignalSpec.parse(fields)
-        self._set_limit(self.signal.length, self.signal.steps, max_episode_steps)
+        self._set_limit(self.signal.length, self.signal.steps is not None, max_episode_steps)
         self._episode = episode = Episode(self.signal, self.limit)
         spaces = (episode.observation_space, episode.action_space)
         super().__init__(num_envs, spaces, autoreset_mode, render_mode)

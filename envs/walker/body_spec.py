@@ -8,8 +8,8 @@ from pydantic import Field, model_validator
 
 from ...core.errors import InputError
 from ...core.spec import Spec
+from ..limits import MAX_STEPS, UNSTABLE_STEP
 
-MAX_STEPS = 2_000_000
 # Euler's error lets a walker gain about 1.5 steps a stride. At this many, that is 2% of its fitness.
 _LEAST_STEPS_A_STRIDE = 80
 _PAPER_DT = 0.1
@@ -78,7 +78,7 @@ class BodySpec(Spec):
 
     def dt_fault(self, time_constant: float) -> str | None:
         """Return why `dt` is too long for this body, or for a neuron this fast, and what would do."""
-        neuron_limit = 2 * time_constant
+        neuron_limit = UNSTABLE_STEP * time_constant
         body_limit = max(_PAPER_DT, self.stride_time() / _LEAST_STEPS_A_STRIDE)
         if self.dt < neuron_limit and self.dt <= body_limit:
             return None

@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike
 
 from ...core.arrays import FloatArray, as_floats
 from ...core.errors import InputError
+from ..limits import MAX_NEURONS
 from ..winner import genome_and_task, winner_of
-from .spec import MAX_NEURONS, SENSORS, BodySpec, WalkerSpec
+from .spec import SENSORS, BodySpec, WalkerSpec
 
 # The fields that decide which circuit a genome stands for.
 CIRCUIT_FIELDS = WalkerSpec.model_fields.keys() - {

@@ -1,10 +1,9 @@
-"""The `.ns` circuit files of Beer's lab, and starting a search from a circuit.
+"""The `.ns` circuit files of Beer's lab.
 
 A file holds numbers between white space: N, then N time constants, N biases, N gains and N×N weights,
 row j holding those from neuron j. One of the lab's programs then writes all but the gains again.
 """
 
-import logging
 import math
 import os
 import re
@@ -16,19 +15,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...core.arrays import FloatArray
 from ...core.errors import InputError
 from ...core.files import FileKind, read_text, replacing
-from ...core.problem import TaskSpec
+from ..limits import MAX_NEURONS
 from .circuit import Circuit
-from .spec import MAX_NEURONS, WalkerSpec
 
 _LAYOUT = "a circuit file holds N, then N time constants, N biases, N gains and N×N weights"
 _NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?")
 # The largest circuit takes 1 MiB.
 _MAX_BYTES = 4 * 2**20
-
-_log = logging.getLogger("evowalk")
 
 
 class _Word(NamedTuple):
@@ -81,51 +76,6 @@ def write_circuit(circuit: Circuit, path: str | os.PathLike[str]) -> None:
     text = "\n\n".join("\n".join(" ".join(map(str, row)) for row in rows) for rows in parts)
     with replacing(Path(path), CIRCUIT_FILE) as scratch:
         scratch.write_text(text + "\n", encoding="utf-8")
-
-
-def start_from(circuit: Circuit, task: TaskSpec | None = None) -> tuple[WalkerSpec, FloatArray]:
-    """Return `task` fitted to a circuit, and the genome that behaves as the circuit does, up to rounding.
-
-    A neuron's gain is folded into its bias and incoming weights. The task takes the circuit's size, and
-    a range that is too narrow is widened, with a notice. Nothing is clipped.
-
-    Raises:
-        InputError: The circuit needs a change to a field that `task` sets, or a range beyond the limits.
-    """
-    task = task or WalkerSpec.parse({})
-    if not isinstance(task, WalkerSpec):
-        raise InputError("task", f"a circuit starts a walker search only; this task is '{task.kind}'")
-    rows = circuit.parameters().reshape(-1, circuit.neurons)
-    with np.errstate(over="ignore"):  # Infinity is refused below, as too wide a range.
-        rows[1:] *= circuit.gains
-    ranges = {
-        "min_time_constant": min(task.min_time_constant, rows[0].min()),
-        "max_time_constant": max(task.max_time_constant, rows[0].max()),
-        "max_bias": max(task.max_bias, np.abs(rows[1]).max()),
-        "max_weight": max(task.max_weight, np.abs(rows[2:-3]).max()),
-        "max_sensor_weight": max(task.max_sensor_weight, np.abs(rows[-3:]).max()),
-    }
-    needs = {name: float(value) for name, value in ranges.items()} | circuit.fitted(task)
-    needs["outputs_start_at_zero"] = task.outputs_start_at_zero or circuit.outputs_start_at_zero
-    fitted = _fitted(task, needs)
-    (scales, offsets), values = fitted.gene_map, rows.ravel()[fitted.has_gene]
-    genome = np.divide(values - offsets, scales, out=np.zeros(fitted.genes), where=scales > 0)
-    return fitted, genome.clip(-1, 1)  # The end of a range can round to just past 1.
-
-
-def _fitted(task: WalkerSpec, needs: dict[str, float]) -> WalkerSpec:
-    changes = {name: value for name, value in needs.items() if value != getattr(task, name)}
-    for name in sorted(changes.keys() & task.model_fields_set):
-        raise InputError(
-            f"task.{name}", f"the circuit needs {changes[name]}, not {getattr(task, name)}; leave it unset"
-        )
-    try:
-        fitted = task.replace(**changes)
-    except InputError as error:
-        raise InputError(f"task.{error.field}", f"no search can hold this circuit: {error.reason}") from None
-    for name, value in changes.items():
-        _log.info("task.%s is %g, not %g, so that it holds the circuit.", name, value, getattr(task, name))
-    return fitted
 
 
 def _parse(words: list[_Word]) -> Circuit:

@@ -11,12 +11,14 @@ from ...core.simd import LANES
 from ...core.vector_math import LOG2_E
 from ...core.workers import Workers
 from ..embodied import BIASES, GAINS, TIME_CONSTANTS, WEIGHTS, Embodied, Network, Recording, as_table
+from ..limits import most_steps
+from ..winner import defined
 from .circuit import Circuit
+from .fitting import fit_circuit
 from .observation import READINGS
-from .replay import fit_circuit
 from .rollout import record_rows, walks_of
 from .spec import MOTOR_NAMES, SENSORS, WalkerSpec
-from .walks import Walks
+from .walks import Walks, seconds_a_walk
 
 _SENSOR_NAMES = ("angle", "foot", "rate")
 _DT_FACTORS = (1 / 32, 1 / 16, 1 / 8, 1 / 4, 1 / 2, 1, 2, 4, 8)
@@ -77,7 +79,7 @@ class EmbodiedWalker(Embodied):
     def by_dt(self) -> dict[float, float]:
         task, found = self._task, {}
         for factor in _DT_FACTORS:
-            if 1 <= (steps := round(task.steps / factor)) <= task.most_steps:
+            if 1 <= (steps := round(task.steps / factor)) <= most_steps(task.neurons):
                 changed = task.model_copy(update={"dt": task.dt * factor, "steps": steps})
                 found[changed.dt] = self._velocity(changed)
         return found
@@ -87,7 +89,7 @@ class EmbodiedWalker(Embodied):
         duration = max(_RECORDED_WALKS * task.duration, _RECORDED_STRIDES * task.stride_time())
         if task.modulation_amplitude:
             duration = max(task.duration, 2 * task.modulation_period)
-        steps = round(min(duration / task.dt, _MOST_RECORDED_STEPS, task.most_steps))
+        steps = round(min(duration / task.dt, _MOST_RECORDED_STEPS, most_steps(task.neurons)))
         n = self.network.neurons
         rows, readings = record_rows(self._walks(), steps, states=True)
         # A gain of 0 hides the state.
@@ -102,7 +104,7 @@ class EmbodiedWalker(Embodied):
         return Recording(states, rows[:, n:], inputs, self.measures().get("period"))
 
     def measures(self) -> dict[str, float]:
-        return {name: values.item() for name, values in self._measures.items() if np.isfinite(values).all()}
+        return defined(self._measures)
 
     def verdict(self) -> str:
         gait = self.measures()
@@ -162,5 +164,5 @@ class EmbodiedWalker(Embodied):
                 walks.advance(task.steps)
             velocities[some] = walks.measures()["steady_velocity"] if is_steady else walks.velocity()
 
-        Workers().run(walk, len(tables), task.steps * (4 + n * n / 2) * 1e-9 / LANES, LANES)
+        Workers().run(walk, len(tables), seconds_a_walk(task), LANES)
         return velocities

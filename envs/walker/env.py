@@ -59,7 +59,7 @@ class WalkerEnv(ViewedEnv):
     ) -> None:
         super().__init__(render_mode)
         self.body = BodySpec.parse(fields)
-        self._set_limit(self.body.steps, self.body.steps if "steps" in fields else None, max_episode_steps)
+        self._set_limit(self.body.steps, "steps" in fields, max_episode_steps)
         self.observation_space, self.action_space = spaces(self.body)
         self._constants, self._factors = mechanics_of(self.body), observation_factors(self.body)
         self._state, self._elapsed = starting_state(self._constants), 0

@@ -6,12 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ..rendering.panels import Columns, new_panels, plot_faintly, series_of, with_legends
-from ..rendering.style import (
-    BLUE,
-    GREY,
-    ORANGE,
-    line_style,
-)
+from ..rendering.style import BLUE, GREY, ORANGE, line_style
 
 
 def gait_figure(

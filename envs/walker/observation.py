@@ -12,7 +12,6 @@ from .body_spec import BodySpec
 # An observation is the first seven readings, scaled. Those after them go to `info` and to pictures.
 READINGS = ("velocity", "angle", "omega", "foot_offset", "hip_height", "foot_down", "fallen", "x")
 OBSERVED = 7
-ANGLE_SCALE = math.pi / 2
 # The class that draws poses, and the steps that it shows in a second.
 VIEW, FPS = "evowalk.envs.walker.picture:WalkerView", 50
 
@@ -47,9 +46,8 @@ def as_effectors(actions: FloatArray) -> FloatArray:
     motors = actions.shape[-1]
     if motors == 3:
         return actions
-    return np.stack(
-        [actions[..., 0], actions[..., 0], actions[..., 1] if motors == 2 else -actions[..., 0]], -1
-    )
+    foot = actions[..., 0]
+    return np.stack([foot, foot, actions[..., 1] if motors == 2 else -foot], -1)
 
 
 def effort_of(actions: FloatArray, body: BodySpec) -> Any:
@@ -63,13 +61,6 @@ def observation_factors(body: BodySpec) -> tuple[float, ...]:
     least_height = body.leg_length * math.cos(body.max_angle)
     stance_omega = min(body.max_speed / least_height, math.pi / body.dt)
     reach = max(body.max_stretch, body.leg_length * math.tan(body.max_angle)) + body.dt * body.max_speed
-    sizes = (
-        body.max_speed,
-        ANGLE_SCALE,
-        max(body.max_angular_speed, stance_omega),
-        reach,
-        body.leg_length,
-        1,
-        1,
-    )
+    omega = max(body.max_angular_speed, stance_omega)
+    sizes = body.max_speed, math.pi / 2, omega, reach, body.leg_length, 1, 1
     return tuple(1 / size for size in sizes)

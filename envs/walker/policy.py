@@ -43,10 +43,8 @@ class CTRNNPolicy:
     def __call__(self, observation: Any, info: Mapping[str, Any] | None = None) -> FloatArray:
         """Return the three effectors' action. With a sensor pass `info` too: observations are rounded."""
         if info is None:
-            angle, omega = (
-                float(observation[_ANGLE]) / self._factors[_ANGLE],
-                float(observation[_OMEGA]) / self._factors[_OMEGA],
-            )
+            angle = float(observation[_ANGLE]) / self._factors[_ANGLE]
+            omega = float(observation[_OMEGA]) / self._factors[_OMEGA]
         else:
             angle, omega = info["angle"], info["omega"]
         if self._feels_foot:

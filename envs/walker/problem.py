@@ -13,7 +13,7 @@ from ...core.workers import Workers
 from .batch import batch_kernel, needs_guards, new_pool
 from .body import mechanics_of
 from .spec import WalkerSpec
-from .walks import Walks, fitness_from
+from .walks import Walks, fitness_from, seconds_a_walk
 
 
 def breakthrough_fitness(spec: WalkerSpec) -> float:
@@ -48,7 +48,7 @@ class WalkerProblem(Problem):
         self.breakthrough_fitness = breakthrough_fitness(spec)
         self.noisy = spec.is_random
         self._workers = workers
-        self._seconds_each = spec.steps * (4 + n * n / 2) * 1e-9 / LANES
+        self._seconds_each = seconds_a_walk(spec)
         self._gene_map, self._is_plain = spec.gene_map, _suits_batch_kernel(spec)
         self._is_guarded = not shortcuts or needs_guards(spec)
         # Measuring needs the other kernel, which the paper's searches should not wait to compile.
@@ -126,9 +126,8 @@ class WalkerProblem(Problem):
             walks.advance(horizons * self.spec.steps)
             return {"fitness": walks.velocity() - self.spec.effort_cost * walks.effort()}
 
-        return self._over_pieces(score, genomes, seeds, horizons, tallies=bool(self.spec.effort_cost))[
-            "fitness"
-        ]
+        tallies = bool(self.spec.effort_cost)
+        return self._over_pieces(score, genomes, seeds, horizons, tallies=tallies)["fitness"]
 
     def _over_pieces(
         self,
@@ -144,10 +143,8 @@ class WalkerProblem(Problem):
         def walk(start: int, stop: int) -> None:
             # Only the caller's thread may give way to other searches.
             pause = self._workers.pause if threading.get_ident() == caller else lambda: None
-            parameters, own = (
-                self.spec.parameters(genomes[start:stop]),
-                None if seeds is None else seeds[start:stop],
-            )
+            parameters = self.spec.parameters(genomes[start:stop])
+            own = None if seeds is None else seeds[start:stop]
             pieces[start] = score(Walks(self.spec, parameters, own, tallies=tallies, pause=pause))
 
         self._workers.run(walk, len(genomes), horizons * self._seconds_each, LANES)

@@ -12,11 +12,9 @@ from ...core.arrays import BoolArray, FloatArray
 from ...core.errors import InputError
 from ...core.lazy import deferred
 from ...core.problem import Gene, TaskSpec
-from .body_spec import MAX_STEPS, BodySpec
+from ..limits import MAX_NEURONS, check_network
+from .body_spec import BodySpec
 
-MAX_NEURONS = 200
-# Neurons² × steps. One walk is the smallest piece of work, and a search can be cancelled only between pieces.
-MAX_WALK_WORK = 200_000_000
 # The neurons that work the body, for each number of motors.
 MOTOR_NAMES = {
     3: ("foot", "backward swing", "forward swing"),
@@ -85,18 +83,11 @@ class WalkerSpec(BodySpec, TaskSpec):
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
-        if self.max_time_constant < self.min_time_constant:
-            raise InputError(
-                "max_time_constant", f"give at least min_time_constant, {self.min_time_constant:g}"
-            )
+        check_network(self)
         n = self.neurons
         if n < self.motors:
             raise InputError(
                 "neurons", f"give at least {self.motors}, one for each motor, or set motors to {n}"
-            )
-        if self.steps > self.most_steps:
-            raise InputError(
-                "steps", f"{n} neurons allow at most {self.most_steps:,} steps; use fewer of either"
             )
         named = {
             "lesions": self.lesions,
@@ -121,11 +112,6 @@ class WalkerSpec(BodySpec, TaskSpec):
         is_pair = isinstance(given, list | tuple) and len(given) == 2 and isinstance(given[0], Real)
         is_item = is_pair if info.field_name == "cut_connections" else isinstance(given, Real)
         return [given] if is_item else given
-
-    @property
-    def most_steps(self) -> int:
-        """The limit on `steps`."""
-        return min(MAX_STEPS, MAX_WALK_WORK // self.neurons**2)
 
     @property
     def sensors(self) -> tuple[bool, bool, bool]:

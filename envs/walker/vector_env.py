@@ -41,7 +41,7 @@ class WalkerVectorEnv(NativeVectorEnv):
         **fields: Any,
     ) -> None:
         self.body = BodySpec.parse(fields)
-        self._set_limit(self.body.steps, self.body.steps if "steps" in fields else None, max_episode_steps)
+        self._set_limit(self.body.steps, "steps" in fields, max_episode_steps)
         super().__init__(num_envs, spaces(self.body), autoreset_mode, render_mode)
         self._constants, self._factors = mechanics_of(self.body), observation_factors(self.body)
         self._start = starting_state(self._constants)

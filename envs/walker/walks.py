@@ -6,6 +6,8 @@ from collections.abc import Callable
 import numpy as np
 
 from ...core.arrays import FloatArray, IntArray
+from ...core.simd import LANES
+from ..limits import most_steps
 from .body import ANGLE, HEIGHT, X, mechanics_of
 from .experiment import NETWORK, RANDOM, Setup, experiment_kernel, extra_offsets
 from .spec import WalkerSpec
@@ -60,35 +62,20 @@ class Walks:
     ) -> None:
         n = spec.neurons
         self.spec, self.elapsed, self._pause = spec, -1, pause
-        angle, foot, rate = [float(sensor and not spec.sensors_off) for sensor in spec.sensors]
-        self.settings = tuple(
-            Setup(
-                float(spec.motors),
-                angle,
-                foot,
-                rate,
-                amplitude=spec.modulation_amplitude,
-                phase_step=2 * math.pi * spec.dt / spec.modulation_period,
-                noise=spec.noise * math.sqrt(spec.dt),
-                outputs_start_at_zero=float(spec.outputs_start_at_zero),
-                tallies=float(tallies),
-            )
-        )
-        self.constants = mechanics_of(spec)
+        self.settings, self.constants = tuple(_setup(spec, tallies)), mechanics_of(spec)
         feet, _, deviations, last, anchored, end = extra_offsets(n)
         self.rows = np.zeros((len(parameters), NETWORK + end))
         network, wired = self.rows[:, NETWORK:], n * (n + 3)
         if spec.is_lesioned:
-            parameters = parameters * spec.lesion_map[0] + spec.lesion_map[1]
-            gains = np.where(spec.lesion_map[1, n : 2 * n], 1.0, gains)
+            factors, shifts = spec.lesion_map
+            parameters, gains = parameters * factors + shifts, np.where(shifts[n : 2 * n], 1.0, gains)
         network[:, :wired], network[:, feet:deviations] = parameters[:, :wired], parameters[:, wired:]
         network[:, wired : wired + n] = gains
         network[:, last:anchored] = spec.start_states or 0.0
         self.rows[:, HEIGHT], self.rows[:, ANGLE] = spec.leg_length, spec.first_angle
         if spec.is_random:
-            unique, inverse = np.unique(
-                np.zeros(len(parameters), int) if seeds is None else seeds, return_inverse=True
-            )
+            seeds = np.zeros(len(parameters), int) if seeds is None else seeds
+            unique, inverse = np.unique(seeds, return_inverse=True)
             draws = np.array([_chances(spec, seed) for seed in unique.tolist()])[inverse]
             self.rows[:, ANGLE], self.rows[:, RANDOM:NETWORK] = draws[:, 0], draws[:, -2:]
             network[:, last:anchored] += draws[:, 1:-2]
@@ -130,7 +117,7 @@ class Walks:
 
     def _find_gaits(self, gaits: FloatArray) -> None:
         spec, walking = self.spec, np.arange(len(self.rows))
-        stride = min(spec.stride_time() / spec.dt, spec.most_steps / 4)
+        stride = min(spec.stride_time() / spec.dt, most_steps(spec.neurons) / 4)
         window, limit = 3 * spec.steps, max(_MOST_WALKS * spec.steps, _MOST_STRIDES * stride)
         while len(walking) and self.elapsed < limit:
             self.rows[:, FIRST_STEP:TALLY_END] = 0.0
@@ -165,6 +152,26 @@ def fitness_from(spec: WalkerSpec, measures: dict[str, FloatArray]) -> FloatArra
         loss = measures["start_lag"] / (100 * max(spec.duration, 5 * spec.stride_time()))
         velocity = np.maximum(velocity - np.fmax(loss - _FREE_LOSS, 0.0), 0.0)
     return velocity - spec.effort_cost * measures["effort"]
+
+
+def seconds_a_walk(spec: WalkerSpec) -> float:
+    """Return about how long each walk of a batch takes."""
+    return spec.steps * (4 + spec.neurons**2 / 2) * 1e-9 / LANES
+
+
+def _setup(spec: WalkerSpec, tallies: bool) -> Setup:
+    angle, foot, rate = (float(sensor and not spec.sensors_off) for sensor in spec.sensors)
+    return Setup(
+        motors=float(spec.motors),
+        angle_sensor=angle,
+        foot_sensor=foot,
+        rate_sensor=rate,
+        amplitude=spec.modulation_amplitude,
+        phase_step=2 * math.pi * spec.dt / spec.modulation_period,
+        noise=spec.noise * math.sqrt(spec.dt),
+        outputs_start_at_zero=float(spec.outputs_start_at_zero),
+        tallies=float(tallies),
+    )
 
 
 def _chances(spec: WalkerSpec, seed: int) -> FloatArray:

@@ -10,7 +10,8 @@ from evowalk.core.errors import InputError
 from evowalk.core.workers import Workers
 from evowalk.envs.oscillator.spec import OscillatorSpec
 from evowalk.envs.walker.circuit import Circuit
-from evowalk.envs.walker.circuit_file import read_circuit, start_from, write_circuit
+from evowalk.envs.walker.circuit_file import read_circuit, write_circuit
+from evowalk.envs.walker.fitting import start_from
 from evowalk.envs.walker.rollout import rollout
 from evowalk.envs.walker.spec import WalkerSpec
 
