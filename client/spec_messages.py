@@ -17,6 +17,7 @@ from ..v1.genome_pb2 import Genome
 MessageT = TypeVar("MessageT", bound=Message)
 _SCALARS: Any = (float, int, str)
 # The last field numbers that the Python client of evowalk 0.1.0 knows. It refuses a spec with any later one.
+# So a spec that spells out all of these, as that client's do, has the stored default of a later one it omits.
 _RELEASED_FIELDS = {
     "WalkerSpec": 18,
     "OscillatorSpec": 7,
@@ -59,7 +60,26 @@ def read_fields(message: Message, path: str = "") -> dict[str, Any]:
             fields = _read(None, custom.fields, path.rstrip("."))
             return fields | {"kind": custom.kind, STAMP: custom.defined_by}
         return {"kind": kind, **read_fields(getattr(message, kind), path)} if kind else {}
-    return {field.name: _read(field, value, path + field.name) for field, value in message.ListFields()}
+    fields = {field.name: _read(field, value, path + field.name) for field, value in message.ListFields()}
+    if is_spelled_out(message):
+        stored, later = (
+            STORED["defaults"][message.DESCRIPTOR.name],
+            filter(_is_later, message.DESCRIPTOR.fields),
+        )
+        return {field.name: stored[field.name] for field in later} | fields
+    return fields
+
+
+def is_spelled_out(message: Message) -> bool:
+    """Return whether a spec, or the one that a choice holds, sets every default that evowalk 0.1.0 had."""
+    about = message.DESCRIPTOR
+    if _is_choice(about):
+        return bool(kind := message.WhichOneof("kind")) and is_spelled_out(getattr(message, kind))
+    if about.name not in _RELEASED_FIELDS:
+        return False
+    stored = STORED["defaults"][about.name]
+    released = (field.name for field in about.fields if field.has_presence and not _is_later(field))
+    return all(message.HasField(name) for name in released if stored.get(name) is not None)
 
 
 def json_message(data: Any) -> Value:
@@ -100,6 +120,10 @@ def _is_choice(descriptor: Any) -> bool:
     return "kind" in descriptor.oneofs_by_name
 
 
+def _is_later(field: Any) -> bool:
+    return field.number > _RELEASED_FIELDS.get(field.containing_type.name, field.number)
+
+
 def _write(spec: Spec, message: Any, is_varied: bool = True) -> None:
     message.SetInParent()
     if isinstance(spec, KindSpec) and _is_choice(message.DESCRIPTOR):
@@ -112,8 +136,7 @@ def _write(spec: Spec, message: Any, is_varied: bool = True) -> None:
     for field in message.DESCRIPTOR.fields:
         if (value := getattr(spec, name := field.name)) is None:
             continue
-        is_later = field.number > _RELEASED_FIELDS.get(type(spec).__name__, field.number)
-        if is_later and _is_implied(spec, name, is_varied):
+        if _is_later(field) and _is_implied(spec, name, is_varied):
             continue
         if isinstance(value, _SCALARS):
             setattr(message, name, enum_number(field.enum_type, value) if field.enum_type else value)
@@ -134,9 +157,9 @@ def is_as_if_omitted(spec: Spec, name: str) -> bool:
 
 
 def _is_implied(spec: Spec, name: str, is_varied: bool) -> bool:
-    """Whether leaving a field out means the same in a request, and in an answer, which is read as stored."""
+    """Whether a later field has its stored default, which is what leaving it out means."""
     stored = STORED["defaults"].get(type(spec).__name__, {}).get(name)
-    if getattr(spec, name) == stored == type(spec).model_fields[name].default:
+    if getattr(spec, name) == stored:
         return True
     return not is_varied and is_as_if_omitted(spec, name) and _dumped(spec, name) == stored
 

@@ -26,6 +26,8 @@ HEADER = """\
 // Written by proto/write_specs.py from the Python spec classes. Do not edit: run `make stubs`.
 //
 // Every field may be omitted, unless it says otherwise, and then has its default. Zero is a value.
+// A task that sets every field that it had in evowalk 0.1.0, as the Python client and the server send it,
+// has the behaviour of 0.1.0 in the later fields that it omits.
 
 syntax = "proto3";
 
