@@ -1,42 +1,40 @@
 """How long a circuit's report takes, and the dynamics of a thousand winners."""
 
+import os
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
-from harness import best_seconds, print_table, processor
+from harness import print_table, processor
 
 import evowalk
 
-WINNERS = 1000
+WINNERS, CIRCUITS = 1000, 3
 
 
 def rows(folder: Path):
-    def analyze(file):
-        subprocess.run(
-            [sys.executable, "-m", "evowalk.cli", "analyze", file],
-            cwd=folder,
-            check=True,
-            capture_output=True,
-        )
+    def seconds(command):
+        start, kernels = time.perf_counter(), {"NUMBA_CACHE_DIR": str(folder / "kernels")}
+        words = [sys.executable, "-m", "evowalk.cli", *command.split()]
+        subprocess.run(words, cwd=folder, env=os.environ | kernels, check=True, capture_output=True)
+        return time.perf_counter() - start
 
-    for name, sensor in (("with no sensor", False), ("with the angle sensor", True)):
-        task = {"kind": "walker", "angle_sensor": sensor}
-        evowalk.search(task, seed=0, max_evaluations=20_000).save(folder / "best.json")
-        yield (
-            f"The page of three neurons {name}",
-            f"{best_seconds(lambda: analyze('best.json'), repeats=2)[0]:.1f}",
-        )
+    def page(option, seed):
+        seconds(f"search {option} --seed {seed} --max-evaluations 20000 --out best.json")
+        return seconds("analyze best.json")
+
+    yield "The first page after installing, which compiles its kernels", f"{page('', CIRCUITS):.1f}"
+    for name, option in (("no sensor", ""), ("the angle sensor", "--angle-sensor")):
+        slowest = max(page(option, seed) for seed in range(CIRCUITS))
+        yield f"The page of three neurons with {name}, the slowest of {CIRCUITS} circuits", f"{slowest:.1f}"
     search = {"task": "walker", "max_evaluations": 3000}
     evowalk.study(search=search, replicates=WINNERS, seed=0, output=folder / "study.csv", progress=False)
-    start = time.perf_counter()
-    analyze("study.csv")
-    yield f"The columns of {WINNERS:,} winners of three neurons", f"{time.perf_counter() - start:.1f}"
+    yield f"The columns of {WINNERS:,} winners of three neurons", f"{seconds('analyze study.csv'):.1f}"
 
 
 if __name__ == "__main__":
     print(processor())
     with tempfile.TemporaryDirectory() as scratch:
-        print_table(["`evowalk analyze`, with its kernels compiled", "Seconds"], rows(Path(scratch)))
+        print_table(["`evowalk analyze`, from start to exit", "Seconds"], rows(Path(scratch)))

@@ -33,7 +33,7 @@ def generations_a_second(client, search_id, page, address):
     page.goto(address)
     page.wait_for_timeout(1000)
     first, start = client.get_job(search_id, full=False).done, time.perf_counter()
-    page.wait_for_timeout(3000)
+    page.wait_for_timeout(5000)
     return (client.get_job(search_id, full=False).done - first) / (time.perf_counter() - start)
 
 
@@ -47,6 +47,7 @@ def rows(ui, client, page):
     for label, settings in SEARCHES.items():
         search_id = client.submit(**settings)
         addresses = f"{ui.site}/searches/{search_id}", "about:blank"
+        seconds_to_open(page, addresses[0], ["canvas"])  # By then all is compiled.
         rates = [
             [generations_a_second(client, search_id, page, each) for each in addresses] for _ in range(3)
         ]
