@@ -1,20 +1,18 @@
 """What a dashboard asks of the server, on 10,000 jobs and on a million generations."""
 
-import runpy
 import tempfile
 import time
 from dataclasses import replace
 from pathlib import Path
 
 from harness import print_table, processor
+from places import Server
 
 import evowalk
 from evowalk.core.workers import Workers
 from evowalk.searches.store import SearchRecord, Store, runner
 from evowalk.searches.store.waiting import never_wait
 from evowalk.server.descriptions import described
-
-Server = runpy.run_path(str(Path(__file__).parents[1] / "tests/support/servers.py"))["Server"]
 
 JOBS, GENERATIONS = 10_000, 1_000_000
 CHEAP = {"algorithm": {"kind": "ga", "population_size": 10}, "seed": 0, "max_generations": 10**9}

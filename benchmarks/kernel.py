@@ -83,7 +83,7 @@ def one_core_rows():
     genomes = random_genomes(paper)
     yield against_c("20,000 random genomes", 40, paper, genomes)
     yield against_jax(genomes)
-    yield against_c("20,000 walking genomes", 20, paper, walking_genomes(paper))
+    yield against_c("20,000 walking genomes", 30, paper, walking_genomes(paper))
     yield whole_searches()
     for name, spec in {"5 neurons": WalkerSpec(neurons=5), "Sensor": WalkerSpec(angle_sensor=True)}.items():
         yield against_c(f"{name}, random", 12, spec, random_genomes(spec))

@@ -5,15 +5,13 @@ import time
 from pathlib import Path
 
 import numpy as np
-from distributed import LocalCluster
 from harness import print_table
+from places import local_cluster
 
 import evowalk
 
 GENES = 10
 CHEAP_CALLS, COSTLY_CALLS, COSTLY_SECONDS = 5000, 88, 0.05
-LOCAL = {"processes": True, "host": "127.0.0.1", "dashboard_address": None}
-LOCAL |= {"scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
 
 
 def cheap(x):
@@ -50,7 +48,7 @@ def main():
     timed(cheap, CHEAP_CALLS)
     with (
         tempfile.TemporaryDirectory() as folder,
-        LocalCluster(n_workers=2, threads_per_worker=1, **LOCAL) as dask,
+        local_cluster(2) as dask,
     ):
         timed(cheap, 50, cluster=dask)
         header = [

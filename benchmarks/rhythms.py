@@ -1,16 +1,12 @@
 """How well, and how soon, default searches fit rhythms on one core."""
 
-import runpy
 import time
-from pathlib import Path
 
 import numpy as np
 from harness import print_table
+from places import stride
 
 import evowalk
-
-ROOT = Path(__file__).parents[1]
-stride = runpy.run_path(str(ROOT / "tests/support/gaits.py"))["stride"]
 
 SEEDS = 5
 ROWS = [

@@ -2,7 +2,6 @@
 
 import multiprocessing
 import random
-import runpy
 import tempfile
 import threading
 import time
@@ -15,14 +14,12 @@ import grpc
 import numpy as np
 import psutil
 from harness import best_seconds, print_table, processor
+from places import Server, wait_until
 
 import evowalk
 from evowalk.searches.store import SearchRecord, Store
 from evowalk.v1.optimizer_service_pb2 import GetSearchRequest, WatchSearchRequest
 from evowalk.v1.optimizer_service_pb2_grpc import OptimizerServiceStub
-
-_support = runpy.run_path(str(Path(__file__).parents[1] / "tests/support/servers.py"))
-Server, wait_until = _support["Server"], _support["wait_until"]
 
 GA = {"task": "walker", "algorithm": "ga", "seed": 0}
 ENDLESS = GA | {"max_generations": 10**9}

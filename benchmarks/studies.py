@@ -2,15 +2,21 @@
 
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
-from distributed import LocalCluster
 from harness import best_seconds, print_table, processor
+from places import local_cluster
 
 import evowalk
 from evowalk.analysis.landscape import landscape_slice
 
 SEARCH = {"task": "walker", "algorithm": "ga", "max_generations": 250}
+LONG_STUDIES = {
+    "GA searches": SEARCH,
+    "`auto` searches": {"task": "walker", "max_evaluations": 20_000},
+    "oscillator searches": SEARCH | {"task": "oscillator"},
+}
 HEADER = ["Measure", "Target", "Measured"]
 # Prints the peak memory of a study, and the size of its finished table, in bytes.
 MEMORY_SCRIPT = """
@@ -24,7 +30,7 @@ print(peak, sum({id(each): sys.getsizeof(each) for row in rows for each in (row,
 
 
 def study(replicates, search=SEARCH, **where):
-    return evowalk.study(search=search, replicates=replicates, seed=0, **where)
+    return evowalk.study(search=search, replicates=replicates, seed=0, progress=False, **where)
 
 
 def evaluated_genomes(table):
@@ -59,22 +65,16 @@ def against_evaluate(name, replicates, search):
 
 
 def cores():
-    settings = {"processes": True, "host": "127.0.0.1", "dashboard_address": None}
-    settings["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(n_workers=2, threads_per_worker=1, **settings) as cluster:
-        one, two, dask = best_seconds(
-            lambda: study(160, workers=1),
-            lambda: study(160, workers=2),
-            lambda: study(160, cluster=cluster.scheduler_address),
-            repeats=1,
-        )
-    yield (
-        "160 GA searches on two local cores, the worker's start included, against one",
-        "",
-        f"{one / two:.2f}×",
-    )
-    yield "Two running Dask workers, against two local cores", "85%", f"{two / dask:.0%}"
-    yield "The same, against twice the rate of one core", "", f"{one / 2 / dask:.0%}"
+    """Each study takes about ten seconds on one core."""
+    with local_cluster(2) as cluster:
+        for name, search in LONG_STUDIES.items():
+            [seconds] = best_seconds(partial(study, 16, search, workers=1), repeats=1)
+            run = partial(study, count := round(16 * 10 / seconds), search)
+            places = {"workers": 1}, {"workers": 2}, {"cluster": cluster.scheduler_address}
+            one, two, dask = best_seconds(*(partial(run, **place) for place in places), repeats=2)
+            work = f"{count:,} {name} ({one:.0f} s) on two local cores, started cold, against one"
+            yield work, "1.8×", f"{one / two:.2f}×"
+            yield "The same on two running Dask workers", "", f"{one / dask:.2f}×"
 
 
 def memory():

@@ -1,18 +1,14 @@
 """Cheap work on a server, against the same in this process; and cheap searches that share a server."""
 
-import runpy
 import statistics
-import tempfile
 import time
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 from harness import best_seconds, print_table, processor
+from places import scratch_server
 
 import evowalk
-
-Server = runpy.run_path(str(Path(__file__).parents[1] / "tests/support/servers.py"))["Server"]
 
 SEARCHES = {
     "Oscillator, `rtrl`": {"task": "oscillator", "algorithm": "rtrl", "max_generations": 20_000},
@@ -59,5 +55,5 @@ def rows(client):
 
 if __name__ == "__main__":
     print(processor())
-    with tempfile.TemporaryDirectory() as folder, Server(Path(folder, "data")) as server:
+    with scratch_server() as server:
         print_table(["Work", "Measured"], rows(server.client()))

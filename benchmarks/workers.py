@@ -1,17 +1,12 @@
 """`evowalk work` on a program that takes 100 ms: one worker, against eight of which one is killed."""
 
-import runpy
 import subprocess
-import tempfile
 import time
-from pathlib import Path
 
 from harness import print_table, processor
+from places import EVOWALK, scratch_server, wait_until
 
 import evowalk
-
-_support = runpy.run_path(str(Path(__file__).parents[1] / "tests/support/servers.py"))
-EVOWALK, Server, wait_until = (_support[name] for name in ("EVOWALK", "Server", "wait_until"))
 
 TASK = evowalk.objective(start=[1.0] * 10, sigma=0.5, minimize=True)
 # It notes each call in the file $0, and prints the sum of squares.
@@ -51,7 +46,7 @@ def rows(server):
 
 if __name__ == "__main__":
     print(processor())
-    with tempfile.TemporaryDirectory() as folder, Server(Path(folder, "data")) as running:
+    with scratch_server() as running:
         print_table(
             ["Algorithm", "Evaluations a second", "Against one worker", "Calls wasted"], rows(running)
         )
