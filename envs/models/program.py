@@ -31,6 +31,7 @@ from .translation import Translation, frozen, plain
 
 # The groups that step together fit the first-level cache. More than a few hide no more latency.
 _TILE_FLOATS, _MOST_GROUPS = 4000, 8
+_COMPILER_ERRORS = (NumbaError, UnsupportedBytecodeError)
 _NO_CONTROLLER = Wiring({}, {"_neurons": (0,)}, {}, {})
 # These only ever run as plain Python.
 _NEVER_COMPILED = {"describe", "draw", "figure", "hint", "measure", "replay"}
@@ -122,7 +123,7 @@ class Program:
         try:
             episodes.play(self._compiled, parameters, starts, ends, memory, float(limit))
         except Exception as error:
-            if not isinstance(error, NumbaError | UnsupportedBytecodeError):
+            if not isinstance(error, _COMPILER_ERRORS):
                 for arguments in each_episode():  # To find the episode, and so the line.
                     self.run(episodes.record, *arguments)
             raise self._explained(error) from None
@@ -161,7 +162,7 @@ class Program:
         try:
             return kernel(self._compiled, *arguments)
         except Exception as error:
-            if not isinstance(error, NumbaError | UnsupportedBytecodeError):
+            if not isinstance(error, _COMPILER_ERRORS):
                 with self.blaming():
                     plain(kernel)(self._plain, *arguments)
             raise self._explained(error) from None
@@ -189,8 +190,8 @@ class Program:
             raise faults.raised(self._name, error, codes + self._code.codes) from None
 
     def _explained(self, error: Exception) -> TaskError:
-        is_compilers = isinstance(error, NumbaError | UnsupportedBytecodeError)
-        return (faults.uncompilable if is_compilers else faults.raised)(self._name, error, self._code.codes)
+        explain = faults.uncompilable if isinstance(error, _COMPILER_ERRORS) else faults.raised
+        return explain(self._name, error, self._code.codes)
 
     @cached_property
     def _plain(self) -> SimpleNamespace:

@@ -55,9 +55,8 @@ class OscillatorProblem(DescendingProblem):
         """Return the gradient of ½ Σ error², scaled down to 12 steps' worth if there are more."""
         spec, slopes = self.spec, np.empty(genomes.shape)
         if spec.gradient_method == "bptt":
-            self._spread(
-                descent_kernel(self._size), genomes, slopes, (*self._training, 0), self._gradient_seconds
-            )
+            no_steps = (*self._training, 0)
+            self._spread(descent_kernel(self._size), genomes, slopes, no_steps, self._gradient_seconds)
             return slopes
         settings = (self._target, spec.initial_output, spec.teacher_forcing, self._workers.pause)
         for row, weights in enumerate(genomes.reshape(-1, spec.neurons, spec.neurons + 1)):

@@ -151,7 +151,10 @@ def _cycle_of(table: Table, period: Any, is_one: bool) -> dict[str, Any]:
     if samples > (most := MAX_NUMBERS // joints):
         raise InputError("", f"there are {samples:,} samples, and the limit is {most:,}; give fewer")
     if period is not None:
-        period = Target.parse({"kind": "sine", "period": period}).period
+        try:
+            period = Target.parse({"kind": "sine", "period": period}).period
+        except InputError as error:
+            raise InputError("period", f"{error.reason}; it counts samples, not seconds") from None
     if is_one:
         points, found = table.samples, {"period": period or samples}
     else:

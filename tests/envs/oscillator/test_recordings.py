@@ -181,6 +181,7 @@ def test_what_never_repeats_is_one_cycle_and_says_so(caplog):
         ({"target": {"joints": 5}}, r"^target\.joints"),
         ({"target": {"kind": "cycle"}}, r"^target\.joints"),
         ({"target": {"values": stride(20), "period": "long"}}, r"^target\.period"),
+        ({"target": {"values": stride(20), "period": 1.1}}, "samples, not seconds"),
         ({"target": [np.nan] * 40}, "sample 1 is missing"),
         ({"target": [np.inf] * 40}, "finite"),
     ],
