@@ -24,7 +24,7 @@ analysis = deferred("evowalk.analysis.dynamics.analysis")
 ensembles = deferred("evowalk.analysis.dynamics.ensembles")
 
 _OWN_OPTIONS = {"row": "row", "trial": "trial", "seed": "seed", "effort": "effort", "inputs": "input"}
-_MOST_KINDS = 10
+_MOST_KINDS, _QUICK_NEURONS = 10, 12
 
 
 @with_client
@@ -101,6 +101,10 @@ def analyze(
         _add_columns(given, file, out, as_json)
         return
     found = analysis.analyze(given, **options, **changes)
+    if (neurons := found.network.neurons) > _QUICK_NEURONS and effort is None:
+        typer.echo(
+            f"With {neurons} neurons this takes a while. --effort 0.1 is quicker, and finds less.", err=True
+        )
     if out or not as_json:
         name = f"{file.stem}.html" if row is None else f"{file.stem}-row-{row}.html"
         out = found.save(out or name, parameters or None)

@@ -14,6 +14,7 @@ from ...core.registry import suggest
 from ...envs.embodied import Embodied
 from ...envs.walker.circuit import Circuit
 from ...envs.walker.embodied import embodied_circuit
+from ...envs.winner import winner_of
 from ..sources import checked_seed, controller_in, files_among, trial_of
 from .findings import Findings
 from .sentences import counted, paragraphs
@@ -138,7 +139,7 @@ def analyze(
         body = embodied_circuit(source, changes, seed)
     else:
         body = embodied(*trial_of(source, seed, trial, changes))
-        origin += [f"trial {trial or 1}"] * source.spec.task.has_trials if hasattr(source, "spec") else []
+        origin += [f"trial {trial or 1}"] * getattr(winner_of(source)[1], "has_trials", False)
     analysis = Analysis(body, inputs, effort)
     analysis.origin, analysis.files = ", ".join(origin), files
     return analysis
@@ -147,5 +148,7 @@ def analyze(
 def embodied(task: Any, genome: Any, seed: int) -> Embodied:
     """Ask a task for a genome's circuit."""
     if not callable(getattr(task, "embodied", None)):
-        raise InputError("task", f"'{task.kind}' has no CTRNN to explain; give a walker, or a model with one")
+        remedy = "give a walker, or a model with one"
+        remedy += ". `evowalk plot network` draws its network" * hasattr(task, "network_figure")
+        raise InputError("task", f"'{task.kind}' has no CTRNN to explain; {remedy}")
     return task.embodied(genome, seed)

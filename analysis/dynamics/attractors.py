@@ -110,6 +110,7 @@ class Fates:
     @property
     def first(self) -> Attractor:
         """What the first start settles into."""
+        # Following it for longer may settle it after all.
         irregular = self._irregular if self._fates[0] < 0 else []
         return irregular[0] if self._fates[0] < 0 else self.regular[self._fates[0]]
 
@@ -248,9 +249,8 @@ def _on_edges(fates: Fates) -> Iterator[Cycle]:
             last = int(np.append(gaps.argmin(0) == 0, False).argmin())
             ends = line[last : last + 2]
         (times, states), (other_times, others) = (flow.trace(end, duration) for end in ends)
-        apart = np.abs(states - np.transpose([np.interp(times, other_times, each) for each in others.T])).max(
-            1
-        )
+        beside = np.transpose([np.interp(times, other_times, each) for each in others.T])
+        apart = np.abs(states - beside).max(1)
         together = np.append(apart < 0.05, False).argmin()
         yield from cycles_along(flow, times[:together], states[:together], fates.cycles)
 

@@ -91,6 +91,30 @@ def test_the_orbit_is_the_end_of_a_long_replay(walker):
     assert evowalk.analyze(walker).equations.outputs(orbit.states) == pytest.approx(orbit.outputs)
 
 
+@pytest.mark.parametrize(
+    ("task", "phrases"),
+    [
+        ({}, ["It walks", "central pattern generator", "without any one neuron"]),
+        ({"neurons": 1, "motors": 1, "angle_sensor": True}, ["It walks", "a reflex", "the angle sensor"]),
+        ({"neurons": 1, "motors": 1}, ["It does not walk", "comes to rest"]),
+    ],
+)
+def test_the_summary_says_whether_it_walks_and_why(task, phrases):
+    result = evowalk.search({"kind": "walker"} | task, seed=0, max_evaluations=5000)
+    summary = " ".join(evowalk.analyze(result).summary())
+    assert summary.startswith(phrases[0])
+    assert all(phrase in summary for phrase in phrases)
+
+
+def test_a_page_names_its_trial_and_shows_every_neuron_and_weight():
+    task = {"kind": "walker", "neurons": 7, "trials": [{}, {"max_force": 0.04}]}
+    analysis = evowalk.analyze(evowalk.search(task, seed=0, max_generations=1), effort=0.1)
+    page = analysis.to_html()
+    assert "trial 1</title>" in page
+    assert all(f"<td>{weight:.4g}</td>".replace("-", "−") in page for weight in analysis.network.weights.flat)
+    assert len(analysis.figure("input_output").axes) == 7
+
+
 def test_only_what_is_asked_for_is_computed(walker):
     analysis = evowalk.analyze(walker)
     assert analysis.equilibria
