@@ -4,12 +4,10 @@ import json
 import subprocess
 
 import pytest
-import typer
+from commands import run_command
 from servers import EVOWALK, Server, clean_environment
-from typer.testing import CliRunner
 
 import evowalk
-from evowalk.cli import remote
 from evowalk.cli.spec_options import build_spec
 from evowalk.searches.result import Result
 from evowalk.searches.studies.table import StudyTable
@@ -18,21 +16,12 @@ TOKEN = "correct-horse-battery"
 
 
 @pytest.fixture
-def run(monkeypatch):
-    # `watch` takes over the signals of the process that it runs in.
-    monkeypatch.setattr("signal.signal", lambda *_: None)
-    app = typer.Typer()
-    for command in (
-        remote.submit,
-        remote.get,
-        remote.list_jobs,
-        remote.watch,
-        remote.cancel,
-        remote.resume,
-        remote.delete,
-    ):
-        app.command(command.__name__, context_settings={"ignore_unknown_options": True})(command)
-    return lambda *words: CliRunner().invoke(app, [*map(str, words)], catch_exceptions=False).stdout
+def run(capsys):
+    def output(*words):
+        assert not run_command(*words)
+        return capsys.readouterr().out
+
+    return output
 
 
 def test_a_search_from_submit_to_delete(serve, run, tmp_path, monkeypatch):
@@ -51,12 +40,12 @@ def test_a_search_from_submit_to_delete(serve, run, tmp_path, monkeypatch):
         "max_generations",
         6,
     )
-    assert json.loads(run("list_jobs", "--json")) == [record]
-    assert run("list_jobs").splitlines()[1].split()[:2] == [search_id, "finished"]
+    assert json.loads(run("list", "--json")) == [record]
+    assert run("list").splitlines()[1].split()[:2] == [search_id, "finished"]
     assert "max_generations" in run("cancel", search_id)
     assert "finished" in run("resume", search_id)
     run("delete", search_id)
-    assert run("list_jobs") == "no searches or studies\n"
+    assert run("list") == "no searches or studies\n"
 
 
 def test_a_field_of_a_kind_that_only_the_server_knows_needs_its_role():
@@ -71,10 +60,10 @@ def test_the_token_may_come_from_the_environment(tmp_path, run, monkeypatch):
         assert without.returncode == 1
         assert without.stderr.startswith("error: the token is missing or wrong")
         monkeypatch.setenv("EVOWALK_TOKEN", TOKEN)
-        assert run("list_jobs", "--server", server.address) == "no searches or studies\n"
+        assert run("list", "--server", server.address) == "no searches or studies\n"
 
 
-def test_a_named_study_from_submit_to_delete(serve, run, tmp_path, monkeypatch):
+def test_a_named_study_from_submit_to_delete(serve, run, tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("EVOWALK_SERVER", serve().address)
     file, out = tmp_path / "study.toml", tmp_path / "table.csv"
     file.write_text('[search]\nalgorithm = "ga"\nmax_generations = 2\n[grid]\n"algorithm.elites" = [1, 2]\n')
@@ -86,14 +75,20 @@ def test_a_named_study_from_submit_to_delete(serve, run, tmp_path, monkeypatch):
     local = evowalk.study(file, seed=4, replicates=2, workers=1)
     assert StudyTable.from_csv(out) == local
     assert json.loads(run("get", "élites", "--json"))["best_fitness"] == local["best_fitness"].max()
-    _, search, study = run("list_jobs").splitlines()
+    _, search, study = run("list").splitlines()
     assert "task.neurons=4" in search
     assert all(part in study for part in (study_id, "100% 4 of 4", "by=me", "algorithm.elites=[1,2]"))
     for narrowed in (["--label", "by"], ["--kind", "study"], ["ÉLITES"], ["--order-by", "-name", "élites"]):
-        assert [job["id"] for job in json.loads(run("list_jobs", *narrowed, "--json"))] == [study_id]
+        assert [job["id"] for job in json.loads(run("list", *narrowed, "--json"))] == [study_id]
     assert "finished" in run("cancel", "élites")
     assert "finished" in run("resume", study_id)
     run("delete", "élites")
-    assert run("list_jobs", "--kind", "study") == "none matches\n"
-    with pytest.raises(evowalk.InputError, match=r"--neurons: .* is a study"):
-        run("submit", file, "--neurons", 4)
+    assert run("list", "--kind", "study") == "none matches\n"
+    assert run_command("submit", file, "--neurons", 4) == 2
+    assert f"--neurons: {file} is a study" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("command", ["replay", "analyze"])
+def test_a_jobs_name_without_its_server_is_explained(command, capsys):
+    assert run_command(command, "my-search") == 2
+    assert "add --server" in capsys.readouterr().err

@@ -9,7 +9,6 @@ import time
 import numpy as np
 import psutil
 import pytest
-from distributed import Client, LocalCluster
 from servers import Server, wait_until
 
 import evowalk
@@ -29,17 +28,6 @@ class Costly:
 settings = {"seed": 1, "max_evaluations": 24, "algorithm": {"kind": "cmaes", "population_size": 20}}
 print(evowalk.minimize(Costly(), [0, 0], 0.5, workers=int(sys.argv[1]), checkpoint="run", **settings).fun)
 """
-
-
-@pytest.fixture(scope="module")
-def dask():
-    settings = {"processes": True, "host": "127.0.0.1", "dashboard_address": None}
-    settings["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}
-    with (
-        LocalCluster(n_workers=2, threads_per_worker=1, **settings) as workers,
-        Client(workers, set_as_default=False) as client,
-    ):
-        yield client
 
 
 @pytest.fixture(params=["workers", "cluster"])

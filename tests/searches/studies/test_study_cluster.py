@@ -4,7 +4,7 @@ import sys
 
 import psutil
 import pytest
-from distributed import Client, LocalCluster
+from distributed import LocalCluster
 from own_kinds import SOURCE, as_notebook
 from servers import Server, wait_until
 from small_studies import ENDLESS, MIXED, UNEVEN, StopStudy, uneven_table
@@ -13,18 +13,6 @@ import evowalk
 from evowalk.searches import cluster
 from evowalk.server.app import serving
 from evowalk.server.settings import ServerSettings
-
-
-@pytest.fixture(scope="module")
-def dask():
-    settings = {"processes": True, "host": "127.0.0.1", "dashboard_address": None}
-    # Even without a dashboard the scheduler serves HTTP, by default on a fixed port.
-    settings["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}
-    with (
-        LocalCluster(n_workers=2, threads_per_worker=1, **settings) as workers,
-        Client(workers, set_as_default=False) as client,
-    ):
-        yield client
 
 
 def busy_workers(dask):
