@@ -110,8 +110,8 @@ class Bifurcation:
         batch, found = self._family.at(shares), list[tuple[float, Cycle]]()
         for k, points in enumerate(find_equilibria(batch, self._effort)):
             value, equations = self.low + shares[k] * (self.high - self.low), batch.at(k)
-            first = found[-1][1].states[0] if found else 0 * equations.biases
-            starts = starts_for(equations, first, points, 4)
+            followed = [cycle.states[0] for at, cycle in found if at == found[-1][0]]
+            starts = np.vstack([*followed, starts_for(equations, 0 * equations.biases, points, 4)])
             found += [(value, cycle) for cycle in Fates(equations, starts, is_hasty=True).cycles]
         return found
 
@@ -123,8 +123,10 @@ def bifurcation_of(family: Family, parameter: str, low: float, high: float, effo
     # Off the round values, at which a symmetric circuit may be degenerate.
     shares = np.clip((np.arange(count + 1) - 0.0618) / (count - 0.1618), 0, 1)
     roots = find_roots(family.at(shares), effort)
-    owners, seeds = roots.owners, np.column_stack([roots.x, shares[roots.owners]])
-    arcs, branches, points = _Arcs(family, shares, owners, seeds), [], []
+    seeds = np.column_stack([roots.x, shares[roots.owners]])
+    if not roots.is_complete.all():
+        seeds = _with_those_reached(family, shares, seeds)
+    arcs, branches, points = _Arcs(family, shares, seeds), [], []
     for chain in arcs.chains():
         path = np.vstack([arcs.paths[chain[0]][:1], *(arcs.paths[arc][1:] for arc in chain)])
         values = family.eigenvalues(path)
@@ -137,6 +139,23 @@ def bifurcation_of(family: Family, parameter: str, low: float, high: float, effo
     return Bifurcation(
         parameter, low, high, branches, points, bool(roots.is_complete.all()), family, shares, effort
     )
+
+
+def _with_those_reached(family: Family, shares: FloatArray, seeds: FloatArray) -> FloatArray:
+    """Add the equilibria that a sample has missed and that its arcs lead to, or curves would break off."""
+    fresh = seeds
+    while len(fresh) and len(seeds) < 2 * _SEEDS:
+        ends = _Arcs(family, shares, fresh).landings
+        fresh = ends[_twins(ends, seeds) < 0]
+        fresh = fresh[np.unique(np.arcsinh(fresh).round(5), axis=0, return_index=True)[1]]
+        seeds = np.vstack([seeds, fresh])
+    return seeds
+
+
+def _twins(points: FloatArray, seeds: FloatArray) -> IntArray:
+    """Return the index of the seed that each point is, or -1."""
+    gaps, nearest = KDTree(np.arcsinh(seeds)).query(np.arcsinh(points))
+    return np.where(gaps < 1e-5, nearest, -1)
 
 
 def _without_echoes(points: list[Point], width: float) -> Iterator[Point]:
@@ -167,9 +186,9 @@ def _changes(path: FloatArray, values: Any) -> Iterator[tuple[str, FloatArray]]:
 class _Arcs:
     """Arc 2k leaves seed k towards lower values, and arc 2k + 1 towards higher ones. All step together."""
 
-    def __init__(self, family: Family, shares: FloatArray, owners: IntArray, seeds: FloatArray) -> None:
+    def __init__(self, family: Family, shares: FloatArray, seeds: FloatArray) -> None:
         self._family, self._seeds = family, seeds
-        sides, slices = np.tile([0, 1], len(seeds)), np.repeat(owners, 2)
+        sides, slices = np.tile([0, 1], len(seeds)), np.repeat(np.abs(seeds[:, -1:] - shares).argmin(1), 2)
         live = np.flatnonzero((slices + sides > 0) & (slices + sides < len(shares)))
         bounds = shares[np.clip((slices + sides)[:, None] + [-1, 0], 0, len(shares) - 1)]
         points, lengths = np.repeat(seeds, 2, axis=0), np.full(len(sides), _LONGEST_STEP / 4)
@@ -194,12 +213,12 @@ class _Arcs:
             live = live[~(is_good & lands) & (lengths[live] > _SHORTEST_STEP)]
         order = np.argsort(np.concatenate(arcs), kind="stable")
         self.paths = np.split(np.vstack(path)[order], np.cumsum(np.bincount(np.concatenate(arcs)))[:-1])
-        self._ends = points
+        self._ends, self.landings = points, points[self._arrivals >= 0]
 
     def chains(self) -> Iterator[list[int]]:
         """Yield the arcs of each branch in order. Each stretch has two arcs, of which one is taken."""
-        gaps, nearest = KDTree(np.arcsinh(self._seeds)).query(np.arcsinh(self._ends))
-        twins = np.where((self._arrivals >= 0) & (gaps < 1e-5), 2 * nearest + self._arrivals, -1)
+        reached = _twins(self._ends, self._seeds)
+        twins = np.where((self._arrivals >= 0) & (reached >= 0), 2 * reached + self._arrivals, -1)
         is_used = defaultdict(bool, {arc: len(path) < 2 for arc, path in enumerate(self.paths)})
         # Loose ends come first, so that only a closed curve is begun in its middle.
         for arc in sorted(range(len(twins)), key=lambda arc: twins[arc ^ 1] >= 0):

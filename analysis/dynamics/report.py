@@ -120,6 +120,7 @@ def _caption(found: Findings, name: str) -> str:
     held = " Other inputs are held still for them, but vary along the orbit." * (
         name in moving and len(moving) > 1
     )
+    sampled += " Cycles were sought from a few starts at each value." * (name not in moving)
     return f"Equilibria against the {over[0].lower()}{over[1:]}.{held} {span}{sampled}".replace(" -", " −")
 
 

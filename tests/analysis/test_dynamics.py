@@ -71,6 +71,16 @@ def test_a_proof_that_is_given_up_leaves_a_sample():
     assert some
 
 
+def test_a_sampled_diagram_has_no_curve_that_breaks_off():
+    circuit = random_circuit(np.random.default_rng(0), 4, "bistable")
+    diagram = evowalk.analyze(circuit, effort=1e-4).bifurcation("input_1")
+    assert not diagram.is_complete
+    assert diagram.branches
+    for values, states, _ in diagram.branches:
+        is_at_edges = np.isclose(values[[0, -1], None], [diagram.low, diagram.high]).any(1).all()
+        assert is_at_edges or np.allclose(states[0], states[-1], atol=1e-4)
+
+
 def test_a_hopf_point_has_no_cycle():
     assert evowalk.analyze(Circuit([1, 1], [-2.5, -1.5], [[4, -1], [1, 4]])).cycles == []
 
