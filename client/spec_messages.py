@@ -62,11 +62,9 @@ def read_fields(message: Message, path: str = "") -> dict[str, Any]:
         return {"kind": kind, **read_fields(getattr(message, kind), path)} if kind else {}
     fields = {field.name: _read(field, value, path + field.name) for field, value in message.ListFields()}
     if is_spelled_out(message):
-        stored, later = (
-            STORED["defaults"][message.DESCRIPTOR.name],
-            filter(_is_later, message.DESCRIPTOR.fields),
-        )
-        return {field.name: stored[field.name] for field in later} | fields
+        stored = STORED["defaults"][message.DESCRIPTOR.name]
+        later = [field.name for field in message.DESCRIPTOR.fields if _is_later(field)]
+        return {name: stored[name] for name in later} | fields
     return fields
 
 

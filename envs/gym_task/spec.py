@@ -120,6 +120,7 @@ class GymSpec(TaskSpec):
     )
 
     layout_fields = ("policy", "neurons", "weight_scale", "max_time_constant", "normalize")
+    unlabelled = (("normalize", True), ("compiled", True), ("guided", True))
     problem: ClassVar[Any] = _Problem
     replay: ClassVar[Any] = deferred("evowalk.envs.gym_task.replay:GymReplay")
     for_replay: ClassVar[Any] = for_one_episode
