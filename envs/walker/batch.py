@@ -69,28 +69,6 @@ def batch_kernel(n: int, sensor: bool, guarded: bool) -> Callable[..., int]:
 
 @cache
 def _compile(fixed_size: int, sensor: bool, guarded: bool) -> Callable[..., int]:
-    @inlined
-    def advance(pool: FloatArray, start: int, stop: int, steps: int, n: int, mechanics: Mechanics) -> None:
-        """Step a tile. Each stage waits for the one before, so each has a loop of its own."""
-        stride = _stride(n)
-        for _ in range(steps):
-            if fixed_size:
-                for at in range(start, stop, stride):
-                    begin_activating(_network(pool, at), n, guarded)
-                finish_activating(_network(pool, start), n)
-            else:
-                for at in range(start, stop, stride):
-                    activate(_network(pool, at), n)
-            for at in range(start, stop, stride):
-                foot, backward, forward = effectors(_network(pool, at), n)
-                integrate(_network(pool, at), n)
-                drive_body(vectors(pool, at), foot, backward - forward, mechanics, guarded)
-                if fixed_size:  # The divider would be idle in this loop, so it works for the next group.
-                    finish_activating(_network(pool, at + stride), n)
-            if sensor:
-                for at in range(start, stop, stride):
-                    sense(_network(pool, at), n, leg_angle(vectors(pool, at), mechanics))
-
     @kernel(simd, vector_math, body, neurons, settling, variant=(fixed_size, sensor, guarded, LANES))
     def walk(
         genomes: FloatArray,
@@ -126,7 +104,7 @@ def _compile(fixed_size: int, sensor: bool, guarded: bool) -> Callable[..., int]
                 tiles = min(groups, 1 + groups * stride // _TILE_FLOATS)
                 for tile in range(tiles):
                     start, stop = tile * groups // tiles * stride, (tile + 1) * groups // tiles * stride
-                    advance(pool, start, stop, block, n, mechanics)
+                    _advance(pool, start, stop, block, n, mechanics, (fixed_size > 0, sensor, guarded))
                 if shortcuts:
                     for start in range(0, groups * stride, stride):
                         group, network = vectors(pool, start), _network(pool, start)
@@ -191,6 +169,31 @@ def _fill(
         reset_body(vectors(pool, start), mechanics)
         integrate(network, n)
         sense(network, n, mechanics.max_angle)
+
+
+@inlined
+def _advance(
+    pool: FloatArray, start: int, stop: int, steps: int, n: int, mechanics: Mechanics, form: tuple[bool, ...]
+) -> None:
+    """Step a tile. Each stage waits for the one before, so each has a loop of its own."""
+    stride, (is_unrolled, sensor, guarded) = _stride(n), form
+    for _ in range(steps):
+        if is_unrolled:
+            for at in range(start, stop, stride):
+                begin_activating(_network(pool, at), n, guarded)
+            finish_activating(_network(pool, start), n)
+        else:
+            for at in range(start, stop, stride):
+                activate(_network(pool, at), n)
+        for at in range(start, stop, stride):
+            foot, backward, forward = effectors(_network(pool, at), n)
+            integrate(_network(pool, at), n)
+            drive_body(vectors(pool, at), foot, backward - forward, mechanics, guarded)
+            if is_unrolled:  # The divider would be idle in this loop, so it works for the next group.
+                finish_activating(_network(pool, at + stride), n)
+        if sensor:
+            for at in range(start, stop, stride):
+                sense(_network(pool, at), n, leg_angle(vectors(pool, at), mechanics))
 
 
 @inlined
