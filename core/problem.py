@@ -42,6 +42,7 @@ class Problem(ABC):
         has_hint: Whether `hint` draws anything better than uniform genomes.
         connections: Marks the genes that are connections, for which 0 means absent.
         breakthrough_fitness: The least fitness that lies above the task's plateau.
+        may_have_plateau: Whether a few genomes of the hint may lie far above the rest, at an unknown level.
         genes_are_weights: Whether the genes are a network's weights in their own units. Searches that
             learn then start from small ones, and size their steps in those units and not by the bounds.
         good_fitness: For a fitness that runs from 0 to 1, the one at which the task counts as solved.
@@ -64,6 +65,7 @@ class Problem(ABC):
     has_hint: bool = False
     connections: BoolArray | None = None
     breakthrough_fitness: float | None = None
+    may_have_plateau: bool = False
     genes_are_weights: bool = False
     good_fitness: float | None = None
     solved_fitness: float | None = None

@@ -47,6 +47,7 @@ class Trials(Problem):
         self.noisy = any(trial.noisy for trial in self._trials)
         self.measures_winner = any(trial.measures_winner for trial in self._trials)
         self.has_hint = any(trial.has_hint for trial in self._trials)
+        self.may_have_plateau = any(trial.may_have_plateau for trial in self._trials)
         self.has_gradient = all(trial.has_gradient for trial in self._trials)
         self.has_curvature = all(trial.has_curvature for trial in self._trials)
         # Above the thresholds combined, at least one trial is above its own.

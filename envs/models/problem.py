@@ -25,7 +25,7 @@ class ModelProblem(Problem):
         self.lower, self.upper = np.full(self._genome.size, -1.0), np.full(self._genome.size, 1.0)
         self.noisy = self._program.draws
         self.has_hint = self._genome.controller is not None or hasattr(model, "hint")
-        self.breakthrough_fitness = model.breakthrough_fitness
+        self.breakthrough_fitness, self.may_have_plateau = model.breakthrough_fitness, self.has_hint
         self.evaluation_budget = model.evaluation_budget
         if isinstance(self._genome.controller, Ctrnn):
             self.connections = np.arange(self.genes) >= self._genome.places["weights"].start

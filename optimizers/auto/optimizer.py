@@ -108,7 +108,7 @@ class Auto(Optimizer[AutoSpec]):
         else:
             self.draws += len(fitness)
             plateau = self.problem.breakthrough_fitness
-            has_lead = best > median if plateau is None else best >= plateau
+            has_lead = best > median and not self._seeks_foothold if plateau is None else best >= plateau
             if has_lead or self.draws >= MAX_DRAWS or (self._keeps_to_start and self._given_step):
                 self._start_climb()
         return population
@@ -143,6 +143,12 @@ class Auto(Optimizer[AutoSpec]):
         return 0.0 if self.problem.is_plain else LEAST_GAIN / (1 + self.restarts)
 
     @property
+    def _seeks_foothold(self) -> bool:
+        """Whether this attempt explores past a plateau. If there only may be one, every other does."""
+        is_guessing = self.problem.may_have_plateau and self.restarts % 2 == 1
+        return self.problem.breakthrough_fitness is not None or is_guessing
+
+    @property
     def _is_broad(self) -> bool:
         has_footholds = self.problem.breakthrough_fitness is not None and not self._follows_gradient
         return has_footholds and self.restarts >= QUICK_ATTEMPTS
@@ -171,7 +177,7 @@ class Auto(Optimizer[AutoSpec]):
 
     def _start_climb(self) -> None:
         size, genes = self.spec.population_size, self.problem.genes
-        if self._follows_gradient or self.problem.breakthrough_fitness is not None:
+        if self._follows_gradient or self._seeks_foothold:
             # Each attempt finds another foothold, so it pays to try many, and to polish only later.
             step = POLISHING_STEP if self._follows_gradient else NARROW_STEP
             patience = 5 * math.sqrt(genes)
@@ -183,6 +189,9 @@ class Auto(Optimizer[AutoSpec]):
         else:
             # Nothing is known: converge in full, with a population that doubles to see past local optima.
             step = NARROW_STEP if len(self.starts) and not self.restarts else WIDE_STEP
-            size = max(size, min(size << self.restarts, MAX_GROWN_POPULATION))
-            self.watch, hurry = Watch(20 + 30 * genes / size, 0), 0.0
+            doublings, least_gain = self.restarts, 0.0
+            if self.problem.may_have_plateau:  # Creeping along it would hold up the next attempt.
+                doublings, least_gain = self.restarts // 2, self._least_gain
+            size = max(size, min(size << doublings, MAX_GROWN_POPULATION))
+            self.watch, hurry = Watch(20 + 30 * genes / size, least_gain), 0.0
         self.climb = Climb.start(self.leader, self._given_step or step, size, hurry)

@@ -4,6 +4,7 @@ from landscapes import landscape, sphere
 
 import evowalk
 from evowalk.optimizers.auto.optimizer import MAX_DRAWS
+from evowalk.optimizers.loop import Loop
 
 
 def searches(task, target, seeds, budget=40_000):
@@ -54,3 +55,30 @@ def test_a_breakthrough_out_of_reach_does_not_stop_it_climbing():
 def test_it_explores_a_flat_objective_until_it_finds_a_slope():
     crater = landscape(lambda x: np.minimum(sphere(x), 4), 4)
     assert all(result.best_fitness > -1e-6 for result in searches(crater, -1e-6, 5, budget=10_000))
+
+
+class Mesa(evowalk.Problem):
+    """All slopes lead to a plateau at 1. One draw in 300 is on a mesa beside it, whose top is 3."""
+
+    lower, upper, has_hint = np.full(8, -1.0), np.full(8, 1.0), True
+
+    def __init__(self, may_have_plateau):
+        self.may_have_plateau = may_have_plateau
+
+    def evaluate(self, genomes, seeds=None):
+        is_on_mesa = (genomes[:, :4] < -0.52).all(axis=1)
+        mesa = 3 - ((genomes + 0.7) ** 2).mean(axis=1)
+        return np.where(is_on_mesa, mesa, 1 - ((genomes - 0.5) ** 2).mean(axis=1))
+
+
+def test_a_plateau_of_unknown_height_is_left():
+    def arrivals(problem):
+        specs = (evowalk.SearchSpec(seed=seed, max_evaluations=3500) for seed in range(10))
+        loops = [Loop(problem, spec.algorithm, spec) for spec in specs]
+        for loop in loops:
+            while not loop.stop_reason:
+                loop.step()
+        return sum(loop.progress.best_fitness > 2.9 for loop in loops)
+
+    assert arrivals(Mesa(True)) >= 8
+    assert arrivals(Mesa(False)) <= 3
