@@ -130,8 +130,9 @@ class Cmaes(Optimizer[CmaesSpec]):
             self._start_at(self._scaled(genomes[fitness.argmax()]), spread or self._step)
             return population
         from_start = bool(len(self.starts)) and not (self.restarts or self.inherits)
-        if has_strayed(self, fitness, from_start, self._is_guess and not self._library.generation):
-            self._start_at(self._scaled(self.progress.best_genome), max(self.first_step / 2, LEAST_STEP))
+        best, is_guess = self.progress.best_genome, self._is_guess and not self._library.generation
+        if best is not None and has_strayed(self, fitness, from_start, is_guess):
+            self._start_at(self._scaled(best), max(self.first_step / 2, LEAST_STEP))
             return population
         ranking = penalised_ranking(fitness, self._unscaled(), self.problem)
         # The order is the penalised one. The values serve only the library's test for a flat fitness, which

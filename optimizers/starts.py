@@ -57,4 +57,4 @@ def has_strayed(optimizer: Any, fitness: FloatArray, from_start: bool, is_guess:
     if not (from_start or fitness[0] == -math.inf) or fitness.max() >= optimizer.progress.best_fitness:
         return False
     is_flat = 2 * np.count_nonzero(fitness > fitness.min()) < len(fitness)
-    return fitness.max() == -math.inf or (from_start and (is_guess or is_flat))
+    return bool(fitness.max() == -math.inf or (from_start and (is_guess or is_flat)))

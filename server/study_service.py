@@ -37,7 +37,7 @@ class StudyService(StudyServiceServicer):
         if request.spec.ByteSize() > MAX_SPEC_BYTES:
             raise InputError("spec", f"it is over {MAX_SPEC_BYTES // 2**20} MiB; split it, or run it locally")
         # A Python client of any version sends its grid as it is stored.
-        how: dict[str, Any] = STORED if is_spelled_out(request.spec.search.task) else {"folder": None}
+        how: Any = STORED if is_spelled_out(request.spec.search.task) else {"folder": None}
         spec = StudySpec.parse(study_fields(request.spec), **how)
         study = self._supervisor.create(StudyRecord, spec, request)
         return pb.CreateStudyResponse(study=study_message(study))

@@ -71,7 +71,7 @@ class Newton:
     @classmethod
     def start(cls, problem: Problem, genome: FloatArray, reach: float) -> Self:
         """Begin at `genome`, with a first step of length `reach`."""
-        genes = np.count_nonzero(problem.radius)
+        genes = int(np.count_nonzero(problem.radius))
         return cls(
             genome.copy(), -math.inf, np.zeros(genes), np.eye(genes), genome.copy(), reach, PROBE * reach
         )

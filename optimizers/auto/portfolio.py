@@ -181,8 +181,8 @@ class Portfolio(Optimizer[AutoSpec]):
         return is_behind and self._is_near_best(ascent.genome)
 
     def _is_near_best(self, genome: FloatArray) -> bool:
-        near = NEXT_TO * self.step * self.problem.radius
-        return bool((abs(genome - self.progress.best_genome) <= near).all())
+        best, near = self.progress.best_genome, NEXT_TO * self.step * self.problem.radius
+        return best is not None and bool((abs(genome - best) <= near).all())
 
     def _start_large_climb(self, genome: FloatArray) -> None:
         size = int(POPULATION * max(self._genes, 1) ** 0.25) << self.climbs
@@ -226,7 +226,8 @@ class Portfolio(Optimizer[AutoSpec]):
         if not (len(self.starts) and self._given_step):
             return self.problem.uniform(self.rng, 1)[0]
         best, reach = self.progress.best_genome, REGION * self.step * self.problem.radius
-        return self.rng.uniform(*self._ends(self.starts[0] if best is None else best, reach))
+        least, greatest = self._ends(self.starts[0] if best is None else best, reach)
+        return self.rng.uniform(least, greatest, len(reach))
 
 
 @np.errstate(all="ignore")

@@ -3,6 +3,9 @@
 import subprocess
 import sys
 
+import pytest
+from servers import EVOWALK
+
 SCRIPT = """
 import sys
 import numpy as np
@@ -18,6 +21,24 @@ def look_up():
 
 print(allocate(np.eye(2)), "numba.np.random.generator_methods" in sys.modules, look_up())
 """
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        [],
+        ["--angle-sensor", "--score=steady"],
+        ["--task=oscillator", "--algorithm=cea"],
+        ["--task=oscillator", "--target={kind='sine', period=30}"],
+        ["--task=gym"],
+    ],
+    ids=str,
+)
+def test_a_second_search_compiles_nothing(options):
+    command = [*EVOWALK, "search", "--max-generations=3", "--seed=0", *options]
+    _, second = (subprocess.run(command, capture_output=True, text=True, check=True) for _ in range(2))
+    assert "generation 3" in second.stderr
+    assert "Compiling" not in second.stderr
 
 
 def test_they_give_what_they_gave_when_compiled(tmp_path):
