@@ -4,7 +4,6 @@ Each search is varied one way at a time from 100 individuals, 3 neurons and the 
 `python benchmarks/width.py walker` runs only the rows whose name has that text.
 """
 
-import json
 import sys
 
 from harness import print_table, processor
@@ -14,6 +13,7 @@ from width_features import COLUMNS, features
 
 import evowalk
 from evowalk.core.registry import classes
+from evowalk.core.toml_text import assignments
 
 ALGORITHMS = classes("algorithm", ours=True)
 SECONDS_A_SEARCH = 0.1
@@ -63,12 +63,7 @@ def search_row(name, task, algorithm, through):
 
     result, (outside, share) = here(), seconds_outside_kernel(spec.task, here)
     fields = {"task": task, "algorithm": algorithm, "max_generations": spec.max_generations}
-    options = [
-        f"--set={part}.{key}={json.dumps(value)}"
-        for part in ("task", "algorithm")
-        for key, value in fields[part].items()
-    ]
-    options += ["--seed=0", "--threads=1", f"--max-generations={spec.max_generations}"]
+    (through.folder / "search.toml").write_text("\n".join(assignments(fields)))
     study = {"search": fields, "grid": {"seed": [0]}}
     return [
         name,
@@ -76,7 +71,7 @@ def search_row(name, task, algorithm, through):
         f"{outside * 1e6 / (result.evaluations + result.gradient_steps) * 15 / spec.task.genes:.2f}",
         f"{share:.0%}",
         through.python(here),
-        through.command("search", "--import", MODELS / "slope.py", *options),
+        through.command("search", "search.toml", "--seed=0", "--threads=1", "--import", MODELS / "slope.py"),
         through.grpc(lambda: through.client.search(spec, progress=False)),
         through.dask(lambda: evowalk.study(study, cluster=through.cluster, progress=False)),
     ]
@@ -93,6 +88,7 @@ def main(wanted=""):
     print(f"{processor()}. Each cell has a time, and the peak memory.")
     sys.path.append(str(MODELS))
     flags = "--cores", 1, "--import", MODELS / "slope.py", "--allow", "slope:Slope"
+    flags += "--allow-env", "LunarLander-v3"
     with scratch_server(*flags) as server, local_cluster(1) as cluster:
         through = Interfaces(server, cluster)
         outside = ["µs outside the kernel for 15 genes", "Share outside"]
