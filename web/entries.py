@@ -112,6 +112,8 @@ def _value(entry: Entry, text: str) -> Any:
 
 def _parsed(kinds: Mapping[Role, str], values: dict[str, Any], as_study: bool) -> SearchSpec | StudySpec:
     study = {name: values.pop(name) for name in StudySpec.model_fields if as_study and name in values}
+    if isinstance(study.get("grid"), str):
+        raise InputError("grid", 'give lists in brackets and words in quotes, as in algorithm = ["ga", "de"]')
     data: dict[str, Any] = {role: {"kind": kind} for role, kind in kinds.items()}
     for path, value in values.items():
         set_field(data, path, value)

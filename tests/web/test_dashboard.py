@@ -185,6 +185,10 @@ def test_a_study_is_the_same_in_its_spellings_and_in_the_form(visitor, grid):
     assert toml in html.unescape(visitor.get("/new", query_string=texts_of(spec, {})).text)
 
 
+def test_a_grid_that_is_no_toml_is_explained(visitor):
+    assert "words in quotes" in visitor.get("/new", query_string={"grid": "algorithm = [ga, de]"}).text
+
+
 def test_every_state_has_a_page_and_odd_addresses_break_nothing(visitor, client):
     search_id = client.submit(TOLD, {"kind": "ga", "population_size": 4}, max_generations=2)
     odd = "?generation=99999999999999999999999&page=-1&trial=x&id=" + search_id
