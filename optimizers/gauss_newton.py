@@ -12,7 +12,7 @@ _LEAST_CURVATURE = 1e-3
 # A step costs the cube of its genes, so of more it moves only this many.
 _MOST_GENES = 300
 # Left to itself, a fit buys its last small gains with instabilities that show only after the episode.
-_LONG_RUN_WEIGHT = 0.05
+_LONG_RUN_WEIGHT = 0.1
 
 
 def descend(problem: Problem, genome: FloatArray, free: IntArray, steps: int, seed: int) -> None:
@@ -26,6 +26,22 @@ def descend(problem: Problem, genome: FloatArray, free: IntArray, steps: int, se
 
 
 def _step(problem: Problem, genome: FloatArray, genes: IntArray) -> bool:
+    trials, fitness = _trials(problem, genome, genes)
+    if not fitness.argmax():
+        return False
+    merits = _merits(problem, trials, fitness)
+    if not merits.argmax():  # What the fittest trial does to the long run, a second step may mend.
+        further, fitness = _trials(problem, trials[fitness.argmax()], genes)
+        trials, merits = (
+            np.vstack([genome, further]),
+            np.append(merits[0], _merits(problem, further, fitness)),
+        )
+    genome[:] = trials[merits.argmax()]
+    return bool(merits.argmax())
+
+
+def _trials(problem: Problem, genome: FloatArray, genes: IntArray) -> tuple[FloatArray, FloatArray]:
+    """Return the genome and where each damping takes it, and their fitness."""
     slopes, matrix = problem.curvature(genome, genes)
     values, lower, upper = genome[genes], problem.lower[genes], problem.upper[genes]
     is_held = np.where(slopes > 0, values <= lower, values >= upper)
@@ -35,8 +51,10 @@ def _step(problem: Problem, genome: FloatArray, genes: IntArray) -> bool:
     trials = np.tile(genome, (1 + len(moves), 1))
     trials[1:, genes] = (values - np.where(np.isfinite(moves), moves, 0)).clip(lower, upper)
     fitness = as_scores(problem.evaluate(trials), len(trials))["fitness"]
-    if (fitness > fitness[0]).any() and (long_run := problem.long_run_fitness(trials)) is not None:
-        fitness = np.where(fitness < fitness[0], -np.inf, fitness + _LONG_RUN_WEIGHT * long_run)
-    best = np.where(np.isfinite(fitness), fitness, -np.inf).argmax()
-    genome[:] = trials[best]
-    return bool(best)
+    return trials, np.where(np.isfinite(fitness), fitness, -np.inf)
+
+
+def _merits(problem: Problem, trials: FloatArray, fitness: FloatArray) -> FloatArray:
+    long_run = problem.long_run_fitness(trials)
+    merits = fitness if long_run is None else fitness + _LONG_RUN_WEIGHT * long_run
+    return np.where((fitness >= fitness[0]) & np.isfinite(merits), merits, -np.inf)

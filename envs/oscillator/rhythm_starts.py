@@ -19,7 +19,9 @@ _GROWTH = 5.0
 _LEAN = 0.3
 _CLOCK_CYCLES, _BISECTIONS = 12, 24
 _GAINS, _MOST_THRESHOLD = (6.0, 14.0), 0.3
-_RIDGE, _MARGIN, _REGRESSED_STEPS = 1e-4, 0.03, 200
+_MARGIN, _REGRESSED_STEPS = 0.03, 200
+# The least that keeps the weights within their limit is used, since clipping them would spoil the fit.
+_RIDGES = (1e-4, 3e-4, 1e-3, 3e-3, 1e-2, 1e-1)
 
 
 class Starts:
@@ -50,10 +52,12 @@ class Starts:
         weights = weights.clip(-limit, limit)
         hidden = self._pace.run(weights.ravel(), self._steps)[:-1][self._rows, outputs:]
         terms = np.column_stack([hidden - 0.5, np.ones(len(hidden))])
-        matrix, ridge = products(terms, terms), np.full((1, terms.shape[1]), _RIDGE * len(terms))
+        matrix, ridges = products(terms, terms), np.outer(_RIDGES, np.full(terms.shape[1], len(terms)))
+        solutions = np.empty(ridges.shape)
         for row, sums in zip(weights, products(self._inputs, terms), strict=False):
-            fill_solutions(matrix, ridge, sums, row[None, outputs:])
-            row[-1] -= row[:-1].sum() / 2
+            fill_solutions(matrix, ridges, sums, solutions)
+            solutions[:, -1] -= solutions[:, :-1].sum(axis=1) / 2
+            row[outputs:] = next((each for each in solutions if abs(each).max() <= limit), solutions[-1])
         return weights.clip(-limit, limit).ravel()
 
 

@@ -15,6 +15,7 @@ from servers import Server
 import evowalk
 from evowalk.core.workers import Workers
 from evowalk.envs.oscillator.network import rollout
+from evowalk.optimizers.gauss_newton import descend
 from evowalk.v1 import optimizer_service_pb2 as pb
 
 ROOT = Path(__file__).parents[2]
@@ -40,10 +41,26 @@ def test_the_default_search_finds_a_rhythm_that_lasts(target, algorithm):
     assert result.measures["period"] == pytest.approx(result.spec.task.target.cycle, rel=1e-4)
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_a_fit_to_sharp_edges_does_not_fall_apart_after_the_episode(seed):
-    result = fitted({"kind": "square", "period": 50}, seed=seed)
-    assert result.long_run_fitness > result.best_fitness - 0.02 > 0.93
+def test_every_start_for_sharp_edges_is_far_better_than_a_constant():
+    problem = evowalk.OscillatorSpec(target={"kind": "square", "period": 50}).problem(Workers(1))
+    assert problem.evaluate(problem.hint(np.random.default_rng(0), 40)).min() > 0.8
+
+
+def test_a_step_buys_no_small_gain_at_the_cost_of_the_long_run():
+    class Brittle(evowalk.Problem):
+        lower, upper = np.full(1, -9.0), np.full(1, 9.0)
+
+        def evaluate(self, genomes, seeds=None):
+            return -1e-3 * (genomes[:, 0] - 1) ** 2
+
+        def long_run_fitness(self, genomes):
+            return self.evaluate(genomes) - (genomes[:, 0] > 0.8)
+
+        def curvature(self, genome, genes):
+            return genome - 1, np.eye(1)
+
+    descend(Brittle(), genome := np.zeros(1), np.arange(1), 5, 0)
+    assert 0.7 < genome[0] <= 0.8
 
 
 def test_the_measured_period_is_the_networks_own():
