@@ -108,9 +108,9 @@ class Auto(Optimizer[AutoSpec]):
         else:
             self.draws += len(fitness)
             plateau = self.problem.breakthrough_fitness
-            has_lead = best > median and not self._seeks_foothold if plateau is None else best >= plateau
+            has_lead = (best > median and not self._seeks_foothold) if plateau is None else best >= plateau
             if has_lead or self.draws >= MAX_DRAWS or (self._keeps_to_start and self._given_step):
-                self._start_climb()
+                self._restart() if self._has_found_no_plateau else self._start_climb()
         return population
 
     def state(self) -> dict[str, Any]:
@@ -147,6 +147,14 @@ class Auto(Optimizer[AutoSpec]):
         """Whether this attempt explores past a plateau. If there only may be one, every other does."""
         is_guessing = self.problem.may_have_plateau and self.restarts % 2 == 1
         return self.problem.breakthrough_fitness is not None or is_guessing
+
+    @property
+    def _has_found_no_plateau(self) -> bool:
+        """Whether the first guess at one was wrong, in that no draw has beaten the first climb."""
+        is_first_guess = (
+            self._seeks_foothold and self.problem.breakthrough_fitness is None and self.restarts == 1
+        )
+        return is_first_guess and self.leader_fitness < self.progress.best_fitness
 
     @property
     def _is_broad(self) -> bool:
