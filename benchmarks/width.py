@@ -44,7 +44,7 @@ def searches():
                 if kind != "rtrl" or (task == "oscillator" and size == 100):
                     yield f"{task} {kind}{label}", {"kind": task, "neurons": 3, **fields}, sized(kind, size)
     for name, task in OTHER_TASKS.items():
-        for kind in ("auto", "cea"):
+        for kind in ("auto", "ga"):
             yield f"{name}: {kind}", task, {"kind": kind}
 
 

@@ -39,8 +39,11 @@ def rows(client):
         local, live = best_seconds(here, there, repeats=3)
         yield f"{name}, live", f"{local / live:.0%} of its rate in Python"
     genomes = np.random.default_rng(0).uniform(-1, 1, (100_000, 15))
-    local, sent = best_seconds(partial(evowalk.evaluate, genomes), partial(client.evaluate, genomes))
+    local, sent = best_seconds(*(partial(each.evaluate, genomes) for each in (evowalk, client)), repeats=20)
     yield "Evaluating 100,000 walkers", f"{1000 * sent:.0f} ms, or {sent / local:.2f} times as long"
+    study = {"search": ENDLESS | {"max_generations": 250}, "replicates": 400, "seed": 0, "progress": False}
+    local, sent = best_seconds(*(partial(each.study, **study) for each in (evowalk, client)), repeats=2)
+    yield "A study of 400 oscillator searches", f"{local / sent:.0%} of its rate in Python"
     alone, together = (generations_a_second(client, count) for count in (1, 4))
     yield "Four stored searches at once", f"{together / alone:.2f} times the generations of one"
     for seed in range(CROWD):

@@ -42,6 +42,8 @@ _POOL_FLOATS, _TILE_FLOATS = 64_000, 3_000
 # Most walkers that settle do so early, so the steps between two tests grow with age, and faster
 # after a test that few have passed.
 _FIRST_BLOCK = 24
+# Outputs are finished this many groups before they are needed, so that nothing waits for a division.
+_AHEAD = 2
 # These sizes get a kernel of their own, with unrolled loops. All others share one.
 _UNROLLED_SIZES = (3, 4, 5)
 
@@ -50,8 +52,8 @@ def new_pool(n: int, genomes: int) -> FloatArray:
     """Return the working memory for walking up to `genomes` networks of `n` neurons at a time."""
     stride = _stride(n)
     groups = max(1, min(-(-genomes // LANES), _POOL_FLOATS // stride))
-    # One group is spare: the last looks ahead into it, and its first rows are the box.
-    return np.zeros((groups + 1) * stride + LANES)
+    # The last groups look ahead into spare ones, whose first rows are also the box.
+    return np.zeros((groups + _AHEAD) * stride + LANES)
 
 
 def needs_guards(spec: WalkerSpec) -> bool:
@@ -90,7 +92,7 @@ def _compile(fixed_size: int, sensor: bool, guarded: bool) -> Callable[..., int]
         mechanics = Mechanics(*constants)
         pool = aligned(memory)
         stride = _stride(n)
-        box, capacity = vectors(pool, len(pool) - stride), (len(pool) // stride - 1) * LANES
+        box, capacity = vectors(pool, len(pool) - stride), (len(pool) // stride - _AHEAD) * LANES
         live = resumed
         for first in range(0, len(genomes), capacity):
             if not resumed:
@@ -104,7 +106,7 @@ def _compile(fixed_size: int, sensor: bool, guarded: bool) -> Callable[..., int]
                 tiles = min(groups, 1 + groups * stride // _TILE_FLOATS)
                 for tile in range(tiles):
                     start, stop = tile * groups // tiles * stride, (tile + 1) * groups // tiles * stride
-                    _advance(pool, start, stop, block, n, mechanics, (fixed_size > 0, sensor, guarded))
+                    _advance(pool, start, stop, block, n, mechanics, fixed_size > 0, sensor, guarded)
                 if shortcuts:
                     for start in range(0, groups * stride, stride):
                         group, network = vectors(pool, start), _network(pool, start)
@@ -173,15 +175,24 @@ def _fill(
 
 @inlined
 def _advance(
-    pool: FloatArray, start: int, stop: int, steps: int, n: int, mechanics: Mechanics, form: tuple[bool, ...]
+    pool: FloatArray,
+    start: int,
+    stop: int,
+    steps: int,
+    n: int,
+    mechanics: Mechanics,
+    is_unrolled: bool,
+    sensor: bool,
+    guarded: bool,
 ) -> None:
     """Step a tile. Each stage waits for the one before, so each has a loop of its own."""
-    stride, (is_unrolled, sensor, guarded) = _stride(n), form
+    stride = _stride(n)
     for _ in range(steps):
         if is_unrolled:
             for at in range(start, stop, stride):
                 begin_activating(_network(pool, at), n, guarded)
-            finish_activating(_network(pool, start), n)
+            for at in range(start, start + _AHEAD * stride, stride):
+                finish_activating(_network(pool, at), n)
         else:
             for at in range(start, stop, stride):
                 activate(_network(pool, at), n)
@@ -189,8 +200,8 @@ def _advance(
             foot, backward, forward = effectors(_network(pool, at), n)
             integrate(_network(pool, at), n)
             drive_body(vectors(pool, at), foot, backward - forward, mechanics, guarded)
-            if is_unrolled:  # The divider would be idle in this loop, so it works for the next group.
-                finish_activating(_network(pool, at + stride), n)
+            if is_unrolled:  # The divider would be idle in this loop, so it works for a later group.
+                finish_activating(_network(pool, at + _AHEAD * stride), n)
         if sensor:
             for at in range(start, stop, stride):
                 sense(_network(pool, at), n, leg_angle(vectors(pool, at), mechanics))
