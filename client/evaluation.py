@@ -11,11 +11,10 @@ from ..core.arrays import FloatArray, as_floats
 from ..core.errors import InputError
 from ..v1.optimizer_service_pb2 import EvaluateRequest, EvaluateResponse
 from .errors import ServiceError
-from .limits import CHUNK_BYTES
 from .messages import chunks, scores_from
 
-# One call travels while the other is worked on.
-_CALLS_IN_FLIGHT = 2
+# Two calls travel while a third is worked on.
+_CALLS_IN_FLIGHT = 3
 
 
 def scores_of(
@@ -42,7 +41,7 @@ def scores_of(
         return scores_from(response) | {"fitness": np.frombuffer(response.packed_fitness, "<f8")}
 
     # Sized as if it had 64 genes more, so that the measures that come back fit a message too.
-    pieces = list(chunks(count, genes + 64) if measures else chunks(count, genes, 2 * CHUNK_BYTES))
+    pieces = list(chunks(count, genes + 64 * measures))
     parts = _overlapped(part, pieces) if len(pieces) > 1 else [part(pieces[0])]
     return {name: np.concatenate([each[name] for each in parts]) for name in parts[0]}
 

@@ -45,10 +45,10 @@ def message_of(kind: Any, /, **values: Any) -> Any:
         raise InputError(name, f"{short_repr(value)} has the wrong type, or is out of range") from None
 
 
-def chunks(rows: int, genes: int, room: int = CHUNK_BYTES) -> Iterator[slice]:
+def chunks(rows: int, genes: int) -> Iterator[slice]:
     """Split rows of `genes` numbers into runs that fit a message. No rows make one empty run."""
     # The rest of a row is its framing, its fitness and its parent.
-    size = max(1, room // (8 * genes + 24))
+    size = max(1, CHUNK_BYTES // (8 * genes + 24))
     return (slice(start, start + size) for start in range(0, max(rows, 1), size))
 
 
