@@ -66,15 +66,19 @@ def against_evaluate(name, replicates, search):
 
 def cores():
     """Each study takes about ten seconds on one core."""
-    with local_cluster(2) as cluster:
-        for name, search in LONG_STUDIES.items():
-            [seconds] = best_seconds(partial(study, 16, search, workers=1), repeats=1)
-            run = partial(study, count := round(16 * 10 / seconds), search)
-            places = {"workers": 1}, {"workers": 2}, {"cluster": cluster.scheduler_address}
-            one, two, dask = best_seconds(*(partial(run, **place) for place in places), repeats=2)
-            work = f"{count:,} {name} ({one:.0f} s) on two local cores, started cold, against one"
-            yield work, "1.8×", f"{one / two:.2f}×"
-            yield "The same on two running Dask workers", "", f"{one / dask:.2f}×"
+    for name, search in LONG_STUDIES.items():
+        [seconds] = best_seconds(partial(study, 48, search, workers=1), repeats=1)
+        run = partial(study, count := round(48 * 10 / seconds), search)
+        one, two = best_seconds(partial(run, workers=1), partial(run, workers=2), repeats=2)
+        yield (
+            f"{count:,} {name} ({one:.0f} s) on two cores, started cold, against one",
+            "1.8×",
+            f"{one / two:.2f}×",
+        )
+        # Only now, since even an idle cluster takes from the two cores.
+        with local_cluster(2) as cluster:
+            [dask] = best_seconds(partial(run, cluster=cluster.scheduler_address), repeats=1)
+        yield "The same on two running Dask workers", "", f"{one / dask:.2f}×"
 
 
 def memory():
