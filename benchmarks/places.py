@@ -1,9 +1,11 @@
 """Where benchmarks run their work: a server and a Dask cluster on loopback."""
 
+import os
 import sys
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
+from unittest.mock import patch
 
 from distributed import LocalCluster
 
@@ -23,6 +25,7 @@ def scratch_server(*flags):
         yield server
 
 
+@patch.dict(os.environ)  # Dask sets malloc's options there, which would slow down every later child.
 def local_cluster(workers):
     """Return a cluster of processes with one thread each. Other settings look for an outside address."""
     return LocalCluster(
