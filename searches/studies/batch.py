@@ -89,6 +89,7 @@ class _Problems(ExitStack):
         self._tasks: list[TaskSpec] = []
         self._built: list[Problem] = []
         self._by_cell: dict[int, Problem] = {}
+        self._room = np.empty(0)
 
     def of_task(self, task: TaskSpec) -> Problem:
         if task not in self._tasks:
@@ -101,6 +102,14 @@ class _Problems(ExitStack):
         if origin.cell not in self._by_cell:
             self._by_cell[origin.cell] = joined([self.of_task(task) for task in origin.search.tasks()])
         return self._by_cell[origin.cell]
+
+    def gathered(self, problem: Problem, asked: list[FloatArray]) -> FloatArray:
+        """Join genomes, in memory that is used again: a Dask worker gives back all that is freed."""
+        if not is_ours(type(problem).__module__):  # It may keep them.
+            return np.concatenate(asked)
+        if (size := sum(each.size for each in asked)) > len(self._room):
+            self._room = np.empty(2 * size)
+        return np.concatenate(asked, out=self._room[:size].reshape(-1, problem.genes))
 
 
 def run_batch(batch: list[RowSearch], workers: Workers) -> list[RowSearch]:
@@ -140,7 +149,7 @@ def _run_in_lockstep(batch: list[RowSearch], problems: _Problems, advanced: dict
             running.append(_Search(origin, problems.of_search(origin)))
             had_company |= len(running) > 1
         started = monotonic()
-        genomes = _run_round(running)
+        genomes = _run_round(running, problems)
         has_room = genomes < ROUND_GENOMES and monotonic() - started < ROUND_SECONDS
         ended += (search for search in running if search.loop.stop_reason)
         running = [search for search in running if not search.loop.stop_reason]
@@ -156,19 +165,19 @@ def _run_in_lockstep(batch: list[RowSearch], problems: _Problems, advanced: dict
     advanced.update((search.origin.row, search.suspended(alone=not had_company)) for search in running)
 
 
-def _run_round(searches: list["_Search"]) -> int:
+def _run_round(searches: list["_Search"], problems: _Problems) -> int:
     """Evaluate what every search asks for, in one call a problem, and return the number of genomes."""
     groups: defaultdict[int, dict[_Search, FloatArray]] = defaultdict(dict)
     for search in searches:
         genomes = search.loop.ask()
         groups[id(search.loop.scorer)][search] = genomes
-    return sum(_evaluate_together(list(group), list(group.values())) for group in groups.values())
+    return sum(_evaluate_together(list(group), list(group.values()), problems) for group in groups.values())
 
 
-def _evaluate_together(searches: list["_Search"], asked: list[FloatArray]) -> int:
+def _evaluate_together(searches: list["_Search"], asked: list[FloatArray], problems: _Problems) -> int:
     problem = searches[0].loop.scorer
     seeds = [search.loop.seeds for search in searches if search.loop.seeds is not None]
-    genomes = np.concatenate(asked) if len(asked) > 1 else asked[0]
+    genomes = problems.gathered(problem, asked) if len(asked) > 1 else asked[0]
     scores = as_scores(problem.evaluate(genomes, np.concatenate(seeds) if seeds else None), len(genomes))
     stop = 0
     for search, own in zip(searches, asked, strict=True):
