@@ -59,12 +59,15 @@ def advance(
     """
     due, most = 0.0, min(MAX_PENDING_BYTES, _QUOTA_SHARE * (store.room.quota_bytes or 2**62))
     pending: list[Generation] = []
+    cost = 0.0
 
     def save() -> None:
-        nonlocal search, due
+        nonlocal search, due, cost
         before, unsaved = time.thread_time(), [each for each in pending if each.index >= search.done]
         search = commit(store, search, loop, unsaved, wait, extendable=extendable)
-        spacing = (time.thread_time() - before) / COMMIT_SHARE
+        # The lesser of two, since a first commit also loads libraries.
+        earlier, cost = cost, time.thread_time() - before
+        spacing = min(earlier, cost) / COMMIT_SHARE
         due = time.monotonic() + min(max(spacing, COMMIT_SECONDS), MAX_COMMIT_SECONDS)
 
     def keep(is_last: bool) -> None:
