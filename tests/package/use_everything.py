@@ -50,6 +50,11 @@ def main():
         "--out=walker.json",
     )
     command("plot", "history", "walker.json", "--out=walker.png")
+    command("analyze", "walker.json")
+    assert evowalk.minimize(lambda x: (x[0] - 2) ** 2, [0], 1, seed=0, max_evaluations=200).fun < 1e-8
+    assert evowalk.search("oscillator", "ga", seed=0, max_generations=3).best_fitness > 0
+    rhythm = {"kind": "oscillator", "target": {"kind": "sine", "period": 20}}
+    assert evowalk.search(rhythm, seed=0).long_run_fitness > 0.95
     if find_spec("Box2D"):
         command("replay", "walker.json", "--out=walker.mp4")
 
