@@ -110,7 +110,7 @@ class Auto(Optimizer[AutoSpec]):
             plateau = self.problem.breakthrough_fitness
             has_lead = (best > median and not self._seeks_foothold) if plateau is None else best >= plateau
             if has_lead or self.draws >= MAX_DRAWS or (self._keeps_to_start and self._given_step):
-                self._restart() if self._has_found_no_plateau else self._start_climb()
+                self._end_exploring()
         return population
 
     def state(self) -> dict[str, Any]:
@@ -149,14 +149,6 @@ class Auto(Optimizer[AutoSpec]):
         return self.problem.breakthrough_fitness is not None or is_guessing
 
     @property
-    def _has_found_no_plateau(self) -> bool:
-        """Whether the first guess at one was wrong, in that no draw has beaten the first climb."""
-        is_first_guess = (
-            self._seeks_foothold and self.problem.breakthrough_fitness is None and self.restarts == 1
-        )
-        return is_first_guess and self.leader_fitness < self.progress.best_fitness
-
-    @property
     def _is_broad(self) -> bool:
         has_footholds = self.problem.breakthrough_fitness is not None and not self._follows_gradient
         return has_footholds and self.restarts >= QUICK_ATTEMPTS
@@ -169,6 +161,14 @@ class Auto(Optimizer[AutoSpec]):
         if not self.problem.genes_are_weights:
             rate *= float(np.mean(self.problem.upper - self.problem.lower)) / WEIGHT_RANGE
         return Descent(self.problem, self.progress, adam=True, rate=rate)
+
+    def _end_exploring(self) -> None:
+        is_guess = self.problem.may_have_plateau and self.problem.breakthrough_fitness is None
+        # If no draw has beaten the first climb, that climb did not end on a plateau.
+        if is_guess and self.restarts == 1 and self.leader_fitness < self.progress.best_fitness:
+            self._restart()
+        else:
+            self._start_climb()
 
     def _start_descent(self) -> None:
         self.network, self.memory = np.array([self.leader]), self._descent().new_memory(1)
