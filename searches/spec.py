@@ -1,11 +1,9 @@
 """A search as data: task, algorithm, stop rule and seed."""
 
-import json
 import pickle
 import secrets
 from collections.abc import Iterator
 from contextlib import ExitStack
-from importlib.resources import files
 from typing import Any, Self
 
 import cloudpickle
@@ -29,6 +27,7 @@ from ..optimizers.base import AbsentAlgorithm, AlgorithmSpec
 from ..optimizers.loop import Loop
 from ..optimizers.settings import LoopSettings
 from ..optimizers.stages import StageEnd, joined, stages_of
+from .migrations.specs import OMITTED
 
 # Drawn seeds stay exact in JavaScript, R and spreadsheets.
 SEED_BITS = 48
@@ -37,7 +36,7 @@ _NO_EFFECT = "this has no effect, as {}; leave it out"
 # today, so its entries are only ever added to.
 STORED: dict[str, Any] = {
     "folder": None,
-    "defaults": json.loads(files(__package__).joinpath("stored_defaults.json").read_bytes()),
+    "defaults": OMITTED,
 }
 
 

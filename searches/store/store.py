@@ -15,6 +15,7 @@ from reprlib import repr as short_repr
 from typing import Any, Self, TypeVar
 
 from ...core.errors import InputError
+from ..migrations.data_folder import upgraded
 from ..spec import SearchSpec
 from .codec import decode
 from .database import Database
@@ -28,7 +29,6 @@ from .errors import (
     StoreFullError,
     explaining,
 )
-from .format1 import upgraded
 from .mending import mend
 from .names import ID_BYTES, spelled
 from .opening import locked

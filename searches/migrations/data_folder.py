@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from . import blocks
-from .codec import decode, encode
-from .entries import MAX_JOB, MAX_POSITION, Entry, Part, TableReader
-from .record import job_of_data, pack_job
+from ..store import blocks
+from ..store.codec import decode, encode
+from ..store.entries import MAX_JOB, MAX_POSITION, Entry, Part, TableReader
+from ..store.record import job_of_data, pack_job
 
 # A checkpoint is checked against a rerun if that takes less than this, or if it has a stretch of zeros.
 _RERUN_SECONDS = 60
