@@ -31,6 +31,13 @@ def work(
     command: Annotated[
         list[str], typer.Argument(metavar="-- COMMAND", help="The program and its arguments.")
     ],
+    pattern: Annotated[
+        str | None,
+        typer.Option(
+            metavar="REGEX",
+            help=r"Take the answer from the last match of this, such as 'cost = (\S+)', in any line.",
+        ),
+    ] = None,
     timeout: Annotated[
         float | None,
         typer.Option(metavar="SECONDS", help="Stop a run that takes longer, and count it as failed."),
@@ -47,13 +54,13 @@ def work(
     """Compute fitness for a stored search with a program. Start any number of workers, on any machines.
 
     The program is run once for each genome, which it reads as one line of numbers with spaces between. Its
-    answer is the last line that it prints with a number alone, or with JSON such as {"fitness": 1, "cost":
-    2}. For a noisy objective, EVOWALK_SEED holds the seed of its random draws. A run that fails ranks last,
-    once the program has shown that it can work.
+    answer is the last line that it prints: one number, or JSON such as {"fitness": 1, "cost": 2}. With any
+    other last line, or an exit status other than 0, the run has failed. It then ranks last, once the program
+    has shown that it can work. For a noisy objective, EVOWALK_SEED holds the seed of its random numbers.
     """
     if timeout is not None and not timeout > 0:
         raise InputError("--timeout", f"give more than 0 seconds, not {timeout:g}")
-    program, client.reconnect_seconds = Program(command, timeout), wait_for_server
+    program, client.reconnect_seconds = Program(command, timeout, pattern), wait_for_server
     if not (search := client.get_job(search_id, full=False)).external:
         raise InputError("ID", f"the server runs this {search.kind} itself; submit one with --task objective")
     worker = _Worker(client, search.id, program, max_failures)

@@ -154,18 +154,25 @@ def test_the_callers_time_counts_towards_max_seconds(connect):
 @pytest.mark.parametrize(
     ("script", "answer"),
     [
-        ("echo start; seq 20000; cut -d' ' -f2; echo done", {"fitness": 1e-300}),
+        ("echo start; seq 20000; cut -d' ' -f2; echo; echo ' '", {"fitness": 1e-300}),
         ("printf '10%%\\r%s\\r\\n' $EVOWALK_SEED", {"fitness": 7}),
-        ("""echo '{"fitness": 2, "cost": 3}'; echo '{"level": "info"}'""", {"fitness": 2, "cost": 3}),
+        ("""echo '{"level": "info"}'; echo '{"fitness": 2, "cost": 3}'""", {"fitness": 2, "cost": 3}),
+        ("""echo '{"fitness": 2}'; echo '{"level": "info"}'""", "last line must be one number"),
+        (r"printf '\357\273\277  -1.5D+02\r\n\r\n'", {"fitness": -150}),
+        ("echo 1; echo -Infinity", {"fitness": -np.inf}),
+        ("echo 1; printf 2; sleep 1.5 &", {"fitness": 2}),
+        *[(f"echo 0; echo '{last}'", "last line") for last in ("NA", "1 2", "1,5", "1_0", "****", "done")],
+        ("echo 0; head -c 1200000 /dev/zero | tr '\\0' 1", "too long"),
+        ("true", "printed nothing"),
         ("echo 1; exit 3", "status 3"),
-        ("echo f = 1", "its last line is 'f = 1'"),
+        ("echo f = 1", "answered 'f = 1'"),
         ("""echo '{"fitness": "high"}'""", "unfit answer"),
         ("sleep 600 & wait", "stopped after 0.5 s"),
     ],
 )
 def test_what_a_program_may_print(script, answer):
     program, genome = (
-        Program(["sh", "-c", script], 0.5 if "sleep" in script else None),
+        Program(["sh", "-c", script], 0.5 if "wait" in script else None),
         np.array([0.1, 1e-300]),
     )
     if isinstance(answer, str):
@@ -173,6 +180,20 @@ def test_what_a_program_may_print(script, answer):
             program.scores(genome, 7)
     else:
         assert program.scores(genome, 7) == answer
+
+
+def test_a_pattern_picks_the_answer_from_its_last_match():
+    def scores(script, pattern=r"cost = (\S*)"):
+        return Program(["sh", "-c", script], None, pattern).scores(np.zeros(1), None)
+
+    assert scores("echo cost = 1; echo cost = 2 cost = 3e1 J; echo 4") == {"fitness": 30}
+    assert np.isnan(scores("echo cost = 1; echo cost = -nan")["fitness"])
+    for script in ("echo cost = 1; echo cost = NA", "echo cost = 1; echo cost = '' J", "echo 1"):
+        with pytest.raises(evowalk.TaskError, match="--pattern"):
+            scores(script)
+    for pattern in ("(", "cost", "(a)(b)"):
+        with pytest.raises(evowalk.InputError, match="one group"):
+            scores("echo 1", pattern)
 
 
 def test_a_broken_program_spoils_nothing_and_a_bad_genome_ranks_last(serve, stack, capsys):
