@@ -14,7 +14,8 @@ import numpy as np
 from ..core.arrays import FloatArray
 from ..core.errors import InputError
 from ..core.files import FileKind
-from ..core.problem import TaskSpec
+from ..core.problem import SEED_RANGE, TaskSpec
+from ..core.registry import is_ours
 from ..core.trials import trial_seeds
 from ..envs.walker.circuit import Circuit
 from ..envs.walker.circuit_file import read_circuit
@@ -90,4 +91,4 @@ def trial_of(
     idle = task.idle_settings()
     for name in task.changed(*sorted(idle.keys() & changes.keys())):
         raise InputError(name, f"this has no effect, as {idle[name]}; leave it out")
-    return task, genome, seed
+    return task, genome, seed if is_ours(type(task).__module__) else seed % SEED_RANGE

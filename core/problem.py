@@ -21,6 +21,8 @@ LONG_RUN_HORIZONS = 20
 MAX_TRIALS = 200
 # Random draws lie within this many sigmas of the start.
 BOX_SIGMAS = 2.0
+# `np.random.seed` and `RandomState` take no larger seeds than these.
+SEED_RANGE = 2**32
 _LARGEST = np.finfo(float).max
 
 _trials = deferred("evowalk.core.trials:Trials")
@@ -155,10 +157,14 @@ class Problem(ABC):
     def close(self) -> None:  # noqa: B027
         """Release processes or other resources."""
 
+    def usable_seeds(self, seeds: Any) -> Any:
+        """Return seeds as `evaluate` and `measure` get them: in 32 bits, unless only our code reads them."""
+        return seeds if is_ours(type(self).__module__) else seeds % SEED_RANGE
+
     def measures_of(self, genomes: FloatArray, seed: int = 0) -> dict[str, FloatArray]:
         """Return what `measure` gives, checked."""
-        measures = self.measure(genomes, np.full(len(genomes), seed) if self.noisy else None)
-        return as_measures(measures, len(genomes), "task.measure")
+        seeds = self.usable_seeds(np.full(len(genomes), seed)) if self.noisy else None
+        return as_measures(self.measure(genomes, seeds), len(genomes), "task.measure")
 
     def checked(self, genomes: Any, field: str = "genomes") -> FloatArray:
         """Return the user's genomes fit for `evaluate`, or raise an `InputError` that names `field`."""

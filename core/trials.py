@@ -95,7 +95,10 @@ class Trials(Problem):
 
     def _each(self, score: Callable[..., Any], seeds: IntArray | None) -> list[dict[str, FloatArray]]:
         return [
-            score(trial, trial_seeds(seeds, place) if trial.noisy and seeds is not None else None)
+            score(
+                trial,
+                trial.usable_seeds(trial_seeds(seeds, place)) if trial.noisy and seeds is not None else None,
+            )
             for place, trial in enumerate(self._trials)
         ]
 

@@ -120,6 +120,11 @@ class ObjectiveSpec(TaskSpec):
         if sigma < 0 or (sigma == 0 and low < high):
             raise InputError(f"sigma.{gene}", f"give more than 0, not {sigma:g}; equal bounds fix a gene")
 
+    def check(self) -> None:
+        for gene, (start, low, high) in enumerate(zip(self.start, *self.bounds(), strict=False)):
+            if low == high != start:
+                raise InputError(f"start.{gene}", f"equal bounds fix this gene, so give {low}, not {start}")
+
     @property
     def genes(self) -> int:
         return max(len(self.lower), len(self.upper), len(self.start))

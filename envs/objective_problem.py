@@ -17,7 +17,7 @@ from ..core.calls import Callers, Calls, CrashError, Reply
 from ..core.errors import InputError, TaskError
 from ..core.functions import layers_of
 from ..core.pieces import Pieces, PiecewiseProblem, Scores, fill_in
-from ..core.problem import Problem
+from ..core.problem import SEED_RANGE, Problem
 from ..core.process import MAX_CRASHES, POLL_SECONDS
 from ..core.workers import PIECE_SECONDS, SHARE_SECONDS, Workers
 
@@ -100,6 +100,9 @@ class _Objective(Problem):
             self.sigma = np.where(
                 np.isfinite(width) & (width > 0), width / 4, np.maximum(np.abs(spec.start), 1) / 2
             )
+
+    def usable_seeds(self, seeds: Any) -> Any:
+        return seeds % SEED_RANGE
 
     def evaluate(self, genomes: FloatArray, seeds: IntArray | None = None) -> Any:
         self._workers.pause()
@@ -211,7 +214,7 @@ def _stacked(answers: list[Any]) -> Scores:
 
 
 def _seed_parameter(function: Any, name: str, noisy: bool) -> str | None:
-    """Return the parameter that takes the noise's seeds: the one so named, or the only other required one."""
+    """Return `name` if the function is to be given the noise's seeds under that name."""
     *wrappers, inner = layers_of(function)
     try:
         parameters = list(inspect.signature(inner).parameters.values())
@@ -226,5 +229,10 @@ def _seed_parameter(function: Any, name: str, noisy: bool) -> str | None:
         if is_required.get(name):
             raise InputError("task.noisy", f"only a noisy function is given its `{name}`; set noisy=True")
         return None
-    required = [each for each in is_required if is_required[each]]
-    return name if name in is_required else required[0] if len(required) == 1 else None
+    if name in is_required:
+        return name
+    for other in filter(is_required.get, is_required):
+        raise InputError(
+            _FIELD, f"nothing is given for its `{other}`; if that takes the {name}, call it `{name}`"
+        )
+    return None

@@ -296,7 +296,8 @@ class Loop:
             state[name] and StopReason(state[name]) for name in ("optimizer_stop", "stop_reason")
         )
         self._started = time.perf_counter() - state["seconds"]
-        self._batch, self._batch_is_cut, self.seeds = state["batch"], state["batch_is_cut"], state["seeds"]
+        self._batch, self._batch_is_cut = state["batch"], state["batch_is_cut"]
+        self.seeds = None if state["seeds"] is None else self.scorer.usable_seeds(state["seeds"])
         self._waiting = state["waiting"] and Population(**state["waiting"])
         self._closing = state["closing"]
         self._settling = Settling(**state.get("settling", {}))
@@ -376,7 +377,7 @@ class Loop:
         return limit is not None and time.perf_counter() - self._started >= limit
 
     def _draw_seeds(self, count: int) -> IntArray:
-        return self._rng.integers(2**48, size=count)
+        return self.scorer.usable_seeds(self._rng.integers(2**48, size=count))
 
     def _crown(
         self, genome: FloatArray, fitness: float, details: dict[str, float], measures: dict[str, float]

@@ -1,6 +1,7 @@
 """`evowalk.minimize`: a search on a function of one vector, in SciPy's terms."""
 
 import inspect
+import logging
 import math
 import warnings
 from collections.abc import Callable, Iterator
@@ -10,18 +11,23 @@ from reprlib import repr as short_repr
 from typing import Any
 
 import numpy as np
-from scipy.optimize import OptimizeResult
+from scipy.optimize import OptimizeResult, OptimizeWarning
 
 from ..core.display import facts_html
 from ..core.errors import InputError
 from ..core.functions import WithArguments
 from ..core.generation import Generation, StopReason
-from ..envs.objective import objective
+from ..envs.objective import ObjectiveSpec, objective
 from .progress import Show, reporting
 from .result import Result
 from .run import spec_from_arguments, started, workers_for
 
 _SCIPY_NAMES = {"tol": "tolerance", "maxiter": "max_generations", "maxfev": "max_evaluations"}
+# `scipy.optimize.minimize` passes all of these to a method, whether or not the user gave them.
+_SCIPY_PASSES = {"jac", "hess", "hessp", "constraints"}
+_BOUNDS_FORMS = (
+    "give a (low, high) pair for each gene, as a list of tuples, or scipy.optimize.Bounds(lower, upper)"
+)
 _ARGUMENTS = {"function": "fun", "start": "x0", "lower": "bounds", "upper": "bounds"}
 _MESSAGES = {
     StopReason.TARGET_FITNESS: "The target was reached.",
@@ -34,21 +40,26 @@ class Minimum(OptimizeResult):
     """SciPy's `x`, `fun`, `nfev`, `nit`, `success`, `status` and `message`, and the `seed`.
 
     Attributes:
+        status: 0 for success. 1 if it stopped short of a given target or tolerance, or 2 if the limit on
+            generations did that. 3 if no value was finite, and 99 if it was interrupted.
         search: The whole `Result`, with its history.
     """
 
     @classmethod
     def of(cls, result: Result) -> "Minimum":
         """Put a search's result in SciPy's terms."""
-        reason, genome, target = result.stop_reason, result.best_genome, result.spec.target_fitness
+        spec, reason, genome = result.spec, result.stop_reason, result.best_genome
         message = _MESSAGES.get(reason, f"The search stopped at {reason}.")
+        unmet = 2 if reason is StopReason.MAX_GENERATIONS else 1
         if genome is None:
             status, message = 3, "The function gave no finite value."
-            genome = np.full(result.spec.task.genes, np.nan)  # type: ignore[attr-defined]
+            genome = spec.task.start or np.full(spec.task.genes, np.nan)  # type: ignore[attr-defined]
         elif reason is StopReason.INTERRUPTED:
-            status = 2
-        elif target is not None and result.best_fitness > target:
-            status, message = 1, f"{message} It fell short of the target."
+            status = 99
+        elif spec.target_fitness is not None and result.best_fitness > spec.target_fitness:
+            status, message = unmet, f"{message} It fell short of the target."
+        elif spec.tolerance is not None and reason not in (StopReason.CONVERGED, StopReason.TARGET_FITNESS):
+            status, message = unmet, f"{message} The value had not settled within the tolerance."
         else:
             status = 0
         counts = {"nfev": result.evaluations, "nit": result.generations + 1, "seed": result.seed}
@@ -87,7 +98,7 @@ def minimize(
 
     Args:
         fun: Maps one vector, and `args`, to a number. NaN, an infinity or `None` ranks last.
-        x0: Where to start. It may be omitted if every bound is finite.
+        x0: Where to start, within the bounds. It may be omitted if every bound is finite.
         sigma: The standard deviation of the first steps: one number, or one for each gene.
         bounds: A `(low, high)` pair for each gene, one pair for all, or SciPy's `Bounds`. `None` or an
             infinity leaves a side open, and equal bounds fix a gene.
@@ -109,6 +120,7 @@ def minimize(
         InputError: Names the argument at fault. Whatever stops a search that is under way, such as Ctrl-C or
             an error in `fun`, has the best so far as its attribute `result`.
     """
+    is_method = settings.keys() >= _SCIPY_PASSES
     progress = bool(settings.pop("disp")) if "disp" in settings else progress
     settings = _in_our_terms(settings | {"seed": seed, "max_evaluations": max_evaluations})
     if not callable(fun):
@@ -118,15 +130,23 @@ def minimize(
     if x0 is None and bounds is None:
         raise InputError("x0", "give the vector to start at, or bounds")
     args = args if isinstance(args, tuple) else (args,)
-    fields = {"start": x0, "sigma": sigma, "noisy": noisy, "vectorized": vectorized, **_sides(bounds)}
+    sides = _sides(bounds)
+    if is_method:
+        x0 = _clipped(x0, sides)
+    elif sides and not hasattr(bounds, "lb"):
+        _check_orientation(bounds, sides, x0)
+    fields = {"start": x0, "sigma": sigma, "noisy": noisy, "vectorized": vectorized, **sides}
     try:
         task = objective(WithArguments(fun, args) if args else fun, minimize=True, **fields)
+        task.check()
     except InputError as error:
         name, dot, gene = error.field.partition(".")
         raise InputError(_ARGUMENTS.get(name, name) + dot + gene, error.reason) from None
 
     chosen = workers_for(task, settings.pop("threads", None), workers, cluster)
     spec = spec_from_arguments(task, None, settings)
+    if spec.initial_genomes and task.start and task.start not in spec.initial_genomes:
+        spec = spec.replace(initial_genomes=(task.start, *spec.initial_genomes))
     with started(spec, chosen, checkpoint, runs_ahead=not callback) as search:
         try:
             with reporting(progress, search.share_done) as show, suppress(_Stopped):
@@ -201,6 +221,46 @@ def _sides(bounds: Any) -> dict[str, Any]:
         return {"lower": bounds.lb, "upper": bounds.ub}
     pairs = np.array(list(bounds) if isinstance(bounds, Iterator) else bounds, dtype=object, ndmin=2)
     if pairs.ndim != 2 or pairs.shape[1] != 2 or any(np.ndim(side) for side in pairs.flat):
-        remedy = "give a (low, high) pair for each gene, or scipy.optimize.Bounds(lower, upper)"
-        raise InputError("bounds", f"{remedy}, not {short_repr(bounds)}")
+        raise InputError("bounds", f"{_BOUNDS_FORMS}, not {short_repr(bounds)}")
     return {"lower": pairs[:, 0], "upper": pairs[:, 1]}
+
+
+def _box(x0: Any, lower: Any, upper: Any) -> ObjectiveSpec | None:
+    """Return a task with this start and these bounds, or `None` if they do not fit together."""
+    with suppress(InputError):
+        (task := objective(start=x0, lower=lower, upper=upper)).check()
+        return task
+    return None
+
+
+def _check_orientation(bounds: Any, sides: dict[str, Any], x0: Any) -> None:
+    """Two pairs look just like the `(lower, upper)` of two genes, which other libraries take."""
+    pairs = list(zip(sides["lower"], sides["upper"], strict=True))
+    other = _box(x0, *pairs) if len(pairs) == 2 else None
+    if other is None or not np.less(*other.bounds()).any():
+        return
+    as_pairs, could_be_sides = _box(x0, **sides), np.less(*other.bounds()).all()
+    free_genes = np.less(*as_pairs.bounds()).sum() if as_pairs else 0
+    has_tuples = isinstance(bounds, list | tuple) and all(isinstance(each, tuple) for each in bounds)
+    if free_genes and (
+        not could_be_sides or isinstance(bounds, Iterator) or (has_tuples and type(bounds) is list)
+    ):
+        return
+    # A tuple of two lists or arrays is how `least_squares` and `curve_fit` take their sides.
+    if free_genes < 2 or (isinstance(bounds, tuple) and not has_tuples):
+        raise InputError("bounds", f"{pairs} may be two pairs, or all lower and all upper; {_BOUNDS_FORMS}")
+    logging.getLogger("evowalk").warning(
+        "The bounds are read as %s for x[0] and %s for x[1]. To be plain, %s.", *pairs, _BOUNDS_FORMS
+    )
+
+
+def _clipped(x0: Any, sides: dict[str, Any]) -> Any:
+    """Move a start into the bounds with a warning, as SciPy's own Nelder-Mead and Powell do."""
+    with suppress(ValueError, TypeError, KeyError):  # Open or unfit bounds are left to the task.
+        lower, upper = (np.array(sides[side], float) for side in ("lower", "upper"))
+        if np.any(x0 < lower) or np.any(x0 > upper):
+            warnings.warn(
+                "x0 lies outside the bounds, and is moved onto them.", OptimizeWarning, stacklevel=4
+            )
+            return np.fmin(np.fmax(x0, lower), upper)  # These pass over the NaN that `None` has become.
+    return x0

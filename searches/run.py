@@ -69,7 +69,7 @@ def score(
         batch = problem.checked(genomes)
         if not len(batch):
             return {"fitness": np.empty(0)}
-        seeds = np.full(len(batch), seed) if problem.noisy else None
+        seeds = problem.usable_seeds(np.full(len(batch), seed)) if problem.noisy else None
         own = batch if is_ours(type(problem).__module__) else batch.copy()
         scores = as_scores(problem.evaluate(own, seeds), len(batch), "task.evaluate")
         scores.pop(SEEN, None)

@@ -81,7 +81,7 @@ def test_any_bounds_hold_and_survive_json_and_the_wire(bounds, algorithm):
     ).T
     seen = []
     limits = {"seed": 0, "max_evaluations": 1000, "target_fitness": bowl(np.clip(1, lower, upper)) + 1e-4}
-    start = [0] * len(bounds)
+    start = np.clip(0, lower, upper)
     found = minimize(lambda x: seen.append(x) or bowl(x), start, 0.5, bounds, algorithm=algorithm, **limits)
     assert found.success
     assert ((lower <= seen) & (seen <= upper) & np.isfinite(seen)).all()
@@ -106,6 +106,8 @@ def test_any_bounds_hold_and_survive_json_and_the_wire(bounds, algorithm):
         ({"bounds": [(-1, 1)] * 2}, "bounds: give 3 values"),
         ({"bounds": ([-1] * 3, [1] * 3)}, "bounds: give a .low, high. pair"),
         ({"bounds": (math.nan, 1)}, r"bounds\.0"),
+        ({"bounds": [(0, 1), (2, 2), (0, 1)]}, r"x0\.1: equal bounds fix"),
+        ({"fun": lambda x, scale: 0, "noisy": True}, "nothing is given for its `scale`"),
         ({"algorithm": "ga"}, "needs two bounds"),
         ({"workers": 0}, "workers: give a whole number"),
         ({"workers": 2, "threads": 2}, "not both"),
@@ -122,8 +124,84 @@ def test_a_fault_names_its_argument(arguments, message):
         minimize(**{"fun": bowl, "x0": X0} | arguments)
 
 
+@pytest.mark.parametrize(
+    ("x0", "bounds"),
+    [
+        ([1, 1], ([0, 0], [5, 5])),
+        ([1, 1], [(0, 0), (5, 5)]),
+        (None, np.array([[0, 0], [5, 5]])),
+        (None, [[1, 0], [5, 5]]),
+        ([0, 5], ([-5, 0], [5, 10])),
+        (None, (np.array([0, 1]), np.array([5, 6]))),
+        ([1, 1], ([0, 0], [None, np.inf])),
+        (None, [[0, 0], [5, 6]]),
+    ],
+)
+def test_two_sides_are_not_taken_for_two_pairs(x0, bounds):
+    with pytest.raises(InputError, match=r"bounds: .*Bounds\(lower, upper\)"):
+        minimize(bowl, x0, bounds=bounds, **SHORT)
+
+
+@pytest.mark.parametrize(("form", "is_said"), [(list, False), (iter, False), (tuple, True), (np.array, True)])
+def test_two_pairs_are_pairs_and_a_doubt_is_said(form, is_said, caplog):
+    task = minimize(bowl, [0, 12], bounds=form([(-5, 10), (0, 15)]), **SHORT).search.spec.task
+    assert (task.lower, task.upper) == ((-5, 0), (10, 15))
+    assert ("bounds are read as" in caplog.text) == is_said
+
+
+@pytest.mark.parametrize("algorithm", ["auto", "cmaes", "ga", "de", "cea", "random", "microbial"])
+@pytest.mark.parametrize("others", [[], [[0.5, 0.5]]])
+def test_x0_is_always_tried(algorithm, others):
+    def needle(x):
+        return float(x.tolist() != [0.3, 0.7])
+
+    assert not minimize(
+        needle, [0.3, 0.7], None, (0, 1), algorithm=algorithm, initial_genomes=others, **SHORT
+    ).fun
+
+
+@pytest.mark.parametrize(
+    "bounds", [[(0, 1), (None, 0.5), (2, 2)], scipy.optimize.Bounds([0, -np.inf, 2], [1, 0.5, 2])]
+)
+def test_as_a_method_it_clips_the_start_as_scipy_does(bounds):
+    def first_point(method):
+        seen = []
+        with pytest.warns(scipy.optimize.OptimizeWarning):
+            scipy.optimize.minimize(
+                lambda x: seen.append(x.tolist()) or 0,
+                [-1, 3, 0],
+                method=method,
+                bounds=bounds,
+                options={"maxfev": 5},
+            )
+        return seen[0]
+
+    assert first_point(minimize) == first_point("Nelder-Mead")
+
+
+@pytest.mark.parametrize("limit", [{"maxfev": 20}, {"maxiter": 3}])
+def test_a_tolerance_that_is_not_met_is_no_success(limit):
+    ours, theirs = (
+        scipy.optimize.minimize(scipy.optimize.rosen, X0, method=method, tol=1e-8, options=limit)
+        for method in (minimize, "Nelder-Mead")
+    )
+    assert (ours.success, ours.status) == (False, theirs.status)
+
+
+@pytest.mark.filterwarnings("ignore::scipy.optimize.OptimizeWarning")
+def test_scipy_s_global_searches_take_it_as_their_local_one():
+    def walled(x):
+        return bowl(x, 0.9) if x[0] > 0.4 else math.inf
+
+    box = [(0, 1)] * 2
+    local = {"method": minimize, "bounds": box, "options": {"maxfev": 100, "seed": 0}}
+    hopped = scipy.optimize.basinhopping(walled, [0.5, 0.5], 8, minimizer_kwargs=local, seed=0)
+    annealed = scipy.optimize.dual_annealing(bowl, box, (0.9,), 3, minimizer_kwargs=local, seed=0)
+    np.testing.assert_allclose([hopped.x, annealed.x], 0.9, atol=1e-4)
+
+
 def test_with_every_gene_fixed_one_generation_is_enough():
-    found = minimize(bowl, X0, bounds=(2, 2))
+    found = minimize(bowl, [2, 2, 2], bounds=(2, 2))
     assert (found.fun, found.nit) == (6, 1)
 
 
@@ -307,5 +385,5 @@ def test_a_spec_file_names_a_function_but_a_request_cannot(tmp_path, capsys):
 
 def test_an_objective_keeps_the_contract_of_a_task():
     evowalk.check_task(
-        objective(bowl, start=X0, lower=[None, 0, 2], upper=2, minimize=True, vectorized=False)
+        objective(bowl, start=[0, 0, 2], lower=[None, 0, 2], upper=2, minimize=True, vectorized=False)
     )
