@@ -4,20 +4,18 @@ import numpy as np
 
 from ..core.arrays import FloatArray
 from ..core.jit import inlined, kernel
-from . import draws
-from .draws import Cursor, HeldGenerator, fill_uniforms, put_back, take_out, uniform
+from .draws import HeldGenerator
 
 
 @inlined
-def _other(cursor: Cursor, size: int, taken: tuple[int, int, int]) -> tuple[int, Cursor]:
+def _other(rng: np.random.Generator, size: int, taken: tuple[int, int, int]) -> int:
     while True:
-        share, cursor = uniform(cursor)
-        row = int(share * size)
+        row = int(rng.random() * size)
         if row != taken[0] and row != taken[1] and row != taken[2]:
-            return row, cursor
+            return row
 
 
-@kernel(draws, nogil=False)
+@kernel(nogil=False)
 def fill_trials(
     genomes: FloatArray,
     held: HeldGenerator,
@@ -28,15 +26,16 @@ def fill_trials(
     trials: FloatArray,
 ) -> None:
     """Fill `trials` with each genome's binomial cross with a mutant made from three others."""
-    cursor, (size, genes) = take_out(held), genomes.shape
+    rng, (size, genes) = held.rng, genomes.shape
     chances = np.empty(genes)
     for rival in range(size):
-        base, cursor = _other(cursor, size, (rival, rival, rival))
-        plus, cursor = _other(cursor, size, (rival, base, base))
-        minus, cursor = _other(cursor, size, (rival, base, plus))
-        forced, cursor = uniform(cursor)
+        base = _other(rng, size, (rival, rival, rival))
+        plus = _other(rng, size, (rival, base, base))
+        minus = _other(rng, size, (rival, base, plus))
+        forced = rng.random()
         # Drawing first leaves the second loop free of branches, so that it is vectorised.
-        cursor = fill_uniforms(cursor, chances)
+        for gene in range(genes):
+            chances[gene] = rng.random()
         chances[int(forced * genes)] = -1.0
         for gene in range(np.uintp(genes)):
             own = genomes[rival, gene]
@@ -45,7 +44,6 @@ def fill_trials(
             # Go halfway to a bound that is crossed: clipping would pile the population up on it.
             mutant = mutant if bounded == mutant else own + (bounded - own) / 2
             trials[rival, gene] = mutant if chances[gene] < crossover_rate else own
-    put_back(held, cursor)
 
 
 @kernel(nogil=False)

@@ -10,9 +10,8 @@ import numpy as np
 from ..core import simd
 from ..core.arrays import FloatArray, IntArray
 from ..core.jit import kernel
-from ..core.simd import LANES, aligned, seldom, vectors, where
-from . import draws
-from .draws import HeldGenerator, any_normal, fill_uniforms, plain_normal, put_back, take_out
+from ..core.simd import LANES, aligned, vectors, where
+from .draws import HeldGenerator
 
 
 @kernel(nogil=False)
@@ -91,19 +90,17 @@ def select_by_rank(ranking: IntArray, elites: int, pressure: float, offset: floa
         parents[elites + child] = ranking[rank]
 
 
-@kernel(draws, nogil=False)
+@kernel(nogil=False)
 def fill_uniform(held: HeldGenerator, least: FloatArray, greatest: FloatArray, genomes: FloatArray) -> None:
     """Do as `Problem.uniform` does."""
-    cursor, shares = take_out(held), np.empty(len(least))
+    rng = held.rng
     for row in range(np.uintp(len(genomes))):
-        cursor = fill_uniforms(cursor, shares)
         for gene in range(np.uintp(len(least))):
-            value = shares[gene] * (greatest[gene] - least[gene]) + least[gene]
+            value = rng.random() * (greatest[gene] - least[gene]) + least[gene]
             genomes[row, gene] = greatest[gene] if value > greatest[gene] else value
-    put_back(held, cursor)
 
 
-@kernel(draws, nogil=False)
+@kernel(nogil=False)
 def mutate(
     genomes: FloatArray,
     parents: IntArray,
@@ -119,22 +116,18 @@ def mutate(
     The direction is uniform and the length normal, measured as if each gene's bounds were [-1, 1].
     """
     # Unsigned indices spare a test for negative ones, which would keep these loops out of the vector lanes.
-    cursor, genes = take_out(held), np.uintp(genomes.shape[1])
+    rng, genes = held.rng, np.uintp(genomes.shape[1])
     for row in range(unchanged):
         for gene in range(genes):
             offspring[row, gene] = genomes[parents[row], gene]
-    children, normals = range(np.uintp(unchanged), np.uintp(len(parents))), np.empty(genes + np.uintp(1))
+    children, normals = range(np.uintp(unchanged), np.uintp(len(parents))), np.empty(genes)
     for row in children:
-        total = np.finfo(np.float64).tiny
-        # A direction, and then a length.
-        for place in range(np.uintp(len(normals))):
-            normal, after, is_right = plain_normal(cursor)
-            if seldom(not is_right):
-                normal, after = any_normal(held, cursor)
-            normals[place], cursor, squares, total = normal, after, total, total + normal * normal
-        parent, scale = np.uintp(parents[row]), 0.5 * deviation * normal / math.sqrt(squares)
+        squares = np.finfo(np.float64).tiny
+        for gene in range(genes):
+            normals[gene] = normal = rng.standard_normal()
+            squares += normal * normal
+        parent, scale = np.uintp(parents[row]), 0.5 * deviation * rng.standard_normal() / math.sqrt(squares)
         for gene in range(genes):
             moved = genomes[parent, gene] + scale * normals[gene] * (upper[gene] - lower[gene])
             moved = lower[gene] if moved < lower[gene] else moved
             offspring[row, gene] = upper[gene] if moved > upper[gene] else moved
-    put_back(held, cursor)

@@ -1,4 +1,4 @@
-"""Kernels that step the generator themselves draw what NumPy draws, and leave it where NumPy would."""
+"""Kernels draw what NumPy draws, and leave the generator where NumPy would."""
 
 import numpy as np
 import pytest
