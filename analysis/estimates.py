@@ -16,7 +16,8 @@ class Estimate:
     """A value and its 95% confidence interval. An end that the data cannot fix is infinite.
 
     Attributes:
-        value: NaN if there were no data. Infinite for a median that the searches stopped short of.
+        value: NaN if there were no data. Infinite for a median that the searches stopped short of or, with no
+            `limit`, for the fitness of searches that found nothing feasible.
         low: The interval's lower end.
         high: The interval's upper end.
         limit: For an infinite median, the longest time watched: all that is known is that it lies beyond.
@@ -39,8 +40,10 @@ class Estimate:
 
         if math.isnan(self.value):
             return "–"
-        if self.value == math.inf:
-            return f"> {number(self.limit)}"
+        if math.isinf(self.value):
+            return "infeasible" if math.isinf(self.limit) else f"> {number(self.limit)}"
+        if math.isinf(self.low) and math.isfinite(self.high):
+            return f"{number(self.value)} (at most {number(self.high)})"
         if math.isinf(self.low) or (self.low, self.high) == (0, math.inf):
             return number(self.value)
         if math.isinf(self.high):
@@ -65,7 +68,8 @@ def median(values: ArrayLike) -> Estimate:
     if not sample.size:
         return Estimate()
     low, high = stats.quantile_test(sample).confidence_interval(CONFIDENCE)
-    middle = float(np.median(sample))
+    with np.errstate(invalid="ignore"):  # Between opposite infinities there is no median.
+        middle = float(np.median(sample))
     return Estimate(middle) if math.isnan(low) else Estimate(middle, float(low), float(high))
 
 
@@ -74,6 +78,8 @@ def mean(values: ArrayLike) -> Estimate:
     sample = _present(values)
     if sample.size < 2:
         return Estimate(*sample.tolist())
+    if np.isinf(sample).any():
+        return Estimate(sum(sample.tolist()))
     middle = float(sample.mean())
     margin = float(stats.t.isf(TAIL, sample.size - 1) * sample.std(ddof=1) / math.sqrt(sample.size))
     return Estimate(middle, middle - margin, middle + margin)

@@ -92,10 +92,12 @@ def _sign(differences: FloatArray) -> float:
 
 
 def _signed_rank(differences: FloatArray) -> float:
-    if len(differences) > EXACT_SIZE:
-        return float(stats.wilcoxon(differences).pvalue)
+    ranks, is_large = stats.rankdata(np.abs(differences)), len(differences) > EXACT_SIZE
+    if is_large or len(set(ranks)) == len(ranks):
+        signed = np.copysign(ranks, differences)  # Finite, as a difference need not be.
+        return float(stats.wilcoxon(signed, method="auto" if is_large else "exact").pvalue)
     # The chance of each sum of ranks, doubled to be whole. With ties, SciPy takes seconds or approximates.
-    ranks, chances = (2 * stats.rankdata(np.abs(differences))).astype(int), np.ones(1)
+    ranks, chances = (2 * ranks).astype(int), np.ones(1)
     for rank in ranks:
         chances = (np.pad(chances, (0, rank)) + np.pad(chances, (rank, 0))) / 2
     lesser = min(ranks[differences > 0].sum(), ranks[differences < 0].sum())
@@ -108,6 +110,7 @@ def _are_few(m: int, n: int) -> bool:
 
 def _over_all_splits(scores: FloatArray, size: int) -> float:
     """Return the share of subsets whose sum lies as far from its mean as that of the first `size` scores."""
+    # SciPy's `permutation_test` gives the same, but takes a second for each pair of groups of ten.
     scores = scores - scores.mean()
     subsets = _subsets(len(scores), min(size, len(scores) - size))
     return float(np.mean(np.abs(scores[subsets].sum(axis=1)) >= abs(scores[:size].sum()) - 1e-9))
@@ -143,10 +146,18 @@ def _differences_by_seed(first: Sample, second: Sample) -> FloatArray:
                 is_sooner = arrived and (other, not other_arrived) > (value, False)
                 difference = float(is_later - is_sooner)
             else:
-                difference = value - other
+                difference = 0.0 if value == other else value - other  # Two infeasible searches tie.
             by_seed.setdefault(place[0], []).append(difference)
+    return np.array([_mean_difference(np.array(each)) for each in by_seed.values()])
+
+
+def _mean_difference(differences: FloatArray) -> float:
+    """Infinite differences outweigh all others, unless they cancel."""
+    is_finite = np.isfinite(differences)
+    if balance := np.sign(differences[~is_finite]).sum():
+        return balance * math.inf
     # Rounded, so that 0.3 − 0.2 ties with 0.2 − 0.1.
-    return np.array([float(f"{np.mean(each):.10g}") for each in by_seed.values()])
+    return float(f"{differences[is_finite].sum() / len(differences):.10g}")
 
 
 def _by_place(sample: Sample) -> dict[tuple[object, ...], tuple[float, bool]]:

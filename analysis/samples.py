@@ -12,7 +12,7 @@ from ..core.errors import InputError
 from ..searches.studies.columns import TEXTS
 from ..searches.studies.table import Row, StudyTable, Value
 from .estimates import Estimate, median, share
-from .statistics import Measure, chosen_measure, measures, row_times
+from .statistics import Measure, chosen_measure, infeasible_last, measures, row_times
 from .survival import Durations
 
 # One table, whose grid names the groups, or several tables by name.
@@ -48,7 +48,8 @@ class Sample:
     Attributes:
         table: Its table's name.
         settings: Its value for each field that splits the table.
-        values: One for each search that has any. A censored one is the time for which it was watched.
+        values: One for each search that has any. A censored one is the time for which it was watched. The
+            fitness of one that found nothing feasible is infinite, in the worse direction.
         arrived: False where a value is censored.
         places: Each search's seed and its values for the pooled fields: what pairs it with another.
         has_value: Marks the `places` that the `values` belong to.
@@ -79,6 +80,11 @@ class Sample:
     def missing(self) -> int:
         """Searches that ran to their end, but have no value."""
         return len(self.places) - len(self.values) - self.failed
+
+    @property
+    def infeasible(self) -> int:
+        """Searches that found nothing feasible, and so rank last."""
+        return int(np.isinf(self.values).sum())
 
     @property
     def censored(self) -> int:
@@ -211,11 +217,11 @@ def _read(table: StudyTable, quantity: Quantity) -> tuple[FloatArray, BoolArray,
     if quantity.time:
         return row_times(table, quantity.time)
     values = np.array([_number(row, quantity.name) for row in table.rows])
-    return (
-        np.where(np.isfinite(values), values, np.nan),
-        np.ones(len(table), bool),
-        np.zeros(len(table), bool),
-    )
+    values[np.isinf(values)] = np.nan
+    # Of no other column is it known which way is worse.
+    if quantity.name == "best_fitness" or (quantity.name == "long_run_fitness" and np.isfinite(values).any()):
+        values = infeasible_last(table, values)
+    return values, np.ones(len(table), bool), np.zeros(len(table), bool)
 
 
 def _number(row: Row, column: str) -> float:

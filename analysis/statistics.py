@@ -1,7 +1,13 @@
-"""Statistics of a study's table. Searches that stopped short count as censored; failed ones are left out."""
+"""Statistics of a study's table.
 
+Searches that stopped short count as censored, and those that found nothing feasible rank last. Those that
+raised an error are left out, and counted.
+"""
+
+import json
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -10,7 +16,8 @@ from ..core.arrays import BoolArray, FloatArray
 from ..core.display import data_frame, table_html, text_html
 from ..core.errors import InputError
 from ..core.generation import StopReason
-from ..searches.studies.table import StudyTable, Value
+from ..searches.spec import SearchSpec
+from ..searches.studies.table import Row, StudyTable, Value
 from .estimates import Estimate, mean, median, share
 from .survival import Durations, ExponentialFit, SurvivalCurve, log_rank_p_value
 
@@ -24,6 +31,7 @@ __all__ = [
     "SurvivalCurve",
     "chosen_measure",
     "durations",
+    "infeasible_last",
     "log_rank_p_value",
     "mean",
     "measures",
@@ -73,7 +81,8 @@ class CellSummary:
         settings: The cell's value for each field of the grid.
         searches: Its searches, the failed ones included.
         failed: Searches that raised an error.
-        reached_target: The share of the others that reached the target fitness.
+        infeasible: Searches that ended without any finite fitness. They rank last in `best_fitness`.
+        reached_target: The share of those that did not fail that reached the target fitness.
         best_fitness: The median best fitness.
         steady_velocity: The winners' median steady velocity, if their task measures one.
         with_steady_velocity: How many winners that median is of.
@@ -86,6 +95,7 @@ class CellSummary:
     settings: dict[str, Value]
     searches: int
     failed: int
+    infeasible: int
     reached_target: Estimate | None
     best_fitness: Estimate
     steady_velocity: Estimate | None
@@ -109,7 +119,10 @@ class StudySummary(list[CellSummary]):
 
     def to_dataframe(self) -> Any:
         """Return a pandas DataFrame with a row for each cell, and columns for each interval's ends."""
-        rows = [cell.settings | {"searches": cell.searches, "failed": cell.failed} for cell in self]
+        rows = [
+            cell.settings | {name: getattr(cell, name) for name in ("searches", "failed", "infeasible")}
+            for cell in self
+        ]
         for row, cell in zip(rows, self, strict=True):
             for name, value in vars(cell).items():
                 row |= value.columns(name) if isinstance(value, Estimate) else {}
@@ -155,6 +168,27 @@ def row_times(table: StudyTable, measure: Measure) -> tuple[FloatArray, BoolArra
     )
 
 
+def infeasible_last(table: StudyTable, fitness: FloatArray) -> FloatArray:
+    """Return a column of fitness, with the worst infinity for each search that found nothing feasible."""
+    worst = [_worst_fitness(row["spec"]) if _is_infeasible(row) else np.nan for row in table.rows]
+    return np.where(np.isfinite(fitness), fitness, worst)
+
+
+def _is_infeasible(row: Row) -> bool:
+    has_ended = row["stop_reason"] is not None and row["error"] is None
+    return has_ended and row["best_fitness"] is row["best_genome"] is None
+
+
+@lru_cache(maxsize=256)
+def _worst_fitness(spec_text: Value) -> float:
+    try:
+        task = SearchSpec.from_stored(json.loads(str(spec_text))).task.loaded()
+    except (ValueError, TypeError, InputError) as error:
+        reason = "a search found nothing feasible, and only its task can say which way is worst"
+        raise InputError("spec", f"{reason}; that cannot be read here ({error})") from None
+    return np.inf if task.minimizes else -np.inf
+
+
 def measures(table: StudyTable) -> list[Measure]:
     """Return the measures that mean something for a study, the most telling first."""
     targeted = _has_target(table)
@@ -184,7 +218,7 @@ def chosen_measure(table: StudyTable, measure: Measure | str | None) -> Measure:
 def median_of(table: StudyTable, measure: Measure | str) -> Estimate:
     """Return the median of a measure over all the searches in `table`."""
     if Measure(measure) is Measure.BEST_FITNESS:
-        return median(table["best_fitness"])
+        return median(infeasible_last(table, table["best_fitness"].astype(float)))
     return durations(table, measure).median()
 
 
@@ -200,6 +234,7 @@ def summary_rows(table: StudyTable) -> list[dict[str, str]]:
         **{name: [str(cell.settings[name]) for cell in cells] for name in table.grid_columns},
         "Searches": [f"{cell.searches:,}" for cell in cells],
         "Failed": [cell.failed or None for cell in cells],
+        "Infeasible": [cell.infeasible or None for cell in cells],
         Measure.BEST_FITNESS.label: [cell.best_fitness for cell in cells],
         "Steady velocity": list(map(_steady_text, cells)),
         Measure.BREAKTHROUGH.label: [cell.breakthrough for cell in cells],
@@ -228,6 +263,7 @@ def _summarize_cell(settings: dict[str, Value], cell: StudyTable, present: list[
         settings=settings,
         searches=len(cell),
         failed=len(cell.failed),
+        infeasible=sum(map(_is_infeasible, cell.rows)),
         reached_target=share(int(arrived.sum()), len(arrived)) if targeted else None,
         best_fitness=median_of(cell, Measure.BEST_FITNESS),
         steady_velocity=median(steady) if steady else None,

@@ -13,6 +13,7 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullFormatter, PercentFormatter
 
+from ...core.arrays import FloatArray
 from ...core.errors import InputError
 from ...envs.rendering.style import (
     BLUE,
@@ -137,13 +138,14 @@ def sweep_figure(
     _check_lines(len(lines))
     values = list(dict.fromkeys(group.settings[over] for group in groups if over in group.settings))
     places = _place_values(axes, values)
+    every_value = np.concatenate([group.values for group in groups])
     joined, heights = _all_numbers(values), []
     for index, (name, line) in enumerate(lines.items()):
         if over in line[0].settings:
             # Side by side within a category, so that one interval does not hide another.
             shift = 0 if joined else 0.5 * ((index + 0.5) / len(lines) - 0.5)
             points = {places[group.settings[over]] + shift: estimate(group) for group in line}
-            _draw_points(axes, dict(sorted(points.items())), name, index, joined=joined)
+            _draw_points(axes, dict(sorted(points.items())), every_value, name, index, joined=joined)
             heights += [min(point.value, point.limit) for point in points.values()]
         else:
             _draw_level(axes, estimate(line[0]), name, index)
@@ -152,8 +154,9 @@ def sweep_figure(
         axes.yaxis.set(major_formatter=FuncFormatter(_in_full), minor_formatter=NullFormatter())
     else:
         _set_ticks(axes.yaxis, groups)
-    if gaps := left_out(groups):
-        axes.set_title(f"Searches left out: {gaps}", loc="right", fontsize=9)
+    infeasible, gaps = sum(group.infeasible for group in groups), left_out(groups)
+    notes = [infeasible and f"Ranked last: {infeasible:,} infeasible", gaps and f"Searches left out: {gaps}"]
+    axes.set_title(". ".join(filter(None, notes)), loc="right", fontsize=9)
     add_legend(figure)
     return figure
 
@@ -179,13 +182,16 @@ def groups_figure(
     axes.plot(values[arrived], rows[arrived], marker="o", alpha=0.55, mew=0, label="One search", **dots)
     if not arrived.all():
         axes.plot(values[~arrived], rows[~arrived], marker=">", mfc="none", label="Stopped short", **dots)
+    _mark_at_edge(axes, values, rows, "Infeasible", axis="x", marker="x", color=BLUE, ms=4)
     middle, low, high, limit = np.array([astuple(group.estimate) for group in groups]).T
     below = np.arange(len(groups)) + 0.22
-    # An interval that is open above runs up to where the searches stopped.
-    axes.hlines(below, low, np.minimum(high, limit), color=INK, linewidth=1.2)
+    axes.hlines(below, *_interval_ends(low, high, limit, values), color=INK, linewidth=1.2)
     label = f"{_middle(groups).capitalize()}, with 95% interval"
     axes.plot(middle, below, "D", color=INK, markersize=4, label=label)
-    if (beyond := middle == math.inf).any():
+    _mark_at_edge(
+        axes, np.where(np.isinf(limit), middle, 0), below, None, axis="x", marker="D", color=INK, ms=4
+    )
+    if (beyond := (middle == math.inf) & np.isfinite(limit)).any():
         axes.plot(limit[beyond], below[beyond], ">", color=INK, markersize=5, label="Median lies beyond")
     axes.set_yticks(range(len(groups)), map(plain, names), fontsize=8)
     axes.set_ylim(len(groups) - 0.5, -0.5)
@@ -212,28 +218,65 @@ def _set_ticks(axis: Axis, groups: list[Sample]) -> None:
         whole_numbers(axis, np.concatenate([group.values for group in groups]))
 
 
-def _draw_points(axes: Axes, points: dict[float, Estimate], name: str, index: int, *, joined: bool) -> None:
+def _draw_points(
+    axes: Axes, points: dict[float, Estimate], values: FloatArray, name: str, index: int, *, joined: bool
+) -> None:
     style = line_style(index)
     if not joined:
         style["linestyle"] = ""
     x = np.array(list(points))
     value, low, high, limit = np.array([astuple(point) for point in points.values()]).T
     axes.plot(x, value, marker="o", markersize=4, label=name or None, **style)
-    # An interval that is open above runs up to where the searches stopped.
     reached = np.isfinite(value)
-    ends = np.array([low, np.minimum(high, limit)])[:, reached]
+    ends = _interval_ends(low, high, limit, values)[:, reached]
     axes.vlines(x[reached], *ends, color=style["color"], linewidth=1)
     # The caps tell apart intervals that overlap.
     axes.scatter(np.tile(x[reached], 2), ends.ravel(), marker="_", color=style["color"], linewidth=1)
-    if (beyond := value == math.inf).any():
+    unlimited = np.where(np.isinf(limit), value, 0)
+    _mark_at_edge(axes, unlimited, x, "infeasible", axis="y", marker="x", color=style["color"])
+    if (beyond := (value == math.inf) & np.isfinite(limit)).any():
         label = None if _BEYOND in axes.get_legend_handles_labels()[1] else _BEYOND
         axes.plot(x[beyond], limit[beyond], "^", color=style["color"], markerfacecolor="white", label=label)
+
+
+def _interval_ends(low: FloatArray, high: FloatArray, limit: FloatArray, values: FloatArray) -> FloatArray:
+    """An interval that is open on one side runs to where the searches stopped, or to the farthest value."""
+    ends, finite = np.array([low, np.minimum(high, limit)]), values[np.isfinite(values)]
+    if np.isinf(values).any() and finite.size:
+        return np.where(
+            np.isinf(ends).all(axis=0), np.nan, np.nan_to_num(ends, posinf=finite.max(), neginf=finite.min())
+        )
+    return ends
+
+
+def _mark_at_edge(
+    axes: Axes, values: FloatArray, places: FloatArray, label: str | None, axis: str, **style: Any
+) -> None:
+    """Mark each infinite value at that end of its axis."""
+    if (is_infinite := np.isinf(values)).any():
+        points = (values[is_infinite] > 0).astype(float), places[is_infinite]
+        label = None if label in axes.get_legend_handles_labels()[1] else label
+        if axis == "x":
+            axes.plot(
+                *points, ls="", transform=axes.get_yaxis_transform(), clip_on=False, label=label, **style
+            )
+        else:
+            axes.plot(
+                *points[::-1],
+                ls="",
+                transform=axes.get_xaxis_transform(),
+                clip_on=False,
+                label=label,
+                **style,
+            )
 
 
 def _draw_level(axes: Axes, level: Estimate, name: str, index: int) -> None:
     style = line_style(index)
     if math.isfinite(level.value):
         axes.axhline(level.value, label=name, **style)
+    elif math.isinf(level.value):
+        axes.plot([], [], label=f"{name}: {level}", **style)
     if math.isfinite(level.high - level.low):
         axes.axhspan(level.low, level.high, color=style["color"], alpha=0.15, linewidth=0)
 
@@ -308,4 +351,5 @@ def _with_median(group: Sample) -> str:
 
 def _counts(group: Sample) -> str:
     gaps = left_out([group])
-    return f"n = {len(group.values):,}" + (f" (and {gaps})" if gaps else "")
+    infeasible = f", {group.infeasible:,} infeasible" if group.infeasible else ""
+    return f"n = {len(group.values):,}{infeasible}" + (f" (and {gaps})" if gaps else "")

@@ -228,3 +228,45 @@ def test_the_users_own_savefig_embeds_no_type_3_font_and_keeps_their_text(tmp_pa
     saved = (tmp_path / "figure.pdf").read_bytes()
     assert (b"/Type3" in saved, b"/FontFile2" in saved, rcParams["pdf.fonttype"]) == (False, True, 3)
     assert r"_$\odd$, neurons 3: median 1" in (tmp_path / "figure.svg").read_text("utf-8")
+
+
+def with_infeasible(*cells, minimize, paired=False):
+    """`None` stands for a search that found nothing feasible, and text for one that crashed."""
+    task = evowalk.objective(lower=[0], upper=[1], minimize=minimize)
+    spec = evowalk.SearchSpec.parse({"task": task}).model_dump_json()
+    ended = {"spec": spec, "stop_reason": "max_evaluations"}
+    rows = [
+        [{"error": x} if isinstance(x, str) else ended | {"best_fitness": x} for x in cell] for cell in cells
+    ]
+    return table(*rows, paired=paired)
+
+
+@pytest.mark.parametrize("paired", [False, True])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_searches_that_found_nothing_feasible_rank_last(sign, paired):
+    lucky, steady = [1, None, None, None, None, None, None, 2], [3, 4, 5, 6, 7, 8, None, 10]
+
+    def compared(stand_in):
+        cells = ([stand_in if x is None else sign * x for x in cell] for cell in (lucky, steady))
+        return compare(with_infeasible(*cells, minimize=sign > 0, paired=paired), "best_fitness")
+
+    found, penalised = compared(None), compared(sign * 1e200)
+    assert found.pairs == penalised.pairs
+    assert sign * found.pairs[0].delta.value > 0
+    assert [group["infeasible"] for group in found.to_dict()["groups"]] == [6, 1]
+    expected = "6.5 (at least 3)" if sign > 0 else "-6.5 (at most -3)"
+    assert [str(group.estimate) for group in found.groups] == ["infeasible", expected]
+
+
+@pytest.mark.parametrize("minimize", [True, False])
+def test_infeasible_searches_are_shown_apart_from_crashed_ones(minimize):
+    mixed = with_infeasible([None] * 7, [1, None, None, "it broke"], [2, 3, 4, 5, 6, None], minimize=minimize)
+    shown = [(row["Failed"], row["Infeasible"], row["Best fitness"][:3]) for row in summary_rows(mixed)]
+    assert shown == [("–", "7", "inf"), ("1", "2", "inf"), ("–", "1", "4.5" if minimize else "3.5")]
+    for means in (False, True):
+        title = sweep_figure(mixed, means=means).axes[0].get_title("right")
+        assert title == "Ranked last: 10 infeasible. Searches left out: 1 failed"
+    (axes,) = groups_figure(mixed).axes
+    assert "n = 3, 2 infeasible (and 1 failed)" in axes.get_yticklabels()[1].get_text()
+    (crosses,) = (line for line in axes.lines if line.get_label() == "Infeasible")
+    assert crosses.get_xdata().tolist() == [float(minimize)] * 10
