@@ -15,7 +15,6 @@ import numba
 from numba.core import caching, event, serialize
 from numba.core.runtime import rtsys
 
-from .fingerprint import fingerprint
 from .registry import is_ours
 
 FunctionT = TypeVar("FunctionT", bound=Callable[..., Any])
@@ -36,13 +35,12 @@ def kernel(
 @overload
 def kernel(function: FunctionT, /) -> FunctionT: ...
 def kernel(*inlines: Any, variant: Hashable = "", nogil: bool = True) -> Any:
-    """Compile a serial function on its first call, and cache it on disk where a folder is writable.
+    """Compile a serial function on its first call. In your own script, module or notebook, write `@kernel`.
 
-    In your own script, module or notebook, write `@kernel`. It is compiled again whenever your functions and
-    constants that it uses have changed.
+    Only evowalk's own are cached on disk, since nothing shows all that another's machine code has frozen.
 
     Args:
-        inlines: The installed modules whose functions it uses. A change in them would go unnoticed.
+        inlines: The modules whose functions it uses. A change in them would go unnoticed.
         variant: Tells apart the specialisations that one factory makes.
         nogil: Release the GIL. For a call of a few microseconds, getting it back costs more than it frees.
     """
@@ -50,12 +48,14 @@ def kernel(*inlines: Any, variant: Hashable = "", nogil: bool = True) -> Any:
         return kernel(*inlines[1:], variant=variant, nogil=nogil)(inlines[0])
 
     def compile_lazily(function: Any) -> Any:
+        is_cached = is_ours(function.__module__ or "")
         # The name keys the cache file, and the symbols of the machine code.
-        identity = repr((variant, [module_digest(module) for module in inlines], _users_code(function)))
+        identity = repr((variant, list(map(module_digest, inlines)))) if is_cached else token_hex()
         function.__qualname__ += "_" + hashlib.sha256(identity.encode()).hexdigest()[:12]
         dispatcher = numba.njit(nogil=nogil, **_OPTIONS)(function)
-        with suppress(RuntimeError, OSError):  # No source file or writable folder: compile in each process.
-            dispatcher._cache = _CheckedCache(function)
+        if is_cached:
+            with suppress(RuntimeError, OSError):  # No writable folder: compile in each process.
+                dispatcher._cache = _CheckedCache(function)
         return dispatcher
 
     return compile_lazily
@@ -66,14 +66,6 @@ def module_digest(module: ModuleType) -> str:
     """Return the digest of a module's file, as it was when first asked for."""
     file = Path(getattr(module, "__file__", None) or "")  # A notebook has none.
     return hashlib.sha256(file.read_bytes()).hexdigest() if file.is_file() else ""
-
-
-def _users_code(function: Any) -> tuple[Any, ...]:
-    """Return what tells apart the versions of a kernel that is not ours, and of all that it uses."""
-    if not function.__module__ or is_ours(function.__module__):
-        return ()
-    # This file's time changes with each install of evowalk, whose arithmetic the kernel may inline.
-    return function.__module__, fingerprint(function), Path(__file__).stat().st_mtime
 
 
 class _CheckedCache(caching.FunctionCache):
@@ -114,7 +106,7 @@ class _CheckedCache(caching.FunctionCache):
         function = self._py_func
         use = hashlib.sha256(repr((sig, codegen.magic_tuple())).encode()).hexdigest()[:12]
         key = self._index_key(sig, codegen)[-1]  # Digests of its bytecode and closure.
-        origin = (numba.__version__, self._source, function.__qualname__, use, key, _users_code(function))
+        origin = (numba.__version__, self._source, function.__qualname__, use, key)
         return Path(self.cache_path, f"{self._impl.filename_base}.{use}.nbc"), repr(origin).encode()
 
 

@@ -1,7 +1,6 @@
 """What the specs of tasks and of algorithms share: a kind, and a stamp that tells whose code they run."""
 
 import inspect
-import logging
 import pickle
 import sys
 from collections.abc import Mapping
@@ -13,9 +12,10 @@ from pydantic import ConfigDict
 
 from . import registry
 from .errors import InputError
-from .fingerprint import fingerprint, module_name
+from .functions import is_same_function, note_other_version
 from .registry import Role
 from .spec import Spec
+from .stamps import Stamp, module_name, source_digest
 
 STAMP = "defined_by"
 
@@ -24,7 +24,7 @@ class KindSpec(Spec):
     """A task or an algorithm. Defining a subclass registers it; without a `kind`, `SlopeSpec` is 'slope'.
 
     Attributes:
-        code_version: Stored with results, in place of a digest of the class's code. Set it to decide
+        code_version: Stored with results, in place of a digest of the class's module. Set it to decide
             yourself which edits make earlier rows and checkpoints unfit to go on from.
         unlabelled: Pairs of a field and a value that a study's labels leave out. Labels decide the rows'
             seeds, so a field that is added to a released kind must not show in them by default.
@@ -32,6 +32,7 @@ class KindSpec(Spec):
 
     role: ClassVar[Role]
     code_version: ClassVar[str | None] = None
+    _source_digest: ClassVar[str] = ""
     unlabelled: ClassVar[tuple[tuple[str, Any], ...]] = ()
 
     kind: str
@@ -47,15 +48,22 @@ class KindSpec(Spec):
     def __pydantic_init_subclass__(cls, **options: Any) -> None:
         for name in cls.model_fields.keys() & {name for base in cls.__mro__ for name in vars(base)}:
             raise InputError(name, f"evowalk uses this name for itself; rename the field of {cls.__name__}")
+        # Now, since the files may be edited while this code still runs.
+        modules = dict.fromkeys(base.__module__ for base in cls.__mro__ if issubclass(base, KindSpec))
+        cls._source_digest = source_digest(
+            *(sys.modules.get(name) for name in modules if not registry.is_ours(name))
+        )
         is_absent = STAMP in cls.model_fields
         if not (is_absent or inspect.isabstract(cls) or cls.model_fields["kind"].is_required()):
             registry.define(cls.role, cls.model_fields["kind"].default, cls.class_path(), cls)
 
     def __eq__(self, other: object) -> bool:
-        # A notebook's cell that is run again makes another class of the same code.
-        if type(other) is type(self) or not isinstance(other, KindSpec) or not self.stamp():
-            return super().__eq__(other)
-        return self.stamp() == other.stamp() and vars(self) == vars(other)
+        if not isinstance(other, KindSpec) or type(other) is not type(self):
+            return False
+        ours, theirs = self.named_functions(), other.named_functions()
+        if ours.keys() != theirs.keys() or not all(map(is_same_function, ours.values(), theirs.values())):
+            return False
+        return (vars(self), self.model_extra) == (vars(other) | ours, other.model_extra)
 
     def __hash__(self) -> int:
         return hash(self.kind)
@@ -73,15 +81,15 @@ class KindSpec(Spec):
         return f"{module_name(cls.__module__)}:{cls.__name__}"
 
     @classmethod
-    def code_stamp(cls) -> str:
-        """Return `module:Name#version`, which changes when the class's code does."""
-        return f"{cls.class_path()}#{cls.code_version or fingerprint(cls)}"
+    def code_stamp(cls) -> Stamp:
+        """Return `module:Name#version`."""
+        return Stamp.of(cls, cls.class_path(), cls.code_version or cls._source_digest)
 
     def stamp(self) -> dict[str, str]:
         """Return what is stored beside the fields of a kind that is not ours."""
         return {} if registry.is_ours(type(self).__module__) else {STAMP: self.code_stamp()}
 
-    def loaded(self, *, same_code: bool = False) -> Self:
+    def loaded(self) -> Self:
         """Return this spec, able to run. See `Absent`."""
         return self
 
@@ -100,13 +108,9 @@ class Absent(KindSpec):
     def stamp(self) -> dict[str, str]:
         return {STAMP: self.defined_by}
 
-    def loaded(self, *, same_code: bool = False) -> Any:
-        """Return the real spec. A file names its class, so only one that is installed as a kind is imported.
-
-        Args:
-            same_code: Refuse a class whose code has changed, as going on from stored work must.
-        """
-        path, _, version = self.defined_by.partition("#")
+    def loaded(self) -> Any:
+        """Return the real spec. A file names its class, so only an installed kind is imported."""
+        path = self.defined_by.partition("#")[0]
         spec = registry.find(self.role, path) or registry.find(self.role, self.kind)
         try:
             if spec is None and (not path or registry.is_declared(self.role, path)):
@@ -121,11 +125,7 @@ class Absent(KindSpec):
         except InputError as error:
             raise error.within(self.role) from None
         if path and real.stamp() != self.stamp():
-            change = f"the code of '{self.kind}', or Python's version, is not the one that made this"
-            if same_code:
-                remedy = f"start anew or, if no result changes, set code_version = '{version}' in {path}"
-                raise InputError(self.role, f"{change}; {remedy}")
-            logging.getLogger("evowalk").warning("Note that %s. Today's runs.", change)
+            note_other_version(self.defined_by)
         return real
 
 
@@ -159,8 +159,9 @@ def parse_kind(absent: type[Absent], value: Any, context: Mapping[str, Any]) -> 
     # Where there is room for a name only, the stamp follows it.
     name, _, stamp = kind_name(role, value).partition("@")
     fields = {} if isinstance(value, str) else {key: item for key, item in value.items() if key != "kind"}
-    beside = str(fields.pop(STAMP, None) or "")
-    stamp = stamp or beside
+    if isinstance(beside := fields.pop(STAMP, None), Stamp) and not stamp:
+        return beside.code.parse(fields, **context)
+    stamp = stamp or str(beside or "")
     found = registry.versions(role, stamp.partition("#")[0] or name)
     spec = next((each for each in found if not stamp or each.code_stamp() == stamp), None)
     may_import = folder is not None and not stamp

@@ -12,8 +12,8 @@ from typing import Any
 import cloudpickle
 
 from .errors import EvowalkError, described
-from .fingerprint import is_installed
 from .spec import Spec
+from .stamps import is_installed
 
 # Which modules cloudpickle copies is a setting of the whole process.
 _lock = threading.Lock()

@@ -21,6 +21,7 @@ from .base import AlgorithmSpec, Context, Ledger, Population
 from .checks import check_size, checked_batch, checked_population
 from .measures import add_measures, means_of
 from .running_statistics import WithStatistics
+from .samples import Samples
 from .settings import LoopSettings
 from .settling import Settling
 from .stages import StageEnd, handed_on, stages_of
@@ -53,6 +54,7 @@ class Loop:
         stage: The stage of the genomes last asked for, counted from 0, and `scorer` is its problem.
         stop_reason: `None` until the search has ended.
         seeds: On a noisy problem, the seed for each genome last asked for.
+        samples: If it is set, it is shown every evaluation.
     """
 
     def __init__(self, problem: Problem, algorithm: AlgorithmSpec, settings: LoopSettings) -> None:
@@ -60,6 +62,7 @@ class Loop:
         self.settings = settings
         self.stop_reason: StopReason | None = None
         self.seeds: IntArray | None = None
+        self.samples: Samples | None = None
         self._algorithm, self._problems = algorithm, stages_of(problem)
         self._minimizes = problem.minimizes
         self.target = None if settings.target_fitness is None else self.signed(settings.target_fitness)
@@ -144,6 +147,8 @@ class Loop:
         self, genomes: FloatArray, fitness: FloatArray, measures: dict[str, FloatArray]
     ) -> Generation | None:
         self._batch = self._answered = None
+        if self.samples:
+            self.samples.note(self.stage, genomes, self.seeds, fitness)
         if self._minimizes:
             fitness = -fitness
         top, non_finite = kernels.screen(fitness)

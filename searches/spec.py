@@ -139,11 +139,9 @@ class SearchSpec(LoopSettings):
         copy._accepted = self._accepted and changes.keys().isdisjoint((*ROLES, "stages"))
         return copy
 
-    def loaded(self, *, same_code: bool = False) -> Self:
+    def loaded(self) -> Self:
         """Return this search with the real classes of its task and algorithm. See `Absent.loaded`."""
-        return self.model_copy(
-            update={role: getattr(self, role).loaded(same_code=same_code) for role in ROLES}
-        )
+        return self.model_copy(update={role: getattr(self, role).loaded() for role in ROLES})
 
     def seeded(self) -> Self:
         """Return this spec with a seed: its own, or a newly drawn one."""
@@ -155,9 +153,9 @@ class SearchSpec(LoopSettings):
         """Build the problem and the loop of a seeded spec. The caller closes `loop.problem`.
 
         Raises:
-            InputError: Its parts do not suit each other, or their code is not the one that was stored.
+            InputError: Its parts do not suit each other, or their code is not here.
         """
-        spec = self.loaded(same_code=True)
+        spec = self.loaded()
         with ExitStack() as opened:
             problems = []
             for task in spec.tasks():

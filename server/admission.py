@@ -39,10 +39,14 @@ class Admission:
         self.check(spec)
         return spec
 
-    def check(self, spec: SearchSpec) -> None:
-        """Refuse a kind, a version of its code or a Gymnasium id that the operator has not listed."""
+    def check(self, spec: SearchSpec, *, is_stored: bool = False) -> None:
+        """Refuse a kind or a Gymnasium id that the operator has not listed, and a caller's other code.
+
+        Args:
+            is_stored: It is a stored job's, whose code is judged by running it.
+        """
         for role in ROLES:
-            self._check_kind(getattr(spec, role))
+            self._check_kind(getattr(spec, role), is_stored)
         if spec.stages and spec.task.needs.caller:
             raise InputError("stages", "Ask does not say which stage is due; create a search for each stage")
         variants = (variant for task in spec.tasks() for variant in task.variants())
@@ -53,7 +57,7 @@ class Admission:
                     f"with --allow-env. Allowed now: {', '.join(self._env_ids)}"
                 )
 
-    def _check_kind(self, part: KindSpec) -> None:
+    def _check_kind(self, part: KindSpec, is_stored: bool) -> None:
         if not part.stamp() or type(part) in self._allowed:
             return
         path, _, version = next(iter(part.stamp().values())).partition("#")
@@ -61,9 +65,11 @@ class Admission:
             spec.model_fields["kind"].default: spec for spec in self._allowed if spec.role == part.role
         }
         if isinstance(part, Absent) and path and part.kind in allowed:
+            if is_stored:
+                return
             raise ForbiddenError(
-                f"{part.role}: this server runs other code for '{part.kind}'; use the same code and version "
-                f"of Python or, if no result changes, set code_version = '{version[:100]}' there"
+                f"{part.role}: this server runs other code for '{part.kind}'; use the same file at both ends "
+                f"or, if no result changes, set code_version = '{version[:100]}' there"
             )
         names = [*registry.kinds(part.role, ours=True), *allowed]
         if not path and (hint := registry.suggest(part.kind, names)).startswith("did you mean"):

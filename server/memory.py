@@ -32,7 +32,7 @@ def largest_bytes(searches: list[SearchSpec], share: Share) -> int:
     """Return the most memory that one of the searches takes."""
     size, task, genes = 0, None, 0
     with share.working():
-        for search in (each.loaded(same_code=True) for each in searches):
+        for search in (each.loaded() for each in searches):
             if search.task != task:
                 task = search.task
                 with closing(task.problem(share.workers)) as problem:

@@ -3,8 +3,10 @@
 from contextlib import closing
 from dataclasses import dataclass
 
+from ..searches.recheck import runs_outside_code
 from ..searches.spec import SearchSpec
 from ..searches.store import SearchRecord, Store
+from ..searches.store.recheck import recheck_search
 from ..searches.store.restoring import restore
 from ..searches.store.runner import advance
 from .admission import Admission
@@ -27,16 +29,23 @@ class SearchWork:
     metrics: Metrics
     helpers: Helpers
 
-    def allow(self, spec: SearchSpec) -> None:
-        self.admission.check(spec)
-        spec.loaded(same_code=True)
+    def allow(self, spec: SearchSpec, *, is_stored: bool) -> None:
+        self.admission.check(spec, is_stored=is_stored)
+
+    def recheck(self, job: SearchRecord, share: Share) -> None:
+        if runs_outside_code(stored := self.store.spec(job, SearchSpec)):
+            today = stored.loaded()
+            with share.working(), closing(today.start(share.workers).problem) as problem:
+                recheck_search(self.store, job, today, problem, f"search {job.id}", "create another")
+            if today != stored:
+                self.store.replace_spec(job, today)
 
     def accept(self, spec: SearchSpec, share: Share) -> SearchRecord:
         with started(spec, share):
             return SearchRecord(external=spec.task.needs.caller)
 
     def run(self, spec: SearchSpec, attempt: Attempt) -> None:
-        spec, (share,) = spec.loaded(same_code=True), attempt.shares
+        spec, (share,) = spec.loaded(), attempt.shares
         if not (share.reserved or attempt.job.external):
             attempt.reserve(largest_bytes([spec], share))
 

@@ -1,17 +1,20 @@
 """How a stored study runs. See `supervisor.Work`."""
 
+import json
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import partial
 
 from ..client.errors import BusyError
 from ..core.errors import CancelledError
+from ..searches.recheck import runs_outside_code, stamps_by_field
 from ..searches.store import Store, StudyRecord
 from ..searches.store.waiting import patiently
 from ..searches.studies.backlog import Backlog
 from ..searches.studies.batch import RowSearch, run_batch
 from ..searches.studies.cluster import run_on_cluster
 from ..searches.studies.local import POLL_SECONDS, run_on
+from ..searches.studies.recheck import recheck_rows
 from ..searches.studies.results import Pace
 from ..searches.studies.spec import StudySpec
 from ..searches.studies.stored import add_rows, stored_rows
@@ -40,10 +43,27 @@ class StudyWork:
     helpers: Helpers
     settings: ServerSettings
 
-    def allow(self, spec: StudySpec) -> None:
+    def allow(self, spec: StudySpec, *, is_stored: bool) -> None:
         for cell in spec.cells:
-            self.admission.check(cell.search)
-            refuse_external(cell.search.loaded(same_code=True).task)
+            self.admission.check(cell.search, is_stored=is_stored)
+            refuse_external(cell.search.loaded().task)
+
+    def recheck(self, job: StudyRecord, share: Share) -> None:
+        spec = self.store.spec(job, StudySpec)
+        if not any(runs_outside_code(cell.search) for cell in spec.cells):
+            return
+        rows = (row | spec.heading(int(row["row"] or 0)) for row, _ in stored_rows(self.store, job))
+        with share.working():
+            finished = (row for row in rows if not row.get("error"))
+            recheck_rows(spec, finished, share.workers, f"study {job.id}", "create another")
+        # Its further rows are made by today's code, and say so.
+        text = stored = spec.to_json()
+        for cell in spec.cells:
+            today = stamps_by_field(cell.search.loaded())
+            for field, stamp in stamps_by_field(cell.search).items():
+                text = text.replace(json.dumps(stamp)[1:], json.dumps(today[field])[1:])
+        if text != stored:
+            self.store.replace_spec(job, StudySpec.from_stored(json.loads(text)))
 
     def accept(self, spec: StudySpec, share: Share) -> StudyRecord:
         with share.working():

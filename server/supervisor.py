@@ -12,6 +12,7 @@ from typing import Any, Protocol
 from ..client.errors import BusyError
 from ..core.errors import CancelledError, EvowalkError
 from ..core.registry import blamed
+from ..searches.recheck import CodeChangedError
 from ..searches.store import DamagedError, Failure, Job, JobStateError, NotFoundError, Store
 from ..searches.store.names import checked_labels, checked_name
 from ..searches.store.store import JobT
@@ -69,8 +70,11 @@ class Work(Protocol):
     record: Any
     spec: Any
 
-    def allow(self, spec: Any) -> None:
-        """Raise unless the operator allows all that a spec runs, and its code is here, unchanged."""
+    def allow(self, spec: Any, *, is_stored: bool) -> None:
+        """Raise unless the operator allows all that a spec runs."""
+
+    def recheck(self, job: Any, share: Share) -> None:
+        """Raise `CodeChangedError` unless today's code gives what a job has stored."""
 
     def accept(self, spec: Any, share: Share) -> Any:
         """Return the record of a new job, with memory reserved. Refuse one that could only fail."""
@@ -100,7 +104,7 @@ class Supervisor:
             if job := find():
                 return job
             self._store.check_name_is_free(name)  # Now, since accepting a job may mean compiling it.
-        work.allow(spec)
+        work.allow(spec, is_stored=False)
         self._store.room.keep_ballast()
         with (attempt := Attempt(self._store, self._scheduler)).held:
             draft = work.accept(seeded, attempt.shares[0])
@@ -118,12 +122,12 @@ class Supervisor:
         if not job.resumable:
             return job
         work = self._works[type(job)]
-        spec: Any = self._store.spec(job, work.spec)
-        work.allow(spec)
+        work.allow(self._store.spec(job, work.spec), is_stored=True)
         with (attempt := Attempt(self._store, self._scheduler)).held:
+            work.recheck(job, attempt.shares[0])
             if job.external:  # This only restores it, so the caller learns at once if that fails.
                 attempt.job = job
-                work.run(spec, attempt)
+                work.run(self._store.spec(job, work.spec), attempt)
             with self._lock:
                 if self._store.get(job.id, Job).resumable:
                     _log_job(job := self._store.resume(job), "resumed", done=job.done)
@@ -137,16 +141,21 @@ class Supervisor:
         for job in reversed([job for job in self._store.jobs(Job) if not job.ended]):
             work = self._works[type(job)]
             try:
-                work.allow(self._store.spec(job, work.spec))
-            except DamagedError as error:
+                work.allow(self._store.spec(job, work.spec), is_stored=True)
+                if job.external:  # Now, before its client can ask. This evaluates nothing.
+                    with self._scheduler.admit(promised=True) as share:
+                        work.recheck(job, share)
+            except (DamagedError, CodeChangedError) as error:
                 self._fail(job, error)
-            except EvowalkError as error:  # It waits for a start with other settings, or other code.
+            except EvowalkError as error:  # It waits for a start with other settings.
                 _note_waiting(self._store, job, error, logging.WARNING)
             else:
                 if job.in_doubt or not job.external:
                     _log_job(job, "resumed", done=job.done)
                     with self._lock:
-                        self._launch(job, Attempt(self._store, self._scheduler, promised=True))
+                        self._launch(
+                            job, Attempt(self._store, self._scheduler, promised=True), not job.external
+                        )
 
     def cancel(self, job: JobT) -> JobT:
         """End a job, and keep what it has stored."""
@@ -173,24 +182,30 @@ class Supervisor:
         for attempt in list(self._attempts.values()):
             attempt.thread.join(max(0, deadline - monotonic()))
 
-    def _launch(self, job: Job, attempt: Attempt) -> None:
+    def _launch(self, job: Job, attempt: Attempt, recheck: bool = False) -> None:
         attempt.job, earlier = job, self._attempts.get(job.id)
         attempt.held = attempt.held.pop_all()  # From here on its thread holds them.
         # A daemon, so that a job that is compiling cannot delay the exit.
-        attempt.thread = threading.Thread(target=self._run, args=(attempt, earlier), name=job.id, daemon=True)
+        attempt.thread = threading.Thread(
+            target=self._run, args=(attempt, earlier, recheck), name=job.id, daemon=True
+        )
         attempt.thread.start()
         self._attempts[job.id] = attempt
 
-    def _run(self, attempt: Attempt, earlier: Attempt | None) -> None:
+    def _run(self, attempt: Attempt, earlier: Attempt | None, recheck: bool) -> None:
         job, work = attempt.job, self._works[type(attempt.job)]
         with suppress(NotFoundError), attempt.held:
             if earlier:
                 earlier.thread.join()
             try:
                 with suppress(CancelledError, NotFoundError, JobStateError):
+                    if recheck:
+                        work.recheck(job, attempt.shares[0])
                     work.run(self._store.spec(job, work.spec), attempt)
                 job = self._store.get(job.id, Job)
                 _log_job(job, job.state if job.ended else "suspended")
+            except CodeChangedError as error:  # It waits for a start with the earlier code.
+                _note_waiting(self._store, job, error, logging.WARNING)
             except (Exception, SystemExit) as error:
                 # Whatever breaks while it is being stopped is no fault of the job.
                 if not (attempt.stopped.is_set() or isinstance(error, NotFoundError)):

@@ -1,7 +1,5 @@
 """A model joined to a controller, ready to run: compiled, or as plain Python."""
 
-import hashlib
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property, partial
@@ -15,10 +13,7 @@ from numba.core.errors import NumbaError, UnsupportedBytecodeError
 
 from ...core.arrays import FloatArray
 from ...core.errors import EvowalkError, TaskError
-from ...core.fingerprint import fingerprint
 from ...core.global_generators import global_generators
-from ...core.jit import module_digest
-from ...core.registry import is_ours
 from ...core.simd import LANES
 from ..rendering import Frame
 from ..replay import as_frame
@@ -255,19 +250,11 @@ def _global_draws(names: set[str]) -> Any:
 def _code_of(written: dict[str, FunctionType]) -> _Code:
     """Return a model's compiled methods. They are made anew whenever they, or what they use, have changed."""
     functions = {name: each for name, each in written.items() if name not in _NEVER_COMPILED}
-    versions = {
-        name: (each.__qualname__, module_digest(sys.modules[each.__module__]))
-        if is_ours(each.__module__ or "")
-        else fingerprint(each)
-        for name, each in functions.items()
-    }
-    key = hashlib.sha256(repr(versions).encode()).hexdigest()[:24]
+    translation = Translation()
+    methods = {name: translation.compiled(each) for name, each in functions.items()}
+    key = translation.finish(methods)
     # The same code on other lines shares its machine code, but not its messages.
     place = repr(
         (key, [(each.__code__.co_filename, each.__code__.co_firstlineno) for each in functions.values()])
     )
-    if place not in _translated:
-        translation = Translation(key)
-        methods = {name: translation.compiled(each) for name, each in functions.items()}
-        _translated[place] = _Code(key, methods, translation.names, translation.codes)
-    return _translated[place]
+    return _translated.setdefault(place, _Code(key, methods, translation.names, translation.codes))

@@ -1,9 +1,12 @@
 """Turns plain Python into compiled functions, and evowalk's compiled functions back into plain Python."""
 
+import hashlib
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property, reduce
 from pkgutil import resolve_name
+from secrets import token_hex
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -13,9 +16,9 @@ from numba.core.extending import _Intrinsic
 from numba.extending import is_jitted
 
 from ...core import simd
-from ...core.fingerprint import is_installed
-from ...core.jit import INLINED_OPTIONS
+from ...core.jit import INLINED_OPTIONS, module_digest
 from ...core.registry import is_ours
+from ...core.stamps import is_installed
 from .declaration import names_in
 
 # What each intrinsic does to plain numbers. NumPy's, unlike Python's, give comparisons that `~` negates.
@@ -37,6 +40,7 @@ STAND_INS: dict[Any, Callable[..., Any]] = {
     simd.where: lambda mask, a, b: np.float64(a if mask else b),
 }
 _plain: dict[Any, FunctionType] = {}
+_THIS_PROCESS = token_hex()
 
 
 class Part:
@@ -71,18 +75,14 @@ def plain(value: Any) -> Any:
 class Translation:
     """Compiles functions together with the helpers and globals that they use, as these are now.
 
-    Args:
-        key: Tells this machine code from any other version's.
-
     Attributes:
         names: Each global and attribute that the functions name.
         codes: Their code objects.
     """
 
-    def __init__(self, key: str) -> None:
+    def __init__(self) -> None:
         self.names: set[str] = set()
         self.codes: list[CodeType] = []
-        self._key = key
         self._done: dict[FunctionType, Any] = {}
 
     def compiled(self, function: Any) -> Any:
@@ -93,11 +93,46 @@ class Translation:
             if function is not _clip:
                 self.codes.append(function.__code__)
             copy = _copy(function)
-            copy.__qualname__ = f"{function.__qualname__}_{self._key}"
             # Noted before its globals are translated, since they may lead back to it.
             self._done[function] = numba.njit(boundscheck=True, **INLINED_OPTIONS)(copy)
             _translate(copy, lambda value: self._value(value, function.__module__ or "", names))
         return self._done[function]
+
+    def finish(self, methods: dict[str, Any]) -> str:
+        """Name the functions by a digest of all that numba is handed, and return it. It keys the cache."""
+        handed: list[Any] = [self._described(each) for each in methods.items()]
+        for function in (each.py_func for each in self._done.values()):
+            cells = [cell.cell_contents for cell in function.__closure__ or () if cell != CellType()]
+            known = sorted(item for item in function.__globals__.items() if item[0] != "__name__")
+            handed.append(self._described((function.__code__, function.__defaults__, *known, *cells)))
+        key = hashlib.sha256(repr(handed).encode()).hexdigest()[:24]
+        for each in self._done.values():
+            each.py_func.__qualname__ += f"_{key}"
+        return key
+
+    def _described(self, value: Any, within: tuple[Any, ...] = ()) -> Any:
+        """Return what fixes a value. Of anything unforeseen, no other process reuses the machine code."""
+        if value is None or type(value) in (bool, int, float, complex, str, bytes):
+            return value
+        if isinstance(value, np.ndarray | np.generic) and not value.dtype.hasobject:
+            return repr(value.dtype), value.shape, value.tobytes()
+        if isinstance(value, tuple):
+            return getattr(value, "_fields", ()), [self._described(each, within) for each in value]
+        if isinstance(value, CodeType):
+            names = (value.co_names, value.co_varnames, value.co_freevars, value.co_cellvars)
+            return value.co_code, value.co_argcount, names, self._described(value.co_consts)
+        if isinstance(value, ModuleType):
+            used = () if value in within else sorted(self.names & vars(value).keys())
+            return [(name, self._described(vars(value)[name], (*within, value))) for name in used]
+        if (place := next((at for at, each in enumerate(self._done.values()) if each is value), -1)) >= 0:
+            return "helper", place
+        home, name = getattr(value, "__module__", None) or "numpy", getattr(value, "__name__", None)
+        if name and is_ours(home):
+            return home, name, module_digest(sys.modules[home])
+        is_numbas = home.partition(".")[0] in ("numpy", "numba", *sys.stdlib_module_names)
+        if name and is_numbas and callable(value):
+            return home, name
+        return _THIS_PROCESS, id(value)
 
     def _value(self, value: Any, home: str, names: set[str]) -> Any:
         if isinstance(value, Part):

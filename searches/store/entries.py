@@ -21,6 +21,7 @@ class Part(IntEnum):
     SPEC = 0
     CHECKPOINT = 1
     TOLD = 2
+    SAMPLES = 2  # What a search that is told nothing keeps of its own evaluations.
     RECORD = 3
     ITEMS = 4  # A run of generations, or a row.
     SPEC_COPY = 5

@@ -19,6 +19,14 @@ def read(store: Store, search: SearchRecord, start: int) -> list[Generation]:
     return blocks.unpack(entry.data)[start - entry.position :] if entry else []
 
 
+def in_order(store: Store, search: SearchRecord) -> Iterator[Generation]:
+    """Yield every generation."""
+    index = 0
+    while index < search.done and (block := read(store, search, index)):
+        index += len(block)
+        yield from block
+
+
 def whole(store: Store, search: SearchRecord, start: int) -> list[Generation]:
     """Do as `read`, but raise `DamagedError` if the generation is not there."""
     if block := read(store, search, start):

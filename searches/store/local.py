@@ -1,20 +1,20 @@
 """A search in this process that can be interrupted and resumed."""
 
 import logging
-import math
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from ...core.arrays import as_scores
 from ...core.errors import InputError
-from ...core.functions import stamps_of
+from ...core.generation import Summary
 from ...core.workers import Workers
 from ...optimizers.loop import Loop
+from ..recheck import without_stamps
 from ..spec import SearchSpec
 from ..stream import Source, Stream
 from .errors import DamagedError
 from .extension import LIMITS, extended
 from .history import read
+from .recheck import recheck_search
 from .record import SearchRecord
 from .restoring import restore
 from .runner import advance, this_platform
@@ -44,6 +44,7 @@ def checkpointed(
         InputError: The folder holds another search, or none to resume.
         StoreError: The folder is in use, or cannot be used.
     """
+    folder = folder.absolute()  # The user's code may change the working folder.
     nothing_to_resume = InputError(str(folder), "holds no search to resume; describe one to start it")
     if spec is None and not (folder / FILE_NAME).exists():
         raise nothing_to_resume
@@ -58,27 +59,33 @@ def checkpointed(
         loop = spec.start(workers)
         held.enter_context(closing(loop.problem))
         if search:
-            _check_function(store, search, spec, loop)
+            recheck_search(
+                store, search, spec, loop.problem, f"the search in {folder}", "name another folder"
+            )
             search = extended(store, search, spec, loop)
             _announce(search)
         else:
             search = store.create(SearchRecord(request_id=_REQUEST_ID), spec)
         generations = _generations(store, search, loop, held.pop_all(), runs_ahead)
     next(generations)  # Once it has begun, closing it lets go of what it holds.
-    return Stream(spec, generations, lambda: store.get(search.id, SearchRecord).summary)
+    return Stream(spec, generations, lambda: _furthest(store.get(search.id, SearchRecord), loop))
+
+
+def _furthest(search: SearchRecord, loop: Loop) -> Summary | None:
+    """Sum up a search. If storing has failed, its loop has more than its record."""
+    is_ahead = loop.evaluations > (search.summary.evaluations if search.summary else 0)
+    return loop.summary(measured=False) if is_ahead else search.summary
 
 
 def _resumable(store: Store, search: SearchRecord, asked: SearchSpec | None) -> SearchSpec:
-    stored = store.spec(search, SearchSpec).loaded(same_code=True)
+    stored = store.spec(search, SearchSpec)
     if asked is None:
-        return stored
-    # Limits and functions have checks of their own. A function may have been mended.
-    task = stored.task
-    if task.named_functions():
-        task = task.model_copy(update=asked.task.named_functions())
+        return stored.loaded()
+    # The limits and the user's code have checks of their own.
     limits = {name: getattr(asked, name) for name in LIMITS}
-    if field := first_difference(stored.model_copy(update={"task": task, **limits}), asked):
-        raise _differs(store, field)
+    if field := first_difference(stored.model_copy(update=limits), asked, without_stamps):
+        reason = f"differs from the search in {store.database.path.parent}"
+        raise InputError(field, f"{reason}; resume with the same settings, or name another folder")
     return asked.model_copy(update={"seed": stored.seed}).accepted()
 
 
@@ -88,26 +95,6 @@ def _announce(search: SearchRecord) -> None:
     _log.info("Resuming from generation %d.", search.done)
     if search.platform not in (None, this_platform()):
         _log.warning("The checkpoint was made with %s; a rerun may give another history.", search.platform)
-
-
-def _check_function(store: Store, search: SearchRecord, spec: SearchSpec, loop: Loop) -> None:
-    """Refuse a function whose code or data have changed, unless it gives the best genome its fitness."""
-    if stamps_of(store.spec(search, SearchSpec).task) == stamps_of(spec.task):
-        return
-    found = search.summary
-    if found and found.best_genome is not None and search.best_fitness is not None and not loop.problem.noisy:
-        [fitness] = as_scores(loop.problem.evaluate(found.best_genome[None].copy()), 1)["fitness"]
-        if not math.isclose(fitness, found.best_fitness):
-            raise _differs(store, "task.function")
-    elif search.reached_its_end:
-        raise _differs(store, "task.function")
-    elif found:
-        _log.warning("The function has changed since the checkpoint, whose evaluations are used unchecked.")
-
-
-def _differs(store: Store, field: str) -> InputError:
-    reason = f"differs from the search in {store.database.path.parent}"
-    return InputError(field, f"{reason}; resume with the same settings, or name another folder")
 
 
 def _generations(store: Store, search: SearchRecord, loop: Loop, held: ExitStack, runs_ahead: bool) -> Source:

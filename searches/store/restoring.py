@@ -9,6 +9,9 @@ from typing import Any
 
 from ...core.generation import Generation
 from ...optimizers.loop import Loop
+from ...optimizers.samples import Samples
+from ..recheck import runs_outside_code
+from ..spec import SearchSpec
 from . import blocks
 from .codec import decode, encode
 from .entries import Entry, Part
@@ -35,6 +38,8 @@ def restore(store: Store, search: SearchRecord, loop: Loop, wait: Wait = never_w
     if store.get(search.id, SearchRecord).steps != search.steps:
         raise JobStateError(f"search {search.id} was advanced by another caller")
     state = decode(entry.data)["state"] if entry and entry.position == search.steps else None
+    if runs_outside_code(store.spec(search, SearchSpec)) and not search.external:
+        loop.samples = stored_samples(store, search)
     if search.in_doubt or (search.steps and not state):
         search, state = _remade(store, search, loop, state, wait)
     if search.external and loop.settings.max_seconds:  # As in `AskTell`, the caller's time counts.
@@ -43,6 +48,24 @@ def restore(store: Store, search: SearchRecord, loop: Loop, wait: Wait = never_w
     if state:
         loop.restore(state)
     return search
+
+
+def stored_samples(store: Store, search: SearchRecord) -> Samples:
+    """Return the samples that a search has kept of its own evaluations."""
+    entry = store.database.last(Part.SAMPLES, search.number)
+    return Samples(decode(entry.data) if entry else ())
+
+
+def replayed(store: Store, search: SearchRecord, loop: Loop) -> Iterator[Generation]:
+    """Yield the generations of a new loop. That of an external search is told again what is stored."""
+    if not search.external:
+        yield from iter(lambda: None if loop.stop_reason else loop.step(), None)
+        return
+    for batch, entry in enumerate(store.database.entries(Part.TOLD, search.number)):
+        scores = decode(entry.data).get("scores")
+        if entry.position != batch or not scores or len(loop.ask()) != len(scores["fitness"]):
+            return
+        yield from filter(None, [loop.tell(scores)])
 
 
 def _remade(

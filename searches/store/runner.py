@@ -123,6 +123,10 @@ def commit(
     entries = packed or blocks.entries(search.number, made)
     if told:
         entries.append(Entry(Part.TOLD, search.number, search.steps, told))
+    drop = [] if finished and extendable else [Part.CHECKPOINT, Part.ANSWERS]
+    if loop.samples:
+        entries.append(Entry(Part.SAMPLES, search.number, 0, encode(loop.samples.state())))
+        drop.append(Part.SAMPLES)
     progress = 1.0
     if not finished:
         state = loop.state()
@@ -132,7 +136,7 @@ def commit(
         store.commit,
         search,
         entries,
-        drop=[] if finished and extendable else [Part.CHECKPOINT, Part.ANSWERS],
+        drop=drop,
         # What a power cut takes from a search that the server runs is simply made again.
         flush=search.external or finished,
         state=SearchState.FINISHED if finished else SearchState.RUNNING,

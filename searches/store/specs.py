@@ -1,15 +1,20 @@
 """A job's spec as it is stored, and how another differs from it."""
 
 import json
+from collections.abc import Callable
 from typing import Any
 
 from ..spec import SearchSpec
 
 
-def first_difference(stored: Any, asked: Any) -> str | None:
+def _as_stored(spec: Any) -> Any:
+    return json.loads(spec_text(spec))
+
+
+def first_difference(stored: Any, asked: Any, data_of: Callable[[Any], Any] = _as_stored) -> str | None:
     """Name a field in which one spec asks for other work than a stored one. An omitted seed matches."""
     asked = asked.model_copy(update={"seed": stored.seed}) if asked.seed is None else asked
-    ours, theirs = json.loads(spec_text(stored)), json.loads(spec_text(asked))
+    ours, theirs = (data_of(spec) for spec in (stored, asked))
     # The order of a grid's paths decides the order of its rows.
     return "grid" if list(ours.get("grid", ())) != list(theirs.get("grid", ())) else _differing(ours, theirs)
 

@@ -113,7 +113,7 @@ class Store:
     def replace_spec(self, job: JobT, spec: Any, **changes: Any) -> JobT:
         """Give a job that nobody is running another spec, together with the `changes` to its fields."""
         with self._changing:
-            return self._save_with_spec(replace(job, **changes), spec)
+            return self._save_with_spec(replace(self.get(job.id, type(job)), **changes), spec)
 
     def check_name_is_free(self, name: str) -> None:
         """Raise `ConflictError` if a job has this name."""

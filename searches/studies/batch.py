@@ -23,9 +23,11 @@ from ...core.problem import Problem, TaskSpec
 from ...core.registry import is_ours
 from ...core.workers import Workers
 from ...optimizers.loop import Loop, add_measures
-from ...optimizers.stages import joined
+from ...optimizers.samples import Samples
+from ...optimizers.stages import joined, stages_of
+from ..recheck import runs_outside_code
 from ..spec import SearchSpec
-from .columns import WINNER_PREFIX, Row, genome_text, measure_columns
+from .columns import WINNER_PREFIX, WINNER_SAMPLE, Row, genome_text, measure_columns
 
 VERSION = version("evowalk")
 # How soon finished rows are handed in, and work moves to an idle worker.
@@ -196,6 +198,8 @@ class _Search:
         self.loop = Loop(problem, origin.search.algorithm, origin.search.model_copy(update=unrecorded))
         self._target = math.inf if self.loop.target is None else self.loop.target
         self._tally = _Tally()
+        if stages_of(problem)[-1].noisy and runs_outside_code(origin.search):
+            self.loop.samples = Samples()
         if origin.suspended:
             self.loop.restore(origin.suspended[0])
             self._tally = replace(origin.suspended[1])
@@ -222,6 +226,10 @@ class _Search:
     def finished(self, summary: Summary) -> RowSearch:
         tally, genome = self._tally, summary.best_genome
         figures = {WINNER_PREFIX + name: value for name, value in summary.best_details.items()}
+        # The best fitness is a mean over many seeds, so one of those is kept for the next run to check.
+        sample = self.loop.samples and self.loop.samples.latest(self.loop.stage)
+        if sample and genome is not None and np.array_equal(sample.genome, genome):
+            figures |= dict(zip(WINNER_SAMPLE, (sample.seed or 0, sample.fitness), strict=True))
         outcome: dict[str, Any] = {
             **summary.scalars(),
             "stop_reason": summary.stop_reason.value,

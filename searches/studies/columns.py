@@ -41,6 +41,8 @@ CHECKSUM = "checksum"
 FIXED = (*LEADING, *RESULTS, *TRAILING, CHECKSUM)
 TEXTS = ("stop_reason", "error", "best_genome", "spec", "version", CHECKSUM)
 WINNER_PREFIX = "winner_"
+# On a noisy task that is not ours: one seed, and the winner's fitness on that alone.
+WINNER_SAMPLE = ("winner_seed", "winner_seed_fitness")
 _MEASURE_PREFIX = "measure_"
 _SEALED = (*RESULTS[1:], "best_genome")
 _NUMERIC = (int, float)

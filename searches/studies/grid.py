@@ -15,10 +15,11 @@ from pydantic_core import to_jsonable_python
 
 from ...core.arrays import json_data
 from ...core.errors import InputError
-from ...core.functions import stamp_of, stamps_of
+from ...core.functions import is_same_function, stamp_of, stamps_of
 from ...core.kinds import STAMP, Absent, KindSpec, kind_name
 from ...core.registry import ROLES, find, is_ours
 from ...core.spec import Spec, set_field
+from ...core.stamps import Stamp, path_in
 from ..spec import STORED, SearchSpec
 from .columns import Row, Value
 
@@ -80,7 +81,7 @@ def read_grid(search: SearchSpec, given: Any, context: dict[str, Any]) -> Grid:
                 spelled[path][position] = _as_understood(cell.search, path, axes[path][position], axes)
     grid = {path: tuple(values.values()) for path, values in spelled.items()}
     for path, values in grid.items():
-        if len({_label(path, value) for value in values}) < len(values):
+        if len(set(_labels(path, values))) < len(values):
             raise InputError(
                 path, "a value is listed twice; list it once, and raise replicates for more runs"
             )
@@ -90,9 +91,9 @@ def read_grid(search: SearchSpec, given: Any, context: dict[str, Any]) -> Grid:
 def expand(search: SearchSpec, grid: Grid, context: dict[str, Any] = STORED) -> Iterator[Cell]:
     """Yield the cells of a grid. Its last path varies fastest."""
     base, size = settings_of(search, whole=False), 0
-    for values in itertools.product(*grid.values()):
-        chosen = dict(zip(grid, values, strict=True))
-        labels = {path: _label(path, value) for path, value in chosen.items()}
+    all_labels = itertools.product(*(_labels(path, values) for path, values in grid.items()))
+    for values, names in zip(itertools.product(*grid.values()), all_labels, strict=True):
+        chosen, labels = dict(zip(grid, values, strict=True)), dict(zip(grid, names, strict=True))
         try:
             varied = SearchSpec.parse(_with_values(base, chosen), **context).accepted()
             refuse_python_objects(varied)
@@ -217,8 +218,12 @@ def _unusual(value: Any) -> Any:
 
 def _plain(value: Any) -> Any:
     """Return JSON data, in which an infinite bound is null, and a function is its stamp."""
-    if isinstance(value, tuple) and value and isinstance(value[0], dict):
-        return [{name: _plain(item) for name, item in table.items()} for table in value]
+    if isinstance(value, Stamp):
+        return value
+    if isinstance(value, dict) and all(isinstance(name, str) for name in value):
+        return {name: _plain(item) for name, item in value.items()}
+    if isinstance(value, tuple | list) and value and isinstance(value[0], dict):
+        return list(map(_plain, value))
     return stamp_of(value) if callable(value) else json_data(to_jsonable_python(value))
 
 
@@ -229,13 +234,41 @@ def _without(value: Any, path: str, paths: set[str]) -> Any:
     return {name: _without(value[name], inner[name], paths) for name in value if inner[name] not in paths}
 
 
+def _labels(path: str, values: Iterable[Any]) -> Iterator[Value]:
+    """Label each value. Those that differ only in being other functions or classes are numbered."""
+    alike: dict[Value, list[list[Any]]] = {}
+    for value in values:
+        earlier, code = alike.setdefault(label := _label(path, value), []), list(_code_in(value))
+        if not any(all(map(is_same_function, code, other)) for other in earlier):
+            earlier.append(code)
+            label = f"{label} ({len(earlier)})" if len(earlier) > 1 else label
+        yield label
+
+
+def _code_in(value: Any) -> Iterator[Any]:
+    if isinstance(value, Stamp):
+        yield value.code
+    elif isinstance(value, Mapping | list | tuple):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            yield from _code_in(item)
+
+
+def _unstamped(value: Any) -> Any:
+    """Name functions without their versions, since labels decide the rows' seeds."""
+    if isinstance(value, Mapping):
+        return {name: _unstamped(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_unstamped, value))
+    return path_in(value) if isinstance(value, Stamp) else value
+
+
 def _label(path: Any, value: Any) -> Value:
     """A long label is cut short, and kept apart from others by its digest."""
     # Only our own kinds are asked, since a label must be the same wherever a user's class is missing.
     is_our_table = path in ROLES and isinstance(value, Mapping) and STAMP not in value
     if is_our_table and (spec := find(path, str(value.get("kind")))):
         value = {name: item for name, item in value.items() if (name, item) not in spec.unlabelled}
-    label = _spelled(value)
+    label = _spelled(_unstamped(value))
     if not isinstance(label, str) or len(label) <= _MAX_LABEL_LENGTH:
         return label
     return f"{label[: _MAX_LABEL_LENGTH // 2]}... #{hashlib.sha256(ascii(label).encode()).hexdigest()[:12]}"

@@ -9,9 +9,12 @@ from pathlib import Path
 
 from ...core.errors import EvowalkError, InputError
 from ...core.files import check_output, replacing
+from ...core.workers import Workers
+from ..recheck import runs_outside_code
 from .columns import CHECKSUM, checksum, figures_of, sealed
 from .journal import Journal
 from .places import Places
+from .recheck import recheck_rows
 from .spec import StudySpec
 from .table import Row, StudyTable, Value, damage_in
 from .table_file import TABLE_FILE, read_rows, typed_as, typed_of, write_rows
@@ -26,6 +29,7 @@ class Output:
     """One process's hold on a table and its journal. The table stays as it is until `finish`."""
 
     def __init__(self, path: Path, overwrite: bool, inputs: Iterable[Path]) -> None:
+        path = path.absolute()  # The user's code may change the working folder.
         # Another file with a table's suffix may be a table beyond repair.
         check_output(path, None if path.suffix.lower() == ".csv" else TABLE_FILE, inputs)
         self._path, self._overwrite = path, overwrite
@@ -58,11 +62,13 @@ class Output:
         self._found = self._numbered(written, places, self._path)
         whole = (row for row in journaled if row.get(CHECKSUM) in (None, checksum(row)))
         done = {
-            number: _renumbered(row, spec.heading(number))
+            number: _renumbered(row, spec, number)
             for found in (self._found, self._numbered(whole, places, self._journal.path))
             for number, row in found.items()
             if row.get("error") is None and not typed_of(row).is_altered
         }
+        remedy = "name another output or ask to overwrite this one"
+        recheck_rows(spec, done.values(), Workers(), f"the rows in {self._path}", remedy)
         if done:
             _logger.info("%s of %s searches are already done.", f"{len(done):,}", f"{spec.size:,}")
         return spec, done
@@ -150,8 +156,10 @@ class Output:
         return found
 
 
-def _renumbered(row: Row, heading: Row) -> Row:
-    own = dict(row)
+def _renumbered(row: Row, spec: StudySpec, number: int) -> Row:
+    own, heading = dict(row), spec.heading(number) | {"seed": row["seed"]}
+    if runs_outside_code(spec.cell_of(number).search):  # It goes on naming the code that made it.
+        heading["spec"] = row["spec"]
     for name in typed_of(row).added:
         own.pop(str(name), None)
     is_respelled = row.get(CHECKSUM) and row["spec"] != heading["spec"]

@@ -26,7 +26,7 @@ class Code:
             for number, cell in enumerate(spec.cells)
             if STAMP in cell.text or cell.search.task.named_functions()
         }
-        searches = {number: spec.cells[number].search.loaded(same_code=True) for number in self.stamps}
+        searches = {number: spec.cells[number].search.loaded() for number in self.stamps}
         self._shipment = Shipment(searches) if searches else None
 
     def load(self) -> dict[int, SearchSpec]:

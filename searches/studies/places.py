@@ -3,6 +3,8 @@
 import json
 from functools import cache
 
+from ...core.stamps import has_digest
+from ..recheck import stamps_by_field, without_stamps
 from ..spec import SearchSpec
 from .columns import Row, Value, stamps_in
 from .spec import StudySpec
@@ -27,28 +29,36 @@ class Places:
         """Return the numbers that an earlier row has in this study; none if it is of another."""
         spec, search = self._spec, self._meaning(row["spec"])
         if (exact := self._rows.get((search, row["seed"]))) or row["replicate"] not in range(spec.replicates):
-            return exact or []
+            return [number for number in exact or () if self._may_share(row, number, exact or [])]
         numbers = (
             cell * spec.replicates + int(row["replicate"] or 0) for cell in self._cells.get(search, ())
         )
+        if self._had_other_labels(row):
+            return [number for number in numbers if number // spec.replicates == row["cell"]]
         is_altered = typed_of(row).is_altered
         return [number for number in numbers if is_altered and rounds_to(spec.seed_of(number), row["seed"])]
 
     def origin(self, row: Row) -> str:
         """Say where a row that is not of this study comes from, and the remedy."""
-        today = {stamp for cell in self._spec.cells for stamp in stamps_in(cell.text).values()}
-        if "" in today:
+        if any("" in stamps_in(cell.text).values() for cell in self._spec.cells):
             remedy = "import it here too, or ask to overwrite: an unfinished study goes on at the server"
             return f"a class that only the server has, and so cannot be compared; {remedy}"
-        names = {_class_name(stamp) for stamp in today}
-        for stamp in stamps_in(row["spec"]).values():
-            if stamp not in today and _class_name(stamp) in names:
-                path, _, version = stamp.partition("#")
-                return (
-                    f"other code: {path} has changed or moved since, or Python's version has; {_ELSEWHERE}, "
-                    f"or, if no result changes, set code_version = '{version}' in that class"
-                )
         return f"another study (its row {row['row']} is not in this one); {_ELSEWHERE}"
+
+    def _may_share(self, row: Row, number: int, alike: list[int]) -> bool:
+        """Cells that read the same may still hold other functions. Then only the labels tell them apart."""
+        cell = self._spec.cell_of(number)
+        is_alone = all(self._spec.cell_of(other).search == cell.search for other in alike)
+        return is_alone or all(row.get(path) == label for path, label in cell.labels.items())
+
+    def _had_other_labels(self, row: Row) -> bool:
+        """A row keeps its seed if that came from a label with a function's version in it, as in 0.2.0."""
+        spec = self._spec
+        if row["study_seed"] != spec.seed or "seed" in spec.grid or row["cell"] not in range(len(spec.cells)):
+            return False
+        stamps = stamps_by_field(stored_search(row["spec"]) or SearchSpec())
+        is_unversioned = any("." in field and not has_digest(stamp) for field, stamp in stamps.items())
+        return is_unversioned and all(path in row for path in spec.grid)
 
 
 def is_row_of(spec: StudySpec, number: int, row: Row) -> bool:
@@ -57,14 +67,15 @@ def is_row_of(spec: StudySpec, number: int, row: Row) -> bool:
     return same_search and rounds_to(spec.seed_of(number), row["seed"])
 
 
-def _meaning(spec_text: Value) -> Value:
-    """Return a row's `spec` spelled out in full, and so the same whichever evowalk wrote it."""
+def stored_search(spec_text: Value) -> SearchSpec | None:
+    """Return the search in a row's `spec`, unless that is damaged."""
     try:
-        search = SearchSpec.from_stored(json.loads(str(spec_text)))
+        return SearchSpec.from_stored(json.loads(str(spec_text)))
     except ValueError:
-        return spec_text
-    return json.dumps(search.model_dump(mode="json"), sort_keys=True)
+        return None
 
 
-def _class_name(stamp: str) -> str:
-    return stamp.partition("#")[0].partition(":")[2]
+def _meaning(spec_text: Value) -> Value:
+    """Return a row's `spec` spelled out in full, and so the same whichever evowalk or code wrote it."""
+    search = stored_search(spec_text)
+    return json.dumps(without_stamps(search), sort_keys=True) if search else spec_text

@@ -80,11 +80,11 @@ def gather(
                     kept.add(new.values())
                 report(pace.progress(len(rows)))
             whole = (rows.pop(row) for row in range(spec.size))
-            table = StudyTable(map(kept.with_added, whole) if kept else whole, spec.grid_columns)
+            table = StudyTable(map(kept.with_added, whole) if kept else whole, spec.grid_columns, spec)
             if kept:
                 kept.finish(table)
         except BaseException as error:
-            table = table or StudyTable(map(rows.pop, sorted(rows)), spec.grid_columns)
+            table = table or StudyTable(map(rows.pop, sorted(rows)), spec.grid_columns, spec)
             if table:
                 vars(error)["result"] = table
                 error.add_note("The study's finished rows are this error's `result`: sys.last_value.result")

@@ -109,7 +109,7 @@ class StudySpec(Spec):
         used: set[str] = set()
         for cell in self.cells:
             try:
-                search = cell.search.seeded().loaded(same_code=True)
+                search = cell.search.seeded().loaded()
                 with closing(search.start(workers).problem) as problem:
                     faults = search.check(problem) if new else {}
             except InputError as error:

@@ -16,6 +16,7 @@ from ...core.display import data_frame, table_html, text_html
 from ...core.errors import InputError
 from ...core.generation import StopReason
 from ...core.genome import of_task
+from ..recheck import runs_outside_code
 from ..spec import SearchSpec
 from .columns import CHECKSUM, FIXED, LEADING, RESULTS, TEXTS, TRAILING, WINNER_PREFIX, figures_of, row_seed
 from .columns import Row as Row
@@ -37,14 +38,17 @@ _SHOWN = (
 class StudyTable:
     """A row for each search of a study. `table["best_fitness"]` is a column, as an array.
 
+    Args:
+        study: The one that has just made the rows. It has their functions, which a row only names.
+
     Attributes:
         rows: Dicts from column to value, with `None` for a missing value.
         grid_columns: The columns that the grid varies, named by their dotted paths.
         columns: Every column, in order.
     """
 
-    def __init__(self, rows: Iterable[Row], grid_columns: Iterable[str] = ()) -> None:
-        self.rows = list(rows)
+    def __init__(self, rows: Iterable[Row], grid_columns: Iterable[str] = (), study: Any = None) -> None:
+        self.rows, self._study = list(rows), study
         present = dict.fromkeys(chain.from_iterable(self.rows))
         listed = set(chain.from_iterable(figures_of(row) for row in self.rows if row.get(CHECKSUM)))
         winner = sorted(name for name in present if name.startswith(WINNER_PREFIX))
@@ -57,6 +61,9 @@ class StudyTable:
         # One at a time, so that a large table is never held twice.
         for position, row in enumerate(self.rows):
             self.rows[position] = typed_as(blank | row, typed_of(row))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_study": None}  # A lambda would keep it from being pickled.
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -98,7 +105,7 @@ class StudyTable:
         members: dict[tuple[Value, ...], list[Row]] = {}
         for row in self._having(*columns):
             members.setdefault(tuple(row[name] for name in columns), []).append(row)
-        return {key: type(self)(rows, self.grid_columns) for key, rows in members.items()}
+        return {key: type(self)(rows, self.grid_columns, self._study) for key, rows in members.items()}
 
     def position_of(self, row: int | None = None) -> int:
         """Return the position of the row with this number or, by default, of the best row."""
@@ -126,7 +133,7 @@ class StudyTable:
             raise InputError("spec", f"row {row['row']} holds no search; use the table as written") from None
         if row["stop_reason"] == StopReason.MAX_SECONDS:
             fields |= {"max_seconds": None, "max_generations": row["generations"]}
-        return SearchSpec.from_stored(fields)
+        return self._with_live_code(SearchSpec.from_stored(fields), row)
 
     def genome(self, position: int) -> FloatArray:
         """Return the best genome of the row at `position`."""
@@ -135,7 +142,9 @@ class StudyTable:
             raise InputError("row", f"the search of row {row['row']} found no genome; choose another")
         try:
             genome = np.array(json.loads(str(row["best_genome"])), dtype=np.float64)
-            return of_task(genome, SearchSpec.from_stored(json.loads(str(row["spec"]))).task)
+            return of_task(
+                genome, self._with_live_code(SearchSpec.from_stored(json.loads(str(row["spec"]))), row).task
+            )
         except (ValueError, TypeError):
             raise InputError("row", f"row {row['row']} is damaged; use the table as written") from None
 
@@ -156,6 +165,14 @@ class StudyTable:
                 raise InputError(str(path), f"{damage}; use the table as written")
             logging.getLogger("evowalk").warning("%s: %s. Run the study again to restore them.", path, damage)
         return cls(rows, grid_columns)
+
+    def _with_live_code(self, search: SearchSpec, row: Row) -> SearchSpec:
+        live = self._study and self._study.cell_of(row["row"]).search
+        if not (live and runs_outside_code(live)):
+            return search
+        return search.model_copy(
+            update={name: getattr(live, name) for name in ("task", "algorithm", "stages")}
+        )
 
     def _having(self, *columns: str) -> list[Row]:
         for column in columns:

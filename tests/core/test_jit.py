@@ -22,29 +22,30 @@ from evowalk.core.jit import kernel
 def read():
     return helper.value()
 
-print(read(), sum(read.stats.cache_hits.values()))
+print(read())
 """
 
 
-def test_a_cached_kernel_is_compiled_again_when_a_module_that_it_inlines_changes(tmp_path):
+def test_a_users_kernel_follows_a_module_that_it_inlines(tmp_path):
     def run():
         return subprocess.check_output([sys.executable, "-B", "main.py"], cwd=tmp_path, text=True).split()
 
     (tmp_path / "main.py").write_text(MAIN)
     (tmp_path / "helper.py").write_text(HELPER.format(1))
-    assert [run(), run()] == [["1", "0"], ["1", "1"]]
+    assert run() == ["1"]
     (tmp_path / "helper.py").write_text(HELPER.format(2))
-    assert run() == ["2", "0"]
+    assert run() == ["2"]
 
 
 @pytest.fixture
-def run(tmp_path):
+def run(tmp_path, monkeypatch):
     """Define a kernel anew, as another process would. Return its answer, and whether it was cached."""
+    monkeypatch.setitem(sys.modules, "evowalk.scaling", sys.modules[__name__])
     path = tmp_path / "script.py"
     path.write_text("@kernel\ndef scaled(x):\n    return x * FACTOR\n")
 
-    def run(factor=3, file=path):
-        names = {"__name__": __name__, "kernel": kernel, "FACTOR": factor}
+    def run(factor=3, file=path, module="evowalk.scaling"):
+        names = {"__name__": module, "kernel": kernel, "FACTOR": factor}
         exec(compile(path.read_text(), file, "exec"), names)
         return names["scaled"](2), bool(names["scaled"].stats.cache_hits), names["scaled"].stats.cache_path
 
@@ -76,5 +77,9 @@ def test_a_cache_that_cannot_be_written_costs_a_compile_each_time(run):
     assert list(file.parent.iterdir()) == [file]
 
 
-def test_a_kernel_follows_its_constants_and_needs_no_file(run):
-    assert [run(3)[0], run(4)[0], run(5, "<cell>")[0]] == [6, 8, 10]
+def test_a_users_kernel_follows_its_constants_and_needs_no_file(run):
+    assert [run(3, module=__name__)[0], run(4, module=__name__)[0], run(5, "<cell>", __name__)[0]] == [
+        6,
+        8,
+        10,
+    ]

@@ -1,4 +1,5 @@
 import importlib
+import re
 import subprocess
 import sys
 
@@ -73,9 +74,9 @@ def test_rows_of_other_code_are_refused_with_a_remedy_that_works(tmp_path):
 
     first = grow(SOURCE, 1)
     assert grow("# A comment changes nothing." + SOURCE, 2).rows[0] == first.rows[0]
-    with pytest.raises(InputError, match="notebook:BowlSpec has changed") as refused:
+    with pytest.raises(InputError, match="task: differs from the rows") as refused:
         grow(EDITED, 3)
-    remedy = str(refused.value).partition(" set ")[2].removesuffix(" in that class")
+    (remedy,) = re.findall("code_version = '.*?'", str(refused.value))
     assert grow(EDITED.replace("    depth: f", f"    {remedy}\n    depth: f"), 3).rows[0] == first.rows[0]
 
 

@@ -1,0 +1,81 @@
+"""Runs a little of a stored search again, before it is read back or goes on. See `searches.recheck`."""
+
+import math
+from collections.abc import Iterable
+from itertools import islice
+
+import numpy as np
+
+from ...core.generation import Generation
+from ...core.problem import Problem
+from ...optimizers.loop import Loop
+from ...optimizers.samples import Samples
+from ...optimizers.stages import stages_of
+from ..recheck import Recheck, runs_outside_code, stamps_by_field
+from ..spec import SearchSpec
+from .codec import decode
+from .entries import Part
+from .history import in_order
+from .record import SearchRecord
+from .restoring import replayed, stored_samples
+from .store import Store
+
+# An algorithm shows itself only in what it makes of its first generation.
+_ALGORITHM_GENERATIONS = 4
+
+
+def recheck_search(
+    store: Store, search: SearchRecord, today: SearchSpec, problem: Problem, where: str, remedy: str
+) -> None:
+    """Raise `CodeChangedError` unless the code in `today`, whose problem this is, gives what is stored."""
+    stored = store.spec(search, SearchSpec)
+    if not (runs_outside_code(today) and search.steps):
+        return None
+    check = Recheck(stored, today, where, remedy)
+    needs_rerun = bool(today.algorithm.stamp())
+    count = _ALGORITHM_GENERATIONS if needs_rerun else 1
+    if not search.external:
+        samples = stored_samples(store, search)
+        if not samples.all():
+            _add_from_history(store, search, samples, problem)
+        check.samples(problem, [*samples.all(), *_of_unfinished_batch(store, search).all()])
+        needs_rerun = needs_rerun or not samples.all()
+    if needs_rerun and (first := list(islice(in_order(store, search), count))):
+        if not stamps_by_field(today):
+            return check.cannot("no evaluation of its environment was kept")
+
+        def figures(loop: Loop) -> list[float]:
+            return _figures(islice(replayed(store, search, loop), len(first)))
+
+        settings = stored.model_copy(update={"max_seconds": stored.max_seconds and math.inf})
+        check.rerun(problem, settings, _figures(first), figures)
+    return check.finish()
+
+
+def _add_from_history(store: Store, search: SearchRecord, samples: Samples, problem: Problem) -> None:
+    """Without noise, each best genome and its fitness are a sample of the last stage."""
+    stages = stages_of(problem)
+    for each in () if stages[-1].noisy else in_order(store, search):
+        if each.best_genome is not None and math.isfinite(each.best_fitness):
+            samples.note(len(stages) - 1, each.best_genome[None], None, np.array([each.best_fitness]))
+
+
+def _of_unfinished_batch(store: Store, search: SearchRecord) -> Samples:
+    samples, entry = Samples(), store.database.last(Part.CHECKPOINT, search.number)
+    state = decode(entry.data)["state"] if entry and not search.reached_its_end else {}
+    if state.get("answers") and state["batch"] is not None:
+        (rows, scores), seeds = state["answers"], state["seeds"]
+        if rows.any():
+            stage, seeds = (state["stages"] or [0])[0], None if seeds is None else seeds[rows]
+            samples.note(stage, state["batch"][rows], seeds, scores["fitness"][rows])
+    return samples
+
+
+def _figures(generations: Iterable[Generation]) -> list[float]:
+    names = ("generation_best", "mean_fitness", "non_finite", "population_size")
+    figures: list[float] = []
+    for each in generations:
+        # Where a client evaluates, the fitness is told again, and only the genomes can differ.
+        genes = 0.0 if each.best_genome is None else np.abs(each.best_genome).sum()
+        figures += [*(getattr(each, name) for name in names), genes]
+    return figures
