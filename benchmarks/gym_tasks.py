@@ -142,7 +142,8 @@ def share() -> Rows:
             continue
         with TemporaryDirectory() as folder:
             log = Path(folder, "seconds")
-            task = evowalk.GymSpec(env_id=env_id, wrappers=[{"name": Timed, "kwargs": {"path": str(log)}}])
+            timed = {"name": Timed, "kwargs": {"path": str(log)}}
+            task = evowalk.GymSpec(env_id=env_id, wrappers=[timed], reuse_env=True, vectorize=True)
             with evowalk.stream(task, seed=0) as search:
                 next(search)
                 log.unlink()

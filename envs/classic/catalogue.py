@@ -12,7 +12,7 @@ _CLASSIC = "gymnasium.envs.classic_control."
 
 
 class Entry(NamedTuple):
-    """A model, the keywords that it honours, and the registration that it stands for."""
+    """A model, the keywords that it supports, and the registration that our tests compare it with."""
 
     model: str
     keywords: frozenset[str] | set[str]

@@ -6,23 +6,23 @@ import numpy as np
 from gymnasium.spaces import Box, Discrete
 
 from ..models.functions import as_float32, clip, cos, where
-from .counterpart import Counterpart
+from .base import EnvModel
 
 LEFT, RIGHT, MAX_SPEED, GRAVITY = -1.2, 0.6, 0.07, 0.0025
 
 
-class MountainCar(Counterpart):
-    """Rock a weak car out of a valley, as soon as can be."""
+class MountainCar(EnvModel):
+    """Rock a weak car out of a valley, as soon as possible."""
 
     goal: float = 0.5
     goal_velocity: float = 0.0
 
     state = ("x", "velocity")
     actions: ClassVar[Any] = Discrete(3)
-    start_range = np.array([-0.6]), np.array([-0.4])
+    initial_range = np.array([-0.6]), np.array([-0.4])
 
     @classmethod
-    def of(cls, env: Any) -> Self:
+    def from_env(cls, env: Any) -> Self:
         return cls(goal=env.goal_position, goal_velocity=env.goal_velocity)
 
     def observe(self, s: Any) -> Any:
@@ -40,7 +40,7 @@ class MountainCar(Counterpart):
 
 
 class ContinuousMountainCar(MountainCar):
-    """The same with a throttle, and with as little effort as can be. Gymnasium steps it in float32."""
+    """The same with a throttle, and with as little effort as possible. Gymnasium steps it in float32."""
 
     actions = Box(-1.0, 1.0, (1,))
 

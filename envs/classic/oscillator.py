@@ -1,4 +1,4 @@
-"""`OscillationTarget-v0`."""
+"""The compiled model of `OscillationTarget-v0`."""
 
 from functools import lru_cache
 from typing import Any, Self
@@ -10,17 +10,17 @@ from ...core.arrays import FloatArray
 from ..models.functions import as_float32, gather
 from ..oscillator.episode import Episode
 from ..oscillator.spec import SignalSpec
-from .counterpart import Counterpart
+from .base import EnvModel
 
 
-class Oscillator(Counterpart):
+class Oscillator(EnvModel):
     """Follow a periodic target."""
 
     signal: SignalSpec
     limit: int
 
     @classmethod
-    def of(cls, env: Any) -> Self:
+    def from_env(cls, env: Any) -> Self:
         return cls(signal=env.signal, limit=env.limit)
 
     @property
@@ -29,7 +29,7 @@ class Oscillator(Counterpart):
 
     @property
     def state(self) -> dict[str, Any]:
-        return {"seen": self.joints + 2, "time": ()}
+        return {"observation": self.joints + 2, "time": ()}
 
     @property
     def actions(self) -> Box:
@@ -44,24 +44,24 @@ class Oscillator(Counterpart):
         return episode.wanted.flatten(), sines, cosines
 
     @property
-    def starts_alike(self) -> bool:
+    def is_deterministic(self) -> bool:
         return True
 
-    def starts(self, draws: FloatArray) -> FloatArray:
-        return np.tile(_first_observation(self.signal), (len(draws), 1))
+    def initial_states(self, uniforms: FloatArray) -> FloatArray:
+        return np.tile(_first_observation(self.signal), (len(uniforms), 1))
 
     def observe(self, s: Any) -> Any:
-        return s.seen
+        return s.observation
 
     def step(self, s: Any, action: Any) -> Any:
         squares = 0.0
         for joint in range(self.joints):
-            s.seen[joint] = as_float32(action[joint])
-            error = s.seen[joint] - gather(self.tables[0], s.time * self.joints + joint)
+            s.observation[joint] = as_float32(action[joint])
+            error = s.observation[joint] - gather(self.tables[0], s.time * self.joints + joint)
             squares += error * error
         s.time += 1.0
-        s.seen[self.joints] = gather(self.tables[1], s.time)
-        s.seen[self.joints + 1] = gather(self.tables[2], s.time)
+        s.observation[self.joints] = gather(self.tables[1], s.time)
+        s.observation[self.joints + 1] = gather(self.tables[2], s.time)
         return -squares / self.joints
 
 

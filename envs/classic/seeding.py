@@ -11,9 +11,9 @@ _MULTIPLIER = _U(0x2360ED051FC65DA4), _U(0x4385DF649FCCF645)
 
 
 @kernel(nogil=False)
-def first_draws(seeds: IntArray, episodes: int, count: int) -> FloatArray:
-    """Return `default_rng(each).random(count)` for each of every seed's `episode_seeds`."""
-    draws = np.empty((len(seeds), episodes, count))
+def first_uniforms(seeds: IntArray, episodes: int, count: int) -> FloatArray:
+    """Return `default_rng(episode_seed).random(count)`, in the shape `(seeds, episodes, count)`."""
+    uniforms = np.empty((len(seeds), episodes, count))
     pool, own, words = np.empty(4, _U), np.empty(episodes, _U), np.empty(8, _U)
     for row in range(len(seeds)):
         _generate_state(_U(seeds[row]), pool, own)
@@ -27,8 +27,8 @@ def first_draws(seeds: IntArray, episodes: int, count: int) -> FloatArray:
                 state = _sum(_times_multiplier(state), increment)
                 bits, turn = state[0] ^ state[1], state[0] >> _U(58)
                 bits = bits >> turn | bits << ((_U(64) - turn) & _U(63))
-                draws[row, episode, place] = (bits >> _U(11)) * 2.0**-53
-    return draws
+                uniforms[row, episode, place] = (bits >> _U(11)) * 2.0**-53
+    return uniforms
 
 
 @inlined

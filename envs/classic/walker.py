@@ -1,4 +1,4 @@
-"""`SingleLegWalker-v0`, from the walker's own step."""
+"""The compiled model of `SingleLegWalker-v0`, built on the walker's own physics."""
 
 from typing import Any, Self
 
@@ -11,11 +11,11 @@ from ..models.walker_parts import foot_place, leg_angle, leg_omega, reset_body, 
 from ..walker.body import ANGLE, BODY_ROWS, FALLEN, FOOT, UP, VELOCITY, Mechanics, X, mechanics_of
 from ..walker.body_spec import BodySpec
 from ..walker.observation import observation_factors
-from .counterpart import Counterpart
+from .base import EnvModel
 
 
-class Walker(Counterpart):
-    """Walk as far as can be."""
+class Walker(EnvModel):
+    """Walk as far as possible."""
 
     body_spec: BodySpec
 
@@ -23,7 +23,7 @@ class Walker(Counterpart):
     actions = Box(-1.0, 1.0, (3,))
 
     @classmethod
-    def of(cls, env: Any) -> Self:
+    def from_env(cls, env: Any) -> Self:
         return cls(body_spec=env.body)
 
     @property
@@ -39,12 +39,12 @@ class Walker(Counterpart):
         return self.body_spec.effort_cost * self.body_spec.dt
 
     @property
-    def starts_alike(self) -> bool:
+    def is_deterministic(self) -> bool:
         return not self.body_spec.random_start_angle
 
-    def starts(self, draws: FloatArray) -> FloatArray:
+    def initial_states(self, uniforms: FloatArray) -> FloatArray:
         spec = self.body_spec
-        drawn = spec.max_angle * (2 * draws[:, :1] - 1)
+        drawn = spec.max_angle * (2 * uniforms[:, :1] - 1)
         return drawn if spec.random_start_angle else np.full_like(drawn, spec.first_angle)
 
     def reset(self, s: Any) -> None:

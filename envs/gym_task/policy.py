@@ -1,4 +1,4 @@
-"""The networks that a genome stands for, between an environment's observations and its actions."""
+"""Policies: the neural networks that map an environment's observations to actions."""
 
 import math
 from typing import Any
@@ -11,16 +11,17 @@ from numpy.typing import ArrayLike
 from ...core.arrays import FloatArray, as_floats
 from ...core.errors import InputError
 from ...core.limits import MAX_GENES
-from .scaling import Inputs, Outputs, parts_of
+from .scaling import ActionScaler, ObservationScaler, subspaces
 from .spec import GymSpec
 
 
-class Network:
-    """The shape of a policy. A genome holds its layers, then its actions' reaches, then its statistics.
+class PolicyLayout:
+    """Where a policy's parameters lie in a genome: its layers, its action scales, its observation statistics.
 
     Attributes:
-        places: The genes of each parameter of the layers.
-        layer_genes: The genes of all those.
+        slices: The genes of each of the layers' parameters, by name.
+        layer_genes: How many genes the layers have.
+        genes: The length of a genome.
 
     Raises:
         InputError: A space is of an unsupported kind, or the network would have too many genes.
@@ -31,8 +32,9 @@ class Network:
             raise InputError("env_id", f"its actions are {actions}; wrap it to take a Box or a Discrete")
         if not _has_fixed_size(observations):
             raise InputError("env_id", f"it observes {observations}; wrap it to give a Box or a Discrete")
-        self.observations, self.actions = observations, actions
-        self.inputs, self.outputs = Inputs(observations, spec.normalize), Outputs(actions, spec.normalize)
+        self.observation_space, self.action_space = observations, actions
+        self.inputs = ObservationScaler(observations, spec.normalize)
+        self.outputs = ActionScaler(actions, spec.normalize)
         self._shapes = _shapes(spec, self.inputs.size, self.outputs.size)
         self._max_time_constant = spec.max_time_constant
         sizes = [math.prod(shape) for shape in self._shapes.values()]
@@ -45,56 +47,56 @@ class Network:
                 "use fewer neurons, or wrap the environment to observe less",
             )
         ends = zip(self._shapes, sizes, np.cumsum(sizes).tolist(), strict=True)
-        self.places = {name: slice(end - size, end) for name, size, end in ends}
+        self.slices = {name: slice(end - size, end) for name, size, end in ends}
         factors = [
             spec.weight_scale / math.sqrt(each[0]) if each[1:] else 1 for each in self._shapes.values()
         ]
         self._factors = np.repeat(factors, sizes)
 
     def layers(self, genomes: FloatArray) -> FloatArray:
-        """Return each genome's weights, biases and time constants, in the `places` of their genes."""
+        """Return each genome's weights, biases and time constants, in the order of their genes."""
         values = genomes[:, : self.layer_genes] * self._factors
-        if place := self.places.get("time_constants"):
-            values[:, place] = self._max_time_constant ** ((values[:, place] + 1) / 2)
+        if genes := self.slices.get("time_constants"):
+            values[:, genes] = self._max_time_constant ** ((values[:, genes] + 1) / 2)
         return values
 
     def decode(self, genomes: FloatArray) -> dict[str, FloatArray]:
         """Return each parameter, for each genome. Row j of a matrix holds the weights from unit j."""
         values, first_statistic = self.layers(genomes), self.genes - self.inputs.genes
-        found = {
-            name: values[:, place].reshape(-1, *self._shapes[name]).copy()
-            for name, place in self.places.items()
+        parameters = {
+            name: values[:, genes].reshape(-1, *self._shapes[name]).copy()
+            for name, genes in self.slices.items()
         }
-        found["input_centres"], found["input_scales"] = self.inputs.centres_and_scales(
+        parameters["input_centres"], parameters["input_scales"] = self.inputs.centres_and_scales(
             genomes[:, first_statistic:]
         )
-        found["action_centres"], found["action_radii"] = self.outputs.centres_and_radii(
+        parameters["action_centres"], parameters["action_radii"] = self.outputs.centres_and_radii(
             genomes[:, self.layer_genes : first_statistic]
         )
-        return found
+        return parameters
 
-    def flat(self, observation: Any) -> Any:
+    def flatten(self, observation: Any) -> Any:
         """Return an observation's numbers in one row."""
-        if isinstance(self.observations, spaces.Box):
+        if isinstance(self.observation_space, spaces.Box):
             return np.asarray(observation).ravel()
-        return spaces.flatten(self.observations, observation)
+        return spaces.flatten(self.observation_space, observation)
 
 
-class Policies:
-    """The policies of several genomes, each acting on its own observation; or one, on any number of them.
+class PolicyBatch:
+    """A batch of policies. Each acts on its own row of observations; a batch of one acts on every row.
 
     A hidden neuron's output is tanh(y + bias). In an MLP, y is the weighted input. In a CTRNN, y moves
     1/τ of the way to its weighted input, the other neurons' outputs included, in each step.
     """
 
-    def __init__(self, network: Network, genomes: FloatArray) -> None:
-        self._network = network
-        self._parameters = network.decode(genomes)
+    def __init__(self, layout: PolicyLayout, genomes: FloatArray) -> None:
+        self._layout = layout
+        self._parameters = layout.decode(genomes)
         # A CTRNN's states and outputs, once it has seen something.
         self._memory: FloatArray | None = None
 
     def reset(self, rows: Any = None) -> None:
-        """Forget the previous episode: of all, or of the rows that an index or a mask picks."""
+        """Clear a CTRNN's memory: in every row, or in those that an index or a mask picks."""
         if rows is None or self._memory is None:
             self._memory = None
         else:
@@ -102,71 +104,73 @@ class Policies:
 
     def act(self, observations: FloatArray) -> Any:
         """Return an action for each row of flat observations."""
-        known = self._parameters
-        signals = (observations - known["input_centres"]) / known["input_scales"]
-        if "input_weights" in known:
-            drive = _weighted(signals, known["input_weights"])
-            signals = (
-                self._recur(drive) if "time_constants" in known else np.tanh(drive + known["hidden_biases"])
-            )
-        outputs = _weighted(signals, known["output_weights"]) + known["output_biases"]
-        return self._network.outputs.actions(outputs, known["action_centres"], known["action_radii"])
+        parameters = self._parameters
+        signals = (observations - parameters["input_centres"]) / parameters["input_scales"]
+        if "input_weights" in parameters:
+            drive = _matmul_by_row(signals, parameters["input_weights"])
+            if "time_constants" in parameters:
+                signals = self._ctrnn_step(drive)
+            else:
+                signals = np.tanh(drive + parameters["hidden_biases"])
+        outputs = _matmul_by_row(signals, parameters["output_weights"]) + parameters["output_biases"]
+        return self._layout.outputs.actions(outputs, parameters["action_centres"], parameters["action_radii"])
 
-    def _recur(self, drive: FloatArray) -> FloatArray:
-        known = self._parameters
+    def _ctrnn_step(self, drive: FloatArray) -> FloatArray:
+        parameters = self._parameters
         if self._memory is None:
             self._memory = np.zeros((2, *drive.shape))
         states, outputs = self._memory
         if len(states) != len(drive):
             reason = f"the policy is amid {len(states)} episodes, not {len(drive)}; call its reset() first"
             raise InputError("observation", reason)
-        states += (drive + _weighted(outputs, known["recurrent_weights"]) - states) / known["time_constants"]
-        return np.tanh(states + known["hidden_biases"], out=outputs)
+        drive = drive + _matmul_by_row(outputs, parameters["recurrent_weights"])
+        states += (drive - states) / parameters["time_constants"]
+        return np.tanh(states + parameters["hidden_biases"], out=outputs)
 
 
-class Policy(Policies):
+class Policy(PolicyBatch):
     """Maps an observation to an action, or a batch of them to a batch. Call `reset` before each episode."""
 
-    def __init__(self, network: Network, genome: ArrayLike) -> None:
-        genes, lengths = as_floats(genome, "genome"), (network.genes, network.genes - network.inputs.genes)
+    def __init__(self, layout: PolicyLayout, genome: ArrayLike) -> None:
+        genes, lengths = as_floats(genome, "genome"), (layout.genes, layout.genes - layout.inputs.genes)
         if genes.ndim != 1 or len(genes) not in lengths or not (np.abs(genes) <= 1).all():
-            raise InputError("genome", f"give {network.genes} numbers from -1 to 1")
-        super().__init__(network, np.pad(genes, (0, network.genes - len(genes)))[None])
+            raise InputError("genome", f"give {layout.genes} numbers from -1 to 1")
+        super().__init__(layout, np.pad(genes, (0, layout.genes - len(genes)))[None])
 
     @property
     def weights(self) -> dict[str, FloatArray]:
         """A copy of every parameter, the scaling of observations and actions included."""
-        unused = "action_" if isinstance(self._network.actions, spaces.Discrete) else ()
+        unused = "action_" if isinstance(self._layout.action_space, spaces.Discrete) else ()
         return {
             name: each[0].copy() for name, each in self._parameters.items() if not name.startswith(unused)
         }
 
     def __call__(self, observation: Any) -> Any:
         """Return the action for the episode's next observation. A batch is as a vector environment's."""
-        network = self._network
-        count = _count_in_batch(network.observations, observation)
+        layout = self._layout
+        count = _count_in_batch(layout.observation_space, observation)
         if count is None:
-            rows = network.flat(observation)[None]
-        elif isinstance(network.observations, spaces.Box):
+            rows = layout.flatten(observation)[None]
+        elif isinstance(layout.observation_space, spaces.Box):
             rows = np.reshape(observation, (count, math.prod(np.shape(observation)[1:])))
         else:
-            each = iterate(batch_space(network.observations, count), observation)
-            rows = np.array([network.flat(one) for one in each])
-        if rows.shape[1] != network.inputs.size:
-            raise InputError("observation", f"give one from {network.observations}, or a batch of them")
+            each = iterate(batch_space(layout.observation_space, count), observation)
+            rows = np.array([layout.flatten(one) for one in each])
+        if rows.shape[1] != layout.inputs.size:
+            raise InputError("observation", f"give one from {layout.observation_space}, or a batch of them")
         actions = self.act(rows)
         if count is not None:
             return actions
-        return int(actions[0]) if isinstance(network.actions, spaces.Discrete) else actions[0, ...]
+        return int(actions[0]) if isinstance(layout.action_space, spaces.Discrete) else actions[0, ...]
 
 
-def _weighted(signals: FloatArray, weights: FloatArray) -> FloatArray:
+def _matmul_by_row(signals: FloatArray, weights: FloatArray) -> FloatArray:
     # One product for each row, so that a row's bits do not depend on the others.
     return (signals[:, None] @ weights)[:, 0]
 
 
 def _count_in_batch(space: spaces.Space[Any], observation: Any) -> int | None:
-    for key, part in parts_of(space).items():
+    for key, part in subspaces(space).items():
         return _count_in_batch(part, observation[key])
     return len(observation) if space.shape is not None and np.ndim(observation) > len(space.shape) else None
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from ...core.arrays import FloatArray
 from ...core.errors import EvowalkError, TaskError
+from ...core.global_generators import seeded_global_generators
 from ...core.lazy import deferred
 from ..rendering import Frame, NoPictureError
 from ..replay import Replay, numbered, shown_steps
@@ -22,12 +23,13 @@ class GymReplay(Replay):
     """The episode that starts from `reset(seed=seed)`, run in this process. Its fitness is its return."""
 
     def __init__(self, task: GymSpec, genome: FloatArray, seed: int) -> None:
-        self.task, self._seed = task, seed
+        # An environment may pass its seed to NumPy's global generator, which takes 32 bits.
+        self.task, self._seed = task, seed % 2**32
         self._policy = task.make_policy(genome)
         with self._environment() as env:
             fps = env.metadata.get("render_fps") or _FALLBACK_FPS
             self._can_render = "rgb_array" in env.metadata.get("render_modes", ())
-            steps = list(self._play(env, env.reset(seed=seed)[0]))
+            steps = list(self._play(env, env.reset(seed=self._seed)[0]))
         observations, actions, rewards = map(np.array, zip(*steps, strict=True))
         columns = {
             "step": np.arange(1, len(steps) + 1),
@@ -59,14 +61,16 @@ class GymReplay(Replay):
         self._policy.reset()
         terminated = truncated = False
         while not (terminated or truncated):
-            seen, action = gym.spaces.flatten(env.observation_space, observation), self._policy(observation)
+            action = self._policy(observation)
+            # Copied first, since a step may change either in place.
+            recorded = gym.spaces.flatten(env.observation_space, observation), np.array(action).ravel()
             observation, reward, terminated, truncated, _ = env.step(action)
-            yield seen, np.ravel(action), float(reward)
+            yield *recorded, float(reward)
 
     @contextmanager
     def _environment(self, **options: Any) -> Iterator[gym.Env[Any, Any]]:
         try:
-            with self.task.make_env(**options) as env:
+            with seeded_global_generators(self._seed), self.task.make_env(**options) as env:
                 yield env
         except EvowalkError:
             raise

@@ -11,23 +11,23 @@ from ...core.arrays import FloatArray
 UNBOUNDED = 1e6
 # Wide bounds tend to be loose: squeezed into ±1, the values actually met (Acrobot's speeds) would vanish.
 MAX_INPUT = 10.0
-# A range of actions with more than this on either side of its middle may be loose.
-MAX_TRUSTED_RADIUS = 10.0
+# An action whose bounds lie further than this from their middle gets a gene for its scale.
+MAX_UNSCALED_RADIUS = 10.0
 # A mean is half removed when it lies this many standard deviations from 0.
-NEAR = 3.0
+HALF_CENTRING_DEVIATIONS = 3.0
 # A variance below this share of the mean square is rounding error.
-_LEAST_VARIANCE = 1e-13
-_LARGEST_EXPONENT = 200.0
+_MIN_RELATIVE_VARIANCE = 1e-13
+_MAX_EXPONENT = 200.0
 
 
-class Inputs:
+class ObservationScaler:
     """Centres and scales observations: first by their bounds, then by the statistics in a genome.
 
-    Those genes hold a shift for each input, then a stretch for each. Zeros change nothing.
+    Those genes hold a shift for each input, then a scale factor for each. Zeros change nothing.
 
     Attributes:
-        size: The numbers in a flat observation.
-        genes: The genes that hold statistics.
+        size: The length of a flattened observation.
+        genes: How many genes hold statistics.
     """
 
     def __init__(self, space: spaces.Space[Any], normalize: bool) -> None:
@@ -43,34 +43,35 @@ class Inputs:
         self.genes = 2 * self.size if normalize and _has_box(space) else 0
 
     def centres_and_scales(self, genes: FloatArray) -> tuple[FloatArray, FloatArray]:
-        """Return a row of each for each row of `genes`. An input is (observation − centre) / scale."""
+        """Return two `(len(genes), size)` arrays. An input is (observation − centre) / scale."""
         if not self.genes:
             genes = np.zeros((len(genes), 2 * self.size))
-        exponents = genes / np.maximum(1 - np.abs(genes), 1 / _LARGEST_EXPONENT)
-        shift, stretch = np.sinh(exponents[:, : self.size]), np.exp(exponents[:, self.size :])
-        return self._centre + shift * self._radius, stretch * self._radius
+        exponents = genes / np.maximum(1 - np.abs(genes), 1 / _MAX_EXPONENT)
+        shift, factor = np.sinh(exponents[:, : self.size]), np.exp(exponents[:, self.size :])
+        return self._centre + shift * self._radius, factor * self._radius
 
     def statistics(self, sums: FloatArray) -> FloatArray:
         """Return the genes that standardise observations, given their count, sums and sums of squares."""
         mean, square = (sums[1:] / sums[0]).reshape(2, -1)
         variance = square - mean * mean
-        variance = np.where(variance > _LEAST_VARIANCE * square, variance, 0)
-        # A mean near 0 shows the policy's habits more than the world's, so there 0 stays the centre.
-        offset = mean * variance / np.maximum(variance + (mean / NEAR) ** 2, 1e-300)
+        variance = np.where(variance > _MIN_RELATIVE_VARIANCE * square, variance, 0)
+        # A mean near 0 tells more of the policy than of the environment, so there 0 stays the centre.
+        offset = mean * variance / np.maximum(variance + (mean / HALF_CENTRING_DEVIATIONS) ** 2, 1e-300)
         deviation = np.where(variance > 0, np.sqrt(variance + offset**2), self._radius)
         shift = (mean - offset - self._centre) / self._radius
         exponents = np.append(np.arcsinh(shift), np.log(deviation / self._radius))
         return exponents / (1 + np.abs(exponents))
 
 
-class Outputs:
-    """Fits outputs to a space of actions. From −1 to 1 they span a box, unless its range may be loose.
+class ActionScaler:
+    """Turns a network's outputs into actions. Outputs from −1 to 1 span the bounds of a box.
 
-    Such an action has a gene for its reach: 1 when the gene is 0, and the whole range when it is 1.
+    Very wide bounds say little of the useful actions, so such an action has a gene for its scale. The scale
+    is 1 when the gene is 0, and half the range when it is 1.
 
     Attributes:
-        size: The outputs.
-        genes: The genes that hold reaches.
+        size: The number of outputs.
+        genes: How many genes hold scales.
     """
 
     def __init__(self, space: spaces.Box | spaces.Discrete, normalize: bool) -> None:
@@ -78,19 +79,19 @@ class Outputs:
         box: Any = spaces.flatten_space(space)
         self._centre, self._radius = _centre_and_radius(box)
         if isinstance(space, spaces.Box):
-            self._least, self._most = np.nan_to_num(space.low), np.nan_to_num(space.high)
+            self._low, self._high = np.nan_to_num(space.low), np.nan_to_num(space.high)
         low, high = box.low.astype(np.float64), box.high.astype(np.float64)
         radius = np.minimum(high / 2 - low / 2, UNBOUNDED)
-        self._loose = np.flatnonzero(normalize & (radius > MAX_TRUSTED_RADIUS))
-        self._loose_range = low[self._loose], high[self._loose], radius[self._loose]
-        self.size, self.genes = len(low), len(self._loose)
+        self._wide = np.flatnonzero(normalize & (radius > MAX_UNSCALED_RADIUS))
+        self._wide_range = low[self._wide], high[self._wide], radius[self._wide]
+        self.size, self.genes = len(low), len(self._wide)
 
     def centres_and_radii(self, genes: FloatArray) -> tuple[FloatArray, FloatArray]:
-        """Return a row of each for each row of `genes`. An action is output · radius + centre."""
+        """Return two `(len(genes), size)` arrays. An action is output · radius + centre."""
         centres, radii = (np.tile(each, (len(genes), 1)) for each in (self._centre, self._radius))
-        low, high, widest = self._loose_range
-        radii[:, self._loose] = reach = widest ** (genes * np.abs(genes))
-        centres[:, self._loose] = np.clip(0, low + reach, high - reach)
+        low, high, widest = self._wide_range
+        radii[:, self._wide] = scale = widest ** (genes * np.abs(genes))
+        centres[:, self._wide] = np.clip(0, low + scale, high - scale)
         return centres, radii
 
     def actions(self, outputs: FloatArray, centres: FloatArray, radii: FloatArray) -> Any:
@@ -101,10 +102,10 @@ class Outputs:
         values = (outputs * radii + centres).reshape(-1, *space.shape)
         if space.dtype.kind != "f":
             values = values.round()
-        return np.minimum(np.maximum(values, self._least), self._most).astype(space.dtype)
+        return np.minimum(np.maximum(values, self._low), self._high).astype(space.dtype)
 
 
-def parts_of(space: spaces.Space[Any]) -> dict[Any, spaces.Space[Any]]:
+def subspaces(space: spaces.Space[Any]) -> dict[Any, spaces.Space[Any]]:
     """Return the spaces within a `Dict` or a `Tuple`, by key or index."""
     if isinstance(space, spaces.Tuple):
         return dict(enumerate(space.spaces))
@@ -112,7 +113,7 @@ def parts_of(space: spaces.Space[Any]) -> dict[Any, spaces.Space[Any]]:
 
 
 def _has_box(space: spaces.Space[Any]) -> bool:
-    return isinstance(space, spaces.Box) or any(map(_has_box, parts_of(space).values()))
+    return isinstance(space, spaces.Box) or any(map(_has_box, subspaces(space).values()))
 
 
 def _centre_and_radius(box: Any) -> tuple[FloatArray, FloatArray]:

@@ -1,9 +1,11 @@
 """The settings of a policy search on any Gymnasium environment."""
 
 import json
-from contextlib import closing
+from contextlib import closing, suppress
+from pkgutil import resolve_name
 from typing import Annotated, Any, ClassVar, Literal, Self
 
+import gymnasium as gym
 import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
@@ -16,10 +18,10 @@ from ...core.spec import Spec, context_of
 from ...core.workers import Workers
 from ..classic.catalogue import model_for
 
-_Problem = deferred("evowalk.envs.gym_task.problem:GymProblem")
-_Network = deferred("evowalk.envs.gym_task.policy:Network")
+_EnvFactory = deferred("evowalk.envs.gym_task.env_factory:EnvFactory")
 _Policy = deferred("evowalk.envs.gym_task.policy:Policy")
-_Recipe = deferred("evowalk.envs.gym_task.recipe:Recipe")
+_PolicyLayout = deferred("evowalk.envs.gym_task.policy:PolicyLayout")
+_SubprocessRunner = deferred("evowalk.envs.gym_task.subprocess_runner:SubprocessRunner")
 
 # Weights × steps. A compiled episode cannot be cancelled, so a longer one goes to a worker process.
 _MAX_COMPILED_WORK = 10**9
@@ -32,22 +34,38 @@ _RESERVED = {
 }
 
 
-def _as_json_data(keywords: dict[str, Any]) -> Changes:
-    """Return keywords as they will be once stored, so that a rerun gets the same."""
+def as_json_data(value: Any) -> Any:
+    """Return a value as it will be once stored. Tuples and arrays become lists."""
 
-    def listed(value: Any) -> Any:
-        if not isinstance(value, np.ndarray | np.generic):
-            raise TypeError(f"a {type(value).__name__} cannot be stored")
-        return value.tolist()
+    def listed(item: Any) -> Any:
+        if not isinstance(item, np.ndarray | np.generic):
+            raise TypeError(f"a {type(item).__name__} cannot be stored")
+        return item.tolist()
 
+    return json.loads(json.dumps(value, allow_nan=False, default=listed))
+
+
+def _storable(keywords: dict[str, Any]) -> Changes:
+    """Convert keywords now, so that a rerun from a file gets the same ones."""
     try:
-        return Changes(json.loads(json.dumps(keywords, allow_nan=False, default=listed)))
+        return Changes(as_json_data(keywords))
     except (TypeError, ValueError) as error:
         remedy = "give finite numbers, text, lists and dicts, or register an id with these keywords"
         raise ValueError(f"{error}; {remedy}") from None
 
 
-Keywords = Annotated[dict[str, Any], AfterValidator(_as_json_data)]
+Keywords = Annotated[dict[str, Any], AfterValidator(_storable)]
+
+
+def _wrapper_name(maker: Any) -> str:
+    """Return the name by which this very class or function will be found again."""
+    module, name = getattr(maker, "__module__", ""), getattr(maker, "__qualname__", "")
+    if vars(gym.wrappers).get(name) is maker:
+        return name
+    with suppress(ImportError, AttributeError, ValueError):
+        if resolve_name(f"{module}:{name}") is maker:
+            return f"{module}:{name}"
+    raise InputError("name", "it must be found by name; define it at the top of a script or module")
 
 
 class WrapperSpec(Spec):
@@ -65,12 +83,7 @@ class WrapperSpec(Spec):
     def _read_name(cls, given: Any) -> Any:
         fields = {"name": given} if isinstance(given, str) or callable(given) else given
         if isinstance(fields, dict) and callable(maker := fields.get("name")):
-            module, name = getattr(maker, "__module__", ""), getattr(maker, "__qualname__", "<")
-            if "<" in name:
-                raise InputError(
-                    "name", "it must be found by name; define it at the top of a script or module"
-                )
-            return fields | {"name": name if module.startswith("gymnasium.wrappers") else f"{module}:{name}"}
+            return fields | {"name": _wrapper_name(maker)}
         return fields
 
 
@@ -118,10 +131,22 @@ class GymSpec(TaskSpec):
     timeout_seconds: float = Field(
         30.0, ge=1, le=3600, description="An environment that takes this long over one call fails the search."
     )
+    reuse_env: bool = Field(
+        False, description="Promise that reset() clears all state, so that one copy may play many episodes."
+    )
+    vectorize: bool = Field(
+        False, description="Promise that copies share nothing, so that several may be stepped in turn."
+    )
 
     layout_fields = ("policy", "neurons", "weight_scale", "max_time_constant", "normalize")
-    unlabelled = (("normalize", True), ("compiled", True), ("guided", True))
-    problem: ClassVar[Any] = _Problem
+    unlabelled = (
+        ("normalize", True),
+        ("compiled", True),
+        ("guided", True),
+        ("reuse_env", False),
+        ("vectorize", False),
+    )
+    problem: ClassVar[Any] = deferred("evowalk.envs.gym_task.problem:GymProblem")
     replay: ClassVar[Any] = deferred("evowalk.envs.gym_task.replay:GymReplay")
     for_replay: ClassVar[Any] = for_one_episode
 
@@ -150,11 +175,11 @@ class GymSpec(TaskSpec):
     @property
     def genes(self) -> int:
         """The length of a genome."""
-        return self._network().genes
+        return self._layout().genes
 
     @property
-    def model(self) -> str | None:
-        """The `module:Name` of the compiled model that is exactly this environment, if one is to be run."""
+    def compiled_model(self) -> str | None:
+        """The `module:Name` of the compiled model that runs in place of this environment, if any does."""
         steps = self.env_kwargs.get("steps")
         steps = self.max_episode_steps or (steps if isinstance(steps, int | float) else 1)
         work = steps * self.neurons * (self.neurons if self.policy == "ctrnn" else 8)
@@ -164,7 +189,7 @@ class GymSpec(TaskSpec):
 
     @property
     def needs(self) -> Needs:
-        """Leave to run the environment and each wrapper, and a worker process unless it is compiled."""
+        """A server's permission for the environment and each wrapper; worker processes, unless compiled."""
         names = []
         for name, keywords in [
             (self.env_id, self.env_kwargs),
@@ -172,7 +197,7 @@ class GymSpec(TaskSpec):
         ]:
             # Text may name a file or a module.
             names += [name, *(f"{name}+{key}" for key, value in keywords.items() if _holds_text(value))]
-        processes = any(variant.model is None for variant in self.variants())
+        processes = any(variant.compiled_model is None for variant in self.variants())
         return Needs(processes=processes, bytes=64 * 2**20, env_ids=tuple(names))
 
     def idle_settings(self) -> dict[str, str]:
@@ -181,12 +206,15 @@ class GymSpec(TaskSpec):
         return dict.fromkeys(idle[self.policy], f"the policy '{self.policy}' has none")
 
     def make_env(self, **options: Any) -> Any:
-        """Return the environment, with its keywords, wrappers and limit. `options` go to `gym.make` too."""
-        return _Recipe.of(self).make(**options)
+        """Return the environment that the search plays, wrappers included. `options` go to `gym.make`.
+
+        Each episode gets a new copy, unless our tests or `reuse_env` say that `reset` clears all state.
+        """
+        return _EnvFactory.of(self).make(**options)
 
     def make_policy(self, genome: ArrayLike) -> Any:
         """Return the policy that a genome stands for: call it with an observation to get an action."""
-        return _Policy(self._network(), genome)
+        return _Policy(self._layout(), genome)
 
     def describe(self, genome: FloatArray) -> dict[str, Any]:
         """Return a policy's weights, or nothing if the environment is not here."""
@@ -196,13 +224,14 @@ class GymSpec(TaskSpec):
             return {}
         return {name: values.tolist() for name, values in weights.items()}
 
-    def _network(self) -> Any:
+    def _layout(self) -> Any:
         task = self.variants()[0]
-        if task.model:  # Such an environment is safe to make here, and then no compiler is loaded.
+        if task.compiled_model:  # Such an environment is safe to make here, and then no compiler is loaded.
             with closing(task.make_env()) as env:
-                return _Network(task, env.observation_space, env.action_space)
-        with closing(_Problem(task, Workers(1))) as problem:
-            return problem.network
+                return _PolicyLayout(task, env.observation_space, env.action_space)
+        with closing(_SubprocessRunner(task, Workers(1))) as runner:
+            info = runner.latest_info()
+        return _PolicyLayout(task, info.observation_space, info.action_space)
 
 
 def _holds_text(value: Any) -> bool:

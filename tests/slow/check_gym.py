@@ -9,7 +9,7 @@ from gym_episodes import unseen_return
 
 import evowalk
 from evowalk.core.workers import Workers
-from evowalk.envs.gym_task.episodes import episode_seeds
+from evowalk.envs.gym_task.rollouts import episode_seeds
 
 GOALS = {
     "CartPole-v1": 475,

@@ -9,12 +9,12 @@ from gym_episodes import play
 import evowalk
 from evowalk.core.arrays import SEEN
 from evowalk.core.workers import Workers
-from evowalk.envs.gym_task.episodes import episode_seeds
+from evowalk.envs.gym_task.rollouts import episode_seeds
 
 
 def model_and_env(task):
     env = task.make_env()
-    return resolve_name(task.model).of(env.unwrapped), env
+    return resolve_name(task.compiled_model).from_env(env.unwrapped), env
 
 
 def assert_same_episodes(task, genomes):

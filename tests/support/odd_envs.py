@@ -6,6 +6,9 @@ import time
 
 import gymnasium as gym
 import numpy as np
+from gymnasium.envs.classic_control import CartPoleEnv
+
+MODULE_RNG = np.random.default_rng(0)
 
 
 class Odd(gym.Env):
@@ -17,11 +20,14 @@ class Odd(gym.Env):
     def __init__(self, habit, log=None, Reward=1.0):
         self.habit, self.log, self.reward = habit, log, Reward
         self.lifetime_steps = 0
+        if habit == "DrawsWhenMade":
+            self.reward = random.random()
         if habit == "HangsAtStart":
             time.sleep(600)
 
     def reset(self, *, seed=None, options=None):
-        super().reset(seed=seed)
+        if self.habit != "IgnoresSeed":
+            super().reset(seed=seed)
         Odd.shared_steps = 0
         if self.habit == "UsesSeed":
             self.prize = seed
@@ -58,6 +64,12 @@ class Odd(gym.Env):
                 reward = random.random()
             case "UsesSeed" if is_late:
                 reward = self.prize
+            case "IgnoresSeed":
+                reward = self.np_random.random() + self.observation_space.sample()[0]
+            case "DrawsFromModule":
+                reward = MODULE_RNG.random()
+            case "Unseeded":
+                reward = np.random.default_rng().random()
         return np.zeros(1, np.float32), reward, False, False, {}
 
 
@@ -75,8 +87,32 @@ for habit in [
     "DrawsLate",
     "DrawsGloballyLate",
     "UsesSeed",
+    "IgnoresSeed",
+    "DrawsWhenMade",
+    "DrawsFromModule",
+    "Unseeded",
 ]:
     gym.register(f"{habit}-v0", entry_point="odd_envs:Odd", kwargs={"habit": habit})
+
+
+class WornPole(CartPoleEnv):
+    """A subclass of a tested environment, whose motor weakens with each episode."""
+
+    def reset(self, **options):
+        self.force_mag *= 0.5
+        return super().reset(**options)
+
+
+class Novelty(gym.RewardWrapper):
+    """Pays less with each step of its life, which it counts in the list that it is given."""
+
+    def __init__(self, env, steps):
+        super().__init__(env)
+        self.steps = steps
+
+    def reward(self, reward):
+        self.steps.append(1)
+        return reward / len(self.steps)
 
 
 class Gauge(gym.Env):

@@ -815,6 +815,8 @@ class GymSpec(google.protobuf.message.Message):
     COMPILED_FIELD_NUMBER: builtins.int
     GUIDED_FIELD_NUMBER: builtins.int
     TIMEOUT_SECONDS_FIELD_NUMBER: builtins.int
+    REUSE_ENV_FIELD_NUMBER: builtins.int
+    VECTORIZE_FIELD_NUMBER: builtins.int
     combine: global___GymSpec.Combine.ValueType
     """How the trials' scores make one fitness: 'mean', 'min' or 'product'. Default: 'mean'."""
     env_id: builtins.str
@@ -845,6 +847,10 @@ class GymSpec(google.protobuf.message.Message):
     """An environment that takes this long over one call fails the search. At least 1, at most 3600. Default:
     30.0.
     """
+    reuse_env: builtins.bool
+    """Promise that reset() clears all state, so that one copy may play many episodes. Default: false."""
+    vectorize: builtins.bool
+    """Promise that copies share nothing, so that several may be stepped in turn. Default: false."""
     @property
     def trials(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[google.protobuf.struct_pb2.Struct]:
         """Score each genome once for each of these tables, which change fields of the task."""
@@ -875,9 +881,11 @@ class GymSpec(google.protobuf.message.Message):
         compiled: builtins.bool | None = ...,
         guided: builtins.bool | None = ...,
         timeout_seconds: builtins.float | None = ...,
+        reuse_env: builtins.bool | None = ...,
+        vectorize: builtins.bool | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_compiled", b"_compiled", "_env_id", b"_env_id", "_episodes", b"_episodes", "_guided", b"_guided", "_max_episode_steps", b"_max_episode_steps", "_max_time_constant", b"_max_time_constant", "_neurons", b"_neurons", "_normalize", b"_normalize", "_timeout_seconds", b"_timeout_seconds", "_weight_scale", b"_weight_scale", "compiled", b"compiled", "env_id", b"env_id", "env_kwargs", b"env_kwargs", "episodes", b"episodes", "guided", b"guided", "max_episode_steps", b"max_episode_steps", "max_time_constant", b"max_time_constant", "neurons", b"neurons", "normalize", b"normalize", "timeout_seconds", b"timeout_seconds", "weight_scale", b"weight_scale"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_compiled", b"_compiled", "_env_id", b"_env_id", "_episodes", b"_episodes", "_guided", b"_guided", "_max_episode_steps", b"_max_episode_steps", "_max_time_constant", b"_max_time_constant", "_neurons", b"_neurons", "_normalize", b"_normalize", "_timeout_seconds", b"_timeout_seconds", "_weight_scale", b"_weight_scale", "combine", b"combine", "compiled", b"compiled", "env_id", b"env_id", "env_kwargs", b"env_kwargs", "episodes", b"episodes", "guided", b"guided", "max_episode_steps", b"max_episode_steps", "max_time_constant", b"max_time_constant", "neurons", b"neurons", "normalize", b"normalize", "policy", b"policy", "timeout_seconds", b"timeout_seconds", "trials", b"trials", "weight_scale", b"weight_scale", "wrappers", b"wrappers"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_compiled", b"_compiled", "_env_id", b"_env_id", "_episodes", b"_episodes", "_guided", b"_guided", "_max_episode_steps", b"_max_episode_steps", "_max_time_constant", b"_max_time_constant", "_neurons", b"_neurons", "_normalize", b"_normalize", "_reuse_env", b"_reuse_env", "_timeout_seconds", b"_timeout_seconds", "_vectorize", b"_vectorize", "_weight_scale", b"_weight_scale", "compiled", b"compiled", "env_id", b"env_id", "env_kwargs", b"env_kwargs", "episodes", b"episodes", "guided", b"guided", "max_episode_steps", b"max_episode_steps", "max_time_constant", b"max_time_constant", "neurons", b"neurons", "normalize", b"normalize", "reuse_env", b"reuse_env", "timeout_seconds", b"timeout_seconds", "vectorize", b"vectorize", "weight_scale", b"weight_scale"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_compiled", b"_compiled", "_env_id", b"_env_id", "_episodes", b"_episodes", "_guided", b"_guided", "_max_episode_steps", b"_max_episode_steps", "_max_time_constant", b"_max_time_constant", "_neurons", b"_neurons", "_normalize", b"_normalize", "_reuse_env", b"_reuse_env", "_timeout_seconds", b"_timeout_seconds", "_vectorize", b"_vectorize", "_weight_scale", b"_weight_scale", "combine", b"combine", "compiled", b"compiled", "env_id", b"env_id", "env_kwargs", b"env_kwargs", "episodes", b"episodes", "guided", b"guided", "max_episode_steps", b"max_episode_steps", "max_time_constant", b"max_time_constant", "neurons", b"neurons", "normalize", b"normalize", "policy", b"policy", "reuse_env", b"reuse_env", "timeout_seconds", b"timeout_seconds", "trials", b"trials", "vectorize", b"vectorize", "weight_scale", b"weight_scale", "wrappers", b"wrappers"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_compiled", b"_compiled"]) -> typing.Literal["compiled"] | None: ...
     @typing.overload
@@ -895,7 +903,11 @@ class GymSpec(google.protobuf.message.Message):
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_normalize", b"_normalize"]) -> typing.Literal["normalize"] | None: ...
     @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_reuse_env", b"_reuse_env"]) -> typing.Literal["reuse_env"] | None: ...
+    @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_timeout_seconds", b"_timeout_seconds"]) -> typing.Literal["timeout_seconds"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_vectorize", b"_vectorize"]) -> typing.Literal["vectorize"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_weight_scale", b"_weight_scale"]) -> typing.Literal["weight_scale"] | None: ...
 

@@ -9,8 +9,8 @@ from counterparts import assert_same_episodes, model_and_env
 
 import evowalk
 from evowalk.envs.classic.catalogue import CATALOGUE
-from evowalk.envs.classic.seeding import first_draws
-from evowalk.envs.gym_task.episodes import episode_seeds
+from evowalk.envs.classic.seeding import first_uniforms
+from evowalk.envs.gym_task.rollouts import episode_seeds
 from evowalk.envs.models.state import State, lay_out
 
 CASES = [
@@ -32,7 +32,10 @@ def test_each_start_and_each_step_is_gymnasiums(env_id, kwargs):
     space.seed(0)
     for seed in range(3):
         observation, _ = env.reset(seed=seed)
-        size, start = len(env.unwrapped.state), model.starts(np.random.default_rng(seed).random((1, 4)))[0]
+        size, start = (
+            len(env.unwrapped.state),
+            model.initial_states(np.random.default_rng(seed).random((1, 4)))[0],
+        )
         rows[:] = np.pad(start, (0, len(rows) - len(start)))
         model.reset(s)
         assert np.array_equal(rows[:size], env.unwrapped.state)
@@ -58,7 +61,7 @@ def test_seeds_give_the_draws_that_numpy_gives():
     expected = [
         [np.random.default_rng(each).random(4) for each in episode_seeds(int(seed), 6)] for seed in seeds
     ]
-    assert np.array_equal(first_draws(seeds, 6, 4), expected)
+    assert np.array_equal(first_uniforms(seeds, 6, 4), expected)
 
 
 def test_the_kernel_plays_gymnasiums_episodes():
@@ -69,7 +72,7 @@ def test_the_kernel_plays_gymnasiums_episodes():
 @pytest.mark.parametrize("env_id", [*CATALOGUE, "evowalk:SingleLegWalker-v0"])
 def test_the_installed_registration_is_the_one_that_is_modelled(env_id):
     task = evowalk.GymSpec(env_id=env_id)
-    assert task.model
+    assert task.compiled_model
     assert not task.needs.processes
 
 
@@ -86,7 +89,7 @@ def test_the_installed_registration_is_the_one_that_is_modelled(env_id):
 )
 def test_anything_else_runs_in_gymnasium(fields):
     task = evowalk.GymSpec(**fields)
-    assert task.model is None
+    assert task.compiled_model is None
     assert task.needs.processes
 
 
@@ -96,7 +99,7 @@ def test_anything_else_runs_in_gymnasium(fields):
 )
 def test_an_id_that_is_registered_anew_is_not_compiled(monkeypatch, changes):
     monkeypatch.setitem(gym.registry, "CartPole-v1", replace(gym.spec("CartPole-v1"), **changes))
-    assert evowalk.GymSpec().model is None
+    assert evowalk.GymSpec().compiled_model is None
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,6 @@
 import subprocess
 import sys
 from contextlib import closing
-from unittest.mock import Mock
 
 import gymnasium as gym
 import numpy as np
@@ -11,11 +10,9 @@ from gym_episodes import play
 
 import evowalk
 from evowalk.core.errors import CancelledError, InputError, TaskError
-from evowalk.core.global_generators import seed_global_generators
 from evowalk.core.workers import Workers
-from evowalk.envs.gym_task.episodes import episode_seeds
-from evowalk.envs.gym_task.habits import has_drawn
-from evowalk.envs.gym_task.recipe import FALLBACK_EPISODE_STEPS
+from evowalk.envs.gym_task.env_factory import FALLBACK_EPISODE_STEPS
+from evowalk.envs.gym_task.rollouts import episode_seeds
 from evowalk.envs.gym_task.spec import GymSpec
 from evowalk.searches.spec_file import read_toml
 
@@ -42,36 +39,6 @@ def test_fitness_in_lockstep_is_the_mean_return_of_the_policy_alone(env_id, poli
         assert fitness == np.mean([play(env, policy, each) for each in episode_seeds(int(seed), 2)])
 
 
-@pytest.mark.parametrize("habit", ["Careless", "SharesState", "DrawsLate", "DrawsGloballyLate", "UsesSeed"])
-def test_no_short_cut_changes_a_return_whatever_the_environments_habits(habit):
-    spec, expected = odd(habit, episodes=2, max_episode_steps=45), []
-    for seed in range(4):
-        starts, env = episode_seeds(seed, 2), spec.make_env()
-        seed_global_generators(starts[0])
-        expected.append(np.mean([play(env, Mock(), each) for each in starts]))
-    assert len(set(expected)) == 4
-    with closing(spec.problem(Workers(1))) as problem:
-        assert problem.evaluate(np.zeros((4, problem.genes)), np.arange(4))["fitness"].tolist() == expected
-
-
-def test_identical_episodes_are_played_once(tmp_path):
-    spec = odd("Endless", episodes=50, env_kwargs={"log": str(log := tmp_path / "resets")})
-    with closing(spec.problem(Workers(1))) as problem:
-        genomes = problem.uniform(np.random.default_rng(0), 3)
-        problem.evaluate(genomes[:1])
-        log.unlink()
-        assert problem.evaluate(genomes[[0, 1, 1, 2, 1]], np.arange(5))["fitness"].tolist() == [5] * 5
-    assert log.read_text() == ".."
-
-
-@pytest.mark.parametrize("is_slippery", [False, True])
-def test_a_grid_world_is_known_to_leave_nothing_to_chance(is_slippery):
-    env = gym.make("FrozenLake-v1", is_slippery=is_slippery, disable_env_checker=True)
-    env.reset(seed=3)
-    env.step(1)
-    assert has_drawn(env, 3) == is_slippery
-
-
 def test_keywords_and_wrappers_reach_the_environment_from_a_file(tmp_path):
     (file := tmp_path / "search.toml").write_text(
         """[Task]
@@ -95,6 +62,7 @@ def test_keywords_and_wrappers_reach_the_environment_from_a_file(tmp_path):
         ({"env_kwargs": {"x": np.inf}}, "^env_kwargs: .*finite numbers"),
         ({"env_kwargs": {"render_mode": "human"}}, "^env_kwargs.render_mode: leave this out"),
         ({"wrappers": [lambda env: env]}, "^wrappers.0.name: it must be found by name"),
+        ({"wrappers": [gym.wrappers.ClipAction(gym.make("Pendulum-v1")).action]}, "found by name"),
         ({"wrappers": ["ClipActions"]}, "did you mean 'ClipAction'"),
         ({"wrappers": ["odd_envs:Nothing"]}, "cannot find 'odd_envs:Nothing'"),
     ],
