@@ -24,9 +24,10 @@ test-docs: install
 test-bits: install
 	$(BIN)/python -m pytest tests/released/check_same_bits.py
 
-# What is too slow for `make test`. The map of gaits needs pyribs, and the tutorial a notebook's kernel.
+# What is too slow for `make test`. The map of gaits needs pyribs, the tutorial a notebook's kernel,
+# and the proof of the gym task's short cuts MuJoCo.
 test-slow: install
-	$(BIN)/python -m pip install --quiet -c constraints.txt ribs nbclient ipykernel
+	$(BIN)/python -m pip install --quiet -c constraints.txt ribs nbclient ipykernel mujoco
 	$(BIN)/python -m pytest -n auto --maxprocesses 4 $(wildcard tests/slow/check_*.py)
 
 lint: install

@@ -49,6 +49,7 @@ class Problem(ABC):
             learn then start from small ones, and size their steps in those units and not by the bounds.
         good_fitness: For a fitness that runs from 0 to 1, the one at which the task counts as solved.
         solved_fitness: The fitness at which a noisy search with no stop rule ends, once it is sure of it.
+        stop_notice: What a search with no stop rule tells its user, such as why it has no `solved_fitness`.
         is_policy: Whether the genes are a policy for a noisy environment, best searched from near 0.
         statistic_genes: The last genes, which no algorithm searches: the loop sets them by `statistics`.
         measures_winner: Whether a single search takes its winner's costly measures. A study always does.
@@ -71,6 +72,7 @@ class Problem(ABC):
     genes_are_weights: bool = False
     good_fitness: float | None = None
     solved_fitness: float | None = None
+    stop_notice: str | None = None
     is_policy: bool = False
     statistic_genes: int = 0
     measures_winner: bool = True

@@ -54,6 +54,7 @@ class Trials(Problem):
         self.breakthrough_fitness = self._level([trial.breakthrough_fitness for trial in self._trials])
         self.good_fitness = self._level([trial.good_fitness for trial in self._trials])
         self.solved_fitness = self._level([trial.solved_fitness for trial in self._trials])
+        self.stop_notice = next((trial.stop_notice for trial in self._trials if trial.stop_notice), None)
 
     def evaluate(self, genomes: FloatArray, seeds: IntArray | None = None) -> dict[str, FloatArray]:
         each = self._each(

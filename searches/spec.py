@@ -1,5 +1,6 @@
 """A search as data: task, algorithm, stop rule and seed."""
 
+import logging
 import pickle
 import secrets
 from collections.abc import Iterator
@@ -166,6 +167,9 @@ class SearchSpec(LoopSettings):
                 for path, reason in spec.check(loop.problem).items():
                     raise InputError(path, reason)
             opened.pop_all()
+        rules = (self.max_generations, self.max_evaluations, self.max_seconds, self.target_fitness)
+        if problems[-1].stop_notice and all(rule is None for rule in rules):
+            logging.getLogger("evowalk").warning(problems[-1].stop_notice)
         return loop
 
     def check(self, problem: Problem) -> dict[str, str]:

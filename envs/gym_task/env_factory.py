@@ -97,8 +97,8 @@ class EnvFactory:
         if self.max_episode_steps not in (None, registration.max_episode_steps):
             changes.append("max_episode_steps")
         return changes + [
-            f"wrappers.{index}"
-            for index, (wrapper, _) in enumerate(self._loaded_wrappers)
+            f"the wrapper {getattr(wrapper, '__name__', wrapper)}"
+            for wrapper, _ in self._loaded_wrappers
             if class_path(wrapper) not in RETURN_PRESERVING_WRAPPERS
         ]
 

@@ -38,7 +38,14 @@ class GymProblem(Problem):
         self.is_policy, self.evaluation_budget = spec.guided, UNGUIDED_BUDGET
         if spec.guided:
             self.evaluation_budget = COMPILED_BUDGET if self._runner.is_compiled else BUDGET
-            self.solved_fitness = None if info.changes_from_registration else info.reward_threshold
+            if not info.changes_from_registration:
+                self.solved_fitness = info.reward_threshold
+            elif info.reward_threshold is not None:
+                self.stop_notice = (
+                    f"The reward_threshold of {spec.env_id}, {info.reward_threshold:g}, may not hold with "
+                    f"{' and '.join(info.changes_from_registration)}, so this search runs until its default "
+                    "budget is spent. Give target_fitness to stop at a return, or max_evaluations."
+                )
 
     def evaluate(self, genomes: FloatArray, seeds: IntArray | None = None) -> dict[str, FloatArray]:
         """Return each genome's mean return and episode length, and the sums of its observations."""

@@ -1,6 +1,7 @@
 """Searches for policies: their statistics, their stop rule, and what the release's still do."""
 
 import json
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 from gym_episodes import unseen_return
 
 import evowalk
+from evowalk.core.workers import Workers
 from evowalk.optimizers.loop import CONFIRMATIONS
 
 SHORT = evowalk.GymSpec(max_episode_steps=60)
@@ -31,6 +33,38 @@ def test_a_stop_rule_or_another_limit_on_steps_sets_the_threshold_aside():
     )
     assert result.evaluations <= 1500
     assert SHORT.problem(None).solved_fitness is None
+
+
+@pytest.mark.parametrize(
+    ("fields", "threshold"),
+    [
+        ({"env_kwargs": {"sutton_barto_reward": False}, "max_episode_steps": 500}, 475),
+        ({"env_id": "FrozenLake-v1", "env_kwargs": {"map_name": "4x4", "desc": None}}, 0.7),
+        ({"wrappers": ["TimeAwareObservation"]}, 475),
+    ],
+)
+def test_what_changes_no_return_keeps_the_threshold(fields, threshold):
+    with closing(evowalk.GymSpec(**fields).problem(Workers(1))) as problem:
+        assert (problem.solved_fitness, problem.stop_notice) == (threshold, None)
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"env_id": "MountainCar-v0", "env_kwargs": {"goal_velocity": 0.05}}, "env_kwargs.goal_velocity"),
+        ({"env_id": "FrozenLake8x8-v1", "env_kwargs": {"map_name": "4x4"}}, "env_kwargs.map_name"),
+        ({"wrappers": [{"name": "odd_envs:Novelty", "kwargs": {"steps": []}}]}, "the wrapper Novelty"),
+        ({"trials": [{}, {"max_episode_steps": 60}]}, "max_episode_steps"),
+    ],
+)
+def test_a_search_with_no_stop_rule_says_why_the_threshold_is_set_aside(fields, cause, caplog):
+    for rule in ({"target_fitness": 1}, {}):
+        assert not caplog.text
+        spec = evowalk.SearchSpec(task=evowalk.GymSpec(**fields), seed=0, **rule)
+        with closing(spec.start(Workers(1)).problem) as problem:
+            assert problem.solved_fitness is None
+    assert f"may not hold with {cause}, " in caplog.text
+    assert "Give target_fitness" in caplog.text
 
 
 def test_the_task_keeps_the_published_contract():
