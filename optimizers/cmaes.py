@@ -1,10 +1,6 @@
-"""CMA-ES from the `cmaes` library, restarted with a growing population (Auger and Hansen's IPOP, 2005)."""
+"""CMA-ES, restarted with a growing population (Auger and Hansen's IPOP, 2005)."""
 
-import logging
 import math
-from contextlib import suppress
-from functools import cache
-from importlib.metadata import version
 from typing import Any, Literal
 
 import numpy as np
@@ -15,10 +11,10 @@ from ..core.errors import InputError
 from ..core.lazy import deferred
 from ..core.problem import Problem
 from .base import AlgorithmSpec, Context, Optimizer, Population
+from .cma_distribution import Distribution
 from .levels import best_and_median, is_flat
 from .starts import SIGMA_STEP, has_strayed, idle_step_size
 
-cmaes = deferred("cmaes")  # Loads scipy.stats, which takes most of a second.
 penalised_ranking = deferred("evowalk.optimizers.bounds_penalty:penalised_ranking")
 
 MAX_CMAES_POPULATION = 100_000
@@ -27,21 +23,6 @@ MAX_GROWN_POPULATION = 512
 MAX_SERIAL_PRODUCT = 64**3
 MAX_SERIAL_SUM = 10_000
 DEFAULT_STEP, LEAST_STEP = 0.5, 1e-12
-# The library would restart at a step of 10,000, which is too soon for a far optimum and a small sigma.
-DIVERGED_STEP = 1e20
-# What a checkpoint holds of a run, and where the library keeps it: it has no public way to get or set these.
-# Its pickled form would not do, as that keeps only half of a matrix that is not quite symmetric.
-QUANTITIES = {
-    "mean": "_mean",
-    "step_size": "_sigma",
-    "covariance": "_C",
-    "axes": "_B",
-    "axis_lengths": "_D",
-    "step_size_path": "_p_sigma",
-    "covariance_path": "_pc",
-    "generation": "_g",
-    "recent_costs": "_funhist_values",
-}
 
 
 class CmaesSpec(AlgorithmSpec):
@@ -83,7 +64,7 @@ class CmaesSpec(AlgorithmSpec):
 
 
 class Cmaes(Optimizer[CmaesSpec]):
-    """The library searches an unbounded space, in units of `Problem.radius`.
+    """A run searches an unbounded space, in units of `Problem.radius`.
 
     Starting genomes are a generation of their own, and the best of them is the first mean.
     """
@@ -105,7 +86,9 @@ class Cmaes(Optimizer[CmaesSpec]):
         self._is_guess = self.problem.sigma is None and spec.step_size == DEFAULT_STEP
         self._origin = self.problem.lower if self.problem.sigma is None else self.starts[0]
         self.first_step = self._step
-        self._library: Any = None
+        self._run: Distribution | None = None
+        # Seeded afresh for each generation, so it has no state to save.
+        self._normals = np.random.RandomState(0)
         self.restarts = 0
         self.size = spec.population_size or 4 + int(3 * math.log(genes))
         self.points = np.empty((0, 0))
@@ -114,59 +97,41 @@ class Cmaes(Optimizer[CmaesSpec]):
         self._greatest_size = max(self.size, min(room, MAX_GROWN_POPULATION))
 
     def ask(self) -> FloatArray:
-        if self._library is None:
+        if self._run is None:
             if self.progress.generation == 0 and len(self.starts):
                 return self.starts.copy()
             self._start_at(self._scaled(self._draw(self.rng, 1)[0]), self._step)
-        self._library.reseed_rng(int(self.rng.integers(2**32)))
-        self.points = np.array([self._library.ask() for _ in range(self.size)])
+        assert self._run is not None
+        self._normals.seed(int(self.rng.integers(2**32)))
+        self.points = self._run.points(self._normals.standard_normal((self.size, self.problem.genes)))
         return self._unscaled().clip(self.problem.lower, self.problem.upper)
 
     def tell(self, genomes: FloatArray, fitness: FloatArray) -> Population:
         population = Population(genomes, fitness, details={"restarts": self.restarts})
-        if self._library is None:
+        if self._run is None:
             # An earlier stage has narrowed the search already.
             spread = math.sqrt(self._scaled(genomes).var(axis=0).mean()) if self.inherits else 0
             self._start_at(self._scaled(genomes[fitness.argmax()]), spread or self._step)
             return population
         from_start = bool(len(self.starts)) and not (self.restarts or self.inherits)
-        best, is_guess = self.progress.best_genome, self._is_guess and not self._library.generation
+        best, is_guess = self.progress.best_genome, self._is_guess and not self._run.generation
         if best is not None and has_strayed(self, fitness, from_start, is_guess):
             self._start_at(self._scaled(best), max(self.first_step / 2, LEAST_STEP))
             return population
         ranking = penalised_ranking(fitness, self._unscaled(), self.problem)
-        # The order is the penalised one. The values serve only the library's test for a flat fitness, which
-        # would otherwise depend on its units.
-        costs = np.arange(self.size) * float(not is_flat(*best_and_median(fitness)))
-        self._library.tell(list(zip(self.points[ranking], costs, strict=True)))
-        if self._library.should_stop():
-            self._library = None
+        self._run.update(self.points[ranking], is_flat(*best_and_median(fitness)))
+        if self._run.has_ended(self.first_step):
+            self._run = None
             self.restarts += 1
             self.size = min(math.ceil(self.size * self.spec.population_growth), self._greatest_size)
         return population
 
     def state(self) -> dict[str, Any]:
-        run = self._library and _quantities(vars(self._library)) | {"mean": self._library.mean}
-        return super().state() | {"run": run}
+        return super().state() | {"run": self._run and dict(vars(self._run))}
 
     def restore(self, state: dict[str, Any]) -> None:
         super().restore({"first_step": self.first_step} | state)
-        self._library = None
-        # The first format held all the library's attributes.
-        run = state["run"] if "run" in state else state["library"] and _quantities(state["library"])
-        if not run:
-            return
-        self._start_at(run["mean"], self.first_step)
-        attributes = vars(self._library)
-        kept = {QUANTITIES[name]: run[name] for name in run.keys() & _quantities(attributes).keys()}
-        attributes.update(kept)
-        kind: type = type(self._library)
-        if not _learned_attributes(kind) <= kept.keys():
-            logging.getLogger("evowalk").warning(
-                "cmaes %s learns something that checkpoints do not hold, so this search goes on but may "
-                "differ from an unbroken one; for an exact resume, upgrade evowalk or go back to cmaes 0.13.",
-                version("cmaes"),
-            )
+        self._run = state["run"] and Distribution(**state["run"])
 
     def _scaled(self, genome: FloatArray) -> FloatArray:
         return (genome - self._origin) / np.where(self._radius > 0, self._radius, 1)
@@ -175,26 +140,4 @@ class Cmaes(Optimizer[CmaesSpec]):
         return self._origin + self.points * self._radius
 
     def _start_at(self, mean: FloatArray, step: float) -> None:
-        kind = cmaes.SepCMA if self._is_diagonal else cmaes.CMA
-        self._library = library = kind(mean, step, population_size=self.size)
-        self.first_step, library._tolxup = step, DIVERGED_STEP
-        with suppress(AttributeError):
-            library._funhist_values[:] = 0  # Or stray memory would end up in checkpoints.
-        with suppress(AttributeError):
-            # SepCMA lets this rate pass 1 in large populations, which would make variances negative.
-            library._cmu = min(library._cmu, 1 - library._c1)
-
-
-def _quantities(attributes: dict[str, Any]) -> dict[str, Any]:
-    found = {name: attributes[theirs] for name, theirs in QUANTITIES.items() if theirs in attributes}
-    return {name: value.item() if isinstance(value, np.generic) else value for name, value in found.items()}
-
-
-@cache
-def _learned_attributes(kind: type) -> set[str]:
-    """Return the attributes that a generation changes, in this version of the library."""
-    library = kind(np.zeros(2), 1.0, seed=0)
-    before = {name: repr(value) for name, value in vars(library).items()}
-    library.tell([(library.ask(), cost) for cost in range(library.population_size)])
-    library.should_stop()
-    return {name for name, value in vars(library).items() if repr(value) != before.get(name)}
+        self._run, self.first_step = Distribution.about(mean, step, self.size, self._is_diagonal), step

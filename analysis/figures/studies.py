@@ -155,7 +155,10 @@ def sweep_figure(
     else:
         _set_ticks(axes.yaxis, groups)
     infeasible, gaps = sum(group.infeasible for group in groups), left_out(groups)
-    notes = [infeasible and f"Ranked last: {infeasible:,} infeasible", gaps and f"Searches left out: {gaps}"]
+    notes = [
+        f"Ranked last: {infeasible:,} infeasible" if infeasible else "",
+        gaps and f"Searches left out: {gaps}",
+    ]
     axes.set_title(". ".join(filter(None, notes)), loc="right", fontsize=9)
     add_legend(figure)
     return figure
@@ -184,7 +187,7 @@ def groups_figure(
         axes.plot(values[~arrived], rows[~arrived], marker=">", mfc="none", label="Stopped short", **dots)
     _mark_at_edge(axes, values, rows, "Infeasible", axis="x", marker="x", color=BLUE, ms=4)
     middle, low, high, limit = np.array([astuple(group.estimate) for group in groups]).T
-    below = np.arange(len(groups)) + 0.22
+    below = np.arange(len(groups), dtype=float) + 0.22
     axes.hlines(below, *_interval_ends(low, high, limit, values), color=INK, linewidth=1.2)
     label = f"{_middle(groups).capitalize()}, with 95% interval"
     axes.plot(middle, below, "D", color=INK, markersize=4, label=label)

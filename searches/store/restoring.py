@@ -12,6 +12,7 @@ from ...optimizers.loop import Loop
 from ...optimizers.samples import Samples
 from ..recheck import runs_outside_code
 from ..spec import SearchSpec
+from ..migrations.search_state import upgraded_state
 from . import blocks
 from .codec import decode, encode
 from .entries import Entry, Part
@@ -37,7 +38,7 @@ def restore(store: Store, search: SearchRecord, loop: Loop, wait: Wait = never_w
     entry = store.database.last(Part.CHECKPOINT, search.number)
     if store.get(search.id, SearchRecord).steps != search.steps:
         raise JobStateError(f"search {search.id} was advanced by another caller")
-    state = decode(entry.data)["state"] if entry and entry.position == search.steps else None
+    state = upgraded_state(decode(entry.data)["state"]) if entry and entry.position == search.steps else None
     if runs_outside_code(store.spec(search, SearchSpec)) and not search.external:
         loop.samples = stored_samples(store, search)
     if search.in_doubt or (search.steps and not state):

@@ -1,20 +1,18 @@
-"""A `cmaes` checkpoint is ours, and outlives the version of the library that made it."""
+"""A `cmaes` checkpoint goes on exactly, also from the formats of earlier releases."""
 
-import inspect
 import pickle
-import re
-import sys
 from copy import deepcopy
 
-import cmaes
 import numpy as np
 import pytest
 from landscapes import landscape, sphere
 
 import evowalk
 from evowalk.core.workers import Workers
-from evowalk.optimizers import cmaes as ours
+from evowalk.searches.migrations.search_state import upgraded_state
 
+FORMAT_1 = {"mean": "_mean", "step_size": "_sigma", "covariance": "_C", "axes": "_B", "axis_lengths": "_D"}
+FORMAT_1 |= {"step_size_path": "_p_sigma", "covariance_path": "_pc", "generation": "_g"}
 full_and_diagonal = pytest.mark.parametrize("genes", [5, 70])
 
 
@@ -40,61 +38,32 @@ def resumed(genes, state):
     return loop
 
 
-def upgrade(monkeypatch, pattern, replacement):
-    """Put an edited copy of the library in the place of the installed one."""
-    for kind in (cmaes.CMA, cmaes.SepCMA):
-        source, edits = re.subn(pattern, replacement, inspect.getsource(sys.modules[kind.__module__]))
-        assert edits
-        names = {"__name__": kind.__module__}
-        exec(source, names)
-        monkeypatch.setattr(ours.cmaes, kind.__name__, names[kind.__name__])
-
-
 @full_and_diagonal
-def test_the_installed_library_resumes_exactly_from_named_quantities(genes, caplog):
+def test_it_resumes_exactly_from_the_quantities_of_format_2(genes):
     state, sequel = checkpoint_and_sequel(genes)
     run = state["optimizer"]["run"]
-    assert run.keys() | {"axes"} == ours.QUANTITIES.keys()
     assert (run["generation"], run["covariance"].ndim) == (30, 2 if genes == 5 else 1)
-    assert advance(resumed(genes, state)) == sequel
-    assert not caplog.records
+    assert run.keys() == {*FORMAT_1, "recent_costs"}
+    assert advance(resumed(genes, upgraded_state(state))) == sequel
 
 
 @full_and_diagonal
 def test_the_first_format_resumes_exactly_and_its_constants_are_ignored(genes):
-    loop = start(genes)
-    advance(loop)
-    state = deepcopy(loop.state())
-    del state["optimizer"]["run"]
-    state["optimizer"]["library"] = deepcopy(vars(loop._optimizer._library)) | {"_weights": None}
-    assert advance(resumed(genes, state)) == advance(loop)
-
-
-@full_and_diagonal
-@pytest.mark.parametrize("constant", ["_weights", "_chi_n"])
-def test_a_renamed_constant_changes_nothing(genes, constant, monkeypatch, caplog):
     state, sequel = checkpoint_and_sequel(genes)
-    upgrade(monkeypatch, rf"self\.{constant}\b", "self._renamed")
-    assert advance(resumed(genes, state)) == sequel
-    assert not caplog.records
+    run = state["optimizer"].pop("run")
+    library = {theirs: run[ours] for ours, theirs in FORMAT_1.items() if run[ours] is not None}
+    state["optimizer"]["library"] = library | {"_funhist_values": 7 + run["recent_costs"], "_weights": None}
+    assert advance(resumed(genes, upgraded_state(state | {"version": 1}))) == sequel
 
 
-@full_and_diagonal
-@pytest.mark.parametrize(
-    ("pattern", "replacement"),
-    [(rf"self\.{name}\b", "self._renamed") for name in ours.QUANTITIES.values() if name != "_B"]
-    + [(r"self\._g \+= 1", "self._g += 1; self._added = self._g")],
-)
-def test_a_search_goes_on_and_says_so_if_the_library_moves_its_state(
-    genes, pattern, replacement, monkeypatch, caplog
-):
-    state, sequel = checkpoint_and_sequel(genes)
-    upgrade(monkeypatch, pattern, replacement)
-    loop = resumed(genes, state)
-    assert "may differ from an unbroken one" in caplog.text
-    np.testing.assert_array_equal(loop.state()["optimizer"]["run"]["mean"], state["optimizer"]["run"]["mean"])
-    advance(loop)
-    assert advance(resumed(genes, loop.state()), 120)[-1].best_fitness > sequel[-1].best_fitness
+def test_it_learns_the_shape_of_a_rotated_ellipsoid():
+    rotation = np.linalg.qr(np.random.default_rng(0).normal(size=(5, 5)))[0]
+    stretch = np.logspace(0, 2, 5)[:, None] * rotation
+    task = evowalk.objective(lambda x: -sphere(x @ stretch.T), start=[1] * 5, sigma=1)
+    loop = evowalk.SearchSpec.parse({"task": task, "algorithm": "cmaes", "seed": 0}).start(Workers(1))
+    advance(loop, 150)
+    covariance = loop.state()["optimizer"]["run"]["covariance"]
+    assert np.linalg.cond(stretch @ covariance @ stretch.T) < 30 < 1000 < np.linalg.cond(covariance)
 
 
 @full_and_diagonal
