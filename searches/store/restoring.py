@@ -10,9 +10,9 @@ from typing import Any
 from ...core.generation import Generation
 from ...optimizers.loop import Loop
 from ...optimizers.samples import Samples
+from ..migrations.search_state import upgraded_state
 from ..recheck import runs_outside_code
 from ..spec import SearchSpec
-from ..migrations.search_state import upgraded_state
 from . import blocks
 from .codec import decode, encode
 from .entries import Entry, Part
