@@ -20,7 +20,7 @@ from ...core.errors import InputError
 from ...core.registry import suggest
 from .independent_episodes import IndependentEpisodes
 from .spec import GymSpec, as_json_data
-from .tested_classes import RETURN_PRESERVING_WRAPPERS, REUSABLE, VECTORIZABLE, class_path
+from .tested_classes import RETURN_PRESERVING_WRAPPERS, REUSABLE, VECTORIZABLE, class_path, draws_when_made
 
 # For an environment that registers no limit: a fixed policy may never end an episode.
 FALLBACK_EPISODE_STEPS = 10_000
@@ -137,7 +137,9 @@ class EnvFactory:
 
     @cached_property
     def _class_paths(self) -> set[str | None]:
-        """Those of the environment, of the wrappers in its registration, and of the task's wrappers."""
+        """The classes of the environment and of all its wrappers. `None` stands for anything unknown."""
+        if draws_when_made(self._entry_point, self.registration.kwargs | self.kwargs):
+            return {None}
         registered = [_loaded(wrapper.entry_point) for wrapper in self.registration.additional_wrappers]
         given = [wrapper for wrapper, _ in self._loaded_wrappers]
         return {class_path(maker) for maker in (self._entry_point, *registered, *given)}

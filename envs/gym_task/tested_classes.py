@@ -4,7 +4,10 @@ Each is named by its exact class, so a subclass, or an id that is registered ane
 are in `tests/slow/check_short_cuts.py`, which covers every class listed here.
 """
 
+from typing import Any
+
 _GYM = "gymnasium.envs."
+_FROZEN_LAKE = _GYM + "toy_text.frozen_lake:FrozenLakeEnv"
 _MUJOCO = {
     "ant": "Ant",
     "half_cheetah": "HalfCheetah",
@@ -42,16 +45,19 @@ REUSABLE = {
     *(f"{_GYM}mujoco.{module}_v5:{name}Env" for module, name in _MUJOCO.items()),
     _GYM + "toy_text.blackjack:BlackjackEnv",
     _GYM + "toy_text.cliffwalking:CliffWalkingEnv",
+    _FROZEN_LAKE,
     _GYM + "toy_text.taxi:TaxiEnv",
     "gymnasium.wrappers.transform_reward:ClipReward",
     *RETURN_PRESERVING_WRAPPERS,
 }
-# Copies that are stepped in turn play as each would alone.
-VECTORIZABLE = {
-    *REUSABLE,
-    _GYM + "box2d.bipedal_walker:BipedalWalker",  # It keeps its Box2D world across resets.
-    _GYM + "toy_text.frozen_lake:FrozenLakeEnv",  # Its constructor may draw a map.
-}
+# Copies that are stepped in turn play as each would alone. BipedalWalker keeps its world across resets.
+VECTORIZABLE = {*REUSABLE, _GYM + "box2d.bipedal_walker:BipedalWalker"}
+
+
+def draws_when_made(maker: object, kwargs: dict[str, Any]) -> bool:
+    """Whether a listed class makes unlike copies with these keywords, so that no proof holds for it."""
+    has_no_map = kwargs.get("desc") is None and kwargs.get("map_name", "4x4") is None
+    return class_path(maker) == _FROZEN_LAKE and has_no_map
 
 
 def class_path(maker: object) -> str | None:

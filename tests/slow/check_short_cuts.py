@@ -23,6 +23,7 @@ KEYWORDS = {
     "WalkerEnv": {"random_start_angle": True, "effort_cost": 0.1},
     "LunarLander": {"enable_wind": True},
     "BlackjackEnv": {"natural": True, "sab": False},
+    "FrozenLakeEnv": {"desc": ["SFF", "FHF", "FFG"], "map_name": None, "is_slippery": False},
     "TaxiEnv": {"is_rainy": True, "fickle_passenger": True},
     "AntEnv": {"terminate_when_unhealthy": False},
     "HopperEnv": {"terminate_when_unhealthy": False},

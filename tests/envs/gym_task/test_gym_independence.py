@@ -81,7 +81,8 @@ def test_short_cuts_go_by_class_and_not_by_id(monkeypatch):
 
     assert short_cuts(wrappers=[gym.wrappers.FlattenObservation]) == (True, True)
     assert short_cuts(wrappers=[gym.wrappers.vector.FlattenObservation]) == (False, False)
-    assert short_cuts(env_id="FrozenLake-v1") == (False, True)
+    assert short_cuts(env_id="FrozenLake-v1") == (True, True)
+    assert short_cuts(env_id="FrozenLake-v1", env_kwargs={"map_name": None}) == (False, False)
     register_anew(monkeypatch, entry_point=CartPoleEnv)
     assert short_cuts() == (True, True)
     register_anew(monkeypatch, entry_point=lambda: CartPoleEnv())
