@@ -6,6 +6,7 @@ Each search is varied one way at a time from 100 individuals, 3 neurons and the 
 
 import sys
 
+import tomli_w
 from harness import print_table, processor
 from interfaces import Interfaces, seconds_outside_kernel
 from places import ROOT, local_cluster, scratch_server, stride
@@ -13,7 +14,6 @@ from width_features import COLUMNS, features
 
 import evowalk
 from evowalk.core.registry import classes
-from evowalk.core.toml_text import assignments
 
 ALGORITHMS = classes("algorithm", ours=True)
 SECONDS_A_SEARCH = 0.1
@@ -63,7 +63,7 @@ def search_row(name, task, algorithm, through):
 
     result, (outside, share) = here(), seconds_outside_kernel(spec.task, here)
     fields = {"task": task, "algorithm": algorithm, "max_generations": spec.max_generations}
-    (through.folder / "search.toml").write_text("\n".join(assignments(fields)))
+    (through.folder / "search.toml").write_text(tomli_w.dumps(fields))
     study = {"search": fields, "grid": {"seed": [0]}}
     return [
         name,

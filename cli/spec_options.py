@@ -127,7 +127,11 @@ def _fields_of(role: Role, kind: str, elsewhere: bool) -> dict[str, FieldInfo]:
 
 def _settable(spec: type[Spec]) -> dict[str, FieldInfo]:
     fields = {name: field for name, field in spec.model_fields.items() if name != "kind"}
-    return {name: field for name, field in fields.items() if not field.exclude or name in spec.named_fields}
+    return {
+        name: field
+        for name, field in fields.items()
+        if name in spec.named_fields or not (field.exclude or name in spec.hidden_fields)
+    }
 
 
 def _path_of(name: str, known: dict[Role, dict[str, FieldInfo]], chosen: dict[str, Any]) -> str:
@@ -146,6 +150,8 @@ def _path_of(name: str, known: dict[Role, dict[str, FieldInfo]], chosen: dict[st
             raise InputError(_flag(name), f"only the server knows the {role} '{kind}'; {remedy}")
     for role in ROLES:
         ours = registry.classes(role, ours=True)
+        if name in ours.get(kind_name(role, chosen[role]), Spec).hidden_fields:
+            raise InputError(_flag(name), f"this is no option; if you need it, give --set {role}.{name}=...")
         if kinds := [kind for kind, spec in ours.items() if name in _settable(spec)]:
             remedy = f"drop it, or add --{role} {' or '.join(kinds)}"
             raise InputError(_flag(name), f"{kind_name(role, chosen[role])} has no {name}; {remedy}")

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ..core.arrays import FloatArray
 from ..core.errors import InputError
 from ..core.generation import Generation, StopReason, Summary
-from ..searches.spec import SearchSpec
+from ..searches.spec import STORED, SearchSpec
 from ..v1 import search_pb2 as pb
 from ..v1 import specs_pb2
 from ..v1.genome_pb2 import Genome
@@ -22,16 +22,14 @@ from .spec_messages import enum_name, enum_number, read_fields, write_spec
 _SUMMARY_FIELDS = [field.name for field in fields(Summary)]
 
 
-def spec_message(spec: SearchSpec, *, in_study: bool = False) -> specs_pb2.SearchSpec:
-    """Return a spec with its defaults spelled out."""
-    return write_spec(
-        spec, specs_pb2.SearchSpec(), is_varied=bool(in_study or spec.stages or spec.task.trials)
-    )
+def spec_message(spec: SearchSpec) -> specs_pb2.SearchSpec:
+    """Return a spec with every field spelled out, and the list of those that were given."""
+    return write_spec(spec, specs_pb2.SearchSpec(given=spec.given()))
 
 
 def spec_from(message: Any) -> SearchSpec:
     """Return the spec that a server has sent. No file is read, and no code imported."""
-    return SearchSpec.from_stored(read_fields(message))
+    return SearchSpec.parse(read_fields(message), **STORED).accepted()
 
 
 def message_of(kind: Any, /, **values: Any) -> Any:

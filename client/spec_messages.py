@@ -11,28 +11,14 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 from ..core.errors import InputError
 from ..core.kinds import STAMP, KindSpec
 from ..core.spec import Spec
-from ..searches.spec import STORED
 from ..v1.genome_pb2 import Genome
 
 MessageT = TypeVar("MessageT", bound=Message)
 _SCALARS: Any = (float, int, str)
-# The last field numbers that the Python client of evowalk 0.1.0 knows. It refuses a spec with any later one.
-# So a spec that spells out all of these, as that client's do, has the stored default of a later one it omits.
-_RELEASED_FIELDS = {
-    "WalkerSpec": 18,
-    "OscillatorSpec": 7,
-    "Target": 7,
-    "GymSpec": 8,
-    "ObjectiveSpec": 4,
-    "GaSpec": 8,
-}
 
 
-def write_spec(spec: Spec, message: MessageT, *, is_varied: bool) -> MessageT:
-    """Copy the settings of `spec` into `message`, and return that.
-
-    Args:
-        is_varied: Whether a grid, stages or trials change it. What a default decides may then change too.
+def write_spec(spec: Spec, message: MessageT) -> MessageT:
+    """Copy every field of `spec` into `message`, and return that.
 
     Raises:
         InputError: The spec holds a Python object.
@@ -41,7 +27,7 @@ def write_spec(spec: Spec, message: MessageT, *, is_varied: bool) -> MessageT:
         raise InputError(
             path, "a Python object cannot be sent to a server; search locally, or use ask and tell"
         )
-    _write(spec, message, is_varied)
+    _write(spec, message)
     return message
 
 
@@ -60,24 +46,7 @@ def read_fields(message: Message, path: str = "") -> dict[str, Any]:
             fields = _read(None, custom.fields, path.rstrip("."))
             return fields | {"kind": custom.kind, STAMP: custom.defined_by}
         return {"kind": kind, **read_fields(getattr(message, kind), path)} if kind else {}
-    fields = {field.name: _read(field, value, path + field.name) for field, value in message.ListFields()}
-    if is_spelled_out(message):
-        stored = STORED["defaults"][message.DESCRIPTOR.name]
-        later = [field.name for field in message.DESCRIPTOR.fields if _is_later(field)]
-        return {name: stored[name] for name in later} | fields
-    return fields
-
-
-def is_spelled_out(message: Message) -> bool:
-    """Return whether a spec, or the one that a choice holds, sets every default that evowalk 0.1.0 had."""
-    about = message.DESCRIPTOR
-    if _is_choice(about):
-        return bool(kind := message.WhichOneof("kind")) and is_spelled_out(getattr(message, kind))
-    if about.name not in _RELEASED_FIELDS:
-        return False
-    stored = STORED["defaults"][about.name]
-    released = (field.name for field in about.fields if field.has_presence and not _is_later(field))
-    return all(message.HasField(name) for name in released if stored.get(name) is not None)
+    return {field.name: _read(field, value, path + field.name) for field, value in message.ListFields()}
 
 
 def json_message(data: Any) -> Value:
@@ -118,24 +87,20 @@ def _is_choice(descriptor: Any) -> bool:
     return "kind" in descriptor.oneofs_by_name
 
 
-def _is_later(field: Any) -> bool:
-    return field.number > _RELEASED_FIELDS.get(field.containing_type.name, field.number)
-
-
-def _write(spec: Spec, message: Any, is_varied: bool = True) -> None:
+def _write(spec: Spec, message: Any) -> None:
     message.SetInParent()
     if isinstance(spec, KindSpec) and _is_choice(message.DESCRIPTOR):
         if stamp := spec.stamp():
             fields = json_message(spec.model_dump(mode="json", exclude={"kind", STAMP})).struct_value
             message.MergeFrom(type(message)(custom={"kind": spec.kind, "fields": fields, **stamp}))
         else:
-            _write(spec, getattr(message, spec.kind), is_varied)
+            _write(spec, getattr(message, spec.kind))
         return
-    for field in message.DESCRIPTOR.fields:
-        if (value := getattr(spec, name := field.name)) is None:
+    # A dump has only the fields that apply, and has an 'auto' as it was decided.
+    for name, dumped in spec.model_dump().items():
+        if dumped is None or not (field := message.DESCRIPTOR.fields_by_name.get(name)):
             continue
-        if _is_later(field) and _is_implied(spec, name, is_varied):
-            continue
+        value: Any = dumped if isinstance(dumped, str) else getattr(spec, name)
         if isinstance(value, _SCALARS):
             setattr(message, name, enum_number(field.enum_type, value) if field.enum_type else value)
         elif isinstance(value, tuple):
@@ -143,27 +108,7 @@ def _write(spec: Spec, message: Any, is_varied: bool = True) -> None:
         elif isinstance(value, dict):
             getattr(message, name).MergeFrom(json_message(value).struct_value)
         else:
-            _write(value, getattr(message, name), is_varied)
-
-
-def is_as_if_omitted(spec: Spec, name: str) -> bool:
-    """Return whether a field has its default, or what a default such as 'auto' would be stored as."""
-    if getattr(spec, name) == (default := type(spec).model_fields[name].default):
-        return True
-    is_plain = isinstance(default, str | None)
-    return is_plain and _dumped(spec.model_copy(update={name: default}), name) == _dumped(spec, name)
-
-
-def _is_implied(spec: Spec, name: str, is_varied: bool) -> bool:
-    """Whether a later field has its stored default, which is what leaving it out means."""
-    stored = STORED["defaults"].get(type(spec).__name__, {}).get(name)
-    if getattr(spec, name) == stored:
-        return True
-    return not is_varied and is_as_if_omitted(spec, name) and _dumped(spec, name) == stored
-
-
-def _dumped(spec: Spec, name: str) -> Any:
-    return spec.model_dump(include={name}).get(name)
+            _write(value, getattr(message, name))
 
 
 def _write_items(items: tuple[Any, ...], field: Any, repeated: Any) -> None:

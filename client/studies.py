@@ -24,7 +24,7 @@ from .errors import ServiceError
 from .job_messages import study_from
 from .jobs import JobClient, naming
 from .messages import message_of
-from .study_messages import row_from, study_fields, study_spec_message
+from .study_messages import row_from, study_spec_from, study_spec_message
 
 
 class StudyNews(NamedTuple):
@@ -114,7 +114,7 @@ class StudyClient(JobClient):
         with closing(self._resumed(self._studies.WatchStudy, lambda: request)) as responses:
             spec = None
             for response in responses:
-                spec = spec or StudySpec.from_stored(study_fields(response.spec))
+                spec = spec or study_spec_from(response.spec)
                 request.skip_rows += len(response.rows)
                 yield StudyNews(
                     study_from(response.study), spec, [row_from(row, spec) for row in response.rows]
@@ -126,7 +126,7 @@ class StudyClient(JobClient):
             pb.WatchStudyRequest, study_id=study_id, skip_rows=skip_rows, stored_only=True, max_rows=max_rows
         )
         responses = self._gathered(self._studies.WatchStudy, request)
-        spec = StudySpec.from_stored(study_fields(responses[0].spec))
+        spec = study_spec_from(responses[0].spec)
         rows = [row_from(row, spec) for response in responses for row in response.rows]
         return StudyNews(study_from(responses[-1].study), spec, rows)
 

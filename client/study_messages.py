@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from ..core.errors import InputError
+from ..searches.spec import STORED
 from ..searches.studies.columns import WINNER_PREFIX, Row, genome_text, measure_columns, measures_of, sealed
 from ..searches.studies.spec import StudySpec
 from ..v1 import study_service_pb2 as pb
@@ -16,9 +17,19 @@ _SCALARS = set(pb.StudyRow.DESCRIPTOR.fields_by_name) - {"grid", "winner", "best
 def study_spec_message(spec: StudySpec) -> pb.StudySpec:
     """Return a study's spec."""
     grid = [pb.GridAxis(path=path, values=map(json_message, values)) for path, values in spec.grid.items()]
+    kept = {key: cell.model_dump() for key, cell in spec.kept_cells.items()}
     return pb.StudySpec(
-        search=spec_message(spec.search, in_study=True), grid=grid, replicates=spec.replicates, seed=spec.seed
+        search=spec_message(spec.search),
+        grid=grid,
+        replicates=spec.replicates,
+        seed=spec.seed,
+        kept_cells=json_message(kept) if kept else None,
     )
+
+
+def study_spec_from(message: pb.StudySpec) -> StudySpec:
+    """Return the study that a server has sent. No file is read, and no code imported."""
+    return StudySpec.parse(study_fields(message), **STORED)
 
 
 def study_fields(message: pb.StudySpec) -> dict[str, Any]:
@@ -29,6 +40,8 @@ def study_fields(message: pb.StudySpec) -> dict[str, Any]:
     if len(grid) < len(message.grid):
         raise InputError("grid", "two axes have the same path; give each field one list")
     given = {name: getattr(message, name) for name in ("replicates", "seed") if message.HasField(name)}
+    if message.HasField("kept_cells"):
+        given["kept_cells"] = json_from(message.kept_cells, "kept_cells")
     return {"search": read_fields(message.search, "search."), "grid": grid} | given
 
 

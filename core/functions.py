@@ -104,7 +104,7 @@ def function_named(text: str, context: Mapping[str, Any]) -> Any:
         return text.code
     path, _, version = text.strip().partition("#")
     module, _, name = path.partition(":")
-    if context.get("folder") is None and "defaults" not in context:
+    if context.get("folder") is None and not context.get("stored"):
         raise InputError("", "a request cannot name code; leave this out, and use ask and tell")
     if not (module and name):
         raise InputError("", f"give a function, or its name as module:name, not {text[:80]!r}")

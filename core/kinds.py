@@ -26,14 +26,12 @@ class KindSpec(Spec):
     Attributes:
         code_version: Stored with results, in place of a digest of the class's module. Set it to decide
             yourself which edits make earlier rows and checkpoints unfit to go on from.
-        unlabelled: Pairs of a field and a value that a study's labels leave out. Labels decide the rows'
-            seeds, so a field that is added to a released kind must not show in them by default.
     """
 
     role: ClassVar[Role]
     code_version: ClassVar[str | None] = None
-    _source_digest: ClassVar[str] = ""
     unlabelled: ClassVar[tuple[tuple[str, Any], ...]] = ()
+    _source_digest: ClassVar[str] = ""
 
     kind: str
 

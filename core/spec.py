@@ -11,17 +11,19 @@ from pydantic_core import ErrorDetails
 
 from .errors import InputError
 from .lazy import Deferred
-from .registry import is_ours, suggest
+from .registry import suggest
 
 
 class Spec(BaseModel):
     """A frozen, validated set of settings. Each field's default, range and description stand here once.
 
     A field with `exclude=True` holds a Python object, such as a callable. It is never sent, and is stored
-    only if it is among the `named_fields`, by its name.
+    only if it is among the `named_fields`, by its name. The command's options and the dashboard's form do not
+    offer the `hidden_fields`.
     """
 
     named_fields: ClassVar[tuple[str, ...]] = ()
+    hidden_fields: ClassVar[tuple[str, ...]] = ()
 
     model_config = ConfigDict(
         frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True, ignored_types=(Deferred,)
@@ -38,12 +40,11 @@ class Spec(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _spell_out(cls, given: Any, info: ValidationInfo) -> Any:
-        """Fill in any stored defaults, and take choices in any letter case."""
+    def _read_choices(cls, given: Any) -> Any:
+        """Take choices in any letter case."""
         if not isinstance(given, dict | Mapping):
             return given
-        defaults = info.context and is_ours(cls.__module__) and info.context.get("defaults")
-        fields = {**defaults.get(cls.__name__, {}), **given} if defaults else dict(given)
+        fields = dict(given)
         for name, choices in _choices(cls):
             if isinstance(value := fields.get(name), str) and value not in choices.values():
                 fields[name] = choices.get(value.strip().lower(), value)
@@ -57,7 +58,7 @@ class Spec(BaseModel):
             data: The fields.
             folder: Where relative paths start. `None` forbids reading files and importing code: use it for
                 data from others.
-            context: `defaults` gives, by the name of our class, what omitted fields stand for.
+            context: With `stored`, the data may name functions that this process already has.
 
         Raises:
             InputError: Names the first field at fault, and the remedy.
@@ -92,7 +93,7 @@ class Spec(BaseModel):
             for each in value if is_list_of_specs else [value]:
                 if isinstance(each, Spec):
                     # Only a kind is stored with its class. Any other subclass would become its parent.
-                    if not hasattr(each, "role") and type(each) is not _model_at(type(self), [name]):
+                    if not hasattr(each, "role") and type(each) is not model_at(type(self), [name]):
                         yield name
                     paths = each.python_only_fields(unless_named=unless_named)
                     yield from (f"{name}.{path}" for path in paths)
@@ -141,7 +142,7 @@ def _explain(model: type[Spec], fault: ErrorDetails) -> InputError:
     if isinstance(cause, ValueError):
         reason = str(cause)
     elif fault["type"] == "extra_forbidden":
-        known = [name for name in _model_at(model, path[:-1]).model_fields if name != "kind"]
+        known = [name for name in model_at(model, path[:-1]).model_fields if name != "kind"]
         reason = f"no such field; {suggest(path[-1], known)}"
     elif fault["type"] == "tuple_type":
         reason = f"give a list, not {short_repr(fault['input'])}"
@@ -152,7 +153,8 @@ def _explain(model: type[Spec], fault: ErrorDetails) -> InputError:
     return InputError(".".join(path), reason)
 
 
-def _model_at(model: type[Spec], path: Sequence[str]) -> type[Spec]:
+def model_at(model: type[Spec], path: Sequence[str]) -> type[Spec]:
+    """Return the class of the innermost spec on a path of field names."""
     for name in path:
         if field := model.model_fields.get(name):
             options = (field.annotation, *get_args(field.annotation))

@@ -26,8 +26,6 @@ HEADER = """\
 // Written by proto/write_specs.py from the Python spec classes. Do not edit: run `make stubs`.
 //
 // Every field may be omitted, unless it says otherwise, and then has its default. Zero is a value.
-// A task that sets every field that it had in evowalk 0.1.0, as the Python client and the server send it,
-// has the behaviour of 0.1.0 in the later fields that it omits.
 
 syntax = "proto3";
 
@@ -56,6 +54,12 @@ ENDPOINTS = {
     "RunRandomSampling": "random",
     "RunContinualEvolution": "cea",
 }
+GIVEN = FieldInfo(
+    annotation=tuple[str, ...],
+    default=(),
+    description="The dotted paths of the fields that the user gave, in a spec that spells out every field. "
+    "It changes no value. If it is empty, the fields that are set count as given.",
+)
 SCALARS = {bool: "bool", float: "double", int: "int64", str: "string"}
 BOUNDS = {"ge": "at least", "gt": "above", "le": "at most", "lt": "below"}
 
@@ -78,7 +82,7 @@ class SpecsFile:
             "none on generations, evaluations or seconds, it gets a budget that suits task and algorithm."
         )
         messages: list[Iterable[str]] = [
-            self._message("SearchSpec", about, settings, choices),
+            self._message("SearchSpec", about, settings | {"given": GIVEN}, choices),
             self._choice("Task", TASKS),
             self._choice("Algorithm", ALGORITHMS),
         ]

@@ -100,7 +100,7 @@ def check_algorithm(algorithm: Algorithm, tasks: Iterable[Task] | None = None) -
 def _check_storable(spec: SearchSpec) -> None:
     for path in spec.python_only_fields(unless_named=True):
         raise ContractError(f"{path} is a Python object, which no result or row can hold; make it data")
-    stored = SearchSpec.from_stored(json.loads(spec.model_dump_json()))
+    stored = SearchSpec.from_stored(json.loads(json.dumps(spec.to_stored())))
     _require(stored == spec, "the spec must be the same when read back from JSON; use plain fields")
     try:
         pickle.loads(cloudpickle.dumps(spec))

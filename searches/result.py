@@ -94,7 +94,7 @@ class Result(Summary):
         data = {
             "format": FORMAT,
             "version": FORMAT_VERSION,
-            "spec": self.spec.model_dump(mode="json"),
+            "spec": self.spec.to_stored(),
             "seed": self.seed,
             **{f.name: json_data(getattr(self, f.name)) for f in fields(Summary)},
             "best_circuit": None,

@@ -20,7 +20,7 @@ from ..core.generation import Generation, StopReason, Summary
 from .spec import SearchSpec
 
 FORMAT = "evowalk-result"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RESULT_FILE = FileKind("a search's result", rb'\s*\{.*?"format":\s*"evowalk-result"')
 _FINISHED_FILE = FileKind("a finished result", rb'.*?"stop_reason":\s*"(?!interrupted|cancelled)')
 _MAX_BYTES = 16 * 2**30

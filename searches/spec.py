@@ -3,8 +3,8 @@
 import logging
 import pickle
 import secrets
-from collections.abc import Iterator
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, suppress
 from typing import Any, Self
 
 import cloudpickle
@@ -28,17 +28,14 @@ from ..optimizers.base import AbsentAlgorithm, AlgorithmSpec
 from ..optimizers.loop import Loop
 from ..optimizers.settings import LoopSettings
 from ..optimizers.stages import StageEnd, joined, stages_of
-from .migrations.specs import OMITTED
+from .given import given_paths, only, unmet_paths
+from .migrations.specs import SPEC_VERSION, upgraded_search
 
 # Drawn seeds stay exact in JavaScript, R and spreadsheets.
 SEED_BITS = 48
 _NO_EFFECT = "this has no effect, as {}; leave it out"
-# How stored specs are parsed. The file says what an omitted field means there, whatever its default is
-# today, so its entries are only ever added to.
-STORED: dict[str, Any] = {
-    "folder": None,
-    "defaults": OMITTED,
-}
+# How stored specs are parsed.
+STORED: dict[str, Any] = {"folder": None, "stored": True}
 
 
 class SearchSpec(LoopSettings):
@@ -125,9 +122,38 @@ class SearchSpec(LoopSettings):
         return super().__reduce_ex__(protocol)
 
     @classmethod
+    def parse(cls, data: Any, **context: Any) -> Self:
+        """See `Spec.parse`. With a list of `given` paths, the other fields count as unset if they can.
+
+        One that differs from what leaving it out would give keeps its value, and counts as given.
+        """
+        if not isinstance(data, Mapping) or "given" not in data:
+            return super().parse(data, **context)
+        if not isinstance(data["given"], list | tuple):
+            raise InputError("given", "give a list of dotted paths, or leave this out")
+        fields = {name: value for name, value in data.items() if name not in ("given", "spec_version")}
+        paths = set(map(str, data["given"]))
+        with suppress(InputError):
+            while True:
+                spec = super().parse(only(fields, paths), **context)
+                if not (unmet := set(unmet_paths(fields, spec, spec.model_dump(mode="json"))) - paths):
+                    return spec
+                paths |= unmet
+        return super().parse(fields, **context)
+
+    def given(self) -> list[str]:
+        """Return the dotted paths of the fields that the user gave. The two kinds are always among them."""
+        paths = (path for path in given_paths(self) if path not in ROLES)
+        return sorted({"task.kind", "algorithm.kind", *paths})
+
+    def to_stored(self) -> dict[str, Any]:
+        """Return JSON data with every field spelled out, and the list of those that were given."""
+        return self.model_dump(mode="json") | {"given": self.given(), "spec_version": SPEC_VERSION}
+
+    @classmethod
     def from_stored(cls, data: Any) -> Self:
         """Return the search that any release stored as JSON data. It reads no file, and imports no code."""
-        return cls.parse(data, **STORED).accepted()
+        return cls.parse(upgraded_search(data), **STORED).accepted()
 
     def accepted(self) -> Self:
         """Return this search as one that has been checked before."""

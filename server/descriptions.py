@@ -6,7 +6,6 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
-from ..client.spec_messages import is_as_if_omitted
 from ..core.kinds import STAMP
 from ..core.registry import ROLES
 from ..searches.share_done import share_done
@@ -40,7 +39,7 @@ def described(spec: SearchSpec | StudySpec) -> dict[str, Any]:
 
 
 def describe_earlier_jobs(store: Store) -> None:
-    """Describe, once, each job that evowalk 0.1.0 has stored."""
+    """Describe, once, each job that was stored without a description."""
     for job in [job for job in store.jobs(Job) if not job.title]:
         with suppress(DamagedError):
             spec: Any = store.spec(job, SearchSpec if isinstance(job, SearchRecord) else StudySpec)
@@ -51,10 +50,7 @@ def describe_earlier_jobs(store: Store) -> None:
 def _changes(search: SearchSpec) -> dict[str, Any]:
     changes: dict[str, Any] = {}
     for prefix, part in {"task.": search.task, "algorithm.": search.algorithm, "": search}.items():
-        given = part.model_fields_set - {"kind", STAMP, *ROLES}
-        names = {
-            name for name in given if name in (part.model_extra or ()) or not is_as_if_omitted(part, name)
-        }
+        names = part.model_fields_set - {"kind", STAMP, *ROLES}
         changes.update(_flattened(part.model_dump(mode="json", include=names, exclude_defaults=True), prefix))
     return changes
 

@@ -10,10 +10,8 @@ from grpc import ServicerContext as Context
 from ..client.errors import failure_error
 from ..client.job_messages import study_message
 from ..client.limits import CHUNK_BYTES, MAX_SPEC_BYTES
-from ..client.spec_messages import is_spelled_out
 from ..client.study_messages import row_message, study_fields, study_spec_message
 from ..core.errors import InputError
-from ..searches.spec import STORED
 from ..searches.store import Store, StudyRecord
 from ..searches.studies.spec import MAX_ROWS, StudySpec
 from ..searches.studies.stored import stored_rows
@@ -36,9 +34,7 @@ class StudyService(StudyServiceServicer):
     def CreateStudy(self, request: pb.CreateStudyRequest, context: Context) -> pb.CreateStudyResponse:
         if request.spec.ByteSize() > MAX_SPEC_BYTES:
             raise InputError("spec", f"it is over {MAX_SPEC_BYTES // 2**20} MiB; split it, or run it locally")
-        # A Python client of any version sends its grid as it is stored.
-        how: Any = STORED if is_spelled_out(request.spec.search.task) else {"folder": None}
-        spec = StudySpec.parse(study_fields(request.spec), **how)
+        spec = StudySpec.parse(study_fields(request.spec), folder=None)
         study = self._supervisor.create(StudyRecord, spec, request)
         return pb.CreateStudyResponse(study=study_message(study))
 

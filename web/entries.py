@@ -12,7 +12,7 @@ from pydantic_core import to_jsonable_python
 from ..core.errors import EvowalkError, InputError
 from ..core.registry import ROLES, Role
 from ..core.spec import Spec, set_field
-from ..core.toml_text import assignments, parse_value, typed
+from ..core.toml_text import parse_value, typed
 from ..searches.spec import SearchSpec
 from ..searches.studies.spec import StudySpec
 from .spelling import fields_of
@@ -29,6 +29,7 @@ class Entry:
     is_text: bool = False
     is_required: bool = False
     reads_files: bool = False
+    is_hidden: bool = False
 
 
 NAMING = [
@@ -39,6 +40,7 @@ STUDY = [
     Entry("replicates", "Searches for each combination of the grid, each from a seed of its own."),
     Entry("grid", 'The values to compare, such as task.neurons = [3, 5], algorithm = ["ga", "cmaes"].'),
 ]
+KEPT_CELLS = Entry("kept_cells", "What keeps the cells of a stored study as they were.", is_hidden=True)
 
 
 def entries_of(spec: type[Spec], prefix: str) -> list[Entry]:
@@ -46,10 +48,14 @@ def entries_of(spec: type[Spec], prefix: str) -> list[Entry]:
     classes = spec.__mro__[:: 1 if prefix == "task." else -1]
     names = (name for cls in classes for name in inspect.get_annotations(cls) if name != "kind")
     fields = {name: spec.model_fields[name] for name in names if name in spec.model_fields}
-    return [_entry(prefix + name, field) for name, field in fields.items() if not field.exclude]
+    return [
+        _entry(prefix + name, field, name in spec.hidden_fields)
+        for name, field in fields.items()
+        if not field.exclude
+    ]
 
 
-def _entry(path: str, field: FieldInfo) -> Entry:
+def _entry(path: str, field: FieldInfo, is_hidden: bool) -> Entry:
     kind, about = field.annotation, field.description or ""
     choices = (True, False) if kind is bool else get_args(kind) if get_origin(kind) is Literal else ()
     is_blank = field.is_required() or field.default_factory or field.default is None
@@ -61,6 +67,7 @@ def _entry(path: str, field: FieldInfo) -> Entry:
         is_text=kind is str,
         is_required=field.is_required(),
         reads_files=isinstance(kind, type(Spec)) and "file" in about,
+        is_hidden=is_hidden,
     )
 
 
@@ -68,7 +75,7 @@ def texts_of(spec: SearchSpec | StudySpec, labels: Mapping[str, str]) -> dict[st
     """Return what to write in the form, by path, for this search or study."""
     fields, texts = fields_of(spec), {"labels": ", ".join(f"{key}={value}" for key, value in labels.items())}
     if isinstance(spec, StudySpec):
-        texts["grid"] = ", ".join(assignments(fields.pop("grid", {})))
+        texts["grid"] = re.sub(r"^{ (.*) }$|^{}$", r"\1", typed(fields.pop("grid", {})))
         fields, spec = fields.pop("search") | fields, spec.search
     for role in ROLES:
         texts |= {f"{role}.{name}": typed(each) for name, each in fields.pop(role).items() if name != "kind"}

@@ -19,9 +19,9 @@ from ..core.toml_text import parse_value, typed
 from ..optimizers.settings import LoopSettings
 from ..searches.spec import SearchSpec
 from ..searches.studies.spec import StudySpec
-from .entries import NAMING, STUDY, Entry, entries_of, is_study, labels_in, placed, read, texts_of
+from .entries import KEPT_CELLS, NAMING, STUDY, Entry, entries_of, is_study, labels_in, placed, read, texts_of
 from .jobs import client
-from .spelling import spellings, unusual
+from .spelling import given_data, spellings
 
 # A section shows this many fields at first, and any that is set or required.
 _FIRST_FIELDS = 6
@@ -58,7 +58,12 @@ def new() -> Any:
         if spec
         else [Entry(path) for path in values if path.startswith(f"{role}.")]
         for role, spec in classes.items()
-    } | {"search": entries_of(LoopSettings, ""), "study": STUDY}
+    } | {"search": entries_of(LoopSettings, ""), "study": [*STUDY, KEPT_CELLS]}
+    # A hidden field is shown only for a stored search that needs it.
+    sections = {
+        name: [each for each in section if not each.is_hidden or values.get(each.path)]
+        for name, section in sections.items()
+    }
     entries = [entry for section in sections.values() for entry in section]
     spec, faults = read(kinds, entries, values)
     if request.method == "POST" and spec:
@@ -98,7 +103,7 @@ def read_file(role: Role, name: str) -> Response:
             filled = spec.parse({name: options | {"path": path.name}}, folder=path.parent)
         except InputError as error:
             raise InputError("", str(error).replace(f"{folder}{os.sep}", "")) from None
-    return Response(typed(unusual(filled).get(name, "")), mimetype="text/plain")
+    return Response(typed(given_data(filled).get(name, "")), mimetype="text/plain")
 
 
 def _started(spec: SearchSpec | StudySpec, values: Mapping[str, str]) -> str:

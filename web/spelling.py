@@ -5,40 +5,38 @@ import shlex
 from pprint import pformat
 from typing import Any
 
+import tomli_w
 from pydantic_core import to_jsonable_python
 
 from ..core.kinds import STAMP
 from ..core.registry import ROLES
 from ..core.spec import Spec
-from ..core.toml_text import as_toml, assignments, typed
+from ..core.toml_text import typed
 from ..searches.spec import SearchSpec
 from ..searches.studies.spec import StudySpec
 
 
 def fields_of(spec: SearchSpec | StudySpec) -> dict[str, Any]:
-    """Return the JSON data that gives this search or study today, without what has its default."""
+    """Return the JSON data that gives this search or study: the fields that were given."""
     if isinstance(spec, StudySpec):
-        own = spec.model_dump(mode="json", exclude={"search"}, exclude_none=True)
-        return own | {"search": fields_of(spec.search)}
-    data = unusual(spec)
+        own = spec.model_dump(mode="json", exclude={"search"})
+        return {name: value for name, value in own.items() if value not in (None, {})} | {
+            "search": fields_of(spec.search)
+        }
+    data = given_data(spec)
     for role in ROLES:
         part = getattr(spec, role)
         # A user's kind goes by its class, which then needs no import of its own.
         path = part.stamp().get(STAMP, "").partition("#")[0]
-        data[role] = {"kind": ""} | unusual(part) | {"kind": path or part.kind}
+        data[role] = {"kind": ""} | given_data(part) | {"kind": path or part.kind}
     return {role: data.pop(role) for role in ROLES} | data
 
 
-def unusual(spec: Spec) -> dict[str, Any]:
-    """Return a spec's own fields that differ from their defaults."""
+def given_data(spec: Spec) -> dict[str, Any]:
+    """Return a spec's own fields that were given. A null is left out where that means the same."""
     # Not in JSON mode, which would turn an infinite bound into null.
-    data = spec.model_dump(exclude_defaults=True, exclude={STAMP, *ROLES})
-    if not data.get("stages", True):  # Its serialiser hides that it has its default.
-        del data["stages"]
-    # In an inner table, as in a target's cycle, a field that is left out may mean "work it out".
-    inner = {name for name in data if isinstance(getattr(spec, name, None), Spec)}
-    if inner and spec.parse(data, folder=None) != spec:
-        data |= spec.model_dump(include=inner)
+    data = spec.model_dump(exclude_unset=True, exclude={STAMP, *ROLES})
+    data = {name: value for name, value in data.items() if value is not None or spec.changed(name)}
     return to_jsonable_python(data, inf_nan_mode="constants")
 
 
@@ -56,15 +54,10 @@ def spellings(spec: SearchSpec | StudySpec) -> dict[str, str]:
 
 def toml_of(spec: SearchSpec | StudySpec) -> str:
     """Return a search's or a study's file."""
-    return _toml(fields_of(spec), "").strip() + "\n"
-
-
-def _toml(fields: dict[str, Any], title: str) -> str:
-    """Write a table's own values, and then its tables under headings of their own."""
-    inner = [name for name in ("search", *ROLES, "grid") if name in fields and title in ("", "search")]
-    lines = assignments({name: value for name, value in fields.items() if name not in inner})
-    own = "\n".join([f"[{title}]" if title else "", *lines, "\n"]) if lines else ""
-    return own + "".join(_toml(fields[name], f"{title}.{name}".lstrip(".")) for name in inner)
+    try:
+        return tomli_w.dumps(fields_of(spec))
+    except TypeError:
+        return "# This needs a null, which TOML lacks. Use Python.\n"
 
 
 def _command(verb: str, fields: dict[str, Any]) -> str:
@@ -75,8 +68,8 @@ def _command(verb: str, fields: dict[str, Any]) -> str:
             words.append(f"{flag} {shlex.quote(value['kind'])}")
             own = (f"{name}.{field}={typed(each)}" for field, each in value.items() if field != "kind")
             words += (f"--set {shlex.quote(setting)}" for setting in own)
-        else:
-            words.append(flag if value is True else f"{flag} {shlex.quote(as_toml(value))}")
+        elif value is not False:
+            words.append(flag if value is True else f"{flag} {shlex.quote(typed(value))}")
     return " \\\n  ".join(words)
 
 

@@ -8,13 +8,13 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 import gymnasium as gym
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from ...core.arrays import FloatArray
 from ...core.errors import EvowalkError, InputError
 from ...core.lazy import deferred
 from ...core.problem import Changes, Needs, TaskSpec, for_one_episode
-from ...core.spec import Spec, context_of
+from ...core.spec import Spec
 from ...core.workers import Workers
 from ..classic.catalogue import model_for
 
@@ -139,13 +139,7 @@ class GymSpec(TaskSpec):
     )
 
     layout_fields = ("policy", "neurons", "weight_scale", "max_time_constant", "normalize")
-    unlabelled = (
-        ("normalize", True),
-        ("compiled", True),
-        ("guided", True),
-        ("reuse_env", False),
-        ("vectorize", False),
-    )
+    hidden_fields = ("guided",)
     problem: ClassVar[Any] = deferred("evowalk.envs.gym_task.problem:GymProblem")
     replay: ClassVar[Any] = deferred("evowalk.envs.gym_task.replay:GymReplay")
     for_replay: ClassVar[Any] = for_one_episode
@@ -154,17 +148,6 @@ class GymSpec(TaskSpec):
     @classmethod
     def _allow_one(cls, given: Any) -> Any:
         return [given] if isinstance(given, str | dict) or callable(given) else given
-
-    @model_validator(mode="before")
-    @classmethod
-    def _keep_released_target(cls, given: Any, info: ValidationInfo) -> Any:
-        """Every later stored spec has `guided`, so one without it is older than rhythms too."""
-        is_released = isinstance(given, dict) and "defaults" in context_of(info) and "guided" not in given
-        if is_released and "OscillationTarget" in str(given.get("env_id")):
-            keywords = given.get("env_kwargs")
-            if isinstance(keywords, dict) and "target" in keywords:
-                return given | {"env_kwargs": {"rhythm": "off"} | keywords}
-        return given
 
     @model_validator(mode="after")
     def _refuse_reserved_keywords(self) -> Self:

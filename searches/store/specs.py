@@ -7,16 +7,18 @@ from typing import Any
 from ..spec import SearchSpec
 
 
-def _as_stored(spec: Any) -> Any:
-    return json.loads(spec_text(spec))
+def _meaning(spec: Any) -> Any:
+    """Which fields were given makes no difference. The order of a grid's cells does."""
+    if isinstance(spec, SearchSpec):
+        return spec.model_dump(mode="json")
+    cells = [(cell.labels, _meaning(cell.search)) for cell in spec.cells]
+    return {"search": _meaning(spec.search), "grid": cells, "replicates": spec.replicates, "seed": spec.seed}
 
 
-def first_difference(stored: Any, asked: Any, data_of: Callable[[Any], Any] = _as_stored) -> str | None:
+def first_difference(stored: Any, asked: Any, data_of: Callable[[Any], Any] = _meaning) -> str | None:
     """Name a field in which one spec asks for other work than a stored one. An omitted seed matches."""
     asked = asked.model_copy(update={"seed": stored.seed}) if asked.seed is None else asked
-    ours, theirs = (data_of(spec) for spec in (stored, asked))
-    # The order of a grid's paths decides the order of its rows.
-    return "grid" if list(ours.get("grid", ())) != list(theirs.get("grid", ())) else _differing(ours, theirs)
+    return _differing(data_of(stored), data_of(asked))
 
 
 def _differing(stored: dict[str, Any], asked: dict[str, Any]) -> str | None:
@@ -29,4 +31,4 @@ def _differing(stored: dict[str, Any], asked: dict[str, Any]) -> str | None:
 
 def spec_text(spec: Any) -> str:
     """Return the JSON of a search or a study."""
-    return spec.model_dump_json() if isinstance(spec, SearchSpec) else spec.to_json()
+    return json.dumps(spec.to_stored()) if isinstance(spec, SearchSpec) else spec.to_json()

@@ -6,21 +6,24 @@ import json
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from reprlib import repr as short_repr
 from typing import Any, TypeAlias
 
 import numpy as np
+from pydantic import Field
 from pydantic_core import to_jsonable_python
 
 from ...core.arrays import json_data
 from ...core.errors import InputError
 from ...core.functions import is_same_function, stamp_of, stamps_of
-from ...core.kinds import STAMP, Absent, KindSpec, kind_name
-from ...core.registry import ROLES, find, is_ours
-from ...core.spec import Spec, set_field
+from ...core.kinds import STAMP, KindSpec, kind_name
+from ...core.registry import ROLES, find
+from ...core.spec import Spec, given_fields, set_field
 from ...core.stamps import Stamp, path_in
-from ..spec import STORED, SearchSpec
+from ..given import only
+from ..spec import SearchSpec
 from .columns import Row, Value
 
 Grid: TypeAlias = dict[str, tuple[Any, ...]]
@@ -39,7 +42,7 @@ class Cell:
     Attributes:
         labels: The table's value for each path of the grid.
         search: The study's search with those values set.
-        text: That search as JSON, without its seed and its defaults.
+        text: That search as it is stored, without its seed.
     """
 
     labels: Row
@@ -51,14 +54,11 @@ class Cell:
         return _in_cell(error, self.labels)
 
 
-def settings_of(search: SearchSpec, *, whole: bool = True) -> dict[str, Any]:
-    """Return a search as JSON data for `SearchSpec.from_stored`, without the fields that it fills in.
+class KeptCell(Spec):
+    """What a cell was stored with, where its values would now give something else."""
 
-    Args:
-        whole: Keep the defaults of a user's own kind, which nothing else records.
-    """
-    parts = {role: _essence(getattr(search, role), whole=whole) for role in ROLES}
-    return parts | {name: value for name, value in _unusual(search).items() if name not in ROLES}
+    labels: dict[str, str] = Field({}, description="Its labels, which decide its seeds, by path.")
+    settings: dict[str, Any] = Field({}, description="Its search's fields, by dotted path.")
 
 
 def read_grid(search: SearchSpec, given: Any, context: dict[str, Any]) -> Grid:
@@ -75,32 +75,50 @@ def read_grid(search: SearchSpec, given: Any, context: dict[str, Any]) -> Grid:
 
     spelled: dict[str, dict[int, Any]] = {path: {} for path in axes}
     places = itertools.product(*(range(len(values)) for values in axes.values()))
-    for place, cell in zip(places, expand(search, axes, context), strict=True):
+    for place, cell in zip(places, expand(search, axes, {}, context), strict=True):
         for path, position in zip(axes, place, strict=True):
             if position not in spelled[path]:
                 spelled[path][position] = _as_understood(cell.search, path, axes[path][position], axes)
     grid = {path: tuple(values.values()) for path, values in spelled.items()}
     for path, values in grid.items():
-        if len(set(_labels(path, values))) < len(values):
+        if len(set(_labels(values))) < len(values):
             raise InputError(
                 path, "a value is listed twice; list it once, and raise replicates for more runs"
             )
     return grid
 
 
-def expand(search: SearchSpec, grid: Grid, context: dict[str, Any] = STORED) -> Iterator[Cell]:
-    """Yield the cells of a grid. Its last path varies fastest."""
-    base, size = settings_of(search, whole=False), 0
-    all_labels = itertools.product(*(_labels(path, values) for path, values in grid.items()))
-    for values, names in zip(itertools.product(*grid.values()), all_labels, strict=True):
-        chosen, labels = dict(zip(grid, values, strict=True)), dict(zip(grid, names, strict=True))
+def combinations(grid: Grid) -> Iterator[tuple[dict[str, Any], Row]]:
+    """Yield each cell's value and label for every path. The last path varies fastest."""
+    axes = (zip(values, _labels(values), strict=True) for values in grid.values())
+    for pairs in itertools.product(*axes):
+        cell = dict(zip(grid, pairs, strict=True))
+        yield {path: cell[path][0] for path in cell}, {path: cell[path][1] for path in cell}
+
+
+def cell_key(labels: Row) -> str:
+    """Return the name of the cell whose values have these labels."""
+    return ", ".join(f"{path}={label!r}" for path, label in labels.items())
+
+
+def expand(
+    search: SearchSpec, grid: Grid, kept: Mapping[str, KeptCell], context: dict[str, Any]
+) -> Iterator[Cell]:
+    """Yield the cells of a grid."""
+    base, size, nothing = only(search.model_dump(), search.given()), 0, KeptCell()
+    for role in ROLES:
+        base[role] |= getattr(search, role).stamp()
+    for chosen, labels in combinations(grid):
+        own = kept.get(cell_key(labels), nothing)
+        labels = {path: own.labels.get(path, label) for path, label in labels.items()}
         try:
-            varied = SearchSpec.parse(_with_values(base, chosen), **context).accepted()
+            fields = with_values(_carried(search, base, chosen), chosen | own.settings)
+            varied = SearchSpec.parse(fields, **context).accepted()
             refuse_python_objects(varied)
         except InputError as error:
             raise _in_cell(error, labels) from None
-        settings = {name: value for name, value in settings_of(varied).items() if name != "seed"}
-        text = json.dumps(settings, separators=(",", ":"))
+        stored = {name: value for name, value in varied.to_stored().items() if name != "seed"}
+        text = json.dumps(stored, separators=(",", ":"))
         if (size := size + len(text)) > MAX_SPEC_BYTES:
             raise InputError("", f"its searches take over {MAX_SPEC_BYTES // 2**20} MiB; split the study")
         yield Cell(labels, varied, text)
@@ -144,7 +162,19 @@ def _as_data(value: Any) -> Any:
     return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
 
 
-def _with_values(base: dict[str, Any], chosen: dict[str, Any]) -> dict[str, Any]:
+def _carried(search: SearchSpec, base: dict[str, Any], chosen: dict[str, Any]) -> dict[str, Any]:
+    """Another kind takes over every given field. It may lack those that only spell out a default."""
+    for role in ROLES:
+        if isinstance(kind := chosen.get(f"{role}.kind"), str) and (other := find(role, kind.strip())):
+            part = getattr(search, role)
+            lacking = type(part).model_fields.keys() - other.model_fields.keys()
+            idle = lacking - set(part.changed(*lacking))
+            base = base | {role: {name: value for name, value in base[role].items() if name not in idle}}
+    return base
+
+
+def with_values(base: dict[str, Any], chosen: dict[str, Any]) -> dict[str, Any]:
+    """Return a search's fields with a cell's values set."""
     fields = dict(base)
     # Whole tables first, so that a longer path changes what they set.
     for path in sorted(chosen, key=lambda path: path.count(".")):
@@ -174,14 +204,13 @@ def _as_understood(search: SearchSpec, path: str, given: Any, paths: Iterable[st
         parent, value = value, getattr(value, name)
     if path in ROLES:
         # A default that was spelled out stays, because it overrides the search's own setting.
-        named = {
-            *(given if isinstance(given, Mapping) else ()),
-            *(_unusual(value).keys() - value.model_fields_set),
-        }
-        value = _heading(value) | {name: _essence(item) for name, item in value if name in named}
+        named = given if isinstance(given, Mapping) else ()
+        value = _heading(value) | {name: _brief(value, name) for name, _ in value if name in named}
     elif name == "kind" and STAMP in _heading(parent):
         value = f"{value}@{_heading(parent)[STAMP]}"
-    return _without(_essence(value), path, set(paths))
+    else:
+        value = _brief(parent, name)
+    return _without(value, path, set(paths))
 
 
 def _heading(spec: Spec) -> dict[str, Any]:
@@ -189,31 +218,19 @@ def _heading(spec: Spec) -> dict[str, Any]:
     return spec.model_dump(include={"kind"}) | stamps
 
 
-def _essence(value: Any, *, whole: bool = False) -> Any:
-    """Return JSON data that is the same however `value` was spelled."""
-    if not isinstance(value, Spec):
-        return _plain(value)
-    heading = _heading(value)
-    return heading | (value.model_dump(mode="json") if whole and STAMP in heading else _unusual(value))
-
-
-def _unusual(value: Any) -> Any:
-    """Return JSON data without the fields that have their default, both today's and the stored one."""
+def _brief(parent: Spec, name: str) -> Any:
+    """Return a field as JSON data that is the same however it was spelled: a table has no defaults."""
+    value = getattr(parent, name)
     if isinstance(value, tuple) and value and isinstance(value[0], Spec):
-        return list(map(_unusual, value))
+        return [item.model_dump(mode="json", exclude_defaults=True) for item in value]
     if not isinstance(value, Spec):
         return _plain(value)
-    cls = type(value)
-    if not is_ours(cls.__module__) or isinstance(value, Absent):
-        return value.model_dump(mode="json", exclude_defaults=True)
-    stored = STORED["defaults"].get(cls.__name__, {})
-    data = {name: _unusual(item) for name, item in value if not cls.model_fields[name].exclude}
-    return {
-        name: item
-        for name, item in data.items()
-        if item != stored.get(name, item)
-        or getattr(value, name) != cls.model_fields[name].get_default(call_default_factory=True)
-    }
+    brief = _heading(value) | value.model_dump(mode="json", exclude_defaults=True)
+    # In a table, as in a target's cycle, a field that is left out may mean "work it out".
+    with suppress(InputError):
+        if parent.parse(given_fields(parent) | {name: brief}, folder=None) == parent:
+            return brief
+    return _as_data(value)
 
 
 def _plain(value: Any) -> Any:
@@ -234,11 +251,11 @@ def _without(value: Any, path: str, paths: set[str]) -> Any:
     return {name: _without(value[name], inner[name], paths) for name in value if inner[name] not in paths}
 
 
-def _labels(path: str, values: Iterable[Any]) -> Iterator[Value]:
+def _labels(values: Iterable[Any]) -> Iterator[Value]:
     """Label each value. Those that differ only in being other functions or classes are numbered."""
     alike: dict[Value, list[list[Any]]] = {}
     for value in values:
-        earlier, code = alike.setdefault(label := _label(path, value), []), list(_code_in(value))
+        earlier, code = alike.setdefault(label := label_of(value), []), list(_code_in(value))
         if not any(all(map(is_same_function, code, other)) for other in earlier):
             earlier.append(code)
             label = f"{label} ({len(earlier)})" if len(earlier) > 1 else label
@@ -262,12 +279,8 @@ def _unstamped(value: Any) -> Any:
     return path_in(value) if isinstance(value, Stamp) else value
 
 
-def _label(path: Any, value: Any) -> Value:
-    """A long label is cut short, and kept apart from others by its digest."""
-    # Only our own kinds are asked, since a label must be the same wherever a user's class is missing.
-    is_our_table = path in ROLES and isinstance(value, Mapping) and STAMP not in value
-    if is_our_table and (spec := find(path, str(value.get("kind")))):
-        value = {name: item for name, item in value.items() if (name, item) not in spec.unlabelled}
+def label_of(value: Any) -> Value:
+    """Return a value as the table shows it. A long one is cut short, and kept apart by its digest."""
     label = _spelled(_unstamped(value))
     if not isinstance(label, str) or len(label) <= _MAX_LABEL_LENGTH:
         return label

@@ -10,8 +10,8 @@ from pathlib import Path
 from ...core.errors import EvowalkError, InputError
 from ...core.files import check_output, replacing
 from ...core.workers import Workers
-from ..recheck import runs_outside_code
-from .columns import CHECKSUM, checksum, figures_of, sealed
+from ..migrations.studies import with_released_labels
+from .columns import CHECKSUM, checksum, figures_of
 from .journal import Journal
 from .places import Places
 from .recheck import recheck_rows
@@ -55,7 +55,7 @@ class Output:
         if seeds and seed is spec.seed is None:
             remedy = "give the study's exact seed, or the table as it was written"
             raise InputError("seed", f"a spreadsheet has rounded the one in {self._path}; {remedy}")
-        spec = spec.seeded(seed)
+        spec = with_released_labels(spec.seeded(seed), [*journaled, *written])
         if not seeds:
             return spec, {}
         places = Places(spec)
@@ -157,10 +157,8 @@ class Output:
 
 
 def _renumbered(row: Row, spec: StudySpec, number: int) -> Row:
-    own, heading = dict(row), spec.heading(number) | {"seed": row["seed"]}
-    if runs_outside_code(spec.cell_of(number).search):  # It goes on naming the code that made it.
-        heading["spec"] = row["spec"]
+    own = dict(row)
     for name in typed_of(row).added:
         own.pop(str(name), None)
-    is_respelled = row.get(CHECKSUM) and row["spec"] != heading["spec"]
-    return sealed(own | heading) if is_respelled else own | heading
+    # It goes on naming the code that made it, in the form that its checksum covers.
+    return own | spec.heading(number) | {"seed": row["seed"], "spec": row["spec"]}

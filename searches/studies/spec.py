@@ -13,12 +13,13 @@ from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from ...core.errors import InputError
 from ...core.limits import MAX_INTEGER
-from ...core.spec import Spec, context_of
+from ...core.spec import Spec, context_of, given_fields
 from ...core.workers import Workers
+from ..migrations.studies import upgraded_study
 from ..spec import SEED_BITS, STORED, SearchSpec
 from ..spec_file import read_toml
 from .columns import Row, row_seed
-from .grid import Cell, Grid, expand, read_grid, refuse_python_objects, settings_of
+from .grid import Cell, Grid, KeptCell, expand, read_grid, refuse_python_objects
 
 MAX_ROWS = 1_000_000
 
@@ -42,10 +43,14 @@ class StudySpec(Spec):
         le=MAX_INTEGER,
         description="Fixes the seed of every search. If omitted, one is drawn and reported.",
     )
+    kept_cells: dict[str, KeptCell] = Field(
+        {}, description="Filled in when a stored study is opened: what keeps its cells as they were."
+    )
 
-    @field_validator("search")
+    @field_validator("search", mode="before")
     @classmethod
-    def _check_search(cls, search: SearchSpec) -> SearchSpec:
+    def _read_search(cls, given: Any, info: ValidationInfo) -> SearchSpec:
+        search = SearchSpec.parse(given, **context_of(info))
         if search.seed is not None:
             raise InputError("seed", "each search gets its own; set the study's seed, beside replicates")
         refuse_python_objects(search)
@@ -57,7 +62,9 @@ class StudySpec(Spec):
         return read_grid(info.data["search"], given, context_of(info)) if "search" in info.data else {}
 
     @model_validator(mode="after")
-    def _check_size(self) -> Self:
+    def _check_cells(self, info: ValidationInfo) -> Self:
+        if self.kept_cells:  # Their settings may do no more than the grid's.
+            list(expand(self.search, self.grid, self.kept_cells, context_of(info)))
         if "seed" in self.grid and self.replicates > 1:
             raise InputError("replicates", "with seeds in the grid they would all be the same; give 1")
         if self.size > MAX_ROWS:
@@ -72,7 +79,7 @@ class StudySpec(Spec):
     @cached_property
     def cells(self) -> tuple[Cell, ...]:
         """Every combination of the grid's values."""
-        return tuple(expand(self.search, self.grid))
+        return tuple(expand(self.search, self.grid, self.kept_cells, STORED))
 
     @property
     def size(self) -> int:
@@ -93,11 +100,17 @@ class StudySpec(Spec):
     @classmethod
     def from_stored(cls, data: Any) -> Self:
         """Return the study that any release stored with `to_json`. It reads no file, and imports no code."""
-        return cls.parse(data, **STORED)
+        return upgraded_study(cls, data)
+
+    def keeping(self, cells: dict[str, Any]) -> Self:
+        """Return this study with more `kept_cells`."""
+        if not cells:
+            return self
+        return self.parse(given_fields(self) | {"kept_cells": cells | self.kept_cells}, **STORED)
 
     def to_json(self) -> str:
-        """Return the spec as JSON. Equal studies give equal text."""
-        return json.dumps(self.model_dump(exclude={"search"}) | {"search": settings_of(self.search)})
+        """Return the spec as it is stored."""
+        return json.dumps(self.model_dump(exclude={"search"}) | {"search": self.search.to_stored()})
 
     def check_runnable(self, workers: Workers, *, new: bool = True) -> None:
         """Refuse a cell that cannot run. Unlike validation, this builds problems.

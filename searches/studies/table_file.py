@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from ...core.errors import InputError
 from ...core.files import FileKind, read_text, replacing
+from ..migrations import UNSEALED_VERSION
 from .columns import (
     CHECKSUM,
     FIXED,
@@ -27,11 +28,9 @@ from .columns import (
 )
 
 TABLE_FILE = FileKind("a study's table", rb"(?i)(?=.*\breplicate\b)(?=.*\bstop_reason\b).*?,\W*study_seed\b")
-MAX_TABLE_BYTES = 2**31 - 1
+MAX_TABLE_BYTES = 2**33
 # From here on, a spreadsheet shows and saves an integer as 1.23457E+11.
 LONG_INTEGER = 10**11
-# The one release whose rows have no checksum.
-_UNSEALED_VERSION = "0.1.0"
 
 # A column's name or, if its heading is empty or repeats another, its position.
 _Key: TypeAlias = str | int
@@ -98,7 +97,7 @@ def read_rows(path: Path) -> tuple[list[Row], list[str], list[int]]:
     """Return a file's rows, its grid's columns, and the numbers of the lines that hold no whole row."""
     text = read_text(path, max_bytes=MAX_TABLE_BYTES)
     # A long genome passes the csv module's default limit.
-    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
+    csv.field_size_limit(max(csv.field_size_limit(), min(len(text), 2**31 - 1)))
     # A zeroed line may have lost a quote, and would swallow the next.
     reader = csv.reader("?\n" if "\0" in line else line for line in io.StringIO(text))
     lines = (line for line in reader if any(map(str.strip, line)))
@@ -156,7 +155,7 @@ def _read_row(headings: dict[_Key, str], grid: list[str], ours: set[_Key], line:
         figures, is_altered = figures_of(row), row[CHECKSUM] != checksum(row)
     else:
         figures = [name for name in row if name.startswith(WINNER_PREFIX)]
-        is_altered = CHECKSUM in row and row["version"] not in (None, _UNSEALED_VERSION)
+        is_altered = CHECKSUM in row and row["version"] not in (None, UNSEALED_VERSION)
     if (is_altered or not row.get(CHECKSUM)) and looks_rounded(row["seed"]):
         seed = row_seed(row["study_seed"], {name: row[name] for name in grid}, row["replicate"])
         is_altered |= isinstance(row["seed"], float)

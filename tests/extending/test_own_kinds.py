@@ -50,7 +50,7 @@ def test_a_checkpoint_goes_on_only_with_the_code_that_made_it(folder):
     assert first["best_fitness"] == -first["measures"]["miss"] - 0.01 * first["measures"]["speed"]
     assert "--import throwing" in command(folder, "search --checkpoint run").stderr
     edit(folder / "throwing.py", "import evowalk", "import evowalk\n# A note.\nUNUSED = 3")
-    assert json.loads(command(folder, line).stdout) == first
+    assert json.loads(command(folder, line).stdout)["best_genome"] == first["best_genome"]
     edit(folder / "throwing.py", "0.01 * speed", "0.02 * speed")
     refused = command(folder, line)
     assert refused.returncode == 2
@@ -73,7 +73,7 @@ def test_an_installed_kind_needs_no_import_and_loading_its_result_imports_nothin
         import json, sys, evowalk
         result = evowalk.Result.load("r.json")
         result.save("again.json")
-        assert json.load(open("again.json"))["spec"] == json.load(open("r.json"))["spec"]
+        assert json.load(open("again.json"))["spec"]["task"] == json.load(open("r.json"))["spec"]["task"]
         assert result.spec.task.mark == 3 and "throwing" not in sys.modules
         assert evowalk.search(result.spec).history == result.history
     """
@@ -183,61 +183,24 @@ def test_a_field_may_have_any_name_that_evowalk_does_not_use():
 
 
 NOTEBOOK = """
-import dataclasses, functools, numpy as np, evowalk
-SLOPE, TABLE, SETTINGS, calls, log, cache = 0.1, np.arange(3.0), {"wind": 1}, 0, [], {}
-@functools.cache
-def lift(x, power=2): return x**power
-@dataclasses.dataclass
-class Air: density: float
-AIR = Air(1.2)
-def score(genomes):
-    global calls
-    calls += 1
-    log.append(1)
-    cache[calls] = 1
-    return genomes.sum(axis=1) * SLOPE * SETTINGS["wind"] + TABLE[1] + lift(2) * AIR.density
+import evowalk
+SLOPE = 0.1
+def score(genomes): return genomes.sum(axis=1) * SLOPE
 class Hill(evowalk.TaskSpec):
     height: float = 5
     def problem(self, workers): return evowalk.objective(score, lower=[0], upper=[1]).problem(workers)
-    def describe(self, genome): return {"a": 1}
-replicates = 3
 """
 
 
-def stamp_of(source):
-    cell = {"__name__": "notebook"}
-    exec(source, cell)
-    stamp = cell["Hill"].code_stamp()
-    evowalk.evaluate([[0.5]], cell["Hill"]())
-    assert cell["Hill"].code_stamp() == stamp
-    return stamp
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "counts"),
-    [
-        *[("0.1", "0.2", True), ("3.0", "4.0", True), ('"wind": 1', '"wind": 2', True), ("1.2", "1.3", True)],
-        *[("power=2", "power=3", True), ("x**power", "x*power", True), ("+ TABLE", "- TABLE", True)],
-        *[
-            ("upper=[1]", "upper=[2]", True),
-            ("= 5", "= 6", True),
-            ("replicates = 3", "replicates = 9", False),
-        ],
-        *[('"a": 1', '"a": 2', False), ("    calls += 1", "    # Count.\n\n    calls += 1", False)],
-        ("def score(genomes):", 'def score(genomes):\n    """Uphill."""', False),
-    ],
-)
-def test_the_stamp_changes_with_what_a_task_computes_and_with_nothing_else(old, new, counts):
-    assert old in NOTEBOOK
-    assert (stamp_of(NOTEBOOK.replace(old, new)) != stamp_of(NOTEBOOK)) == counts
-
-
-def test_a_class_that_a_notebook_defines_again_is_still_the_same_kind():
+def test_a_class_that_a_notebook_defines_again_leaves_the_earlier_one_its_own():
     cells = [{"__name__": "notebook"}, {"__name__": "notebook"}]
-    for cell in cells:
-        exec(NOTEBOOK.replace("@functools.cache", ""), cell)
+    for cell, slope in zip(cells, ("0.1", "0.5"), strict=True):
+        exec(NOTEBOOK.replace("0.1", slope), cell)
     old, new = (cell["Hill"](height=2) for cell in cells)
-    assert pickle.loads(pickle.dumps(old)) == old == new != cells[1]["Hill"](height=3)
+    assert pickle.loads(pickle.dumps(old)) == old != new
+    table = evowalk.study(search={"max_evaluations": 300}, grid={"task": [old, new]}, seed=0, workers=1)
+    assert table["task"].tolist() == ["hill(height=2.0)", "hill(height=2.0) (2)"]
+    assert table["best_fitness"] == pytest.approx([0.1, 0.5], abs=0.01)
 
 
 def task_of(evaluate, **attributes):

@@ -6,7 +6,7 @@ import pytest
 
 import evowalk
 from evowalk.analysis.rerun import Finished
-from evowalk.searches.spec import STORED
+from evowalk.searches.migrations.specs import OMITTED
 from evowalk.searches.studies.batch import VERSION
 from evowalk.searches.studies.columns import measures_of
 from evowalk.searches.studies.table import StudyTable
@@ -44,7 +44,7 @@ def test_a_row_reruns_to_its_result(position):
 
 
 def test_a_row_keeps_the_defaults_of_its_day(monkeypatch):
-    monkeypatch.setitem(STORED["defaults"]["GaSpec"], "population_size", 37)
+    monkeypatch.setitem(OMITTED["GaSpec"], "population_size", 37)
     assert StudyTable.from_csv("study.csv").search_spec(3).algorithm.population_size == 37
 
 

@@ -18,7 +18,7 @@ import evowalk
 from evowalk.core.genome import task_of
 from evowalk.core.registry import ROLES, classes
 from evowalk.core.spec import Spec
-from evowalk.searches.spec import STORED
+from evowalk.searches.migrations.specs import OMITTED
 
 
 def bowl(genomes):
@@ -242,13 +242,13 @@ def test_every_field_has_a_stored_default():
         optional = {
             name for name, field in spec.model_fields.items() if not (field.exclude or field.is_required())
         }
-        missing = optional - {"kind", *ROLES} - STORED["defaults"].get(spec.__name__, {}).keys()
-        assert not missing, f"add {spec.__name__}'s to stored_defaults.json, with values that act as before"
+        missing = optional - {"kind", *ROLES} - OMITTED.get(spec.__name__, {}).keys()
+        assert not missing, f"add {spec.__name__}'s to omitted_fields.json, with values that act as before"
 
 
 def test_a_stored_row_keeps_its_meaning_when_todays_default_differs(monkeypatch):
-    monkeypatch.setitem(STORED["defaults"]["GaSpec"], "mutation_variance", 0.25)
-    monkeypatch.setitem(STORED["defaults"]["Target"], "period", 6)
+    monkeypatch.setitem(OMITTED["GaSpec"], "mutation_variance", 0.25)
+    monkeypatch.setitem(OMITTED["Target"], "period", 6)
     old = evowalk.SearchSpec.from_stored(
         {"algorithm": "ga", "task": {"kind": "oscillator", "target": {"kind": "sine"}}}
     )

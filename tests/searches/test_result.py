@@ -18,7 +18,7 @@ def test_a_saved_result_loads_whole(tmp_path, task, algorithm):
     result.save(tmp_path / "result.json")
     assert evowalk.Result.load(tmp_path / "result.json") == result
     data = json.loads((tmp_path / "result.json").read_text())
-    assert (data["version"], data["seed"], len(data["history"])) == (1, 0, 4)
+    assert (data["version"], data["seed"], len(data["history"])) == (2, 0, 4)
     assert "weights" in data["best_circuit"]
 
 
@@ -36,7 +36,7 @@ def test_non_finite_fitness_is_saved_as_strict_json(tmp_path):
         ("", "not a whole result"),
         ("[1]", "not a whole result"),
         ('{"format": "evowalk-result", "version": 1}', "not a whole result"),
-        ('{"format": "evowalk-result", "version": 2}', "newer evowalk"),
+        ('{"format": "evowalk-result", "version": 3}', "newer evowalk"),
     ],
 )
 def test_other_files_are_refused_with_the_cause(tmp_path, text, message):

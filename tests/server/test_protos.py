@@ -136,12 +136,3 @@ def test_reflection_carries_the_comments(server):
     )
     file = FileDescriptorProto.FromString(response.file_descriptor_response.file_descriptor_proto[0])
     assert any("copied unchanged" in place.leading_comments for place in file.source_code_info.location)
-
-
-@pytest.mark.parametrize(("task", "last"), [("walker", 18), ("oscillator", 7)])
-def test_a_search_of_the_first_release_has_no_field_that_its_client_would_refuse(task, last):
-    spec = SearchSpec.parse({"task": task, "algorithm": "ga"})
-    message = spec_message(SearchSpec.from_stored(spec.model_dump(mode="json")))
-    assert max(field.number for field, _ in getattr(message.task, task).ListFields()) <= last
-    assert max(field.number for field, _ in message.algorithm.ga.ListFields()) <= 8
-    assert spec_from(message) == spec

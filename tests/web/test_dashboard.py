@@ -121,7 +121,7 @@ def test_the_form_has_every_field_of_every_kind_with_its_help(visitor):
         for kind, spec in registry.classes(role, ours=True).items():
             page = html.unescape(visitor.get(f"/new?{role}={kind}").text)
             for name, field in spec.model_fields.items():
-                if name != "kind" and not field.exclude:
+                if name not in ("kind", *spec.hidden_fields) and not field.exclude:
                     assert f'name="{role}.{name}"' in page
                     assert field.description in page
 

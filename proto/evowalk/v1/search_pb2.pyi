@@ -158,7 +158,7 @@ class SearchEvent(google.protobuf.message.Message):
     @property
     def started(self) -> evowalk.v1.specs_pb2.SearchSpec:
         """The spec with its defaults filled in, and the seed that was given or drawn. Running it again gives the
-        same search. A field that evowalk 0.1.0 lacks is left out while it has no effect.
+        same search.
         """
 
     @property

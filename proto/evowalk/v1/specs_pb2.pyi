@@ -4,8 +4,6 @@ isort:skip_file
 Written by proto/write_specs.py from the Python spec classes. Do not edit: run `make stubs`.
 
 Every field may be omitted, unless it says otherwise, and then has its default. Zero is a value.
-A task that sets every field that it had in evowalk 0.1.0, as the Python client and the server send it,
-has the behaviour of 0.1.0 in the later fields that it omits.
 """
 
 import builtins
@@ -76,6 +74,7 @@ class SearchSpec(google.protobuf.message.Message):
     STAGES_FIELD_NUMBER: builtins.int
     RECORD_POPULATION_FIELD_NUMBER: builtins.int
     RECORD_LINEAGE_FIELD_NUMBER: builtins.int
+    GIVEN_FIELD_NUMBER: builtins.int
     seed: builtins.int
     """Fixes every random draw. If omitted, one is drawn and reported. At least 0."""
     max_generations: builtins.int
@@ -114,6 +113,12 @@ class SearchSpec(google.protobuf.message.Message):
         until_fitness or until_generation.
         """
 
+    @property
+    def given(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """The dotted paths of the fields that the user gave, in a spec that spells out every field. It changes no
+        value. If it is empty, the fields that are set count as given.
+        """
+
     def __init__(
         self,
         *,
@@ -130,9 +135,10 @@ class SearchSpec(google.protobuf.message.Message):
         stages: collections.abc.Iterable[google.protobuf.struct_pb2.Struct] | None = ...,
         record_population: builtins.bool | None = ...,
         record_lineage: builtins.bool | None = ...,
+        given: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_max_evaluations", b"_max_evaluations", "_max_generations", b"_max_generations", "_max_generations_after_breakthrough", b"_max_generations_after_breakthrough", "_max_seconds", b"_max_seconds", "_record_lineage", b"_record_lineage", "_record_population", b"_record_population", "_seed", b"_seed", "_target_fitness", b"_target_fitness", "_tolerance", b"_tolerance", "algorithm", b"algorithm", "max_evaluations", b"max_evaluations", "max_generations", b"max_generations", "max_generations_after_breakthrough", b"max_generations_after_breakthrough", "max_seconds", b"max_seconds", "record_lineage", b"record_lineage", "record_population", b"record_population", "seed", b"seed", "target_fitness", b"target_fitness", "task", b"task", "tolerance", b"tolerance"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_max_evaluations", b"_max_evaluations", "_max_generations", b"_max_generations", "_max_generations_after_breakthrough", b"_max_generations_after_breakthrough", "_max_seconds", b"_max_seconds", "_record_lineage", b"_record_lineage", "_record_population", b"_record_population", "_seed", b"_seed", "_target_fitness", b"_target_fitness", "_tolerance", b"_tolerance", "algorithm", b"algorithm", "initial_genomes", b"initial_genomes", "max_evaluations", b"max_evaluations", "max_generations", b"max_generations", "max_generations_after_breakthrough", b"max_generations_after_breakthrough", "max_seconds", b"max_seconds", "record_lineage", b"record_lineage", "record_population", b"record_population", "seed", b"seed", "stages", b"stages", "target_fitness", b"target_fitness", "task", b"task", "tolerance", b"tolerance"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_max_evaluations", b"_max_evaluations", "_max_generations", b"_max_generations", "_max_generations_after_breakthrough", b"_max_generations_after_breakthrough", "_max_seconds", b"_max_seconds", "_record_lineage", b"_record_lineage", "_record_population", b"_record_population", "_seed", b"_seed", "_target_fitness", b"_target_fitness", "_tolerance", b"_tolerance", "algorithm", b"algorithm", "given", b"given", "initial_genomes", b"initial_genomes", "max_evaluations", b"max_evaluations", "max_generations", b"max_generations", "max_generations_after_breakthrough", b"max_generations_after_breakthrough", "max_seconds", b"max_seconds", "record_lineage", b"record_lineage", "record_population", b"record_population", "seed", b"seed", "stages", b"stages", "target_fitness", b"target_fitness", "task", b"task", "tolerance", b"tolerance"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_max_evaluations", b"_max_evaluations"]) -> typing.Literal["max_evaluations"] | None: ...
     @typing.overload

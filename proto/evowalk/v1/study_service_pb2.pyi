@@ -26,6 +26,7 @@ class StudySpec(google.protobuf.message.Message):
     GRID_FIELD_NUMBER: builtins.int
     REPLICATES_FIELD_NUMBER: builtins.int
     SEED_FIELD_NUMBER: builtins.int
+    KEPT_CELLS_FIELD_NUMBER: builtins.int
     replicates: builtins.int
     """Searches in each cell. Default 1; at most 1,000,000 in all."""
     seed: builtins.int
@@ -38,6 +39,10 @@ class StudySpec(google.protobuf.message.Message):
     def grid(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___GridAxis]:
         """Every combination of these values is a cell; the last axis varies fastest. At most 10,000 cells."""
 
+    @property
+    def kept_cells(self) -> google.protobuf.struct_pb2.Value:
+        """Set by the server for a study of an earlier release: what keeps its cells as they were. Send it back as it is."""
+
     def __init__(
         self,
         *,
@@ -45,9 +50,10 @@ class StudySpec(google.protobuf.message.Message):
         grid: collections.abc.Iterable[global___GridAxis] | None = ...,
         replicates: builtins.int | None = ...,
         seed: builtins.int | None = ...,
+        kept_cells: google.protobuf.struct_pb2.Value | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_replicates", b"_replicates", "_seed", b"_seed", "replicates", b"replicates", "search", b"search", "seed", b"seed"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_replicates", b"_replicates", "_seed", b"_seed", "grid", b"grid", "replicates", b"replicates", "search", b"search", "seed", b"seed"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_replicates", b"_replicates", "_seed", b"_seed", "kept_cells", b"kept_cells", "replicates", b"replicates", "search", b"search", "seed", b"seed"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_replicates", b"_replicates", "_seed", b"_seed", "grid", b"grid", "kept_cells", b"kept_cells", "replicates", b"replicates", "search", b"search", "seed", b"seed"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_replicates", b"_replicates"]) -> typing.Literal["replicates"] | None: ...
     @typing.overload
