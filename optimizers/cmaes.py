@@ -34,12 +34,12 @@ class CmaesSpec(AlgorithmSpec):
     population_size: int | None = Field(
         None, ge=4, le=MAX_CMAES_POPULATION, description="Individuals at first; by default 4 + 3 ln(genes)."
     )
-    step_size: float = Field(
-        DEFAULT_STEP,
+    step_size: float | None = Field(
+        None,
         ge=LEAST_STEP,
         le=2,
-        description="Standard deviation at each start, a gene's range counting as 2. From a given genome, "
-        "the default is halved until a sample is as good.",
+        description="Standard deviation at each start, a gene's range counting as 2. By default "
+        f"{DEFAULT_STEP}, which from a given genome is halved until a sample is as good.",
     )
     population_growth: float = Field(
         2.0, ge=1, le=16, description=f"Each restart multiplies the population, up to {MAX_GROWN_POPULATION}."
@@ -82,8 +82,8 @@ class Cmaes(Optimizer[CmaesSpec]):
             raise InputError("initialization", "this task has no centre-crossing circuits; use 'uniform'")
         self._draw = self.problem.uniform if spec.initialization == "uniform" else self.problem.hint
         self._radius = self.problem.radius
-        self._step = spec.step_size if self.problem.sigma is None else SIGMA_STEP
-        self._is_guess = self.problem.sigma is None and spec.step_size == DEFAULT_STEP
+        self._step = (spec.step_size or DEFAULT_STEP) if self.problem.sigma is None else SIGMA_STEP
+        self._is_guess = self.problem.sigma is None and spec.step_size is None
         self._origin = self.problem.lower if self.problem.sigma is None else self.starts[0]
         self.first_step = self._step
         self._run: Distribution | None = None

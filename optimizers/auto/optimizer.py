@@ -75,15 +75,15 @@ class Auto(Optimizer[AutoSpec]):
         starts = len(self.starts) if self.progress.generation == 0 else 0
         if self._follows_gradient:
             reach = INITIAL_REACH / self.problem.genes**0.25
-            count = self.spec.population_size if self.problem.has_curvature else 1
+            count = self.spec.first_population if self.problem.has_curvature else 1
             genomes = first_genomes(self.problem, self.rng, max(count, starts), reach)
         elif starts and self._keeps_to_start:
             step = self._given_step or NARROW_STEP
             genomes = about(
-                self.problem, self.rng, self.starts[0], step, max(self.spec.population_size, starts)
+                self.problem, self.rng, self.starts[0], step, max(self.spec.first_population, starts)
             )
         else:
-            genomes = self.problem.hint(self.rng, max(self.spec.population_size, starts))
+            genomes = self.problem.hint(self.rng, max(self.spec.first_population, starts))
         return self.with_starts(genomes) if starts else genomes
 
     def tell(self, genomes: FloatArray, fitness: FloatArray) -> Population:
@@ -184,7 +184,7 @@ class Auto(Optimizer[AutoSpec]):
             self._start_climb()
 
     def _start_climb(self) -> None:
-        size, genes = self.spec.population_size, self.problem.genes
+        size, genes = self.spec.first_population, self.problem.genes
         if self._follows_gradient or self._seeks_foothold:
             # Each attempt finds another foothold, so it pays to try many, and to polish only later.
             step = POLISHING_STEP if self._follows_gradient else NARROW_STEP

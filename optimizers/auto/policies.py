@@ -63,7 +63,7 @@ class PolicySearch(Optimizer[AutoSpec]):
         if self.climb:
             return np.concatenate([self.climb.ask(self.problem, self.rng)] * self.repeats)
         starts = len(self.starts) if self.progress.generation == 0 else 0
-        genomes = REACH * self.problem.hint(self.rng, max(self.spec.population_size, starts))
+        genomes = REACH * self.problem.hint(self.rng, max(self.spec.first_population, starts))
         return self.with_starts(genomes) if starts else genomes
 
     def tell(self, genomes: FloatArray, fitness: FloatArray) -> Population:
@@ -112,7 +112,7 @@ class PolicySearch(Optimizer[AutoSpec]):
             self._start_climb(self.progress.best_genome, (self.spec.step_size or STEP) * POLISHING_SHARE)
 
     def _start_climb(self, genome: FloatArray, step: float) -> None:
-        size = self.spec.population_size
+        size = self.spec.first_population
         if self.restarts:
             size = max(size, min(2 * size, MAX_GROWN_POPULATION))
         self.climb = Climb.start(genome, step, size, 0.0)

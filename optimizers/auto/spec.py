@@ -24,12 +24,13 @@ class AutoSpec(AlgorithmSpec):
     kind: Literal["auto"] = "auto"
     needs_bounds = False
 
-    population_size: int = Field(
-        DEFAULT_POPULATION,
+    population_size: int | None = Field(
+        None,
         ge=4,
         le=MAX_AUTO_POPULATION,
-        description="Individuals in a generation, until restarts add more. On a plain objective the default "
-        "lets each step choose; any other number keeps that many workers busy, with no quasi-Newton steps.",
+        description=f"Individuals in a generation, until restarts add more. By default {DEFAULT_POPULATION} "
+        "or, on a plain objective, what each step needs. A number keeps that many workers busy, with no "
+        "quasi-Newton steps.",
     )
     step_size: float | None = Field(
         None,
@@ -43,8 +44,13 @@ class AutoSpec(AlgorithmSpec):
     )
 
     @property
+    def first_population(self) -> int:
+        """The size of a generation that is drawn at random, before any restart."""
+        return self.population_size or DEFAULT_POPULATION
+
+    @property
     def largest_population(self) -> int:
-        return max(self.population_size, MAX_GROWN_POPULATION)
+        return max(self.first_population, MAX_GROWN_POPULATION)
 
     @property
     def follows_gradient(self) -> bool:
@@ -52,7 +58,7 @@ class AutoSpec(AlgorithmSpec):
 
     def default_evaluations(self, problem: Problem) -> int:
         if problem.has_curvature and self.use_gradient:  # It never climbs, so its population never grows.
-            return problem.evaluation_budget + self.population_size
+            return problem.evaluation_budget + self.first_population
         return super().default_evaluations(problem)
 
     def idle_settings(self, problem: Problem) -> dict[str, str]:
@@ -66,8 +72,6 @@ class AutoSpec(AlgorithmSpec):
         is_blind = problem.breakthrough_fitness is None and not (problem.has_gradient and self.use_gradient)
         # An ascent's batch has a genome for each gene, and one more.
         may_ascend = (
-            self.population_size == DEFAULT_POPULATION
-            and problem.genes < MAX_GROWN_POPULATION
-            and not problem.noisy
+            self.population_size is None and problem.genes < MAX_GROWN_POPULATION and not problem.noisy
         )
         return (_Portfolio if problem.is_plain and is_blind and may_ascend else _Auto)(self, context)

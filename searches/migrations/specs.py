@@ -22,6 +22,8 @@ SPEC_VERSION = 2
 OMITTED: dict[str, Any] = json.loads(files(__package__).joinpath("omitted_fields.json").read_bytes())
 # From this many numbers on, a sequence is searched for a cycle unless `rhythm` is off.
 _LONG_SEQUENCE = 12
+# By kind, a field and the number that stood for leaving it to the algorithm.
+_ONCE_UNSET = {"auto": ("population_size", 16), "cmaes": ("step_size", 0.5)}
 
 
 def is_current(stored: Mapping[str, Any]) -> bool:
@@ -56,6 +58,9 @@ def _upgraded_part(role: registry.Role, stored: Any) -> dict[str, Any]:
 
 def _with_todays_meanings(fields: dict[str, Any]) -> dict[str, Any]:
     """Convert the values of a task or an algorithm whose meaning has changed."""
+    name, former_default = _ONCE_UNSET.get(fields["kind"], ("", None))
+    if name in fields and fields[name] == former_default:
+        return fields | {name: None}
     # 0.2.0 always stored `guided`, so a policy search without it is older than rhythms too.
     is_before_rhythms = fields["kind"] == "gym" and "guided" not in fields
     keywords = fields.get("env_kwargs", {})

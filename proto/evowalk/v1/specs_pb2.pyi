@@ -1031,9 +1031,8 @@ class AutoSpec(google.protobuf.message.Message):
     STEP_SIZE_FIELD_NUMBER: builtins.int
     USE_GRADIENT_FIELD_NUMBER: builtins.int
     population_size: builtins.int
-    """Individuals in a generation, until restarts add more. On a plain objective the default lets each step
-    choose; any other number keeps that many workers busy, with no quasi-Newton steps. At least 4, at most
-    10000. Default: 16.
+    """Individuals in a generation, until restarts add more. By default 16 or, on a plain objective, what each
+    step needs. A number keeps that many workers busy, with no quasi-Newton steps. At least 4, at most 10000.
     """
     step_size: builtins.float
     """A climb's first standard deviation, a gene's range counting as 2. By default up to 0.01 after a descent,
@@ -1698,8 +1697,8 @@ class CmaesSpec(google.protobuf.message.Message):
     population_size: builtins.int
     """Individuals at first; by default 4 + 3 ln(genes). At least 4, at most 100000."""
     step_size: builtins.float
-    """Standard deviation at each start, a gene's range counting as 2. From a given genome, the default is
-    halved until a sample is as good. At least 1e-12, at most 2. Default: 0.5.
+    """Standard deviation at each start, a gene's range counting as 2. By default 0.5, which from a given genome
+    is halved until a sample is as good. At least 1e-12, at most 2.
     """
     population_growth: builtins.float
     """Each restart multiplies the population, up to 512. At least 1, at most 16. Default: 2.0."""
