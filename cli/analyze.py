@@ -16,6 +16,7 @@ from .connect import with_client
 from .options import JsonOption, apply_settings
 from .replay import local_source, stored_source
 from .tables import is_table
+from .terminal import from_start
 
 if TYPE_CHECKING:
     from ..client.client import Client
@@ -107,7 +108,7 @@ def analyze(
         )
     if out or not as_json:
         name = f"{file.stem}.html" if row is None else f"{file.stem}-row-{row}.html"
-        out = found.save(out or name, parameters or None)
+        out = found.save(from_start(Path(out or name)), parameters or None)
     if as_json:
         typer.echo(json.dumps(found.to_json(parameters or None)))
     else:
@@ -122,7 +123,7 @@ def _add_columns(source: StudyTable | Path, file: Path, out: Path | None, as_jso
         check_output(out, TABLE_FILE, [file])
     table = ensembles.with_dynamics(source)
     if out:
-        table.to_csv(out)
+        table.to_csv(from_start(out))
     if as_json:
         typer.echo(json.dumps({"table": out and str(out), "rows": table.rows}))
         return

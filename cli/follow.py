@@ -10,13 +10,14 @@ from secrets import token_hex
 
 import typer
 
+from ..core.errors import InputError
 from ..core.generation import Generation
 from ..core.problem import TaskSpec
 from ..core.registry import blamed
 from ..searches.progress import progress_bar
 from ..searches.result import Result
 from ..searches.stream import Stream
-from .terminal import INTERRUPTED_EXIT, HungUp
+from .terminal import INTERRUPTED_EXIT, HungUp, from_start
 
 # A longer genome would fill the screen, so it is printed only if it is not saved.
 _SHOWN_GENES = 40
@@ -58,9 +59,18 @@ def report(result: Result, *, as_json: bool, out: Path | None, is_watched: bool 
         if out is None and not is_watched:  # The terminal is gone, and the result would go with it.
             out = Path(f"evowalk-{result.seed}-{token_hex(2)}.json")
         if out is not None:
-            saved = result.save(out)
+            saved = _saved(result, from_start(out))
             with suppress(OSError):
                 typer.echo(f"Saved {saved}{_how_to_replay(result.spec.task, saved)}", err=True)
+
+
+def _saved(result: Result, out: Path) -> Path:
+    try:
+        return result.save(out)
+    except InputError:
+        if result.best_genome is not None:  # A long one has not been printed.
+            typer.echo(f"best genome {result.best_genome.tolist()}", err=True)
+        raise
 
 
 def _how_to_replay(task: TaskSpec, file: Path) -> str:

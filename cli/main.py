@@ -4,6 +4,7 @@ import gc
 import logging
 import sys
 from argparse import ArgumentParser
+from functools import wraps
 from importlib import import_module
 from pathlib import Path
 from pkgutil import resolve_name
@@ -14,7 +15,7 @@ from typer.core import TyperCommand
 
 from ..core import registry
 from ..core.errors import EvowalkError, InputError
-from .terminal import interrupt_on_signals, spell_out_what_cannot_be_encoded
+from .terminal import from_start, interrupt_on_signals, note_start, spell_out_what_cannot_be_encoded
 
 # Each command's function, in this package. Only the one that runs is imported.
 _COMMANDS = {
@@ -63,6 +64,17 @@ class _Command(TyperCommand):
                     formatter.write_dl(records)
 
 
+def _with_paths_from_start(command: Any) -> Any:
+    """A module of --import runs before the command does, and may change folder."""
+
+    @wraps(command)
+    def run(**given: Any) -> Any:
+        paths = {name: from_start(value) for name, value in given.items() if isinstance(value, Path)}
+        return command(**given | paths)
+
+    return run
+
+
 def _show_version(wanted: bool) -> None:
     if wanted:
         from importlib.metadata import version
@@ -83,6 +95,7 @@ def main() -> None:
     """Run the command line. Exits with 2 for bad input, 1 for another failure and 130 when interrupted."""
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     spell_out_what_cannot_be_encoded()
+    note_start()
     # Every command takes this option, and the modules are needed before any spec is read.
     imports = ArgumentParser("evowalk", add_help=False, allow_abbrev=False)
     imports.add_argument("--import", action="append", default=[], dest="modules", metavar="MODULE")
@@ -97,7 +110,7 @@ def main() -> None:
     for name in [arguments[0]] if arguments and arguments[0] in _COMMANDS else _COMMANDS:
         settings = {"ignore_unknown_options": name in _TAKE_FIELDS}
         command = resolve_name(f"{__package__}.{_COMMANDS[name]}")
-        app.command(name, cls=_Command, context_settings=settings)(command)
+        app.command(name, cls=_Command, context_settings=settings)(_with_paths_from_start(command))
     gc.freeze()  # What is loaded by now lasts to the end, so no collection need look at it again.
     notices = logging.getLogger("evowalk")
     notices.setLevel(logging.INFO)

@@ -10,6 +10,7 @@ from ..core.errors import InputError
 from ..core.lazy import deferred
 from .connect import with_client
 from .tables import ByOption, MeasureOption
+from .terminal import from_start
 
 if TYPE_CHECKING:
     from ..client.client import Client
@@ -113,10 +114,10 @@ def plot(
         "function_set": function_set,
     }
     given = {name: value for name, value in options.items() if value is not None}
-    figure = draw(kind, files or [], client, given)
+    figure = draw(kind, [file if client else from_start(file) for file in files or ()], client, given)
     if title:
         figure.suptitle(style.plain(title))
     if size:
         figure.set_size_inches(size)
-    style.save_figure(figure, out, dpi=dpi)
+    style.save_figure(figure, from_start(out), dpi=dpi)
     typer.echo(out)

@@ -13,6 +13,7 @@ from ..core.lazy import deferred
 from ..envs.rendering import NoPictureError
 from .connect import Client, with_client
 from .options import JsonOption, apply_settings
+from .terminal import from_start
 
 run_again = deferred("evowalk.analysis.replay:replay")
 
@@ -60,7 +61,7 @@ def replay(
     given = stored_source(client, source) if client else local_source(source)
     episode = run_again(given, seed=seed, trial=trial, row=row, **changes)
     for out in outs or ():
-        episode.check_output(out)
+        episode.check_output(from_start(out))
     if as_json:
         fitness = episode.fitness if math.isfinite(episode.fitness) else None
         task = episode.task.model_dump(mode="json", exclude_none=True)
@@ -72,7 +73,7 @@ def replay(
     else:
         typer.echo(f"fitness {episode.fitness:.10f}")
     for out in outs or ():
-        episode.save(out, speed=speed)
+        episode.save(from_start(out), speed=speed)
     if window or (window is None and not outs and not as_json):
         try:
             episode.show(speed=speed)
@@ -90,7 +91,7 @@ def stored_source(client: Client, job_id: str) -> Any:
 
 def local_source(source: str) -> Path:
     """Return a file's path, or refuse what looks like the name of a server's job."""
-    if not ((file := Path(source)).suffix or file.exists()):
+    if not ((file := from_start(Path(source))).suffix or file.exists()):
         raise InputError(
             source, "there is no such file; for a stored search or study, add --server HOST:PORT"
         )

@@ -16,6 +16,7 @@ from .connect import Client, with_client
 from .follow import follow
 from .options import JsonOption, SetOption
 from .spec_options import SpecFileArgument, build_spec, with_spec_options
+from .terminal import from_start
 
 checkpointed = deferred("evowalk.searches.store.local:checkpointed")
 _read_circuit = deferred("evowalk.envs.walker.circuit_file:read_circuit")
@@ -64,6 +65,7 @@ def search(
             raise InputError("--server", f"drop {local}; `evowalk submit` stores a search there")
         stream = client.stream(spec)
     elif checkpoint is not None:
+        checkpoint = from_start(checkpoint)
         is_described = any(each is not None for each in (spec_file, start, settings, *fields.values()))
         resumes_any = not is_described and any(checkpoint.glob("*"))
         stream = checkpointed(None if resumes_any else spec, checkpoint, chosen)
@@ -73,5 +75,5 @@ def search(
 
 
 def _starting_from(file: Path, spec: SearchSpec) -> SearchSpec:
-    task, genome = _start_from(_read_circuit(file), spec.task)
+    task, genome = _start_from(_read_circuit(from_start(file)), spec.task)
     return spec.replace(task=task, initial_genomes=(genome.tolist(), *spec.initial_genomes))

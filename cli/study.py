@@ -35,7 +35,7 @@ from .options import (
     parse_labels,
 )
 from .study_report import report_table
-from .terminal import INTERRUPTED_EXIT
+from .terminal import INTERRUPTED_EXIT, from_start
 
 _logger = logging.getLogger("evowalk")
 
@@ -79,6 +79,7 @@ def study(
         )
     fields = {} if is_table else apply_settings(read_toml(file), settings) | given
     spec = None if is_table else StudySpec.parse(fields, folder=file.parent, elsewhere=client is not None)
+    file, out = from_start(file), from_start(out)
     inputs = [file, *files_named(fields, folder=file.parent)]
     if client is not None and (workers is not None or cluster is not None):
         raise InputError("--server", "its operator chooses the cores; leave out --workers and --cluster")

@@ -4,9 +4,12 @@ import codecs
 import io
 import signal
 import sys
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, NoReturn
 
 INTERRUPTED_EXIT = 130
+_start = Path()
 _IN_ASCII = {
     "−": "-",
     "–": "-",
@@ -22,6 +25,21 @@ _IN_ASCII = {
 
 class HungUp(KeyboardInterrupt):
     """The terminal was closed."""
+
+
+def from_start(path: Path) -> Path:
+    """Return what a path meant as the command started. The user's code may have changed folder since."""
+    with suppress(OSError):  # That folder may even be gone.
+        if Path.cwd() == _start:
+            return path
+    return _start / path
+
+
+def note_start() -> None:
+    """Take the working folder as the one that the command's paths start from."""
+    global _start
+    with suppress(OSError):
+        _start = Path.cwd()
 
 
 def interrupt_on_signals() -> None:

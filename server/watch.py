@@ -12,7 +12,7 @@ from ..client.messages import spec_message
 from ..client.packed import events_of, joined
 from ..core.generation import Generation
 from ..searches.spec import SearchSpec
-from ..searches.store import DamagedError, SearchRecord, Store
+from ..searches.store import SearchRecord, Store
 from ..searches.store.history import whole
 from ..v1.optimizer_service_pb2 import WatchSearchResponse
 from ..v1.search_pb2 import SearchEvent
@@ -61,7 +61,7 @@ class Watchers:
             was_waiting = bool(search.waiting_for)
             if start < search.done:
                 start = yield from self._catch_up(search, start, pieces)
-                time.sleep(_POLL_SECONDS if start < search.done else self._audience() / _MESSAGES_A_SECOND)
+                time.sleep(self._audience() / _MESSAGES_A_SECOND)
             elif search.failure:
                 raise failure_error(search.failure)
             elif search.ended:
@@ -77,13 +77,7 @@ class Watchers:
         def pieces() -> Iterator[bytes]:
             nonlocal reached
             while reached < search.done:
-                try:
-                    block, reached = pieces_from(search.id, reached)
-                except DamagedError:
-                    # What came before is sent first, and what is being made again is waited for.
-                    if reached > start or (search.in_doubt and not search.ended):
-                        return
-                    raise
+                block, reached = pieces_from(search.id, reached)
                 yield from block
 
         yield from joined(pieces())

@@ -4,12 +4,15 @@ import threading
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from .entries import MAX_JOB, MAX_POSITION, Entry, Part, Purpose, key_of
 from .errors import damaged, explaining
 from .opening import OpenFile
 from .salvage import PAGE_BYTES
+
+# A job and a part of it: all of that part, or what follows from a position on.
+Drop: TypeAlias = tuple[int, Part] | tuple[int, Part, int]
 
 _SHRINK_PAGES = 1024
 
@@ -47,10 +50,8 @@ class Database:
             yield self._checked(*row)
             key = row[0] + 1
 
-    def write(
-        self, entries: Iterable[Entry], drop: Iterable[tuple[int, Part]] = (), *, flush: bool = True
-    ) -> None:
-        """Drop whole parts of jobs and then store entries: all of it, or none.
+    def write(self, entries: Iterable[Entry], drop: Iterable[Drop] = (), *, flush: bool = True) -> None:
+        """Drop parts of jobs and then store entries: all of it, or none.
 
         Args:
             flush: Wait for the disk, so that the change survives a power cut as well as a crash.
@@ -59,10 +60,11 @@ class Database:
         with self._lock, explaining(self.path):
             self._connection.execute(f"PRAGMA synchronous = {'FULL' if flush else 'NORMAL'}")
             with self._connection:
-                for job, part in drop:
-                    ends = key_of(part, job, 0), key_of(part, job, MAX_POSITION)
+                for job, part, *start in drop:
+                    ends = key_of(part, job, sum(start)), key_of(part, job, MAX_POSITION)
+                    sql = "SELECT total(length(data) - 4) FROM entries WHERE key BETWEEN ? AND ?"
+                    added[job, part] = -int(self._query(sql, *ends)[0] if start else self.sizes[job, part])
                     self._connection.execute("DELETE FROM entries WHERE key BETWEEN ? AND ?", ends)
-                    added[job, part] = -self.sizes[job, part]
                 for entry in entries:
                     self._purpose.insert(self._connection, entry)
                     added[entry.job, entry.part] += len(entry.data)

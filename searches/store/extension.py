@@ -1,7 +1,7 @@
 """Lets a stored search go on under higher limits, to the very result of one that always had them.
 
-A finished search goes back to its last checkpoint, which its limits had not yet shaped. The generations
-after that stay in the file until they are made again, and a reader that goes in order never meets them.
+A finished search goes back to its last checkpoint, which its limits had not yet shaped. Without one, it is
+run again from its seed.
 """
 
 import math
@@ -36,16 +36,10 @@ def extended(store: Store, search: SearchRecord, spec: SearchSpec, loop: Loop) -
 
     changes: dict[str, Any] = {}
     if search.summary and search.reached_its_end:
-        checkpoint = store.database.last(Part.CHECKPOINT, search.number)
-        if not checkpoint and search.steps > 1:
-            raise InputError(changed[0], f"{theirs} has ended, and kept no checkpoint; {remedy}")
-        changes = {
-            "state": SearchState.RUNNING,
-            "steps": checkpoint.position if checkpoint else 0,
-            "done": decode(checkpoint.data)["done"] if checkpoint else 0,
-            "summary": replace(search.summary, stop_reason=StopReason.CANCELLED),
-            "latest": None,
-        }
+        summary = replace(search.summary, stop_reason=StopReason.CANCELLED)
+        changes = {"state": SearchState.RUNNING, "summary": summary}
+        if checkpoint := store.database.last(Part.CHECKPOINT, search.number):
+            changes |= {"steps": checkpoint.position, "done": decode(checkpoint.data)["done"], "latest": None}
     return store.replace_spec(search, spec, **changes)
 
 

@@ -8,7 +8,7 @@ from ...core.errors import InputError
 from ...core.generation import Generation
 from . import blocks
 from .entries import Part
-from .errors import DamagedError
+from .errors import NotFoundError
 from .record import SearchRecord
 from .store import Store
 
@@ -28,12 +28,11 @@ def in_order(store: Store, search: SearchRecord) -> Iterator[Generation]:
 
 
 def whole(store: Store, search: SearchRecord, start: int) -> list[Generation]:
-    """Do as `read`, but raise `DamagedError` if the generation is not there."""
+    """Do as `read`, for a generation that was there: raise `NotFoundError` if it has since gone."""
     if block := read(store, search, start):
         return block
     store.get(search.id, SearchRecord)  # It may just have been deleted.
-    remedy = "resume the search to make it again" if search.resumable else "take a later one"
-    raise DamagedError(f"generation {start} of search {search.id} was lost to damage; {remedy}")
+    raise NotFoundError(f"search {search.id} no longer has generation {start}; ask again")
 
 
 def with_best_so_far(store: Store, search: SearchRecord, index: int) -> Generation:
@@ -67,7 +66,7 @@ def sample(search: SearchRecord, most: int, first: int, last: int) -> list[int]:
 
 
 def chosen(store: Store, search: SearchRecord, indexes: set[int]) -> Iterator[Generation]:
-    """Yield the generations with these indexes, in order. Lost ones are left out."""
+    """Yield the generations with these indexes, in order."""
     reached = -1
     for index in sorted(indexes):
         if index > reached and (entry := store.database.last(Part.ITEMS, search.number, index)):

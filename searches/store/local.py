@@ -11,9 +11,8 @@ from ...optimizers.loop import Loop
 from ..recheck import without_stamps
 from ..spec import SearchSpec
 from ..stream import Source, Stream
-from .errors import DamagedError
 from .extension import LIMITS, extended
-from .history import read
+from .history import in_order
 from .recheck import recheck_search
 from .record import SearchRecord
 from .restoring import restore
@@ -44,7 +43,6 @@ def checkpointed(
         InputError: The folder holds another search, or none to resume.
         StoreError: The folder is in use, or cannot be used.
     """
-    folder = folder.absolute()  # The user's code may change the working folder.
     nothing_to_resume = InputError(str(folder), "holds no search to resume; describe one to start it")
     if spec is None and not (folder / FILE_NAME).exists():
         raise nothing_to_resume
@@ -102,12 +100,7 @@ def _generations(store: Store, search: SearchRecord, loop: Loop, held: ExitStack
         yield None  # type: ignore[misc]
         if not (search := store.resume(search)).ended:
             search = restore(store, search, loop, wait_a_while)
-        index = 0
-        while index < search.done:
-            if not (stored := read(store, search, index)):
-                raise DamagedError(f"generation {index} was lost to damage; start anew in another folder")
-            index += len(stored)
-            yield from stored
+        yield from in_order(store, search)
         for committed in advance(store, search, loop, wait_a_while, runs_ahead=runs_ahead, extendable=True):
             yield from committed
         summary = store.get(search.id, SearchRecord).summary

@@ -1,13 +1,14 @@
-"""Puts the jobs of a rebuilt file in order, so that what they lost is made again."""
+"""Puts the jobs of a rebuilt file in order. A search goes on from its longest whole beginning."""
 
 import json
 import logging
 from dataclasses import replace
 
+from ...core.generation import Generation, StopReason, Summary
 from . import blocks
 from .codec import decode
-from .database import Database
-from .entries import UNMENDED, Entry, Part
+from .database import Database, Drop
+from .entries import MAX_POSITION, UNMENDED, Entry, Part
 from .record import Job, SearchRecord, SearchState, StudyRecord, pack_job, unpack_job
 
 _log = logging.getLogger("evowalk")
@@ -17,50 +18,72 @@ def mend(database: Database) -> None:
     """Make each job's record agree with the entries that it still has. A crash only makes this run again."""
     for number in sorted({job for job, _ in database.sizes} - {0}):
         spec = database.last(Part.SPEC, number) or database.last(Part.SPEC_COPY, number)
+        record = database.last(Part.RECORD, number)
         # A spec comes with the record that its job began with.
-        if not (record := database.last(Part.RECORD, number) or spec):
+        if not (entry := record or spec):
             _log.warning("Stored job number %d is damaged past repair, and is left out.", number)
             database.write([], [(number, part) for part in Part], flush=False)
             continue
-        found = unpack_job(record.data)
-        job = _search(database, found) if isinstance(found, SearchRecord) else _study(database, found)
-        if job != found:
+        job, entries, drop = _mended(database, found := unpack_job(entry.data), has_record=bool(record))
+        if job.done != found.done or not record:
             _log.warning("Part of %s %s is damaged, and is made again when it runs.", job.kind, job.id)
-        if isinstance(job, StudyRecord) and job.done == job.total:
-            job = replace(job, state=SearchState.FINISHED)
-        elif job.state is SearchState.FINISHED and (job != found or job.in_doubt):
-            job = replace(job, state=SearchState.RUNNING)
-        if isinstance(job, StudyRecord):
-            rows = (json.loads(entry.data) for entry in database.entries(Part.ITEMS, number))
-            job = replace(job, best_fitness=job.best_with(rows))
-        copies = [spec._replace(part=part) for part in (Part.SPEC, Part.SPEC_COPY)] if spec else []
-        mended = Entry(Part.RECORD, number, job.steps, pack_job(job))
-        database.write([mended, *copies], [(number, Part.RECORD)], flush=False)
+        entries += [spec._replace(part=part) for part in (Part.SPEC, Part.SPEC_COPY)] if spec else []
+        entries.append(Entry(Part.RECORD, number, job.steps, pack_job(job)))
+        database.write(entries, [(number, Part.RECORD), *drop], flush=False)
     database.write([], [(UNMENDED.job, UNMENDED.part)])
 
 
-def _search(database: Database, search: SearchRecord) -> SearchRecord:
-    stored = end = 0
-    marks: list[Entry] = []
-    for entry in database.entries(Part.ITEMS, search.number):
-        run = blocks.unpack(entry.data)
-        stored, end = stored + len(run), entry.position + len(run)
-        marks += blocks.marks(search.number, run)
-    database.write(marks, [(search.number, Part.NEW_BEST)], flush=False)
-    done, steps = max(search.done, end), search.steps
-    if told := database.last(Part.TOLD, search.number):
-        steps = max(steps, told.position + 1)
-    if (checkpoint := database.last(Part.CHECKPOINT, search.number)) and checkpoint.position >= steps:
-        done, steps = max(done, decode(checkpoint.data)["done"]), checkpoint.position
-    if (done, steps) != (search.done, search.steps):  # Its record was lost, or is an earlier one.
-        search = replace(search, done=done, steps=max(steps, 1), summary=None, latest=None, in_doubt=True)
-    lacks_checkpoint = search.steps and not (checkpoint or search.ended or search.reached_its_end)
-    return replace(search, in_doubt=True) if stored < done or lacks_checkpoint else search
-
-
-def _study(database: Database, study: Job) -> Job:
-    rows = list(database.entries(Part.ITEMS, study.number))
-    if rows and rows[-1].position >= len(rows):
+def _mended(database: Database, job: Job, *, has_record: bool) -> tuple[Job, list[Entry], list[Drop]]:
+    """Return a job as it is to go on, the entries to write for that, and those to drop first."""
+    if isinstance(job, StudyRecord):  # Its rows do not depend on each other, so all whole ones stay.
+        rows = list(database.entries(Part.ITEMS, job.number))
+        best = job.best_with(json.loads(row.data) for row in rows)
+        state = SearchState.FINISHED if len(rows) == job.total else _unfinished(job.state)
         closed_up = [row._replace(position=position) for position, row in enumerate(rows)]
-        database.write(closed_up, [(study.number, Part.ITEMS)], flush=False)
-    return replace(study, done=len(rows))
+        return (
+            replace(job, done=len(rows), state=state, best_fitness=best),
+            closed_up,
+            [(job.number, Part.ITEMS)],
+        )
+
+    assert isinstance(job, SearchRecord)
+    drop: list[Drop] = [(job.number, Part.NEW_BEST)]
+    last, summary, marks = _beginning(database, job.number, job.done if has_record else MAX_POSITION)
+    done = last.index + 1 if last else 0
+    if has_record and done >= job.done:
+        return replace(job, state=_unfinished(job.state)) if job.in_doubt else job, marks, drop
+
+    checkpoint = database.last(Part.CHECKPOINT, job.number)
+    if checkpoint and (before := decode(checkpoint.data)["done"]) <= done:
+        last, summary, marks = _beginning(database, job.number, done := before)
+        job = replace(job, steps=checkpoint.position, in_doubt=False)
+    else:
+        drop.append((job.number, Part.CHECKPOINT))
+        job = replace(job, steps=max(job.steps, 1), in_doubt=True)
+    # The record's own summary may have a better winner, which stays until the search has caught up.
+    if summary := (job.summary if has_record else None) or summary:
+        summary = replace(summary, stop_reason=StopReason.CANCELLED)
+    job = replace(job, done=done, state=_unfinished(job.state), summary=summary, latest=last)
+    return job, marks, [*drop, (job.number, Part.ITEMS, done)]
+
+
+def _beginning(
+    database: Database, number: int, end: int
+) -> tuple[Generation | None, Summary | None, list[Entry]]:
+    """Read a search's generations up to a gap or `end`. Return its `latest`, summary and marks there."""
+    done, last, best, breakthrough = 0, None, None, None
+    marks: list[Entry] = []
+    while done < end and (entry := database.last(Part.ITEMS, number, done)) and entry.position == done:
+        marks += blocks.marks(number, run := blocks.unpack(entry.data))
+        done += len(run)
+        for last in run:
+            best = best if last.best_genome is None else last.best_genome
+            breakthrough = last.index if breakthrough is None and last.phase == 2 else breakthrough
+    if last is None:
+        return None, None, marks
+    latest = replace(last, best_genome=best, population=None, fitness=None, parents=None)
+    return latest, Summary.up_to(last, best, breakthrough), marks
+
+
+def _unfinished(state: SearchState) -> SearchState:
+    return SearchState.RUNNING if state is SearchState.FINISHED else state

@@ -68,7 +68,7 @@ class Job:
         best_fitness: The best so far, if any was finite.
         minimizes: Whether lower fitness is better.
         steps: The commits so far. For ask and tell, the number of the batch that waits.
-        in_doubt: Some of its data is lost or may be damaged, and is to be made again from its seed.
+        in_doubt: Its checkpoint is lost or unchecked, so it is to be run again from its seed.
     """
 
     kind: ClassVar[str] = "job"

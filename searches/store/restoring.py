@@ -23,14 +23,11 @@ from .runner import checkpoint_entry, headline
 from .store import Store
 from .waiting import Wait, never_wait, patiently
 
-# In the first format, a bad sector could change this many blocks unseen.
-_BLOCKS_IN_DOUBT = 2
-
 _log = logging.getLogger("evowalk")
 
 
 def restore(store: Store, search: SearchRecord, loop: Loop, wait: Wait = never_wait) -> SearchRecord:
-    """Bring a new loop to where a search stands, and return the search. What it lost is made again first.
+    """Bring a new loop to where a search stands, and return the search.
 
     Raises:
         DamagedError: It has no checkpoint, and its seed does not lead to its stored history.
@@ -42,7 +39,12 @@ def restore(store: Store, search: SearchRecord, loop: Loop, wait: Wait = never_w
     if runs_outside_code(store.spec(search, SearchSpec)) and not search.external:
         loop.samples = stored_samples(store, search)
     if search.in_doubt or (search.steps and not state):
-        search, state = _remade(store, search, loop, state, wait)
+        try:
+            search, state = _caught_up(store, search, loop, state, wait), None
+        except DamagedError as error:
+            if not (state or search.reached_its_end):
+                raise
+            search = _trusted(store, search, error, wait)
     if search.external and loop.settings.max_seconds:  # As in `AskTell`, the caller's time counts.
         state = state or loop.state()
         state["seconds"] += max(0.0, time.time() - max(search.updated_at, store.opened_at))
@@ -62,77 +64,69 @@ def replayed(store: Store, search: SearchRecord, loop: Loop) -> Iterator[Generat
     if not search.external:
         yield from iter(lambda: None if loop.stop_reason else loop.step(), None)
         return
-    for batch, entry in enumerate(store.database.entries(Part.TOLD, search.number)):
-        scores = decode(entry.data).get("scores")
-        if entry.position != batch or not scores or len(loop.ask()) != len(scores["fitness"]):
-            return
+    for entry in islice(store.database.entries(Part.TOLD, search.number), _batches_told(store, search)):
+        if not (scores := decode(entry.data).get("scores")):
+            raise _unrepeatable(search, f"what batch {entry.position} was told is not stored")
+        if len(loop.ask()) != len(scores["fitness"]):
+            raise _unrepeatable(search)
         yield from filter(None, [loop.tell(scores)])
 
 
-def _remade(
-    store: Store, search: SearchRecord, loop: Loop, state: Any, wait: Wait
-) -> tuple[SearchRecord, Any]:
-    """Store what a rerun gives. Return the search, and the stored `state` if the loop still needs that."""
-    finished = search.reached_its_end
-    changes: dict[str, Any] = {"in_doubt": False}
-    remade: list[Entry] = []
-    try:
-        remade, latest = _rerun(store, search, loop)
-    except DamagedError as error:
-        if not (state or finished):
-            raise
-        _log.warning("Note that %s. What is stored is used unchecked.", str(error).partition(";")[0])
-        changes["resumed_elsewhere"] = search.resumed_elsewhere or not search.external
-    else:
-        if remade or (state and encode(state["optimizer"]) != encode(loop.state()["optimizer"])):
-            _log.warning("What was damaged in search %s has been made again from its seed.", search.id)
-        state, done = None, latest.index + 1 if latest else 0
-        changes |= {"latest": latest, "done": done}
-        if loop.stop_reason or not finished:
-            changes["summary"] = loop.summary()
-        finished = finished or loop.stop_reason is not None
-        if not finished:
-            remade.append(checkpoint_entry(search, loop.state(), search.steps, done))
-    if finished:
+def _batches_told(store: Store, search: SearchRecord) -> int:
+    """Return how many of the first batches still have their answers."""
+    positions = (entry.position for entry in store.database.entries(Part.TOLD, search.number))
+    return sum(1 for batch, position in enumerate(positions) if batch == position)
+
+
+def _caught_up(store: Store, search: SearchRecord, loop: Loop, state: Any, wait: Wait) -> SearchRecord:
+    """Run a search from its seed to the end of its stored history, and store the checkpoint there.
+
+    Args:
+        state: Its checkpoint, if it has one from a file without checksums.
+    """
+    # One that has lost nothing must arrive where it stood.
+    is_whole = state or search.reached_its_end
+    generations, remade = replayed(store, search, loop), list[Entry]()
+    done, latest = 0, None
+    while done < search.done and (stored := read(store, search, done)):
+        made = list(islice(generations, len(stored)))
+        # The last generation may have been cut short by a limit that has since been raised.
+        compared = min(len(made), search.done - done - 1)
+        if not is_whole and made[:compared] != stored[:compared]:
+            raise _unrepeatable(search)
+        remade += blocks.entries(search.number, made) if made != stored else []
+        done, latest = done + len(made), headline(loop, made[-1]) if made else latest
+        if len(made) < len(stored):
+            break
+    if search.external and (more := list(generations)):
+        remade += blocks.entries(search.number, more)
+        done, latest = done + len(more), headline(loop, more[-1])
+    if is_whole and latest != search.latest:
+        raise _unrepeatable(search)
+    if is_whole and (remade or (state and encode(state["optimizer"]) != encode(loop.state()["optimizer"]))):
+        _log.warning("What was damaged in search %s has been made again from its seed.", search.id)
+
+    steps = _batches_told(store, search) if search.external else search.steps
+    changes: dict[str, Any] = {"done": done, "steps": steps, "latest": latest, "in_doubt": False}
+    if loop.stop_reason or not search.reached_its_end:
+        changes["summary"] = loop.summary()
+    if loop.stop_reason or search.reached_its_end:
         changes["state"] = SearchState.FINISHED
-    drop = [] if state else [Part.CHECKPOINT]
-    return patiently(partial(store.commit, search, remade, drop=drop, flush=True, **changes), wait), state
+    else:
+        remade.append(checkpoint_entry(search, loop.state(), steps, done))
+    drop = [Part.CHECKPOINT, *([Part.ANSWERS] if steps != search.steps else [])]
+    return patiently(partial(store.commit, search, remade, drop=drop, flush=True, **changes), wait)
 
 
-def _rerun(store: Store, search: SearchRecord, loop: Loop) -> tuple[list[Entry], Generation | None]:
-    """Run a search from its seed to where it stands. Return the blocks that it lacks, and its `latest`."""
-    fault = f"search {search.id} cannot be made again from its seed, as"
-    differs = DamagedError(f"{fault} that gives another history here; start it anew from its best genome")
+def _trusted(store: Store, search: SearchRecord, cause: DamagedError, wait: Wait) -> SearchRecord:
+    """Go on from what has no checksum, and cannot be checked."""
+    _log.warning("Note that %s. What is stored is used unchecked.", str(cause).partition(";")[0])
+    changes: dict[str, Any] = {"resumed_elsewhere": search.resumed_elsewhere or not search.external}
+    if search.reached_its_end:
+        changes["state"] = SearchState.FINISHED
+    return patiently(partial(store.commit, search, [], flush=True, in_doubt=False, **changes), wait)
 
-    def told() -> Iterator[Generation]:
-        for batch in range(search.steps):
-            entry = store.database.last(Part.TOLD, search.number, batch)
-            if not (entry and entry.position == batch and (scores := decode(entry.data).get("scores"))):
-                raise DamagedError(f"{fault} what batch {batch} was told is not stored; start it anew")
-            if len(loop.ask()) != len(scores["fitness"]):
-                raise differs
-            yield from filter(None, [loop.tell(scores)])
 
-    generations = told() if search.external else iter(lambda: None if loop.stop_reason else loop.step(), None)
-    remade: list[Entry] = []
-    stored: list[Generation] = []
-    made: list[Generation] = []
-    changed = index = 0
-    while index < search.done:
-        stored = read(store, search, index)
-        following = None if stored else next(store.database.entries(Part.ITEMS, search.number, index), None)
-        count = len(stored) or (following.position if following else search.done) - index
-        made, index = list(islice(generations, count)), index + count
-        if made != stored:
-            changed += bool(stored)
-            remade += blocks.entries(search.number, made)
-        if len(made) < count or changed > (_BLOCKS_IN_DOUBT if search.in_doubt else 0):
-            raise differs
-    latest = headline(loop, made[-1]) if made else None
-    # This also tells the batches of a generation under way. More generations come if the record was lost.
-    more = list(generations) if search.external else []
-    latest = headline(loop, more[-1]) if more else latest
-    # It must arrive at one of the two copies of the last generation, if either is left.
-    if (more or made != stored) and latest != search.latest and (search.latest or (stored and not more)):
-        raise differs
-    return remade + blocks.entries(search.number, more), latest
+def _unrepeatable(search: SearchRecord, cause: str = "that gives another history here") -> DamagedError:
+    remedy = "start it anew from its best genome"
+    return DamagedError(f"search {search.id} cannot be made again from its seed, as {cause}; {remedy}")

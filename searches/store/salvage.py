@@ -22,7 +22,15 @@ def salvaged(path: Path) -> Iterator[tuple[int, bytes]]:
             file.seek(max(number - 1, 0) * PAGE_BYTES)
             return file.read(usable)
 
-        for leaf in map(page, range(2, file_bytes // PAGE_BYTES + 2)):
+        # Free pages still hold rows that were deleted or replaced, each with a good checksum.
+        free: set[int] = set()
+        trunk = int.from_bytes(page(1)[32:36])
+        while trunk and trunk not in free and (listing := page(trunk))[:1] == b"\0":
+            leaves = listing[8 : 8 + 4 * int.from_bytes(listing[4:8])]
+            free |= {trunk, *(int.from_bytes(leaves[at : at + 4]) for at in range(0, len(leaves), 4))}
+            trunk = int.from_bytes(listing[:4])
+
+        for leaf in (page(at) for at in range(2, file_bytes // PAGE_BYTES + 2) if at not in free):
             cells = int.from_bytes(leaf[3:5]) if leaf and leaf[0] == _TABLE_LEAF else 0
             for pointer in range(8, 8 + 2 * cells, 2):
                 with suppress(IndexError):

@@ -18,7 +18,7 @@ from ...core.errors import InputError
 from ..migrations.data_folder import upgraded
 from ..spec import SearchSpec
 from .codec import decode
-from .database import Database
+from .database import Database, Drop
 from .entries import MAX_JOB, UNMENDED, Entry, Part, Purpose
 from .errors import (
     ConflictError,
@@ -64,6 +64,7 @@ class Store:
         self._changing = threading.RLock()
         self._outdated: dict[str, threading.Event] = {}
         self._specs: OrderedDict[str, Any] = OrderedDict()
+        folder = folder.absolute()  # The user's code may change the working folder.
         with explaining(folder), ExitStack() as opened:
             path = folder / FILE_NAME
             was_empty = path.is_file() and not path.stat().st_size
@@ -274,7 +275,12 @@ class Store:
 
     def _write(self, job: Job, entries: Sequence[Entry], drop: Sequence[Part], *, flush: bool) -> None:
         record = Entry(Part.RECORD, job.number, job.steps, pack_job(job))
-        dropped = [(job.number, part) for part in (Part.RECORD, *drop)]
+        dropped: list[Drop] = [(job.number, part) for part in (Part.RECORD, *drop)]
+        # A search that goes back keeps nothing from beyond there.
+        if job.done < (before := self._jobs.get(job.id, job)).done:
+            dropped += [(job.number, part, job.done) for part in (Part.ITEMS, Part.NEW_BEST)]
+        if job.external and job.steps < before.steps:
+            dropped.append((job.number, Part.TOLD, job.steps))
         self.database.write([*entries, record], dropped, flush=flush)
 
     def _wake(self, job: Job) -> None:

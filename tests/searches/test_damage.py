@@ -77,7 +77,7 @@ def test_a_data_folder_keeps_what_is_whole_and_makes_the_rest_again(tmp_path, ca
         add_rows(store, study, ROWS, None)
     walked = evowalk.search(WALK, threads=1)
     boxed = evowalk.search(BOX.replace(task=evowalk.objective(bowl, lower=[-1] * 3, upper=[1] * 3)))
-    repairs = refusals = 0
+    repairs = 0
     for number, data in enumerate(damages((tmp_path / "whole" / FILE_NAME).read_bytes(), every=2)):
         caplog.clear()
         (folder := tmp_path / str(number)).mkdir()
@@ -87,11 +87,8 @@ def test_a_data_folder_keeps_what_is_whole_and_makes_the_rest_again(tmp_path, ca
                 if not store.get(search.id, SearchRecord).ended:
                     run_stored(store, search)
                 assert stored(store, search) == walked
-            try:
-                drive(store, store.get(told.id, SearchRecord))
-                assert history(store, told) == boxed.history or "unchecked" in caplog.text
-            except DamagedError:
-                refusals += 1
+            drive(store, store.get(told.id, SearchRecord))
+            assert history(store, told) == boxed.history
             study = store.get(study.id, StudyRecord)
             rows = [row for row, _ in stored_rows(store, study)]
             assert all(row in ROWS for row in rows)
@@ -99,7 +96,6 @@ def test_a_data_folder_keeps_what_is_whole_and_makes_the_rest_again(tmp_path, ca
             assert rows == ROWS or "was damaged" in caplog.text
         repairs += (folder / f"{FILE_NAME}.damaged").exists()
     assert repairs > number / 2
-    assert refusals < number / 20
 
 
 def test_a_journal_keeps_its_whole_rows(tmp_path, caplog):
@@ -137,3 +133,35 @@ def test_a_seed_that_leads_elsewhere_is_not_passed_off_as_the_stored_search(tmp_
         with pytest.raises(DamagedError, match="another history"):
             restore(store, search, WALK.replace(seed=1).start(Workers(1)))
         assert history(store, store.get(search.id, SearchRecord)) == before
+
+
+@pytest.mark.parametrize("algorithm", ["ga", "cmaes"])
+def test_any_flipped_bit_and_then_a_higher_limit_give_the_unbroken_search(tmp_path, monkeypatch, algorithm):
+    def search(budget, **more):
+        task = evowalk.objective(bowl, lower=[-1] * 3, upper=[1] * 3)
+        return evowalk.search(task, algorithm, seed=0, max_evaluations=budget, **more)
+
+    monkeypatch.setattr(runner, "MAX_COMMIT_SECONDS", 0)  # So that it has many blocks.
+    for budget in (130, 250):
+        search(budget, checkpoint=tmp_path)
+    data, unbroken, rng = (tmp_path / FILE_NAME).read_bytes(), search(400), random.Random(0)
+    with closing(sqlite3.connect(tmp_path / FILE_NAME)) as database:
+        entries = database.execute("SELECT key >> 60, data FROM entries").fetchall()
+    # The first and the last entry of each part, and then anywhere.
+    ends = [*dict(entries).values(), *dict(reversed(entries)).values()]
+    places = {data.rfind(entry[:12]) + 2 for entry in ends} | set(rng.sample(range(100, len(data)), 10))
+    for at in places:
+        (folder := tmp_path / str(at)).mkdir()
+        (folder / FILE_NAME).write_bytes(data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :])
+        assert search(400, checkpoint=folder) == unbroken
+
+
+def test_a_deleted_job_does_not_come_back_with_a_repair(tmp_path):
+    with Store(tmp_path) as store:
+        kept, gone = half_way(store, WALK), half_way(store, WALK.replace(record_population=True))
+        store.database.write([], [(gone.number, part) for part in Part])
+    data = bytearray((tmp_path / FILE_NAME).read_bytes())
+    data[data.rfind(kept.id.encode())] ^= 1
+    (tmp_path / FILE_NAME).write_bytes(data)
+    with Store(tmp_path) as store:
+        assert [job.id for job in store.jobs(SearchRecord)] == [kept.id]
