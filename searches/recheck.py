@@ -23,6 +23,7 @@ from ..core.stamps import has_digest, path_in, version_in
 from ..optimizers.loop import Loop
 from ..optimizers.samples import Sample
 from ..optimizers.stages import stages_of
+from .migrations.specs import comparable
 from .spec import SearchSpec
 
 # Advances a new loop as far as it needs to, and returns the figures that are to be compared.
@@ -68,7 +69,7 @@ def without_stamps(spec: SearchSpec) -> dict[str, Any]:
         for parent in parents:
             part = part[int(parent) if parent.isdigit() else parent]
         part[name] = True
-    return data
+    return comparable(data)
 
 
 class Recheck:

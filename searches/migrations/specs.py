@@ -47,6 +47,19 @@ def upgraded_search(stored: Any) -> Any:
     return fields | {"given": given}
 
 
+def comparable(search: dict[str, Any]) -> dict[str, Any]:
+    """Unset a former default where it acts just as if unset.
+
+    Stored work has it unset, and a script or a grid that spells it out must still find that work.
+    """
+    # These tasks are never plain objectives, and have no start of their own.
+    if search["task"]["kind"] not in ("walker", "oscillator", "gym"):
+        return search
+    if search["algorithm"]["kind"] == "cmaes" and search["initial_genomes"]:
+        return search
+    return search | {"algorithm": _with_todays_meanings(search["algorithm"])}
+
+
 def _upgraded_part(role: registry.Role, stored: Any) -> dict[str, Any]:
     kind = kind_name(role, stored)
     fields = ({} if isinstance(stored, str) else dict(stored)) | {"kind": kind}

@@ -55,3 +55,15 @@ def test_a_released_checkpoint_goes_on_as_an_unbroken_search(tmp_path, monkeypat
         for checkpoint in (folder, None)
     )
     assert resumed.search.history == unbroken.search.history
+
+
+@pytest.mark.parametrize("task", ["walker", "oscillator", {"kind": "gym", "env_id": "CartPole-v1"}])
+@pytest.mark.parametrize(
+    "spelled", [{"kind": "auto", "population_size": 16}, {"kind": "cmaes", "step_size": 0.5}]
+)
+def test_where_a_former_default_acts_as_unset_either_goes_on_from_the_other(task, spelled, tmp_path):
+    def history(algorithm, **more):
+        return evowalk.search(task, algorithm, seed=0, max_generations=3, **more).history
+
+    assert history(spelled["kind"], checkpoint=tmp_path) == history(spelled)
+    assert history(spelled, checkpoint=tmp_path) == history(spelled)
