@@ -3,18 +3,17 @@
 A cell's labels decide its seeds. So a cell keeps the labels, and the settings, that it had then.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from ...core.kinds import STAMP
-from ...core.registry import ROLES, find
+from ...core.registry import ROLES
 from ..spec import STORED, SearchSpec
-from ..studies.columns import Row, Value
+from ..studies.columns import Row, Value, row_seed
 from ..studies.grid import cell_key, combinations, label_of, with_values
 from .specs import is_current, upgraded_search
 
-# 0.2.0 labelled a task with the defaults that had changed since 0.1.0, but for those of new fields.
-_LABELLED = {"gym": {"weight_scale": 8.0, "episodes": 1}}
+# What 0.2.0 left out of a task's label.
 _UNLABELLED: dict[str, Any] = {
     "gym": {"normalize": True, "compiled": True, "guided": True},
     "oscillator": {"rhythm": "auto"},
@@ -39,19 +38,25 @@ def upgraded_study(study_type: Any, stored: Any) -> Any:
     return study.keeping(kept)
 
 
-def with_released_labels(study: Any, rows: Iterable[Row]) -> Any:
-    """Return a study whose cells have the labels, and so the seeds, under which 0.2.0 wrote these rows."""
-    unknown = {row.get("task") for row in rows} - {cell.labels.get("task") for cell in study.cells}
-    kept = {}
-    for chosen, labels in combinations(study.grid) if "task" in study.grid and unknown else ():
-        task = chosen["task"]
-        if task["kind"] != study.search.task.kind and STAMP not in task:
-            added = _LABELLED.get(task["kind"], {})
-            task = {name: added[name] for name in added if f"task.{name}" not in chosen} | task
-            order = ["kind", *find("task", task["kind"]).model_fields] if added else task
-            task = {name: task[name] for name in order if name in task}
-        if (label := _released_label("task", task)) in unknown:
-            kept[cell_key(labels)] = {"labels": {"task": label}}
+def with_released_labels(study: Any, rows: Iterable[Row], cells_of: Callable[[Row], list[int]]) -> Any:
+    """Return a study whose cells have the labels, and so the seeds, under which these rows were written.
+
+    0.2.0 labelled a task with the defaults that had changed since 0.1.0, and a function with its version.
+
+    Args:
+        cells_of: Gives the numbers of the cells that have a row's search.
+    """
+    seen, kept = {tuple(cell.labels.values()) for cell in study.cells}, {}
+    for row in rows:
+        labels = {path: row.get(path) for path in study.grid}
+        if tuple(labels.values()) in seen or '"spec_version"' in str(row["spec"]):
+            continue
+        if row["seed"] == row_seed(study.seed, labels, row["replicate"]):
+            seen.add(tuple(labels.values()))
+            alike = cells_of(row)
+            for cell in (study.cells[at] for at in alike if len(alike) == 1 or at == row["cell"]):
+                if all(isinstance(label, str) for label in _changed(labels, cell.labels).values()):
+                    kept[cell_key(cell.labels)] = {"labels": _changed(labels, cell.labels)}
     return study.keeping(kept)
 
 

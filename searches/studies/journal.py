@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ...core.errors import InputError
+from ..migrations.journal import upgraded_journal
 from ..store.database import Database
-from ..store.entries import Entry, Part, Purpose, TableReader
+from ..store.entries import Entry, Part, Purpose
 from ..store.errors import InUseError, StoreError
 from ..store.waiting import patiently, wait_a_while
 from .columns import Row
@@ -14,15 +15,11 @@ from .columns import Row
 _STUDY = 1
 
 
-def _upgraded(read_table: TableReader) -> Iterator[Entry]:
-    return _entries(read_table("study_rows", json.loads), 0)
-
-
 def _entries(rows: Iterable[Row], start: int) -> Iterator[Entry]:
     return (Entry(Part.ITEMS, _STUDY, at, json.dumps(row).encode()) for at, row in enumerate(rows, start))
 
 
-_JOURNAL = Purpose("a study's journal", int.from_bytes(b"EvoJ"), "DELETE", "study_rows", _upgraded)
+_JOURNAL = Purpose("a study's journal", int.from_bytes(b"EvoJ"), "DELETE", "study_rows", upgraded_journal)
 
 
 class Journal:

@@ -1,6 +1,7 @@
 """The files of a study that can be resumed: its table, and the journal that leads to it."""
 
 import hashlib
+import json
 import logging
 import shutil
 from collections.abc import Iterable
@@ -55,10 +56,12 @@ class Output:
         if seeds and seed is spec.seed is None:
             remedy = "give the study's exact seed, or the table as it was written"
             raise InputError("seed", f"a spreadsheet has rounded the one in {self._path}; {remedy}")
-        spec = with_released_labels(spec.seeded(seed), [*journaled, *written])
+        spec = spec.seeded(seed)
         if not seeds:
             return spec, {}
         places = Places(spec)
+        if (kept := with_released_labels(spec, [*journaled, *written], places.cells_of)) is not spec:
+            spec, places = kept, Places(kept)
         self._found = self._numbered(written, places, self._path)
         whole = (row for row in journaled if row.get(CHECKSUM) in (None, checksum(row)))
         done = {
@@ -160,5 +163,7 @@ def _renumbered(row: Row, spec: StudySpec, number: int) -> Row:
     own = dict(row)
     for name in typed_of(row).added:
         own.pop(str(name), None)
-    # It goes on naming the code that made it, in the form that its checksum covers.
-    return own | spec.heading(number) | {"seed": row["seed"], "spec": row["spec"]}
+    heading, text = spec.heading(number), spec.cell_of(number).text
+    # It keeps the spec that it was made with, which names its code and is under its checksum.
+    is_same = row["spec"] == text or json.loads(str(row["spec"])) == json.loads(text)
+    return own | heading | {"seed": row["seed"], "spec": text if is_same else row["spec"]}

@@ -3,8 +3,7 @@
 import json
 from functools import cache
 
-from ...core.stamps import has_digest
-from ..recheck import stamps_by_field, without_stamps
+from ..recheck import without_stamps
 from ..spec import SearchSpec
 from .columns import Row, Value, stamps_in
 from .spec import StudySpec
@@ -30,13 +29,13 @@ class Places:
         spec, search = self._spec, self._meaning(row["spec"])
         if (exact := self._rows.get((search, row["seed"]))) or row["replicate"] not in range(spec.replicates):
             return [number for number in exact or () if self._may_share(row, number, exact or [])]
-        numbers = (
-            cell * spec.replicates + int(row["replicate"] or 0) for cell in self._cells.get(search, ())
-        )
-        if self._had_other_labels(row):
-            return [number for number in numbers if number // spec.replicates == row["cell"]]
+        numbers = (cell * spec.replicates + int(row["replicate"] or 0) for cell in self.cells_of(row))
         is_altered = typed_of(row).is_altered
         return [number for number in numbers if is_altered and rounds_to(spec.seed_of(number), row["seed"])]
+
+    def cells_of(self, row: Row) -> list[int]:
+        """Return the cells that have a row's search, whatever its seed."""
+        return self._cells.get(self._meaning(row["spec"]), [])
 
     def origin(self, row: Row) -> str:
         """Say where a row that is not of this study comes from, and the remedy."""
@@ -50,15 +49,6 @@ class Places:
         cell = self._spec.cell_of(number)
         is_alone = all(self._spec.cell_of(other).search == cell.search for other in alike)
         return is_alone or all(row.get(path) == label for path, label in cell.labels.items())
-
-    def _had_other_labels(self, row: Row) -> bool:
-        """A row keeps its seed if that came from a label with a function's version in it, as in 0.2.0."""
-        spec = self._spec
-        if row["study_seed"] != spec.seed or "seed" in spec.grid or row["cell"] not in range(len(spec.cells)):
-            return False
-        stamps = stamps_by_field(stored_search(row["spec"]) or SearchSpec())
-        is_unversioned = any("." in field and not has_digest(stamp) for field, stamp in stamps.items())
-        return is_unversioned and all(path in row for path in spec.grid)
 
 
 def is_row_of(spec: StudySpec, number: int, row: Row) -> bool:
