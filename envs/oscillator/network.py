@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from ...core.arrays import FloatArray, as_floats
 from ...core.errors import InputError
 from ..winner import genome_and_task, winner_of
-from .likeness import period_of
+from .autocorrelation import period_of
 from .rhythm_kernels import run_one
 from .spec import OscillatorSpec
 

@@ -11,7 +11,7 @@ from ...core.problem import Gene, Problem, TaskSpec
 from ...core.spec import Spec, context_of
 from ...core.workers import Workers
 from .target import MAX_STEPS, PAPER_STEPS, Target
-from .target_forms import target_fields
+from .target_input import target_fields
 
 MAX_NEURONS = 200
 # Weights × steps. One long run is the smallest piece of work, and a search is cancelled only between pieces.

@@ -1,108 +1,140 @@
-"""A table of samples, and which of its columns are joints and which count time."""
+"""A table of samples, from a file or from memory, and the choice of its joints."""
 
-import logging
 import re
-from typing import NamedTuple, Self
+import textwrap
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self
 
 import numpy as np
 
-from ...core.arrays import FloatArray
+from ...core.arrays import FloatArray, IntArray, as_floats
 from ...core.errors import InputError
+from .target import PAPER_STEPS
 
-_CLOCK = re.compile(
-    r"(t|time(stamp)?|(sub.?)?frames?|samples?|index|step|stride|trial|phase|percent(age)?|pct)\b.*"
-    r"|\W*%.*|.*\b(gait.?)?cycle\b\W*(%|percent|pct)?\W*",
-    re.IGNORECASE,
-)
-_SPREAD = re.compile(r".*\b\d?(sd|std|stdev|sem)\b.*", re.IGNORECASE)
-# With fewer rows, a column that rises steadily need not be time.
-LEAST_TIMED_ROWS = 8
-# Spacing samples evenly makes a table at most so many times as long, or a short one about this long.
-_MOST_GROWTH, _FEW_ROWS = 10, 100
+MAX_NUMBERS = 2_000_000
+# The manual's convention for columns that hold a standard deviation, which no numbers can show.
+_DEVIATION = re.compile(r"\b\d?(sd|std|stdev)\b|\w sem\b")
 
 
-class Table(NamedTuple):
-    """Signals, and the times at which they were sampled.
+@dataclass(frozen=True)
+class Table:
+    """Columns of numbers, with what their source says about them.
 
     Attributes:
-        names: The columns' headings, or empty strings.
-        samples: A row for each sample. Gaps are NaN.
-        gap: What to say of the first gap, if it cannot be bridged.
-        clock: The heading and the values of a column that counts time, if there is one.
-        is_closed: It runs from 0 to 100% of one cycle.
+        headings: Each column's group, such as a marker, and its own name. Either may be empty.
+        samples: `(rows, columns)`. A cell without a number is NaN.
+        clocks: The columns that are known to be no joints: a format's times, dates, or a pandas index.
+        lines: The line of each row, if it is from a file.
+        faults: By column, why it cannot be a joint.
     """
 
-    names: list[str]
+    headings: list[tuple[str, str]]
     samples: FloatArray
-    gap: InputError | None = None
-    clock: tuple[str, FloatArray] | None = None
-    is_closed: bool = False
+    clocks: list[int] = field(default_factory=list)
+    lines: IntArray | None = None
+    faults: dict[int, str] = field(default_factory=dict)
 
-    def joints(self) -> list[int]:
-        """Return the columns that hold neither time nor a spread, or else all."""
-        named = enumerate(zip(self.names, self.samples.T, strict=True))
-        return [at for at, column in named if _is_joint(*column)] or list(range(len(self.names)))
+    @classmethod
+    def of(cls, given: Any) -> Self:
+        """Return the table in a list, an array, a DataFrame or a Series."""
+        if hasattr(given, "iloc") and given.size:
+            return cls._of_pandas(given if given.ndim == 2 else given.to_frame(given.name or ""))
+        samples = as_floats(given, "values")
+        samples = samples[:, None] if samples.ndim == 1 and np.ndim(given) else samples
+        if samples.ndim != 2 or not samples.size:
+            raise InputError("values", "give a list of numbers, or a table with a row for each sample")
+        if samples.shape[1] >= max(PAPER_STEPS, len(samples) + 1):
+            samples = samples.T  # A list of joints.
+        names = getattr(given, "columns", [""] * samples.shape[1])
+        return cls([("", str(name)) for name in names], samples)
 
-    def chosen(self, joints: list[int]) -> Self:
-        """Return some columns, and keep what the others say of time."""
-        others = [(name, self.samples[:, at]) for at, name in enumerate(self.names) if at not in joints]
-        clocks = [
-            (name, values)
-            for name, values in others
-            if _is_clock(values) or (_names_a_clock(name) and _rises(values))
-        ]
-        return self._replace(
-            names=[self.names[at] for at in joints],
-            samples=self.samples[:, joints],
-            clock=clocks[0] if clocks else None,
-            is_closed=any(_is_percent(*clock) for clock in clocks),
+    @classmethod
+    def _of_pandas(cls, frame: Any) -> Self:
+        # The index comes last, so that positions count as they do in pandas.
+        levels = [frame.index.get_level_values(level) for level in range(frame.index.nlevels)]
+        columns = [values for _, values in frame.items()] + levels
+        names = [*frame.columns, *(level.name or "the index" for level in levels)]
+        samples, clocks, faults = np.full((len(frame), len(columns)), np.nan), [], {}
+        for at, values in enumerate(columns):
+            if is_time := values.dtype.kind in "mM":
+                values = (values.array - values.min()).total_seconds()
+            try:
+                samples[:, at] = values if is_time else values.to_numpy(float, na_value=np.nan)
+            except (TypeError, ValueError) as error:
+                faults[at] = f"{names[at]!r} holds something other than numbers ({error})"
+            if is_time or at >= frame.shape[1]:
+                clocks.append(at)
+            elif at in faults and any(isinstance(value, int | float) and value == value for value in values):
+                samples[:, at] = 0  # A joint with a faulty cell is refused, and not left out as text is.
+        headings = [name if isinstance(name, tuple) else ("", name) for name in names]
+        return cls([(str(name[0]), str(name[-1])) for name in headings], samples, clocks, faults=faults)
+
+    def beside(self, other: "Table") -> "Table":
+        """Return these columns, followed by those of a table with as many rows."""
+        width = len(self.headings)
+        return Table(
+            self.headings + other.headings,
+            np.hstack([self.samples, other.samples]),
+            [*self.clocks, *(width + at for at in other.clocks)],
+            self.lines,
+            self.faults | {width + at: fault for at, fault in other.faults.items()},
         )
 
-    def evenly_spaced(self) -> Self:
-        """Return a table with a gap where the clock skips rows, or interpolated if it has no steady rate."""
-        if self.clock is None:
-            return self
-        name, times = self.clock
-        ticks = np.diff(times) / np.median(np.diff(times))
-        is_steady = np.isclose(ticks, 1, atol=0.25).mean() > 0.9
-        # Times that were rounded may tick twice as long now and then.
-        is_skip = ticks > (1.75 if is_steady else 2.5)
-        places = (times - times[0]) / np.ptp(times) * len(ticks)
-        if _names_a_clock(name) and not is_steady and abs(places - np.arange(len(times))).max() > 0.75:
-            count = max(ticks.sum() / ticks[~is_skip].mean(), min(ticks.sum() / ticks.min(), _FEW_ROWS))
-            return self._interpolated(times, round(min(count, _MOST_GROWTH * len(ticks) + _FEW_ROWS)))
-        if not is_skip.any() or ticks.sum() >= _MOST_GROWTH * len(ticks):
-            return self
-        rows = np.append(0, np.where(is_skip, ticks.round(), 1).cumsum()).astype(int)
-        samples = np.full((rows[-1] + 1, len(self.names)), np.nan)
-        samples[rows] = self.samples
-        reason = f"time skips after sample {is_skip.argmax() + 1}; give samples at even intervals"
-        return self._replace(samples=samples, gap=self.gap or InputError("", reason))
+    def name(self, column: int) -> str:
+        """Return a column's full heading, which may be empty."""
+        return " ".join(filter(None, self.headings[column]))
 
-    def _interpolated(self, times: FloatArray, steps: int) -> Self:
-        even, step = np.linspace(times[0], times[-1], steps + 1, retstep=True)
-        logging.getLogger("evowalk").info("The times are uneven, so a sample is taken every %.4g.", step)
-        columns = [np.interp(even, times, values) for values in self.samples.T]
-        return self._replace(samples=np.column_stack(columns))
+    def label(self, column: int) -> str:
+        """Return what to call a column in a message."""
+        return repr(name) if (name := self.name(column)) else f"column {column}"
 
+    def where(self, row: int) -> str:
+        """Return what to call a row in a message."""
+        return f"sample {row + 1}" if self.lines is None else f"line {self.lines[row]}"
 
-def _rises(values: FloatArray) -> bool:
-    return len(values) >= LEAST_TIMED_ROWS and bool((np.diff(values) > 0).all())
+    def numeric(self) -> list[int]:
+        """Return the columns that hold any number."""
+        return np.flatnonzero(~np.isnan(self.samples).all(axis=0)).tolist()
 
+    def is_deviation(self, column: int) -> bool:
+        """Return whether a column is headed as a standard deviation."""
+        return bool(_DEVIATION.search(_words(self.name(column))))
 
-def _is_clock(values: FloatArray) -> bool:
-    ticks = np.diff(values)
-    return _rises(values) and bool(np.isclose(ticks, np.median(ticks), rtol=0.6, atol=0).mean() > 0.6)
+    def find(self, wanted: str | int) -> list[int]:
+        """Return the column with a heading or position, or all the columns of a group."""
+        if str(wanted).isdecimal() and int(wanted) < len(self.headings):
+            return [int(wanted)]
+        found = matches(self.headings, str(wanted))
+        groups = {self.headings[at][0] for at in found}
+        if len(groups) != 1 or len({_words(self.name(at)) for at in found}) < len(found):
+            problem = f"{len(found)} columns are headed {wanted!r}"
+            raise unclear(problem, self.headings, found or self.numeric())
+        return found
 
 
-def _names_a_clock(name: str) -> bool:
-    return bool(_CLOCK.fullmatch(name.replace("_", " ")))
+def matches(headings: Sequence[tuple[str, str]], wanted: str) -> list[int]:
+    """Return the columns that a name may mean. Case, separators and a group's "subject:" do not matter."""
+    found = []
+    for at, (group, name) in enumerate(headings):
+        short = group.rpartition(":")[2]
+        if _words(wanted) in map(_words, (name, group, short, f"{group} {name}", f"{short} {name}")):
+            found.append(at)
+    return found if _words(wanted) else []
 
 
-def _is_percent(name: str, values: FloatArray) -> bool:
-    is_named = re.search(r"%|percent|pct|cycle|phase", name, re.IGNORECASE)
-    return values[0] == 0 and (values[-1] in (1, 100) if is_named else (values[-1], len(values)) == (100, 51))
+def unclear(problem: str, headings: Sequence[tuple[str, str]], columns: Sequence[int]) -> InputError:
+    """Return an error that asks for `columns`, and lists some to choose from."""
+    each = (repr(headings[at][0]) if headings[at][0] else f"{at} {headings[at][1]!r}" for at in columns)
+    choices = textwrap.shorten(", ".join(dict.fromkeys(each)), 1500, placeholder=" and more")
+    return InputError("", f"{problem}; set 'columns' to headings or positions: {choices}")
 
 
-def _is_joint(name: str, values: FloatArray) -> bool:
-    return not (_names_a_clock(name) or _SPREAD.fullmatch(name.replace("_", " ")) or _is_clock(values))
+def check_size(rows: int, joints: int) -> None:
+    """Refuse a recording with more than `MAX_NUMBERS` in its joints."""
+    if rows > (most := MAX_NUMBERS // joints):
+        raise InputError("", f"there are {rows:,} samples, and the limit is {most:,}; give fewer")
+
+
+def _words(name: str) -> str:
+    return " ".join(re.split(r"[\s_.:]+", name.casefold())).strip()

@@ -153,7 +153,10 @@ def test_a_gait_table_is_read_without_its_percent_and_spread_columns(tmp_path, u
     (path := tmp_path / "gait.csv").write_text(f"% gait cycle,hip,hip SD,knee\n{units}{''.join(rows)}")
     with caplog.at_level(logging.INFO, "evowalk"):
         assert np.array_equal(target_of(path).sample(21), table[[*range(20), 0]])
-    assert caplog.messages == ["The target is one cycle of 20 steps, from 21 samples of hip, knee."]
+    assert caplog.messages == [
+        "The target is one cycle of 20 steps, from 21 samples of hip, knee, timed by '% gait cycle'. "
+        "Left out as counts or deviations: 'hip SD'. Set 'columns' to choose."
+    ]
     assert target_of({"kind": str(path), "columns": "knee, 1"}).names == ["knee", "hip"]
 
 

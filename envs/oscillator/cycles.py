@@ -1,0 +1,350 @@
+"""Finds the cycles in a recording, and their mean.
+
+Autocorrelation only proposes periods. One is accepted if the mean of its cycles explains the recording.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...core.arrays import FloatArray
+from ...core.errors import InputError
+from .autocorrelation import MAX_STRETCH, MIN_PERIOD, candidate_periods, match_template, normalised
+from .recording import Recording
+from .target import interpolated
+
+# So many stretches of a recording are tried as the first template.
+_TEMPLATES = 5
+# Then their mean is tried at these lengths.
+_STRETCHES = (0.9, 0.95, 1.0, 1.05, 1.1)
+# A point this many times further from the other cycles' than is usual is a fault of the recording.
+_OUTLIER = 10
+# With fewer cycles, what is usual for them cannot be told.
+_MANY = 5
+_MAX_STRETCH_AT_END = 1.1
+# The share of the variance that a mean cycle must explain.
+_MIN_EXPLAINED = 0.4
+# Cycles that differ by less than this share of their variance, beyond noise, are the same.
+_SAME = 0.04
+# One cycle may have up to three humps that look alike.
+_MAX_HUMPS = 3.3
+# The last sample of a whole cycle is within this share of its range of the first.
+_MAX_END_GAP = 0.25
+
+
+class _Cycles(NamedTuple):
+    starts: FloatArray
+    lengths: FloatArray
+
+
+class _Fit(NamedTuple):
+    """How well the mean of some cycles explains a recording. All figures are shares of a variance.
+
+    Attributes:
+        cycles: Those cycles.
+        by_joint: What it explains of each joint, within the cycles.
+        within: The same for all joints together.
+        overall: What it explains of the whole recording, with the parts that are in no cycle.
+        misfit: What is left within the cycles, other than noise.
+    """
+
+    cycles: _Cycles
+    by_joint: FloatArray
+    within: float
+    overall: float
+    misfit: float
+
+    @property
+    def period(self) -> float:
+        return float(self.cycles.lengths.mean())
+
+
+def mean_cycle(recording: Recording, period: float | None) -> tuple[FloatArray, FloatArray]:
+    """Return the mean cycle from the first sample's phase on, and each cycle's length.
+
+    Gaps stay NaN where no cycle fills them. Doubts are added to the recording's notices.
+
+    Raises:
+        InputError: The recording is neither one cycle nor several, or has none of the given `period`.
+    """
+    samples, count = recording.samples, len(recording.samples)
+    if count > (period + 1 if period else 2) and np.isfinite(samples).sum(axis=0).min() > 1:
+        if (whole := _exact_period(samples)) and period in (None, whole):
+            return samples[:whole], np.full(count // whole, float(whole))
+        if cycles := _stated_cycles(normalised(samples), period) if period else _found_cycles(recording):
+            return _averaged(samples, cycles), cycles.lengths
+    if period != count > 4 and (period == count - 1 or _repeats_first_row(recording)):
+        samples = samples[:-1]
+    return samples, np.array([float(len(samples))])
+
+
+def _stated_cycles(signal: FloatArray, period: float) -> _Cycles | None:
+    if not (cycles := _cycles_in(signal, period)):
+        raise InputError("period", f"nothing repeats after about {period:g} samples; leave this out")
+    if abs((found := cycles.lengths.mean()) / period - 1) > 0.1:
+        reason = f"the nearest cycle in the recording lasts {found:.4g} samples"
+        raise InputError("period", f"{reason}; give that, or leave this out")
+    return cycles
+
+
+def _found_cycles(recording: Recording) -> _Cycles | None:
+    """Return the cycles, or `None` if the recording is a single one."""
+    samples, count = recording.samples, int(np.isfinite(recording.samples).any(axis=1).sum())
+    if count < 2 * MIN_PERIOD:
+        return None
+    signal, end_gaps = normalised(samples), _end_gaps(samples)
+    # A joint that only rises or falls, such as the distance walked, never ends where it began.
+    is_ramp = (end_gaps > 0.99) | ((end_gaps > 0.5) & (_trends(samples) > 0.7))
+    end_gap = end_gaps.mean() if is_ramp.all() else end_gaps[~is_ramp].mean()
+    may_be_one = end_gap < (_MAX_END_GAP if recording.spans_a_cycle else 0.05)
+    remedy = f"give the samples in a cycle, which is {count} if the recording is a single one"
+
+    fits, is_restless = _fits(signal, may_be_one), _swings(signal) >= _MANY
+    accepted = [fit for fit in fits if _is_certain(fit, count, may_be_one, recording.spans_a_cycle)]
+    accepted = accepted or [fit for fit in fits if _is_between_knocks(fit, count, may_be_one, is_restless)]
+    if fit := _shortest_whole(signal, accepted):
+        # Noise has no cycle, but a smooth movement that the mean cycle loses may be the real one.
+        is_lost = (fit.by_joint < _MIN_EXPLAINED / 2) & (np.nanvar(signal, axis=0) > 0.8)
+        lost = ", ".join(recording.names[at] or f"joint {at + 1}" for at in np.flatnonzero(is_lost))
+        if lost and may_be_one and not end_gaps[is_lost].any():
+            raise InputError("period", f"all but {lost} repeat every {fit.period:.4g} samples; {remedy}")
+        doubts = {
+            f"Most of the movement of {lost} does not repeat, and is lost.": lost,
+            f"The mean cycle explains only {fit.overall:.0%} of the recording.": fit.overall < 0.7,
+            "So few cycles leave the period in doubt; set 'period' if it is wrong.": count < 3 * fit.period,
+            "A steady rise or fall is left out as drift.": _trends(samples).max() > 0.7,
+        }
+        recording.notices.extend(doubt for doubt, holds in doubts.items() if holds)
+        return fit.cycles
+
+    rival = max((fit for fit in fits if fit.overall > 0.3), key=lambda fit: fit.overall, default=None)
+    doubts = {
+        "its ends do not meet": not may_be_one,
+        "it swings often": is_restless,
+        f"a period of {rival.period:.4g} would explain {rival.overall:.0%}" if rival else "": rival,
+    }
+    reasons = ", and ".join(doubt for doubt, holds in doubts.items() if holds)
+    is_open = (end_gap > _MAX_END_GAP and not is_ramp.all()) or (rival and not may_be_one)
+    # Numbers that were typed as one cycle may swing as they like.
+    if not recording.spans_a_cycle and (is_open or (is_restless and recording.clock)):
+        raise InputError("period", f"this may be one cycle or not, as {reasons}; {remedy}")
+    if reasons and not (recording.spans_a_cycle and may_be_one):
+        recording.notices.append(f"Check that it is one cycle, or else set 'period': {reasons}.")
+    return None
+
+
+def _fits(signal: FloatArray, may_be_one: bool) -> list[_Fit]:
+    """Try the periods that the whole suggests, and the usual one of its parts, which a knock cannot hide."""
+    lags = candidate_periods(signal)
+    for count in (4, 16):
+        parts = np.array_split(signal, count) if len(signal) >= 100 * count else []
+        parts = [normalised(part) for part in parts if np.isfinite(part).sum(axis=0).min() > 1]
+        found = np.array([lag for part in parts for lag in candidate_periods(part) if lag < len(part) / 2])
+        group = max((found[abs(found / lag - 1) < 0.15] for lag in found), key=len, default=found)
+        if len(group) >= max(2, count / 4) and not any(
+            abs(np.median(group) / lag - 1) < 0.15 for lag in lags
+        ):
+            lags.append(round(np.median(group)))
+    # A drift would make the ends of a short recording match too easily, or the humps of a single cycle.
+    longest = len(signal) / (_MAX_HUMPS if may_be_one else 2)
+    return [fit for lag in sorted(lags) if (fit := _fit(signal, lag, has_drift=lag <= longest))]
+
+
+def _fit(signal: FloatArray, usual: float, has_drift: bool = True) -> _Fit | None:
+    if not (cycles := _cycles_in(signal, usual)):
+        return None
+    points = _aligned(signal, cycles, has_drift)
+    repeated = np.ma.masked_where(np.broadcast_to(points.count(axis=0) < 2, points.shape), points)
+    residuals, freedom = repeated - repeated.mean(axis=0), (points.count(axis=0) - 1).clip(0).sum(axis=0)
+    if not freedom.any():
+        return None
+    left = (residuals**2).sum(axis=(0, 1)).filled(0) / np.maximum(freedom, 1)
+    rough = (np.ma.diff(residuals, axis=1) ** 2).sum(axis=(0, 1)).filled(0) / np.maximum(freedom, 1)
+    variance, weights = points.var(axis=(0, 1)).filled(0) + 1e-12, np.nanvar(signal, axis=0) + 1e-12
+    # Any two flat stretches of one joint are alike, so an overlap is judged by its own variance.
+    scale = np.minimum(variance, repeated.var(axis=(0, 1)).filled(0) * len(weights) ** 2 + 1e-12)
+    by_joint = (1 - left / scale).clip(0)
+    # The parts at both ends make about one cycle, and are no sign against the others.
+    covered = (points.count(axis=(0, 1)) / (np.isfinite(signal).sum(axis=0) - usual).clip(1)).clip(0, 1)
+    overall = (by_joint * variance * covered / (weights * (1 - _trends(signal)) + 1e-12)).clip(0, by_joint)
+    shares = by_joint, overall, ((left - rough / 2) / scale).clip(0, 1)
+    return _Fit(cycles, by_joint, *(float(np.average(share, weights=weights)) for share in shares))
+
+
+def _is_certain(fit: _Fit, count: int, may_be_one: bool, spans_a_cycle: bool) -> bool:
+    """Return whether a period is certain. The fewer its cycles, the more alike they must be."""
+    repeats = count / fit.period
+    is_alike = fit.within > 0.8 and fit.misfit < _SAME * (1 if repeats < 2.5 else 3)
+    if may_be_one and repeats < _MAX_HUMPS:  # These may be the humps of one cycle.
+        return repeats > 1.2 and is_alike and not spans_a_cycle
+    return is_alike if repeats < 2 else fit.overall > _MIN_EXPLAINED
+
+
+def _is_between_knocks(fit: _Fit, count: int, may_be_one: bool, is_restless: bool) -> bool:
+    """Return whether cycles explain a recording but for larger upsets, as when a sensor is handled."""
+    share = fit.cycles.lengths.sum() / count
+    # Ripple may fill the flat part of a stride too. But a stride closes, and swings only a few times.
+    is_no_ripple = (is_restless and fit.overall > 0.05) or (share > 0.7 and not may_be_one)
+    return is_no_ripple and share > 0.3 and fit.within > 0.6 and len(fit.cycles.starts) >= 2 * _MANY
+
+
+def _shortest_whole(signal: FloatArray, fits: list[_Fit]) -> _Fit | None:
+    """Return the shortest cycles, unless they are unlike parts of longer ones, as steps are of strides."""
+    if not fits:
+        return None
+    best, *longer = fits
+    if best.misfit > _SAME / 2:
+        lags = (parts * best.period for parts in (2, 3) if 2 * parts * best.period < len(signal))
+        lags = (lag for lag in lags if not any(abs(fit.period / lag - 1) < 0.1 for fit in fits))
+        longer += [fit for lag in lags if (fit := _fit(signal, lag)) and fit.overall > 0.8 * best.overall]
+    for fit in sorted(longer, key=lambda fit: fit.period):
+        by_chance = math.exp(-3 / math.sqrt(len(best.cycles.starts)))
+        if (
+            fit.misfit < min(best.misfit * by_chance, best.misfit - _SAME / 2)
+            and fit.period < 3.5 * best.period
+        ):
+            best = fit
+    return best
+
+
+def _trends(signal: FloatArray) -> FloatArray:
+    """Return the share of each joint's variance that a straight line explains."""
+    values = np.ma.masked_invalid(signal).anom(axis=0)
+    times = np.ma.array(np.indices(signal.shape)[0], mask=values.mask).anom(axis=0)
+    return np.ma.filled((values * times).mean(axis=0) ** 2 / values.var(axis=0) / times.var(axis=0), 0)
+
+
+def _swings(signal: FloatArray) -> float:
+    """Return how often the usual joint goes from low to high."""
+    return float(
+        np.median([(np.diff(np.sign(each[abs(each) > np.nanstd(each) / 2])) > 0).sum() for each in signal.T])
+    )
+
+
+def _end_gaps(samples: FloatArray) -> FloatArray:
+    """Return each joint's jump from its last sample to its first, as a share of its range.
+
+    A jump counts as 0 if it is like the steps next to it, or if the joint moves only in jumps.
+    """
+    gaps = np.zeros(samples.shape[1])
+    for joint, values in enumerate(column[np.isfinite(column)] for column in samples.T):
+        steps, gap = abs(np.diff(values)), abs(values[0] - values[-1])
+        if gap > 2.5 * max(*steps[:5], *steps[-5:], steps.mean() if np.median(steps) else steps.max()):
+            gaps[joint] = gap / np.ptp(values)
+    return gaps
+
+
+def _exact_period(samples: FloatArray) -> int | None:
+    """Return the least number of rows, from 2, after which the very same numbers repeat."""
+    lags = np.flatnonzero((samples[2 : len(samples) // 2 + 1] == samples[0]).all(axis=1))[:1000] + 2
+    return next((lag for lag in lags.tolist() if np.array_equal(samples[lag:], samples[:-lag])), None)
+
+
+def _repeats_first_row(recording: Recording) -> bool:
+    """Return whether the last row stands for the first, as in a table from 0 to 100% of a stride."""
+    samples = recording.samples
+    scaled = samples / np.maximum(np.ptp(samples, axis=0), 1e-100)
+    # How rough the join is with that row, and without it.
+    kept, dropped = (
+        np.square(np.diff([*rows[-3:], *rows[:3]], 3, axis=0)).sum() for rows in (scaled, scaled[:-1])
+    )
+    if recording.spans_a_cycle:  # Measured tables seldom close exactly.
+        return bool(kept >= dropped / 100)
+    # Coarse numbers may be equal by chance.
+    is_exact = (
+        abs(scaled[-1] - scaled[0]).max() < 1e-3 and len(np.unique(samples, axis=0)) >= len(samples) - 1
+    )
+    return bool(dropped < kept / (1 if is_exact else 10))
+
+
+def _cycles_in(signal: FloatArray, usual: float) -> _Cycles | None:
+    """Return the cycles of about a given length, if any. Pauses, stumbles and long gaps are in none."""
+    size = min(_odd(usual), len(signal))
+    places = np.linspace(0, len(signal) - size, _TEMPLATES).astype(int)
+    matches = (match_template(signal, [signal[at : at + size]]) for at in places)
+    marks, _ = max(matches, key=lambda found: found[1])
+    for _ in range(2):
+        if len(marks) < 2:
+            break
+        windows = marks - usual / 2, np.full(len(marks), float(usual))
+        sizes = sorted({_odd(usual * stretch) for stretch in (_STRETCHES if len(marks) >= _MANY else [1])})
+        templates = [_mean(_points(signal, *windows, size, 0.5 / size)) for size in sizes]
+        marks, _ = match_template(signal, templates)
+    # At either end, only a part of the template is matched, which is more easily done by chance.
+    lengths, is_short = np.diff(marks), len(signal) <= 3 * usual
+    is_at_end = (marks[:-1] < usual / 3) | (marks[1:] > len(signal) - usual / 3)
+    most = np.where(is_at_end | is_short, _MAX_STRETCH_AT_END, MAX_STRETCH)
+    is_cycle = (lengths > usual / most) & (lengths < usual * most)
+    if is_cycle.any():
+        return _Cycles(marks[:-1][is_cycle], lengths[is_cycle])
+    return _Cycles(np.zeros(1), np.array([float(usual)])) if is_short else None
+
+
+def _odd(length: float) -> int:
+    return 2 * int(length / 2) + 1
+
+
+def _aligned(samples: FloatArray, cycles: _Cycles, has_drift: bool = True) -> Any:
+    """Return masked `(cycles, points, joints)` at the mean length, without outliers or drift."""
+    (starts, lengths), period = cycles, cycles.lengths.mean()
+    if len(starts) < 3:  # So few that the parts at both ends are needed too.
+        starts = np.array([starts[0] - period, *starts, starts[-1] + lengths[-1]])
+        lengths = np.array([period, *lengths, period])
+    size, time = round(period), np.arange(len(samples))[:, None] - len(samples) / 2
+    where = starts, lengths, size, -starts[0] / period
+    points = np.ma.masked_invalid(_points(samples, *where))
+    if not has_drift:
+        return points
+    points = _without_outliers(points)
+    # Drift is what changes from cycle to cycle at one phase.
+    moments = np.ma.array(_points(np.broadcast_to(time, samples.shape), *where), mask=points.mask)
+    later = moments - moments.mean(axis=0)
+    slope = (later * (points - points.mean(axis=0))).sum(axis=(0, 1)) / (later**2).sum(axis=(0, 1))
+    return _without_outliers(points - moments * np.ma.filled(slope, 0))
+
+
+def _averaged(samples: FloatArray, cycles: _Cycles) -> FloatArray:
+    """Return the mean of the cycles, without the harmonics that are only noise."""
+    points, weights = _aligned(samples, cycles), None
+    if len(cycles.starts) < 3:  # The parts at both ends fade out, or the mean would jump where they stop.
+        fade = np.minimum(rows := np.indices(samples.shape)[0], rows[::-1]) / cycles.lengths.mean() * 4
+        weights = _aligned(fade, cycles, has_drift=False).filled(0).clip(1e-3, 1)
+    mean = np.ma.average(points, axis=0, weights=weights).filled(np.nan)
+    if len(points) >= _MANY and np.isfinite(mean).all():
+        mean = _without_noise(mean, (points - mean).filled(0))
+    # The digits below are noise, and would depend on the processor.
+    swings = np.maximum(np.nan_to_num(np.ptp(mean, axis=0)), 1e-6 * np.nanmax(abs(samples), axis=0))
+    digits = [5 - math.floor(math.log10(max(swing, 1e-100))) for swing in swings]
+    return np.column_stack([values.round(places) for values, places in zip(mean.T, digits, strict=True)])
+
+
+def _without_outliers(cycles: Any) -> Any:
+    distance = abs(cycles - np.ma.median(cycles, axis=0))
+    usual = np.maximum(np.ma.median(distance, axis=(0, 1)), np.ma.median(distance, axis=0))
+    return np.ma.masked_where(distance > _OUTLIER * usual, cycles) if len(cycles) >= _MANY else cycles
+
+
+def _without_noise(mean: FloatArray, residuals: FloatArray) -> FloatArray:
+    """Drop all harmonics from the first four in a row that the cycles do not agree upon."""
+    spectrum = np.fft.rfft(mean, axis=0)
+    noise = (abs(np.fft.rfft(residuals, axis=1)) ** 2).mean(axis=0) / (len(residuals) - 1)
+    for joint, is_clear in enumerate((abs(spectrum) ** 2 > 4 * noise).T):
+        first = next(at for at in range(1, len(spectrum) + 1) if not is_clear[at : at + 4].any())
+        spectrum[first:, joint] = 0
+    return np.fft.irfft(spectrum, len(mean), axis=0)
+
+
+def _points(
+    samples: FloatArray, starts: FloatArray, lengths: FloatArray, size: int, phase: float = 0.0
+) -> FloatArray:
+    """Return `size` points of each cycle from `phase` on, and NaN outside the recording."""
+    places = starts[:, None] + lengths[:, None] * ((np.arange(size) / size + phase) % 1)
+    after, before = 2 * samples[-1] - samples[-2], 2 * samples[0] - samples[1]
+    cycles = interpolated(np.vstack([samples, after, after, before, before]), places)
+    cycles[(places < -0.5) | (places > len(samples) - 0.5)] = np.nan
+    return cycles
+
+
+def _mean(cycles: FloatArray) -> FloatArray:
+    return np.ma.masked_invalid(cycles).mean(axis=0).filled(np.nan)
