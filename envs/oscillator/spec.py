@@ -63,6 +63,8 @@ class SignalSpec(Spec):
     def _check_joints(self) -> Self:
         if self.target.outputs > 1 and not self.is_rhythm:
             raise InputError("rhythm", "several joints are always fitted as a rhythm; leave this out")
+        if self.rhythm == "auto":  # That is no choice, so a trial or a cell with another target decides anew.
+            self.model_fields_set.discard("rhythm")
         return self
 
     # What was decided is what is stored and compared, so that a later rule changes no earlier search.
@@ -104,7 +106,7 @@ class OscillatorSpec(SignalSpec, TaskSpec):
     """
 
     gradient_fields = ("teacher_forcing", "gradient_method")
-    unlabelled = (("rhythm", "auto"),)
+    hidden_fields = ("rhythm",)
 
     kind: Literal["oscillator"] = "oscillator"
     neurons: int = Field(
