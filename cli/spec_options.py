@@ -67,7 +67,7 @@ def build_spec(
     for name, value in given.items():
         path = _path_of(name, known, chosen)
         set_field(data, path, _value_of(name, value, fields_by_path.get(path)))
-    _note_hidden_fields(known, given)
+    _note_shadowed_fields(known, given)
     return SearchSpec.parse(apply_settings(data, settings), elsewhere=elsewhere)
 
 
@@ -170,7 +170,7 @@ def _value_of(name: str, given: str | bool, field: FieldInfo | None) -> Any:
     return given if types == (str,) and not isinstance(value, str) else value
 
 
-def _note_hidden_fields(known: dict[Role, dict[str, FieldInfo]], given: Mapping[str, Any]) -> None:
+def _note_shadowed_fields(known: dict[Role, dict[str, FieldInfo]], given: Mapping[str, Any]) -> None:
     """Say so where the command took an option for itself that is also the name of a field."""
     typed = {word.partition("=")[0] for word in sys.argv}
     for role, fields in known.items():

@@ -30,7 +30,6 @@ class KindSpec(Spec):
 
     role: ClassVar[Role]
     code_version: ClassVar[str | None] = None
-    unlabelled: ClassVar[tuple[tuple[str, Any], ...]] = ()
     _source_digest: ClassVar[str] = ""
 
     kind: str
