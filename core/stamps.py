@@ -7,11 +7,14 @@ functions give the same values, which only running them can show: see `searches/
 import ast
 import hashlib
 import inspect
+import linecache
 import sys
 import textwrap
 import warnings
 from contextlib import suppress
 from pathlib import PurePath
+from tokenize import TokenError
+from types import CodeType, ModuleType
 from typing import Any, Self
 
 from .registry import is_ours
@@ -47,14 +50,17 @@ def has_digest(stamp: str) -> bool:
     return version_in(stamp).startswith(_DIGEST_PREFIX)
 
 
-def source_digest(*parts: Any) -> str:
+def source_digest(*parts: CodeType | ModuleType | None) -> str:
     """Return a digest of the source of functions or modules, as far as they have any, without comments."""
     digest = hashlib.sha256()
     for part in parts:
-        with suppress(OSError, TypeError, SyntaxError, ValueError), warnings.catch_warnings(action="ignore"):
-            source = inspect.getsource(part)
-            tree = ast.parse(source if inspect.ismodule(part) else textwrap.dedent(source))
-            digest.update(ast.unparse(tree).encode())
+        file = getattr(part, "co_filename", None) or getattr(part, "__file__", None) or ""
+        linecache.checkcache(file)
+        lines = linecache.getlines(file)
+        with suppress(SyntaxError, ValueError, TokenError), warnings.catch_warnings(action="ignore"):
+            if isinstance(part, CodeType):
+                lines = inspect.getblock(lines[part.co_firstlineno - 1 :])
+            digest.update(ast.unparse(ast.parse(textwrap.dedent("".join(lines)))).encode())
     return _DIGEST_PREFIX + digest.hexdigest()[:12]
 
 

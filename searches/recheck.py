@@ -88,6 +88,7 @@ class Recheck:
         # The fields whose code the user has declared unchanged, and those whose source has been edited.
         self._vouched: set[str] = set()
         self._edited: list[str] = []
+        self._notices: list[str] = []
         for field, stamp in stamps_by_field(today).items():
             code, before = getattr(stamp, "code", None), self._before.get(field, "")
             if isinstance(code, StoredFunction) and code.func:
@@ -126,19 +127,18 @@ class Recheck:
 
     def cannot(self, cause: str) -> None:
         """Say that stored work is used without a check."""
-        _log.warning("Nothing can show whether today's code gives %s, as %s.", self._where, cause)
+        self._notices.append(f"Nothing can show whether today's code gives {self._where}, as {cause}.")
 
-    def finish(self) -> None:
-        """Mention an edit that the check did not show, since that tried only a few genomes."""
-        if self._edited:
-            notice = (
-                "The source of %s has changed since %s was made. What was run again agrees, so it is kept."
-            )
-            _log.warning(notice, " and ".join(self._edited), self._where)
+    @property
+    def notices(self) -> list[str]:
+        """What the user should know. An edit is among that, since only a few genomes were tried."""
+        if self._notices or not self._edited:
+            return self._notices
+        edited = " and ".join(self._edited)
+        return [f"The source of {edited} has changed, but what was run again of {self._where} still agrees."]
 
     def _judge(self, field: str, stored: FloatArray, runs: list[FloatArray]) -> None:
         """Refuse code that has not given what is stored, unless it does not give its own values either."""
-        self._edited = []
         if not all(_agree(runs[0], run) for run in runs[1:]):
             with np.errstate(invalid="ignore"):
                 is_far = np.abs(runs[0] - stored) > _BEYOND_NOISE * np.ptp(runs, axis=0).max()
@@ -148,7 +148,7 @@ class Recheck:
         sign = f"it now gives {runs[0][at]:.9g} where {stored[at]:.9g} is stored"
         if field not in self._vouched:
             raise self._refusal(field, sign)
-        return _log.warning("Note that %s goes on by its code_version, though %s.", self._where, sign)
+        return self._notices.append(f"Work goes on by its code_version with {self._where}, though {sign}.")
 
     def _task_field(self, stage: int) -> str:
         own = (field for field in self._before if field.startswith((f"stages.{stage}.", "task")))
@@ -161,6 +161,12 @@ class Recheck:
             remedy += f", or, if the stored results still hold, give {name} code_version = '{version}'"
         change = f"differs from {self._where}, as its code or data have changed"
         return CodeChangedError(field, f"{change}: {sign}; {remedy}")
+
+
+def announce(*checks: Recheck) -> None:
+    """Log the notices of finished checks, each once."""
+    for notice in dict.fromkeys(notice for check in checks for notice in check.notices):
+        _log.warning("%s", notice)
 
 
 def _fitness(problem: Problem, genomes: FloatArray, seeds: Any) -> FloatArray:

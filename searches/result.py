@@ -114,7 +114,8 @@ class Result(Summary):
         path = Path(path)
         if self.stop_reason in (StopReason.INTERRUPTED, StopReason.CANCELLED):
             path = beside_finished(path)
-        write_result(path, self.to_json(history=False), self.history)
+        # The path first, since the user's `describe` may change the working folder.
+        write_result(path.absolute(), self.to_json(history=False), self.history)
         return path
 
     @classmethod

@@ -5,7 +5,6 @@ import logging
 import math
 import re
 import zlib
-from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
@@ -17,6 +16,7 @@ from ..core.arrays import json_data
 from ..core.errors import InputError
 from ..core.files import FileKind, read_text, replacing
 from ..core.generation import Generation, StopReason, Summary
+from .migrations.results import history_checksum
 from .spec import SearchSpec
 
 FORMAT = "evowalk-result"
@@ -42,7 +42,10 @@ def beside_finished(path: Path) -> Path:
 
 def write_result(path: Path, head: dict[str, Any], history: list[Generation]) -> None:
     """Write a result's JSON data and then its history, a generation to a line."""
-    head = head | {"checksums": [_head_checksum(head), _history_checksum(history)]}
+    of_generations = bytearray()
+    for generation in history:
+        of_generations += _generation_checksum(generation)
+    head = head | {"checksums": [_head_checksum(head), of_generations.hex()]}
     encode = json.JSONEncoder(allow_nan=False).encode
     with replacing(path, RESULT_FILE) as scratch, scratch.open("w", encoding="utf-8") as file:
         file.write(encode(head)[:-1] + ', "history": [')
@@ -63,8 +66,9 @@ def read_result(path: Path, *, partial: bool) -> tuple[SearchSpec, Summary, list
         if checksums and checksums[0] != _head_checksum(data):
             reason = 'it is damaged; run the search again or, if you edited it, delete its "checksums"'
             raise InputError(str(path), reason)
-        if checksums and is_whole and history and checksums[1] != _history_checksum(history):
-            history, is_whole = [], False
+        if checksums:
+            count, is_all = _whole_beginning(history, checksums[1], is_whole)
+            history, is_whole = history[:count], is_whole and is_all
         summary = _restored({f.name: data[f.name] for f in fields(Summary) if f.name in data})
         summary["stop_reason"] = StopReason(summary["stop_reason"])
         spec, ending = SearchSpec.from_stored(data["spec"]), Summary(**summary)
@@ -118,17 +122,31 @@ def _head_checksum(head: dict[str, Any]) -> int:
     return zlib.crc32(json.dumps(values, sort_keys=True).encode())
 
 
-def _history_checksum(history: Iterable[Generation]) -> int:
-    checksum = 0
-    for generation in history:
-        *numbers, best, details, population, fitness, parents = map(
-            generation.__getattribute__, Generation.__slots__
-        )
-        for part in ([*numbers, *map(details.get, sorted(details))], best, population, fitness, parents):
-            if part is not None:
-                values = np.array(part, "<f8")
-                checksum = zlib.crc32(values[np.isfinite(values)] + 0.0, checksum)
-    return checksum
+def _whole_beginning(history: list[Any], checksums: str | int, is_read: bool) -> tuple[int, bool]:
+    """Return how many of the first generations are as they were written, and whether those are all."""
+    if not isinstance(checksums, str):
+        is_changed = is_read and history_checksum(history) != checksums
+        return (0 if is_changed else len(history)), not is_changed
+    for count, generation in enumerate(history):
+        written = checksums[8 * count : 8 * count + 8]
+        if not isinstance(generation, Generation) or _generation_checksum(generation).hex() != written:
+            return count, False
+    return len(history), 8 * len(history) == len(checksums)
+
+
+def _generation_checksum(generation: Generation) -> bytes:
+    """All numbers that are not finite count alike, since the file has null for each."""
+    *numbers, best, details, population, fitness, parents = map(
+        generation.__getattribute__, Generation.__slots__
+    )
+    names = sorted(details)
+    checksum = zlib.crc32(ascii(names).encode())
+    for place, part in enumerate(([*numbers, *map(details.get, names)], best, population, fitness, parents)):
+        if part is not None:
+            values = np.array(part, "<f8", order="C")
+            values[~np.isfinite(values)] = math.inf
+            checksum = zlib.crc32(values + 0.0, zlib.crc32(repr((place, len(values))).encode(), checksum))
+    return checksum.to_bytes(4)
 
 
 def _restored(data: dict[str, Any]) -> dict[str, Any]:

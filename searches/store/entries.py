@@ -7,7 +7,9 @@ from enum import IntEnum
 from typing import Any, NamedTuple, TypeAlias
 
 # A change to the table, or to the encoding of an entry, needs a new format.
-FORMAT = 2
+FORMAT = 3
+# From this one on, entries are laid out as they are today, and their specs say their own versions.
+FIRST_WITH_ENTRIES = 2
 MAX_JOB, MAX_POSITION = 2**24 - 1, 2**36 - 1
 TABLE = "CREATE TABLE entries (key INTEGER PRIMARY KEY, data BLOB NOT NULL)"
 

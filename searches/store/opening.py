@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ...core.files import replacing
-from .entries import FORMAT, TABLE, UNMENDED, Entry, Purpose
+from .entries import FIRST_WITH_ENTRIES, FORMAT, TABLE, UNMENDED, Entry, Purpose
 from .errors import DamagedError, StoreError, damaged, explaining
 from .salvage import PAGE_BYTES, salvaged
 
@@ -53,6 +53,7 @@ class OpenFile:
             self._pragma("writable_schema = ON")  # Lets SQLite read a file that has lost its end.
             owner, version = self._pragma("application_id"), self._pragma("user_version")
             tables = dict(self.connection.execute("SELECT name, sql FROM sqlite_master"))
+        has_entries = version in range(FIRST_WITH_ENTRIES, FORMAT + 1)
         if tables == {} and not version and self._path.stat().st_size % PAGE_BYTES == 0:
             self._create(self.connection, [])
         elif version == 1 and owner in (0, purpose.application_id) and purpose.old_table in (tables or ()):
@@ -63,13 +64,15 @@ class OpenFile:
             raise StoreError(f"{self._path} {reason}; upgrade evowalk, or name another")
         elif owner not in (None, purpose.application_id):
             raise self._foreign()
-        elif not (version == FORMAT and tables == {"entries": TABLE} and self._is_whole()):
+        elif not (has_entries and tables == {"entries": TABLE} and self._is_whole()):
             self.connection.close()  # Which moves SQLite's log into the file.
             found = filter(None, starmap(purpose.entry, salvaged(self._path)))
-            if not (first := next(found, None)) and version != FORMAT:
+            if not (first := next(found, None)) and not has_entries:
                 raise self._foreign()
             self._is_damaged = True
             self._rebuild(chain([first] if first else [], found))
+        elif version != FORMAT:  # An earlier release could not read what is added from now on.
+            self._pragma(f"user_version = {FORMAT}")
 
     def _foreign(self) -> StoreError:
         return StoreError(

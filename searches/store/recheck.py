@@ -11,7 +11,7 @@ from ...core.problem import Problem
 from ...optimizers.loop import Loop
 from ...optimizers.samples import Samples
 from ...optimizers.stages import stages_of
-from ..recheck import Recheck, runs_outside_code, stamps_by_field
+from ..recheck import Recheck, announce, runs_outside_code, stamps_by_field
 from ..spec import SearchSpec
 from .codec import decode
 from .entries import Part
@@ -42,14 +42,15 @@ def recheck_search(
         needs_rerun = needs_rerun or not samples.all()
     if needs_rerun and (first := list(islice(in_order(store, search), count))):
         if not stamps_by_field(today):
-            return check.cannot("no evaluation of its environment was kept")
+            check.cannot("no evaluation of its environment was kept")
+            return announce(check)
 
         def figures(loop: Loop) -> list[float]:
             return _figures(islice(replayed(store, search, loop), len(first)))
 
         settings = stored.model_copy(update={"max_seconds": stored.max_seconds and math.inf})
         check.rerun(problem, settings, _figures(first), figures)
-    return check.finish()
+    return announce(check)
 
 
 def _add_from_history(store: Store, search: SearchRecord, samples: Samples, problem: Problem) -> None:

@@ -45,6 +45,7 @@ WINNER_PREFIX = "winner_"
 WINNER_SAMPLE = ("winner_seed", "winner_seed_fitness")
 _MEASURE_PREFIX = "measure_"
 _SEALED = (*RESULTS[1:], "best_genome")
+_HEADING = ("replicate", "study_seed", "version", "error")
 _NUMERIC = (int, float)
 _SEARCH_FIELDS = frozenset(SearchSpec.model_fields) - {"seed"}
 
@@ -79,20 +80,29 @@ def figures_of(row: Row) -> Sequence[str]:
 
 
 def sealed(row: Row) -> Row:
-    """Return a row that a search has just given, with its checksum."""
-    return row | {CHECKSUM: checksum(row)}
+    """Return a row that a search has just given, or that has moved to another cell, with its checksum."""
+    labels = sorted(name for name, value in row.items() if is_grid_path(name) and value is not None)
+    return row | {CHECKSUM: _checksum(row, [*_HEADING, *labels])}
 
 
 def checksum(row: Row) -> str:
-    """Return a CRC of a row's results, followed by the names of its winner's columns.
+    """Return what a row's checksum should be, over the columns that it lists."""
+    _, *labels = str(row.get(CHECKSUM)).strip().partition(" ")[0].split("+")
+    return _checksum(row, [*_HEADING, *map(unquote, filter(None, labels))] if labels else [])
 
+
+def _checksum(row: Row, heading: list[str]) -> str:
+    """Return a CRC of a row, each of its grid's columns after a plus, and those of its winner after spaces.
+
+    It leaves out `row` and `cell`, which change as a study grows. Without a plus it covers only the results.
     Twelve digits of a number count, since pandas and R do not save every bit.
     """
     figures = figures_of(row)
-    values: Iterable[Any] = map(row.get, (*_SEALED, *figures))
+    values: Iterable[Any] = map(row.get, (*_SEALED, *figures, *heading))
     text = ",".join([f"{each + 0.0:.12g}" if type(each) in _NUMERIC else f"{each}" for each in values])
     crc = zlib.crc32(f"{row.get('seed')},{_in_one_order(row.get('spec'))},{text}".encode(errors="replace"))
-    return " ".join([f"crc:{crc:08x}", *map(_quoted, figures)])
+    labels = "+" + "+".join(map(_quoted, heading[len(_HEADING) :])) if heading else ""
+    return " ".join([f"crc:{crc:08x}{labels}", *map(_quoted, figures)])
 
 
 def row_seed(study_seed: Value, labels: Row, replicate: Value) -> int:

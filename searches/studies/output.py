@@ -12,7 +12,7 @@ from ...core.errors import EvowalkError, InputError
 from ...core.files import check_output, replacing
 from ...core.workers import Workers
 from ..migrations.studies import with_released_labels
-from .columns import CHECKSUM, checksum, figures_of
+from .columns import CHECKSUM, checksum, figures_of, sealed
 from .journal import Journal
 from .places import Places
 from .recheck import recheck_rows
@@ -166,4 +166,5 @@ def _renumbered(row: Row, spec: StudySpec, number: int) -> Row:
     heading, text = spec.heading(number), spec.cell_of(number).text
     # It keeps the spec that it was made with, which names its code and is under its checksum.
     is_same = row["spec"] == text or json.loads(str(row["spec"])) == json.loads(text)
-    return own | heading | {"seed": row["seed"], "spec": text if is_same else row["spec"]}
+    moved = own | heading | {"seed": row["seed"], "spec": text if is_same else row["spec"]}
+    return sealed(moved) if moved.get(CHECKSUM) and moved[CHECKSUM] != checksum(moved) else moved

@@ -14,7 +14,7 @@ from ...core.workers import Workers
 from ...optimizers.loop import Loop
 from ...optimizers.samples import Sample
 from ...optimizers.stages import stages_of
-from ..recheck import Recheck, runs_outside_code, stamps_by_field
+from ..recheck import Recheck, announce, runs_outside_code, stamps_by_field
 from ..spec import SearchSpec
 from .columns import WINNER_SAMPLE, Row, Value
 from .places import stored_search
@@ -30,7 +30,7 @@ def recheck_rows(spec: StudySpec, rows: Iterable[Row], workers: Workers, where: 
     for row in rows:
         groups.setdefault((int(row["row"] or 0) // spec.replicates, row["spec"]), []).append(row)
     rerun: set[int] = set()
-    notices: dict[tuple[str, ...], Recheck] = {}
+    checks = []
     for (number, text), own in groups.items():
         cell = spec.cells[number]
         if not (runs_outside_code(cell.search) and (stored := stored_search(text))):
@@ -40,9 +40,8 @@ def recheck_rows(spec: StudySpec, rows: Iterable[Row], workers: Workers, where: 
             _recheck_cell(check, today, own, workers, rerun)
         except InputError as error:
             raise type(error)(error.field, cell.blame(error).reason) from None
-        notices[tuple(stamps_by_field(stored).values())] = check
-    for check in notices.values():
-        check.finish()
+        checks.append(check)
+    announce(*checks)
 
 
 def _recheck_cell(

@@ -170,6 +170,20 @@ def test_damage_to_a_result_file_is_found_and_what_is_whole_is_kept(result, tmp_
                 assert kept == replace(result, history=result.history[: len(kept.history)])
 
 
+def test_any_flipped_bit_in_a_history_leaves_just_the_generations_before_it(tmp_path):
+    result = evowalk.search(task(), "cea", seed=0, max_generations=2)
+    lines = (path := result.save(tmp_path / "r.json")).read_bytes().split(b"\n")
+    assert result.history[1].details
+    for at in range(len(lines[2]) - 1):
+        line = lines[2][:at] + bytes([lines[2][at] ^ 1]) + lines[2][at + 1 :]
+        path.write_bytes(b"\n".join([*lines[:2], line, *lines[3:]]))
+        # A last digit may stand for the same float.
+        assert evowalk.Result.load(path, partial=True).history in (result.history[:1], result.history)
+    path.write_bytes(lines[0] + b"]}")
+    with pytest.raises(evowalk.InputError, match="history is damaged"):
+        evowalk.Result.load(path)
+
+
 def test_a_result_file_may_be_laid_out_anew(result, tmp_path):
     path = result.save(tmp_path / "r.json")
     data = json.loads(path.read_text().replace("16.0", "16"))

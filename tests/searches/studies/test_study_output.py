@@ -68,7 +68,7 @@ def test_added_columns_stay_as_typed(path, position, rounded):
 @pytest.mark.parametrize(
     ("damage", "kept_aside"),
     [
-        (lambda text: text[:-60], True),
+        (lambda text: text[:-80], True),
         (lambda text: text[:-300] + "\0" * 40 + text[-260:], True),
         (lambda text: "41".join(text.rsplit("40", 1)), True),
         (lambda text: ",41,".join(text.rsplit(",40,", 1)), False),

@@ -169,3 +169,12 @@ def test_a_measure_of_any_name_has_a_column_of_its_own(table, tmp_path_factory, 
     assert not typed_of(row).is_altered
     assert measures_of(row) == measures
     assert plain.items() <= row.items()
+
+
+@pytest.mark.parametrize(
+    "change", [{"task.steps": 11}, {"replicate": 1}, {"study_seed": 1}, {"version": "9.2.0"}, {"error": "x"}]
+)
+def test_the_checksum_covers_what_says_whose_results_a_row_has(tmp_path, change):
+    made = evowalk.study(search={"max_evaluations": 20}, grid={"task.steps": [10, 20]}, seed=0, workers=1)
+    StudyTable([made.rows[0] | change, made.rows[1]], made.grid_columns).to_csv(tmp_path / "t.csv")
+    assert damage_in(StudyTable.from_csv(tmp_path / "t.csv").rows, []).startswith("row 0 is altered")
