@@ -31,8 +31,8 @@ def upgraded_study(study_type: Any, stored: Any) -> Any:
     kept = {}
     for cell, (chosen, _) in zip(study.cells, combinations(grid), strict=True):
         labels = {path: _released_label(path, value) for path, value in chosen.items()}
-        then, now = _settings(SearchSpec.from_stored(with_values(base, chosen))), _settings(cell.search)
-        changes = {"labels": _changed(labels, cell.labels), "settings": _changed(then, now)}
+        settings = _settings(SearchSpec.from_stored(with_values(base, chosen)), cell.search)
+        changes = {"labels": _changed(labels, cell.labels), "settings": settings}
         if any(changes.values()):
             kept[cell_key(cell.labels)] = changes
     return study.keeping(kept)
@@ -67,9 +67,16 @@ def _released_label(path: str, value: Any) -> Value:
     return label_of(value)
 
 
-def _settings(search: SearchSpec) -> dict[str, Any]:
-    data = search.model_dump(mode="json")
-    return {f"{role}.{name}": value for role in ROLES for name, value in data[role].items()}
+def _settings(then: SearchSpec, now: SearchSpec) -> dict[str, Any]:
+    """Return the fields that make today's search the stored one. One that was given binds its trials too."""
+    stored, today = then.model_dump(mode="json"), now.model_dump(mode="json")
+    missing = set(then.given()) - set(now.given())
+    return {
+        f"{role}.{name}": value
+        for role in ROLES
+        for name, value in stored[role].items()
+        if value != today[role].get(name) or f"{role}.{name}" in missing
+    }
 
 
 def _changed(then: Mapping[str, Any], now: Mapping[str, Any]) -> dict[str, Any]:

@@ -42,6 +42,13 @@ def test_a_study_of_the_first_release_keeps_its_gym():
     assert (cell.labels, cell.search.task.episodes) == ({"task.kind": "gym"}, 3)
 
 
+def test_a_stored_grid_over_kinds_keeps_its_trials_without_rhythms():
+    trials = [{}, {"target": {"kind": "sine", "period": 30}}]
+    grid = {"task.kind": ["oscillator"], "task.trials": [trials]}
+    (cell,) = StudySpec.from_stored({"search": {"task": {"kind": "walker"}}, "grid": grid}).cells
+    assert [trial.is_rhythm for trial in cell.search.task.variants()] == [False, False]
+
+
 def test_each_row_of_a_grid_over_kinds_means_what_it_meant():
     table = StudyTable.from_csv(HERE / "264fa34" / "kinds.csv")
     gym = GymSpec(weight_scale=4, episodes=3, normalize=False, compiled=False, guided=False)
