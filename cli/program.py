@@ -5,9 +5,7 @@ import logging
 import os
 import re
 import shutil
-import signal
 import subprocess
-import sys
 import threading
 from contextlib import suppress
 from reprlib import repr as short_repr
@@ -16,8 +14,9 @@ from typing import IO, Any
 
 from ..core.arrays import FloatArray, as_scores
 from ..core.errors import InputError, TaskError
+from ..core.execution.children import ChildProcess
+from ..core.execution.threads import POLL_SECONDS
 
-_POLL_SECONDS = 0.1
 # How long the output may stay open after the program has ended, as it does if a child of its own lives on.
 _LINGER_SECONDS = 1.0
 _MAX_LINE_BYTES = 2**20
@@ -69,16 +68,9 @@ class Program:
 
     def _run(self, genome: FloatArray, seed: int | None) -> tuple[int, "_Output"]:
         environment = {name: value for name, value in os.environ.items() if name != "EVOWALK_SEED"}
+        environment |= {} if seed is None else {"EVOWALK_SEED": str(seed)}
         try:
-            process = subprocess.Popen(
-                self._command,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                env=environment if seed is None else environment | {"EVOWALK_SEED": str(seed)},
-                # So that Ctrl-C is for the worker to act on, which can then end all that the program started.
-                start_new_session=True,
-                creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
-            )
+            process = ChildProcess(self._command, environment)
         except OSError as error:
             raise TaskError(f"cannot be started ({error.strerror})") from None
         try:
@@ -95,13 +87,14 @@ class Program:
                     _log.warning("A run has taken %.0f s so far. If it hangs, set --timeout.", overdue)
                     overdue *= 10
                 if output.is_alive():
-                    output.join(_POLL_SECONDS)
+                    output.join(POLL_SECONDS)
                 else:
                     with suppress(subprocess.TimeoutExpired):
-                        process.wait(_POLL_SECONDS)
+                        process.wait(POLL_SECONDS)
         except BaseException:
-            _end(process)
+            process.kill_tree()
             raise
+        process.release()
         self._longest_seconds = max(self._longest_seconds, monotonic() - began)
         output.join(_LINGER_SECONDS)
         return process.returncode, output
@@ -158,12 +151,3 @@ def _parsed(answer: str) -> dict[str, Any] | None:
 def _write(pipe: IO[bytes], data: bytes) -> None:
     with suppress(OSError), pipe:  # A program need not read it all.
         pipe.write(data)
-
-
-def _end(process: "subprocess.Popen[bytes]") -> None:
-    if sys.platform == "win32":
-        subprocess.run(["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True, check=False)
-    else:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, signal.SIGKILL)
-    process.wait()

@@ -15,6 +15,7 @@ import numba
 from numba.core import caching, event, serialize
 from numba.core.runtime import rtsys
 
+from .interruptible import INTERRUPTIBLE
 from .registry import is_ours
 
 FunctionT = TypeVar("FunctionT", bound=Callable[..., Any])
@@ -52,7 +53,7 @@ def kernel(*inlines: Any, variant: Hashable = "", nogil: bool = True) -> Any:
         # The name keys the cache file, and the symbols of the machine code.
         identity = repr((variant, list(map(module_digest, inlines)))) if is_cached else token_hex()
         function.__qualname__ += "_" + hashlib.sha256(identity.encode()).hexdigest()[:12]
-        dispatcher = numba.njit(nogil=nogil, **_OPTIONS)(function)
+        dispatcher = numba.njit(nogil=nogil, **_OPTIONS, **({} if is_cached else INTERRUPTIBLE))(function)
         if is_cached:
             with suppress(RuntimeError, OSError):  # No writable folder: compile in each process.
                 dispatcher._cache = _CheckedCache(function)

@@ -3,12 +3,13 @@
 import math
 import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
 from numbers import Integral
+from typing import Any
 
 from .cgroups import cgroup_limits
 from .errors import InputError
+from .execution.threads import Pause, Worker
 from .lazy import deferred
 from .limits import MAX_THREADS
 
@@ -42,13 +43,20 @@ class Workers:
         threads: How many threads may work on one batch; by default, one for each core.
         pause: Called on the caller's thread before each piece of work. It may block, to give way to
             other searches, or raise `CancelledError`.
+        new_executor: Makes the `Executor` on which the user has asked for their function to be called.
+            Without it, that function stays on the caller's thread.
     """
 
-    def __init__(self, threads: int | None = None, pause: Callable[[], None] = lambda: None) -> None:
+    def __init__(
+        self,
+        threads: int | None = None,
+        pause: Pause = lambda: None,
+        new_executor: Callable[[], Any] | None = None,
+    ) -> None:
         if threads is not None and not (isinstance(threads, Integral) and 1 <= threads <= MAX_THREADS):
             raise InputError("threads", f"give a whole number from 1 to {MAX_THREADS}, not {threads!r}")
         self.threads = available_cores() if threads is None else int(threads)
-        self.pause = pause
+        self.pause, self.new_executor = pause, new_executor
 
     def run(
         self, work: Callable[[int, int], None], count: int, seconds_each: float, granule: int = 1
@@ -71,23 +79,34 @@ class Workers:
         size = granule * -(-count // (pieces * granule))
         starts = iter(range(0, count, size))
 
-        def drain(before_each: Callable[[], None]) -> None:
+        def drain(pause: Pause) -> None:
             for start in starts:
-                before_each()
+                pause()
                 work(start, min(start + size, count))
 
-        helpers = [_pool(os.getpid()).submit(drain, lambda: None) for _ in range(threads - 1)]
+        idle = _idle_workers(os.getpid())
+        helpers = [_take(idle) for _ in range(threads - 1)]
         try:
+            for helper in helpers:
+                helper.submit(drain)
             drain(self.pause)
-        finally:
-            # After a cancel, leave the helpers nothing more to take.
-            list(starts)
-            wait(helpers)
-        for helper in helpers:
-            helper.result()
+            for helper in helpers:
+                helper.wait(self.pause)
+        except BaseException:
+            for helper in helpers:
+                helper.stop()
+            raise
+        idle += helpers
 
 
 @cache
-def _pool(process_id: int) -> ThreadPoolExecutor:
-    """One pool a process: threads do not survive a fork."""
-    return ThreadPoolExecutor(MAX_THREADS, thread_name_prefix="evowalk")
+def _idle_workers(process_id: int) -> list[Worker]:
+    """One list a process: threads do not survive a fork."""
+    return []
+
+
+def _take(idle: list[Worker]) -> Worker:
+    try:
+        return idle.pop()
+    except IndexError:
+        return Worker()

@@ -1,5 +1,6 @@
 """The user's own objective as a task."""
 
+import logging
 import math
 from collections.abc import Callable
 from numbers import Real
@@ -121,9 +122,13 @@ class ObjectiveSpec(TaskSpec):
             raise InputError(f"sigma.{gene}", f"give more than 0, not {sigma:g}; equal bounds fix a gene")
 
     def check(self) -> None:
-        for gene, (start, low, high) in enumerate(zip(self.start, *self.bounds(), strict=False)):
-            if low == high != start:
-                raise InputError(f"start.{gene}", f"equal bounds fix this gene, so give {low}, not {start}")
+        if genes := self.genes_fixed_off_start():
+            logging.getLogger("evowalk").warning("Equal bounds fix genes %s, whatever the start says.", genes)
+
+    def genes_fixed_off_start(self) -> list[int]:
+        """Return the genes that equal bounds fix at another value than the start's."""
+        sides = enumerate(zip(self.start, *self.bounds(), strict=False))
+        return [gene for gene, (start, low, high) in sides if low == high != start]
 
     @property
     def genes(self) -> int:

@@ -2,10 +2,10 @@
 
 import inspect
 import math
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Mapping
-from contextlib import suppress
-from queue import Empty, SimpleQueue
+from concurrent.futures import Future
+from contextlib import closing
 from reprlib import repr as short_repr
 from time import perf_counter
 from typing import Any
@@ -13,12 +13,14 @@ from typing import Any
 import numpy as np
 
 from ..core.arrays import FloatArray, IntArray, as_scores
-from ..core.calls import Callers, Calls, CrashError, Reply
 from ..core.errors import InputError, TaskError
+from ..core.execution.executor import MAX_CRASHES, Executor
+from ..core.execution.payload import CodeError, Payload, Raised
+from ..core.execution.processes import CrashError
+from ..core.execution.threads import Pause
 from ..core.functions import layers_of
 from ..core.pieces import Pieces, PiecewiseProblem, Scores, fill_in
 from ..core.problem import SEED_RANGE, Problem
-from ..core.process import MAX_CRASHES, POLL_SECONDS
 from ..core.workers import PIECE_SECONDS, SHARE_SECONDS, Workers
 
 _FIELD = "task.function"
@@ -26,8 +28,8 @@ _FIELD = "task.function"
 
 def problem_of(spec: Any, workers: Workers) -> Problem:
     """Return the problem of an `ObjectiveSpec`."""
-    if spec.function is not None and isinstance(workers, Callers):
-        return _SpreadObjective(spec, workers)
+    if spec.function is not None and workers.new_executor:
+        return _ParallelObjective(spec, workers)
     return _Objective(spec, workers) if spec.vectorized else _SerialObjective(spec, workers)
 
 
@@ -39,8 +41,8 @@ class _Function:
         self._seed_name = _seed_parameter(spec.function, "seed" if self.takes_one else "seeds", spec.noisy)
         self._takes_batches = False
 
-    def __call__(self, genomes: FloatArray, seeds: IntArray | None) -> Reply:
-        """Reply with the scores of the first genomes, or of none, and the seconds that they took."""
+    def __call__(self, pause: Pause, genomes: FloatArray, seeds: IntArray | None) -> tuple[Any, float, Any]:
+        """Return the scores of the first genomes, their seconds, and any error that the next one raised."""
         started, answers = perf_counter(), []
         scores = error = None
         try:
@@ -53,8 +55,8 @@ class _Function:
                 if perf_counter() - started > PIECE_SECONDS:
                     break
         except BaseException as raised:
-            error = raised
-        return Reply((_stacked(answers) if answers else scores, perf_counter() - started), error)
+            error = Raised(raised)
+        return _stacked(answers) if answers else scores, perf_counter() - started, error
 
     def of_batch(self, genomes: FloatArray, seeds: IntArray | None) -> Scores:
         count, genes = genomes.shape
@@ -113,78 +115,85 @@ class _Objective(Problem):
 class _SerialObjective(PiecewiseProblem, _Objective):
     """Gives the function one genome after another."""
 
-    _seconds_each = math.inf
+    seconds_each = math.inf
 
     def pieces(self, genomes: FloatArray, seeds: IntArray | None, rows: IntArray) -> Pieces:
         while len(rows):
             self._workers.pause()
-            (scores, seconds), error = self._function(genomes[rows], _part(seeds, rows))
+            scores, seconds, raised = self._function(self._workers.pause, genomes[rows], _part(seeds, rows))
             if scores:
                 done, rows = rows[: len(scores["fitness"])], rows[len(scores["fitness"]) :]
-                self._seconds_each = seconds / len(done)
+                self.seconds_each = seconds / len(done)
                 yield done, scores
-            if error:
-                raise error
+            if raised:
+                raise raised.error
 
 
-class _SpreadObjective(_SerialObjective):
-    """Gives each idle worker some rows: one if they are slow, and more if they are quick."""
+class _ParallelObjective(_SerialObjective):
+    """Calls the function on an executor's workers."""
 
-    def __init__(self, spec: Any, workers: Callers) -> None:
+    def __init__(self, spec: Any, workers: Workers) -> None:
         super().__init__(spec, workers)
-        self._calls: Calls = workers.calls(self._function)
+        assert workers.new_executor
+        self._executor: Executor = workers.new_executor()
+        self._payload, self.takes_one = Payload(self._function, is_noisy=spec.noisy), not spec.vectorized
 
     def pieces(self, genomes: FloatArray, seeds: IntArray | None, rows: IntArray) -> Pieces:
-        is_quick = not self._function.takes_one and self._seconds_each * len(rows) < SHARE_SECONDS
-        return (super().pieces if is_quick and self._calls.is_here else self._spread)(genomes, seeds, rows)
-
-    def _spread(self, genomes: FloatArray, seeds: IntArray | None, rows: IntArray) -> Pieces:
-        ended: SimpleQueue[Any] = SimpleQueue()
-        running: dict[Any, IntArray] = {}
-        waiting, crashes = deque(rows.tolist()), Counter[int]()
-        piece = failure = None
-        while True:
-            self._workers.pause()
-            width = self._calls.width()
-            while waiting and len(running) < width and not failure:
-                size = min(len(waiting), self._piece_size(len(rows), width))
-                part = np.array([waiting.popleft() for _ in range(size)])
-                running[future := self._calls.submit(genomes[part], _part(seeds, part))] = part
-                future.add_done_callback(ended.put)
-            # Only now, so that no worker waits while the last piece is stored.
-            yield piece
-            if failure and ended.empty():
-                raise failure
-            if not (waiting or running):
-                return
-            piece = None
-            with suppress(Empty):
-                part = running.pop(future := ended.get(timeout=POLL_SECONDS))
-                try:
-                    (scores, seconds), error = self._calls.reply(future)
-                except CrashError as crash:
-                    crashes.update(part.tolist())
-                    scores, error = None, _fatal(crash, genomes[part[0]], crashes[part[0]])
-                count = len(scores["fitness"]) if scores else 0
-                waiting.extendleft(reversed(part[count:].tolist()))
-                self._seconds_each = seconds / count if count else math.inf
-                piece, failure = (part[:count], scores) if scores else None, failure or error
+        is_quick = not self.takes_one and self.seconds_each * len(rows) < SHARE_SECONDS
+        if is_quick and self._executor.is_in_this_process:
+            yield from super().pieces(genomes, seeds, rows)
+            return
+        queue = _RowQueue(self, genomes, seeds, rows)
+        with closing(self._executor.run(self._payload, queue, self._workers.pause)) as pieces:
+            for piece in pieces:
+                yield piece
+                if queue.error and not piece:  # Calls that have ended meanwhile are kept first.
+                    break
+        if queue.error:
+            raise queue.error
 
     def close(self) -> None:
-        self._calls.close()
-
-    def _piece_size(self, count: int, width: int) -> int:
-        share = -(-count // width)
-        if not self._function.takes_one:
-            return share
-        return max(1, int(min(share, PIECE_SECONDS / 2 / (self._seconds_each + 1e-9))))
+        self._executor.close()
 
 
-def _fatal(crash: CrashError, genome: FloatArray, times: int) -> TaskError | None:
-    if times < MAX_CRASHES:
-        return None
-    where = short_repr(genome.tolist())
-    return TaskError(f"{_FIELD}: {times} times it {crash}, at {where}; mend it, or give it more memory")
+class _RowQueue:
+    """The rows of a batch, as a `WorkQueue`. A worker gets one if they are slow, and else more."""
+
+    def __init__(
+        self, problem: _ParallelObjective, genomes: FloatArray, seeds: IntArray | None, rows: IntArray
+    ) -> None:
+        self._problem, self._genomes, self._seeds, self._count = problem, genomes, seeds, len(rows)
+        self.waiting = deque(rows.tolist())
+        self.error: BaseException | None = None
+
+    def take(self, workers: int) -> list[int]:
+        size = min(-(-self._count // workers), len(self.waiting))
+        if self._problem.takes_one:
+            size = max(1, int(min(size, PIECE_SECONDS / 2 / (self._problem.seconds_each + 1e-9))))
+        return [self.waiting.popleft() for _ in range(size)]
+
+    def arguments(self, batch: list[int]) -> tuple[Any, ...]:
+        return self._genomes[batch], _part(self._seeds, batch)
+
+    def settle(self, batch: list[int], call: Future[Any]) -> tuple[IntArray, Scores] | None:
+        try:
+            scores, seconds, raised = call.result()
+        except CodeError as error:
+            remedy = "open files, locks and connections inside it, or use threads"
+            raise InputError(
+                "workers", f"your function cannot be sent to a process: {error}; {remedy}"
+            ) from None
+        except CrashError as crash:
+            where = short_repr(self._genomes[batch[0]].tolist())
+            reason = f"{MAX_CRASHES} times it {crash}, at {where}; mend it, or give it more memory"
+            scores, seconds, raised = None, 0.0, Raised(TaskError(f"{_FIELD}: {reason}"))
+        count = len(scores["fitness"]) if scores else 0
+        self._problem.seconds_each = seconds / count if count else math.inf
+        self.waiting.extendleft(reversed(batch[count:]))
+        if raised or self.error:
+            self.error = self.error or raised.error
+            self.waiting.clear()
+        return (np.array(batch[:count]), scores) if scores else None
 
 
 def _part(seeds: IntArray | None, rows: Any) -> IntArray | None:

@@ -228,8 +228,8 @@ def _sides(bounds: Any) -> dict[str, Any]:
 def _box(x0: Any, lower: Any, upper: Any) -> ObjectiveSpec | None:
     """Return a task with this start and these bounds, or `None` if they do not fit together."""
     with suppress(InputError):
-        (task := objective(start=x0, lower=lower, upper=upper)).check()
-        return task
+        task = objective(start=x0, lower=lower, upper=upper)
+        return None if task.genes_fixed_off_start() else task
     return None
 
 

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping
-from contextlib import closing
+from contextlib import closing, nullcontext
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -12,6 +12,7 @@ import numpy as np
 
 from ..core.arrays import SEEN, FloatArray, as_scores
 from ..core.errors import InputError
+from ..core.execution.blas import single_threaded
 from ..core.lazy import deferred
 from ..core.problem import TaskSpec, task_from
 from ..core.registry import is_ours
@@ -27,8 +28,8 @@ from .stream import Source, Stream
 Task: TypeAlias = str | Mapping[str, Any] | TaskSpec
 Algorithm: TypeAlias = str | Mapping[str, Any] | AlgorithmSpec
 
-_calls = deferred("evowalk.core.calls")
-_cluster_calls = deferred("evowalk.searches.cluster:ClusterCalls")
+_executors = deferred("evowalk.core.execution.executor")
+_cluster_executor = deferred("evowalk.core.execution.cluster:ClusterExecutor")
 _checkpointed = deferred("evowalk.searches.store.local:checkpointed")
 
 
@@ -65,7 +66,8 @@ def score(
         task.check()
     except InputError as error:  # What an earlier search found must still get its score.
         logging.getLogger("evowalk").warning("No new search may have this task. %s", error.within("task"))
-    with closing(task.problem(workers)) as problem:
+    threads = single_threaded() if task.stamp() or task.named_functions() else nullcontext()
+    with threads, closing(task.problem(workers)) as problem:
         batch = problem.checked(genomes)
         if not len(batch):
             return {"fitness": np.empty(0)}
@@ -148,13 +150,13 @@ def workers_for(
             return Workers(threads)
         raise InputError(given[0], "this is for an objective's function; give threads, or run a study")
     if cluster is not None:
-        return _calls.Callers(1, partial(_cluster_calls, cluster))
+        return Workers(1, new_executor=partial(_cluster_executor, cluster))
     try:
         count = Workers(None if workers == -1 else places[given[0]]).threads
     except InputError as error:
         raise InputError(given[0], error.reason) from None
-    calls = _calls.ThreadCalls if workers is None else _calls.ProcessCalls
-    return _calls.Callers(count, partial(calls, count=count)) if count > 1 else Workers(1)
+    new_executor = _executors.on_threads if workers is None else _executors.on_processes
+    return Workers(count, new_executor=partial(new_executor, count) if count > 1 else None)
 
 
 def spec_from_arguments(

@@ -8,9 +8,11 @@ from typing import Self, TypeAlias, cast
 
 from ..core.arrays import FloatArray
 from ..core.errors import EvowalkError
+from ..core.execution.blas import single_threaded
 from ..core.generation import Generation, StopReason, Summary
 from ..core.genome import of_task
 from .progress import Show, reporting
+from .recheck import runs_outside_code
 from .result import Result
 from .share_done import share_done
 from .spec import SearchSpec
@@ -34,7 +36,7 @@ class Stream(Iterator[Generation]):
     ) -> None:
         self.spec = spec
         self.summary: Summary | None = None
-        self._source = source
+        self._source = _single_threaded(source) if runs_outside_code(spec) else source
         self._so_far = so_far
         self._history: list[Generation] = []
         self._last: Generation | None = None
@@ -127,3 +129,8 @@ class Stream(Iterator[Generation]):
         if not hasattr(error, "result") and (result := self.so_far()):
             vars(error)["result"] = result
             error.add_note("The search's best so far is this error's `result`: sys.last_value.result")
+
+
+def _single_threaded(source: Source) -> Source:
+    with single_threaded():
+        return (yield from source)

@@ -7,20 +7,22 @@ goes wrong is simply taken again here.
 import logging
 import pickle
 import threading
-from collections import deque
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable
+from contextlib import closing, suppress
 from time import monotonic
 from typing import Any
 
-from ..core.errors import CancelledError, EvowalkError
+from ..core.errors import CancelledError
+from ..core.execution.payload import Payload
+from ..core.execution.processes import ProcessWorker
+from ..core.execution.threads import Pause
 from ..core.generation import Generation
-from ..core.process import Process
 from ..core.workers import Workers, available_memory
 from ..optimizers.loop import Loop
+from ..searches.recheck import runs_outside_code
 from ..searches.spec import SearchSpec
 from ..searches.store.runner import Packer
-from ..searches.studies.batch import BATCH_SECONDS, RowSearch, run_batch
+from ..searches.studies.batch import BATCH_SECONDS, BatchRunner, RowSearch
 from .logs import log
 from .scheduler import TURN_SECONDS, Scheduler, Share
 
@@ -40,20 +42,19 @@ class Helpers:
     def __init__(self, scheduler: Scheduler) -> None:
         self._scheduler = scheduler
         self._most = min(scheduler.cores - 1, available_memory() // _MEMORY_A_HELPER)
-        self._lock, self._closed = threading.Lock(), threading.Event()
-        self._idle: deque[tuple[Process, float]] = deque()
-        self._all: set[Process] = set()
+        self._lock = threading.Lock()
+        self._workers: list[ProcessWorker] = []
+        self._taken: set[ProcessWorker] = set()
+        self._payload = Payload(_call)
         self._wanted_since = self._last_wanted = 0.0
         self.turns = 0
-        threading.Thread(target=self._retire, name="helpers", daemon=True).start()
 
     def close(self) -> None:
         """End the processes."""
-        self._closed.set()
         with self._lock:
             self._most = 0
-        for process in list(self._all):
-            process.kill()
+            for worker in self._workers:
+                worker.stop()
 
     def call(self, spec: SearchSpec, function: Callable[..., Any], arguments: Callable[[], Any]) -> Any:
         """Return what a function gives in a free helper, or `None` if the turn is to be taken here.
@@ -62,67 +63,47 @@ class Helpers:
             spec: The search, or one like it, for which a new helper gets ready.
             arguments: Gives the function's, or `None` to stay here. It is called only if a helper is free.
         """
-        if not (process := self._free(spec)):
+        if self._scheduler.working < 2 or not (worker := self._take(spec)):
             return None
-        reply = None
-        with self._using(process):
+        try:
             if given := arguments():
-                reply = process.call(function, given)
                 self.turns += 1
-        return reply
-
-    def run_batch(self, batch: list[RowSearch]) -> list[RowSearch] | None:
-        """Advance a study's batch in a free helper, if it suits one. A batch of one would run to its end."""
-        searches = {each.cell: each.search for each in batch}.values()
-        if len(batch) > 1 and all(map(_runs_anywhere, searches)):
-            return self.call(batch[0].search, _run_batch, lambda: (batch,))
+                return worker.call(self._payload, function, *given)
+        except Exception as error:
+            worker.stop()
+            self._wanted_since = monotonic() + IDLE_SECONDS  # What ended this one may end the next.
+            if self._most:
+                log("helper lost", logging.WARNING, reason=str(error))
+        finally:
+            self._taken.remove(worker)
         return None
 
-    def _free(self, spec: SearchSpec) -> Process | None:
-        if self._scheduler.working < 2:
-            return None
+    def run_batch(self, runner: BatchRunner, batch: list[RowSearch]) -> list[RowSearch] | None:
+        """Advance a study's batch in a free helper, if it suits one. A batch of one would run to its end."""
+        searches = {each.cell: runner.searches[each.cell] for each in batch}
+        if len(batch) > 1 and not any(map(runs_outside_code, searches.values())):
+            return self.call(searches[batch[0].cell], _run_batch, lambda: (BatchRunner(searches), batch))
+        return None
+
+    def _take(self, spec: SearchSpec) -> ProcessWorker | None:
         with self._lock:
-            if self._idle:
-                return self._idle.pop()[0]
+            self._workers = [worker for worker in self._workers if not worker.stopped_by]
+            for worker in self._workers:
+                if worker.is_ready and worker not in self._taken:
+                    self._taken.add(worker)
+                    return worker
             if (now := monotonic()) - self._last_wanted > _LULL_SECONDS:
                 self._wanted_since = max(now, self._wanted_since)
             self._last_wanted = now
-            has_room = len(self._all) < min(self._most, self._scheduler.working - 1)
+            has_room = len(self._workers) < min(self._most, self._scheduler.working - 1)
             if has_room and now - self._wanted_since >= RIVALRY_SECONDS:
                 try:
-                    self._all.add(process := Process())
+                    self._workers.append(worker := ProcessWorker(idle_seconds=IDLE_SECONDS))
                 except OSError:  # The system allows no more processes.
-                    self._most = len(self._all)
-                else:
-                    threading.Thread(target=self._prepare, args=(process, spec), daemon=True).start()
+                    self._most = len(self._workers)
+                else:  # It loads the kernels first, so that no search waits for that.
+                    worker.submit(self._payload, _take_turn, spec, None, len)
         return None
-
-    def _prepare(self, process: Process, spec: SearchSpec) -> None:
-        """Load the kernels, so that no search waits for that."""
-        with self._using(process):
-            process.call(_take_turn, (spec, None, len))
-
-    @contextmanager
-    def _using(self, process: Process) -> Iterator[None]:
-        """Leave a helper idle after the block or, if it fails there, end it and raise nothing."""
-        try:
-            yield
-        except EvowalkError as error:
-            process.kill()
-            with self._lock:
-                self._all.discard(process)
-                self._wanted_since = monotonic() + IDLE_SECONDS  # What ended this one may end the next.
-            if not self._closed.is_set():
-                log("helper lost", logging.WARNING, reason=str(error))
-        else:
-            self._idle.append((process, monotonic()))
-
-    def _retire(self) -> None:
-        while not self._closed.wait(IDLE_SECONDS / 4):
-            with self._lock:
-                while self._idle and monotonic() - self._idle[0][1] > IDLE_SECONDS:
-                    self._all.discard(process := self._idle.popleft()[0])
-                    process.kill()
 
 
 class Help:
@@ -130,7 +111,7 @@ class Help:
 
     def __init__(self, helpers: Helpers, spec: SearchSpec, share: Share) -> None:
         self._helpers, self._spec, self._share = helpers, spec, share
-        self._may_move = _runs_anywhere(spec) and not (spec.record_population or spec.record_lineage)
+        self._may_move = not (runs_outside_code(spec) or spec.record_population or spec.record_lineage)
         self._is_cheap = False
         self._timed: tuple[float, int] | None = None
 
@@ -156,12 +137,11 @@ class Help:
         return None
 
 
-def _runs_anywhere(spec: SearchSpec) -> bool:
-    """A helper has only evowalk's own code."""
-    return not (spec.task.stamp() or spec.algorithm.stamp() or spec.task.needs.env_ids)
+def _call(pause: Pause, function: Callable[..., Any], *arguments: Any) -> Any:
+    return function(*arguments)
 
 
-def _take_turn(beat: Callable[[], None], spec: SearchSpec, state: bytes | None, pack: Packer) -> Any:
+def _take_turn(spec: SearchSpec, state: bytes | None, pack: Packer) -> Any:
     with closing((loop := spec.accepted().start(Workers(1))).problem):
         if state:
             loop.restore(pickle.loads(state))
@@ -171,7 +151,7 @@ def _take_turn(beat: Callable[[], None], spec: SearchSpec, state: bytes | None, 
         return loop.state(), pack(made), made[-1]
 
 
-def _run_batch(beat: Callable[[], None], batch: list[RowSearch]) -> list[RowSearch]:
+def _run_batch(runner: BatchRunner, batch: list[RowSearch]) -> list[RowSearch]:
     """Return nothing of a batch that overruns, since here it can neither give way nor be cancelled."""
     deadline = monotonic() + 2 * BATCH_SECONDS
 
@@ -180,5 +160,5 @@ def _run_batch(beat: Callable[[], None], batch: list[RowSearch]) -> list[RowSear
             raise CancelledError
 
     with suppress(CancelledError):
-        return run_batch(batch, Workers(1, pause))
+        return runner.run(batch, Workers(1, pause))
     return []

@@ -4,12 +4,14 @@ import threading
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from itertools import cycle
 from time import monotonic
 from typing import Any
 
 from ..client.errors import BusyError
 from ..core.errors import CancelledError
+from ..core.execution.threads import interrupt
 from ..core.workers import Workers
 
 # How long a share keeps its core while others wait.
@@ -143,6 +145,8 @@ class Share:
         self.woken = threading.Event()
         self._scheduler = scheduler
         self._turn_began: float | None = None
+        # The thread that is in `working`, if it may be interrupted there.
+        self._thread: threading.Thread | None = None
 
     def __enter__(self) -> "Share":
         return self
@@ -159,17 +163,31 @@ class Share:
         self._scheduler.reserve(self, size)
 
     def cancel(self) -> None:
-        """Make the share raise `CancelledError` at its next pause, or now if it is waiting."""
-        self.cancelled = True
+        """Make the share raise `CancelledError`: now if it waits, and else at its next pause or soon."""
+        was_cancelled, self.cancelled = self.cancelled, True
         self.woken.set()
+        if not was_cancelled and (thread := self._thread):
+            interrupt(thread, partial(self._is_stuck, thread))
+
+    def _is_stuck(self, thread: threading.Thread) -> bool:
+        """If so, it gives up its place at once. A call into a library may not let it be interrupted."""
+        if is_stuck := self._thread is thread:
+            self.close()
+        return is_stuck
 
     @contextmanager
-    def working(self) -> Iterator[None]:
-        """Wait for a core and hold it, giving way at each pause. Never wait for a client inside."""
+    def working(self, *, interruptible: bool = True) -> Iterator[None]:
+        """Wait for a core and hold it, giving way at each pause. Never wait for a client inside.
+
+        Args:
+            interruptible: Whether a cancel may raise anywhere in the block, if no pause comes.
+        """
         try:
+            self._thread = threading.current_thread() if interruptible else None
             self._await_turn()
             yield
         finally:
+            self._thread = None
             self._end_turn()
             self._scheduler.withdraw(self)
 

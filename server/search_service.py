@@ -179,7 +179,10 @@ class OptimizerService(OptimizerServiceServicer):
     def _working(self, search: SearchRecord, context: Context) -> Iterator[Workers]:
         """Hold a core for the algorithm of an external search, if the operator still allows it."""
         self._admission.check(self._store.spec(search, SearchSpec))
-        with callers_share(self._scheduler, context, promised=True) as share, share.working():
+        with (
+            callers_share(self._scheduler, context, promised=True) as share,
+            share.working(interruptible=False),
+        ):
             yield share.workers
 
     def message(self, search: SearchRecord) -> Any:

@@ -5,6 +5,7 @@ from contextlib import ExitStack, contextmanager
 
 import grpc
 
+from ..core.execution.blas import single_threaded
 from ..core.workers import available_cores, available_memory
 from ..searches.store import Store
 from ..v1 import job_service_pb2_grpc, optimizer_service_pb2_grpc, study_service_pb2_grpc
@@ -59,6 +60,7 @@ def running_services(
     study_service_pb2_grpc.add_StudyServiceServicer_to_server(StudyService(store, supervisor), server)
     job_service_pb2_grpc.add_JobServiceServicer_to_server(JobService(store, service.message), server)
     with ExitStack() as stack:
+        stack.enter_context(single_threaded())
         # These run from last to first.
         stack.callback(supervisor.join, _SUSPEND_SECONDS)
         stack.callback(helpers.close)

@@ -4,16 +4,18 @@ import json
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 from ..client.errors import BusyError
 from ..core.errors import CancelledError
+from ..core.execution.cluster import ClusterExecutor
+from ..core.execution.executor import Executor
+from ..core.execution.threads import Worker
 from ..searches.recheck import runs_outside_code, stamps_by_field
 from ..searches.store import Store, StudyRecord
 from ..searches.store.waiting import patiently
 from ..searches.studies.backlog import Backlog
-from ..searches.studies.batch import RowSearch, run_batch
-from ..searches.studies.cluster import run_on_cluster
-from ..searches.studies.local import POLL_SECONDS, run_on
+from ..searches.studies.batch import BatchRunner
 from ..searches.studies.recheck import recheck_rows
 from ..searches.studies.results import Pace
 from ..searches.studies.spec import StudySpec
@@ -83,13 +85,15 @@ class StudyWork:
                 share = attempt.scheduler.admit(size=first.reserved - waiting)
                 attempt.shares.append(attempt.held.enter_context(share))
         backlog, pace = Backlog(spec, missing), Pace(study.done, spec.size)
-        runners = [_Turns(share, self.store, attempt, self.helpers) for share in attempt.shares]
 
         def note(cause: str) -> None:
             self.store.note(study, waiting_for=cause)
 
-        batches = run_on_cluster(cluster, backlog, note) if cluster else run_on(runners, backlog)
-        with closing(batches):
+        def new_worker(slot: int) -> Worker:
+            return _ScheduledWorker(attempt.shares[slot], backlog.runner, self.helpers)
+
+        executor = ClusterExecutor(cluster, note) if cluster else Executor(new_worker, len(attempt.shares))
+        with closing(backlog.run(executor)) as batches:
             for rows in batches:
                 if attempt.stopped.is_set():
                     raise CancelledError
@@ -105,24 +109,18 @@ class StudyWork:
         )
 
 
-@dataclass
-class _Turns:
-    """A study's `Runner` that takes turns on the server's cores."""
+class _ScheduledWorker(Worker):
+    """Runs a study's batches in a share's turns on the server's cores."""
 
-    share: Share
-    store: Store
-    attempt: Attempt
-    helpers: Helpers
+    def __init__(self, share: Share, runner: BatchRunner, helpers: Helpers) -> None:
+        self._share, self._runner, self._helpers = share, runner, helpers
+        super().__init__()
 
-    def prepare(self) -> None:
-        # Rows that cannot be stored would only pile up.
-        while self.store.get(self.attempt.job.id, StudyRecord).waiting_for:
-            if self.attempt.stopped.wait(POLL_SECONDS):
-                return
+    def stop(self, error: BaseException | None = None) -> None:
+        super().stop(error)
+        self._share.cancel()
 
-    def run(self, batch: list[RowSearch]) -> list[RowSearch]:
-        with self.share.working():
-            return self.helpers.run_batch(batch) or run_batch(batch, self.share.workers)
-
-    def cancel(self) -> None:
-        self.share.cancel()
+    def _run(self, function: Any, arguments: tuple[Any, ...]) -> Any:
+        (batch,), share = arguments, self._share
+        with share.working():
+            return self._helpers.run_batch(self._runner, batch) or self._runner.run(batch, share.workers)

@@ -19,6 +19,7 @@ from ..core import registry
 from ..core.errors import EvowalkError, InputError
 from . import best, form, jobs, searches, studies, words
 from .guard import Guard, lasting_secret
+from .slow_work import SlowWork
 
 DEFAULT_PORT = 8750
 # A form's values stand in its address, and browsers allow no more there.
@@ -30,7 +31,7 @@ _TITLES = {401: "A token is needed", 403: "Refused", 404: "Not found", 503: "Wai
 def dashboard(client: Client, guard: Guard) -> Flask:
     """Return the WSGI application."""
     app = Flask(__name__)
-    app.config.update(CLIENT=client, MAX_FORM_MEMORY_SIZE=None)
+    app.config.update(CLIENT=client, SLOW_WORK=SlowWork(), MAX_FORM_MEMORY_SIZE=None)
     app.jinja_options = {"trim_blocks": True, "lstrip_blocks": True}
     app.jinja_env.filters |= words.FILTERS
     app.jinja_env.globals |= {"here": jobs.here, "address_of": jobs.address_of}
@@ -64,6 +65,7 @@ def listening(
         dashboard(client, Guard(token, secret, [host, *names])),
         sockets=[listener],
         threads=16,
+        channel_request_lookahead=1,  # So it notices a browser that leaves while it waits.
         connection_limit=500,
         max_request_header_size=_MAX_ADDRESS_BYTES,
         max_request_body_size=_MAX_UPLOAD_BYTES,

@@ -1,7 +1,7 @@
 """A search's best controller as of any generation: its episode, its analysis and its files."""
 
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -16,7 +16,8 @@ from ..envs.rendering import NoPictureError
 from ..searches.result import Result
 from .circuit import MAX_NEURONS, circuit_view
 from .episode import episode_view
-from .jobs import client, download, drawing
+from .jobs import client, download
+from .slow_work import in_worker
 
 _analyze = deferred("evowalk.analysis.dynamics.analysis:analyze")
 _replay = deferred("evowalk.analysis.replay:replay")
@@ -44,7 +45,7 @@ def best(job_id: str) -> str:
     result = _as_chosen(job := client.get(job_id))
     task, genome = result.spec.task, np.asarray(result.best_genome)
     try:
-        episode = _episode(result)
+        episode = _replay(result, trial=_trial(task.loaded()))
     except InputError as error:
         genes = [(task.gene(index), value) for index, value in enumerate(genome[:_MAX_GENES].tolist())]
         shown = {gene.name: value * gene.scale + gene.offset for gene, value in genes}
@@ -65,22 +66,15 @@ def best(job_id: str) -> str:
 @views.get("/parts/film")
 def film(job_id: str) -> str:
     """Show the task's own pictures of the episode."""
-    episode = _episode(_as_chosen(client.get(job_id)))
-    try:
-        with drawing:
-            return episode.animation_html()
-    except NoPictureError as error:
-        if isinstance(error.__context__, ModuleNotFoundError):  # That the user can mend.
-            raise
-        return ""
+    result = _as_chosen(client.get(job_id))
+    return in_worker(_film, result, _trial(result.spec.task.loaded()))
 
 
 @views.get("/best.<any(ns, json, csv, png):suffix>")
 def episode_file(job_id: str, suffix: str) -> Response:
     """Send its circuit, or its episode's table or figure."""
-    episode = _episode(_as_chosen(job := client.get(job_id)))
-    with drawing:
-        return download(job, suffix, episode.save)
+    result = _as_chosen(job := client.get(job_id))
+    return download(job, suffix, partial(in_worker, _save_episode, result, _trial(result.spec.task.loaded())))
 
 
 @views.get("/analysis")
@@ -101,14 +95,30 @@ def analysis_part(job_id: str) -> str:
 def analysis_page(job_id: str) -> Response:
     """Send the analysis itself."""
     job = client.get(job_id)
-    with drawing:
-        page = _analysis_of(job.id, chosen_generation(job), job.spec and _trial(job.spec.task))
+    page = _analysis_of(job.id, chosen_generation(job), job.spec and _trial(job.spec.task))
     return Response(page, headers={"Content-Security-Policy": _FRAMED})
 
 
 @lru_cache(maxsize=4)
 def _analysis_of(job_id: str, generation: int, trial: int | None) -> str:
-    return _analyze(_as_of(client.get(job_id), generation), trial=trial).to_html()
+    return in_worker(_analysis_html, _as_of(client.get(job_id), generation), trial)
+
+
+def _analysis_html(result: Result, trial: int | None) -> str:
+    return _analyze(result, trial=trial).to_html()
+
+
+def _film(result: Result, trial: int | None) -> str:
+    try:
+        return _replay(result, trial=trial).animation_html()
+    except NoPictureError as error:
+        if isinstance(error.__context__, ModuleNotFoundError):  # That the user can mend.
+            raise
+        return ""
+
+
+def _save_episode(result: Result, trial: int | None, path: Path) -> None:
+    _replay(result, trial=trial).save(path)
 
 
 def _network_of(task: Any, genome: Any) -> Any:
@@ -148,7 +158,3 @@ def _as_of(job: Any, generation: int) -> Result:
 
 def _trial(task: Any) -> int | None:
     return min(max(request.args.get("trial", 1, type=int), 1), len(task.trials)) if task.has_trials else None
-
-
-def _episode(result: Result) -> Any:
-    return _replay(result, trial=_trial(result.spec.task.loaded()))

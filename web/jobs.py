@@ -1,6 +1,5 @@
 """What searches and studies share: the list of them, and cancelling, resuming and deleting."""
 
-import threading
 from collections.abc import Callable
 from pathlib import Path
 from shutil import copyfileobj
@@ -17,8 +16,6 @@ from ..client.client import Client
 PAGE_SIZE = 50
 
 views = Blueprint("jobs", __name__)
-# Matplotlib and pygame keep global state.
-drawing = threading.Lock()
 client: Client = LocalProxy(lambda: current_app.config["CLIENT"])  # type: ignore[assignment]
 
 
@@ -41,9 +38,9 @@ def page_number() -> int:
 def download(job: Any, suffix: str, write: Callable[[Path], object]) -> Response:
     """Send the file that `write` makes."""
     name = f"{secure_filename(job.name) or job.id}.{suffix}"
-    kept = TemporaryFile()  # noqa: SIM115
     with TemporaryDirectory() as folder:
         write(path := Path(folder, f"download.{suffix}"))
+        kept = TemporaryFile()  # noqa: SIM115
         with path.open("rb") as written:
             copyfileobj(written, kept)
     kept.seek(0)

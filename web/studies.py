@@ -12,10 +12,12 @@ from flask import Blueprint, Response, redirect, render_template, request, url_f
 from ..core.errors import InputError
 from ..core.lazy import deferred
 from ..core.registry import ROLES
+from ..searches.given import only
 from ..searches.spec import SearchSpec
 from ..searches.studies.columns import figures_of
 from ..searches.studies.table import Row, StudyTable
-from .jobs import PAGE_SIZE, client, download, drawing, page_number
+from .jobs import PAGE_SIZE, client, download, page_number
+from .slow_work import in_worker
 from .words import number, sentence, spaced
 
 _figures = deferred("evowalk.analysis.figures.studies")
@@ -62,28 +64,32 @@ def statistics(job_id: str) -> str:
     table = _table(job_id)
     if len(table) == len(table.failed):
         raise InputError("", "no search of this study has run to its end, so there are no statistics")
+    return render_template(
+        "parts/statistics.html", **in_worker(_statistics_of, table, request.args.get("measure"))
+    )
+
+
+def _statistics_of(table: StudyTable, measure: str | None) -> dict[str, Any]:
     choices = {str(each): each.label for each in _statistics.measures(table)}
     choices |= {name: sentence(spaced(name)) for name in _measured(table)}
-    measure = request.args.get("measure") or next(iter(choices))
+    measure = measure or next(iter(choices))
     cells = _statistics.summary_rows(table)
     figures, tests = {}, None
     for name in ("groups", "survival", "sweep"):
         try:
-            with drawing:
-                figures[name] = _data_address(getattr(_figures, f"{name}_figure")(table, measure))
+            figures[name] = _data_address(getattr(_figures, f"{name}_figure")(table, measure))
         except InputError:
             continue  # Not every figure suits every study.
     if figures and 1 < len(cells) <= _MAX_CELLS_TESTED:
         tests = _groups.compare(table, measure).report()
-    return render_template(
-        "parts/statistics.html",
-        cells=cells[:_MAX_CELLS_SHOWN],
-        more=len(cells) - _MAX_CELLS_SHOWN,
-        choices=choices,
-        measure=measure,
-        figures=figures,
-        tests=tests,
-    )
+    return {
+        "cells": cells[:_MAX_CELLS_SHOWN],
+        "more": len(cells) - _MAX_CELLS_SHOWN,
+        "choices": choices,
+        "measure": measure,
+        "figures": figures,
+        "tests": tests,
+    }
 
 
 @views.post("/studies/<job_id>/rows/<int:row>")
@@ -108,7 +114,7 @@ def open_row(job_id: str, row: int) -> Any:
 
 def _without(spec: SearchSpec, path: str) -> SearchSpec:
     role, _, name = path.partition(".")
-    kept = spec.model_dump()
+    kept = only(spec.model_dump(), spec.given())
     (kept[role] if role in ROLES else kept).pop(name or role, None)
     return SearchSpec.parse(kept, folder=None)
 

@@ -1,9 +1,6 @@
 """Makes a task's environment, here or in a worker process, and tells what is known of it."""
 
 import inspect
-import pickle
-import warnings
-from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
@@ -11,12 +8,12 @@ from functools import cached_property, partial
 from pkgutil import resolve_name
 from typing import Any, Self
 
-import cloudpickle
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 from gymnasium.wrappers import TimeLimit
 
 from ...core.errors import InputError
+from ...core.execution.script_state import portable
 from ...core.registry import suggest
 from .independent_episodes import IndependentEpisodes
 from .spec import GymSpec, as_json_data
@@ -49,7 +46,7 @@ class EnvFactory:
     @classmethod
     def of(cls, task: GymSpec) -> Self:
         """Return a task's factory. Nothing is imported."""
-        registration = None if ":" in task.env_id else _portable(_registered(task.env_id))
+        registration = None if ":" in task.env_id else portable(_registered(task.env_id))
         wrappers = [
             (_wrapper(each.name) if each.name.startswith("__main__:") else each.name, dict(each.kwargs))
             for each in task.wrappers
@@ -101,31 +98,6 @@ class EnvFactory:
             for wrapper, _ in self._loaded_wrappers
             if class_path(wrapper) not in RETURN_PRESERVING_WRAPPERS
         ]
-
-    def dumps(self) -> bytes:
-        """Pickle this factory for a worker, with Gymnasium's registry, since one id may make another."""
-        others = []
-        for registration in list(gym.registry.values()):
-            with suppress(Exception):  # It matters only if it is used, and then it is reported as missing.
-                others.append(cloudpickle.dumps(_portable(registration)))
-        try:
-            return pickle.dumps((cloudpickle.dumps(self), others))
-        except Exception as error:
-            reason = f"it cannot be sent to a worker process ({error}); define it in a module of its own"
-            raise InputError("env_id", reason) from None
-
-    @staticmethod
-    def loads(payload: bytes) -> "EnvFactory":
-        """In a worker, unpickle a factory, and register the ids that came with it."""
-        own, others = pickle.loads(payload)
-        # A module that is imported here registers its ids once more.
-        warnings.filterwarnings("ignore", ".*Overriding environment")
-        factory: EnvFactory = pickle.loads(own)
-        for other in others:
-            with suppress(Exception):
-                registration = pickle.loads(other)
-                gym.registry[registration.id] = registration
-        return factory
 
     @property
     def _entry_point(self) -> Any:
@@ -182,13 +154,6 @@ def _registered(env_id: str) -> EnvSpec:
     close = get_close_matches(env_id.lower(), known, n=1)
     remedy = f"did you mean '{known[close[0]]}'?" if close else "register it first, or write 'module:id'"
     raise InputError("env_id", f"no environment is registered as '{env_id}'; {remedy}")
-
-
-def _portable(registration: EnvSpec) -> EnvSpec:
-    """A worker cannot import the user's script, so it gets the class itself."""
-    if isinstance(registration.entry_point, str) and registration.entry_point.startswith("__main__:"):
-        return replace(registration, entry_point=resolve_name(registration.entry_point))
-    return registration
 
 
 def _wrapper(name: str) -> Any:

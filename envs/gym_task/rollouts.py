@@ -1,18 +1,18 @@
 """Rollouts in a worker process. During a search, only these functions touch an environment's own code.
 
-Each takes `heartbeat`, which it calls to show that it has not hung, and a pickled `EnvFactory`.
+Each takes `heartbeat`, which it calls to show that it has not hung, and the process's `EnvHost`.
 """
 
 from collections.abc import Callable
 from contextlib import ExitStack, closing
-from dataclasses import replace
-from functools import cache
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
 
 from ...core.arrays import FloatArray, IntArray
+from ...core.errors import EvowalkError, TaskError, described
 from ...core.global_generators import seed_global_generators
 from .env_factory import EnvFactory
 from .policy import PolicyBatch, PolicyLayout
@@ -51,14 +51,31 @@ class EnvInfo(NamedTuple):
         )
 
 
+@dataclass
+class EnvHost:
+    """What each worker process holds: a factory, and the copies that it keeps for reuse."""
+
+    factory: EnvFactory
+    copies: list[gym.Env[Any, Any]] = field(default_factory=list)
+
+    def __call__(self, heartbeat: Heartbeat, job: Callable[..., Any], *arguments: Any) -> Any:
+        """Call one of the functions below."""
+        try:
+            return job(heartbeat, self, *arguments)
+        except EvowalkError:
+            raise
+        except (Exception, SystemExit) as error:
+            raise TaskError(described(error)) from None
+
+
 def episode_seeds(seed: int, episodes: int) -> list[int]:
     """Return the seeds that the episodes of one evaluation are reset with."""
     return np.random.SeedSequence(seed).generate_state(episodes).tolist()
 
 
-def read_info(heartbeat: Heartbeat, payload: bytes) -> EnvInfo:
+def read_info(heartbeat: Heartbeat, host: EnvHost) -> EnvInfo:
     """Make the environment once, and describe it."""
-    factory, _ = _loaded(payload)
+    factory = host.factory
     seed_global_generators(0)
     with closing(factory.make()) as env:
         return EnvInfo.of(factory, env)
@@ -66,7 +83,7 @@ def read_info(heartbeat: Heartbeat, payload: bytes) -> EnvInfo:
 
 def roll_out(
     heartbeat: Heartbeat,
-    payload: bytes,
+    host: EnvHost,
     layout: PolicyLayout,
     genomes: FloatArray,
     seeds: IntArray,
@@ -78,7 +95,7 @@ def roll_out(
         seeds: Shape `(genomes, episodes)`: what each episode is reset with.
         copies: How many copies of the environment may be stepped in turn.
     """
-    factory, kept = _loaded(payload)
+    factory, kept = host.factory, host.copies
     is_reused = factory.is_reusable or factory.reuse_env
 
     def one_episode_each(genomes: FloatArray, seeds: IntArray) -> FloatArray:
@@ -100,21 +117,15 @@ def roll_out(
 
 
 def roll_out_twice(
-    heartbeat: Heartbeat, payload: bytes, layout: PolicyLayout, genome: FloatArray, seed: int
+    heartbeat: Heartbeat, host: EnvHost, layout: PolicyLayout, genome: FloatArray, seed: int
 ) -> list[FloatArray]:
     """Play the same episode twice on one copy, and return the totals of each."""
     totals = []
-    with replace(_loaded(payload)[0], reuse_env=True).make() as env:
+    with replace(host.factory, reuse_env=True).make() as env:
         for _ in range(2):
             seed_global_generators(seed)
             totals.append(_play([env], layout, genome[None], np.array([seed]), heartbeat))
     return totals
-
-
-@cache
-def _loaded(payload: bytes) -> tuple[EnvFactory, list[gym.Env[Any, Any]]]:
-    """Return a factory, and the copies of its environment that this process keeps for reuse."""
-    return EnvFactory.loads(payload), []
 
 
 def _play(

@@ -2,16 +2,20 @@
 
 import logging
 from contextlib import closing
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
 from ...core.arrays import FloatArray, IntArray
-from ...core.errors import TaskError
-from ...core.process import ProcessPool
+from ...core.errors import InputError, TaskError
+from ...core.execution.executor import Executor, on_processes
+from ...core.execution.payload import CodeError, Payload, Pickled
+from ...core.execution.processes import HangError
 from ...core.workers import Workers
 from .env_factory import EnvFactory
 from .policy import PolicyLayout
-from .rollouts import RETURN, EnvInfo, episode_seeds, read_info, roll_out, roll_out_twice
+from .rollouts import RETURN, EnvHost, EnvInfo, episode_seeds, read_info, roll_out, roll_out_twice
 from .spec import GymSpec
 
 # Enough to share the cost of a step of the policy, and few enough to hold in memory.
@@ -21,7 +25,7 @@ _DIAGNOSIS_EPISODES = 8
 _MAX_CACHED_INFOS = 256
 
 # The latest reading for each pickled factory.
-_infos: dict[bytes, EnvInfo] = {}
+_infos: dict[Pickled, EnvInfo] = {}
 _log = logging.getLogger("evowalk")
 
 
@@ -32,21 +36,26 @@ class SubprocessRunner:
 
     def __init__(self, spec: GymSpec, workers: Workers) -> None:
         self._spec, self._workers = spec, workers
-        self._payload = EnvFactory.of(spec).dumps()
-        self._pool = self._new_pool(workers)
+        self._payload = Payload(EnvHost(EnvFactory.of(spec)))
+        try:
+            self._pickled = self._payload.pickled
+        except CodeError as error:
+            reason = f"it cannot be sent to a worker process ({error}); define it in a module of its own"
+            raise InputError("env_id", reason) from None
+        self._executor = on_processes(workers.threads, spec.timeout_seconds)
         self._batches, self._is_unseeded = 0, False
 
     def read_info(self) -> EnvInfo:
         """Describe the environment. This must be called before `run`."""
         if len(_infos) > _MAX_CACHED_INFOS:
             _infos.clear()
-        self._info: EnvInfo = self._pool.map(read_info, [(self._payload,)])[0]
-        _infos[self._payload] = self._info
+        self._info: EnvInfo = self._map([(read_info,)])[0]
+        _infos[self._pickled] = self._info
         return self._info
 
     def latest_info(self) -> EnvInfo:
         """Return what was last read of this environment, which saves starting a process."""
-        return _infos.get(self._payload) or self.read_info()
+        return _infos.get(self._pickled) or self.read_info()
 
     def run(self, layout: PolicyLayout, genomes: FloatArray, seeds: IntArray) -> FloatArray:
         """Return each genome's return, steps and sums of observations, added over its episodes."""
@@ -56,38 +65,45 @@ class SubprocessRunner:
         call_count = self._workers.threads * (1 if self._copies > 1 else 4)
         size = min(-(-len(genomes) // call_count), MAX_COPIES)
         calls = [
-            (self._payload, layout, genomes[at : at + size], seeds[at : at + size], self._copies)
+            (roll_out, layout, genomes[at : at + size], seeds[at : at + size], self._copies)
             for at in range(0, len(genomes), size)
         ]
-        totals = np.vstack(self._pool.map(roll_out, calls))
+        totals = np.vstack(self._map(calls))
         self._batches += 1
+        is_proven = self._info.is_reusable or (self._info.is_vectorizable and not self._spec.reuse_env)
         # Batches 1, 2, 4, 8 and so on, so that a long search pays next to nothing.
-        if self._batches.bit_count() == 1 and not (self._info.is_reusable or self._is_unseeded):
+        if self._batches.bit_count() == 1 and not (is_proven or self._is_unseeded):
             rows = np.unique([0, totals[:, RETURN].argmax()])
             self._check_repeatable(layout, genomes[rows], seeds[rows], totals[rows])
         return totals
 
     def close(self) -> None:
         """End the worker processes."""
-        self._pool.close()
+        self._executor.close()
 
     @property
     def _copies(self) -> int:
         return MAX_COPIES if self._info.is_vectorizable or self._spec.vectorize else 1
 
-    def _new_pool(self, workers: Workers) -> ProcessPool:
-        return ProcessPool(f"the environment {self._spec.env_id}", workers, self._spec.timeout_seconds)
+    def _map(self, calls: list[Any], executor: Executor | None = None) -> list[Any]:
+        try:
+            return (executor or self._executor).map(self._payload, calls, self._workers.pause)
+        except (TaskError, CodeError) as error:
+            self.close()
+            remedy = "; if it is only slow, raise task.timeout_seconds" * isinstance(error, HangError)
+            failure = "cannot run in a worker: " * isinstance(error, CodeError)
+            raise TaskError(f"the environment {self._spec.env_id} {failure}{error}{remedy}") from None
 
     def _check_repeatable(
         self, layout: PolicyLayout, genomes: FloatArray, seeds: IntArray, totals: FloatArray
     ) -> None:
         """Play some episodes again. A new copy does not clear state that is kept in a class or a module."""
-        if not _agree(self._pool.map(roll_out, [(self._payload, layout, genomes, seeds, 1)])[0], totals):
+        if not _agree(self._map([(roll_out, layout, genomes, seeds, 1)])[0], totals):
             self._explain_difference(layout, genomes, seeds)
         elif self._batches == 1 and not (self._info.is_vectorizable or self._spec.reuse_env):
-            call = (self._payload, layout, genomes[-1], int(seeds[-1, 0]))
-            if not _agree(*self._pool.map(roll_out_twice, [call])[0]):
-                _log.warning(_KEEPS_STATE, self._spec.env_id)
+            call = (roll_out_twice, layout, genomes[-1], int(seeds[-1, 0]))
+            if not _agree(*self._map([call])[0]):
+                _warn_once(_KEEPS_STATE % self._spec.env_id, self._pickled)
 
     def _explain_difference(self, layout: PolicyLayout, genomes: FloatArray, seeds: IntArray) -> None:
         """Refuse an environment that depends on other episodes, or tell the user of unseeded noise.
@@ -96,18 +112,23 @@ class SubprocessRunner:
         With hidden state they agree, but the rounds do not.
         """
         rows = np.arange(_DIAGNOSIS_EPISODES) % len(genomes)
-        rounds = [(self._payload, layout, genomes[rows], seeds[rows, :1], each) for each in (self._copies, 1)]
+        rounds = [(roll_out, layout, genomes[rows], seeds[rows, :1], each) for each in (self._copies, 1)]
         runs = []
-        self._pool.close()  # Some simulators allow only a few copies at once.
+        self._executor.close()  # Some simulators allow only a few copies at once.
         for _ in range(2):
-            with closing(self._new_pool(Workers(1, self._workers.pause))) as pool:
-                runs.append(np.array(pool.map(roll_out, rounds)))
+            with closing(on_processes(1, self._spec.timeout_seconds)) as executor:
+                runs.append(np.array(self._map(rounds, executor)))
         if _agree(*runs) and not _agree(*runs[0]) and not self._info.is_nondeterministic:
             promises = [f"task.{name}" for name in ("reuse_env", "vectorize") if getattr(self._spec, name)]
             remedy = f"leave out {' and '.join(promises)}" if promises else _SHARED_STATE_REMEDY
             raise TaskError(f"an episode of {self._spec.env_id} depends on the others that are run; {remedy}")
         self._is_unseeded = True
-        _log.warning(_UNSEEDED, self._spec.env_id)
+        _warn_once(_UNSEEDED % self._spec.env_id, self._pickled)
+
+
+@lru_cache(maxsize=_MAX_CACHED_INFOS)
+def _warn_once(message: str, factory: Pickled) -> None:
+    _log.warning(message)
 
 
 def _agree(first: FloatArray, second: FloatArray) -> bool:

@@ -6,7 +6,7 @@ import numpy as np
 from numba import types
 from numba.extending import overload
 
-from ...core import simd, vector_math
+from ...core import interruptible, simd, vector_math
 from ...core.arrays import FloatArray
 from ...core.jit import inlined, kernel
 from ...core.simd import LANES, aligned, any_lane, where
@@ -21,7 +21,7 @@ LEAVE, STEP, RESET = range(3)
 
 _kernel = kernel(
     *(simd, vector_math, body, neurons, chance, compiled_model, compiled_state, controllers, functions),
-    translation,
+    *(translation, interruptible),
     variant=LANES,
 )
 

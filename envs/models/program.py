@@ -12,7 +12,7 @@ from gymnasium.spaces import Discrete
 from numba.core.errors import NumbaError, UnsupportedBytecodeError
 
 from ...core.arrays import FloatArray
-from ...core.errors import EvowalkError, TaskError
+from ...core.errors import CancelledError, EvowalkError, TaskError
 from ...core.global_generators import global_generators
 from ...core.simd import LANES
 from ..rendering import Frame
@@ -117,6 +117,8 @@ class Program:
         memory = np.zeros((-(-groups // waves) * self.rows + 1) * LANES)
         try:
             episodes.play(self._compiled, parameters, starts, ends, memory, float(limit))
+        except CancelledError:
+            raise
         except Exception as error:
             if not isinstance(error, _COMPILER_ERRORS):
                 for arguments in each_episode():  # To find the episode, and so the line.
@@ -156,6 +158,8 @@ class Program:
                 return plain(kernel)(self._plain, *arguments)
         try:
             return kernel(self._compiled, *arguments)
+        except CancelledError:
+            raise
         except Exception as error:
             if not isinstance(error, _COMPILER_ERRORS):
                 with self.blaming():

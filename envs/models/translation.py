@@ -16,6 +16,7 @@ from numba.core.extending import _Intrinsic
 from numba.extending import is_jitted
 
 from ...core import simd
+from ...core.interruptible import INTERRUPTIBLE
 from ...core.jit import INLINED_OPTIONS, module_digest
 from ...core.registry import is_ours
 from ...core.stamps import is_installed
@@ -94,7 +95,7 @@ class Translation:
                 self.codes.append(function.__code__)
             copy = _copy(function)
             # Noted before its globals are translated, since they may lead back to it.
-            self._done[function] = numba.njit(boundscheck=True, **INLINED_OPTIONS)(copy)
+            self._done[function] = numba.njit(boundscheck=True, **INLINED_OPTIONS, **INTERRUPTIBLE)(copy)
             _translate(copy, lambda value: self._value(value, function.__module__ or "", names))
         return self._done[function]
 

@@ -18,9 +18,14 @@ import numpy as np
 
 from ...core.arrays import FloatArray, as_scores
 from ...core.errors import CancelledError, EvowalkError
+from ...core.execution.blas import single_threaded
+from ...core.execution.payload import CodeError
+from ...core.execution.threads import Pause
 from ...core.generation import Generation, Summary
+from ...core.lazy import deferred
 from ...core.problem import Problem, TaskSpec
 from ...core.registry import is_ours
+from ...core.stamps import path_in, version_in
 from ...core.workers import Workers
 from ...optimizers.loop import Loop, add_measures
 from ...optimizers.samples import Samples
@@ -57,22 +62,18 @@ class RowSearch:
     Attributes:
         row: Its number in the study.
         cell: Its cell's number.
-        search: Its cell's search, which many rows share.
         seed: Its own seed.
         alone: It must have a batch to itself, which lasts until it ends.
         batches: Those that it has run in.
-        crashes: How often a worker died with it.
         suspended: Where to go on from.
         outcome: Once it has finished, the columns that come from running it.
     """
 
     row: int
     cell: int
-    search: SearchSpec
     seed: int
     alone: bool = False
     batches: int = 0
-    crashes: int = 0
     suspended: tuple[dict[str, Any], _Tally] | None = None
     outcome: Row | None = None
 
@@ -85,9 +86,9 @@ class RowSearch:
 class _Problems(ExitStack):
     """The problems of a batch. Searches share one wherever their stages have the same task."""
 
-    def __init__(self, workers: Workers) -> None:
+    def __init__(self, searches: dict[int, SearchSpec], workers: Workers) -> None:
         super().__init__()
-        self._workers = workers
+        self.searches, self._workers = searches, workers
         self._tasks: list[TaskSpec] = []
         self._built: list[Problem] = []
         self._by_cell: dict[int, Problem] = {}
@@ -100,13 +101,13 @@ class _Problems(ExitStack):
             self.callback(self._built[-1].close)
         return self._built[self._tasks.index(task)]
 
-    def of_search(self, origin: RowSearch) -> Problem:
-        if origin.cell not in self._by_cell:
-            self._by_cell[origin.cell] = joined([self.of_task(task) for task in origin.search.tasks()])
-        return self._by_cell[origin.cell]
+    def of_cell(self, cell: int) -> Problem:
+        if cell not in self._by_cell:
+            self._by_cell[cell] = joined([self.of_task(task) for task in self.searches[cell].tasks()])
+        return self._by_cell[cell]
 
     def gathered(self, problem: Problem, asked: list[FloatArray]) -> FloatArray:
-        """Join genomes, in memory that is used again: a Dask worker gives back all that is freed."""
+        """Join genomes, in memory that is used again: some allocators give back all that is freed."""
         if not is_ours(type(problem).__module__):  # It may keep them.
             return np.concatenate(asked)
         if (size := sum(each.size for each in asked)) > len(self._room):
@@ -114,20 +115,56 @@ class _Problems(ExitStack):
         return np.concatenate(asked, out=self._room[:size].reshape(-1, problem.genes))
 
 
-def run_batch(batch: list[RowSearch], workers: Workers) -> list[RowSearch]:
-    """Advance searches of one task, and return them all. A batch of one runs to its end."""
-    advanced: dict[int, RowSearch] = {}
-    try:
-        with _Problems(workers) as problems:
-            _run_in_lockstep(batch, problems, advanced)
-    except CancelledError:
-        raise
-    except (Exception, SystemExit) as error:
-        if len(batch) == 1:
-            return [batch[0].failed(_explained(error, batch[0].search))]
-        # Running each alone shows which is at fault.
-        return [advanced.get(each.row) or replace(each, alone=True) for each in batch]
-    return [advanced.get(each.row, each) for each in batch]
+@dataclass
+class BatchRunner:
+    """Runs batches of a study, here or as a worker's copy.
+
+    Attributes:
+        searches: The search of each cell.
+        threads: How many a batch may use.
+    """
+
+    searches: dict[int, SearchSpec]
+    threads: int = 1
+
+    def __call__(self, pause: Pause, batch: list[RowSearch]) -> list[RowSearch]:
+        """Do what `run` does. An empty batch loads the compiler, so that no other waits for it."""
+        if not batch:
+            deferred("numba").config  # noqa: B018
+        return batch and self.run(batch, Workers(self.threads, pause))
+
+    def run(self, batch: list[RowSearch], workers: Workers) -> list[RowSearch]:
+        """Advance searches of one task, and return them all. A batch of one runs to its end."""
+        advanced: dict[int, RowSearch] = {}
+        try:
+            with _Problems(self.searches, workers) as problems:
+                if any(runs_outside_code(self.searches[cell]) for cell in {each.cell for each in batch}):
+                    problems.enter_context(single_threaded())
+                _run_in_lockstep(batch, problems, advanced)
+        except CancelledError:
+            raise
+        except (Exception, SystemExit) as error:
+            if len(batch) == 1:
+                return [batch[0].failed(_explained(error, self.searches[batch[0].cell]))]
+            # Running each alone shows which is at fault.
+            return [advanced.get(each.row) or replace(each, alone=True) for each in batch]
+        return [advanced.get(each.row, each) for each in batch]
+
+    def __reduce__(self) -> Any:
+        kinds = {type(part) for search in self.searches.values() for part in (search.task, search.algorithm)}
+        return _checked_runner, (
+            self.searches,
+            self.threads,
+            {kind: str(kind.code_stamp()) for kind in kinds},
+        )
+
+
+def _checked_runner(searches: dict[int, SearchSpec], threads: int, stamps: dict[Any, str]) -> BatchRunner:
+    """A class that a worker has imported must be the version that the rows will name."""
+    for kind, stamp in stamps.items():
+        if version_in(kind.code_stamp()) != version_in(stamp):
+            raise CodeError(f"a worker has another version of {path_in(stamp)}")
+    return BatchRunner(searches, threads)
 
 
 def _explained(error: BaseException, search: SearchSpec) -> str:
@@ -148,7 +185,7 @@ def _run_in_lockstep(batch: list[RowSearch], problems: _Problems, advanced: dict
     while waiting or running:
         if waiting and (has_room or not running):
             origin = waiting.popleft()
-            running.append(_Search(origin, problems.of_search(origin)))
+            running.append(_Search(origin, problems.searches[origin.cell], problems.of_cell(origin.cell)))
             had_company |= len(running) > 1
         started = monotonic()
         genomes = _run_round(running, problems)
@@ -159,7 +196,7 @@ def _run_in_lockstep(batch: list[RowSearch], problems: _Problems, advanced: dict
             break
     # The winners are measured together: one alone takes as long as a whole vector of them.
     summaries = [search.loop.summary(measured=False) for search in ended]
-    add_measures(problems.of_task(batch[0].search.task), summaries, always=True)
+    add_measures(problems.of_task(problems.searches[batch[0].cell].task), summaries, always=True)
     advanced.update(
         (search.origin.row, search.finished(end)) for search, end in zip(ended, summaries, strict=True)
     )
@@ -192,13 +229,13 @@ def _evaluate_together(searches: list["_Search"], asked: list[FloatArray], probl
 class _Search:
     """A search while it runs."""
 
-    def __init__(self, origin: RowSearch, problem: Problem) -> None:
+    def __init__(self, origin: RowSearch, search: SearchSpec, problem: Problem) -> None:
         unrecorded = {"seed": origin.seed, "record_population": False, "record_lineage": False}
         self.origin = origin
-        self.loop = Loop(problem, origin.search.algorithm, origin.search.model_copy(update=unrecorded))
+        self.loop = Loop(problem, search.algorithm, search.model_copy(update=unrecorded))
         self._target = math.inf if self.loop.target is None else self.loop.target
         self._tally = _Tally()
-        if stages_of(problem)[-1].noisy and runs_outside_code(origin.search):
+        if stages_of(problem)[-1].noisy and runs_outside_code(search):
             self.loop.samples = Samples()
         if origin.suspended:
             self.loop.restore(origin.suspended[0])

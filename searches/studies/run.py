@@ -1,15 +1,19 @@
 """Runs a study on this machine or on a Dask cluster."""
 
-from collections.abc import Generator
+import logging
+from collections.abc import Callable, Generator
 from os import PathLike
 from typing import Any
 
 from ...core.errors import InputError
+from ...core.execution.cluster import ClusterExecutor
+from ...core.execution.executor import Executor, on_threads
+from ...core.execution.payload import CodeError
+from ...core.execution.processes import ProcessWorker
+from ...core.execution.threads import Worker
 from ...core.workers import Workers
 from ..progress import Show
 from .backlog import Backlog
-from .cluster import run_on_cluster
-from .local import local_runners, run_on
 from .results import gather
 from .spec import StudyLike, StudySpec, files_named, study_from_arguments
 from .table import Row, StudyTable
@@ -54,9 +58,29 @@ def study(
 
     def run_rows(seeded: StudySpec, rows: list[int]) -> Generator[list[Row], None, None]:
         seeded.check_runnable(Workers(1), new=len(rows) == seeded.size)
-        backlog = Backlog(seeded, rows)
         if cluster is not None:
-            return run_on_cluster(cluster, backlog)
-        return run_on(local_runners(backlog, cores), backlog)
+            return Backlog(seeded, rows).run(ClusterExecutor(cluster))
+        count = max(1, min(cores, len(rows)))
+        backlog = Backlog(seeded, rows, cores // count)
+        # A task with processes of its own spreads over the cores by itself.
+        if any(cell.search.task.needs.processes for cell in seeded.cells):
+            return backlog.run(on_threads(count))
+        # The first worker is a thread, so a small study waits for no process to start.
+        return backlog.run(Executor(lambda slot: _ProcessOrThread() if slot else Worker(), count))
 
     return gather(spec, run_rows, output, overwrite, progress, inputs)
+
+
+class _ProcessOrThread(ProcessWorker):
+    """Makes its calls on its thread if its process cannot run the user's code."""
+
+    _has_failed = False
+
+    def _run(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+        if not self._has_failed:
+            try:
+                return super()._run(function, arguments)
+            except CodeError as error:
+                logging.getLogger("evowalk").warning("Your code runs in this process instead: %s.", error)
+                self._has_failed = True
+        return Worker._run(self, function, arguments)

@@ -106,7 +106,6 @@ def test_any_bounds_hold_and_survive_json_and_the_wire(bounds, algorithm):
         ({"bounds": [(-1, 1)] * 2}, "bounds: give 3 values"),
         ({"bounds": ([-1] * 3, [1] * 3)}, "bounds: give a .low, high. pair"),
         ({"bounds": (math.nan, 1)}, r"bounds\.0"),
-        ({"bounds": [(0, 1), (2, 2), (0, 1)]}, r"x0\.1: equal bounds fix"),
         ({"fun": lambda x, scale: 0, "noisy": True}, "nothing is given for its `scale`"),
         ({"algorithm": "ga"}, "needs two bounds"),
         ({"workers": 0}, "workers: give a whole number"),
@@ -387,3 +386,9 @@ def test_an_objective_keeps_the_contract_of_a_task():
     evowalk.check_task(
         objective(bowl, start=[0, 0, 2], lower=[None, 0, 2], upper=2, minimize=True, vectorized=False)
     )
+
+
+def test_equal_bounds_overrule_the_start_and_say_so(caplog):
+    found = minimize(lambda x: x @ x, [0, 0, 0], bounds=[(0, 1), (2, 2), (0, 1)], seed=0, max_evaluations=5)
+    assert found.x[1] == 2
+    assert "fix genes [1]" in caplog.text

@@ -24,12 +24,17 @@ SEARCHES = [
 ]
 
 
+def helpers():
+    children = (child for child in psutil.Process().children() if child.status() != psutil.STATUS_ZOMBIE)
+    return [child for child in children if "process_main" in " ".join(child.cmdline())]
+
+
 @pytest.fixture
 def server(tmp_path):
     settings = ServerSettings.parse({"port": 0, "data": tmp_path, "cores": 2, "metrics_port": 0})
     with serving(settings) as at, Client(at.address) as client:
         yield client, lambda: metric(at.metrics_port, "evowalk_helped_turns")
-    assert not psutil.Process().children()
+    assert not helpers()
 
 
 def is_local_history(generations, search):
@@ -41,9 +46,9 @@ def test_stored_histories_are_the_local_ones_even_if_the_helper_is_killed(server
     client, turns = server
     ids = [client.submit(**search, **ENDLESS) for search in SEARCHES]
     wait_until(lambda: turns() > 40, seconds=200)
-    (helper,) = psutil.Process().children()
+    (helper,) = helpers()
     helper.kill()
-    wait_until(lambda: not psutil.Process().children())
+    wait_until(lambda: not helpers())
     assert not any(client.get(search_id).failure for search_id in ids)
     for search_id in ids:
         client.cancel(search_id)
@@ -75,7 +80,7 @@ def test_searches_end_in_a_helper_as_they_do_here(server, monkeypatch):
     assert all(client.result(client.submit(**search)) == client.search(**search) == local for _ in range(3))
     for search_id in rivals:
         client.cancel(search_id)
-    wait_until(lambda: not psutil.Process().children())
+    wait_until(lambda: not helpers())
 
 
 def test_a_study_has_the_local_table(server):

@@ -108,7 +108,8 @@ def test_a_killed_script_repeats_only_the_calls_under_way(tmp_path, workers, sto
         first.send_signal(stop)
         assert ("evaluations: fun = " in first.stderr.read()) == (stop == signal.SIGINT)
     printed = subprocess.run(command, cwd=tmp_path, capture_output=True, check=True).stdout
-    assert log.read_text().count("\n") <= 24 + 2 * workers
+    rechecked = 2 * 4  # The first, last, lowest and highest, of the ended batches and of the unfinished one.
+    assert log.read_text().count("\n") <= 24 + 2 * workers + rechecked
     settings = {"seed": 1, "max_evaluations": 24, "algorithm": {"kind": "cmaes", "population_size": 20}}
     assert float(printed) == minimize(lambda x: ((x - 1) ** 2).sum(), [0, 0], 0.5, **settings).fun
 

@@ -70,7 +70,9 @@ def test_a_long_run_keeps_its_genome_across_a_restart_and_ends_with_its_worker_o
     client.submit(BOX, FOUR, name="mine")
     interrupted, cancelled = (psutil.Process(start_worker("sleep 600; echo 1").pid) for _ in range(2))
     for worker in (interrupted, cancelled):
-        wait_until(lambda worker=worker: len(worker.children(recursive=True)) == 2)
+        wait_until(
+            lambda worker=worker: any(each.name() == "sleep" for each in worker.children(recursive=True))
+        )
     programs = interrupted.children(recursive=True) + cancelled.children(recursive=True)
     assert len(client.lease("mine", 4, 600).rows) == 2
     server.stop()

@@ -1,8 +1,9 @@
 """The source of a user's tasks and algorithm, to be run as a script, a notebook's cell or a module."""
 
+from evowalk.core.execution.executor import Executor
 from evowalk.searches.studies.backlog import Backlog
 from evowalk.searches.studies.columns import sealed
-from evowalk.searches.studies.local import local_runners, run_on
+from evowalk.searches.studies.run import _ProcessOrThread
 from evowalk.searches.studies.spec import StudySpec
 from evowalk.searches.studies.table import StudyTable
 
@@ -81,5 +82,5 @@ def as_notebook(source=SOURCE):
 def from_a_worker_process(study):
     spec = StudySpec.parse(study)
     backlog = Backlog(spec, range(spec.size))
-    rows = [sealed(row) for rows in run_on(local_runners(backlog, 2)[1:], backlog) for row in rows]
+    rows = [sealed(row) for rows in backlog.run(Executor(lambda slot: _ProcessOrThread(), 1)) for row in rows]
     return StudyTable(sorted(rows, key=lambda row: row["row"]), spec.grid_columns)

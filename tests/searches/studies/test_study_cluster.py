@@ -10,7 +10,7 @@ from servers import Server, wait_until
 from small_studies import ENDLESS, MIXED, UNEVEN, StopStudy, uneven_table
 
 import evowalk
-from evowalk.searches import cluster
+from evowalk.core.execution import cluster
 from evowalk.server.app import serving
 from evowalk.server.settings import ServerSettings
 

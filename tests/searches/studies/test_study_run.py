@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from concurrent.futures import Future
 from contextlib import closing
 
 import gymnasium as gym
@@ -11,14 +12,15 @@ from small_studies import ENDLESS, MIXED, StopStudy, stop_after_first_rows
 
 import evowalk
 from evowalk.core.errors import InputError
+from evowalk.core.execution.executor import Executor
+from evowalk.core.execution.processes import ProcessWorker
 from evowalk.core.registry import classes
 from evowalk.core.workers import Workers
 from evowalk.optimizers.loop import Loop
 from evowalk.searches.studies import batch
-from evowalk.searches.studies.backlog import Backlog, after_crash
+from evowalk.searches.studies.backlog import Backlog
 from evowalk.searches.studies.columns import sealed
 from evowalk.searches.studies.journal import Journal
-from evowalk.searches.studies.local import local_runners, run_on
 from evowalk.searches.studies.spec import StudySpec
 from evowalk.searches.studies.table import StudyTable
 
@@ -35,7 +37,7 @@ def started_seeds(monkeypatch):
     """The seed of each search that a batch starts in this process."""
     seeds, start = [], batch._Search.__init__
     monkeypatch.setattr(
-        batch._Search, "__init__", lambda self, job, p: seeds.append(job.seed) or start(self, job, p)
+        batch._Search, "__init__", lambda self, job, *more: seeds.append(job.seed) or start(self, job, *more)
     )
     return seeds
 
@@ -84,22 +86,18 @@ def test_the_table_is_the_same_for_seven_workers(mixed):
 def test_a_worker_process_gives_the_same_rows_even_if_it_is_killed(mixed):
     backlog = Backlog(StudySpec.parse(MIXED), range(len(mixed)))
     before = set(psutil.Process().children())
-    process = local_runners(backlog, 2)[1]
-    process.prepare()
-    [child] = set(psutil.Process().children()) - before
-    child.kill()
-    rows = [sealed(row) for rows in run_on([process], backlog) for row in rows]
+    killed = []
+
+    class Doomed(ProcessWorker):
+        def submit(self, function, searches):
+            if searches and not killed:
+                killed.append(self._process.kill())
+            return super().submit(function, searches)
+
+    rows = [sealed(row) for rows in backlog.run(Executor(lambda slot: Doomed(), 1)) for row in rows]
+    assert killed
     assert StudyTable(sorted(rows, key=lambda row: row["row"]), mixed.grid_columns) == mixed
     assert set(psutil.Process().children()) <= before
-
-
-def test_a_search_that_keeps_killing_its_worker_ends_up_alone_and_then_fails():
-    backlog = Backlog(StudySpec.parse(MIXED), range(3))
-    for _ in range(2):
-        assert backlog.settle(after_crash(backlog.take(1))) == []
-    [row] = backlog.settle(after_crash(backlog.take(1)))
-    assert "died 3 times" in row["error"]
-    assert backlog.unfinished == 2
 
 
 def test_a_script_needs_no_main_guard(tmp_path):
@@ -148,7 +146,8 @@ def test_long_searches_part_company(monkeypatch):
     backlog = Backlog(StudySpec.parse(ENDLESS), range(2))
     for _ in range(3):
         jobs = backlog.take(1)
-        backlog.settle(batch.run_batch(jobs, Workers(1)) if len(jobs) > 1 else jobs)
+        (ran := Future()).set_result(backlog.runner.run(jobs, Workers(1)) if len(jobs) > 1 else jobs)
+        backlog.settle(jobs, ran)
     assert len(backlog.take(1)) == 1
 
 

@@ -1,0 +1,130 @@
+"""A worker that is a thread, and the way to stop a thread that is stuck."""
+
+import ctypes
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Callable
+from concurrent.futures import Future, InvalidStateError
+from contextlib import suppress
+from contextvars import copy_context
+from queue import SimpleQueue
+from typing import Any, TypeAlias
+
+from ..errors import CancelledError
+
+# The first argument of every call that a worker makes. Calling it shows that the call is alive, and raises
+# `CancelledError` if the call is no longer wanted.
+Pause: TypeAlias = Callable[[], None]
+
+POLL_SECONDS = 0.1
+# How long a cancelled call may take to reach its next pause, before it is interrupted.
+GRACE_SECONDS = 0.5
+# An interrupt in these packages could leave what all threads share half changed.
+_NOT_INTERRUPTIBLE = ("importlib", "numba", "llvmlite")
+
+
+class Worker:
+    """Makes one call after another on its own thread. Subclasses pass each call on to another place.
+
+    The thread is a daemon, so a call that is stuck never delays the exit.
+
+    Attributes:
+        is_ready: Whether a call would start at once.
+        stopped_by: The error that ended this worker. Every later call raises it too.
+    """
+
+    is_ready = True
+
+    def __init__(self) -> None:
+        self.stopped_by: BaseException | None = None
+        self._is_calling = False
+        self._calls: SimpleQueue[Any] = SimpleQueue()
+        self._future: Future[Any] = Future()
+        self._future.set_result(None)
+        self._thread = threading.Thread(target=self._serve, name="evowalk-worker", daemon=True)
+        self._thread.start()
+
+    def submit(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
+        """Start `function(pause, *arguments)`. The call before it must have ended."""
+        self._future = future = Future[Any]()
+        self._calls.put((future, copy_context(), function, arguments))
+        if self.stopped_by:
+            self.stop()
+        return future
+
+    def call(self, function: Callable[..., Any], *arguments: Any, pause: Pause = lambda: None) -> Any:
+        """Make a call and return its result. See `wait`."""
+        self.submit(function, *arguments)
+        return self.wait(pause)
+
+    def wait(self, pause: Pause) -> Any:
+        """Return the result of the last call. Call `pause` meanwhile and, if that raises, stop the worker."""
+        try:
+            while not self._future.done():
+                try:
+                    self._future.exception(POLL_SECONDS)
+                except TimeoutError:
+                    pause()
+        except BaseException:
+            self.stop()
+            raise
+        return self._future.result()
+
+    def stop(self, error: BaseException | None = None) -> None:
+        """From any thread, end the worker. The call under way raises `error`, or `CancelledError`."""
+        self.stopped_by = self.stopped_by or error or CancelledError("the work was stopped")
+        with suppress(InvalidStateError):  # No call is under way.
+            self._future.set_exception(self.stopped_by)
+        self._calls.put(None)
+        if self._is_calling:
+            interrupt(self._thread, lambda: self._is_calling and self._thread.is_alive())
+
+    def _run(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+        self._is_calling = True
+        try:
+            self._pause()
+            return function(self._pause, *arguments)
+        finally:
+            self._is_calling = False
+
+    def _pause(self) -> None:
+        if self.stopped_by:
+            raise CancelledError("the work was stopped")
+
+    def _serve(self) -> None:
+        with suppress(CancelledError):  # An interrupt that came too late.
+            while (call := self._calls.get()) and not self.stopped_by:
+                self._make(*call)
+                del call
+
+    def _make(self, future: Future[Any], context: Any, function: Any, arguments: tuple[Any, ...]) -> None:
+        with suppress(InvalidStateError):  # It was stopped meanwhile.
+            try:
+                result = context.run(self._run, function, arguments)
+            except BaseException as error:
+                future.set_exception(error)
+            else:
+                future.set_result(result)
+
+
+def interrupt(thread: threading.Thread, is_stuck: Callable[[], bool]) -> None:
+    """Raise `CancelledError` in a thread, as Ctrl-C would in the main one, for as long as it `is_stuck`.
+
+    This returns at once. The exception arrives when the thread next runs Python code.
+    """
+
+    def insist() -> None:
+        time.sleep(GRACE_SECONDS)
+        while is_stuck():
+            stack = traceback.walk_stack(sys._current_frames().get(thread.ident or 0))
+            packages = {str(frame.f_globals.get("__name__")).partition(".")[0] for frame, _ in stack}
+            if packages.isdisjoint(_NOT_INTERRUPTIBLE) and is_stuck():
+                ctypes.pythonapi.PyThreadState_SetAsyncExc(
+                    ctypes.c_ulong(thread.ident or 0), ctypes.py_object(CancelledError)
+                )
+            time.sleep(GRACE_SECONDS)
+
+    with suppress(RuntimeError):  # Python is exiting, which ends the thread too.
+        threading.Thread(target=insist, name="evowalk-interrupt", daemon=True).start()
