@@ -38,7 +38,8 @@ def recheck_search(
         samples = stored_samples(store, search)
         if not samples.all():
             _add_from_history(store, search, samples, problem)
-        check.samples(problem, [*samples.all(), *_of_unfinished_batch(store, search).all()])
+        _add_unfinished_batch(store, search, samples)
+        check.samples(problem, samples.all())
         needs_rerun = needs_rerun or not samples.all()
     if needs_rerun and (first := list(islice(in_order(store, search), count))):
         if not stamps_by_field(today):
@@ -61,15 +62,14 @@ def _add_from_history(store: Store, search: SearchRecord, samples: Samples, prob
             samples.note(len(stages) - 1, each.best_genome[None], None, np.array([each.best_fitness]))
 
 
-def _of_unfinished_batch(store: Store, search: SearchRecord) -> Samples:
-    samples, entry = Samples(), store.database.last(Part.CHECKPOINT, search.number)
+def _add_unfinished_batch(store: Store, search: SearchRecord, samples: Samples) -> None:
+    entry = store.database.last(Part.CHECKPOINT, search.number)
     state = decode(entry.data)["state"] if entry and not search.reached_its_end else {}
     if state.get("answers") and state["batch"] is not None:
         (rows, scores), seeds = state["answers"], state["seeds"]
         if rows.any():
             stage, seeds = (state["stages"] or [0])[0], None if seeds is None else seeds[rows]
             samples.note(stage, state["batch"][rows], seeds, scores["fitness"][rows])
-    return samples
 
 
 def _figures(generations: Iterable[Generation]) -> list[float]:
