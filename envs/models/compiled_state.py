@@ -19,7 +19,6 @@ from numba.extending import lower_builtin, models, overload, overload_method, re
 
 from ...core.jit import INLINED_OPTIONS
 from ...core.simd import LANES, MASK, VECTOR, intrinsic
-from . import chance
 from .state import Place, Shape, State, flat
 from .translation import STAND_INS
 
@@ -181,8 +180,8 @@ def _sum(rows: Any) -> Any:
     return (lambda rows: sum(as_argument(rows))) if isinstance(rows, _RowsType) else None
 
 
-overload_method(_RowsType, "uniform", **INLINE)(lambda rng, low=0.0, high=1.0: chance.uniform)
-overload_method(_RowsType, "normal", **INLINE)(lambda rng, mean=0.0, deviation=1.0: chance.normal)
+overload_method(_RowsType, "uniform", **INLINE)(lambda rng, low=0.0, high=1.0: uniform)
+overload_method(_RowsType, "normal", **INLINE)(lambda rng, mean=0.0, deviation=1.0: normal)
 
 
 def _viewer(element: types.Type, stride: int) -> Any:

@@ -1,7 +1,7 @@
 """The networks between a model's observations and its actions, written once for scalars and vectors.
 
 A controller says which rows it adds to the state, and gives the methods that work on them. `_think` and then
-`_act` lead from `_seen` to `_action`. Row j of any weights holds those from unit j.
+`_act` lead from `_observation` to `_action`. Row j of any weights holds those from unit j.
 """
 
 from typing import Any, NamedTuple
@@ -10,7 +10,7 @@ from ...core.jit import inlined
 from ...core.simd import Real, Rows, any_lane, fma, maximum, minimum, where
 from ...core.vector_math import LOG2_E, tanh
 from ..neurons import activate, integrate, network_rows, prepare_network, row_offsets
-from .chance import unit_noise
+from .rng import unit_noise
 from .state import Shape
 
 
@@ -118,7 +118,7 @@ def _integrate(model: Any, s: Any) -> None:
     integrate(s._network, n)
     for i in range(n):
         state = row_offsets(n)[3] + i
-        s._network[state] = _weighted(s._network[state], s._sensor_weights, s._seen, i)
+        s._network[state] = _weighted(s._network[state], s._sensor_weights, s._observation, i)
 
 
 @inlined
@@ -176,7 +176,7 @@ def _prepare_layers(model: Any, s: Any) -> None:
 @inlined
 def _feed_hidden(model: Any, s: Any) -> None:
     for j in range(len(s._inputs)):
-        seen = s._seen[j]
+        seen = s._observation[j]
         if len(s._centres):
             seen = (seen - s._centres[j]) * s._factors[j]
             s._sums[0, j] += seen

@@ -71,7 +71,7 @@ class EmbodiedModel(Embodied):
         trace = State(program.places, rows)
         if self.is_open:
             # A row holds the observation that led to it.
-            inputs = dict(zip(self.network.sensors, trace._seen[1:].T, strict=False))
+            inputs = dict(zip(self.network.sensors, trace._observation[1:].T, strict=False))
             return Recording(trace._states[:-1], trace._neurons[:-1], inputs)
         if all(program.declared.state.get(name, ())[-1:] == (n,) for name in ("states", "outputs")):
             states, outputs = (each.reshape(len(rows), -1)[:, :n] for each in (trace.states, trace.outputs))

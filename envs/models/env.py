@@ -14,9 +14,9 @@ from ...core.limits import MAX_INTEGER
 from ..env_base import TimedEnv, check_options
 from ..rendering import Frame
 from ..vector_base import Info, NativeVectorEnv, Observations
-from .chance import streams
 from .episodes import LEAVE, RESET, STEP, advance
 from .program import Program
+from .rng import streams
 from .state import State
 
 # As good as unbounded, and fit for the checker and for `sample`.
@@ -53,10 +53,10 @@ class _Bodies:
                 raise InputError("action", f"give one of {declared.actions}, not {actions[~is_valid][0]:g}")
         self.rows[:, self._at["_action"]] = actions.reshape(len(self.rows), -1)
         self.program.run(advance, self.rows, orders)
-        return self.rows[:, self._at["_total"].start].copy(), self.rows[:, self._at["_over"].start] > 0
+        return self.rows[:, self._at["_total"].start].copy(), self.rows[:, self._at["_done"].start] > 0
 
     def observations(self) -> Any:
-        return self.rows[:, self._at["_seen"]].astype(self._dtype)
+        return self.rows[:, self._at["_observation"]].astype(self._dtype)
 
 
 class ModelEnv(TimedEnv, gym.Env[Any, Any]):

@@ -12,7 +12,7 @@ from ...core.jit import inlined, kernel
 from ...core.simd import LANES, aligned, any_lane, where
 from .. import neurons
 from ..walker import body
-from . import chance, compiled_model, compiled_state, controllers, functions, translation
+from . import compiled_model, compiled_state, controllers, functions, rng, translation
 from .compiled_state import INLINE, StateType, as_argument, group_at, lane_at, put, state_at
 from .controllers import clip_action
 
@@ -20,7 +20,7 @@ from .controllers import clip_action
 LEAVE, STEP, RESET = range(3)
 
 _kernel = kernel(
-    *(simd, vector_math, body, neurons, chance, compiled_model, compiled_state, controllers, functions),
+    *(simd, vector_math, body, neurons, rng, compiled_model, compiled_state, controllers, functions),
     *(translation, interruptible),
     variant=LANES,
 )
@@ -39,8 +39,8 @@ def _outcome(result: Any) -> Any:
 @inlined
 def observe(model: Any, s: Any) -> None:
     seen = model.observe(s)
-    if len(s._heard):  # Otherwise the compiler can drop the work.
-        put(s._seen, seen)
+    if len(s._has_sensors):  # Otherwise the compiler can drop the work.
+        put(s._observation, seen)
 
 
 @inlined
@@ -50,15 +50,15 @@ def act(model: Any, s: Any) -> None:
 
 @inlined
 def step(model: Any, s: Any) -> None:
-    reward, is_over = outcome(model.step(s, as_argument(s._given)))
+    reward, is_done = outcome(model.step(s, as_argument(s._step_action)))
     s._total += reward
-    s._over = where(is_over, 1.0, 0.0)
+    s._done = where(is_done, 1.0, 0.0)
 
 
 @inlined
 def own_control(model: Any, s: Any) -> None:
     """Stands for a network's `_act` in a model that has the method `control`."""
-    put(s._action, model.control(s, as_argument(s._seen)))
+    put(s._action, model.control(s, as_argument(s._observation)))
     clip_action(model, s)
 
 
@@ -109,8 +109,8 @@ def _begin(model: Any, s: Any, parameters: FloatArray, starts: FloatArray, episo
 
 @inlined
 def _keep(s: Any, table: FloatArray, place: int) -> None:
-    for row in range(len(s._kept)):
-        table[place, row] = s._kept[row]
+    for row in range(len(s._saved)):
+        table[place, row] = s._saved[row]
 
 
 @_kernel
@@ -130,7 +130,7 @@ def play(
         for lane in range(busy - 1, -1, -1):
             s = lane_at(model, pool, lane // LANES * size + lane % LANES)
             s._age += elapsed
-            if s._episode and not s._over and s._age < limit:
+            if s._episode and not s._done and s._age < limit:
                 oldest = max(oldest, s._age)
                 continue
             if s._episode:
@@ -158,7 +158,7 @@ def play(
             for group in range(groups):
                 _across(step, model, pool, group * size, busy - group * LANES)
                 each = group_at(model, pool, group * size)
-                has_ended |= any_lane((each._over > 0.0) & (each._episode > 0.0))
+                has_ended |= any_lane((each._done > 0.0) & (each._episode > 0.0))
 
 
 @_kernel
@@ -169,12 +169,12 @@ def record(
     s = state_at(model, memory, 0)
     _begin(model, s, parameters, start, 0)
     while True:
-        is_over = s._over or s._age >= limit
-        if is_over:
+        is_done = s._done or s._age >= limit
+        if is_done:
             s._fitness = model.fitness(s, s._total)
         model._show(s)
         _keep(s, trace, min(int(s._age), len(trace) - 1))
-        if is_over:
+        if is_done:
             return int(s._age)
         observe(model, s)
         model._think(s)

@@ -10,10 +10,10 @@ from ...core.arrays import FloatArray, IntArray
 from ...core.errors import InputError
 from ...core.limits import MAX_GENES
 from ...core.problem import Gene
-from .chance import streams
 from .controllers import Ctrnn, Layers
 from .declaration import Genes
 from .program import Program
+from .rng import streams
 from .state import State, lay_out
 
 

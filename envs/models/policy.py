@@ -31,7 +31,7 @@ class ModelPolicy:
 
     def __call__(self, observation: Any) -> Any:
         """Return the action for the episode's next observation."""
-        self._state._seen = observation
+        self._state._observation = observation
         self._program.run(decide, self._state._rows, self._is_first)
         self._is_first, space, action = False, self._program.declared.actions, self._state._action
         return int(action[0]) if isinstance(space, Discrete) else action.reshape(space.shape).copy()

@@ -17,7 +17,7 @@ from ...core.global_generators import global_generators
 from ...core.simd import LANES
 from ..rendering import Frame
 from ..replay import as_frame
-from . import episodes, faults
+from . import episodes, error_messages
 from .compiled_model import CompiledModel
 from .controllers import Wiring
 from .declaration import Declaration
@@ -72,20 +72,26 @@ class Program:
         self._methods = idle | own | self.wiring.methods
         self._bounds = {"_low": tuple(low.tolist()), "_high": tuple(high.tolist())}
 
-        kept = {"_total": (), "_age": (), "_fitness": (), "_seen": (self.inputs,), "_action": low.shape}
+        kept = {
+            "_total": (),
+            "_age": (),
+            "_fitness": (),
+            "_observation": (self.inputs,),
+            "_action": low.shape,
+        }
         genes = {name: genes.shape for name, genes in self.declared.genome.items()}
         places = self.places = lay_out(
             {**self.declared.state, "rng": (2,), **kept, **self.wiring.shown, "_first": (0,), **genes}
-            | {"_network_genes": (0,), **self.wiring.parameters, "_over": (), "_episode": ()}
+            | {"_network_genes": (0,), **self.wiring.parameters, "_done": (), "_episode": ()}
             | {**self.wiring.memory, "_last": (0,)}
         )
         first, network_genes, self.rows = (
             places.pop(name).start for name in ("_first", "_network_genes", "_last")
         )
-        places["_all"], places["_kept"] = Place(0, (self.rows,)), Place(0, (network_genes,))
-        places["_parameters"] = Place(first, (places["_over"].start - first,))
-        places["_heard"] = Place(0, (int(getattr(controller, "sensors", True)),))
-        places["_given"] = Place(places["_action"].start, () if is_discrete else low.shape)
+        places["_all"], places["_saved"] = Place(0, (self.rows,)), Place(0, (network_genes,))
+        places["_parameters"] = Place(first, (places["_done"].start - first,))
+        places["_has_sensors"] = Place(0, (int(getattr(controller, "sensors", True)),))
+        places["_step_action"] = Place(places["_action"].start, () if is_discrete else low.shape)
         self._compiled = self._compile() if model.compiled else None
 
     def __reduce__(self) -> Any:
@@ -99,7 +105,7 @@ class Program:
             starts: The first rows of each episode's state. Each genome in turn gets an equal share of them.
             limit: The steps after which an episode is cut off.
         """
-        ends = np.empty((len(starts), self.places["_kept"].stop))
+        ends = np.empty((len(starts), self.places["_saved"].stop))
         if parameters.shape[1:] != self.places["_parameters"].shape or len(starts) % max(1, len(parameters)):
             raise ValueError(f"parameters {parameters.shape} and starts {starts.shape} do not fit the model")
 
@@ -128,7 +134,7 @@ class Program:
 
     def record(self, parameters: FloatArray, start: FloatArray, limit: int) -> FloatArray:
         """Play one episode, and return the rows of its first state and of that after each step."""
-        trace = np.empty((limit + 1, self.places["_kept"].stop))
+        trace = np.empty((limit + 1, self.places["_saved"].stop))
         length = self.run(
             episodes.record, parameters[None], start[None], trace, np.zeros(self.rows), float(limit)
         )
@@ -172,7 +178,9 @@ class Program:
         model = (self._compiled or self._compile())._numba_type_
         found = {name: episodes.vector_fault(stage, model) for name, stage in stages.items()}
         lines = {
-            name: faults.compiler_fault(error, self._code.codes) for name, error in found.items() if error
+            name: error_messages.compiler_fault(error, self._code.codes)
+            for name, error in found.items()
+            if error
         }
         return {name: where or reason for name, (where, reason) in lines.items()}
 
@@ -186,10 +194,12 @@ class Program:
             if isinstance(error, EvowalkError) or not self.model.compiled:
                 raise
             codes = [each.__code__ for each in self.declared.methods.values()]
-            raise faults.raised(self._name, error, codes + self._code.codes) from None
+            raise error_messages.raised(self._name, error, codes + self._code.codes) from None
 
     def _explained(self, error: Exception) -> TaskError:
-        explain = faults.uncompilable if isinstance(error, _COMPILER_ERRORS) else faults.raised
+        explain = (
+            error_messages.uncompilable if isinstance(error, _COMPILER_ERRORS) else error_messages.raised
+        )
         return explain(self._name, error, self._code.codes)
 
     @cached_property
@@ -241,7 +251,7 @@ class Program:
             if shape in (None, (numbers := flat(result)).shape):
                 return numbers
         code = getattr(self.model, method).__code__
-        where = faults.line(code.co_filename, code.co_firstlineno)
+        where = error_messages.line(code.co_filename, code.co_firstlineno)
         raise TaskError(
             f"in the model {self._name}, `{method}` ({where}) must return {wanted}, not {result!r}"
         )

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...core.arrays import FloatArray
 from ...core.registry import suggest
-from .chance import Chance
+from .rng import PlainRng
 
 Shape: TypeAlias = tuple[int, ...]
 
@@ -45,7 +45,7 @@ class State:
 
     def __getattr__(self, name: str) -> Any:
         numbers = self._numbers(name)
-        return numbers.view(Chance) if name == "rng" else numbers[()]
+        return numbers.view(PlainRng) if name == "rng" else numbers[()]
 
     def __setattr__(self, name: str, value: Any) -> None:
         self._numbers(name)[...] = value

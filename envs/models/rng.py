@@ -25,7 +25,7 @@ def streams(seeds: Any, episodes: Any) -> FloatArray:
 
 
 @intrinsic
-def _share(typing: Any, key: Real, count: Real) -> Real:
+def _unit_uniform(typing: Any, key: Real, count: Real) -> Real:
     """Return a number in [0, 1)."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -40,26 +40,26 @@ def _share(typing: Any, key: Real, count: Real) -> Real:
     return key(key, count), generate
 
 
-def _plain_share(key: float, count: float) -> float:
+def _plain_unit_uniform(key: float, count: float) -> float:
     bits = (int(key) * _KEY_STEP + int(count) * _COUNT_STEP) % 2**64
     for shift, factor in _ROUNDS:
         bits = (bits ^ bits >> shift) * factor % 2**64
     return np.float64(bits >> 11) * 2.0**-53
 
 
-STAND_INS[_share] = _plain_share
+STAND_INS[_unit_uniform] = _plain_unit_uniform
 
 
 @inlined
 def unit_noise(key: Real, count: Real) -> Real:
     """Return a uniform number with mean 0 and variance 1."""
-    return (_share(key, count) - 0.5) * 12**0.5
+    return (_unit_uniform(key, count) - 0.5) * 12**0.5
 
 
 def uniform(rng: Any, low: Real = 0.0, high: Real = 1.0) -> Real:
     """Draw a number from `low` up to `high`."""
     rng[1] += 1.0
-    return low + (high - low) * _share(rng[0], rng[1])
+    return low + (high - low) * _unit_uniform(rng[0], rng[1])
 
 
 def normal(rng: Any, mean: Real = 0.0, deviation: Real = 1.0) -> Real:
@@ -68,7 +68,7 @@ def normal(rng: Any, mean: Real = 0.0, deviation: Real = 1.0) -> Real:
     return mean + deviation * radius * any_sin_cos(math.tau * rng.uniform())[1]
 
 
-class Chance(np.ndarray):
+class PlainRng(np.ndarray):
     """What `s.rng` is in plain Python."""
 
     uniform, normal = plain(inlined(uniform)), plain(inlined(normal))
