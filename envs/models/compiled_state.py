@@ -19,6 +19,7 @@ from numba.extending import lower_builtin, models, overload, overload_method, re
 
 from ...core.jit import INLINED_OPTIONS
 from ...core.simd import LANES, MASK, VECTOR, intrinsic
+from .rng import normal, uniform
 from .state import Place, Shape, State, flat
 from .translation import STAND_INS
 
