@@ -36,6 +36,12 @@ WRAPPER_KEYWORDS = {
 }
 
 
+@pytest.fixture(autouse=True)
+def in_a_temporary_folder(tmp_path, monkeypatch):
+    """MuJoCo writes a log where it runs."""
+    monkeypatch.chdir(tmp_path)
+
+
 def makers(path):
     """Return a function that makes a copy, for each way in which the class is tried."""
     if ".mujoco." in path:
