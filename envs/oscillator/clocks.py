@@ -49,7 +49,7 @@ def find_clock(table: Table, joints: Sequence[int]) -> int | None:
     if not timed or (counters and not rough and len(timed) > 1):
         return next(iter(counters + [at for at in known if (steps[at] < 0).any()]), None)
     clock, *rivals = rough or timed + counters
-    for rival in rivals:
+    for rival in rivals if steps[clock].min() >= 0 else []:
         if np.nanmax(abs(_in_rows(table.samples[:, clock]) - _in_rows(table.samples[:, rival]))) > 1:
             both = f"{table.label(clock)} and {table.label(rival)}"
             raise InputError("time", f"{both} both rise, but not alike; set this to the one that is time")
@@ -65,6 +65,8 @@ def resample(table: Table, joints: Sequence[int], clock: int) -> tuple[FloatArra
     rows = np.flatnonzero(np.isfinite(table.samples[:, clock]))
     times, samples, name = table.samples[rows, clock], table.samples[rows][:, joints], table.label(clock)
     steps = np.diff(times)
+    if len(rows) < 3 or not steps.any():
+        return table.samples[:, joints], [], ""
     if _is_phase(times):
         steps = np.where(steps < 0, np.median(steps), steps)
     for row in np.flatnonzero(steps < 0)[:1] + 1:
@@ -73,12 +75,10 @@ def resample(table: Table, joints: Sequence[int], clock: int) -> tuple[FloatArra
     times = np.append(0, steps.cumsum())
     is_copy = np.append(False, (steps == 0) & ~(abs(np.diff(samples, axis=0)) > 0).any(axis=1))
     is_repeat = np.append(False, steps == 0)
-    is_coarse = (is_repeat & ~is_copy).mean() > 0.1
-    if len(rows) < 3 or (_is_even(times) and len(rows) == len(table.samples) and not is_repeat.any()):
-        return table.samples[:, joints], [], ""
-    if is_coarse and _is_even(times) and not any(map(is_jagged, np.nan_to_num(samples.T))):
+    # Coarse times repeat, but so do those of two legs in one column, whose numbers then zigzag.
+    if _is_even(times) and not (is_repeat.any() and (is_copy.mean() > 0.4 or any(map(is_jagged, samples.T)))):
         return samples, [], ""
-    if is_coarse or is_repeat[1:].all():
+    if (is_repeat & ~is_copy).mean() > 0.1:
         reason = f"{name} repeats at {table.where(rows[is_repeat.argmax()])}, and often; give one row a time"
         raise InputError("", f"{reason}, {_IGNORE_IT}")
 
@@ -100,7 +100,7 @@ def resample(table: Table, joints: Sequence[int], clock: int) -> tuple[FloatArra
 
 def is_plain_clock(values: FloatArray) -> bool:
     """Return whether a column rises by equal steps, so that leaving it out needs no warning."""
-    return bool((_steps(values) > 0).all()) and _is_even(values)
+    return len(steps := _steps(values)) > 1 and bool(steps.min() > 0) and _is_even(values)
 
 
 def _steps(values: FloatArray) -> FloatArray:
@@ -124,24 +124,23 @@ def _is_smooth(steps: FloatArray) -> bool:
 
 def _is_phase(values: FloatArray) -> bool:
     """Return whether a clock starts afresh again and again, as the percent of each stride does."""
-    restarts = values[1:][np.diff(values) < 0]
-    return len(restarts) > 1 and bool(
-        restarts.max() < np.nanmin(values) + 0.1 * np.ptp(values[values == values])
-    )
+    restarts, low, high = values[1:][np.diff(values) < 0], np.nanmin(values), np.nanmax(values)
+    return len(restarts) > 1 and bool(restarts.max() < low + 0.1 * (high - low))
 
 
 def _in_rows(times: FloatArray) -> FloatArray:
     """Return times on the scale of the row numbers."""
+    times = np.where(np.isinf(times), np.nan, times)
     return (times - np.nanmin(times)) / (np.nanmax(times) - np.nanmin(times)) * (len(times) - 1)
 
 
 def _is_even(times: FloatArray) -> bool:
     """Return whether times are evenly spaced, but for their rounding."""
     errors, steps = _in_rows(times) - np.arange(len(times)), _steps(times)
-    sizes = np.unique((steps / steps.mean()).round(3))
+    sizes, counts = np.unique((steps / steps.mean()).round(3), return_counts=True)
     # Rounding gives steps of two sizes, a last digit apart. If one is rare, a row is missing or repeated.
-    is_rounded = len(sizes) == 2 and 0.05 < (steps > steps.mean()).mean() < 0.95
-    return bool(np.nanmax(errors) - np.nanmin(errors) <= 0.1 + is_rounded * np.ptp(sizes))
+    is_rounded = len(sizes) == 2 and counts.min() > max(2, len(steps) / 20)
+    return bool(np.nanmax(errors) - np.nanmin(errors) <= 0.1 + is_rounded * 2 * np.ptp(sizes))
 
 
 def _gaps(steps: FloatArray) -> BoolArray:

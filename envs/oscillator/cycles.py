@@ -24,7 +24,7 @@ _OUTLIER = 10
 _MANY = 5
 _MAX_STRETCH_AT_END = 1.1
 # The share of the variance that a mean cycle must explain.
-_MIN_EXPLAINED = 0.4
+_MIN_EXPLAINED = 0.5
 # Cycles that differ by less than this share of their variance, beyond noise, are the same.
 _SAME = 0.04
 # One cycle may have up to three humps that look alike.
@@ -102,34 +102,36 @@ def _found_cycles(recording: Recording) -> _Cycles | None:
 
     fits, is_restless = _fits(signal, may_be_one), _swings(signal) >= _MANY
     accepted = [fit for fit in fits if _is_certain(fit, count, may_be_one, recording.spans_a_cycle)]
-    accepted = accepted or [fit for fit in fits if _is_between_knocks(fit, count, may_be_one, is_restless)]
-    if fit := _shortest_whole(signal, accepted):
+    if is_restless and not accepted:  # Otherwise a bout might be the ripple in the flat part of a stride.
+        accepted = [fit for fit in fits if _fills_bouts(fit, count)]
+    if fit := _shortest_whole(signal, accepted, may_be_one):
         # Noise has no cycle, but a smooth movement that the mean cycle loses may be the real one.
         is_lost = (fit.by_joint < _MIN_EXPLAINED / 2) & (np.nanvar(signal, axis=0) > 0.8)
         lost = ", ".join(recording.names[at] or f"joint {at + 1}" for at in np.flatnonzero(is_lost))
         if lost and may_be_one and not end_gaps[is_lost].any():
             raise InputError("period", f"all but {lost} repeat every {fit.period:.4g} samples; {remedy}")
+        is_poor = fit.overall < 0.7 or fit.misfit > 0.15
         doubts = {
             f"Most of the movement of {lost} does not repeat, and is lost.": lost,
-            f"The mean cycle explains only {fit.overall:.0%} of the recording.": fit.overall < 0.7,
+            f"The mean cycle explains only {fit.overall:.0%} of the recording.": is_poor,
             "So few cycles leave the period in doubt; set 'period' if it is wrong.": count < 3 * fit.period,
             "A steady rise or fall is left out as drift.": _trends(samples).max() > 0.7,
         }
         recording.notices.extend(doubt for doubt, holds in doubts.items() if holds)
         return fit.cycles
 
-    rival = max((fit for fit in fits if fit.overall > 0.3), key=lambda fit: fit.overall, default=None)
+    explained, period = max(((fit.overall, fit.period) for fit in fits), default=(0, 0))
     doubts = {
         "its ends do not meet": not may_be_one,
-        "it swings often": is_restless,
-        f"a period of {rival.period:.4g} would explain {rival.overall:.0%}" if rival else "": rival,
+        "it swings often": is_restless and not recording.spans_a_cycle,
+        f"a period of {period:.4g} would explain {explained:.0%}": explained > 0.6,
     }
     reasons = ", and ".join(doubt for doubt, holds in doubts.items() if holds)
-    is_open = (end_gap > _MAX_END_GAP and not is_ramp.all()) or (rival and not may_be_one)
+    is_open = (end_gap > _MAX_END_GAP and not is_ramp.all()) or (explained > 0.6 and not may_be_one)
     # Numbers that were typed as one cycle may swing as they like.
     if not recording.spans_a_cycle and (is_open or (is_restless and recording.clock)):
-        raise InputError("period", f"this may be one cycle or not, as {reasons}; {remedy}")
-    if reasons and not (recording.spans_a_cycle and may_be_one):
+        raise InputError("period", f"it is unclear whether this is one cycle, as {reasons}; {remedy}")
+    if reasons:
         recording.notices.append(f"Check that it is one cycle, or else set 'period': {reasons}.")
     return None
 
@@ -142,19 +144,18 @@ def _fits(signal: FloatArray, may_be_one: bool) -> list[_Fit]:
         parts = [normalised(part) for part in parts if np.isfinite(part).sum(axis=0).min() > 1]
         found = np.array([lag for part in parts for lag in candidate_periods(part) if lag < len(part) / 2])
         group = max((found[abs(found / lag - 1) < 0.15] for lag in found), key=len, default=found)
-        if len(group) >= max(2, count / 4) and not any(
-            abs(np.median(group) / lag - 1) < 0.15 for lag in lags
-        ):
-            lags.append(round(np.median(group)))
-    # A drift would make the ends of a short recording match too easily, or the humps of a single cycle.
-    longest = len(signal) / (_MAX_HUMPS if may_be_one else 2)
-    return [fit for lag in sorted(lags) if (fit := _fit(signal, lag, has_drift=lag <= longest))]
+        usual = round(np.median(group)) if len(group) >= max(2, count / 4) else None
+        if usual and not any(abs(usual / lag - 1) < 0.15 for lag in lags):
+            lags.append(usual)
+    return [fit for lag in sorted(lags) if (fit := _fit(signal, lag, may_be_one))]
 
 
-def _fit(signal: FloatArray, usual: float, has_drift: bool = True) -> _Fit | None:
+def _fit(signal: FloatArray, usual: float, may_be_one: bool) -> _Fit | None:
     if not (cycles := _cycles_in(signal, usual)):
         return None
-    points = _aligned(signal, cycles, has_drift)
+    # Drift would make a short overlap match too easily, and could pass for the slow swing of a single cycle.
+    points, has_drift = _aligned(signal, cycles), len(signal) >= usual * (2 * _MAX_HUMPS if may_be_one else 2)
+    points = _without_drift(points, cycles, len(signal)) if has_drift else points
     repeated = np.ma.masked_where(np.broadcast_to(points.count(axis=0) < 2, points.shape), points)
     residuals, freedom = repeated - repeated.mean(axis=0), (points.count(axis=0) - 1).clip(0).sum(axis=0)
     if not freedom.any():
@@ -167,7 +168,9 @@ def _fit(signal: FloatArray, usual: float, has_drift: bool = True) -> _Fit | Non
     by_joint = (1 - left / scale).clip(0)
     # The parts at both ends make about one cycle, and are no sign against the others.
     covered = (points.count(axis=(0, 1)) / (np.isfinite(signal).sum(axis=0) - usual).clip(1)).clip(0, 1)
-    overall = (by_joint * variance * covered / (weights * (1 - _trends(signal)) + 1e-12)).clip(0, by_joint)
+    # Where the ends meet, a trend is a part of the movement that needs explaining.
+    total = weights * (1 - _trends(signal)) + 1e-12 if has_drift and not may_be_one else weights
+    overall = (by_joint * variance * covered / total).clip(0, by_joint)
     shares = by_joint, overall, ((left - rough / 2) / scale).clip(0, 1)
     return _Fit(cycles, by_joint, *(float(np.average(share, weights=weights)) for share in shares))
 
@@ -177,33 +180,29 @@ def _is_certain(fit: _Fit, count: int, may_be_one: bool, spans_a_cycle: bool) ->
     repeats = count / fit.period
     is_alike = fit.within > 0.8 and fit.misfit < _SAME * (1 if repeats < 2.5 else 3)
     if may_be_one and repeats < _MAX_HUMPS:  # These may be the humps of one cycle.
-        return repeats > 1.2 and is_alike and not spans_a_cycle
-    return is_alike if repeats < 2 else fit.overall > _MIN_EXPLAINED
+        return repeats > 1.2 and is_alike and (fit.misfit < _SAME / 8 or not spans_a_cycle)
+    return is_alike if repeats < 2 else fit.overall > (0.6 if repeats < _MAX_HUMPS else _MIN_EXPLAINED)
 
 
-def _is_between_knocks(fit: _Fit, count: int, may_be_one: bool, is_restless: bool) -> bool:
-    """Return whether cycles explain a recording but for larger upsets, as when a sensor is handled."""
-    share = fit.cycles.lengths.sum() / count
-    # Ripple may fill the flat part of a stride too. But a stride closes, and swings only a few times.
-    is_no_ripple = (is_restless and fit.overall > 0.05) or (share > 0.7 and not may_be_one)
-    return is_no_ripple and share > 0.3 and fit.within > 0.6 and len(fit.cycles.starts) >= 2 * _MANY
+def _fills_bouts(fit: _Fit, count: int) -> bool:
+    """Return whether cycles explain long bouts, between upsets such as the handling of a sensor."""
+    is_long = len(fit.cycles.starts) >= 2 * _MANY and fit.cycles.lengths.sum() > 0.3 * count
+    return is_long and fit.within > 0.6 and fit.overall > 0.05
 
 
-def _shortest_whole(signal: FloatArray, fits: list[_Fit]) -> _Fit | None:
+def _shortest_whole(signal: FloatArray, fits: list[_Fit], may_be_one: bool) -> _Fit | None:
     """Return the shortest cycles, unless they are unlike parts of longer ones, as steps are of strides."""
     if not fits:
         return None
     best, *longer = fits
-    if best.misfit > _SAME / 2:
-        lags = (parts * best.period for parts in (2, 3) if 2 * parts * best.period < len(signal))
-        lags = (lag for lag in lags if not any(abs(fit.period / lag - 1) < 0.1 for fit in fits))
-        longer += [fit for lag in lags if (fit := _fit(signal, lag)) and fit.overall > 0.8 * best.overall]
+    for lag in (2 * best.period, 3 * best.period) if best.misfit > _SAME / 2 else ():
+        is_new = 2 * lag < len(signal) and not any(abs(fit.period / lag - 1) < 0.1 for fit in fits)
+        if is_new and (fit := _fit(signal, lag, may_be_one)) and fit.overall > 0.8 * best.overall:
+            longer.append(fit)
     for fit in sorted(longer, key=lambda fit: fit.period):
-        by_chance = math.exp(-3 / math.sqrt(len(best.cycles.starts)))
-        if (
-            fit.misfit < min(best.misfit * by_chance, best.misfit - _SAME / 2)
-            and fit.period < 3.5 * best.period
-        ):
+        by_chance = best.misfit * math.exp(-3 / math.sqrt(len(best.cycles.starts)))
+        is_better = fit.misfit < min(by_chance, best.misfit - _SAME / 2)
+        if is_better and fit.period < min(_MAX_HUMPS * best.period, len(signal) / 1.3):
             best = fit
     return best
 
@@ -217,9 +216,8 @@ def _trends(signal: FloatArray) -> FloatArray:
 
 def _swings(signal: FloatArray) -> float:
     """Return how often the usual joint goes from low to high."""
-    return float(
-        np.median([(np.diff(np.sign(each[abs(each) > np.nanstd(each) / 2])) > 0).sum() for each in signal.T])
-    )
+    sides = (np.sign(values[abs(values) > np.nanstd(values) / 2]) for values in signal.T)
+    return float(np.median([(np.diff(side) > 0).sum() for side in sides]))
 
 
 def _end_gaps(samples: FloatArray) -> FloatArray:
@@ -229,6 +227,7 @@ def _end_gaps(samples: FloatArray) -> FloatArray:
     """
     gaps = np.zeros(samples.shape[1])
     for joint, values in enumerate(column[np.isfinite(column)] for column in samples.T):
+        values = values.clip(*np.percentile(values, [1, 99], method="nearest"))  # Without spikes.
         steps, gap = abs(np.diff(values)), abs(values[0] - values[-1])
         if gap > 2.5 * max(*steps[:5], *steps[-5:], steps.mean() if np.median(steps) else steps.max()):
             gaps[joint] = gap / np.ptp(values)
@@ -252,10 +251,8 @@ def _repeats_first_row(recording: Recording) -> bool:
     if recording.spans_a_cycle:  # Measured tables seldom close exactly.
         return bool(kept >= dropped / 100)
     # Coarse numbers may be equal by chance.
-    is_exact = (
-        abs(scaled[-1] - scaled[0]).max() < 1e-3 and len(np.unique(samples, axis=0)) >= len(samples) - 1
-    )
-    return bool(dropped < kept / (1 if is_exact else 10))
+    gap, is_coarse = abs(scaled[-1] - scaled[0]).max(), len(np.unique(samples, axis=0)) < len(samples) - 1
+    return bool(gap < 0.02 and dropped < kept / (10 if is_coarse or gap > 1e-3 else 1))
 
 
 def _cycles_in(signal: FloatArray, usual: float) -> _Cycles | None:
@@ -267,8 +264,10 @@ def _cycles_in(signal: FloatArray, usual: float) -> _Cycles | None:
     for _ in range(2):
         if len(marks) < 2:
             break
-        windows = marks - usual / 2, np.full(len(marks), float(usual))
-        sizes = sorted({_odd(usual * stretch) for stretch in (_STRETCHES if len(marks) >= _MANY else [1])})
+        # Few matches cannot tell stretches apart, and a stretched template would misplace those at the ends.
+        length, stretches = (usual, _STRETCHES) if len(marks) >= _MANY else (_odd(usual), [1.0])
+        windows = marks - length / 2, np.full(len(marks), float(length))
+        sizes = sorted({_odd(usual * stretch) for stretch in stretches})
         templates = [_mean(_points(signal, *windows, size, 0.5 / size)) for size in sizes]
         marks, _ = match_template(signal, templates)
     # At either end, only a part of the template is matched, which is more easily done by chance.
@@ -285,31 +284,30 @@ def _odd(length: float) -> int:
     return 2 * int(length / 2) + 1
 
 
-def _aligned(samples: FloatArray, cycles: _Cycles, has_drift: bool = True) -> Any:
-    """Return masked `(cycles, points, joints)` at the mean length, without outliers or drift."""
+def _aligned(samples: FloatArray, cycles: _Cycles) -> Any:
+    """Return the cycles at their mean length, as a masked array of shape `(cycles, points, joints)`."""
     (starts, lengths), period = cycles, cycles.lengths.mean()
     if len(starts) < 3:  # So few that the parts at both ends are needed too.
         starts = np.array([starts[0] - period, *starts, starts[-1] + lengths[-1]])
         lengths = np.array([period, *lengths, period])
-    size, time = round(period), np.arange(len(samples))[:, None] - len(samples) / 2
-    where = starts, lengths, size, -starts[0] / period
-    points = np.ma.masked_invalid(_points(samples, *where))
-    if not has_drift:
-        return points
-    points = _without_outliers(points)
-    # Drift is what changes from cycle to cycle at one phase.
-    moments = np.ma.array(_points(np.broadcast_to(time, samples.shape), *where), mask=points.mask)
-    later = moments - moments.mean(axis=0)
+    return np.ma.masked_invalid(_points(samples, starts, lengths, round(period), -starts[0] / period))
+
+
+def _without_drift(points: Any, cycles: _Cycles, rows: int) -> Any:
+    """Remove each joint's straight trend, judged by what changes from cycle to cycle at one phase."""
+    times = _aligned(np.arange(rows)[:, None] - rows / 2, cycles) + 0 * points
+    later = times - times.mean(axis=0)
     slope = (later * (points - points.mean(axis=0))).sum(axis=(0, 1)) / (later**2).sum(axis=(0, 1))
-    return _without_outliers(points - moments * np.ma.filled(slope, 0))
+    return points - times * np.ma.filled(slope, 0)
 
 
 def _averaged(samples: FloatArray, cycles: _Cycles) -> FloatArray:
-    """Return the mean of the cycles, without the harmonics that are only noise."""
-    points, weights = _aligned(samples, cycles), None
+    """Return the mean of the cycles, without drift, outliers, and the harmonics that are only noise."""
+    points, weights = _without_outliers(_aligned(samples, cycles)), None
+    points = _without_outliers(_without_drift(points, cycles, len(samples)))
     if len(cycles.starts) < 3:  # The parts at both ends fade out, or the mean would jump where they stop.
         fade = np.minimum(rows := np.indices(samples.shape)[0], rows[::-1]) / cycles.lengths.mean() * 4
-        weights = _aligned(fade, cycles, has_drift=False).filled(0).clip(1e-3, 1)
+        weights = _aligned(fade, cycles).filled(0).clip(1e-3, 1)
     mean = np.ma.average(points, axis=0, weights=weights).filled(np.nan)
     if len(points) >= _MANY and np.isfinite(mean).all():
         mean = _without_noise(mean, (points - mean).filled(0))

@@ -9,7 +9,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import reduce
-from itertools import accumulate, zip_longest
+from itertools import accumulate, takewhile, zip_longest
 from pathlib import Path
 from reprlib import repr as short_repr
 from typing import TypeAlias
@@ -21,14 +21,17 @@ from ...core.errors import InputError
 from ...core.files import read_text
 from .clocks import MIN_TIMED_ROWS
 from .table import MAX_NUMBERS, Table, check_size, matches, unclear
+from .target import MAX_JOINTS
 
 _NUMBER = re.compile(r"[-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 _TIME_OF_DAY = re.compile(r"(?:(\d+):)?(\d+):(\d\d)(?:[.,:](\d+))?")
-_GAP = re.compile(r"|-?nan|na|#?n/a|null|none", re.IGNORECASE)
+_GAP = re.compile(r"|-?nan(\(ind\))?|na|#?n/a|null|none", re.IGNORECASE)
 # A missing or mistyped first value must not pass for a heading.
 _FAILED_NUMBER = re.compile(r"(?![a-z]).*\d[.,]\d.*|\W*\d[\W\d]*\w{1,3}|[-+]?inf|#\w+/?0?[!?]|[-?]+", re.I)
-_UNIT = re.compile(r"[(\[].*[)\]]|deg(rees?)?|°|rad(ians?)?|%|m?s|sec|[mc]?m|n\W?m?(/kg)?|-?", re.IGNORECASE)
+_UNIT = re.compile(
+    r"[(\[].*[)\]]|deg(rees?)?|°|rad(ians?)?|%|m?s|sec|[mc]?m|n\W?m?|g|\S+/\S+|-?", re.IGNORECASE
+)
 _SUMMARY = re.compile(r"(grand |sub)?totals?:?|sum|mean|average", re.IGNORECASE)
 _COMMENT = re.compile(r"\s*#(\s|$)")
 # Two quotes alone are not blank: that is how pandas writes a lone column's missing value.
@@ -76,7 +79,7 @@ class _Text:
         sample = re.sub(r'"[^"]*"', "0", self.lines[self.middle])
         self.delimiter = next((mark for mark in ";\t" if mark in sample), ",")
         is_spaced = len(sample.split()) > 1 and not re.fullmatch(r"\W*[1-9]\d{0,2}(\s\d{3})+(\.\d*)?", sample)
-        if is_spaced and not re.search("[,;\t]", sample) and _NUMBER.fullmatch(sample.split()[-1]):
+        if is_spaced and not re.search("[,;\t]", sample) and _number_columns(sample.split()):
             self.delimiter = " "
 
     def is_skipped(self, at: int) -> bool:
@@ -100,7 +103,7 @@ class _Text:
         lines = range(len(self.lines))[start:stop]
         # Two columns may be clocks. Whatever is past the limit even so is refused before it is parsed.
         joints = len(self.columns) or len(_number_columns(self.cells(self.middle))) - 2
-        check_size(len(lines) - self.lines[start:stop].count(""), max(joints, 1))
+        check_size(len(lines) - self.lines[start:stop].count(""), min(max(joints, 1), MAX_JOINTS))
         return [at for at in lines if not self.is_skipped(at)]
 
     def table(self, headings: _Headings, rows: list[int], clocks: Sequence[int] = ()) -> Table:
@@ -190,10 +193,8 @@ def _nexus(text: _Text, labels: list[int]) -> Table:
         rows = text.rows(at + 1, next((later for later in labels if later > at), None))
         # The units begin with an empty cell, and what follows the section begins with a word.
         rows = rows[1:] if rows and not re.match(r'[ "]*\d', text.lines[rows[0]]) else rows
-        count = next(
-            (row for row, line in enumerate(rows) if text.lines[line].lstrip('"')[0].isalpha()), None
-        )
-        table = text.table(sections[at], rows[:count], clocks=[0, 1])
+        rows = list(takewhile(lambda row: not text.lines[row].lstrip('"')[0].isalpha(), rows))
+        table = text.table(sections[at], rows, clocks=[0, 1])
         frames, sub_frames = table.samples[:, 0], np.nan_to_num(table.samples[:, 1])
         # In hundredths, since a clock that counts in ones would be taken for a mere row number.
         table.samples[:, 0] = (frames * (sub_frames.max() + 1) + sub_frames) / 100
@@ -245,13 +246,11 @@ def _first_row(text: _Text) -> int:
     usual, start = _number_columns(text.cells(text.middle)), 0
     for at in (at for at in range(len(text.lines)) if not text.is_skipped(at)):
         cells = text.cells(at)
-        numbers, words = (
-            _number_columns(cells),
-            {at for at, cell in enumerate(cells) if not _GAP.fullmatch(cell)},
-        )
+        numbers = _number_columns(cells)
+        words = {column for column, cell in enumerate(cells) if not _GAP.fullmatch(cell)} - numbers
         if numbers and numbers >= usual:
             return next(line for line in range(start, at + 1) if not text.is_skipped(line))
-        if (words - numbers) & usual or (words and not numbers):
+        if words & usual or (words and not numbers):
             start = at + 1
     raise ValueError(_NO_NUMBERS)
 
@@ -266,13 +265,15 @@ def _headings(text: _Text, start: int) -> _Headings:
     if len(above) > 1 and len(set(above[-1])) < len(above[-1]) and len(above[-2]) > 1:
         choices = [_grouped(*above[-2:])]  # As in X, Y, Z, X, Y, Z.
     else:
-        choices = [[("", name) for name in cells] for cells in above[-1:]]
-    choices += [[("", name) for name in cells] for cells in above[-2::-1]]
+        choices = [_grouped([], cells) for cells in above[-1:]]
+    for cells in above[-2::-1]:  # A name that stands over several columns is their group's.
+        choices.append(_grouped(cells, above[-1]) if len(set(cells)) < len(cells) else _grouped([], cells))
     if named := [each for each in choices if text.names and matches(each, text.names[0])]:
         return named[0]
     if not choices or (text.is_skipped(lines[-1]) and not len(choices[0]) == width > 1):
         return []
-    for name in filter(_FAILED_NUMBER.fullmatch, above[-1]):
+    if any(map(_FAILED_NUMBER.fullmatch, above[-1])):
+        name = min(filter(None, above[-1]), key=lambda cell: bool(_NUMBER.fullmatch(cell)))
         reason = "is not a number; correct it or, if it is a heading, name it in 'columns'"
         raise ValueError(f"line {lines[-1] + 1}: {name!r} {reason}")
     is_title = len(choices[0]) < width and (len(choices[0]) == 1 or lines[-1] < start - 1)

@@ -35,7 +35,8 @@ class Recording(NamedTuple):
     def of(cls, table: Table, columns: Sequence[Any], time: Any) -> Self:
         """Choose from a table, by a target's `columns` and `time`."""
         clock = None if time is None or time is False else table.find(time)[0]
-        others = [at for at in table.numeric() or [0] if at != clock and at not in table.clocks]
+        others = [at for at in range(len(table.headings)) if at != clock and at not in table.clocks]
+        others = sorted(set(others) & set(table.numeric())) or others[:1]
         joints = [at for column in columns for at in table.find(column)] or _default_joints(table, others)
         if not 0 < len(joints) <= MAX_JOINTS:
             raise unclear(

@@ -38,7 +38,7 @@ class Table:
     @classmethod
     def of(cls, given: Any) -> Self:
         """Return the table in a list, an array, a DataFrame or a Series."""
-        if hasattr(given, "iloc") and given.size:
+        if hasattr(given, "iloc") and len(given):
             return cls._of_pandas(given if given.ndim == 2 else given.to_frame(given.name or ""))
         samples = as_floats(given, "values")
         samples = samples[:, None] if samples.ndim == 1 and np.ndim(given) else samples
@@ -53,6 +53,7 @@ class Table:
     def _of_pandas(cls, frame: Any) -> Self:
         # The index comes last, so that positions count as they do in pandas.
         levels = [frame.index.get_level_values(level) for level in range(frame.index.nlevels)]
+        levels = [level for level in levels if type(level).__name__ != "RangeIndex"]  # Mere row numbers.
         columns = [values for _, values in frame.items()] + levels
         names = [*frame.columns, *(level.name or "the index" for level in levels)]
         samples, clocks, faults = np.full((len(frame), len(columns)), np.nan), [], {}

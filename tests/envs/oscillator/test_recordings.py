@@ -51,6 +51,66 @@ def test_a_noisy_drifting_recording_with_gaps_gives_its_period_and_mean_cycle(sh
     assert min(errors) < 0.02
 
 
+def made_up_gait(rng, cycles):
+    """Return samples with harmonics, noise, ripple, drift and jitter, and their true shape and phase."""
+    joints, period = rng.integers(1, 4), rng.integers(40, 200)
+    sizes = rng.uniform(0.1, 1, (4, joints)) / np.arange(1, 5)[:, None] ** 1.5
+    sizes[0], shifts = rng.uniform(0.6, 1, joints), rng.uniform(0, 2 * np.pi, (4, joints))
+
+    def shape(phase):
+        return sum(sizes[at] * np.sin(2 * np.pi * (at + 1) * phase[:, None] + shifts[at]) for at in range(4))
+
+    is_one = cycles == 1
+    phase = np.arange(period) / period if is_one else uneven_phases(rng, period, cycles, rng.uniform(0, 0.03))
+    noise, ripple, drift = rng.uniform(0, 0.05, 3) * rng.integers(2, size=3)
+    faults = ripple * np.sin(np.arange(len(phase)) * rng.uniform(0.5, 2)) + drift * (phase - phase.mean())
+    return shape(phase) + faults[:, None] + noise * rng.normal(size=(len(phase), joints)), shape, phase
+
+
+@pytest.mark.parametrize("cycles", [1, 2, 3, 5, 12, 40])
+def test_any_made_up_gait_gives_its_period_and_shape(cycles):
+    for seed in range(15):
+        samples, shape, phase = made_up_gait(np.random.default_rng([cycles, seed]), cycles)
+        target = target_of(samples)
+        assert target.period == pytest.approx((len(phase) - 1) / phase[-1], rel=0.04), seed
+        steps = int(target.period)
+        found, phases = target.sample(steps).reshape(steps, -1), target.phases(steps)
+        errors = [abs(found - shape(phases + shift)).mean() for shift in np.linspace(-0.05, 0.05, 21)]
+        assert min(errors) < 0.07, seed
+
+
+@pytest.mark.parametrize("joints", [[0], [1], [2], [0, 1, 2]])
+@pytest.mark.parametrize("share", [0.98, 1.0, 1.03])
+def test_a_single_stride_with_a_solvers_ripple_is_that_stride(joints, share):
+    samples = leg(np.arange(1200) / 1200 * share)[:, joints] + 0.5 * np.sin(np.arange(1200) / 3.2)[:, None]
+    target = target_of(samples)
+    assert np.array_equal(target.sample(1199).reshape(1199, -1), samples[:1199])
+
+
+@pytest.mark.parametrize("rows", [51, 100, 101])
+def test_no_count_of_rows_makes_a_recording_one_cycle(rows):
+    assert target_of(leg(np.arange(rows) * 2.5 / (rows - 1))).period == pytest.approx(
+        (rows - 1) / 2.5, abs=0.1
+    )
+
+
+@pytest.mark.parametrize(
+    ("samples", "cause"),
+    [
+        (stride(200)[:130], "its ends do not meet"),
+        (np.column_stack([np.arange(900), np.random.default_rng(0).normal(size=900)]), "it swings often"),
+        (
+            np.column_stack([stride(600)[:, 1], *[np.sin(np.arange(600) * np.pi / 10)] * 2]),
+            "all but joint 1 repeat",
+        ),
+    ],
+)
+def test_where_the_period_cannot_be_known_it_is_asked(samples, cause):
+    with pytest.raises(InputError, match=rf"target\.period: .*{cause}.* {len(samples)} if"):
+        target_of(samples)
+    assert target_of({"values": samples, "period": len(samples)}).period == len(samples)
+
+
 def test_standing_still_is_left_out_and_a_joint_that_does_not_move_stays_so():
     rng = np.random.default_rng(0)
     phase = np.pad(np.arange(1500) / 73.4, 600, mode="edge")
@@ -68,13 +128,24 @@ def test_a_little_more_than_one_stride_gives_its_period(cycles, start):
     assert target_of(samples).period == pytest.approx(120.4, abs=1)
 
 
-def test_a_sensor_that_was_off_or_knocked_for_a_while_does_not_hide_the_period():
+def test_a_walk_that_a_knock_dwarfs_needs_its_period_stated():
     rng = np.random.default_rng(0)
     handled = np.concatenate([np.full(500, -600.0), 40 * rng.normal(size=500).cumsum()])
     samples = np.concatenate([handled, leg(uneven_phases(rng, 60, 50, 0.04))[:, 1]])
-    target = target_of(samples)
-    assert target.period == pytest.approx(60, abs=1)
+    with pytest.raises(InputError, match=r"target\.period"):
+        target_of(samples)
+    target = target_of({"values": samples, "period": 60})
     assert np.ptp(target.sample(60)) == pytest.approx(np.ptp(stride(60)[:, 1]), abs=2)
+
+
+def test_bouts_of_walking_are_found_between_the_handling_of_a_sensor(caplog):
+    rng = np.random.default_rng(0)
+    bouts = [leg(uneven_phases(rng, 60, 20, 0.04))[:, 1] for _ in range(3)]
+    handled = rng.normal(20, 80, (3, 600))
+    target = target_of(np.hstack([part for pair in zip(handled, bouts, strict=True) for part in pair]))
+    assert target.period == pytest.approx(60, abs=1)
+    assert np.ptp(target.sample(60)) == pytest.approx(np.ptp(stride(60)[:, 1]), abs=3)
+    assert "explains only" in caplog.text
 
 
 @pytest.mark.parametrize("seed", range(10))

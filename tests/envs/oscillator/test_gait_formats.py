@@ -1,0 +1,121 @@
+"""OpenSim, .trc and Vicon Nexus files, as their programs write them."""
+
+import time
+
+import numpy as np
+import pytest
+from gaits import leg, stride
+
+from evowalk import InputError, OscillatorSpec
+
+WALK = np.tile(stride(40).round(3), (4, 1))
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(lines, **fields):
+        (path := tmp_path / "trial.txt").write_text("\n".join(lines) + "\n")
+        return OscillatorSpec(target={"path": path, **fields}).target
+
+    return read
+
+
+def joined(cells, mark=","):
+    return mark.join("" if cell != cell else str(cell) for cell in cells)
+
+
+@pytest.mark.parametrize(("gap", "pad"), [("\t", ""), ("\t   ", ""), ("  ", ""), ("\t", "\t\t\t")])
+def test_opensim_labels_follow_endheader_whatever_stands_above(read, gap, pad):
+    head = ["walk 1 2 3 4", "version=1", "nRows=160", "", "range 0.0 1.59", "0 1 2 3", "endheader"]
+    labels = gap.join(["time", "/jointset/hip_r/value", "step_height", "index"])
+    rows = [joined([row / 100, *values], gap) for row, values in enumerate(WALK)]
+    target = read([line + pad for line in (*head, labels, *rows, "")])
+    assert target.names == ["/jointset/hip_r/value", "step_height", "index"]
+    assert np.array_equal(target.sample(160), WALK)
+
+
+def test_opensim_time_need_not_be_first_and_outranks_a_steady_distance(read):
+    times = np.cumsum(np.where(np.arange(900) % 150 < 100, 0.005, 0.01))
+    rows = [joined([row / 7, leg(at)[0, 1], at[0]], "\t") for row, at in enumerate(times[:, None])]
+    target = read(["endheader", "pelvis_tx\tknee\ttime", *rows], columns=["knee"])
+    # Within the knee's greatest change in a sample. Taken as even, it would be out by over 20.
+    assert target.sample(150) == pytest.approx(leg(target.phases(150) + times[0])[:, 1], abs=2)
+
+
+def trc(markers, names):
+    return [
+        "PathFileType\t4\t(X/Y/Z)\twalk.trc",
+        "DataRate\tCameraRate\tNumFrames\tNumMarkers\tUnits\tOrigDataRate\tOrigDataStartFrame\tOrigNumFrames",
+        f"60.00\t60.00\t{len(markers)}\t2\tmm\t60.00\t1\t{len(markers)}",
+        f"Frame#\tTime\t{names}",
+        "\t\tX1\tY1\tZ1\tX2\tY2\tZ2",
+        "",
+        *(joined([row + 1, f"{row / 60:.3f}", *values, ""], "\t") for row, values in enumerate(markers)),
+    ]
+
+
+@pytest.mark.parametrize("names", ["R.ASIS\t\t\tL Heel\t\t\t", "R.ASIS\tL Heel"])
+def test_a_trc_marker_is_chosen_by_name_whole_or_by_axis(read, names):
+    markers = np.hstack([2 * WALK, WALK])
+    target = read(trc(markers, names), columns=["l heel"])
+    assert target.names == ["L Heel X", "L Heel Y", "L Heel Z"]
+    assert np.array_equal(target.sample(160), WALK)
+    markers[:9, :3] = np.nan
+    target = read(trc(markers, names), columns="L Heel.z, R.ASIS_Y")
+    assert target.sample(160) == pytest.approx(WALK[:, [2, 1]] * [1, 2], abs=0.1)
+    assert len(read(trc(markers, names)).names) == 6
+
+
+def nexus(mark=","):
+    force = np.tile(stride(120)[:, 1].round(3), 4)
+    lines = [
+        *["Events", "100", "Subject,Context,Name,Time (s),Description", "Ann,Left,Foot Strike,0.4,Lands", ""],
+        *[
+            "Devices",
+            "300",
+            ",,Plate 1 - Force,,Plate 2 - Force,",
+            "Frame,Sub Frame,Fy,Fz,Fy,Fz",
+            ",,N,N,N,N",
+        ],
+        *(joined([row // 3 + 11, row % 3, 0, value, 0, -value]) for row, value in enumerate(force)),
+        *["", "Model Outputs", "100", ",,Ann:LKneeAngles,,,", "Frame,Sub Frame,X,Y,Z", ",,deg,deg,deg"],
+        *(joined([row + 11, 0, *values]) for row, values in enumerate(WALK)),
+        *["", "Trajectories", "100", ",,Ann:LHEE,,,Ann:LTOE,,,", "Frame,Sub Frame,X,Y,Z,X,Y,Z", ",,mm,mm,mm"],
+        *(joined([row + 11, 0, *[np.nan] * 3, row**1.1, *values[1:]]) for row, values in enumerate(WALK[:9])),
+        *(joined([row + 11, 0, *WALK[row], row**1.1, *WALK[row, 1:]]) for row in range(9, 160)),
+    ]
+    return [line.replace(",", mark).replace(".", "," if mark == ";" else ".") for line in lines]
+
+
+@pytest.mark.parametrize("mark", ",;\t")
+def test_nexus_columns_are_found_in_any_section(read, mark):
+    knee = read(nexus(mark), columns=["LKneeAngles"])
+    assert knee.names == ["Ann:LKneeAngles X", "Ann:LKneeAngles Y", "Ann:LKneeAngles Z"]
+    assert np.array_equal(knee.sample(160), WALK)
+    both = read(nexus(mark), columns=["Ann:LKneeAngles X", "LHEE Z"])
+    assert both.sample(160) == pytest.approx(WALK[:, [0, 2]], abs=0.1)
+    force = read(nexus(mark), columns=["Plate 2 - Force Fz"])
+    assert np.array_equal(force.sample(120), -stride(120)[:, 1].round(3))
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [
+        ([], "several sections; set 'columns'.*'Ann:LKneeAngles'"),
+        ([2], "several sections"),
+        (["Fz"], "2 columns are headed 'Fz'.*'Plate 1 - Force', 'Plate 2 - Force'"),
+        (["LKnee"], "no column is headed 'LKnee'"),
+        (["LHEE", "Plate 1 - Force"], "different rates"),
+    ],
+)
+def test_an_unclear_choice_from_nexus_is_refused(read, columns, message):
+    with pytest.raises(InputError, match=message):
+        read(nexus(), columns=columns)
+
+
+@pytest.mark.parametrize(("row", "count"), [("0.5", 2_000_001), ("1,2,0.5,0.5,0.5", 700_000)])
+def test_a_file_past_the_limit_is_refused_before_it_is_parsed(read, row, count):
+    start = time.process_time()
+    with pytest.raises(InputError, match="limit"):
+        read([row] * count)
+    assert time.process_time() - start < 2
