@@ -70,7 +70,9 @@ class AskTellClient(JobClient):
         search_id = self.get_job(search_id, full=False).id
         while True:
             try:
-                lease = self.lease(search_id, max_genomes, _term(0, delays), wait_seconds=_WAIT_SECONDS)
+                lease = self.lease(
+                    search_id, max_genomes, _lease_seconds(0, delays), wait_seconds=_WAIT_SECONDS
+                )
             except ServiceError as error:
                 if error.code != StatusCode.RESOURCE_EXHAUSTED:
                     raise
@@ -107,7 +109,7 @@ class AskTellClient(JobClient):
         return self._call(self._stub.RenewLease, _renewal(lease, lease_seconds)).wanted
 
     def _asked(self, request: pb.AskRequest) -> Lease:
-        parts = self._gathered(self._stub.Ask, request, request.wait_seconds)
+        parts = self._collect(self._stub.Ask, request, request.wait_seconds)
         rows, genomes, seeds = (
             [each for part in parts for each in getattr(part, name)] for name in ("rows", "genomes", "seeds")
         )
@@ -129,7 +131,7 @@ class AskTellClient(JobClient):
                 delays.append(max(0.0, (now := time.monotonic()) - due))
                 if over.is_set():
                     return
-                seconds = _term(now - began, delays)
+                seconds = _lease_seconds(now - began, delays)
                 try:
                     is_wanted = self.renew(lease, seconds)
                 except EvowalkError as error:  # The worker's own next call reports it.
@@ -143,12 +145,12 @@ class AskTellClient(JobClient):
             yield
         except BaseException:
             over.set()
-            self._once(self._stub.RenewLease, _renewal(lease, 0))
+            self._try_once(self._stub.RenewLease, _renewal(lease, 0))
             raise
         over.set()
 
 
-def _term(age: float, delays: deque[float]) -> float:
+def _lease_seconds(age: float, delays: deque[float]) -> float:
     return min(_SHORTEST_SECONDS + _SHARE_OF_AGE * age, _LONGEST_SECONDS) + 2 * max(delays.copy())
 
 

@@ -107,7 +107,7 @@ class Client(StudyClient, AskTellClient):
         def so_far() -> Summary | None:
             """A stream that starts late may not have seen the winner, so the server is asked, once."""
             asked = pb.GetSearchRequest(search_id=search_id)
-            if from_generation and not has_winner and (answer := self._once(self._stub.GetSearch, asked)):
+            if from_generation and not has_winner and (answer := self._try_once(self._stub.GetSearch, asked)):
                 search = search_from(answer.search)
                 if last := search.latest:
                     return search.summary or Summary.up_to(last, last.best_genome, None)
@@ -155,7 +155,7 @@ class Client(StudyClient, AskTellClient):
         """
         span = {"from_generation": from_generation, "to_generation": to_generation}
         request = message_of(pb.SampleHistoryRequest, search_id=search_id, max_points=max_points, **span)
-        responses = self._gathered(self._stub.SampleHistory, request)
+        responses = self._collect(self._stub.SampleHistory, request)
         return [messages.generation_from(each) for response in responses for each in response.generations]
 
     def generation(self, search_id: str, index: int = -1, *, population: bool = False) -> Generation:
@@ -168,7 +168,7 @@ class Client(StudyClient, AskTellClient):
         request = message_of(
             pb.ReadGenerationRequest, search_id=search_id, index=index, population=population
         )
-        *parts, last = (response.event for response in self._gathered(self._stub.ReadGeneration, request))
+        *parts, last = (response.event for response in self._collect(self._stub.ReadGeneration, request))
         generation = messages.generation_from(last.generation)
         if parts:
             messages.add_individuals(generation, [part.population for part in parts])

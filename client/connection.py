@@ -20,9 +20,9 @@ from .tls import channel_credentials
 ResultT = TypeVar("ResultT")
 
 # A server that stops, or that finds a stream stalled, cancels it.
-_PASSING = (StatusCode.UNAVAILABLE, StatusCode.CANCELLED)
+_TRANSIENT_CODES = (StatusCode.UNAVAILABLE, StatusCode.CANCELLED)
 _RETRY_SECONDS = 0.2
-_PARTING_SECONDS = 5
+_TRY_ONCE_SECONDS = 5
 
 
 class Connection:
@@ -89,17 +89,17 @@ class Connection:
                     self._has_answered = True
                     return response
 
-        return self._patiently(attempt)
+        return self._retrying(attempt)
 
-    def _gathered(self, method: Callable[..., Any], request: Any, waits: float = 0) -> list[Any]:
+    def _collect(self, method: Callable[..., Any], request: Any, waits: float = 0) -> list[Any]:
         """Return all the responses of a streaming call that is safe to repeat, and that `waits` so long."""
         timed = partial(method, timeout=self.timeout_seconds and self.timeout_seconds + waits)
-        return self._patiently(lambda: list(self._responses(timed, request)))
+        return self._retrying(lambda: list(self._responses(timed, request)))
 
-    def _once(self, method: Callable[..., ResultT], request: Any) -> ResultT | None:
+    def _try_once(self, method: Callable[..., ResultT], request: Any) -> ResultT | None:
         """Make a call on the way out, as after Ctrl-C, which a server that is away must not hold up."""
         with suppress(grpc.RpcError, ValueError):  # The second comes from a closed channel.
-            return method(request, timeout=_PARTING_SECONDS)
+            return method(request, timeout=_TRY_ONCE_SECONDS)
         return None
 
     def _responses(self, method: Callable[..., Any], request: Any) -> Generator[Any, None, None]:
@@ -123,19 +123,19 @@ class Connection:
             return next(responses), responses
 
         while True:
-            first, rest = self._patiently(connect)
+            first, rest = self._retrying(connect)
             try:
                 yield first
                 yield from rest
                 return
             except ServiceError as error:
-                if not self._may_pass(error):
+                if not self._is_transient(error):
                     raise
                 time.sleep(_RETRY_SECONDS)
             finally:
                 rest.close()
 
-    def _patiently(self, attempt: Callable[[], ResultT]) -> ResultT:
+    def _retrying(self, attempt: Callable[[], ResultT]) -> ResultT:
         """Repeat `attempt` while the server is away. If it never answered, the address may be wrong."""
         deadline = None
         while True:
@@ -143,12 +143,12 @@ class Connection:
                 return attempt()
             except ServiceError as error:
                 deadline = deadline or time.monotonic() + self.reconnect_seconds
-                if not self._may_pass(error) or time.monotonic() >= deadline:
+                if not self._is_transient(error) or time.monotonic() >= deadline:
                     raise
                 time.sleep(_RETRY_SECONDS)
 
-    def _may_pass(self, error: ServiceError) -> bool:
-        return error.code in _PASSING and self._has_answered and not self._closed
+    def _is_transient(self, error: ServiceError) -> bool:
+        return error.code in _TRANSIENT_CODES and self._has_answered and not self._closed
 
     @contextmanager
     def _calling(self) -> Iterator[None]:

@@ -27,8 +27,8 @@ from .messages import message_of
 from .study_messages import row_from, study_spec_from, study_spec_message
 
 
-class StudyNews(NamedTuple):
-    """Where a study stands, and the rows that have finished since the last news."""
+class StudyUpdate(NamedTuple):
+    """Where a study stands, and the rows that have finished since the last update."""
 
     study: StudyRecord
     spec: StudySpec
@@ -66,7 +66,7 @@ class StudyClient(JobClient):
         """
         study_id, stays = "", bool(name or labels)
 
-        def news_of(seeded: StudySpec) -> Generator[StudyNews, None, None]:
+        def updates_of(seeded: StudySpec) -> Generator[StudyUpdate, None, None]:
             nonlocal study_id
             request_id = _request_id(seeded, Path(output)) if output else None
             study_id = self.submit_study(seeded, request_id=request_id, name=name, labels=labels)
@@ -75,13 +75,13 @@ class StudyClient(JobClient):
                 yield from self.watch_study(study_id)
             except (GeneratorExit, KeyboardInterrupt):
                 if output or stays:
-                    self._once(self._studies.CancelStudy, pb.CancelStudyRequest(study_id=study_id))
+                    self._try_once(self._studies.CancelStudy, pb.CancelStudyRequest(study_id=study_id))
                 else:
-                    self._once(self._studies.DeleteStudy, pb.DeleteStudyRequest(study_id=study_id))
+                    self._try_once(self._studies.DeleteStudy, pb.DeleteStudyRequest(study_id=study_id))
                 raise
 
         study, inputs = study_from_arguments(spec, fields, elsewhere=True), files_named(spec, fields)
-        table = gather_news(study, news_of, progress, output, overwrite, inputs)
+        table = gather_news(study, updates_of, progress, output, overwrite, inputs)
         if study_id and not stays:
             with suppress(ServiceError):
                 self.delete_study(study_id)
@@ -108,7 +108,7 @@ class StudyClient(JobClient):
         request = pb.CreateStudyRequest(spec=message, **naming(name, labels, request_id))
         return self._call(self._studies.CreateStudy, request).study.id
 
-    def watch_study(self, study_id: str, skip_rows: int = 0) -> Generator[StudyNews, None, None]:
+    def watch_study(self, study_id: str, skip_rows: int = 0) -> Generator[StudyUpdate, None, None]:
         """Yield a stored study's rows, past and to come, without gap or repeat across restarts."""
         request = message_of(pb.WatchStudyRequest, study_id=study_id, skip_rows=skip_rows)
         with closing(self._resumed(self._studies.WatchStudy, lambda: request)) as responses:
@@ -116,26 +116,26 @@ class StudyClient(JobClient):
             for response in responses:
                 spec = spec or study_spec_from(response.spec)
                 request.skip_rows += len(response.rows)
-                yield StudyNews(
+                yield StudyUpdate(
                     study_from(response.study), spec, [row_from(row, spec) for row in response.rows]
                 )
 
-    def study_so_far(self, study_id: str, skip_rows: int = 0, max_rows: int | None = None) -> StudyNews:
+    def study_so_far(self, study_id: str, skip_rows: int = 0, max_rows: int | None = None) -> StudyUpdate:
         """Return a stored study's rows so far, in the order in which they finished. It never waits."""
         request = message_of(
             pb.WatchStudyRequest, study_id=study_id, skip_rows=skip_rows, stored_only=True, max_rows=max_rows
         )
-        responses = self._gathered(self._studies.WatchStudy, request)
+        responses = self._collect(self._studies.WatchStudy, request)
         spec = study_spec_from(responses[0].spec)
         rows = [row_from(row, spec) for response in responses for row in response.rows]
-        return StudyNews(study_from(responses[-1].study), spec, rows)
+        return StudyUpdate(study_from(responses[-1].study), spec, rows)
 
     def study_table(self, study_id: str) -> StudyTable:
         """Wait for a stored study to end, and return its table: if it was cancelled, the rows so far."""
         rows: list[Any] = []
-        for news in self.watch_study(study_id):
-            rows += news.rows
-        return news._replace(rows=rows).table
+        for update in self.watch_study(study_id):
+            rows += update.rows
+        return update._replace(rows=rows).table
 
     def get_study(self, study_id: str) -> StudyRecord:
         """Return a stored study as it stands."""
@@ -163,7 +163,7 @@ class StudyClient(JobClient):
 
 def gather_news(
     spec: StudySpec,
-    news_of: Callable[[StudySpec], Generator[StudyNews, None, None]],
+    updates_of: Callable[[StudySpec], Generator[StudyUpdate, None, None]],
     progress: bool | Show | None,
     output: str | PathLike[str] | None,
     overwrite: bool = False,
@@ -175,14 +175,14 @@ def gather_news(
     def run_rows(seeded: StudySpec, rows: list[int]) -> Generator[list[Row], None, None]:
         nonlocal seconds_left
         cause = ""
-        with closing(news_of(seeded)) as watched:
-            for news in watched:
-                if news.study.waiting_for and not cause:
-                    logging.getLogger("evowalk").warning("The study waits: %s.", news.study.waiting_for)
-                cause, seconds_left = news.study.waiting_for, news.study.seconds_left
-                yield news.rows
-        if news.study.state is SearchState.CANCELLED:
-            raise CancelledError(f"study {news.study.id} was cancelled on the server; resume it to go on")
+        with closing(updates_of(seeded)) as watched:
+            for update in watched:
+                if update.study.waiting_for and not cause:
+                    logging.getLogger("evowalk").warning("The study waits: %s.", update.study.waiting_for)
+                cause, seconds_left = update.study.waiting_for, update.study.seconds_left
+                yield update.rows
+        if update.study.state is SearchState.CANCELLED:
+            raise CancelledError(f"study {update.study.id} was cancelled on the server; resume it to go on")
 
     def report(here: Progress) -> None:
         # Rows that were waiting on the server arrive in a rush, so only the server knows the pace.

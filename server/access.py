@@ -19,7 +19,7 @@ from ..client.security import (
 )
 from ..client.tls import read_authorities, read_identity
 from ..core.errors import InputError
-from .peers import can_tell_accounts, is_own_account
+from .peer_account import can_tell_accounts, is_own_account
 from .settings import ServerSettings
 
 _NO_TOKEN = "the token is missing or wrong; send the server's as 'authorization: Bearer TOKEN'"

@@ -15,7 +15,7 @@ from ..client.security import Endpoint, host_and_port, loopback_endpoints
 from ..core.errors import InputError
 from ..core.workers import available_cores
 from .access import Access
-from .gate import Gate
+from .interceptor import CallInterceptor
 from .logs import log
 from .metrics import Metrics
 from .probe import add_probe_socket
@@ -77,7 +77,7 @@ def serving(settings: ServerSettings, token: str | None = None) -> Iterator[List
         threads = settings.max_streams + settings.max_searches + _SPARE_THREADS
         server = grpc.server(
             ThreadPoolExecutor(threads, thread_name_prefix="handler"),
-            interceptors=[Gate(access, streams, metrics)],
+            interceptors=[CallInterceptor(access, streams, metrics)],
             options=list(_OPTIONS.items()),
         )
         names = list(SERVICE_NAMES)
@@ -96,7 +96,7 @@ def serving(settings: ServerSettings, token: str | None = None) -> Iterator[List
         stack.enter_context(access.opened(loopback))
         stack.enter_context(running_services(server, store, settings, streams, metrics))
         stack.callback(checks.enter_graceful_shutdown)
-        stack.enter_context(streams.policed())
+        stack.enter_context(streams.cancelling_stalled())
         log(
             "serving",
             address=address,

@@ -43,8 +43,8 @@ def describe_earlier_jobs(store: Store) -> None:
     for job in [job for job in store.jobs(Job) if not job.title]:
         with suppress(DamagedError):
             spec: Any = store.spec(job, SearchSpec if isinstance(job, SearchRecord) else StudySpec)
-            share = isinstance(job, SearchRecord) and job.summary and share_done(spec, job.summary, 0)
-            store.amend(job, progress=share or 0.0, **described(spec))
+            slot = isinstance(job, SearchRecord) and job.summary and share_done(spec, job.summary, 0)
+            store.amend(job, progress=slot or 0.0, **described(spec))
 
 
 def _changes(search: SearchSpec) -> dict[str, Any]:

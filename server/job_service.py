@@ -19,7 +19,7 @@ _KINDS = {"": Job, "search": SearchRecord, "study": StudyRecord}
 
 @dataclass
 class JobService(JobServiceServicer):
-    """Thin handlers. They raise our errors, which the `Gate` turns into statuses."""
+    """Thin handlers. They raise our errors, which the `CallInterceptor` turns into statuses."""
 
     _store: Store
     _full_search: Callable[[SearchRecord], Any]

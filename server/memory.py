@@ -5,19 +5,19 @@ from contextlib import closing, contextmanager
 
 from ..optimizers.loop import Loop
 from ..searches.spec import SearchSpec
-from .scheduler import Share
+from .scheduler import Slot
 
 # An optimizer holds parents, children and temporaries. Recording its population takes as many copies again.
 _COPIES_OF_POPULATION = 4
 
 
 @contextmanager
-def started(spec: SearchSpec, share: Share) -> Iterator[Loop]:
+def started(spec: SearchSpec, slot: Slot) -> Iterator[Loop]:
     """Build the loop of a seeded spec, and reserve the memory that its population will need."""
-    with share.working():
-        loop = spec.start(share.workers)
+    with slot.working():
+        loop = spec.start(slot.workers)
     with closing(loop.problem):
-        share.reserve(search_bytes(spec, loop.problem.genes))
+        slot.reserve(search_bytes(spec, loop.problem.genes))
         yield loop
 
 
@@ -28,14 +28,14 @@ def search_bytes(spec: SearchSpec, genes: int) -> int:
     return population + sum(task.needs.bytes for task in spec.tasks())
 
 
-def largest_bytes(searches: list[SearchSpec], share: Share) -> int:
+def largest_bytes(searches: list[SearchSpec], slot: Slot) -> int:
     """Return the most memory that one of the searches takes."""
     size, task, genes = 0, None, 0
-    with share.working():
+    with slot.working():
         for search in (each.loaded() for each in searches):
             if search.task != task:
                 task = search.task
-                with closing(task.problem(share.workers)) as problem:
+                with closing(task.problem(slot.workers)) as problem:
                     genes = problem.genes
             size = max(size, search_bytes(search, genes))
     return size

@@ -8,7 +8,7 @@ from typing import Any
 from ..client.limits import CHUNK_BYTES, DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE
 from ..client.spec_messages import enum_name
 from ..core.errors import InputError
-from ..searches.store.names import checked_labels, spelled
+from ..searches.store.names import checked_labels, normalized
 from ..searches.store.store import Job, JobT, Store
 from ..v1.search_pb2 import JobFilter, SearchState
 from .admission import refuse_negative
@@ -28,7 +28,7 @@ def matching(store: Store, kind: type[JobT], wanted: JobFilter) -> list[JobT]:
         jobs = [job for job in jobs if job.state in states]
     for key, value in checked_labels(wanted.labels).items():
         jobs = [job for job in jobs if key in job.labels and value in ("", job.labels[key])]
-    if words := set(spelled(wanted.text).casefold().split()):
+    if words := set(normalized(wanted.text).casefold().split()):
         jobs = [job for job in jobs if all(map(_text(job).__contains__, words))]
     return jobs
 

@@ -14,126 +14,126 @@ from ..core.errors import CancelledError
 from ..core.execution.threads import interrupt
 from ..core.workers import Workers
 
-# How long a share keeps its core while others wait.
+# How long a slot keeps its core while others wait.
 TURN_SECONDS = 0.05
-# A share counts as short until it has had a core for this long.
+# A slot counts as short until it has had a core for this long.
 SHORT_SECONDS = 2.0
 
 
 class Scheduler:
-    """A bounded set of shares, each on its own thread, of which at most `cores` work at a time.
+    """A bounded set of slots, each on its own thread, of which at most `cores` work at a time.
 
-    Free cores go by turns to a short share and to the long one that has waited longest. So short ones get
+    Free cores go by turns to a short slot and to the long one that has waited longest. So short ones get
     half of the pool however many long ones there are, and neither kind starves. Of their turns, half go to
     the one that has had the least time. The others go to the newest, so a crowd of young ones is no delay.
     """
 
-    def __init__(self, cores: int, max_shares: int, max_bytes: int) -> None:
+    def __init__(self, cores: int, max_slots: int, max_bytes: int) -> None:
         self.cores = cores
-        self.max_shares = max_shares
+        self.max_slots = max_slots
         self.max_bytes = max_bytes
         self._lock = threading.RLock()
-        self._shares: set[Share] = set()
-        self._working: set[Share] = set()
-        self._short: list[Share] = []
-        self._long: deque[Share] = deque()
+        self._slots: set[Slot] = set()
+        self._working: set[Slot] = set()
+        self._short: list[Slot] = []
+        self._long: deque[Slot] = deque()
         self._short_is_next = True
-        self._ranks: Iterator[Any] = cycle([lambda share: share.seconds, lambda share: -share.admitted_at])
+        self._ranks: Iterator[Any] = cycle([lambda slot: slot.seconds, lambda slot: -slot.admitted_at])
         self._closed = False
 
     @property
     def admitted(self) -> int:
-        """The shares admitted and not yet closed."""
-        return len(self._shares)
+        """The slots admitted and not yet closed."""
+        return len(self._slots)
 
     @property
     def working(self) -> int:
-        """The shares that hold a core."""
+        """The slots that hold a core."""
         return len(self._working)
 
     @property
     def waiting(self) -> int:
-        """The shares that want a core."""
+        """The slots that want a core."""
         return len(self._short) + len(self._long)
 
-    def admit(self, *, promised: bool = False, size: int = 0) -> "Share":
-        """Return a new share, to be used in a `with` block.
+    def admit(self, *, already_accepted: bool = False, size: int = 0) -> "Slot":
+        """Return a new slot, to be used in a `with` block.
 
         Args:
-            promised: The work was accepted earlier, as before a restart, so it is exempt from the limit.
+            already_accepted: Exempts the work from the limit, as after a restart.
             size: The bytes to set aside for it.
 
         Raises:
             BusyError: The queue or the memory is full.
         """
         with self._lock:
-            if len(self._shares) >= self.max_shares and not promised:
+            if len(self._slots) >= self.max_slots and not already_accepted:
                 raise BusyError(
-                    f"the queue is full with {self.max_shares} searches; try again when one has ended"
+                    f"the queue is full with {self.max_slots} searches; try again when one has ended"
                 )
-            share = Share(self)
-            self.reserve(share, size)
-            share.cancelled = self._closed
-            self._shares.add(share)
-            return share
+            slot = Slot(self)
+            self.reserve(slot, size)
+            slot.cancelled = self._closed
+            self._slots.add(slot)
+            return slot
 
-    def reserve(self, share: "Share", size: int) -> None:
-        """Set `size` bytes aside until the share closes, or raise `BusyError`."""
+    def reserve(self, slot: "Slot", size: int) -> None:
+        """Set `size` bytes aside until the slot closes, or raise `BusyError`."""
         with self._lock:
-            free = self.max_bytes - sum(other.reserved for other in self._shares)
+            free = self.max_bytes - sum(other.reserved for other in self._slots)
             if size > free:
                 raise BusyError(
                     f"this search needs about {size / 2**20:,.0f} MiB of memory, and {free / 2**20:,.0f} are "
                     "free; let others end, use a smaller population, or raise --memory-mb"
                 )
-            share.reserved += size
+            slot.reserved += size
 
     def close(self) -> None:
-        """Cancel every share, and any that comes later."""
+        """Cancel every slot, and any that comes later."""
         with self._lock:
             self._closed = True
-            shares = list(self._shares)
-        for share in shares:
-            share.cancel()
+            slots = list(self._slots)
+        for slot in slots:
+            slot.cancel()
 
-    def enqueue(self, share: "Share") -> None:
-        """Take back the share's core, if it has one, and wake the share when its turn comes."""
+    def enqueue(self, slot: "Slot") -> None:
+        """Take back the slot's core, if it has one, and wake the slot when its turn comes."""
         with self._lock:
-            self._working.discard(share)
-            (self._short if share.seconds < SHORT_SECONDS else self._long).append(share)
-            self._hand_out()
+            self._working.discard(slot)
+            (self._short if slot.seconds < SHORT_SECONDS else self._long).append(slot)
+            self._assign_cores()
 
-    def withdraw(self, share: "Share", *, for_good: bool = False) -> None:
-        """Take back the share's core, or its place among those that wait."""
+    def withdraw(self, slot: "Slot", *, for_good: bool = False) -> None:
+        """Take back the slot's core, or its place among those that wait."""
         with self._lock:
-            self._working.discard(share)
+            self._working.discard(slot)
             for queue in (self._short, self._long):
-                if share in queue:
-                    queue.remove(share)
+                if slot in queue:
+                    queue.remove(slot)
             if for_good:
-                self._shares.discard(share)
-            self._hand_out()
+                self._slots.discard(slot)
+            self._assign_cores()
 
-    def _hand_out(self) -> None:
+    def _assign_cores(self) -> None:
         while self.waiting and self.working < self.cores:
             if self._short and (self._short_is_next or not self._long):
-                share = min(self._short, key=next(self._ranks))
-                self._short.remove(share)
+                slot = min(self._short, key=next(self._ranks))
+                self._short.remove(slot)
                 self._short_is_next = False
             else:
-                share = self._long.popleft()
+                slot = self._long.popleft()
                 self._short_is_next = True
-            self._working.add(share)
-            share.woken.set()
+            self._working.add(slot)
+            slot.woken.set()
 
 
-class Share:
+class Slot:
     """One search's turns on the cores. Only `cancel` may be called from another thread.
 
     Attributes:
-        workers: What the share's problem computes with. Its pause hook gives way to others, and raises
-            `CancelledError` once the share is cancelled.
-        seconds: How long the share has had a core.
+        workers: What the slot's problem computes with. Its pause hook gives way to others, and raises
+            `CancelledError` once the slot is cancelled.
+        seconds: How long the slot has had a core.
         reserved: The bytes set aside for it.
     """
 
@@ -148,22 +148,22 @@ class Share:
         # The thread that is in `working`, if it may be interrupted there.
         self._thread: threading.Thread | None = None
 
-    def __enter__(self) -> "Share":
+    def __enter__(self) -> "Slot":
         return self
 
     def __exit__(self, *exception: object) -> None:
         self.close()
 
     def close(self) -> None:
-        """Give up the share's place in the queue."""
+        """Give up the slot's place in the queue."""
         self._scheduler.withdraw(self, for_good=True)
 
     def reserve(self, size: int) -> None:
-        """Set `size` bytes aside for this share, or raise `BusyError`."""
+        """Set `size` bytes aside for this slot, or raise `BusyError`."""
         self._scheduler.reserve(self, size)
 
     def cancel(self) -> None:
-        """Make the share raise `CancelledError`: now if it waits, and else at its next pause or soon."""
+        """Make the slot raise `CancelledError`: now if it waits, and else at its next pause or soon."""
         was_cancelled, self.cancelled = self.cancelled, True
         self.woken.set()
         if not was_cancelled and (thread := self._thread):
@@ -200,7 +200,7 @@ class Share:
         self._await_turn()
 
     def pause(self) -> None:
-        """Let others have the core if this share's turn is over."""
+        """Let others have the core if this slot's turn is over."""
         if self.cancelled:
             raise CancelledError("the search was cancelled")
         if self._turn_began is not None and monotonic() - self._turn_began > TURN_SECONDS:

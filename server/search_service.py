@@ -33,14 +33,14 @@ from ..v1 import optimizer_service_pb2 as pb
 from ..v1 import specs_pb2
 from ..v1.optimizer_service_pb2_grpc import OptimizerServiceServicer
 from .admission import Admission, refuse_external
-from .helpers import Helpers
-from .live import callers_share, search_events
+from .history_samples import HistorySamples
+from .live_search import callers_slot, search_events
 from .metrics import Metrics
 from .paging import matching, page
-from .samples import Samples
 from .scheduler import Scheduler
 from .supervisor import Supervisor
 from .watch import Watchers
+from .worker_processes import WorkerProcesses
 
 # Clients list the same searches again and again, and most of that work is on their specs.
 _CACHED_SPECS, _SMALL_SPEC_BYTES = 4096, 8192
@@ -48,7 +48,7 @@ _CACHED_SPECS, _SMALL_SPEC_BYTES = 4096, 8192
 
 @dataclass
 class OptimizerService(OptimizerServiceServicer):
-    """Thin handlers. They raise our errors, which the `Gate` turns into statuses."""
+    """Thin handlers. They raise our errors, which the `CallInterceptor` turns into statuses."""
 
     _admission: Admission
     _scheduler: Scheduler
@@ -56,11 +56,11 @@ class OptimizerService(OptimizerServiceServicer):
     _supervisor: Supervisor
     _watchers: Watchers
     _metrics: Metrics
-    _helpers: Helpers
+    _processes: WorkerProcesses
 
     def __post_init__(self) -> None:
         self._small_spec = lru_cache(_CACHED_SPECS)(self._spec_message)
-        self._leases, self._samples = Leases(self._store), Samples(self._store)
+        self._leases, self._samples = Leases(self._store), HistorySamples(self._store)
 
     def Run(self, request: pb.RunRequest, context: Context) -> Iterator[Any]:
         return self._run(request.spec, None, pb.RunResponse, context, packed=request.packed)
@@ -85,8 +85,8 @@ class OptimizerService(OptimizerServiceServicer):
         genomes = _genomes_in(request)
         task = self._admission.spec(specs_pb2.SearchSpec(task=request.task, seed=request.seed)).task
         refuse_external(task)
-        with callers_share(self._scheduler, context) as share, share.working():
-            scores = score(genomes, task, share.workers, request.seed, measures=request.measures)
+        with callers_slot(self._scheduler, context) as slot, slot.working():
+            scores = score(genomes, task, slot.workers, request.seed, measures=request.measures)
         self._metrics.evaluations.inc(len(genomes))
         if not request.measures:
             scores = {"fitness": scores["fitness"]}
@@ -180,10 +180,10 @@ class OptimizerService(OptimizerServiceServicer):
         """Hold a core for the algorithm of an external search, if the operator still allows it."""
         self._admission.check(self._store.spec(search, SearchSpec))
         with (
-            callers_share(self._scheduler, context, promised=True) as share,
-            share.working(interruptible=False),
+            callers_slot(self._scheduler, context, already_accepted=True) as slot,
+            slot.working(interruptible=False),
         ):
-            yield share.workers
+            yield slot.workers
 
     def message(self, search: SearchRecord) -> Any:
         """Return a search whole, with its spec."""
@@ -203,8 +203,8 @@ class OptimizerService(OptimizerServiceServicer):
         spec = self._admission.spec(message, algorithm)
         refuse_external(spec.task)
         with (
-            callers_share(self._scheduler, context) as share,
-            closing(search_events(spec, share, self._metrics, self._helpers, packed=packed)) as bursts,
+            callers_slot(self._scheduler, context) as slot,
+            closing(search_events(spec, slot, self._metrics, self._processes, packed=packed)) as bursts,
         ):
             for events in bursts:
                 if packed:

@@ -11,18 +11,18 @@ from ..searches.store import Store
 from ..v1 import job_service_pb2_grpc, optimizer_service_pb2_grpc, study_service_pb2_grpc
 from .admission import Admission
 from .descriptions import describe_earlier_jobs
-from .helpers import Helpers
 from .job_service import JobService
 from .metrics import Metrics
 from .scheduler import Scheduler
+from .search_runner import SearchRunner
 from .search_service import OptimizerService
-from .search_work import SearchWork
 from .settings import ServerSettings
 from .streams import Streams
+from .study_runner import StudyRunner
 from .study_service import StudyService
-from .study_work import StudyWork
-from .supervisor import Supervisor, Work
+from .supervisor import JobRunner, Supervisor
 from .watch import Watchers
+from .worker_processes import WorkerProcesses
 
 SERVICE_NAMES = ("evowalk.v1.OptimizerService", "evowalk.v1.StudyService", "evowalk.v1.JobService")
 _GRACE_SECONDS = 1.0
@@ -47,15 +47,15 @@ def running_services(
     metrics.gauge("searches_working", "Those that hold a core.", lambda: scheduler.working)
     metrics.gauge("searches_waiting", "Those that wait for a core.", lambda: scheduler.waiting)
     metrics.gauge("stored_bytes", "The room that stored jobs take.", lambda: store.database.used_bytes)
-    helpers = Helpers(scheduler)
-    metrics.gauge("helped_turns", "Turns that helper processes have taken.", lambda: helpers.turns)
-    works: list[Work] = [
-        SearchWork(store, admission, metrics, helpers),
-        StudyWork(store, admission, metrics, helpers, settings),
+    processes = WorkerProcesses(scheduler)
+    metrics.gauge("helped_turns", "Turns that helper processes have taken.", lambda: processes.turns)
+    runners: list[JobRunner] = [
+        SearchRunner(store, admission, metrics, processes),
+        StudyRunner(store, admission, metrics, processes, settings),
     ]
-    supervisor = Supervisor(store, scheduler, metrics, works)
+    supervisor = Supervisor(store, scheduler, metrics, runners)
     watchers = Watchers(store, streams.__len__)
-    service = OptimizerService(admission, scheduler, store, supervisor, watchers, metrics, helpers)
+    service = OptimizerService(admission, scheduler, store, supervisor, watchers, metrics, processes)
     optimizer_service_pb2_grpc.add_OptimizerServiceServicer_to_server(service, server)
     study_service_pb2_grpc.add_StudyServiceServicer_to_server(StudyService(store, supervisor), server)
     job_service_pb2_grpc.add_JobServiceServicer_to_server(JobService(store, service.message), server)
@@ -63,7 +63,7 @@ def running_services(
         stack.enter_context(single_threaded())
         # These run from last to first.
         stack.callback(supervisor.join, _SUSPEND_SECONDS)
-        stack.callback(helpers.close)
+        stack.callback(processes.close)
         stack.callback(lambda: server.stop(_GRACE_SECONDS).wait())
         stack.callback(scheduler.close)
         stack.callback(supervisor.suspend_all)

@@ -69,15 +69,15 @@ class Streams:
                 self._open.remove(stream)
 
     @contextmanager
-    def policed(self) -> Iterator[None]:
+    def cancelling_stalled(self) -> Iterator[None]:
         """For the length of the block, cancel each call that keeps its handler waiting for too long."""
         over = threading.Event()
 
-        def patrol() -> None:
+        def check_regularly() -> None:
             while not over.wait(self._stall_seconds / 4):
                 self._cancel_stalled()
 
-        threading.Thread(target=patrol, name="stalls", daemon=True).start()
+        threading.Thread(target=check_regularly, name="stalls", daemon=True).start()
         try:
             yield
         finally:

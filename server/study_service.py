@@ -26,7 +26,7 @@ _QUIET_SECONDS = 0.5
 
 @dataclass
 class StudyService(StudyServiceServicer):
-    """Thin handlers. They raise our errors, which the `Gate` turns into statuses."""
+    """Thin handlers. They raise our errors, which the `CallInterceptor` turns into statuses."""
 
     _store: Store
     _supervisor: Supervisor
@@ -53,13 +53,13 @@ class StudyService(StudyServiceServicer):
         yield pb.WatchStudyResponse(study=study_message(study), spec=study_spec_message(spec))
         while context.is_active():
             study = self._store.wait(study, sent, 0 if request.stored_only else _QUIET_SECONDS)
-            news, room = pb.WatchStudyResponse(study=study_message(study)), CHUNK_BYTES // 2
+            update, room = pb.WatchStudyResponse(study=study_message(study)), CHUNK_BYTES // 2
             for row, size in islice(stored_rows(self._store, study, sent), end - sent):
-                news.rows.append(row_message(row, spec))
+                update.rows.append(row_message(row, spec))
                 if (room := room - size) <= 0:
                     break
-            yield news
-            if (sent := sent + len(news.rows)) == end and request.HasField("max_rows"):
+            yield update
+            if (sent := sent + len(update.rows)) == end and request.HasField("max_rows"):
                 return
             if (study.ended or request.stored_only) and room > 0:
                 if study.failure and not request.stored_only:

@@ -20,36 +20,36 @@ from ..searches.store.waiting import patiently
 from .descriptions import described
 from .logs import log
 from .metrics import Metrics
-from .scheduler import Scheduler, Share
+from .scheduler import Scheduler, Slot
 
 # A job stops at its next pause, unless it is compiling.
 _RELEASE_SECONDS = 0.5
 _RETRY_SECONDS = 0.5
 
 
-class Attempt:
+class JobRun:
     """A job's time at work in this process, and what it holds until that ends.
 
     Attributes:
-        shares: Its places on the cores; at least one.
+        slots: Its places on the cores; at least one.
         held: Gives them up.
     """
 
     job: Any
     thread: threading.Thread
 
-    def __init__(self, store: Store, scheduler: Scheduler, *, promised: bool = False) -> None:
+    def __init__(self, store: Store, scheduler: Scheduler, *, already_accepted: bool = False) -> None:
         self.held = ExitStack()
         self.stopped = threading.Event()
         self.scheduler = scheduler
-        self.shares: list[Share] = [self.held.enter_context(scheduler.admit(promised=promised))]
+        self.slots: list[Slot] = [self.held.enter_context(scheduler.admit(already_accepted=already_accepted))]
         self._store = store
 
     def stop(self) -> None:
         """From another thread, make the work raise `CancelledError`."""
         self.stopped.set()
-        for share in self.shares:
-            share.cancel()
+        for slot in self.slots:
+            slot.cancel()
 
     def wait(self, cause: Exception, waits: int) -> None:
         """Show why the job cannot go on, and return when it is time to try again."""
@@ -59,12 +59,12 @@ class Attempt:
             raise CancelledError
 
     def reserve(self, size: int) -> None:
-        """Wait until the first share has this much memory set aside."""
-        patiently(partial(self.shares[0].reserve, size), self.wait, BusyError)
+        """Wait until the first slot has this much memory set aside."""
+        patiently(partial(self.slots[0].reserve, size), self.wait, BusyError)
         self._store.note(self.job, waiting_for="")
 
 
-class Work(Protocol):
+class JobRunner(Protocol):
     """What sets one kind of job apart."""
 
     record: Any
@@ -73,78 +73,80 @@ class Work(Protocol):
     def allow(self, spec: Any, *, is_stored: bool) -> None:
         """Raise unless the operator allows all that a spec runs."""
 
-    def recheck(self, job: Any, share: Share) -> None:
+    def recheck(self, job: Any, slot: Slot) -> None:
         """Raise `CodeChangedError` unless today's code gives what a job has stored."""
 
-    def accept(self, spec: Any, share: Share) -> Any:
+    def accept(self, spec: Any, slot: Slot) -> Any:
         """Return the record of a new job, with memory reserved. Refuse one that could only fail."""
 
-    def run(self, spec: Any, attempt: Attempt) -> None:
+    def run(self, spec: Any, run: JobRun) -> None:
         """Go on with a job, until it ends or needs a client."""
 
 
 class Supervisor:
     """Keeps every running job of a store at work, and lets an error fail that job alone."""
 
-    def __init__(self, store: Store, scheduler: Scheduler, metrics: Metrics, works: Iterable[Work]) -> None:
+    def __init__(
+        self, store: Store, scheduler: Scheduler, metrics: Metrics, runners: Iterable[JobRunner]
+    ) -> None:
         self._store = store
         self._scheduler = scheduler
         self._metrics = metrics
-        self._works = {work.record: work for work in works}
-        self._attempts: dict[str, Attempt] = {}
+        self._runners = {runner.record: runner for runner in runners}
+        self._runs: dict[str, JobRun] = {}
         # Held while a job starts or stops, so that it never runs twice.
         self._lock = threading.Lock()
 
     def create(self, kind: type[JobT], spec: Any, request: Any) -> JobT:
         """Store and start the job of a request, or return the one that its `request_id` made earlier."""
-        work, seeded, request_id = self._works[kind], spec.seeded(), request.request_id
+        runner, seeded, request_id = self._runners[kind], spec.seeded(), request.request_id
         name, labels = checked_name(request.name), checked_labels(request.labels)
         find = partial(self._store.find, kind, request_id, spec, name=name, labels=labels)
         with self._lock:
             if job := find():
                 return job
             self._store.check_name_is_free(name)  # Now, since accepting a job may mean compiling it.
-        work.allow(spec, is_stored=False)
-        self._store.room.keep_ballast()
-        with (attempt := Attempt(self._store, self._scheduler)).held:
-            draft = work.accept(seeded, attempt.shares[0])
+        runner.allow(spec, is_stored=False)
+        self._store.quota.keep_ballast()
+        with (run := JobRun(self._store, self._scheduler)).held:
+            draft = runner.accept(seeded, run.slots[0])
             draft = replace(draft, request_id=request_id, name=name, labels=labels, **described(spec))
             with self._lock:
                 if not (job := find()):
                     job = self._store.create(draft, seeded)
                     _log_job(job, "created")
                     if not job.external:
-                        self._launch(job, attempt)
+                        self._launch(job, run)
         return job
 
     def resume(self, job: JobT) -> JobT:
         """Go on with a job, if it was cancelled or has failed."""
         if not job.resumable:
             return job
-        work = self._works[type(job)]
-        work.allow(self._store.spec(job, work.spec), is_stored=True)
-        with (attempt := Attempt(self._store, self._scheduler)).held:
-            work.recheck(job, attempt.shares[0])
+        runner = self._runners[type(job)]
+        runner.allow(self._store.spec(job, runner.spec), is_stored=True)
+        with (run := JobRun(self._store, self._scheduler)).held:
+            runner.recheck(job, run.slots[0])
             if job.external:  # This only restores it, so the caller learns at once if that fails.
-                attempt.job = job
-                work.run(self._store.spec(job, work.spec), attempt)
+                run.job = job
+                runner.run(self._store.spec(job, runner.spec), run)
             with self._lock:
                 if self._store.get(job.id, Job).resumable:
                     _log_job(job := self._store.resume(job), "resumed", done=job.done)
                     if not job.external:
-                        self._launch(job, attempt)
+                        self._launch(job, run)
         return self._store.get(job.id, type(job))
 
     def resume_all(self) -> None:
         """Go on with each job that a stop or a crash interrupted, oldest first."""
-        self._store.room.keep_ballast()
+        self._store.quota.keep_ballast()
         for job in reversed([job for job in self._store.jobs(Job) if not job.ended]):
-            work = self._works[type(job)]
+            runner = self._runners[type(job)]
             try:
-                work.allow(self._store.spec(job, work.spec), is_stored=True)
+                runner.allow(self._store.spec(job, runner.spec), is_stored=True)
                 if job.external:  # Now, before its client can ask. This evaluates nothing.
-                    with self._scheduler.admit(promised=True) as share:
-                        work.recheck(job, share)
+                    with self._scheduler.admit(already_accepted=True) as slot:
+                        runner.recheck(job, slot)
             except (DamagedError, CodeChangedError) as error:
                 self._fail(job, error)
             except EvowalkError as error:  # It waits for a start with other settings.
@@ -154,65 +156,65 @@ class Supervisor:
                     _log_job(job, "resumed", done=job.done)
                     with self._lock:
                         self._launch(
-                            job, Attempt(self._store, self._scheduler, promised=True), not job.external
+                            job, JobRun(self._store, self._scheduler, already_accepted=True), not job.external
                         )
 
     def cancel(self, job: JobT) -> JobT:
         """End a job, and keep what it has stored."""
         with self._lock:
-            job, attempt = self._store.cancel(job), self._attempts.get(job.id)
-        _release(attempt)
+            job, run = self._store.cancel(job), self._runs.get(job.id)
+        _release(run)
         return job
 
     def delete(self, job: Job) -> None:
         """End a job, and remove it."""
         self._store.delete(job)
-        _release(self._attempts.get(job.id))
+        _release(self._runs.get(job.id))
         _log_job(job, "deleted")
 
     def suspend_all(self) -> None:
         """Stop every job, to be resumed at the next start."""
-        for attempt in list(self._attempts.values()):
-            attempt.stop()
+        for run in list(self._runs.values()):
+            run.stop()
 
     def join(self, seconds: float) -> None:
         """Give the jobs this long to stop."""
         self.suspend_all()
         deadline = monotonic() + seconds
-        for attempt in list(self._attempts.values()):
-            attempt.thread.join(max(0, deadline - monotonic()))
+        for run in list(self._runs.values()):
+            run.thread.join(max(0, deadline - monotonic()))
 
-    def _launch(self, job: Job, attempt: Attempt, recheck: bool = False) -> None:
-        attempt.job, earlier = job, self._attempts.get(job.id)
-        attempt.held = attempt.held.pop_all()  # From here on its thread holds them.
+    def _launch(self, job: Job, run: JobRun, recheck: bool = False) -> None:
+        run.job, earlier = job, self._runs.get(job.id)
+        run.held = run.held.pop_all()  # From here on its thread holds them.
         # A daemon, so that a job that is compiling cannot delay the exit.
-        attempt.thread = threading.Thread(
-            target=self._run, args=(attempt, earlier, recheck), name=job.id, daemon=True
+        run.thread = threading.Thread(
+            target=self._run, args=(run, earlier, recheck), name=job.id, daemon=True
         )
-        attempt.thread.start()
-        self._attempts[job.id] = attempt
+        run.thread.start()
+        self._runs[job.id] = run
 
-    def _run(self, attempt: Attempt, earlier: Attempt | None, recheck: bool) -> None:
-        job, work = attempt.job, self._works[type(attempt.job)]
-        with suppress(NotFoundError), attempt.held:
+    def _run(self, run: JobRun, earlier: JobRun | None, recheck: bool) -> None:
+        job, runner = run.job, self._runners[type(run.job)]
+        with suppress(NotFoundError), run.held:
             if earlier:
                 earlier.thread.join()
             try:
                 with suppress(CancelledError, NotFoundError, JobStateError):
                     if recheck:
-                        work.recheck(job, attempt.shares[0])
-                    work.run(self._store.spec(job, work.spec), attempt)
+                        runner.recheck(job, run.slots[0])
+                    runner.run(self._store.spec(job, runner.spec), run)
                 job = self._store.get(job.id, Job)
                 _log_job(job, job.state if job.ended else "suspended")
             except CodeChangedError as error:  # It waits for a start with the earlier code.
                 _note_waiting(self._store, job, error, logging.WARNING)
             except (Exception, SystemExit) as error:
                 # Whatever breaks while it is being stopped is no fault of the job.
-                if not (attempt.stopped.is_set() or isinstance(error, NotFoundError)):
+                if not (run.stopped.is_set() or isinstance(error, NotFoundError)):
                     self._fail(job, error)
         with self._lock:
-            if self._attempts.get(job.id) is attempt:
-                del self._attempts[job.id]
+            if self._runs.get(job.id) is run:
+                del self._runs[job.id]
 
     def _fail(self, job: Job, error: Any) -> None:
         error = blamed(error)
@@ -222,11 +224,11 @@ class Supervisor:
         self._store.fail(job, Failure.of(error))
 
 
-def _release(attempt: Attempt | None) -> None:
+def _release(run: JobRun | None) -> None:
     """Free a job's place in the queue, so that the caller's next job can take it."""
-    if attempt:
-        attempt.stop()
-        attempt.thread.join(_RELEASE_SECONDS)
+    if run:
+        run.stop()
+        run.thread.join(_RELEASE_SECONDS)
 
 
 def _note_waiting(store: Store, job: Job, cause: Exception, level: int) -> None:

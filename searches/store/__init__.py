@@ -1,7 +1,7 @@
 """The store of jobs: searches and studies in SQLite, and the ways to advance a stored search."""
 
+from .ask_tell import Batch, ask, tell
 from .errors import ConflictError, DamagedError, JobStateError, NotFoundError, StoreError, StoreFullError
-from .external import Batch, ask, tell
 from .leases import Lease, Leases
 from .record import Failure, FailureKind, Job, SearchRecord, SearchState, StudyRecord
 from .store import Store

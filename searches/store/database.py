@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from .entries import MAX_JOB, MAX_POSITION, Entry, Part, Purpose, key_of
-from .errors import damaged, explaining
+from .entries import MAX_JOB, MAX_POSITION, Entry, FileType, Part, key_of
+from .errors import damaged, translate_errors
 from .opening import OpenFile
-from .salvage import PAGE_BYTES
+from .page_recovery import PAGE_BYTES
 
 # A job and a part of it: all of that part, or what follows from a position on.
 Drop: TypeAlias = tuple[int, Part] | tuple[int, Part, int]
@@ -25,10 +25,10 @@ class Database:
         used_bytes: The room that all of them take in the file.
     """
 
-    def __init__(self, path: Path, purpose: Purpose) -> None:
-        self.path, self._purpose = path, purpose
+    def __init__(self, path: Path, file_type: FileType) -> None:
+        self.path, self._file_type = path, file_type
         self._lock = threading.RLock()
-        file = OpenFile(path, purpose)
+        file = OpenFile(path, file_type)
         self._connection, self.sizes = file.connection, file.sizes
         self._measure()
 
@@ -57,7 +57,7 @@ class Database:
             flush: Wait for the disk, so that the change survives a power cut as well as a crash.
         """
         added: Counter[tuple[int, int]] = Counter()
-        with self._lock, explaining(self.path):
+        with self._lock, translate_errors(self.path):
             self._connection.execute(f"PRAGMA synchronous = {'FULL' if flush else 'NORMAL'}")
             with self._connection:
                 for job, part, *start in drop:
@@ -66,14 +66,14 @@ class Database:
                     added[job, part] = -int(self._query(sql, *ends)[0] if start else self.sizes[job, part])
                     self._connection.execute("DELETE FROM entries WHERE key BETWEEN ? AND ?", ends)
                 for entry in entries:
-                    self._purpose.insert(self._connection, entry)
+                    self._file_type.insert(self._connection, entry)
                     added[entry.job, entry.part] += len(entry.data)
             self.sizes.update(added)
             self._measure()
 
     def shrink(self) -> None:
         """Hand free pages back to the file system, in steps short enough to let other calls in."""
-        with explaining(self.path):
+        with translate_errors(self.path):
             for _ in range(0, self._query("PRAGMA freelist_count")[0], _SHRINK_PAGES):
                 with self._lock:
                     self._connection.executescript(f"PRAGMA incremental_vacuum({_SHRINK_PAGES})")
@@ -84,10 +84,10 @@ class Database:
         self.used_bytes: int = pages * PAGE_BYTES
 
     def _query(self, sql: str, *values: int) -> Any:
-        with self._lock, explaining(self.path):
+        with self._lock, translate_errors(self.path):
             return next(iter(self._connection.execute(sql, values).fetchall()), None)
 
     def _checked(self, key: int, stored: Any) -> Entry:
-        if entry := self._purpose.entry(key, stored):
+        if entry := self._file_type.entry(key, stored):
             return entry
         raise damaged(self.path, "a checksum is wrong")

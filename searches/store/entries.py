@@ -41,10 +41,10 @@ class Entry(NamedTuple):
 
 
 # Marks a file that was rebuilt, until its jobs have been put in order. No job has the number 0.
-UNMENDED = Entry(Part.SPEC, 0, 0, b"")
+NEEDS_REPAIR = Entry(Part.SPEC, 0, 0, b"")
 
 
-class Purpose(NamedTuple):
+class FileType(NamedTuple):
     """What a file is for.
 
     Attributes:
@@ -62,7 +62,7 @@ class Purpose(NamedTuple):
     upgrade: Callable[[TableReader], Iterable[Entry]]
 
     def insert(self, connection: sqlite3.Connection, entry: Entry) -> None:
-        """Put an entry into a file of this purpose."""
+        """Put an entry into a file of this type."""
         key = key_of(*entry[:3])
         connection.execute(
             "REPLACE INTO entries VALUES (?, ?)", (key, self._crc(key, entry.data) + entry.data)

@@ -8,7 +8,7 @@ from pathlib import Path
 from ...core.errors import CancelledError, EvowalkError
 
 # A file-size limit or a user's disk quota shows as a failed write.
-_NO_ROOM = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE, sqlite3.SQLITE_IOERR_FSYNC)
+_DISK_FULL = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE, sqlite3.SQLITE_IOERR_FSYNC)
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 
 
@@ -41,7 +41,7 @@ class JobStateError(StoreError):
 
 
 @contextmanager
-def explaining(path: Path) -> Iterator[None]:
+def translate_errors(path: Path) -> Iterator[None]:
     """Turn the errors of SQLite and of the system into ours."""
     try:
         yield
@@ -51,7 +51,7 @@ def explaining(path: Path) -> Iterator[None]:
         raise StoreError("this search's state is too large to store; use a smaller population") from None
     except (sqlite3.DatabaseError, OSError, UnicodeError) as error:
         code = getattr(error, "sqlite_errorcode", 0 if isinstance(error, OSError) else sqlite3.SQLITE_CORRUPT)
-        if code in _NO_ROOM:
+        if code in _DISK_FULL:
             raise StoreFullError(f"the disk of {path} is full ({error}); free some room") from None
         if code & 255 in _DAMAGE:
             raise damaged(path, error) from None

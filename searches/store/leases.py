@@ -16,10 +16,10 @@ import numpy as np
 from ...core.arrays import FloatArray, IntArray, as_scores
 from ...core.errors import InputError
 from ...core.workers import Workers
+from .ask_tell import Batch, ask, check_asked, tell
 from .codec import decode, encode
 from .entries import Entry, Part
 from .errors import ConflictError, JobStateError, StoreFullError
-from .external import Batch, ask, check_asked, tell
 from .record import SearchRecord
 from .store import Store
 
@@ -53,7 +53,7 @@ class Lease(NamedTuple):
     seeds: IntArray | None
 
 
-class _Board:
+class _PendingBatch:
     """A batch, its answers so far, and when each row is `due` to be offered: never, once it is answered."""
 
     def __init__(self, batch: Batch) -> None:
@@ -89,7 +89,7 @@ class Leases:
         self._store = store
         self._grace_ends = time.time() + GRACE_SECONDS
         self._locks: dict[str, threading.Lock] = {}
-        self._boards: dict[str, _Board] = {}
+        self._batches: dict[str, _PendingBatch] = {}
 
     def lease(
         self,
@@ -108,17 +108,17 @@ class Leases:
         _check_seconds(seconds)
         deadline = time.monotonic() + wait_seconds
         while True:
-            outdated = self._store.outdated(search)
-            with self._board(search, working) as (search, board):
-                batch, now, is_awaited = board.batch, time.time(), alive()
-                rows = board.free_rows(now, most if is_awaited else 0)
+            next_change = self._store.next_change(search)
+            with self._locked_batch(search, working) as (search, pending):
+                batch, now, is_awaited = pending.batch, time.time(), alive()
+                rows = pending.free_rows(now, most if is_awaited else 0)
                 if len(rows):
-                    self._hold(search, board, rows, now + seconds)
+                    self._hold(search, pending, rows, now + seconds)
                 if len(rows) or not is_awaited or time.monotonic() >= deadline:
                     seeds = None if batch.seeds is None else batch.seeds[rows]
                     return Lease(search.id, batch.number, rows, batch.genomes[rows], seeds)
-                expiry = board.due.min() - now
-            outdated.wait(min(expiry, deadline - time.monotonic(), _POLL_SECONDS))
+                expiry = pending.due.min() - now
+            next_change.wait(min(expiry, deadline - time.monotonic(), _POLL_SECONDS))
 
     def renew(
         self, search: SearchRecord, number: int, rows: Sequence[int], seconds: float, working: Working
@@ -126,12 +126,12 @@ class Leases:
         """Let a lease last `seconds` from now. Return whether any of its rows still lacks an answer."""
         _check_seconds(seconds)
         check_asked(search, number)
-        with suppress(JobStateError), self._board(search, working, number) as (search, board):
+        with suppress(JobStateError), self._locked_batch(search, working, number) as (search, pending):
             given = np.array(rows, np.int64)
-            if len(open_rows := given[board.unanswered(given)]):
+            if len(open_rows := given[pending.unanswered(given)]):
                 # A worker whose lease has expired must not shorten the next worker's.
-                least = board.due[open_rows] if seconds else 0.0
-                self._hold(search, board, open_rows, np.maximum(least, time.time() + seconds))
+                least = pending.due[open_rows] if seconds else 0.0
+                self._hold(search, pending, open_rows, np.maximum(least, time.time() + seconds))
                 if not seconds:
                     self._store.note(search)  # Wakes the workers that wait.
                 return True
@@ -143,66 +143,68 @@ class Leases:
         """Store the first answer for each row. The last one of a batch advances the search."""
         check_asked(search, number)
         given, scores = np.array(rows, np.int64), as_scores(answer, len(rows))
-        with suppress(JobStateError), self._board(search, working, number) as (search, board):
-            if len(places := board.unanswered(given)):
+        with suppress(JobStateError), self._locked_batch(search, working, number) as (search, pending):
+            if len(places := pending.unanswered(given)):
                 new_rows, new = given[places], {name: values[places] for name, values in scores.items()}
-                merged = board.scores_with(new_rows, new)
-                if len(new_rows) < np.count_nonzero(board.due < math.inf):
+                merged = pending.scores_with(new_rows, new)
+                if len(new_rows) < np.count_nonzero(pending.due < math.inf):
                     self._add(search, new_rows, scores=new)
-                    board.scores, board.due[new_rows] = merged, math.inf
+                    pending.scores, pending.due[new_rows] = merged, math.inf
                 else:
                     # A caller that tells the whole batch may have got there first.
                     with suppress(ConflictError), working() as workers:
                         tell(self._store, search, number, merged, workers)
-                    self._boards.pop(search.id, None)
+                    self._batches.pop(search.id, None)
         return self._store.get(search.id, SearchRecord)
 
     def forget(self, search: SearchRecord) -> None:
         """Let go of what is kept in memory for a search that has been deleted."""
-        self._boards.pop(search.id, None)
+        self._batches.pop(search.id, None)
         self._locks.pop(search.id, None)
 
     @contextmanager
-    def _board(
+    def _locked_batch(
         self, search: SearchRecord, working: Working, number: int | None = None
-    ) -> Iterator[tuple[SearchRecord, _Board]]:
+    ) -> Iterator[tuple[SearchRecord, _PendingBatch]]:
         """Hold the batch that waits. Raise `JobStateError` if there is none, or if it is not `number`."""
         with self._locks.setdefault(search.id, threading.Lock()):
-            board = self._boards.pop(search.id, None)
+            pending = self._batches.pop(search.id, None)
             search = self._store.running(search)
-            while not (board and board.batch.number == search.steps):
-                board = self._read(search, working)
+            while not (pending and pending.batch.number == search.steps):
+                pending = self._read(search, working)
                 search = self._store.running(search)
-            self._boards[search.id] = board
+            self._batches[search.id] = pending
             if number not in (None, search.steps):
                 raise JobStateError(f"batch {number} is complete")
-            yield search, board
+            yield search, pending
 
-    def _read(self, search: SearchRecord, working: Working) -> _Board:
+    def _read(self, search: SearchRecord, working: Working) -> _PendingBatch:
         with working() as workers:
-            board = _Board(ask(self._store, search, workers))
+            pending = _PendingBatch(ask(self._store, search, workers))
         for entry in self._store.database.entries(Part.ANSWERS, search.number):
-            if (saved := decode(entry.data))["batch"] == board.batch.number:
+            if (saved := decode(entry.data))["batch"] == pending.batch.number:
                 rows, due = saved["rows"], np.maximum(saved.get("due", math.inf), self._grace_ends)
-                board.due[rows] = np.maximum(board.due[rows], due)
+                pending.due[rows] = np.maximum(pending.due[rows], due)
                 if "scores" in saved:
-                    board.scores = board.scores_with(rows, saved["scores"])
+                    pending.scores = pending.scores_with(rows, saved["scores"])
         room = _KEPT_BYTES
-        for search_id, kept in reversed(list(self._boards.items())):
+        for search_id, kept in reversed(list(self._batches.items())):
             if (room := room - kept.batch.genomes.nbytes) < 0:
-                self._boards.pop(search_id, None)
-        return board
+                self._batches.pop(search_id, None)
+        return pending
 
-    def _hold(self, search: SearchRecord, board: _Board, rows: IntArray, due: float | FloatArray) -> None:
-        board.due[rows] = due
+    def _hold(
+        self, search: SearchRecord, pending: _PendingBatch, rows: IntArray, due: float | FloatArray
+    ) -> None:
+        pending.due[rows] = due
         # At worst, a lease that is not stored has its genomes evaluated twice.
         with suppress(StoreFullError, JobStateError):
             self._add(search, rows, due=due)
 
-    def _add(self, search: SearchRecord, rows: IntArray, **news: object) -> None:
+    def _add(self, search: SearchRecord, rows: IntArray, **fields: object) -> None:
         """A lease takes the place of its earlier self, and no two answers have the same first row."""
-        is_answer = "scores" in news
-        saved = encode({"batch": search.steps, "rows": rows, **news})
+        is_answer = "scores" in fields
+        saved = encode({"batch": search.steps, "rows": rows, **fields})
         entry = Entry(Part.ANSWERS, search.number, 2 * int(rows[0]) + is_answer, saved)
         self._store.add(search, entry, flush=is_answer)
 

@@ -11,13 +11,13 @@ from ...optimizers.loop import Loop
 from ..recheck import without_stamps
 from ..spec import SearchSpec
 from ..stream import Source, Stream
-from .extension import LIMITS, extended
+from .higher_limits import LIMITS, extended
 from .history import in_order
 from .recheck import recheck_search
 from .record import SearchRecord
-from .restoring import restore
+from .restore import restore
 from .runner import advance, this_platform
-from .specs import first_difference
+from .spec_comparison import first_difference
 from .store import FILE_NAME, Store
 from .waiting import wait_a_while
 

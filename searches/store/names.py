@@ -11,17 +11,17 @@ from ...core.errors import InputError
 ID_BYTES = 8
 MAX_LENGTH, MAX_LABELS = 200, 32
 # Controls, surrogates, line breaks, and what reverses the text after it, could disguise a line of a list.
-_UNFIT = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
-def spelled(text: str) -> str:
+def normalized(text: str) -> str:
     """Return text in one spelling, however its accents were typed."""
     return unicodedata.normalize("NFC", text.strip())
 
 
 def printable(text: str) -> str:
     """Return text that a terminal shows as it is, on one line."""
-    return _UNFIT.sub("\ufffd", text)
+    return _UNPRINTABLE.sub("\ufffd", text)
 
 
 def checked_name(name: Any) -> str:
@@ -45,8 +45,8 @@ def checked_labels(labels: Any) -> dict[str, str]:
 
 
 def _checked(text: Any, field: str) -> str:
-    if not isinstance(text, str) or len(text) > MAX_LENGTH or _UNFIT.search(text.strip()):
+    if not isinstance(text, str) or len(text) > MAX_LENGTH or _UNPRINTABLE.search(text.strip()):
         raise InputError(
             field, f"give one line of text, of at most {MAX_LENGTH} characters, not {short_repr(text)}"
         )
-    return spelled(text)
+    return normalized(text)

@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from ...core.files import replacing
-from .entries import FIRST_WITH_ENTRIES, FORMAT, TABLE, UNMENDED, Entry, Purpose
-from .errors import DamagedError, StoreError, damaged, explaining
-from .salvage import PAGE_BYTES, salvaged
+from .entries import FIRST_WITH_ENTRIES, FORMAT, NEEDS_REPAIR, TABLE, Entry, FileType
+from .errors import DamagedError, StoreError, damaged, translate_errors
+from .page_recovery import PAGE_BYTES, recover_rows
 
 # On macOS a plain sync stops at the drive's cache. Some builds overwrite deleted data, which takes room.
 _SETTINGS = """PRAGMA fullfsync = ON; PRAGMA checkpoint_fullfsync = ON; PRAGMA secure_delete = OFF;
@@ -32,41 +32,43 @@ class OpenFile:
         sizes: The bytes of its entries, by job and part.
     """
 
-    def __init__(self, path: Path, purpose: Purpose) -> None:
-        self._path, self._purpose = path, purpose
+    def __init__(self, path: Path, file_type: FileType) -> None:
+        self._path, self._file_type = path, file_type
         self._is_damaged = False
         self.sizes: Counter[tuple[int, int]] = Counter()
-        with explaining(path):
+        with translate_errors(path):
             self.connection = locked(path)
             try:
                 self._open()
                 self.connection.executescript(
-                    f"PRAGMA journal_mode = {purpose.journal_mode}; {_SETTINGS}; BEGIN EXCLUSIVE; COMMIT"
+                    f"PRAGMA journal_mode = {file_type.journal_mode}; {_SETTINGS}; BEGIN EXCLUSIVE; COMMIT"
                 )
             except BaseException:
                 self.connection.close()
                 raise
 
     def _open(self) -> None:
-        purpose, owner, version, tables = self._purpose, None, None, None
-        with suppress(DamagedError), explaining(self._path):
+        file_type, owner, version, tables = self._file_type, None, None, None
+        with suppress(DamagedError), translate_errors(self._path):
             self._pragma("writable_schema = ON")  # Lets SQLite read a file that has lost its end.
             owner, version = self._pragma("application_id"), self._pragma("user_version")
             tables = dict(self.connection.execute("SELECT name, sql FROM sqlite_master"))
         has_entries = version in range(FIRST_WITH_ENTRIES, FORMAT + 1)
         if tables == {} and not version and self._path.stat().st_size % PAGE_BYTES == 0:
             self._create(self.connection, [])
-        elif version == 1 and owner in (0, purpose.application_id) and purpose.old_table in (tables or ()):
+        elif (
+            version == 1 and owner in (0, file_type.application_id) and file_type.old_table in (tables or ())
+        ):
             self._is_damaged = not self._has_sound_pages()
-            self._rebuild(purpose.upgrade(self._read_old))
-        elif owner == purpose.application_id and version and version > FORMAT:
+            self._rebuild(file_type.upgrade(self._read_old))
+        elif owner == file_type.application_id and version and version > FORMAT:
             reason = f"holds data of format {version}, and this evowalk reads up to {FORMAT}"
             raise StoreError(f"{self._path} {reason}; upgrade evowalk, or name another")
-        elif owner not in (None, purpose.application_id):
+        elif owner not in (None, file_type.application_id):
             raise self._foreign()
         elif not (has_entries and tables == {"entries": TABLE} and self._is_whole()):
             self.connection.close()  # Which moves SQLite's log into the file.
-            found = filter(None, starmap(purpose.entry, salvaged(self._path)))
+            found = filter(None, starmap(file_type.entry, recover_rows(self._path)))
             if not (first := next(found, None)) and not has_entries:
                 raise self._foreign()
             self._is_damaged = True
@@ -76,20 +78,20 @@ class OpenFile:
 
     def _foreign(self) -> StoreError:
         return StoreError(
-            f"{self._path} is not {self._purpose.name}, or is damaged past repair; name another"
+            f"{self._path} is not {self._file_type.name}, or is damaged past repair; name another"
         )
 
     def _has_sound_pages(self) -> bool:
-        with suppress(DamagedError), explaining(self._path):
+        with suppress(DamagedError), translate_errors(self._path):
             return self._pragma("integrity_check(1)") == "ok"
         return False
 
     def _is_whole(self) -> bool:
-        with suppress(DamagedError), explaining(self._path):
+        with suppress(DamagedError), translate_errors(self._path):
             self.sizes.clear()
             with closing(self.connection.execute("SELECT * FROM entries")) as rows:
                 for row in rows:
-                    if not (entry := self._purpose.entry(*row)):
+                    if not (entry := self._file_type.entry(*row)):
                         return False
                     self.sizes[entry.job, entry.part] += len(entry.data)
             return self._has_sound_pages()
@@ -98,7 +100,7 @@ class OpenFile:
     def _read_old(self, table: str, read: Callable[..., Any]) -> Iterator[Any]:
         self.connection.text_factory = lambda text: text.decode(errors="replace")
         for order in ("", " ORDER BY rowid DESC"):  # A damaged page is approached from both sides.
-            with suppress(DamagedError), explaining(self._path):
+            with suppress(DamagedError), translate_errors(self._path):
                 for row in self.connection.execute(f"SELECT * FROM {table}{order}"):
                     try:
                         yield read(*row)
@@ -114,10 +116,10 @@ class OpenFile:
     def _create(self, connection: sqlite3.Connection, entries: Iterable[Entry]) -> None:
         connection.executescript(
             f"""PRAGMA page_size = {PAGE_BYTES}; PRAGMA auto_vacuum = INCREMENTAL; BEGIN; {TABLE};
-            PRAGMA application_id = {self._purpose.application_id}; PRAGMA user_version = {FORMAT}"""
+            PRAGMA application_id = {self._file_type.application_id}; PRAGMA user_version = {FORMAT}"""
         )
         for entry in entries:
-            self._purpose.insert(connection, entry)
+            self._file_type.insert(connection, entry)
         connection.commit()
 
     def _rebuild(self, entries: Iterable[Entry]) -> None:
@@ -125,7 +127,7 @@ class OpenFile:
         with replacing(self._path) as scratch:
             with closing(locked(scratch)) as new:
                 new.execute("PRAGMA journal_mode = OFF")
-                self._create(new, chain(entries, [UNMENDED]))
+                self._create(new, chain(entries, [NEEDS_REPAIR]))
             if not self._is_damaged:  # This raises if SQLite's log cannot be moved into the file.
                 self.connection.execute("PRAGMA journal_mode = DELETE")
             self.connection.close()

@@ -17,7 +17,7 @@ from .codec import decode
 from .entries import Part
 from .history import in_order
 from .record import SearchRecord
-from .restoring import replayed, stored_samples
+from .restore import replayed, stored_samples
 from .store import Store
 
 # An algorithm shows itself only in what it makes of its first generation.

@@ -24,7 +24,7 @@ from .waiting import Wait, patiently
 
 Packer: TypeAlias = Callable[[list[Generation]], Any]
 # May advance a loop that has made so many generations. It then returns the new ones, packed, and the last.
-Elsewhere: TypeAlias = Callable[[Loop, int, Packer], tuple[Any, Generation] | None]
+Offload: TypeAlias = Callable[[Loop, int, Packer], tuple[Any, Generation] | None]
 
 COMMIT_SECONDS = 0.05
 # Commits of a large state are spaced further apart, so that they take about this share of the time.
@@ -45,7 +45,7 @@ def advance(
     *,
     runs_ahead: bool = True,
     extendable: bool = False,
-    elsewhere: Elsewhere | None = None,
+    offload: Offload | None = None,
 ) -> Iterator[list[Generation]]:
     """Run a restored loop to its end, and yield each group of generations once it is committed.
 
@@ -55,9 +55,9 @@ def advance(
     Args:
         runs_ahead: Whether a group may have several generations.
         extendable: Whether the last checkpoint stays when the search finishes. See `extension`.
-        elsewhere: Is offered each group. Of one that it makes, only the last generation is yielded.
+        offload: Is offered each group. Of one that it makes, only the last generation is yielded.
     """
-    due, most = 0.0, min(MAX_PENDING_BYTES, _QUOTA_SHARE * (store.room.quota_bytes or 2**62))
+    due, most = 0.0, min(MAX_PENDING_BYTES, _QUOTA_SHARE * (store.quota.quota_bytes or 2**62))
     pending: list[Generation] = []
     cost = 0.0
 
@@ -78,7 +78,7 @@ def advance(
             save()
 
     while not search.ended:
-        if elsewhere and (made := elsewhere(loop, search.done, partial(blocks.entries, search.number))):
+        if offload and (made := offload(loop, search.done, partial(blocks.entries, search.number))):
             packed, last = made
             search = commit(store, search, loop, [last], wait, packed=packed)
             yield [last]
@@ -144,7 +144,7 @@ def commit(
         done=done,
         progress=progress,
         summary=summary,
-        latest=headline(loop, made[-1]) if made else search.latest,
+        latest=as_latest(loop, made[-1]) if made else search.latest,
         platform=this_platform(),
         resumed_elsewhere=search.resumed_elsewhere or search.platform not in (None, this_platform()),
     )
@@ -173,7 +173,7 @@ def checkpoint_entry(search: SearchRecord, state: dict[str, Any], steps: int, do
         raise InputError("algorithm", f"its state cannot be stored ({error}); {remedy}") from None
 
 
-def headline(loop: Loop, generation: Generation) -> Generation:
+def as_latest(loop: Loop, generation: Generation) -> Generation:
     """Return a generation as a record's `latest`."""
     best = loop.progress.best_genome
     return replace(generation, best_genome=best, population=None, fitness=None, parents=None)

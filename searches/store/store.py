@@ -19,7 +19,7 @@ from ..migrations.data_folder import upgraded
 from ..spec import SearchSpec
 from .codec import decode
 from .database import Database, Drop
-from .entries import MAX_JOB, UNMENDED, Entry, Part, Purpose
+from .entries import MAX_JOB, NEEDS_REPAIR, Entry, FileType, Part
 from .errors import (
     ConflictError,
     DamagedError,
@@ -27,14 +27,14 @@ from .errors import (
     NotFoundError,
     StoreError,
     StoreFullError,
-    explaining,
+    translate_errors,
 )
-from .mending import mend
-from .names import ID_BYTES, spelled
+from .names import ID_BYTES, normalized
 from .opening import locked
+from .quota import Quota
 from .record import Failure, Job, SearchState, pack_job, unpack_job
-from .room import Room
-from .specs import first_difference, spec_text
+from .repair import repair_jobs
+from .spec_comparison import first_difference, spec_text
 
 JobT = TypeVar("JobT", bound=Job)
 SpecT = TypeVar("SpecT")
@@ -42,7 +42,7 @@ SpecT = TypeVar("SpecT")
 FILE_NAME = "searches.sqlite"
 MAX_REQUEST_ID_LENGTH = 256
 _LOCK_NAME = "searches.lock"
-_DATA = Purpose("evowalk's data", int.from_bytes(b"EvoW"), "WAL", "searches", upgraded)
+_DATA = FileType("evowalk's data", int.from_bytes(b"EvoW"), "WAL", "searches", upgraded)
 _CACHED_SPECS = 16
 
 
@@ -62,10 +62,10 @@ class Store:
     def __init__(self, folder: Path, *, quota_bytes: int | None = None) -> None:
         # Held from reading a record until its successor is published.
         self._changing = threading.RLock()
-        self._outdated: dict[str, threading.Event] = {}
+        self._next_change: dict[str, threading.Event] = {}
         self._specs: OrderedDict[str, Any] = OrderedDict()
         folder = folder.absolute()  # The user's code may change the working folder.
-        with explaining(folder), ExitStack() as opened:
+        with translate_errors(folder), ExitStack() as opened:
             path = folder / FILE_NAME
             was_empty = path.is_file() and not path.stat().st_size
             _make_private(folder)
@@ -77,11 +77,11 @@ class Store:
             # A file that a full disk kept empty would look like such a loss.
             opened.callback(_remove_if_empty, path)
             self.database = opened.enter_context(closing(Database(path, _DATA)))
-            if self.database.last(UNMENDED.part, UNMENDED.job):
-                mend(self.database)
+            if self.database.last(NEEDS_REPAIR.part, NEEDS_REPAIR.job):
+                repair_jobs(self.database)
             jobs = [unpack_job(entry.data) for entry in self.database.entries(Part.RECORD)]
             self.close = opened.pop_all().close
-        self.room = Room(self.database, quota_bytes)
+        self.quota = Quota(self.database, quota_bytes)
         self._jobs = {job.id: job for job in jobs}
         self._requests = {(job.kind, job.request_id): job.id for job in jobs if job.request_id}
         self._names = {job.name: job.id for job in jobs if job.name}
@@ -139,7 +139,7 @@ class Store:
 
     def get(self, job_id: str, kind: type[JobT]) -> JobT:
         """Return the job with this id or name as of its last commit, or raise `NotFoundError`."""
-        job = self._jobs.get(job_id) or self._jobs.get(self._names.get(spelled(job_id), ""))
+        job = self._jobs.get(job_id) or self._jobs.get(self._names.get(normalized(job_id), ""))
         if isinstance(job, kind):
             return job
         remedy = f"that is a {job.kind}" if job else "list them to see their ids and names"
@@ -160,17 +160,17 @@ class Store:
         """Return a job's spec, with its seed, or raise `DamagedError`."""
         return self._specs.get(job.id) or self._remember(job, self._parse(job, spec_type))
 
-    def outdated(self, job: Job) -> threading.Event:
+    def next_change(self, job: Job) -> threading.Event:
         """Return an event that is set when a job next changes."""
-        return self._outdated.setdefault(job.id, threading.Event())
+        return self._next_change.setdefault(job.id, threading.Event())
 
     def wait(self, job: JobT, done: int, timeout: float) -> JobT:
         """Return a job once it has more than `done` generations or rows, or has ended, or the time is up."""
         deadline = time.monotonic() + timeout
         while True:
-            outdated = self.outdated(job)
+            next_change = self.next_change(job)
             job = self.get(job.id, type(job))
-            if job.done > done or job.ended or not outdated.wait(deadline - time.monotonic()):
+            if job.done > done or job.ended or not next_change.wait(deadline - time.monotonic()):
                 return job
 
     def commit(
@@ -191,14 +191,14 @@ class Store:
         """
         with self._changing:
             now = self._unchanged(job)
-            self.room.check(job, entries, drop)
+            self.quota.check(job, entries, drop)
             return self._save(replace(now, waiting_for="", **changes), entries, drop, flush=flush)
 
     def add(self, job: Job, entry: Entry, *, flush: bool) -> None:
         """Store a part of the step that a job is taking, and leave its record as it is. See `commit`."""
         with self._changing:
             self._unchanged(job)
-            self.room.check(job, [entry])
+            self.quota.check(job, [entry])
             self.database.write([entry], flush=flush)
 
     def amend(self, job: Job, **changes: Any) -> None:
@@ -209,16 +209,16 @@ class Store:
 
     def cancel(self, job: JobT) -> JobT:
         """End a running job. It keeps all that it has stored."""
-        return self._turn(job, SearchState.CANCELLED)
+        return self._change_state(job, SearchState.CANCELLED)
 
     def resume(self, job: JobT) -> JobT:
         """Take up a cancelled or failed job again."""
-        return self._turn(job, SearchState.RUNNING)
+        return self._change_state(job, SearchState.RUNNING)
 
     def fail(self, job: Job, failure: Failure) -> None:
         """End a running job as failed. If even that cannot be stored, the next start resumes it."""
         try:
-            self._turn(job, SearchState.FAILED, failure)
+            self._change_state(job, SearchState.FAILED, failure)
         except StoreError:
             self.note(job, state=SearchState.FAILED, failure=failure)
 
@@ -233,14 +233,14 @@ class Store:
         with self._changing:
             self.get(job.id, type(job))
             whole = [(job.number, part) for part in Part]
-            self.room.insist(partial(self.database.write, [], whole))
+            self.quota.insist(partial(self.database.write, [], whole))
             del self._jobs[job.id]
             self._requests.pop((job.kind, job.request_id), None)
             self._names.pop(job.name, None)
             self._wake(job)
         # Free pages are reused anyway, so nothing is lost if there is no room to move them.
         with suppress(StoreFullError):
-            self.room.insist(self.database.shrink)
+            self.quota.insist(self.database.shrink)
 
     def _unchanged(self, job: JobT) -> JobT:
         now = self.get(job.id, type(job)) if job.ended else self.running(job)
@@ -248,18 +248,18 @@ class Store:
             raise JobStateError(f"{job.kind} {job.id} was advanced by another caller")
         return now
 
-    def _turn(self, job: JobT, state: SearchState, failure: Failure | None = None) -> JobT:
+    def _change_state(self, job: JobT, state: SearchState, failure: Failure | None = None) -> JobT:
         with self._changing:
             job = self.get(job.id, type(job))
             if not (job.resumable if state is SearchState.RUNNING else not job.ended):
                 return job
             job = replace(job, state=state, failure=failure, waiting_for="")
-            return self.room.insist(partial(self._save, job))
+            return self.quota.insist(partial(self._save, job))
 
     def _save_with_spec(self, job: JobT, spec: Any) -> JobT:
         packed, parts = pack_job(job, spec=spec_text(spec)), (Part.SPEC, Part.SPEC_COPY)
         copies = [Entry(part, job.number, 0, packed) for part in parts]
-        self.room.check(job, copies, parts)
+        self.quota.check(job, copies, parts)
         job = self._save(job, copies, parts)
         self._remember(job, spec.accepted() if isinstance(spec, SearchSpec) else spec)
         return job
@@ -284,8 +284,8 @@ class Store:
         self.database.write([*entries, record], dropped, flush=flush)
 
     def _wake(self, job: Job) -> None:
-        if outdated := self._outdated.pop(job.id, None):
-            outdated.set()
+        if next_change := self._next_change.pop(job.id, None):
+            next_change.set()
 
     def _remember(self, job: Job, spec: Any) -> Any:
         self._specs[job.id] = spec

@@ -7,7 +7,7 @@ from pathlib import Path
 from ...core.errors import InputError
 from ..migrations.journal import upgraded_journal
 from ..store.database import Database
-from ..store.entries import Entry, Part, Purpose
+from ..store.entries import Entry, FileType, Part
 from ..store.errors import InUseError, StoreError
 from ..store.waiting import patiently, wait_a_while
 from .columns import Row
@@ -19,7 +19,7 @@ def _entries(rows: Iterable[Row], start: int) -> Iterator[Entry]:
     return (Entry(Part.ITEMS, _STUDY, at, json.dumps(row).encode()) for at, row in enumerate(rows, start))
 
 
-_JOURNAL = Purpose("a study's journal", int.from_bytes(b"EvoJ"), "DELETE", "study_rows", upgraded_journal)
+_JOURNAL = FileType("a study's journal", int.from_bytes(b"EvoJ"), "DELETE", "study_rows", upgraded_journal)
 
 
 class Journal:

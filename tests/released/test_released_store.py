@@ -112,7 +112,7 @@ from evowalk.searches.store import Store, database, entries
 def die_at_last(method, calls=iter(range(int(sys.argv[3])))):
     return lambda *given, **named: os._exit(9) if next(calls, None) is None else method(*given, **named)
 
-owner = {"insert": entries.Purpose, "write": database.Database}[sys.argv[2]]
+owner = {"insert": entries.FileType, "write": database.Database}[sys.argv[2]]
 setattr(owner, sys.argv[2], die_at_last(getattr(owner, sys.argv[2])))
 Store(Path(sys.argv[1]))
 """

@@ -21,7 +21,7 @@ from evowalk.searches.store import (
     tell,
 )
 from evowalk.searches.store.entries import Part
-from evowalk.searches.store.restoring import restore
+from evowalk.searches.store.restore import restore
 from evowalk.searches.store.store import FILE_NAME
 from evowalk.searches.store.waiting import never_wait
 from evowalk.searches.studies.journal import Journal

@@ -206,7 +206,7 @@ def test_delete_gives_the_room_back(store, tmp_path):
 
 def test_the_last_room_on_a_disk_is_kept_for_ending_and_deleting(store, monkeypatch):
     search = create(store, spec_of())
-    monkeypatch.setattr("evowalk.searches.store.room.SPARE_BYTES", 2**62)
+    monkeypatch.setattr("evowalk.searches.store.quota.SPARE_BYTES", 2**62)
     with pytest.raises(stores.StoreFullError, match="disk is full"):
         create(store, spec_of())
     assert store.cancel(search).ended
@@ -217,7 +217,7 @@ def test_the_last_room_on_a_disk_is_kept_for_ending_and_deleting(store, monkeypa
 @pytest.mark.parametrize("end", [Store.cancel, Store.delete])
 def test_a_job_can_be_ended_on_a_disk_that_another_program_has_filled(store, tmp_path, monkeypatch, end):
     search, write = create(store, spec_of()), store.database.write
-    store.room.keep_ballast()
+    store.quota.keep_ballast()
     files = len(list(tmp_path.iterdir()))
 
     def write_once_a_file_is_gone(*arguments, **options):
@@ -263,7 +263,7 @@ from pathlib import Path
 from evowalk.core.workers import Workers
 from evowalk.searches.store import local, waiting
 from evowalk.searches.store.history import read
-from evowalk.searches.store.restoring import restore
+from evowalk.searches.store.restore import restore
 
 def make_room(seconds):
     print("waited")

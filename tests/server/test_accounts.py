@@ -17,7 +17,7 @@ from servers import EVOWALK, clean_environment, refused
 from evowalk.client.client import Client
 from evowalk.client.security import endpoint, host_and_port, own_token_file
 from evowalk.core.errors import InputError
-from evowalk.server.peers import can_tell_accounts, is_own_account
+from evowalk.server.peer_account import can_tell_accounts, is_own_account
 
 STRANGER = 54321
 LIST = "/evowalk.v1.OptimizerService/ListSearches"

@@ -71,7 +71,7 @@ def test_live_histories_are_the_local_ones(server):
 
 
 def test_searches_end_in_a_helper_as_they_do_here(server, monkeypatch):
-    monkeypatch.setattr("evowalk.server.helpers.IDLE_SECONDS", 1)
+    monkeypatch.setattr("evowalk.server.worker_processes.IDLE_SECONDS", 1)
     client, turns = server
     rivals = [client.submit(**SEARCHES[-1], **ENDLESS) for _ in range(2)]
     wait_until(turns, seconds=200)

@@ -8,7 +8,7 @@ from evowalk.searches.result import Result
 from evowalk.searches.spec import SearchSpec
 from evowalk.searches.store import SearchRecord, runner
 from evowalk.searches.store.history import read
-from evowalk.searches.store.restoring import restore
+from evowalk.searches.store.restore import restore
 from evowalk.searches.store.waiting import never_wait
 
 

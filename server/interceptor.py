@@ -22,7 +22,7 @@ from .streams import Streams
 _HEALTH = "/grpc.health.v1.Health/"
 
 
-class Gate(grpc.ServerInterceptor):
+class CallInterceptor(grpc.ServerInterceptor):
     """Wraps every handler but those of the health service."""
 
     def __init__(self, access: Access, streams: Streams, metrics: Metrics) -> None:

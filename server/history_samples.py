@@ -16,7 +16,7 @@ _DEFAULT_POINTS, _MIN_POINTS, _MAX_POINTS = 500, 10, 10_000
 _CACHED_SEARCHES = 32
 
 
-class Samples:
+class HistorySamples:
     """Makes serialised `SampleHistoryResponse`s. A generation is read and encoded once, and then joined."""
 
     def __init__(self, store: Store) -> None:

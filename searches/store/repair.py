@@ -8,13 +8,13 @@ from ...core.generation import Generation, StopReason, Summary
 from . import blocks
 from .codec import decode
 from .database import Database, Drop
-from .entries import MAX_POSITION, UNMENDED, Entry, Part
+from .entries import MAX_POSITION, NEEDS_REPAIR, Entry, Part
 from .record import Job, SearchRecord, SearchState, StudyRecord, pack_job, unpack_job
 
 _log = logging.getLogger("evowalk")
 
 
-def mend(database: Database) -> None:
+def repair_jobs(database: Database) -> None:
     """Make each job's record agree with the entries that it still has. A crash only makes this run again."""
     for number in sorted({job for job, _ in database.sizes} - {0}):
         spec = database.last(Part.SPEC, number) or database.last(Part.SPEC_COPY, number)
@@ -24,16 +24,16 @@ def mend(database: Database) -> None:
             _log.warning("Stored job number %d is damaged past repair, and is left out.", number)
             database.write([], [(number, part) for part in Part], flush=False)
             continue
-        job, entries, drop = _mended(database, found := unpack_job(entry.data), has_record=bool(record))
+        job, entries, drop = _repaired(database, found := unpack_job(entry.data), has_record=bool(record))
         if job.done != found.done or not record:
             _log.warning("Part of %s %s is damaged, and is made again when it runs.", job.kind, job.id)
         entries += [spec._replace(part=part) for part in (Part.SPEC, Part.SPEC_COPY)] if spec else []
         entries.append(Entry(Part.RECORD, number, job.steps, pack_job(job)))
         database.write(entries, [(number, Part.RECORD), *drop], flush=False)
-    database.write([], [(UNMENDED.job, UNMENDED.part)])
+    database.write([], [(NEEDS_REPAIR.job, NEEDS_REPAIR.part)])
 
 
-def _mended(database: Database, job: Job, *, has_record: bool) -> tuple[Job, list[Entry], list[Drop]]:
+def _repaired(database: Database, job: Job, *, has_record: bool) -> tuple[Job, list[Entry], list[Drop]]:
     """Return a job as it is to go on, the entries to write for that, and those to drop first."""
     if isinstance(job, StudyRecord):  # Its rows do not depend on each other, so all whole ones stay.
         rows = list(database.entries(Part.ITEMS, job.number))
@@ -48,14 +48,14 @@ def _mended(database: Database, job: Job, *, has_record: bool) -> tuple[Job, lis
 
     assert isinstance(job, SearchRecord)
     drop: list[Drop] = [(job.number, Part.NEW_BEST)]
-    last, summary, marks = _beginning(database, job.number, job.done if has_record else MAX_POSITION)
+    last, summary, marks = _intact_prefix(database, job.number, job.done if has_record else MAX_POSITION)
     done = last.index + 1 if last else 0
     if has_record and done >= job.done:
         return replace(job, state=_unfinished(job.state)) if job.in_doubt else job, marks, drop
 
     checkpoint = database.last(Part.CHECKPOINT, job.number)
     if checkpoint and (before := decode(checkpoint.data)["done"]) <= done:
-        last, summary, marks = _beginning(database, job.number, done := before)
+        last, summary, marks = _intact_prefix(database, job.number, done := before)
         job = replace(job, steps=checkpoint.position, in_doubt=False)
     else:
         drop.append((job.number, Part.CHECKPOINT))
@@ -67,7 +67,7 @@ def _mended(database: Database, job: Job, *, has_record: bool) -> tuple[Job, lis
     return job, marks, [*drop, (job.number, Part.ITEMS, done)]
 
 
-def _beginning(
+def _intact_prefix(
     database: Database, number: int, end: int
 ) -> tuple[Generation | None, Summary | None, list[Entry]]:
     """Read a search's generations up to a gap or `end`. Return its `latest`, summary and marks there."""

@@ -11,42 +11,42 @@ from ..client.packed import events_of
 from ..core.generation import Generation
 from ..searches.spec import SearchSpec
 from ..v1.search_pb2 import SearchEvent
-from .helpers import Help, Helpers
 from .memory import started
 from .metrics import Metrics
-from .scheduler import Scheduler, Share
+from .scheduler import Scheduler, Slot
+from .worker_processes import SearchOffloader, WorkerProcesses
 
 # Generations are made for this long and then sent, so that no core is held while a caller is slow to read.
 _BURST_SECONDS = 0.02
 
 
 @contextmanager
-def callers_share(
-    scheduler: Scheduler, context: grpc.ServicerContext, *, promised: bool = False
-) -> Iterator[Share]:
-    """Admit a share that is cancelled when its caller leaves."""
-    with scheduler.admit(promised=promised) as share:
-        context.add_callback(share.cancel)
+def callers_slot(
+    scheduler: Scheduler, context: grpc.ServicerContext, *, already_accepted: bool = False
+) -> Iterator[Slot]:
+    """Admit a slot that is cancelled when its caller leaves."""
+    with scheduler.admit(already_accepted=already_accepted) as slot:
+        context.add_callback(slot.cancel)
         if not context.is_active():
-            share.cancel()
-        yield share
+            slot.cancel()
+        yield slot
 
 
 def search_events(
-    spec: SearchSpec, share: Share, metrics: Metrics, helpers: Helpers, *, packed: bool
+    spec: SearchSpec, slot: Slot, metrics: Metrics, processes: WorkerProcesses, *, packed: bool
 ) -> Generator[Iterable[SearchEvent], None, None]:
     """Run a search no faster than its events are taken. They come in bursts."""
     spec = spec.seeded()
-    with started(spec, share) as loop:
+    with started(spec, slot) as loop:
         yield [SearchEvent(started=spec_message(spec))]
         counted = done = 0
-        elsewhere = Help(helpers, spec, share)
+        offload = SearchOffloader(processes, spec, slot)
         while loop.stop_reason is None:
             burst: list[Generation] = []
             try:
-                with share.working():
+                with slot.working():
                     # Events that go one by one cost more to send than to make.
-                    made = elsewhere(loop, done, _packed_events) if packed else None
+                    made = offload(loop, done, _packed_events) if packed else None
                     deadline = monotonic() + _BURST_SECONDS
                     while not made and loop.stop_reason is None and not (burst and monotonic() > deadline):
                         burst.append(loop.step())
@@ -57,7 +57,7 @@ def search_events(
             metrics.evaluations.inc(last.evaluations - counted)
             counted, done = last.evaluations, last.index + 1
             yield events
-        with share.working():
+        with slot.working():
             summary = loop.summary()
         yield [SearchEvent(summary=summary_message(summary))]
 

@@ -1,4 +1,4 @@
-"""How a stored study runs. See `supervisor.Work`."""
+"""How a stored study runs. See `supervisor.JobRunner`."""
 
 import json
 from contextlib import closing, suppress
@@ -21,19 +21,19 @@ from ..searches.studies.results import Pace
 from ..searches.studies.spec import StudySpec
 from ..searches.studies.stored import add_rows, stored_rows
 from .admission import Admission, refuse_external
-from .helpers import Helpers
 from .memory import largest_bytes
 from .metrics import Metrics
-from .scheduler import Share
+from .scheduler import Slot
 from .settings import ServerSettings
-from .supervisor import Attempt
+from .supervisor import JobRun
+from .worker_processes import WorkerProcesses
 
 # What a study's search takes while it waits for its turn.
 _WAITING_BYTES = 200
 
 
 @dataclass
-class StudyWork:
+class StudyRunner:
     """Runs a study's missing rows, on the cores that searches use too or on a Dask cluster."""
 
     record = StudyRecord
@@ -42,7 +42,7 @@ class StudyWork:
     store: Store
     admission: Admission
     metrics: Metrics
-    helpers: Helpers
+    processes: WorkerProcesses
     settings: ServerSettings
 
     def allow(self, spec: StudySpec, *, is_stored: bool) -> None:
@@ -50,14 +50,14 @@ class StudyWork:
             self.admission.check(cell.search, is_stored=is_stored)
             refuse_external(cell.search.loaded().task)
 
-    def recheck(self, job: StudyRecord, share: Share) -> None:
+    def recheck(self, job: StudyRecord, slot: Slot) -> None:
         spec = self.store.spec(job, StudySpec)
         if not any(runs_outside_code(cell.search) for cell in spec.cells):
             return
         rows = (row | spec.heading(int(row["row"] or 0)) for row, _ in stored_rows(self.store, job))
-        with share.working():
+        with slot.working():
             finished = (row for row in rows if not row.get("error"))
-            recheck_rows(spec, finished, share.workers, f"study {job.id}", "create another")
+            recheck_rows(spec, finished, slot.workers, f"study {job.id}", "create another")
         # Its further rows are made by today's code, and say so.
         text = stored = spec.to_json()
         for cell in spec.cells:
@@ -67,60 +67,58 @@ class StudyWork:
         if text != stored:
             self.store.replace_spec(job, StudySpec.from_stored(json.loads(text)))
 
-    def accept(self, spec: StudySpec, share: Share) -> StudyRecord:
-        with share.working():
-            spec.check_runnable(share.workers)
-        share.reserve(_WAITING_BYTES * spec.size + self._search_bytes(spec, share))
+    def accept(self, spec: StudySpec, slot: Slot) -> StudyRecord:
+        with slot.working():
+            spec.check_runnable(slot.workers)
+        slot.reserve(_WAITING_BYTES * spec.size + self._search_bytes(spec, slot))
         return StudyRecord(seed=spec.seed or 0, total=spec.size)
 
-    def run(self, spec: StudySpec, attempt: Attempt) -> None:
-        cluster, study = self.settings.cluster_now(), self.store.running(attempt.job)
-        first, waiting = attempt.shares[0], _WAITING_BYTES * spec.size
+    def run(self, spec: StudySpec, run: JobRun) -> None:
+        cluster, study = self.settings.cluster_now(), self.store.running(run.job)
+        first, waiting = run.slots[0], _WAITING_BYTES * spec.size
         if not first.reserved:
-            attempt.reserve(waiting + self._search_bytes(spec, first))
+            run.reserve(waiting + self._search_bytes(spec, first))
         missing = set(range(spec.size)) - {row["row"] for row, _ in stored_rows(self.store, study)}
         # The more cores the better, but one is enough.
         with suppress(BusyError):
-            while not cluster and len(attempt.shares) < min(attempt.scheduler.cores, len(missing)):
-                share = attempt.scheduler.admit(size=first.reserved - waiting)
-                attempt.shares.append(attempt.held.enter_context(share))
+            while not cluster and len(run.slots) < min(run.scheduler.cores, len(missing)):
+                slot = run.scheduler.admit(size=first.reserved - waiting)
+                run.slots.append(run.held.enter_context(slot))
         backlog, pace = Backlog(spec, missing), Pace(study.done, spec.size)
 
         def note(cause: str) -> None:
             self.store.note(study, waiting_for=cause)
 
         def new_worker(slot: int) -> Worker:
-            return _ScheduledWorker(attempt.shares[slot], backlog.runner, self.helpers)
+            return _ScheduledWorker(run.slots[slot], backlog.runner, self.processes)
 
-        executor = ClusterExecutor(cluster, note) if cluster else Executor(new_worker, len(attempt.shares))
+        executor = ClusterExecutor(cluster, note) if cluster else Executor(new_worker, len(run.slots))
         with closing(backlog.run(executor)) as batches:
             for rows in batches:
-                if attempt.stopped.is_set():
+                if run.stopped.is_set():
                     raise CancelledError
                 if rows:
                     left = pace.progress(study.done + len(rows)).seconds_left
-                    study = patiently(partial(add_rows, self.store, study, rows, left), attempt.wait)
+                    study = patiently(partial(add_rows, self.store, study, rows, left), run.wait)
                     self.metrics.evaluations.inc(sum(int(row.get("evaluations") or 0) for row in rows))
                     self.metrics.failures.labels("row").inc(sum(bool(row.get("error")) for row in rows))
 
-    def _search_bytes(self, spec: StudySpec, share: Share) -> int:
-        return (
-            0 if self.settings.cluster_now() else largest_bytes([cell.search for cell in spec.cells], share)
-        )
+    def _search_bytes(self, spec: StudySpec, slot: Slot) -> int:
+        return 0 if self.settings.cluster_now() else largest_bytes([cell.search for cell in spec.cells], slot)
 
 
 class _ScheduledWorker(Worker):
-    """Runs a study's batches in a share's turns on the server's cores."""
+    """Runs a study's batches in a slot's turns on the server's cores."""
 
-    def __init__(self, share: Share, runner: BatchRunner, helpers: Helpers) -> None:
-        self._share, self._runner, self._helpers = share, runner, helpers
+    def __init__(self, slot: Slot, runner: BatchRunner, processes: WorkerProcesses) -> None:
+        self._slot, self._runner, self._processes = slot, runner, processes
         super().__init__()
 
     def stop(self, error: BaseException | None = None) -> None:
         super().stop(error)
-        self._share.cancel()
+        self._slot.cancel()
 
     def _run(self, function: Any, arguments: tuple[Any, ...]) -> Any:
-        (batch,), share = arguments, self._share
-        with share.working():
-            return self._helpers.run_batch(self._runner, batch) or self._runner.run(batch, share.workers)
+        (batch,), slot = arguments, self._slot
+        with slot.working():
+            return self._processes.run_batch(self._runner, batch) or self._runner.run(batch, slot.workers)

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from .database import Database
 from .entries import Entry, Part
-from .errors import StoreFullError, explaining
+from .errors import StoreFullError, translate_errors
 from .record import Job
 
 ResultT = TypeVar("ResultT")
@@ -21,7 +21,7 @@ _BALLAST_NAME, _BALLAST_BYTES = "searches.spare", 2**18
 LEFT_FOR_OTHERS = 0.25
 
 
-class Room:
+class Quota:
     """Keeps a database within `quota_bytes`, and short of filling its disk."""
 
     def __init__(self, database: Database, quota_bytes: int | None) -> None:
@@ -40,7 +40,7 @@ class Room:
                     f"the storage quota of {self.quota_bytes:,} bytes has no more room for this {job.kind}; "
                     "delete searches or studies, or raise --quota-mb"
                 )
-        with explaining(self._database.path):
+        with translate_errors(self._database.path):
             # New pages go to SQLite's log first, and later to the file as well.
             if shutil.disk_usage(self._folder).free < SPARE_BYTES + 2 * added:
                 raise StoreFullError("the disk is full; free some room, or delete searches or studies")

@@ -24,19 +24,19 @@ from ..searches.spec import SearchSpec
 from ..searches.store.runner import Packer
 from ..searches.studies.batch import BATCH_SECONDS, BatchRunner, RowSearch
 from .logs import log
-from .scheduler import TURN_SECONDS, Scheduler, Share
+from .scheduler import TURN_SECONDS, Scheduler, Slot
 
 # A helper is started only after searches have competed for this long, and ends when it has long been idle.
-RIVALRY_SECONDS, IDLE_SECONDS = 1.0, 60.0
+CONTENTION_SECONDS, IDLE_SECONDS = 1.0, 60.0
 # Work that goes on asks for a helper at least this often.
-_LULL_SECONDS = 2 * BATCH_SECONDS
+_MAX_GAP_SECONDS = 2 * BATCH_SECONDS
 # Slower generations spend their time in kernels, which let go of the lock. A larger state is slow to send.
 _CHEAP_SECONDS, _MAX_STATE_BYTES = 0.002, 2**18
-# Helpers take an eighth of the memory at most.
+# The processes take an eighth of the memory at most.
 _MEMORY_A_HELPER = 8 * 200 * 2**20
 
 
-class Helpers:
+class WorkerProcesses:
     """Up to one process for each core but the one that the server's own threads can fill."""
 
     def __init__(self, scheduler: Scheduler) -> None:
@@ -92,11 +92,11 @@ class Helpers:
                 if worker.is_ready and worker not in self._taken:
                     self._taken.add(worker)
                     return worker
-            if (now := monotonic()) - self._last_wanted > _LULL_SECONDS:
+            if (now := monotonic()) - self._last_wanted > _MAX_GAP_SECONDS:
                 self._wanted_since = max(now, self._wanted_since)
             self._last_wanted = now
             has_room = len(self._workers) < min(self._most, self._scheduler.working - 1)
-            if has_room and now - self._wanted_since >= RIVALRY_SECONDS:
+            if has_room and now - self._wanted_since >= CONTENTION_SECONDS:
                 try:
                     self._workers.append(worker := ProcessWorker(idle_seconds=IDLE_SECONDS))
                 except OSError:  # The system allows no more processes.
@@ -106,21 +106,21 @@ class Helpers:
         return None
 
 
-class Help:
+class SearchOffloader:
     """Takes one search's turns in a helper, while its generations are cheap and one is free."""
 
-    def __init__(self, helpers: Helpers, spec: SearchSpec, share: Share) -> None:
-        self._helpers, self._spec, self._share = helpers, spec, share
+    def __init__(self, processes: WorkerProcesses, spec: SearchSpec, slot: Slot) -> None:
+        self._processes, self._spec, self._slot = processes, spec, slot
         self._may_move = not (runs_outside_code(spec) or spec.record_population or spec.record_lineage)
         self._is_cheap = False
         self._timed: tuple[float, int] | None = None
 
     def __call__(self, loop: Loop, done: int, pack: Packer) -> tuple[Any, Generation] | None:
         """Advance a loop that has made `done` generations. Return its new ones, packed, and the last."""
-        seconds, generations = self._timed or (self._share.seconds, done)
-        if not self._timed or self._share.seconds > seconds:
-            self._is_cheap = self._share.seconds - seconds < _CHEAP_SECONDS * (done - generations)
-            self._timed = self._share.seconds, done
+        seconds, generations = self._timed or (self._slot.seconds, done)
+        if not self._timed or self._slot.seconds > seconds:
+            self._is_cheap = self._slot.seconds - seconds < _CHEAP_SECONDS * (done - generations)
+            self._timed = self._slot.seconds, done
 
         def arguments() -> tuple[SearchSpec, bytes, Packer] | None:
             self._may_move = len(state := pickle.dumps(loop.state())) < _MAX_STATE_BYTES
@@ -129,7 +129,7 @@ class Help:
         if (
             self._may_move
             and self._is_cheap
-            and (made := self._helpers.call(self._spec, _take_turn, arguments))
+            and (made := self._processes.call(self._spec, _take_turn, arguments))
         ):
             later_state, packed, last = made
             loop.restore(later_state)

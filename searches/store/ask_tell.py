@@ -18,7 +18,7 @@ from .codec import decode, encode
 from .entries import Part
 from .errors import ConflictError, JobStateError
 from .record import SearchRecord
-from .restoring import restore
+from .restore import restore
 from .runner import commit
 from .store import Store
 from .waiting import never_wait

@@ -11,7 +11,7 @@ PAGE_BYTES = 4096
 _TABLE_LEAF = 13
 
 
-def salvaged(path: Path) -> Iterator[tuple[int, bytes]]:
+def recover_rows(path: Path) -> Iterator[tuple[int, bytes]]:
     """Yield the rowid and the value of whatever looks like a row of one blob. The caller checks them."""
     file_bytes = path.stat().st_size
     with path.open("rb") as file:

@@ -19,7 +19,7 @@ from .entries import Entry, Part
 from .errors import DamagedError, JobStateError
 from .history import read
 from .record import SearchRecord, SearchState
-from .runner import checkpoint_entry, headline
+from .runner import as_latest, checkpoint_entry
 from .store import Store
 from .waiting import Wait, never_wait, patiently
 
@@ -95,12 +95,12 @@ def _caught_up(store: Store, search: SearchRecord, loop: Loop, state: Any, wait:
         if not is_whole and made[:compared] != stored[:compared]:
             raise _unrepeatable(search)
         remade += blocks.entries(search.number, made) if made != stored else []
-        done, latest = done + len(made), headline(loop, made[-1]) if made else latest
+        done, latest = done + len(made), as_latest(loop, made[-1]) if made else latest
         if len(made) < len(stored):
             break
     if search.external and (more := list(generations)):
         remade += blocks.entries(search.number, more)
-        done, latest = done + len(more), headline(loop, more[-1])
+        done, latest = done + len(more), as_latest(loop, more[-1])
     if is_whole and latest != search.latest:
         raise _unrepeatable(search)
     if is_whole and (remade or (state and encode(state["optimizer"]) != encode(loop.state()["optimizer"]))):
