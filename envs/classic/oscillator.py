@@ -41,7 +41,7 @@ class Oscillator(EnvModel):
         episode = Episode(self.signal, self.limit)
         episode.tabulate(self.limit)
         sines, cosines = episode.observe(np.arange(self.limit + 1), 0.0).T[-2:].astype(np.float64, order="C")
-        return episode.wanted.flatten(), sines, cosines
+        return episode.targets.flatten(), sines, cosines
 
     @property
     def is_deterministic(self) -> bool:

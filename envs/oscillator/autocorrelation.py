@@ -57,7 +57,7 @@ def candidate_periods(signal: FloatArray) -> list[int]:
     return lags[:_MAX_CANDIDATES]
 
 
-def period_of(outputs: FloatArray) -> float:
+def measure_period(outputs: FloatArray) -> float:
     """Return the steps after which a network's outputs repeat, or NaN if they rest or never do."""
     if np.ptp(outputs[len(outputs) // 2 :], axis=0).max() < 1e-3:
         return math.nan

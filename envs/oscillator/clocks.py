@@ -18,12 +18,12 @@ _MAX_EVENT_STEPS = 100
 _IGNORE_IT = "or set 'time' to the right column, or to false if the rows are evenly spaced"
 
 
-def is_counting(values: FloatArray) -> bool:
-    """Return whether a column only counts on, as times, frames and distances do, and no cycle can."""
+def is_clock_like(values: FloatArray) -> bool:
+    """Return whether a column is a clock or is monotonic, as a distance is, and so holds no cycle."""
     steps = _steps(values)
     if len(steps) < MIN_TIMED_ROWS - 1:
         return False
-    return _is_clock(steps) or (np.count_nonzero(steps) > 1 and not steps.min() < 0 < steps.max())
+    return _is_clock(steps) or bool(np.count_nonzero(steps) > 1 and not steps.min() < 0 < steps.max())
 
 
 def find_clock(table: Table, joints: Sequence[int]) -> int | None:
@@ -115,7 +115,7 @@ def _is_clock(steps: FloatArray) -> bool:
     if is_back.any():
         rare = is_back.sum() <= len(steps) / MIN_TIMED_ROWS and not (is_back[1:] & is_back[:-1]).any()
         return bool(rare and np.median(steps) > 0 and -steps[is_back].max() > np.median(steps) / 2)
-    return np.count_nonzero(steps) > max(len(steps) / 5, 2)
+    return bool(np.count_nonzero(steps) > max(len(steps) / 5, 2))
 
 
 def _is_smooth(steps: FloatArray) -> bool:

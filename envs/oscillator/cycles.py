@@ -74,7 +74,11 @@ def mean_cycle(recording: Recording, period: float | None) -> tuple[FloatArray, 
             return samples[:whole], np.full(count // whole, float(whole))
         if cycles := _stated_cycles(normalised(samples), period) if period else _found_cycles(recording):
             return _averaged(samples, cycles), cycles.lengths
-    if period != count > 4 and (period == count - 1 or _repeats_first_row(recording)):
+    known = np.flatnonzero(np.isfinite(samples).all(axis=1))
+    if not period and recording.clock and not recording.spans_a_cycle and 1 < len(known) < count:
+        recording.notices.append("Incomplete rows at its ends are left out.")
+        samples = samples[known[0] : known[-1] + 1]
+    elif period != count > 4 and (period == count - 1 or _repeats_first_row(recording)):
         samples = samples[:-1]
     return samples, np.array([float(len(samples))])
 
@@ -306,9 +310,10 @@ def _averaged(samples: FloatArray, cycles: _Cycles) -> FloatArray:
     points, weights = _without_outliers(_aligned(samples, cycles)), None
     points = _without_outliers(_without_drift(points, cycles, len(samples)))
     if len(cycles.starts) < 3:  # The parts at both ends fade out, or the mean would jump where they stop.
-        fade = np.minimum(rows := np.indices(samples.shape)[0], rows[::-1]) / cycles.lengths.mean() * 4
+        rows = np.indices(samples.shape, float)[0]
+        fade = np.minimum(rows, rows[::-1]) / cycles.lengths.mean() * 4
         weights = _aligned(fade, cycles).filled(0).clip(1e-3, 1)
-    mean = np.ma.average(points, axis=0, weights=weights).filled(np.nan)
+    mean = np.ma.filled(np.ma.average(points, axis=0, weights=weights), np.nan)
     if len(points) >= _MANY and np.isfinite(mean).all():
         mean = _without_noise(mean, (points - mean).filled(0))
     # The digits below are noise, and would depend on the processor.

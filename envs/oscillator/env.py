@@ -57,7 +57,7 @@ class OscillatorEnv(ViewedEnv):
         self._outputs = []
         if self.render_mode == "human":
             self.render()
-        output = self._episode.start
+        output = self._episode.initial_output
         return self._episode.observe(0, output), self._episode.info(0, output)
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
@@ -80,7 +80,7 @@ class OscillatorEnv(ViewedEnv):
         return episode.observe(time, output), reward, False, time >= self.limit, episode.info(time, output)
 
     def _new_view(self) -> Any:
-        return from_extra(VIEW)(self._episode.shown, self.render_mode, self.signal.target.cycle)
+        return from_extra(VIEW)(self._episode.rendered_targets, self.render_mode, self.signal.target.cycle)
 
     def _shown(self) -> list[Any]:
         return self._outputs

@@ -20,18 +20,18 @@ class Episode:
     Both may be numbers or arrays. With several joints, an output has one more axis, the last.
 
     Attributes:
-        start: The output before the first step.
-        shown: The target that pictures show, on the output's scale.
-        horizon: The most steps that it is ready for.
-        wanted: The target at each step, on the output's scale.
-        action_space: That of one environment.
-        observation_space: That of one environment.
+        initial_output: The output before the first step.
+        rendered_targets: The targets that `render` draws, on the output's scale.
+        horizon: The number of steps that are tabulated.
+        targets: The target at each step, on the output's scale.
+        action_space: For a single environment.
+        observation_space: For a single environment.
     """
 
     def __init__(self, spec: SignalSpec, limit: float) -> None:
         steps = int(limit) if limit <= MAX_STEPS else spec.length
         self.joints = joints = spec.target.outputs
-        self.start: Any = np.full(joints, spec.initial_output) if joints > 1 else spec.initial_output
+        self.initial_output: Any = np.full(joints, spec.initial_output) if joints > 1 else spec.initial_output
         self._outputs_at = slice(joints) if joints > 1 else 0
         # Wider than the targets' [0, 1], because RL libraries expect symmetric actions.
         self.action_space = Box(-1.0, 1.0, (joints,), np.float32)
@@ -40,25 +40,25 @@ class Episode:
         self._offset, self._span = spec.target.units()
         # A vector environment steps even those that it is about to reset.
         self.tabulate(steps + 1)
-        self.shown = self.wanted[:steps]
+        self.rendered_targets = self.targets[:steps]
 
     def tabulate(self, steps: int) -> None:
-        """Make ready for up to `steps` steps."""
+        """Precompute the targets and observations of `steps` steps."""
         self.horizon = steps
-        self.wanted = self._target.scaled(steps + 1)
+        self.targets = self._target.scaled(steps + 1)
         self._in_units = self._target.sample(steps + 1)
         angles = 2 * np.pi * self._target.phases(steps + 1)
-        self._clock = np.zeros((steps + 1, self.joints + 2), np.float32)
-        self._clock[:, -2], self._clock[:, -1] = np.sin(angles), np.cos(angles)
+        self._observations = np.zeros((steps + 1, self.joints + 2), np.float32)
+        self._observations[:, -2], self._observations[:, -1] = np.sin(angles), np.cos(angles)
 
     def reward(self, time: int | IntArray, output: float | FloatArray) -> Any:
         """Return the reward for the output of step number `time`, counted from 1."""
-        error = output - self.wanted[time - 1]
+        error = output - self.targets[time - 1]
         return -(error * error).mean(axis=-1) if self.joints > 1 else -error * error
 
     def observe(self, time: int | IntArray, output: float | FloatArray) -> NDArray[np.float32]:
         """Return the last output, and the sine and cosine of the phase that the next one must match."""
-        observation = self._clock.take(time, axis=0)
+        observation = self._observations.take(time, axis=0)
         observation[..., self._outputs_at] = output
         return observation
 

@@ -9,7 +9,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import reduce
-from itertools import accumulate, takewhile, zip_longest
+from itertools import takewhile, zip_longest
 from pathlib import Path
 from reprlib import repr as short_repr
 from typing import TypeAlias
@@ -112,8 +112,8 @@ class _Text:
             raise ValueError(f"it has over {_MAX_CELLS:,} cells; give fewer" if rows else _NO_NUMBERS)
         samples = np.full((len(rows), len(headings)), np.nan)
         words: dict[int, dict[int, str]] = defaultdict(dict)
-        for row, cells in enumerate(self.split(rows)):
-            for column, cell in enumerate(cells):
+        for row, line in enumerate(self.split(rows)):
+            for column, cell in enumerate(line):
                 try:
                     samples[row, column] = float(cell or "nan")
                 except (ValueError, IndexError):
@@ -173,7 +173,13 @@ def _trc(text: _Text, labels: int) -> Table:
     rows = text.rows(labels + 1)[1:]
     # Some programs add unnamed markers after the named ones.
     width = max((len(text.cells(at)) for at in rows), default=0)
-    return text.table(headings + [("", "")] * (width - len(headings)), rows, clocks=[0, 1])
+    table = text.table(headings + [("", "")] * (width - len(headings)), rows, clocks=[0, 1])
+    for marker in (table.samples[:, at : at + 3] for at in range(2, len(headings), 3)):
+        # A hidden marker's cells are empty, though some programs write 0, 0, 0 for as long as it is hidden.
+        is_hidden = ~marker.any(axis=1)
+        if (is_hidden[1:] & is_hidden[:-1]).any() and not is_hidden.all():
+            marker[is_hidden] = np.nan
+    return table
 
 
 def _nexus(text: _Text, labels: list[int]) -> Table:
@@ -207,9 +213,10 @@ def _nexus(text: _Text, labels: list[int]) -> Table:
 
 def _grouped(groups: list[str], names: list[str]) -> _Headings:
     """Return headings in which a group's name stands for each column up to the next group."""
-    pairs = list(zip_longest(groups, names, fillvalue=""))
-    filled = accumulate((group for group, _ in pairs), lambda last, group: group or last)
-    return [(group, name) for group, (_, name) in zip(filled, pairs, strict=True)]
+    headings, last = [], ""
+    for group, name in zip_longest(groups, names, fillvalue=""):
+        headings.append((last := group or last, name))
+    return headings
 
 
 def _plain(text: _Text) -> Table:

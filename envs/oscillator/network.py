@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from ...core.arrays import FloatArray, as_floats
 from ...core.errors import InputError
 from ..winner import genome_and_task, winner_of
-from .autocorrelation import period_of
+from .autocorrelation import measure_period
 from .rhythm_kernels import run_one
 from .spec import OscillatorSpec
 
@@ -17,40 +17,40 @@ EXPORT_FORMAT = "evowalk-oscillator"
 # The fields that decide which network a genome stands for. A rhythm's target sets its time constants.
 _NETWORK_FIELDS, _RHYTHM_FIELDS = ("neurons", "initial_output"), ("target", "rhythm")
 # A rhythm's cycle lasts this many of its hidden neurons' time constants.
-_TIME_CONSTANTS_A_CYCLE = 10
+_TIME_CONSTANTS_PER_CYCLE = 10
 # A rhythm runs for this many cycles before its first step, so that it starts on its limit cycle.
-_LEAD_IN_CYCLES = 2
+_WARM_UP_CYCLES = 2
 # A period is measured over this many of the target's, if the outputs fit in memory.
-_TIMED_CYCLES, _MOST_TIMED_OUTPUTS = 40, 5_000_000
+_TIMED_CYCLES, _MAX_TIMED_OUTPUTS = 40, 5_000_000
 
 
-class Pace(NamedTuple):
-    """How a task runs its networks.
+class Dynamics(NamedTuple):
+    """The settings with which a task runs any network.
 
     Attributes:
         rates: One over each neuron's time constant.
         initial: Every neuron's first output.
-        lead_in: The steps before the first that counts.
+        warm_up: The steps that are run, unscored, before the first.
     """
 
     rates: FloatArray
     initial: float
-    lead_in: int
+    warm_up: int
 
     @classmethod
     def of(cls, spec: OscillatorSpec) -> Self:
-        """Return a task's. The paper's has time constants of 1, and no lead-in."""
+        """Return a task's settings. Unless it is a rhythm, time constants are 1 and there is no warm-up."""
         rates, cycle = np.ones(spec.size), spec.target.cycle
         if not spec.is_rhythm:
             return cls(rates, spec.initial_output, 0)
-        rates[spec.target.outputs :] = min(_TIME_CONSTANTS_A_CYCLE / cycle, 1)
-        return cls(rates, spec.initial_output, math.ceil(_LEAD_IN_CYCLES * cycle))
+        rates[spec.target.outputs :] = min(_TIME_CONSTANTS_PER_CYCLE / cycle, 1)
+        return cls(rates, spec.initial_output, math.ceil(_WARM_UP_CYCLES * cycle))
 
     def run(self, genome: FloatArray, steps: int) -> FloatArray:
         """Return every neuron's output before the first step, and after each of `steps` steps."""
-        activities = np.full((self.lead_in + 1 + steps, len(self.rates)), self.initial)
+        activities = np.full((self.warm_up + 1 + steps, len(self.rates)), self.initial)
         run_one(genome, self.rates, activities)
-        return activities[self.lead_in :]
+        return activities[self.warm_up :]
 
 
 class Rollout(NamedTuple):
@@ -58,7 +58,7 @@ class Rollout(NamedTuple):
 
     Attributes:
         outputs: `(steps,)` or, for several, `(steps, joints)`, in the target's own units.
-        target: Likewise.
+        target: The same shape and units.
         activities: `(steps, neurons)`, every neuron's output in [0, 1].
         rmse: The root-mean-square error over all joints, in the target's own units.
         fitness: exp(−RMSE) on the output's scale.
@@ -77,7 +77,7 @@ def rollout(genome: Any, spec: Any = None, steps: int | None = None) -> Rollout:
     if steps is not None and steps < 1:
         raise InputError("steps", f"give at least 1, not {steps}")
     steps = steps or spec.length
-    activities, scaled = Pace.of(spec).run(weights, steps)[1:], spec.target.scaled(steps)
+    activities, scaled = Dynamics.of(spec).run(weights, steps)[1:], spec.target.scaled(steps)
     (offset, span), levels = spec.target.units(), activities[:, : spec.target.outputs].reshape(scaled.shape)
     errors = np.sqrt(np.mean((levels - scaled) ** 2, axis=0))
     rmse, error = (math.hypot(*np.ravel(each)) / math.sqrt(each.size) for each in (span * errors, errors))
@@ -94,8 +94,8 @@ class OscillatorPolicy:
 
     def __init__(self, genome: Any, spec: Any = None) -> None:
         self._weights, self.spec = _weights_and_task(genome, spec)
-        self._pace, self._joints = Pace.of(self.spec), self.spec.target.outputs
-        self._start = self._pace.run(self._weights, 0)[0].copy()
+        self._dynamics, self._joints = Dynamics.of(self.spec), self.spec.target.outputs
+        self._start = self._dynamics.run(self._weights, 0)[0].copy()
         self._outputs = np.empty((2, self.spec.size))
         self.reset()
 
@@ -106,7 +106,7 @@ class OscillatorPolicy:
     def __call__(self, observation: Any = None) -> FloatArray:
         """Take one step, and return the action."""
         self._outputs[0] = self._outputs[1]
-        run_one(self._weights, self._pace.rates, self._outputs)
+        run_one(self._weights, self._dynamics.rates, self._outputs)
         return self._outputs[1, : self._joints].copy()
 
     def export(self) -> dict[str, Any]:
@@ -119,7 +119,7 @@ class OscillatorPolicy:
             "joints": target.names,
             "target_period": target.cycle,
             "weights": self._weights.reshape(self.spec.size, -1).tolist(),
-            "time_constants": (1 / self._pace.rates).tolist(),
+            "time_constants": (1 / self._dynamics.rates).tolist(),
             "start": self._start.tolist(),
             "offsets": np.ravel(offsets).tolist(),
             "spans": np.ravel(spans).tolist(),
@@ -129,7 +129,7 @@ class OscillatorPolicy:
 def describe(spec: OscillatorSpec, genome: FloatArray) -> dict[str, Any]:
     """Return a genome's weights and connections, and its outputs and the target in the target's units.
 
-    Of a rhythm it gives one cycle, and all that `OscillatorPolicy.export` does.
+    For a rhythm, these cover one cycle, and the data of `OscillatorPolicy.export` is included.
     """
     run, shown = rollout(genome, spec), math.ceil(spec.target.cycle) if spec.is_rhythm else None
     return (OscillatorPolicy(genome, spec).export() if spec.is_rhythm else {}) | {
@@ -142,12 +142,12 @@ def describe(spec: OscillatorSpec, genome: FloatArray) -> dict[str, Any]:
 
 
 def rhythm_measures(spec: OscillatorSpec, genome: FloatArray) -> dict[str, float]:
-    """Return the network's period and the target's, a constant's fitness, and a recording's figures."""
+    """Return both periods, the fitness of a constant output, and the statistics of any recorded cycles."""
     target, scaled = spec.target, spec.target.scaled(spec.length)
-    steps = int(min(_TIMED_CYCLES * target.cycle, _MOST_TIMED_OUTPUTS / spec.size))
-    outputs = Pace.of(spec).run(np.ascontiguousarray(genome), steps)[steps // 4 :, : target.outputs]
+    steps = int(min(_TIMED_CYCLES * target.cycle, _MAX_TIMED_OUTPUTS / spec.size))
+    outputs = Dynamics.of(spec).run(np.ascontiguousarray(genome), steps)[steps // 4 :, : target.outputs]
     measures = {
-        "period": period_of(outputs),
+        "period": measure_period(outputs),
         "target_period": target.cycle,
         "constant_fitness": math.exp(-math.sqrt(scaled.var(axis=0).mean())),
     }

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...core.arrays import FloatArray
 from ...core.errors import InputError
-from .clocks import find_clock, is_counting, is_plain_clock, resample
+from .clocks import find_clock, is_clock_like, is_plain_clock, resample
 from .table import Table, check_size, unclear
 from .target import MAX_JOINTS
 
@@ -43,7 +43,7 @@ class Recording(NamedTuple):
                 f"there are {len(joints)} joints, and the limit is {MAX_JOINTS}", table.headings, joints
             )
         check_size(len(table.samples), len(joints))
-        samples, gap, notices = table.samples[:, joints], "", []
+        samples, gap, notices = table.samples[:, joints], "", list[str]()
         for at in (at for at in (*joints, clock) if at in table.faults):
             raise InputError("", table.faults[at])
         if (abs(samples) > 1e100).any():
@@ -68,6 +68,6 @@ class Recording(NamedTuple):
 
 def _default_joints(table: Table, columns: list[int]) -> list[int]:
     columns = [at for at in columns if not table.is_deviation(at)] or columns
-    joints = [at for at in columns if not is_counting(table.samples[:, at])]
+    joints = [at for at in columns if not is_clock_like(table.samples[:, at])]
     # Where all rise, the target is a ramp.
     return joints or [at for at in columns if not is_plain_clock(table.samples[:, at])][-1:] or columns[-1:]

@@ -1,6 +1,6 @@
-"""Kernels for networks with time constants: each neuron moves by its `rate` of the way to its usual output.
+"""Kernels for networks of leaky neurons. A neuron's `rate` is one over its time constant.
 
-The first `lead_in` steps of a run are not scored. `target` has a column for each of the first neurons.
+The first `warm_up` steps of a run are not scored. `target` has a column for each of the first neurons.
 """
 
 import math
@@ -15,12 +15,12 @@ from ...core.simd import LANES, Rows, aligned, fma, spread, vectors
 from . import kernels
 from .kernels import fill, step
 
-# Its multiples spread evenly over a cycle, whatever the period.
+# Picks the steps that the matrix is summed over. Its multiples spread evenly, whatever the period.
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
 
 @inlined
-def _hold_back(before: Rows, after: Rows, rates: FloatArray) -> None:
+def _leak(before: Rows, after: Rows, rates: FloatArray) -> None:
     for neuron in range(len(rates)):
         after[neuron] = fma(rates[neuron], after[neuron], (1 - rates[neuron]) * before[neuron])
 
@@ -30,12 +30,12 @@ def run_one(genome: FloatArray, rates: FloatArray, outputs: FloatArray) -> None:
     """Fill each row of the `(steps + 1, n)` outputs from the row before."""
     for time in range(1, len(outputs)):
         step(genome, outputs[time - 1], outputs[time], len(rates))
-        _hold_back(outputs[time - 1], outputs[time], rates)
+        _leak(outputs[time - 1], outputs[time], rates)
 
 
 @kernel(simd, vector_math, lanes, kernels, variant=LANES)
 def fill_fitness(
-    genomes: FloatArray, out: FloatArray, rates: FloatArray, target: FloatArray, initial: float, lead_in: int
+    genomes: FloatArray, out: FloatArray, rates: FloatArray, target: FloatArray, initial: float, warm_up: int
 ) -> None:
     """Write exp(−RMSE) of free-running networks."""
     n, genes = len(rates), genomes.shape[1]
@@ -46,9 +46,9 @@ def fill_fitness(
         before, after = vectors(memory, (genes + 1) * LANES), vectors(memory, (genes + 1 + n) * LANES)
         fill(squares, 1, 0.0)
         fill(before, n, initial)
-        for time in range(-lead_in, len(target)):
+        for time in range(-warm_up, len(target)):
             step(weights, before, after, n)
-            _hold_back(before, after, rates)
+            _leak(before, after, rates)
             for joint in range(target.shape[1] if time >= 0 else 0):
                 error = after[joint] - target[time, joint]
                 squares[0] = fma(error, error, squares[0])
@@ -66,7 +66,7 @@ def fill_curvature(
     rates: FloatArray,
     target: FloatArray,
     initial: float,
-    lead_in: int,
+    warm_up: int,
 ) -> None:
     """Carry the derivatives J of the outputs by some `genes` forwards in time, as RTRL does.
 
@@ -81,7 +81,7 @@ def fill_curvature(
     before, after, gains = np.full(n + 1, initial), np.empty(n), np.empty(n)
     before[n] = 1.0
     rows, sources = genes // (n + 1), genes % (n + 1)
-    for time in range(-lead_in, len(target)):
+    for time in range(-warm_up, len(target)):
         step(genome, before, after, n)
         old, new = vectors(memory, old_at), vectors(memory, new_at)
         for neuron in range(n):
@@ -96,7 +96,7 @@ def fill_curvature(
             memory[np.uintp(new_at + rows[column] * width + column)] += (
                 gains[rows[column]] * before[sources[column]]
             )
-        _hold_back(before, after, rates)
+        _leak(before, after, rates)
         for joint in range(target.shape[1] if time >= 0 else 0):
             own = vectors(memory, new_at + joint * width)
             for chunk in range(chunks):

@@ -10,7 +10,7 @@ from .rhythm_kernels import run_one
 
 
 @kernel()
-def _carried(weights: FloatArray, rows: FloatArray) -> FloatArray:
+def _propagated(weights: FloatArray, rows: FloatArray) -> FloatArray:
     """Return `weights[:, :-1] @ rows`. NumPy's own products round differently from processor to processor."""
     product = np.zeros_like(rows)
     for neuron in range(len(rows)):
@@ -35,7 +35,7 @@ def rtrl_gradient(
         for wanted in target:
             pause()
             run_one(weights.reshape(-1), rates, outputs)
-            sensitivity = _carried(weights, sensitivity.reshape(n, -1)).reshape(n, n, n + 1)
+            sensitivity = _propagated(weights, sensitivity.reshape(n, -1)).reshape(n, n, n + 1)
             sensitivity[neurons, neurons] += np.append(before, 1.0)
             sensitivity *= (after * (1 - after))[:, None, None]
             gradient += (after[0] - wanted) * sensitivity[0]

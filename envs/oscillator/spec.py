@@ -19,12 +19,12 @@ MAX_RUN_WORK = 10_000_000
 # One step of RTRL costs neurons⁴.
 MAX_RTRL_NEURONS = 64
 # A rhythm is scored on this many cycles, or more if they are short, so that a wrong period shows.
-RHYTHM_CYCLES, LEAST_RHYTHM_STEPS = 12, 400
+RHYTHM_CYCLES, MIN_RHYTHM_STEPS = 12, 400
 # Each joint after the first adds its output and one hidden neuron.
-NEURONS_A_JOINT = 2
+NEURONS_PER_JOINT = 2
 
 _Problem = deferred("evowalk.envs.oscillator.problem:OscillatorProblem")
-_RhythmProblem = deferred("evowalk.envs.oscillator.rhythm:RhythmProblem")
+_RhythmProblem = deferred("evowalk.envs.oscillator.rhythm_problem:RhythmProblem")
 
 
 class SignalSpec(Spec):
@@ -45,7 +45,7 @@ class SignalSpec(Spec):
         ge=1,
         le=MAX_STEPS,
         description=f"Steps in one episode. By default {RHYTHM_CYCLES} cycles of a rhythm, and at least "
-        f"{LEAST_RHYTHM_STEPS} steps. Otherwise a sequence's length or two cycles of a wave, to at least 12.",
+        f"{MIN_RHYTHM_STEPS} steps. Otherwise a sequence's length or two cycles of a wave, to at least 12.",
     )
     initial_output: float = Field(0.5, ge=0, le=1, description="Every neuron's output before the first step.")
 
@@ -93,7 +93,7 @@ class SignalSpec(Spec):
         """The steps in one episode, whether given or not."""
         cycle = self.target.cycle
         if self.is_rhythm:
-            cycles = min(max(RHYTHM_CYCLES, math.ceil(LEAST_RHYTHM_STEPS / cycle)), int(MAX_STEPS / cycle))
+            cycles = min(max(RHYTHM_CYCLES, math.ceil(MIN_RHYTHM_STEPS / cycle)), int(MAX_STEPS / cycle))
         else:
             cycles = max(1 if self.target.kind == "sequence" else 2, math.ceil(PAPER_STEPS / cycle))
         return self.steps or math.ceil(cycles * cycle)
@@ -130,10 +130,10 @@ class OscillatorSpec(SignalSpec, TaskSpec):
 
     @model_validator(mode="after")
     def _check_work(self) -> Self:
-        most_steps = MAX_RUN_WORK * (2 if self.is_rhythm else 1) // self.genes
-        if self.length > most_steps:
+        max_steps = MAX_RUN_WORK * (2 if self.is_rhythm else 1) // self.genes
+        if self.length > max_steps:
             raise InputError(
-                "steps", f"{self.size} neurons allow at most {most_steps:,} steps; use fewer of either"
+                "steps", f"{self.size} neurons allow at most {max_steps:,} steps; use fewer of either"
             )
         if self.gradient_method == "rtrl" and self.neurons > MAX_RTRL_NEURONS:
             raise InputError(
@@ -153,7 +153,7 @@ class OscillatorSpec(SignalSpec, TaskSpec):
     @property
     def size(self) -> int:
         """The neurons in all. The first are the outputs, one for each joint."""
-        return self.neurons + NEURONS_A_JOINT * (self.target.outputs - 1)
+        return self.neurons + NEURONS_PER_JOINT * (self.target.outputs - 1)
 
     @property
     def genes(self) -> int:

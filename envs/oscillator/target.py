@@ -135,7 +135,7 @@ class Target(Spec):
         return self.low + (self.high - self.low) * (1 + sines) / 2
 
     def scaled(self, steps: int) -> FloatArray:
-        """Return the first `steps` values as outputs."""
+        """Return the first `steps` values on the neurons' scale, within [0, 1]."""
         offset, span = self.units()
         return (self.sample(steps) - offset) / span
 
@@ -143,7 +143,7 @@ class Target(Spec):
         """Return `(offset, span)`: an output y stands for offset + span·y. Several joints give arrays."""
         if self.kind != "cycle":
             levels = self.values if self.kind == "sequence" else (self.low, self.high)
-            return _units(min(levels), max(levels), least_unscaled=0)
+            return _units(min(levels), max(levels), min_unscaled=0)
         each = []
         for values in (np.array(joint.values) for joint in self.joints):
             low, high = float(values.min()), float(values.max())
@@ -151,7 +151,7 @@ class Target(Spec):
                 margin = (high - low) * (1 / _JITTER_SHARE - 1) / 2
                 low, high = low - margin, high + margin
             # A small swing, such as one in radians, must count as much as the same in degrees.
-            each.append(_units(low, high, least_unscaled=0.5))
+            each.append(_units(low, high, min_unscaled=0.5))
         offsets, spans = np.transpose(each)
         return (offsets, spans) if self.outputs > 1 else each[0]
 
@@ -173,10 +173,10 @@ def is_jagged(values: FloatArray) -> bool:
     return bool(np.diff(values).var() > values.var())
 
 
-def _units(low: float, high: float, least_unscaled: float) -> tuple[float, float]:
-    if low >= 0 and high <= 1 and high - low >= least_unscaled:
+def _units(low: float, high: float, min_unscaled: float) -> tuple[float, float]:
+    if low >= 0 and high <= 1 and high - low >= min_unscaled:
         return 0.0, 1.0
     if low == high:
-        return (low - 0.5, 1.0) if least_unscaled else (0.0, 2 * low)
+        return (low - 0.5, 1.0) if min_unscaled else (0.0, 2 * low)
     span = (high - low) / (SCALED_RANGE[1] - SCALED_RANGE[0])
     return low - SCALED_RANGE[0] * span, span

@@ -165,7 +165,7 @@ def _cycle_fields(recording: Recording, period: Any, is_one: bool) -> dict[str, 
         raise InputError("period", "the recording is too short for this; give less")
     if not is_one and not np.ptp(points, axis=0).any():
         recording.notices.append("Nothing in it moves.")
-    fields = {"kind": "cycle", "period": period or round(float(lengths.mean()), 3)}
+    fields: dict[str, Any] = {"kind": "cycle", "period": period or round(float(lengths.mean()), 3)}
     if fields["period"] > MAX_STEPS / 2:
         reason = f"no cycle of up to {MAX_STEPS // 2:,} samples was found; state it, or set rhythm to 'off'"
         raise InputError("period", reason)

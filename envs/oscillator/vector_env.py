@@ -30,7 +30,7 @@ class OscillatorVectorEnv(NativeVectorEnv):
         self._episode = episode = Episode(self.signal, self.limit)
         spaces = (episode.observation_space, episode.action_space)
         super().__init__(num_envs, spaces, autoreset_mode, render_mode)
-        shape = np.shape(episode.start)
+        shape = np.shape(episode.initial_output)
         self._outputs = np.full((self.num_envs, *shape), self.signal.initial_output)
         # Only pictures need the outputs before the last.
         self._traces = np.empty((self.num_envs, episode.horizon, *shape)) if render_mode else None
@@ -56,4 +56,4 @@ class OscillatorVectorEnv(NativeVectorEnv):
         return self._view.frame(self._traces[index, : self.elapsed[index]])
 
     def _new_view(self) -> Any:
-        return from_extra(VIEW)(self._episode.shown, "rgb_array", self.signal.target.cycle)
+        return from_extra(VIEW)(self._episode.rendered_targets, "rgb_array", self.signal.target.cycle)

@@ -64,6 +64,14 @@ def test_a_trc_marker_is_chosen_by_name_whole_or_by_axis(read, names):
     target = read(trc(markers, names), columns="L Heel.z, R.ASIS_Y")
     assert target.sample(160) == pytest.approx(WALK[:, [2, 1]] * [1, 2], abs=0.1)
     assert len(read(trc(markers, names)).names) == 6
+    markers[:9, :3] = 0
+    assert read(trc(markers, names), columns="R.ASIS").sample(160) == pytest.approx(2 * WALK, abs=0.2)
+
+
+def test_a_single_stride_is_read_from_between_frames_in_which_its_marker_is_hidden(read, caplog):
+    markers = np.pad(np.tile(WALK[:40], 2), [(12, 30), (0, 0)], constant_values=np.nan)
+    assert np.array_equal(read(trc(markers, "A\tB"), columns="B").sample(160), WALK)
+    assert "Incomplete rows at its ends" in caplog.text
 
 
 def nexus(mark=","):

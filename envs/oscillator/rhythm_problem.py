@@ -8,20 +8,20 @@ from ...core.arrays import FloatArray, IntArray
 from ...core.problem import LONG_RUN_HORIZONS, Problem
 from ...core.simd import LANES
 from ...core.workers import Workers
-from .network import Pace, rhythm_measures
+from .network import Dynamics, rhythm_measures
+from .rhythm_initialisation import Initialiser
 from .rhythm_kernels import fill_curvature, fill_fitness
-from .rhythm_starts import Starts
 from .spec import OscillatorSpec
 from .target import PAPER_STEPS
 
-# The matrix only shapes a step, so it is summed over about this many of a run's steps.
+# The Gauss-Newton matrix need not be exact, so it is summed over only about this many time steps.
 _CURVATURE_STEPS = 500
 # The gradient is carried forwards for this many genes at a time.
 _GENES_AT_ONCE = 256
-# A search's default budget is this over the multiplications in one of its steps, within these limits.
-_WORK, _LEAST_BUDGET, _MOST_BUDGET = 2.5e9, 40, 300
-# What the long runs of a step's trials cost, side by side.
-_LONG_RUNS_A_STEP = 4
+# The default number of evaluations is `_WORK` divided by the multiplications in one, within these limits.
+_WORK, _MIN_BUDGET, _MAX_BUDGET = 2.5e9, 40, 300
+# The cost of trying a step's dampings, counted in long runs.
+_LONG_RUNS_PER_STEP = 4
 
 
 class RhythmProblem(Problem):
@@ -31,13 +31,13 @@ class RhythmProblem(Problem):
     good_fitness = 0.95
 
     def __init__(self, spec: OscillatorSpec, workers: Workers) -> None:
-        self.spec, self._workers, self._pace = spec, workers, Pace.of(spec)
+        self.spec, self._workers, self._dynamics = spec, workers, Dynamics.of(spec)
         self.lower, self.upper = np.full(spec.genes, -spec.max_weight), np.full(spec.genes, spec.max_weight)
         self.connections = np.ones(spec.genes, bool)
         self._target = self._scaled(spec.length)
         derivatives = (spec.length + 2 * _CURVATURE_STEPS) * min(spec.genes, _GENES_AT_ONCE)
-        work = spec.genes * (derivatives + _LONG_RUNS_A_STEP * LONG_RUN_HORIZONS * spec.length)
-        self.evaluation_budget = int(min(max(_WORK / work, _LEAST_BUDGET), _MOST_BUDGET))
+        work = spec.genes * (derivatives + _LONG_RUNS_PER_STEP * LONG_RUN_HORIZONS * spec.length)
+        self.evaluation_budget = int(min(max(_WORK / work, _MIN_BUDGET), _MAX_BUDGET))
 
     def evaluate(self, genomes: FloatArray, seeds: IntArray | None = None) -> FloatArray:
         """Return the `(n,)` fitness of C-ordered `(n, genes)` genomes."""
@@ -53,14 +53,16 @@ class RhythmProblem(Problem):
         return {name: np.array([measures[name] for measures in each]) for name in each[0]} if each else {}
 
     def gradient(self, genomes: FloatArray) -> FloatArray:
-        """Return the gradient of ½ Σ error², scaled down to 12 steps' worth."""
+        """Return the gradient of ½ Σ error², scaled as if there were 12 errors."""
         parts = np.array_split(np.arange(self.genes), -(-self.genes // _GENES_AT_ONCE))
-        return np.array([np.hstack([self._sums(each, part, 0.0)[-1] for part in parts]) for each in genomes])
+        return np.array(
+            [np.hstack([self._derivative_sums(each, part, 0.0)[-1] for part in parts]) for each in genomes]
+        )
 
     def curvature(self, genome: FloatArray, genes: IntArray) -> tuple[FloatArray, FloatArray]:
         """Return one genome's gradient by some of its genes, and the Gauss-Newton matrix of those."""
         share = min(_CURVATURE_STEPS / len(self._target), 1.0)
-        sums = self._sums(genome, genes, share)
+        sums = self._derivative_sums(genome, genes, share)
         return sums[-1], (sums[:-1] + np.tril(sums[:-1], -1).T) / share
 
     def hint(self, rng: np.random.Generator, count: int) -> FloatArray:
@@ -68,12 +70,12 @@ class RhythmProblem(Problem):
         genomes = np.empty((count, self.genes))
         for genome in genomes:
             self._workers.pause()
-            genome[:] = self._starts.draw(rng)
+            genome[:] = self._initialiser.sample(rng)
         return genomes
 
     @cached_property
-    def _starts(self) -> Starts:
-        return Starts(self.spec)
+    def _initialiser(self) -> Initialiser:
+        return Initialiser(self.spec)
 
     @cached_property
     def _long_target(self) -> FloatArray:
@@ -82,18 +84,18 @@ class RhythmProblem(Problem):
     def _scaled(self, steps: int) -> FloatArray:
         return self.spec.target.scaled(steps).reshape(steps, -1)
 
-    def _sums(self, genome: FloatArray, genes: IntArray, share: float) -> FloatArray:
+    def _derivative_sums(self, genome: FloatArray, genes: IntArray, share: float) -> FloatArray:
         self._workers.pause()
-        sums, (rates, initial, lead_in) = np.zeros((len(genes) + 1, len(genes))), self._pace
-        fill_curvature(genome, genes, sums, share, rates, self._target, initial, lead_in)
+        sums, (rates, initial, warm_up) = np.zeros((len(genes) + 1, len(genes))), self._dynamics
+        fill_curvature(genome, genes, sums, share, rates, self._target, initial, warm_up)
         return sums * (PAPER_STEPS / self._target.size)
 
     def _fitness(self, genomes: FloatArray, target: FloatArray) -> FloatArray:
-        fitness, (rates, initial, lead_in) = np.empty(len(genomes)), self._pace
-        seconds_each = (lead_in + len(target)) * (40 + self.genes) * 1e-9 / LANES
+        fitness, (rates, initial, warm_up) = np.empty(len(genomes)), self._dynamics
+        seconds_each = (warm_up + len(target)) * (40 + self.genes) * 1e-9 / LANES
 
         def work(start: int, stop: int) -> None:
-            fill_fitness(genomes[start:stop], fitness[start:stop], rates, target, initial, lead_in)
+            fill_fitness(genomes[start:stop], fitness[start:stop], rates, target, initial, warm_up)
 
         self._workers.run(work, len(genomes), seconds_each, LANES)
         return fitness
