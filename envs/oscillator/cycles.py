@@ -310,9 +310,9 @@ def _averaged(samples: FloatArray, cycles: _Cycles) -> FloatArray:
     points, weights = _without_outliers(_aligned(samples, cycles)), None
     points = _without_outliers(_without_drift(points, cycles, len(samples)))
     if len(cycles.starts) < 3:  # The parts at both ends fade out, or the mean would jump where they stop.
-        rows = np.indices(samples.shape, float)[0]
+        rows = np.indices(samples.shape)[0]
         fade = np.minimum(rows, rows[::-1]) / cycles.lengths.mean() * 4
-        weights = _aligned(fade, cycles).filled(0).clip(1e-3, 1)
+        weights = _aligned(fade.astype(np.float64), cycles).filled(0).clip(1e-3, 1)
     mean = np.ma.filled(np.ma.average(points, axis=0, weights=weights), np.nan)
     if len(points) >= _MANY and np.isfinite(mean).all():
         mean = _without_noise(mean, (points - mean).filled(0))

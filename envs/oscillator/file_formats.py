@@ -176,7 +176,7 @@ def _trc(text: _Text, labels: int) -> Table:
     table = text.table(headings + [("", "")] * (width - len(headings)), rows, clocks=[0, 1])
     for marker in (table.samples[:, at : at + 3] for at in range(2, len(headings), 3)):
         # A hidden marker's cells are empty, though some programs write 0, 0, 0 for as long as it is hidden.
-        is_hidden = ~marker.any(axis=1)
+        is_hidden = abs(marker).sum(axis=1) == 0
         if (is_hidden[1:] & is_hidden[:-1]).any() and not is_hidden.all():
             marker[is_hidden] = np.nan
     return table
