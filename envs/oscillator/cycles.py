@@ -299,7 +299,7 @@ def _aligned(samples: FloatArray, cycles: _Cycles) -> Any:
 
 def _without_drift(points: Any, cycles: _Cycles, rows: int) -> Any:
     """Remove each joint's straight trend, judged by what changes from cycle to cycle at one phase."""
-    times = _aligned(np.arange(rows)[:, None] - rows / 2, cycles) + 0 * points
+    times = _aligned(np.arange(rows, dtype=np.float64)[:, None] - rows / 2, cycles) + 0 * points
     later = times - times.mean(axis=0)
     slope = (later * (points - points.mean(axis=0))).sum(axis=(0, 1)) / (later**2).sum(axis=(0, 1))
     return points - times * np.ma.filled(slope, 0)
@@ -312,7 +312,7 @@ def _averaged(samples: FloatArray, cycles: _Cycles) -> FloatArray:
     if len(cycles.starts) < 3:  # The parts at both ends fade out, or the mean would jump where they stop.
         rows = np.indices(samples.shape)[0]
         fade = np.minimum(rows, rows[::-1]) / cycles.lengths.mean() * 4
-        weights = _aligned(fade.astype(np.float64), cycles).filled(0).clip(1e-3, 1)
+        weights = _aligned(fade, cycles).filled(0).clip(1e-3, 1)
     mean = np.ma.filled(np.ma.average(points, axis=0, weights=weights), np.nan)
     if len(points) >= _MANY and np.isfinite(mean).all():
         mean = _without_noise(mean, (points - mean).filled(0))
