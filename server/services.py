@@ -7,10 +7,10 @@ import grpc
 
 from ..core.execution.blas import single_threaded
 from ..core.workers import available_cores, available_memory
+from ..searches.migrations.job_descriptions import describe_earlier_jobs
 from ..searches.store import Store
 from ..v1 import job_service_pb2_grpc, optimizer_service_pb2_grpc, study_service_pb2_grpc
 from .admission import Admission
-from .descriptions import describe_earlier_jobs
 from .job_service import JobService
 from .metrics import Metrics
 from .scheduler import Scheduler
@@ -31,7 +31,7 @@ _SUSPEND_SECONDS = 3.0
 
 def open_store(settings: ServerSettings) -> Store:
     """Take hold of the data folder."""
-    return Store(settings.data, quota_bytes=_bytes(settings.quota_mb))
+    return Store(settings.data, quota_bytes=_bytes(settings.quota_mb), reserve=True)
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """How a stored study runs. See `supervisor.JobRunner`."""
 
 import json
+from collections.abc import Generator
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -13,13 +14,13 @@ from ..core.execution.executor import Executor
 from ..core.execution.threads import Worker
 from ..searches.recheck import runs_outside_code, stamps_by_field
 from ..searches.store import Store, StudyRecord
-from ..searches.store.waiting import patiently
 from ..searches.studies.backlog import Backlog
 from ..searches.studies.batch import BatchRunner
+from ..searches.studies.columns import Row
+from ..searches.studies.journal import JobJournal
 from ..searches.studies.recheck import recheck_rows
-from ..searches.studies.results import Pace
+from ..searches.studies.results import run_missing
 from ..searches.studies.spec import StudySpec
-from ..searches.studies.stored import add_rows, stored_rows
 from .admission import Admission, refuse_external
 from .memory import largest_bytes
 from .metrics import Metrics
@@ -54,7 +55,7 @@ class StudyRunner:
         spec = self.store.spec(job, StudySpec)
         if not any(runs_outside_code(cell.search) for cell in spec.cells):
             return
-        rows = (row | spec.heading(int(row["row"] or 0)) for row, _ in stored_rows(self.store, job))
+        rows = (row | spec.heading(int(row["row"] or 0)) for row in JobJournal(self.store, job).rows())
         with slot.working():
             finished = (row for row in rows if not row.get("error"))
             recheck_rows(spec, finished, slot.workers, f"study {job.id}", "create another")
@@ -74,34 +75,36 @@ class StudyRunner:
         return StudyRecord(seed=spec.seed or 0, total=spec.size)
 
     def run(self, spec: StudySpec, run: JobRun) -> None:
-        cluster, study = self.settings.cluster_now(), self.store.running(run.job)
-        first, waiting = run.slots[0], _WAITING_BYTES * spec.size
-        if not first.reserved:
-            run.reserve(waiting + self._search_bytes(spec, first))
-        missing = set(range(spec.size)) - {row["row"] for row, _ in stored_rows(self.store, study)}
-        # The more cores the better, but one is enough.
-        with suppress(BusyError):
-            while not cluster and len(run.slots) < min(run.scheduler.cores, len(missing)):
-                slot = run.scheduler.admit(size=first.reserved - waiting)
-                run.slots.append(run.held.enter_context(slot))
-        backlog, pace = Backlog(spec, missing), Pace(study.done, spec.size)
-
-        def note(cause: str) -> None:
-            self.store.note(study, waiting_for=cause)
-
-        def new_worker(slot: int) -> Worker:
-            return _ScheduledWorker(run.slots[slot], backlog.runner, self.processes)
-
-        executor = ClusterExecutor(cluster, note) if cluster else Executor(new_worker, len(run.slots))
-        with closing(backlog.run(executor)) as batches:
-            for rows in batches:
+        journal = JobJournal(self.store, study := self.store.running(run.job))
+        done = (row["row"] for row in journal.rows())
+        with closing(run_missing(spec, done, partial(self._run_rows, run))) as batches:
+            for rows, progress in batches:
                 if run.stopped.is_set():
                     raise CancelledError
                 if rows:
-                    left = pace.progress(study.done + len(rows)).seconds_left
-                    study = patiently(partial(add_rows, self.store, study, rows, left), run.wait)
+                    self.store.note(study, seconds_left=progress.seconds_left)
+                    # A cell's spec may be long, and the study has it.
+                    journal.add([row | {"spec": None} for row in rows], run.wait)
                     self.metrics.evaluations.inc(sum(int(row.get("evaluations") or 0) for row in rows))
                     self.metrics.failures.labels("row").inc(sum(bool(row.get("error")) for row in rows))
+
+    def _run_rows(self, run: JobRun, spec: StudySpec, rows: list[int]) -> Generator[list[Row], None, None]:
+        first, waiting = run.slots[0], _WAITING_BYTES * spec.size
+        if not first.reserved:
+            run.reserve(waiting + self._search_bytes(spec, first))
+        backlog = Backlog(spec, rows)
+        if cluster := self.settings.cluster_now():
+            return backlog.run(
+                ClusterExecutor(cluster, lambda cause: self.store.note(run.job, waiting_for=cause))
+            )
+        with suppress(BusyError):  # The more cores the better, but one is enough.
+            while len(run.slots) < min(run.scheduler.cores, len(rows)):
+                run.slots.append(run.held.enter_context(run.scheduler.admit(size=first.reserved - waiting)))
+
+        def new_worker(number: int) -> Worker:
+            return _ScheduledWorker(run.slots[number], backlog.runner, self.processes)
+
+        return backlog.run(Executor(new_worker, len(run.slots)))
 
     def _search_bytes(self, spec: StudySpec, slot: Slot) -> int:
         return 0 if self.settings.cluster_now() else largest_bytes([cell.search for cell in spec.cells], slot)

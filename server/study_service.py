@@ -13,8 +13,8 @@ from ..client.limits import CHUNK_BYTES, MAX_SPEC_BYTES
 from ..client.study_messages import row_message, study_fields, study_spec_message
 from ..core.errors import InputError
 from ..searches.store import Store, StudyRecord
+from ..searches.studies.journal import JobJournal
 from ..searches.studies.spec import MAX_ROWS, StudySpec
-from ..searches.studies.stored import stored_rows
 from ..v1 import study_service_pb2 as pb
 from ..v1.study_service_pb2_grpc import StudyServiceServicer
 from .admission import refuse_negative
@@ -54,7 +54,7 @@ class StudyService(StudyServiceServicer):
         while context.is_active():
             study = self._store.wait(study, sent, 0 if request.stored_only else _QUIET_SECONDS)
             update, room = pb.WatchStudyResponse(study=study_message(study)), CHUNK_BYTES // 2
-            for row, size in islice(stored_rows(self._store, study, sent), end - sent):
+            for row, size in islice(JobJournal(self._store, study).rows_with_sizes(sent), end - sent):
                 update.rows.append(row_message(row, spec))
                 if (room := room - size) <= 0:
                     break

@@ -12,12 +12,12 @@ from typing import Any, Protocol
 from ..client.errors import BusyError
 from ..core.errors import CancelledError, EvowalkError
 from ..core.registry import blamed
+from ..searches.job_description import described
 from ..searches.recheck import CodeChangedError
 from ..searches.store import DamagedError, Failure, Job, JobStateError, NotFoundError, Store
 from ..searches.store.names import checked_labels, checked_name
 from ..searches.store.store import JobT
 from ..searches.store.waiting import patiently
-from .descriptions import described
 from .logs import log
 from .metrics import Metrics
 from .scheduler import Scheduler, Slot
@@ -107,7 +107,6 @@ class Supervisor:
                 return job
             self._store.check_name_is_free(name)  # Now, since accepting a job may mean compiling it.
         runner.allow(spec, is_stored=False)
-        self._store.quota.keep_ballast()
         with (run := JobRun(self._store, self._scheduler)).held:
             draft = runner.accept(seeded, run.slots[0])
             draft = replace(draft, request_id=request_id, name=name, labels=labels, **described(spec))
@@ -139,7 +138,6 @@ class Supervisor:
 
     def resume_all(self) -> None:
         """Go on with each job that a stop or a crash interrupted, oldest first."""
-        self._store.quota.keep_ballast()
         for job in reversed([job for job in self._store.jobs(Job) if not job.ended]):
             runner = self._runners[type(job)]
             try:

@@ -1,16 +1,19 @@
 """Reads the data folder of evowalk 0.1.0. It has no checksums, so what can be checked is checked here."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from ..store import blocks
 from ..store.codec import decode, encode
-from ..store.entries import MAX_JOB, MAX_POSITION, Entry, Part, TableReader
+from ..store.entries import MAX_JOB, MAX_POSITION, Entry, Part
 from ..store.record import job_of_data, pack_job
+
+# Given a table's name and a function, yields `function(*row)` for each row that it accepts.
+TableReader: TypeAlias = Callable[[str, Callable[..., Any]], Iterator[Any]]
 
 # A checkpoint is checked against a rerun if that takes less than this, or if it has a stretch of zeros.
 _RERUN_SECONDS = 60
@@ -18,7 +21,7 @@ _ZEROS = bytes(500)
 
 
 def upgraded(read_table: TableReader) -> Iterator[Entry]:
-    """Yield the entries of every search and study. What cannot be read is left out, and so is mended."""
+    """Yield the entries of every search and study. What cannot be read is left out, and is repaired later."""
     jobs: dict[int, dict[str, Any]] = {}
     specs: dict[int, str] = {}
 

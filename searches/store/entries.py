@@ -2,19 +2,13 @@
 
 import sqlite3
 import zlib
-from collections.abc import Callable, Iterable, Iterator
 from enum import IntEnum
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 # A change to the table, or to the encoding of an entry, needs a new format.
 FORMAT = 3
-# From this one on, entries are laid out as they are today, and their specs say their own versions.
-FIRST_WITH_ENTRIES = 2
 MAX_JOB, MAX_POSITION = 2**24 - 1, 2**36 - 1
 TABLE = "CREATE TABLE entries (key INTEGER PRIMARY KEY, data BLOB NOT NULL)"
-
-# Given a table of the first format and a function, yields `function(*row)` for each row that it accepts.
-TableReader: TypeAlias = Callable[[str, Callable[..., Any]], Iterator[Any]]
 
 
 class Part(IntEnum):
@@ -40,33 +34,31 @@ class Entry(NamedTuple):
     data: bytes
 
 
-# Marks a file that was rebuilt, until its jobs have been put in order. No job has the number 0.
+# Marks a file that was rebuilt, until `repair_jobs` has run. No job has the number 0.
 NEEDS_REPAIR = Entry(Part.SPEC, 0, 0, b"")
 
 
 class FileType(NamedTuple):
-    """What a file is for.
+    """A kind of database file: a data folder's, or a study's journal.
 
     Attributes:
-        name: Says so in messages.
+        name: What messages call it.
         application_id: Marks the file.
         journal_mode: SQLite's.
-        old_table: One by which the file's first format is known.
-        upgrade: Reads the entries of that format.
     """
 
     name: str
     application_id: int
     journal_mode: str
-    old_table: str
-    upgrade: Callable[[TableReader], Iterable[Entry]]
 
     def insert(self, connection: sqlite3.Connection, entry: Entry) -> None:
         """Put an entry into a file of this type."""
         key = key_of(*entry[:3])
-        connection.execute(
-            "REPLACE INTO entries VALUES (?, ?)", (key, self._crc(key, entry.data) + entry.data)
-        )
+        connection.execute("REPLACE INTO entries VALUES (?, ?)", (key, self.with_checksum(key, entry.data)))
+
+    def with_checksum(self, key: int, data: bytes) -> bytes:
+        """Return an entry's data as it stands in the table."""
+        return self._crc(key, data) + data
 
     def entry(self, key: int, stored: Any) -> Entry | None:
         """Return the entry in a row of the table, unless its checksum is wrong."""
@@ -76,6 +68,10 @@ class FileType(NamedTuple):
 
     def _crc(self, key: int, data: bytes) -> bytes:
         return zlib.crc32(data, zlib.crc32(key.to_bytes(9), self.application_id)).to_bytes(4)
+
+
+DATA_FILE = FileType("evowalk's data", int.from_bytes(b"EvoW"), "WAL")
+JOURNAL_FILE = FileType("a study's journal", int.from_bytes(b"EvoJ"), "DELETE")
 
 
 def key_of(part: int, job: int, position: int) -> int:

@@ -1,5 +1,6 @@
 """The ways in which the store refuses a request."""
 
+import errno
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,6 +10,7 @@ from ...core.errors import CancelledError, EvowalkError
 
 # A file-size limit or a user's disk quota shows as a failed write.
 _DISK_FULL = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE, sqlite3.SQLITE_IOERR_FSYNC)
+_DISK_FULL_ERRNOS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 
 
@@ -51,7 +53,7 @@ def translate_errors(path: Path) -> Iterator[None]:
         raise StoreError("this search's state is too large to store; use a smaller population") from None
     except (sqlite3.DatabaseError, OSError, UnicodeError) as error:
         code = getattr(error, "sqlite_errorcode", 0 if isinstance(error, OSError) else sqlite3.SQLITE_CORRUPT)
-        if code in _DISK_FULL:
+        if code in _DISK_FULL or getattr(error, "errno", None) in _DISK_FULL_ERRNOS:
             raise StoreFullError(f"the disk of {path} is full ({error}); free some room") from None
         if code & 255 in _DAMAGE:
             raise damaged(path, error) from None

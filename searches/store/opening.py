@@ -1,25 +1,24 @@
-"""Opens a store's file: checks all of it, and rebuilds one that is damaged or of the first format."""
+"""Opens a store's file: checks all of it, and rebuilds one that is damaged or of an earlier format."""
 
 import logging
 import shutil
 import sqlite3
-import struct
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import closing, suppress
 from itertools import chain, starmap
 from pathlib import Path
 from typing import Any
 
 from ...core.files import replacing
-from .entries import FIRST_WITH_ENTRIES, FORMAT, NEEDS_REPAIR, TABLE, Entry, FileType
+from ..migrations import database_file as migration
+from .entries import FORMAT, NEEDS_REPAIR, TABLE, Entry, FileType
 from .errors import DamagedError, StoreError, damaged, translate_errors
 from .page_recovery import PAGE_BYTES, recover_rows
 
 # On macOS a plain sync stops at the drive's cache. Some builds overwrite deleted data, which takes room.
 _SETTINGS = """PRAGMA fullfsync = ON; PRAGMA checkpoint_fullfsync = ON; PRAGMA secure_delete = OFF;
-    PRAGMA journal_size_limit = 16777216; PRAGMA writable_schema = OFF"""
-_UNREADABLE = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, struct.error)
+    PRAGMA writable_schema = OFF"""
 
 _log = logging.getLogger("evowalk")
 
@@ -53,14 +52,12 @@ class OpenFile:
             self._pragma("writable_schema = ON")  # Lets SQLite read a file that has lost its end.
             owner, version = self._pragma("application_id"), self._pragma("user_version")
             tables = dict(self.connection.execute("SELECT name, sql FROM sqlite_master"))
-        has_entries = version in range(FIRST_WITH_ENTRIES, FORMAT + 1)
+        has_entries = version in migration.FORMATS_WITH_ENTRIES
         if tables == {} and not version and self._path.stat().st_size % PAGE_BYTES == 0:
             self._create(self.connection, [])
-        elif (
-            version == 1 and owner in (0, file_type.application_id) and file_type.old_table in (tables or ())
-        ):
+        elif migration.needs_conversion(file_type, owner, version, tables or ()):
             self._is_damaged = not self._has_sound_pages()
-            self._rebuild(file_type.upgrade(self._read_old))
+            self._rebuild(migration.converted(self.connection, self._path, file_type, self._mark_damaged))
         elif owner == file_type.application_id and version and version > FORMAT:
             reason = f"holds data of format {version}, and this evowalk reads up to {FORMAT}"
             raise StoreError(f"{self._path} {reason}; upgrade evowalk, or name another")
@@ -75,6 +72,9 @@ class OpenFile:
             self._rebuild(chain([first] if first else [], found))
         elif version != FORMAT:  # An earlier release could not read what is added from now on.
             self._pragma(f"user_version = {FORMAT}")
+
+    def _mark_damaged(self) -> None:
+        self._is_damaged = True
 
     def _foreign(self) -> StoreError:
         return StoreError(
@@ -96,18 +96,6 @@ class OpenFile:
                     self.sizes[entry.job, entry.part] += len(entry.data)
             return self._has_sound_pages()
         return False
-
-    def _read_old(self, table: str, read: Callable[..., Any]) -> Iterator[Any]:
-        self.connection.text_factory = lambda text: text.decode(errors="replace")
-        for order in ("", " ORDER BY rowid DESC"):  # A damaged page is approached from both sides.
-            with suppress(DamagedError), translate_errors(self._path):
-                for row in self.connection.execute(f"SELECT * FROM {table}{order}"):
-                    try:
-                        yield read(*row)
-                    except _UNREADABLE:
-                        self._is_damaged = True
-                return
-            self._is_damaged = True
 
     def _pragma(self, name: str) -> Any:
         rows = self.connection.execute(f"PRAGMA {name}").fetchall()

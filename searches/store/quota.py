@@ -1,22 +1,15 @@
-"""Whether a store has room for more: under its quota, and on its disk."""
+"""Refuses writes that would pass the storage quota, or all but fill the disk."""
 
-import secrets
 import shutil
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from typing import TypeVar
+from collections.abc import Sequence
 
 from .database import Database
 from .entries import Entry, Part
 from .errors import StoreFullError, translate_errors
 from .record import Job
 
-ResultT = TypeVar("ResultT")
-
-# Left free on the disk, so that a job can still be cancelled or deleted.
+# Left free on the disk, for other programs and for recording that a job has failed.
 SPARE_BYTES = 8 * 2**20
-# Another program may take those too. This file is then given up for the room.
-_BALLAST_NAME, _BALLAST_BYTES = "searches.spare", 2**18
 # Under a quota, a job leaves this share of its own size free. So the largest waits first, and others go on.
 LEFT_FOR_OTHERS = 0.25
 
@@ -27,7 +20,6 @@ class Quota:
     def __init__(self, database: Database, quota_bytes: int | None) -> None:
         self.quota_bytes = quota_bytes
         self._database, self._folder = database, database.path.parent
-        self._ballast = self._folder / _BALLAST_NAME
 
     def check(self, job: Job, entries: Sequence[Entry], drop: Sequence[Part] = ()) -> None:
         """Raise `StoreFullError` unless a job has room for these entries, in place of the parts to `drop`."""
@@ -44,18 +36,3 @@ class Quota:
             # New pages go to SQLite's log first, and later to the file as well.
             if shutil.disk_usage(self._folder).free < SPARE_BYTES + 2 * added:
                 raise StoreFullError("the disk is full; free some room, or delete searches or studies")
-
-    def keep_ballast(self) -> None:
-        """Set a little of the disk aside, if it has room, for the day that it has none."""
-        with suppress(OSError):
-            if not self._ballast.exists() and shutil.disk_usage(self._folder).free > SPARE_BYTES:
-                self._ballast.touch(0o600)
-                self._ballast.write_bytes(secrets.token_bytes(_BALLAST_BYTES))  # Zeros may be compressed.
-
-    def insist(self, write: Callable[[], ResultT]) -> ResultT:
-        """Make a write, giving up the ballast for it if the disk is full."""
-        try:
-            return write()
-        except StoreFullError:
-            self._ballast.unlink(missing_ok=True)
-            return write()

@@ -17,7 +17,8 @@ from .codec import decode
 from .entries import Part
 from .history import in_order
 from .record import SearchRecord
-from .restore import replayed, stored_samples
+from .rerun import replayed
+from .restore import stored_samples
 from .store import Store
 
 # An algorithm shows itself only in what it makes of its first generation.

@@ -15,11 +15,10 @@ from reprlib import repr as short_repr
 from typing import Any, Self, TypeVar
 
 from ...core.errors import InputError
-from ..migrations.data_folder import upgraded
 from ..spec import SearchSpec
 from .codec import decode
 from .database import Database, Drop
-from .entries import MAX_JOB, NEEDS_REPAIR, Entry, FileType, Part
+from .entries import DATA_FILE, MAX_JOB, NEEDS_REPAIR, Entry, Part
 from .errors import (
     ConflictError,
     DamagedError,
@@ -42,7 +41,10 @@ SpecT = TypeVar("SpecT")
 FILE_NAME = "searches.sqlite"
 MAX_REQUEST_ID_LENGTH = 256
 _LOCK_NAME = "searches.lock"
-_DATA = FileType("evowalk's data", int.from_bytes(b"EvoW"), "WAL", "searches", upgraded)
+# A job exists as long as it has one of these.
+_DEFINING_PARTS = (Part.RECORD, Part.SPEC, Part.SPEC_COPY)
+# Follows a record, so that a longer state and time can later be written in its place.
+_RECORD_PADDING = bytes(32)
 _CACHED_SPECS = 16
 
 
@@ -54,12 +56,13 @@ class Store:
     Args:
         folder: Made if it is missing. Only its owner can read the files.
         quota_bytes: The most that the stored data may take.
+        reserve: Whether to hold the disk space that it takes to cancel and delete jobs.
 
     Raises:
         StoreError: The folder is in use, unusable, or written by a newer version.
     """
 
-    def __init__(self, folder: Path, *, quota_bytes: int | None = None) -> None:
+    def __init__(self, folder: Path, *, quota_bytes: int | None = None, reserve: bool = False) -> None:
         # Held from reading a record until its successor is published.
         self._changing = threading.RLock()
         self._next_change: dict[str, threading.Event] = {}
@@ -76,17 +79,21 @@ class Store:
                 logging.getLogger("evowalk").warning("%s is empty, so whatever it held is lost.", path)
             # A file that a full disk kept empty would look like such a loss.
             opened.callback(_remove_if_empty, path)
-            self.database = opened.enter_context(closing(Database(path, _DATA)))
+            self.database = opened.enter_context(closing(Database(path, DATA_FILE, reserve=reserve)))
             if self.database.last(NEEDS_REPAIR.part, NEEDS_REPAIR.job):
                 repair_jobs(self.database)
             jobs = [unpack_job(entry.data) for entry in self.database.entries(Part.RECORD)]
+            numbers = {number for (number, _), size in self.database.sizes.items() if size}
+            for number in numbers:  # Finishes a deletion that a crash interrupted.
+                if not any(self.database.sizes[number, part] for part in _DEFINING_PARTS):
+                    self._purge(number)
             self.close = opened.pop_all().close
         self.quota = Quota(self.database, quota_bytes)
         self._jobs = {job.id: job for job in jobs}
         self._requests = {(job.kind, job.request_id): job.id for job in jobs if job.request_id}
         self._names = {job.name: job.id for job in jobs if job.name}
         self.opened_at = time.time()
-        self._last_number = jobs[-1].number if jobs else 0
+        self._last_number = max(numbers, default=0)
 
     def __enter__(self) -> Self:
         return self
@@ -202,7 +209,7 @@ class Store:
             self.database.write([entry], flush=flush)
 
     def amend(self, job: Job, **changes: Any) -> None:
-        """Fill in fields that an earlier version did not store. Without room, they last for this process."""
+        """Change a job's fields, but not its `updated_at`. On a full disk they last only for this process."""
         with self._changing, suppress(StoreFullError):
             job = self._jobs[job.id] = replace(self.get(job.id, Job), **changes)
             self._write(job, [], [], flush=False)
@@ -232,15 +239,17 @@ class Store:
         """Remove a job with all its data."""
         with self._changing:
             self.get(job.id, type(job))
-            whole = [(job.number, part) for part in Part]
-            self.quota.insist(partial(self.database.write, [], whole))
+            defining = [(job.number, part) for part in _DEFINING_PARTS]
+            self.database.retry_with_empty_log(partial(self.database.write, [], defining))
             del self._jobs[job.id]
             self._requests.pop((job.kind, job.request_id), None)
             self._names.pop(job.name, None)
             self._wake(job)
-        # Free pages are reused anyway, so nothing is lost if there is no room to move them.
-        with suppress(StoreFullError):
-            self.quota.insist(self.database.shrink)
+        self._purge(job.number)
+
+    def _purge(self, number: int) -> None:
+        with suppress(StoreFullError):  # The next start tries again.
+            self.database.purge(number)
 
     def _unchanged(self, job: JobT) -> JobT:
         now = self.get(job.id, type(job)) if job.ended else self.running(job)
@@ -254,7 +263,7 @@ class Store:
             if not (job.resumable if state is SearchState.RUNNING else not job.ended):
                 return job
             job = replace(job, state=state, failure=failure, waiting_for="")
-            return self.quota.insist(partial(self._save, job))
+            return self.database.retry_with_empty_log(partial(self._save, job))
 
     def _save_with_spec(self, job: JobT, spec: Any) -> JobT:
         packed, parts = pack_job(job, spec=spec_text(spec)), (Part.SPEC, Part.SPEC_COPY)
@@ -274,14 +283,19 @@ class Store:
         return job
 
     def _write(self, job: Job, entries: Sequence[Entry], drop: Sequence[Part], *, flush: bool) -> None:
-        record = Entry(Part.RECORD, job.number, job.steps, pack_job(job))
         dropped: list[Drop] = [(job.number, part) for part in (Part.RECORD, *drop)]
         # A search that goes back keeps nothing from beyond there.
         if job.done < (before := self._jobs.get(job.id, job)).done:
             dropped += [(job.number, part, job.done) for part in (Part.ITEMS, Part.NEW_BEST)]
         if job.external and job.steps < before.steps:
             dropped.append((job.number, Part.TOLD, job.steps))
-        self.database.write([*entries, record], dropped, flush=flush)
+        packed, stored_bytes = pack_job(job), self.database.sizes[job.number, Part.RECORD]
+        record = partial(Entry, Part.RECORD, job.number, job.steps)
+        is_record_alone = not entries and len(dropped) == 1 and job.steps == before.steps
+        if is_record_alone and flush and len(packed) <= stored_bytes:  # This works on a full disk.
+            self.database.overwrite(record(packed.ljust(stored_bytes, b"\0")))
+        else:
+            self.database.write([*entries, record(packed + _RECORD_PADDING)], dropped, flush=flush)
 
     def _wake(self, job: Job) -> None:
         if next_change := self._next_change.pop(job.id, None):

@@ -13,7 +13,7 @@ from ...core.files import check_output, replacing
 from ...core.workers import Workers
 from ..migrations.studies import with_released_labels
 from .columns import CHECKSUM, checksum, figures_of, sealed
-from .journal import Journal
+from .journal import LocalJournal
 from .places import Places
 from .recheck import recheck_rows
 from .spec import StudySpec
@@ -34,7 +34,7 @@ class Output:
         # Another file with a table's suffix may be a table beyond repair.
         check_output(path, None if path.suffix.lower() == ".csv" else TABLE_FILE, inputs)
         self._path, self._overwrite = path, overwrite
-        self._journal = Journal(path)
+        self._journal = LocalJournal(path)
         self._replaces: Value = None
         self._written: StudyTable | None = None
         # The rows of the file, by their numbers in this study.
@@ -46,7 +46,7 @@ class Output:
         if self._overwrite:
             self._replaces = self._digest()
             return spec.seeded(), {}
-        journaled = self._journal.rows()
+        journaled = list(self._journal.rows())
         marks = {row.pop(_REPLACES, None) for row in journaled} - {None}
         if marks and self._digest() in marks:
             self._replaces = marks.pop()

@@ -1,13 +1,14 @@
-"""Gathers a study's rows into its table, going on from those of an earlier run."""
+"""Runs the rows that a study still lacks, reports the progress, and gathers the table."""
 
 import logging
 from collections.abc import Callable, Generator, Iterable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from time import monotonic
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from ..progress import Show, reporting
 from .columns import sealed
@@ -49,6 +50,20 @@ class Pace:
         return Progress(done, self._total, seconds if left else 0.0)
 
 
+def run_missing(
+    spec: StudySpec, done: Iterable[Any], source: RowSource
+) -> Generator[tuple[list[Row], Progress], None, None]:
+    """Run the rows whose numbers are not in `done`. Yield each batch of new ones, with the progress."""
+    missing = set(range(spec.size)).difference(done)
+    with ExitStack() as held:
+        batches = held.enter_context(closing(source(spec, sorted(missing)))) if missing else ()
+        pace = Pace(spec.size - len(missing), spec.size)
+        for batch in chain([[]], batches):
+            new = {row["row"]: row for row in batch if row["row"] in missing}
+            missing.difference_update(new)
+            yield list(new.values()), pace.progress(spec.size - len(missing))
+
+
 def gather(
     spec: StudySpec,
     source: RowSource,
@@ -69,16 +84,12 @@ def gather(
         spec, rows = kept.resume(spec) if kept else (spec.seeded(), {})
         table = None
         try:
-            missing = [row for row in range(spec.size) if row not in rows]
-            batches = held.enter_context(closing(source(spec, missing))) if missing else ()
-            pace = Pace(len(rows), spec.size)
-            report(pace.progress(len(rows)))
-            for batch in batches:
-                new = {number: sealed(row) for row in batch if (number := int(row["row"] or 0)) not in rows}
+            for batch, now in held.enter_context(closing(run_missing(spec, rows, source))):
+                new = {int(row["row"] or 0): sealed(row) for row in batch}
                 rows.update(new)
                 if kept:
                     kept.add(new.values())
-                report(pace.progress(len(rows)))
+                report(now)
             whole = (rows.pop(row) for row in range(spec.size))
             table = StudyTable(map(kept.with_added, whole) if kept else whole, spec.grid_columns, spec)
             if kept:

@@ -10,7 +10,7 @@ from commands import run_command
 from servers import wait_until
 
 import evowalk
-from evowalk.searches.studies.journal import Journal
+from evowalk.searches.studies.journal import LocalJournal
 from evowalk.searches.studies.table import StudyTable
 
 COMMAND = [sys.executable, "-m", "evowalk.cli", "study"]
@@ -49,7 +49,7 @@ def test_stopping_it_keeps_finished_rows_and_leaves_no_worker(folder, stop, stat
     assert process.returncode == status
     wait_until(lambda: not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE)
 
-    with closing(Journal(folder / "s.csv")) as journal:
+    with closing(LocalJournal(folder / "s.csv")) as journal:
         assert sorted(row["row"] for row in journal.rows()) == [0, 1, 2]
     seen = []
     resumed = evowalk.study("s.toml", grid={"max_generations": [2]}, output="s.csv", progress=seen.append)

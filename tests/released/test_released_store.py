@@ -19,7 +19,7 @@ from evowalk.core.workers import Workers
 from evowalk.searches.spec import SearchSpec
 from evowalk.searches.store import Job, SearchRecord, Store, blocks
 from evowalk.searches.store.local import checkpointed
-from evowalk.searches.studies.journal import Journal
+from evowalk.searches.studies.journal import LocalJournal
 from evowalk.server.app import serving
 from evowalk.server.settings import ServerSettings
 
@@ -132,6 +132,6 @@ def test_the_journal_keeps_its_rows(files):
     with closing(sqlite3.connect(files / "interrupted.csv.partial")) as old:
         before = [json.loads(text) for (text,) in old.execute("SELECT data FROM study_rows")]
     for _ in range(2):
-        with closing(Journal(files / "interrupted.csv")) as journal:
-            assert journal.rows() == before != []
+        with closing(LocalJournal(files / "interrupted.csv")) as journal:
+            assert list(journal.rows()) == before != []
     assert [path.name for path in files.glob("interrupted.csv*")] == ["interrupted.csv.partial"]

@@ -24,9 +24,8 @@ from evowalk.searches.store.entries import Part
 from evowalk.searches.store.restore import restore
 from evowalk.searches.store.store import FILE_NAME
 from evowalk.searches.store.waiting import never_wait
-from evowalk.searches.studies.journal import Journal
+from evowalk.searches.studies.journal import JobJournal, LocalJournal
 from evowalk.searches.studies.spec import StudySpec
-from evowalk.searches.studies.stored import add_rows, stored_rows
 
 SECTOR = 512
 GA = {"kind": "ga", "population_size": 40}
@@ -74,7 +73,7 @@ def test_a_data_folder_keeps_what_is_whole_and_makes_the_rest_again(tmp_path, ca
         walks = [half_way(store, WALK), run_stored(store, create(store, WALK))]
         told = drive(store, create(store, BOX), batches=3)
         study = store.create(StudyRecord(total=10), StudySpec.parse({"replicates": 10, "seed": 0}))
-        add_rows(store, study, ROWS, None)
+        JobJournal(store, study).add(ROWS)
     walked = evowalk.search(WALK, threads=1)
     boxed = evowalk.search(BOX.replace(task=evowalk.objective(bowl, lower=[-1] * 3, upper=[1] * 3)))
     repairs = 0
@@ -90,7 +89,7 @@ def test_a_data_folder_keeps_what_is_whole_and_makes_the_rest_again(tmp_path, ca
             drive(store, store.get(told.id, SearchRecord))
             assert history(store, told) == boxed.history
             study = store.get(study.id, StudyRecord)
-            rows = [row for row, _ in stored_rows(store, study)]
+            rows = list(JobJournal(store, study).rows())
             assert all(row in ROWS for row in rows)
             assert (study.done, study.ended) == (len(rows), len(rows) == len(ROWS))
             assert rows == ROWS or "was damaged" in caplog.text
@@ -99,15 +98,15 @@ def test_a_data_folder_keeps_what_is_whole_and_makes_the_rest_again(tmp_path, ca
 
 
 def test_a_journal_keeps_its_whole_rows(tmp_path, caplog):
-    with closing(Journal(tmp_path / "t.csv")) as journal:
+    with closing(LocalJournal(tmp_path / "t.csv")) as journal:
         journal.add(ROWS * 3)
     for data in damages(journal.path.read_bytes()):
         caplog.clear()
         journal.path.write_bytes(data)
-        with closing(Journal(tmp_path / "t.csv")) as journal:
-            rows = journal.rows()
+        with closing(LocalJournal(tmp_path / "t.csv")) as journal:
+            rows = list(journal.rows())
             journal.add(ROWS[:1])
-            assert journal.rows() == rows + ROWS[:1]
+            assert list(journal.rows()) == rows + ROWS[:1]
         assert all(row in ROWS for row in rows)
         assert len(rows) >= 30 - 7  # A page holds seven.
         assert len(rows) == 30 or [record.levelno for record in caplog.records] == [logging.WARNING]
@@ -121,7 +120,7 @@ def test_a_journal_refuses_a_file_of_another_kind(tmp_path):
     for data in (b"x", b"notes\n" * 999, *((tmp_path / name).read_bytes() for name in (FILE_NAME, "other"))):
         path.write_bytes(data)
         with pytest.raises(evowalk.InputError, match="not a study's journal"):
-            Journal(tmp_path / "t.csv")
+            LocalJournal(tmp_path / "t.csv")
         assert path.read_bytes() == data
 
 

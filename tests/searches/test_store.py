@@ -24,7 +24,7 @@ from evowalk.searches.store.codec import decode, encode
 from evowalk.searches.store.history import read
 from evowalk.searches.store.local import checkpointed
 from evowalk.searches.store.store import FILE_NAME
-from evowalk.searches.studies.journal import Journal
+from evowalk.searches.studies.journal import LocalJournal
 
 BOUNDS = {"lower": [-1] * 3, "upper": [1] * 3}
 
@@ -214,20 +214,26 @@ def test_the_last_room_on_a_disk_is_kept_for_ending_and_deleting(store, monkeypa
     assert not list(store.jobs(SearchRecord))
 
 
-@pytest.mark.parametrize("end", [Store.cancel, Store.delete])
-def test_a_job_can_be_ended_on_a_disk_that_another_program_has_filled(store, tmp_path, monkeypatch, end):
-    search, write = create(store, spec_of()), store.database.write
-    store.quota.keep_ballast()
-    files = len(list(tmp_path.iterdir()))
+def test_a_deletion_that_a_crash_interrupted_is_finished_at_the_next_start(tmp_path, monkeypatch):
+    with Store(tmp_path) as store:
+        kept, gone = (run_stored(store, create(store, spec_of(max_generations=9))) for _ in range(2))
+        monkeypatch.setattr(store.database, "purge", lambda number: None)
+        store.delete(gone)
+    with Store(tmp_path) as store:
+        assert list(store.jobs(SearchRecord)) == [kept]
+        assert {number for number, _ in +store.database.sizes} == {kept.number}
 
-    def write_once_a_file_is_gone(*arguments, **options):
-        if len(list(tmp_path.iterdir())) == files:
-            raise stores.StoreFullError
-        write(*arguments, **options)
 
-    monkeypatch.setattr(store.database, "write", write_once_a_file_is_gone)
-    end(store, search)
-    assert all(job.ended for job in store.jobs(SearchRecord))
+def test_the_reserved_log_of_an_earlier_run_is_not_applied_to_a_restored_backup(tmp_path):
+    with Store(tmp_path, reserve=True) as store:
+        first = create(store, spec_of())
+    backup = (tmp_path / FILE_NAME).read_bytes()
+    with Store(tmp_path, reserve=True) as store:
+        store.cancel(first)
+        create(store, spec_of())
+    (tmp_path / FILE_NAME).write_bytes(backup)
+    with Store(tmp_path, reserve=True) as store:
+        assert list(store.jobs(SearchRecord)) == [first]
 
 
 @contextmanager
@@ -250,11 +256,11 @@ def test_a_folder_that_never_had_room_reports_no_loss(tmp_path, caplog):
 
 def test_a_journal_waits_for_a_disk_that_refuses_writes(tmp_path, monkeypatch):
     rows = [{"row": number, "spec": "x" * 2**20} for number in range(5)]
-    with closing(Journal(tmp_path / "table.csv")) as journal, ExitStack() as full:
+    with closing(LocalJournal(tmp_path / "table.csv")) as journal, ExitStack() as full:
         full.enter_context(no_room_past(2**22))
         monkeypatch.setattr(waiting.time, "sleep", lambda seconds: full.close())
         journal.add(rows)
-        assert journal.rows() == rows
+        assert list(journal.rows()) == rows
 
 
 REFUSED_WRITES = """

@@ -13,11 +13,11 @@ import evowalk
 from evowalk.client.client import Client
 from evowalk.core.generation import Summary
 from evowalk.core.registry import kinds
+from evowalk.searches.job_description import described
 from evowalk.searches.spec import SearchSpec
 from evowalk.searches.store import SearchRecord
 from evowalk.searches.store.history import sample
 from evowalk.server.app import serving
-from evowalk.server.descriptions import described
 from evowalk.server.settings import ServerSettings
 from evowalk.v1 import optimizer_service_pb2 as pb
 from evowalk.v1.job_service_pb2 import ListJobsRequest

@@ -20,7 +20,7 @@ from evowalk.optimizers.loop import Loop
 from evowalk.searches.studies import batch
 from evowalk.searches.studies.backlog import Backlog
 from evowalk.searches.studies.columns import sealed
-from evowalk.searches.studies.journal import Journal
+from evowalk.searches.studies.journal import LocalJournal
 from evowalk.searches.studies.spec import StudySpec
 from evowalk.searches.studies.table import StudyTable
 
@@ -203,7 +203,7 @@ def test_another_studys_table_is_replaced_only_on_request(mixed, change, tmp_pat
 
 def test_an_unfinished_study_and_other_files_are_left_alone(mixed, tmp_path):
     output = tmp_path / "t.csv"
-    with closing(Journal(output)) as journal:
+    with closing(LocalJournal(output)) as journal:
         journal.add(mixed.rows[:1])
         with pytest.raises(InputError, match="a running study is using it"):
             evowalk.study(MIXED, output=output, overwrite=True)
@@ -213,5 +213,5 @@ def test_an_unfinished_study_and_other_files_are_left_alone(mixed, tmp_path):
     with pytest.raises(InputError, match="ask to overwrite"):
         evowalk.study(MIXED, output=output)
     assert output.read_text() == "notes"
-    with closing(Journal(output)) as journal:
-        assert journal.rows() == mixed.rows[:1]
+    with closing(LocalJournal(output)) as journal:
+        assert list(journal.rows()) == mixed.rows[:1]

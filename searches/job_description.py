@@ -1,18 +1,15 @@
-"""Says in a few words what a job runs. That is stored with it, so a list needs no spec."""
+"""Makes the title and the short settings that lists show of a job. They are stored with it."""
 
 import json
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from itertools import islice
 from typing import Any
 
 from ..core.kinds import STAMP
 from ..core.registry import ROLES
-from ..searches.share_done import share_done
-from ..searches.spec import SearchSpec
-from ..searches.store import DamagedError, Job, SearchRecord, Store
-from ..searches.store.names import printable
-from ..searches.studies.spec import StudySpec
+from .spec import SearchSpec
+from .store.names import printable
+from .studies.spec import StudySpec
 
 _MAX_SETTINGS, _MAX_LENGTH = 64, 60
 
@@ -36,15 +33,6 @@ def described(spec: SearchSpec | StudySpec) -> dict[str, Any]:
         "settings": dict(sorted(shown.items())),
         "minimizes": searches[0].task.minimizes,
     }
-
-
-def describe_earlier_jobs(store: Store) -> None:
-    """Describe, once, each job that was stored without a description."""
-    for job in [job for job in store.jobs(Job) if not job.title]:
-        with suppress(DamagedError):
-            spec: Any = store.spec(job, SearchSpec if isinstance(job, SearchRecord) else StudySpec)
-            slot = isinstance(job, SearchRecord) and job.summary and share_done(spec, job.summary, 0)
-            store.amend(job, progress=slot or 0.0, **described(spec))
 
 
 def _changes(search: SearchSpec) -> dict[str, Any]:
