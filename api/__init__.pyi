@@ -10,6 +10,7 @@ from .core.errors import InputError as InputError
 from .core.errors import TaskError as TaskError
 from .core.generation import Generation as Generation
 from .core.generation import StopReason as StopReason
+from .core.hints import Hints as Hints
 from .core.problem import Gene as Gene
 from .core.problem import Needs as Needs
 from .core.problem import Problem as Problem

@@ -19,7 +19,7 @@ from harness import print_table
 
 import evowalk
 from evowalk.core.workers import Workers
-from evowalk.optimizers.auto.watch import Watch
+from evowalk.optimizers.auto.stall import StallDetector
 
 GOALS = (0.5, 0.6)
 POPULATION = 16
@@ -72,10 +72,10 @@ def restarted(run: Callable[[np.ndarray, float, int], Search], start: str, seed:
                 genomes = WALKER.hint(rng, POPULATION)
                 yield (fitness := np.asarray(evaluate(genomes.astype(np.float32))))
             mean = genomes[fitness.argmax()]
-        watch = Watch(patience=30, least_gain=0.004)
+        stall = StallDetector(patience=30, least_gain=0.004)
         for fitness in run(mean, step, int(rng.integers(1, 2**31))):
             yield fitness
-            if watch.stalls(fitness.max(), np.sort(fitness)[POPULATION // 2]):
+            if stall.update(fitness.max(), np.sort(fitness)[POPULATION // 2]):
                 break
 
 

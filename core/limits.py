@@ -8,3 +8,5 @@ MAX_POPULATION_GENES = 15_000_000
 MAX_INTEGER = 2**63 - 1
 MAX_THREADS = 1024
 MAX_MEASURES = 1000
+# A slope this steep has exploded, as it can over a long run of a chaotic network. It moves no gene.
+MAX_SLOPE = 1e150

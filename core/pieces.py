@@ -1,4 +1,4 @@
-"""Problems whose evaluations are worth keeping one by one."""
+"""Problems that evaluate a batch in pieces, since each evaluation is costly."""
 
 from abc import abstractmethod
 from collections.abc import Generator
@@ -16,7 +16,7 @@ Pieces: TypeAlias = Generator[tuple[IntArray, Scores] | None, None, None]
 
 
 class PiecewiseProblem(Problem):
-    """Hands in a batch's scores as they come, so that a failure or a crash costs none of them."""
+    """Yields a batch's scores as they come, so that a failure or a crash costs none of them."""
 
     @abstractmethod
     def pieces(self, genomes: FloatArray, seeds: IntArray | None, rows: IntArray) -> Pieces:

@@ -8,12 +8,12 @@ from typing import Any, ClassVar, Literal, NamedTuple, Self
 import numpy as np
 from pydantic import Field, ValidationInfo, model_validator
 
-from .arrays import BoolArray, FloatArray, IntArray, as_floats, as_measures
+from .arrays import FloatArray, IntArray, as_floats, as_measures
 from .errors import InputError
+from .hints import Hints
 from .kinds import Absent, KindSpec, parse_kind
 from .lazy import deferred
 from .limits import MAX_GENES
-from .registry import is_ours
 from .spec import context_of, given_fields
 from .workers import Workers
 
@@ -31,6 +31,9 @@ _trials = deferred("evowalk.core.trials:Trials")
 class Problem(ABC):
     """Bounds and a batch fitness to maximise. Everything else is optional.
 
+    It may also set any field of `evowalk.Hints` as an attribute, such as `has_gradient`, `has_hint` or
+    `evaluation_budget`.
+
     Attributes:
         lower: The least value of each gene.
         upper: The greatest value of each gene. A gene whose bounds are equal is fixed.
@@ -39,22 +42,11 @@ class Problem(ABC):
             may be infinite.
         minimizes: Whether lower values of `evaluate` are better. The loop negates them for the optimizer.
         noisy: Whether a genome's fitness depends on the seed that it is evaluated with.
-        has_gradient: Whether `gradient` works.
-        has_curvature: Whether `curvature` works. Descents then take Gauss-Newton steps, which are costly.
-        has_hint: Whether `hint` draws anything better than uniform genomes.
-        connections: Marks the genes that are connections, for which 0 means absent.
-        breakthrough_fitness: The least fitness that lies above the task's plateau.
-        may_have_plateau: Whether a few genomes of the hint may lie far above the rest, at an unknown level.
-        genes_are_weights: Whether the genes are a network's weights in their own units. Searches that
-            learn then start from small ones, and size their steps in those units and not by the bounds.
-        good_fitness: For a fitness that runs from 0 to 1, the one at which the task counts as solved.
-        solved_fitness: The fitness at which a noisy search with no stop rule ends, once it is sure of it.
-        stop_notice: What a search with no stop rule tells its user, such as why it has no `solved_fitness`.
-        is_policy: Whether the genes are a policy for a noisy environment, best searched from near 0.
+        takes_long_seeds: Whether its seeds may have up to 63 bits. Otherwise they have 32.
         statistic_genes: The last genes, which no algorithm searches: the loop sets them by `statistics`.
-        measures_winner: Whether a single search takes its winner's costly measures. A study always does.
-        combined_measures: The costly measures that trials combine as they do fitness.
-        evaluation_budget: The evaluations that a search gets when its spec sets no limit.
+        is_trusted: Spares a copy and a check of each batch. `evaluate` must then neither change nor keep its
+            genomes, and must return new float64 arrays. The bounds must be float64 arrays too. A subclass
+            does not inherit it.
     """
 
     lower: FloatArray
@@ -63,22 +55,23 @@ class Problem(ABC):
     sigma: FloatArray | None = None
     minimizes: bool = False
     noisy: bool = False
-    has_gradient: bool = False
-    has_curvature: bool = False
-    has_hint: bool = False
-    connections: BoolArray | None = None
-    breakthrough_fitness: float | None = None
-    may_have_plateau: bool = False
-    genes_are_weights: bool = False
-    good_fitness: float | None = None
-    solved_fitness: float | None = None
-    stop_notice: str | None = None
-    is_policy: bool = False
+    takes_long_seeds: bool = False
     statistic_genes: int = 0
-    measures_winner: bool = True
-    combined_measures: tuple[str, ...] = ()
-    evaluation_budget: int = 100_000
+    is_trusted: bool = False
     _has_checked_bounds = False
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        cls.is_trusted = vars(cls).get("is_trusted", False)
+
+    @cached_property
+    def hints(self) -> Hints:
+        """The record of what it has set, as it stood when a search first looked."""
+        return Hints(*(getattr(self, name) for name in Hints._fields))
+
+    def set_hints(self, hints: Hints) -> None:
+        """Set them all at once, as a problem does that wraps others."""
+        vars(self).update(hints._asdict(), hints=hints)
 
     @property
     def genes(self) -> int:
@@ -90,14 +83,9 @@ class Problem(ABC):
         """Whether every gene has two finite bounds."""
         return bool(np.isfinite(self.upper - self.lower).all())
 
-    @property
-    def is_plain(self) -> bool:
-        """Whether nothing is known of where its good genomes lie, or of what its fitness means."""
-        return not self.has_hint and self.good_fitness is None
-
     @cached_property
     def box(self) -> tuple[FloatArray, FloatArray]:
-        """The least and greatest genes of random draws: the bounds or, with `sigma`, about the start."""
+        """The range of random draws: the bounds or, if `sigma` is set, a region about `centre`."""
         if self.centre is None or self.sigma is None:
             return self.lower, self.upper
         reach = BOX_SIGMAS * self.sigma
@@ -105,7 +93,7 @@ class Problem(ABC):
 
     @cached_property
     def radius(self) -> FloatArray:
-        """The unit of a step size: half of each gene's range or, with `sigma`, a few of those."""
+        """The unit of a step size: half of each gene's range or, if `sigma` is set, `BOX_SIGMAS` sigmas."""
         ranges = self.upper - self.lower
         return ranges / 2 if self.sigma is None else BOX_SIGMAS * np.minimum(self.sigma, ranges / 2)
 
@@ -119,6 +107,10 @@ class Problem(ABC):
 
     def gradient(self, genomes: FloatArray) -> FloatArray:
         """Return the `(n, genes)` gradient of a loss that falls as fitness rises."""
+        raise NotImplementedError
+
+    def descend(self, genomes: FloatArray, rates: FloatArray, steps: int) -> None:
+        """Subtract `rates` times the gradient from `genomes` and clip them to the bounds, `steps` times."""
         raise NotImplementedError
 
     def curvature(self, genome: FloatArray, genes: IntArray) -> tuple[FloatArray, FloatArray]:
@@ -160,8 +152,8 @@ class Problem(ABC):
         """Release processes or other resources."""
 
     def usable_seeds(self, seeds: Any) -> Any:
-        """Return seeds as `evaluate` and `measure` get them: in 32 bits, unless only our code reads them."""
-        return seeds if is_ours(type(self).__module__) else seeds % SEED_RANGE
+        """Return seeds as `evaluate` and `measure` get them: see `takes_long_seeds`."""
+        return seeds if self.takes_long_seeds else seeds % SEED_RANGE
 
     def measures_of(self, genomes: FloatArray, seed: int = 0) -> dict[str, FloatArray]:
         """Return what `measure` gives, checked."""
@@ -170,7 +162,7 @@ class Problem(ABC):
 
     def checked(self, genomes: Any, field: str = "genomes") -> FloatArray:
         """Return the user's genomes fit for `evaluate`, or raise an `InputError` that names `field`."""
-        if not (self._has_checked_bounds or is_ours(type(self).__module__)):
+        if not (self._has_checked_bounds or self.is_trusted):
             self._check_bounds()
         batch = as_floats(genomes, field)
         if batch.shape == (0,):
@@ -209,6 +201,11 @@ class Problem(ABC):
         self.lower, self.upper, self._has_checked_bounds = lower, upper, True
 
 
+# So that a problem need set only some hints, and any can be read from it by name.
+for _name, _default in Hints._field_defaults.items():
+    setattr(Problem, _name, _default)
+
+
 class Needs(NamedTuple):
     """What a task needs in order to run, beyond a thread and its population.
 
@@ -241,7 +238,7 @@ class Changes(dict[str, Any]):
 
 
 class _OverTrials:
-    """Wraps a task's method `problem`, so that it is only ever asked for one trial."""
+    """Wraps a task's method `problem`: a task with trials gets `Trials`, which calls it once for each."""
 
     def __init__(self, method: Any) -> None:
         self.func = method
@@ -277,9 +274,9 @@ class TaskSpec(KindSpec):
 
     @model_validator(mode="after")
     def _read_trials(self, info: ValidationInfo) -> Self:
-        """Validate each trial, and keep it in one spelling that names no file."""
+        """Validate each trial, and store it in a canonical form that names no file."""
         if self.has_trials and not all(isinstance(changes, Changes) for changes in self.trials):
-            spelled = []
+            canonical = []
             for place, changes in enumerate(self.trials):
                 try:
                     for name in sorted(changes.keys() & {"kind", "trials", "combine", *self.layout_fields}):
@@ -287,8 +284,8 @@ class TaskSpec(KindSpec):
                     trial = self._variant(changes, context_of(info))
                 except InputError as error:
                     raise error.within(f"trials.{place}") from None
-                spelled.append(Changes(sorted(trial.model_dump(mode="json", include=set(changes)).items())))
-            vars(self)["trials"] = tuple(spelled)
+                canonical.append(Changes(sorted(trial.model_dump(mode="json", include=set(changes)).items())))
+            vars(self)["trials"] = tuple(canonical)
         return self
 
     @property

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from .arrays import SEEN, FloatArray, IntArray, as_measures, as_scores
+from .hints import Hints
 from .problem import Problem
 from .workers import Workers
 
-# Spaces the trials' seeds far apart, so that two trials with the same settings differ in their chances.
+# Spaces the trials' seeds far apart, so that two trials with the same settings get different random numbers.
 _SEED_STEP = 0x1E3779B97F4A7C15
 
 
@@ -25,10 +26,20 @@ def _product(scores: FloatArray, axis: int) -> FloatArray:
 
 
 _RULES: dict[str, Callable[..., FloatArray]] = {"mean": np.mean, "min": np.min, "product": _product}
+_HINT_RULES: dict[str, Callable[..., Any]] = {
+    "has_hint": any,
+    "may_have_plateau": any,
+    "measures_winner": any,
+    "has_gradient": all,
+    "has_curvature": all,
+    "stop_notice": lambda notices: next(filter(None, notices), None),
+}
 
 
 class Trials(Problem):
     """Scores each genome on every trial of a task. What the first trial says of its genes holds for all."""
+
+    is_trusted = takes_long_seeds = True
 
     def __init__(self, task: Any, workers: Workers) -> None:
         self._rule = _RULES[task.combine]
@@ -40,21 +51,10 @@ class Trials(Problem):
                 self._trials[0].check_same_genes(trial, f"task.trials.{place}")
             self._opened = opened.pop_all()
         first = self._trials[0]
-        for name in ("lower", "upper", "connections", "genes_are_weights", "evaluation_budget"):
+        for name in ("lower", "upper", "centre", "sigma", "minimizes", "statistic_genes"):
             setattr(self, name, getattr(first, name))
-        self.centre, self.sigma, self.minimizes = first.centre, first.sigma, first.minimizes
-        self.is_policy, self.statistic_genes = first.is_policy, first.statistic_genes
         self.noisy = any(trial.noisy for trial in self._trials)
-        self.measures_winner = any(trial.measures_winner for trial in self._trials)
-        self.has_hint = any(trial.has_hint for trial in self._trials)
-        self.may_have_plateau = any(trial.may_have_plateau for trial in self._trials)
-        self.has_gradient = all(trial.has_gradient for trial in self._trials)
-        self.has_curvature = all(trial.has_curvature for trial in self._trials)
-        # Above the thresholds combined, at least one trial is above its own.
-        self.breakthrough_fitness = self._level([trial.breakthrough_fitness for trial in self._trials])
-        self.good_fitness = self._level([trial.good_fitness for trial in self._trials])
-        self.solved_fitness = self._level([trial.solved_fitness for trial in self._trials])
-        self.stop_notice = next((trial.stop_notice for trial in self._trials if trial.stop_notice), None)
+        self.set_hints(self._combined_hints([trial.hints for trial in self._trials]))
 
     def evaluate(self, genomes: FloatArray, seeds: IntArray | None = None) -> dict[str, FloatArray]:
         each = self._each(
@@ -70,7 +70,7 @@ class Trials(Problem):
         def measures(trial: Problem, seeds: IntArray | None) -> dict[str, FloatArray]:
             return as_measures(trial.measure(genomes, seeds), len(genomes), "task.measure")
 
-        return self._merged(self._each(measures, seeds), self._trials[0].combined_measures)
+        return self._merged(self._each(measures, seeds), self._trials[0].hints.combined_measures)
 
     def long_run_fitness(self, genomes: FloatArray) -> FloatArray | None:
         each = [trial.long_run_fitness(genomes) for trial in self._trials]
@@ -117,5 +117,12 @@ class Trials(Problem):
         scores = np.column_stack(each)
         return self._rule(np.where(np.isfinite(scores), scores, np.nan), 1)
 
-    def _level(self, levels: list[float | None]) -> float | None:
-        return None if None in levels else float(self._combined(levels)[0])
+    def _combined_hints(self, each: list[Hints]) -> Hints:
+        combined: dict[str, Any] = {"can_descend": False}
+        for name, rule in _HINT_RULES.items():
+            combined[name] = rule(getattr(hints, name) for hints in each)
+        # Above the thresholds combined, at least one trial is above its own.
+        for name in each[0].levels():
+            levels = [getattr(hints, name) for hints in each]
+            combined[name] = None if None in levels else float(self._combined(levels)[0])
+        return each[0]._replace(**combined)

@@ -20,7 +20,7 @@ from ..core.execution.processes import CrashError
 from ..core.execution.threads import Pause
 from ..core.functions import layers_of
 from ..core.pieces import Pieces, PiecewiseProblem, Scores, fill_in
-from ..core.problem import SEED_RANGE, Problem
+from ..core.problem import Problem
 from ..core.workers import PIECE_SECONDS, SHARE_SECONDS, Workers
 
 _FIELD = "task.function"
@@ -84,6 +84,7 @@ class _Function:
 class _Objective(Problem):
     """Gives the function each batch whole."""
 
+    is_trusted = True
     evaluation_budget = 20_000
 
     def __init__(self, spec: Any, workers: Workers) -> None:
@@ -103,9 +104,6 @@ class _Objective(Problem):
                 np.isfinite(width) & (width > 0), width / 4, np.maximum(np.abs(spec.start), 1) / 2
             )
 
-    def usable_seeds(self, seeds: Any) -> Any:
-        return seeds % SEED_RANGE
-
     def evaluate(self, genomes: FloatArray, seeds: IntArray | None = None) -> Any:
         self._workers.pause()
         scores = self._function.of_batch(genomes, seeds)
@@ -115,6 +113,7 @@ class _Objective(Problem):
 class _SerialObjective(PiecewiseProblem, _Objective):
     """Gives the function one genome after another."""
 
+    is_trusted = True
     seconds_each = math.inf
 
     def pieces(self, genomes: FloatArray, seeds: IntArray | None, rows: IntArray) -> Pieces:
@@ -131,6 +130,8 @@ class _SerialObjective(PiecewiseProblem, _Objective):
 
 class _ParallelObjective(_SerialObjective):
     """Calls the function on an executor's workers."""
+
+    is_trusted = True
 
     def __init__(self, spec: Any, workers: Workers) -> None:
         super().__init__(spec, workers)

@@ -2,7 +2,9 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -12,16 +14,16 @@ from ..core.errors import InputError
 from ..core.generation import StopReason
 from ..core.kinds import Absent, KindSpec
 from ..core.problem import Problem
-from ..core.registry import is_ours
-from .starts import SIGMA_STEP, about
+from ..core.spec import Spec
+from .starts import SIGMA_STEP, sample_around
 
 
 @dataclass
-class Ledger:
-    """The loop's bookkeeping. An optimizer reads it, and adds to `gradient_steps` alone.
+class Progress:
+    """A search's counters and its best so far. An optimizer reads them, and adds only to `gradient_steps`.
 
-    Each stage of a search has an optimizer and a ledger of its own. The three counts of work run on from
-    stage to stage, and all else starts afresh: `generation` counts from 0, after `earlier_generations`.
+    In a new stage, `evaluations`, `gradient_steps` and `non_finite` go on counting. All else starts afresh,
+    and `earlier_generations` is the number of generations in the stages before.
     """
 
     generation: int = 0
@@ -35,6 +37,11 @@ class Ledger:
     best_generation: int = -1
     breakthrough_generation: int | None = None
     earlier_generations: int = 0
+
+    @property
+    def index(self) -> int:
+        """The index, in the whole search, of the generation under way."""
+        return self.earlier_generations + self.generation
 
 
 class Population(NamedTuple):
@@ -58,11 +65,11 @@ class Contender(NamedTuple):
 
     Attributes:
         genome: It is scored on fresh seeds.
-        duels: If set, it gets this many seeds and the best so far gets the same, so that luck counts less.
+        paired_seeds: If set, it and the best so far are both scored on this many, so that luck counts less.
     """
 
     genome: FloatArray
-    duels: int = 0
+    paired_seeds: int = 0
 
 
 class Context(NamedTuple):
@@ -79,7 +86,7 @@ class Context(NamedTuple):
 
     problem: Problem
     rng: np.random.Generator
-    progress: Ledger
+    progress: Progress
     starts: FloatArray
     target_fitness: float | None
 
@@ -107,7 +114,7 @@ class AlgorithmSpec(KindSpec):
 
     def default_evaluations(self, problem: Problem) -> int:
         """The budget of a search that sets no limit."""
-        return max(problem.evaluation_budget, 20 * self.largest_population)
+        return max(problem.hints.evaluation_budget, 20 * self.largest_population)
 
     def idle_settings(self, problem: Problem) -> dict[str, str]:
         """Return the reason for each field that can have no effect. A new search must leave those alone."""
@@ -133,10 +140,20 @@ class Optimizer(ABC, Generic[SpecT]):
         saved: The attributes that make up its state, between any two calls. Each holds plain data:
             `None`, numbers, strings, arrays, and lists or string-keyed dicts of these. A class that
             does not list them has all of its attributes saved.
+        saved_records: The attributes that hold a dataclass of plain data, a list of them or
+            `None`, each with that dataclass.
+        is_trusted: Spares the checks of what `ask` and `tell` return, which must then be C-ordered float64
+            arrays within the bounds. A subclass does not inherit it.
         stop_reason: Set it to end the search with the current generation.
     """
 
     saved: ClassVar[tuple[str, ...]] = ()
+    saved_records: ClassVar[dict[str, type]] = {}
+    is_trusted: ClassVar[bool] = False
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        cls.is_trusted = vars(cls).get("is_trusted", False)
 
     def __init__(self, spec: SpecT, context: Context) -> None:
         self.spec = spec
@@ -166,7 +183,7 @@ class Optimizer(ABC, Generic[SpecT]):
         return top if fitness[top] > self.progress.best_fitness else None
 
     def contender(self, population: Population, is_last: bool) -> Contender | None:
-        """On a noisy problem, return what is worth a retrial after a generation, which may be the last."""
+        """On a noisy problem, return what to re-evaluate after a generation, which may be the last."""
         if population.fitness.max(initial=-math.inf) > self.progress.best_fitness:
             return Contender(population.genomes[population.fitness.argmax()])
         return None
@@ -196,7 +213,7 @@ class Optimizer(ABC, Generic[SpecT]):
         If the task has a `sigma`, the other rows are drawn about the first of them.
         """
         if self.problem.sigma is not None and len(self.starts) and not self.inherits:
-            genomes[:] = about(self.problem, self.rng, self.starts[0], SIGMA_STEP, len(genomes))
+            genomes[:] = sample_around(self.problem, self.rng, self.starts[0], SIGMA_STEP, len(genomes))
         genomes[: len(self.starts)] = self.starts[: len(genomes)]
         return genomes
 
@@ -205,16 +222,32 @@ class Optimizer(ABC, Generic[SpecT]):
         state = {name: getattr(self, name) for name in self.saved}
         if "saved" not in vars(type(self)):
             given = ("spec", "stop_reason", *Context._fields)
-            state |= {
-                name: item for name, item in vars(self).items() if name not in given and self._is_state(item)
+            own = {
+                name: item for name, item in vars(self).items() if name not in given and item is not self.rng
             }
-        return state
+            state |= {name: item for name, item in own.items() if _is_state(item)}
+        return state | {
+            name: _each(getattr(self, name), lambda each: dict(vars(each))) for name in self.saved_records
+        }
 
     def restore(self, state: dict[str, Any]) -> None:
-        """Go on from a `state`."""
-        for name in self.saved if "saved" in vars(type(self)) else state:
-            setattr(self, name, state[name])
+        """Go on from a `state`. What that lacks stays as it is at the start."""
+        for name, value in state.items():
+            if name in self.saved_records:
+                setattr(self, name, _each(value, partial(_record, self.saved_records[name])))
+            elif name in self.saved or "saved" not in vars(type(self)):
+                setattr(self, name, value)
 
-    def _is_state(self, item: object) -> bool:
-        is_given = any(item is each for each in (self.spec, self.problem, self.rng))
-        return not (is_given or callable(item) or is_ours(type(item).__module__))
+
+def _is_state(item: object) -> bool:
+    """Whether an attribute may change. A helper says that it does not, by `is_constant = True`."""
+    is_given = isinstance(item, Spec | Problem | Context | Progress)
+    return not (is_given or callable(item) or getattr(item, "is_constant", False))
+
+
+def _each(value: Any, convert: Callable[[Any], Any]) -> Any:
+    return [convert(each) for each in value] if isinstance(value, list) else value and convert(value)
+
+
+def _record(kind: type, fields: dict[str, Any]) -> Any:
+    return kind(**fields)

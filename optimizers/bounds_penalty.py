@@ -1,7 +1,7 @@
 """How `auto` and `cmaes` keep a normal distribution near the bounds.
 
 Their samples are clipped before they are evaluated. That alone would make the outside look flat, and let the
-distribution swell into it, so the ranking also counts how far each sample strayed.
+distribution grow into it, so the ranking also counts how far outside each sample lay.
 """
 
 import math
@@ -22,7 +22,7 @@ WIDE, FADED = 0.15, 0.125
 def penalised_ranking(fitness: FloatArray, points: FloatArray, problem: Problem) -> IntArray:
     """Return the rows of unclipped `points` from best to worst. The scale of `fitness` does not matter."""
     root = math.sqrt(problem.genes)
-    penalty, least = (PENALTY, FADED / root) if problem.is_plain else (NETWORK_PENALTY, 1.0)
+    penalty, least = (PENALTY, FADED / root) if problem.hints.is_black_box else (NETWORK_PENALTY, 1.0)
     ranking, weight = (-fitness).argsort(kind="stable"), penalty * len(points) / root
     return _places(fitness, ranking, points, problem.lower, problem.upper, weight, least).argsort(
         kind="stable"

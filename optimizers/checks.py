@@ -1,4 +1,4 @@
-"""What the loop checks of an algorithm, which may be a user's."""
+"""What the loop checks of an optimizer, unless that `is_trusted`."""
 
 from typing import Any
 
@@ -8,17 +8,16 @@ from ..core.arrays import FloatArray, as_fitness, as_floats
 from ..core.errors import InputError, TaskError
 from ..core.limits import MAX_POPULATION_GENES
 from ..core.problem import Problem
-from ..core.registry import is_ours
 from .base import AlgorithmSpec, Optimizer, Population
 
 
-def checked_batch(optimizer: Optimizer[Any], problem: Problem) -> FloatArray:
+def checked_ask(optimizer: Optimizer[Any]) -> FloatArray:
     """Ask for a batch, and refuse one that cannot be evaluated."""
+    if optimizer.is_trusted:
+        return optimizer.ask()
     name, batch = type(optimizer).__name__, optimizer.ask()
-    if is_ours(type(optimizer).__module__):
-        return batch
     try:
-        genomes = problem.checked(batch, "")
+        genomes = optimizer.problem.checked(batch, "")
     except InputError as error:
         raise TaskError(f"{name}.ask gave genomes that cannot be used: {error}") from None
     if not len(genomes):
@@ -26,8 +25,11 @@ def checked_batch(optimizer: Optimizer[Any], problem: Problem) -> FloatArray:
     return genomes
 
 
-def checked_population(population: Any) -> Population:
-    """Return what `tell` gave, as plain arrays and numbers."""
+def checked_tell(optimizer: Optimizer[Any], genomes: FloatArray, fitness: FloatArray) -> Population | None:
+    """Tell an optimizer its batch's fitness, and return what it gives as plain arrays and numbers."""
+    population = optimizer.tell(genomes, fitness)
+    if optimizer.is_trusted or population is None:
+        return population
     if not isinstance(population, Population):
         raise TaskError(f"tell returned a {type(population).__name__}; return evowalk.Population, or None")
     genomes, fitness, parents, details = population

@@ -1,7 +1,7 @@
 """CMA-ES, restarted with a growing population (Auger and Hansen's IPOP, 2005)."""
 
 import math
-from typing import Any, Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -13,7 +13,7 @@ from ..core.problem import Problem
 from .base import AlgorithmSpec, Context, Optimizer, Population
 from .cma_distribution import Distribution
 from .levels import best_and_median, is_flat
-from .starts import SIGMA_STEP, has_strayed, idle_step_size
+from .starts import SIGMA_STEP, idle_step_size, should_retreat
 
 penalised_ranking = deferred("evowalk.optimizers.bounds_penalty:penalised_ranking")
 
@@ -69,7 +69,9 @@ class Cmaes(Optimizer[CmaesSpec]):
     Starting genomes are a generation of their own, and the best of them is the first mean.
     """
 
+    is_trusted = True
     saved = ("restarts", "size", "points", "first_step")
+    saved_records: ClassVar = {"run": Distribution}
 
     def __init__(self, spec: CmaesSpec, context: Context) -> None:
         super().__init__(spec, context)
@@ -78,7 +80,7 @@ class Cmaes(Optimizer[CmaesSpec]):
             raise InputError(
                 "kind", f"'cmaes' takes up to {MAX_SERIAL_SUM:,} genes, not {genes:,}; use 'auto'"
             )
-        if spec.initialization == "centre_crossing" and not self.problem.has_hint:
+        if spec.initialization == "centre_crossing" and not self.problem.hints.has_hint:
             raise InputError("initialization", "this task has no centre-crossing circuits; use 'uniform'")
         self._draw = self.problem.uniform if spec.initialization == "uniform" else self.problem.hint
         self._radius = self.problem.radius
@@ -86,52 +88,45 @@ class Cmaes(Optimizer[CmaesSpec]):
         self._is_guess = self.problem.sigma is None and spec.step_size is None
         self._origin = self.problem.lower if self.problem.sigma is None else self.starts[0]
         self.first_step = self._step
-        self._run: Distribution | None = None
+        self.run: Distribution | None = None
         # Seeded afresh for each generation, so it has no state to save.
         self._normals = np.random.RandomState(0)
         self.restarts = 0
         self.size = spec.population_size or 4 + int(3 * math.log(genes))
         self.points = np.empty((0, 0))
         self._is_diagonal = genes**2 * max(genes, self.size) > MAX_SERIAL_PRODUCT
-        room = MAX_GROWN_POPULATION if self._is_diagonal else MAX_SERIAL_PRODUCT // genes**2
-        self._greatest_size = max(self.size, min(room, MAX_GROWN_POPULATION))
+        limit = MAX_GROWN_POPULATION if self._is_diagonal else MAX_SERIAL_PRODUCT // genes**2
+        self._greatest_size = max(self.size, min(limit, MAX_GROWN_POPULATION))
 
     def ask(self) -> FloatArray:
-        if self._run is None:
+        if self.run is None:
             if self.progress.generation == 0 and len(self.starts):
                 return self.starts.copy()
             self._start_at(self._scaled(self._draw(self.rng, 1)[0]), self._step)
-        assert self._run is not None
+        assert self.run is not None
         self._normals.seed(int(self.rng.integers(2**32)))
-        self.points = self._run.points(self._normals.standard_normal((self.size, self.problem.genes)))
+        self.points = self.run.points(self._normals.standard_normal((self.size, self.problem.genes)))
         return self._unscaled().clip(self.problem.lower, self.problem.upper)
 
     def tell(self, genomes: FloatArray, fitness: FloatArray) -> Population:
         population = Population(genomes, fitness, details={"restarts": self.restarts})
-        if self._run is None:
+        if self.run is None:
             # An earlier stage has narrowed the search already.
             spread = math.sqrt(self._scaled(genomes).var(axis=0).mean()) if self.inherits else 0
             self._start_at(self._scaled(genomes[fitness.argmax()]), spread or self._step)
             return population
         from_start = bool(len(self.starts)) and not (self.restarts or self.inherits)
-        best, is_guess = self.progress.best_genome, self._is_guess and not self._run.generation
-        if best is not None and has_strayed(self, fitness, from_start, is_guess):
+        best, is_guess = self.progress.best_genome, self._is_guess and not self.run.generation
+        if best is not None and should_retreat(self, fitness, from_start, is_guess):
             self._start_at(self._scaled(best), max(self.first_step / 2, LEAST_STEP))
             return population
         ranking = penalised_ranking(fitness, self._unscaled(), self.problem)
-        self._run.update(self.points[ranking], is_flat(*best_and_median(fitness)))
-        if self._run.has_ended(self.first_step):
-            self._run = None
+        self.run.update(self.points[ranking], is_flat(*best_and_median(fitness)))
+        if self.run.has_ended(self.first_step):
+            self.run = None
             self.restarts += 1
             self.size = min(math.ceil(self.size * self.spec.population_growth), self._greatest_size)
         return population
-
-    def state(self) -> dict[str, Any]:
-        return super().state() | {"run": self._run and dict(vars(self._run))}
-
-    def restore(self, state: dict[str, Any]) -> None:
-        super().restore({"first_step": self.first_step} | state)
-        self._run = state["run"] and Distribution(**state["run"])
 
     def _scaled(self, genome: FloatArray) -> FloatArray:
         return (genome - self._origin) / np.where(self._radius > 0, self._radius, 1)
@@ -140,4 +135,4 @@ class Cmaes(Optimizer[CmaesSpec]):
         return self._origin + self.points * self._radius
 
     def _start_at(self, mean: FloatArray, step: float) -> None:
-        self._run, self.first_step = Distribution.about(mean, step, self.size, self._is_diagonal), step
+        self.run, self.first_step = Distribution.about(mean, step, self.size, self._is_diagonal), step

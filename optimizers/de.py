@@ -35,8 +35,9 @@ class DeSpec(PopulationSpec):
 
 
 class De(PopulationOptimizer[DeSpec]):
-    """A trial takes its rival's place if it is at least as fit."""
+    """A trial takes its parent's place if it is at least as fit."""
 
+    is_trusted = True
     saved = ("genomes", "fitness")
 
     def __init__(self, spec: DeSpec, context: Context) -> None:
@@ -46,7 +47,7 @@ class De(PopulationOptimizer[DeSpec]):
         self._rows = np.arange(max(spec.population_size, len(self.starts)))
 
     def draw(self) -> FloatArray:
-        if not self.problem.genes_are_weights or self.spec.initialization != "uniform":
+        if not self.problem.hints.genes_are_weights or self.spec.initialization != "uniform":
             return super().draw()
         # The paper compares DE with CEA and RTRL, so it starts from the same small weights.
         spec = self.spec
@@ -57,7 +58,7 @@ class De(PopulationOptimizer[DeSpec]):
     def ask(self) -> FloatArray:
         if self.progress.generation == 0:
             return self.draw()
-        # On a noisy task the rivals run again too, or a lucky one would never be replaced.
+        # On a noisy task the parents run again too, or a lucky one would never be replaced.
         return np.concatenate([self._trials(), self.genomes]) if self.problem.noisy else self._trials()
 
     def tell(self, genomes: FloatArray, fitness: FloatArray) -> Population:

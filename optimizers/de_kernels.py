@@ -27,28 +27,28 @@ def fill_trials(
 ) -> None:
     """Fill `trials` with each genome's binomial cross with a mutant made from three others."""
     rng, (size, genes) = held.rng, genomes.shape
-    chances = np.empty(genes)
-    for rival in range(size):
-        base = _other(rng, size, (rival, rival, rival))
-        plus = _other(rng, size, (rival, base, base))
-        minus = _other(rng, size, (rival, base, plus))
+    uniforms = np.empty(genes)
+    for target in range(size):
+        base = _other(rng, size, (target, target, target))
+        plus = _other(rng, size, (target, base, base))
+        minus = _other(rng, size, (target, base, plus))
         forced = rng.random()
         # Drawing first leaves the second loop free of branches, so that it is vectorised.
         for gene in range(genes):
-            chances[gene] = rng.random()
-        chances[int(forced * genes)] = -1.0
+            uniforms[gene] = rng.random()
+        uniforms[int(forced * genes)] = -1.0
         for gene in range(np.uintp(genes)):
-            own = genomes[rival, gene]
+            own = genomes[target, gene]
             mutant = genomes[base, gene] + weight * (genomes[plus, gene] - genomes[minus, gene])
             bounded = min(max(mutant, lower[gene]), upper[gene])
             # Go halfway to a bound that is crossed: clipping would pile the population up on it.
             mutant = mutant if bounded == mutant else own + (bounded - own) / 2
-            trials[rival, gene] = mutant if chances[gene] < crossover_rate else own
+            trials[target, gene] = mutant if uniforms[gene] < crossover_rate else own
 
 
 @kernel(nogil=False)
 def keep_winners(genomes: FloatArray, to_beat: FloatArray, trials: FloatArray, fitness: FloatArray) -> None:
-    """Put each rival that is fitter than its trial in that one's place, with its fitness."""
+    """Put each target that is fitter than its trial in that one's place, with its fitness."""
     for row in range(np.uintp(len(genomes))):
         if fitness[row] < to_beat[row]:
             fitness[row] = to_beat[row]

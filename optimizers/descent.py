@@ -6,10 +6,9 @@ import numpy as np
 from pydantic import Field
 
 from ..core.arrays import FloatArray
-from ..core.gradients import DescendingProblem
 from ..core.lazy import deferred
 from ..core.problem import Problem
-from .base import AlgorithmSpec, Ledger
+from .base import AlgorithmSpec, Progress
 
 descent_kernels = deferred("evowalk.optimizers.descent_kernels")
 gauss_newton = deferred("evowalk.optimizers.gauss_newton")
@@ -36,19 +35,19 @@ class DescentSpec(AlgorithmSpec):
     initial_weight: InitialWeight = 0.5
 
     def idle_settings(self, problem: Problem) -> dict[str, str]:
-        rate = {} if problem.has_gradient else {"learning_rate": "this task has no gradient"}
-        start = {"initial_weight": "this task has starts of its own"} if problem.has_hint else {}
+        rate = {} if problem.hints.has_gradient else {"learning_rate": "this task has no gradient"}
+        start = {"initial_weight": "this task has starts of its own"} if problem.hints.has_hint else {}
         return rate | start | idle_initial_weight(problem)
 
 
 def idle_initial_weight(problem: Problem) -> dict[str, str]:
     """Return what `idle_settings` says of an `InitialWeight`."""
-    return {} if problem.genes_are_weights else {"initial_weight": "this task's genes are not weights"}
+    return {} if problem.hints.genes_are_weights else {"initial_weight": "this task's genes are not weights"}
 
 
 def first_genomes(problem: Problem, rng: np.random.Generator, count: int, reach: float) -> FloatArray:
     """Draw from the task's hint or, if it has weights and no hint, within `reach` of the bounds' middle."""
-    if problem.genes_are_weights and not problem.has_hint:
+    if problem.hints.genes_are_weights and not problem.hints.has_hint:
         return small_genomes(problem, rng, count, reach)
     return problem.hint(rng, count)
 
@@ -72,9 +71,13 @@ class Descent:
         rate: The learning rate, if not the usual one. With neither, the problem's curvature is used if known.
     """
 
-    def __init__(self, problem: Problem, progress: Ledger, *, adam: bool, rate: float | None = None) -> None:
+    is_constant = True
+
+    def __init__(
+        self, problem: Problem, progress: Progress, *, adam: bool, rate: float | None = None
+    ) -> None:
         self._problem, self._progress, self._adam = problem, progress, adam
-        self.uses_curvature = problem.has_curvature and not adam and rate is None
+        self.uses_curvature = problem.hints.has_curvature and not adam and rate is None
         self._rate = (ADAM_RATE if adam else PLAIN_RATE) if rate is None else rate
         self._step = descent_kernels.adam_step if adam else descent_kernels.plain_step
 
@@ -93,7 +96,7 @@ class Descent:
                 gauss_newton.descend(
                     problem, genome, np.flatnonzero(is_free), steps, self._progress.gradient_steps
                 )
-        elif not self._adam and isinstance(problem, DescendingProblem) and problem.can_descend:
+        elif not self._adam and problem.hints.can_descend:
             problem.descend(genomes, rates, steps)
         else:
             for _ in range(steps):

@@ -3,8 +3,8 @@
 import math
 
 from ..core.arrays import FloatArray
-from ..core.gradients import MAX_SLOPE
 from ..core.jit import inlined, kernel
+from ..core.limits import MAX_SLOPE
 
 _MEAN_DECAY, _SQUARE_DECAY, _EPSILON = 0.9, 0.999, 1e-8
 

@@ -21,6 +21,7 @@ class DiffusiveSpec(MutationSpec):
 class Diffusive(PopulationOptimizer[DiffusiveSpec]):
     """Independent random walks."""
 
+    is_trusted = True
     saved = ("genomes",)
 
     def __init__(self, spec: DiffusiveSpec, context: Context) -> None:

@@ -16,6 +16,7 @@ class HeldGenerator(structref.StructRefProxy):
     """A NumPy generator, unpacked once: passing the generator itself to a kernel costs 5 µs a call."""
 
     rng: np.random.Generator
+    is_constant = True  # The loop saves the generator itself.
 
 
 structref.define_proxy(HeldGenerator, _HeldGeneratorType, ["rng"])

@@ -46,7 +46,7 @@ class GaSpec(MutationSpec):
     )
 
     @model_validator(mode="after")
-    def _leave_room_for_children(self) -> Self:
+    def _require_children(self) -> Self:
         for name in ("population_size", "late_population_size"):
             size = getattr(self, name)
             if size is not None and size <= self.elites and not self.hill_climbing:
@@ -59,7 +59,9 @@ class GaSpec(MutationSpec):
 
     def idle_settings(self, problem: Problem) -> dict[str, str]:
         late = (
-            ("late_mutation_variance", "late_population_size") if problem.breakthrough_fitness is None else ()
+            ("late_mutation_variance", "late_population_size")
+            if problem.hints.breakthrough_fitness is None
+            else ()
         )
         idle = dict.fromkeys(late, "this task has no breakthrough")
         if self.hill_climbing:
@@ -78,6 +80,7 @@ class GaSpec(MutationSpec):
 class Ga(PopulationOptimizer[GaSpec]):
     """Each generation is the elites, then the children: in their parents' order of rank, unless crossed."""
 
+    is_trusted = True
     saved = ("genomes", "fitness", "parents")
 
     def __init__(self, spec: GaSpec, context: Context) -> None:
@@ -134,6 +137,7 @@ class Ga(PopulationOptimizer[GaSpec]):
 class HillClimbing(Ga):
     """Each selected parent has a mutated child, which takes its place unless it is worse."""
 
+    is_trusted = True
     saved = Ga.saved
 
     def ask(self) -> FloatArray:

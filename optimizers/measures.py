@@ -16,7 +16,7 @@ def add_measures(problem: Problem, summaries: Iterable[Summary], *, always: bool
     won = [summary for summary in summaries if summary.best_genome is not None]
     if won:
         genomes = np.array([summary.best_genome for summary in won])
-        measures = problem.measures_of(genomes) if always or problem.measures_winner else {}
+        measures = problem.measures_of(genomes) if always or problem.hints.measures_winner else {}
         long_runs = problem.long_run_fitness(genomes)
         columns = {name: values.tolist() for name, values in measures.items()}
         for row, summary in enumerate(won):

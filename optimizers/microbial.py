@@ -41,6 +41,7 @@ class MicrobialSpec(MutationSpec):
 class Microbial(PopulationOptimizer[MicrobialSpec]):
     """In each generation everyone meets one other, so that the losers can be evaluated in one batch."""
 
+    is_trusted = True
     saved = ("genomes", "fitness", "winners", "losers")
 
     def __init__(self, spec: MicrobialSpec, context: Context) -> None:

@@ -54,7 +54,7 @@ class PopulationOptimizer(Optimizer[SpecT]):
 
     def __init__(self, spec: SpecT, context: Context) -> None:
         super().__init__(spec, context)
-        if spec.initialization == "centre_crossing" and not self.problem.has_hint:
+        if spec.initialization == "centre_crossing" and not self.problem.hints.has_hint:
             raise InputError("initialization", "this task has no centre-crossing circuits; use 'uniform'")
         if len(self.starts) > spec.population_size and not self.inherits:
             raise InputError("population_size", f"raise it to hold all {len(self.starts)} initial_genomes")

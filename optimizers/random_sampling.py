@@ -19,6 +19,7 @@ class RandomSpec(PopulationSpec):
 class RandomSampling(PopulationOptimizer[RandomSpec]):
     """Has no state but the random generator's."""
 
+    is_trusted = True
     saved = ()
 
     def ask(self) -> FloatArray:

@@ -16,7 +16,7 @@ def cross(
     two_point: bool,
     children: FloatArray,
 ) -> None:
-    """Cross each parent with the next, by chance. A cross that differs from the parent replaces its child."""
+    """Cross each parent with the next, at random. A cross that differs from the parent replaces its child."""
     rng, genes = held.rng, genomes.shape[1]
     mixed = np.empty(genes)
     for row in range(len(parents)):

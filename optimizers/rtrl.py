@@ -21,7 +21,7 @@ class RtrlSpec(DescentSpec):
     gradient_steps: int = Field(1, ge=1, le=100_000, description="Gradient steps between two evaluations.")
 
     def default_evaluations(self, problem: Problem) -> int:
-        return problem.evaluation_budget if problem.has_curvature else DEFAULT_EVALUATIONS
+        return problem.hints.evaluation_budget if problem.hints.has_curvature else DEFAULT_EVALUATIONS
 
     def optimizer(self, context: Context) -> "Rtrl":
         return Rtrl(self, context)
@@ -30,11 +30,12 @@ class RtrlSpec(DescentSpec):
 class Rtrl(Optimizer[RtrlSpec]):
     """Each generation is the network after `gradient_steps` more steps."""
 
+    is_trusted = True
     saved = ("network", "memory")
 
     def __init__(self, spec: RtrlSpec, context: Context) -> None:
         super().__init__(spec, context)
-        if not self.problem.has_gradient:
+        if not self.problem.hints.has_gradient:
             raise InputError("", "rtrl follows a gradient, and this task has none; use 'cea', 'de' or 'auto'")
         if len(self.starts) > 1:
             raise InputError("initial_genomes", f"rtrl trains one network; give one, not {len(self.starts)}")

@@ -1,4 +1,4 @@
-"""Keeps running statistics in a genome's last genes, out of an algorithm's sight.
+"""Keeps running statistics in a genome's last genes, which the algorithm does not see.
 
 So whatever stores or sends a genome holds the statistics that it was scored with.
 """
@@ -10,7 +10,8 @@ import numpy as np
 
 from ..core.arrays import FloatArray
 from ..core.problem import Problem
-from .base import AlgorithmSpec, Contender, Context, Ledger, Optimizer, Population
+from .base import AlgorithmSpec, Contender, Context, Optimizer, Population, Progress
+from .checks import checked_ask, checked_tell
 
 # The statistics are renewed each time their count has grown by this factor.
 RENEWAL = 1.05
@@ -23,22 +24,21 @@ class WithStatistics(Optimizer[AlgorithmSpec]):
 
     Attributes:
         inner: The algorithm's own optimizer.
-        sums: What all evaluations so far have seen.
+        sums: The sums of the observations of all evaluations so far.
         statistics: The genes that this generation gets, and `count` is the count behind them.
-        is_due: Whether the next batch opens a generation.
+        is_due: Whether the next batch starts a generation, and so may renew them.
     """
 
+    is_trusted = True
     saved = ("sums", "statistics", "count", "is_due")
 
-    def __init__(self, spec: AlgorithmSpec, context: Context, checked: Any) -> None:
-        """`checked` takes an optimizer and its problem, and returns a batch that it asks for."""
+    def __init__(self, spec: AlgorithmSpec, context: Context) -> None:
         super().__init__(spec, context)
         self._own = own = self.problem.genes - self.problem.statistic_genes
-        self._checked = checked
-        ledger = cast(Ledger, _CutLedger(self.progress, own))
+        progress = cast(Progress, _CutProgress(self.progress, own))
         starts = self.starts[:, :own].copy()
         self.inner = spec.optimizer(
-            context._replace(problem=_cut_problem(self.problem, own), progress=ledger, starts=starts)
+            context._replace(problem=_cut_problem(self.problem, own), progress=progress, starts=starts)
         )
         self.statistics = self.starts[0, own:] if len(starts) else np.zeros(self.problem.statistic_genes)
         self._is_frozen = bool(self.statistics.any())
@@ -54,15 +54,15 @@ class WithStatistics(Optimizer[AlgorithmSpec]):
         if self.is_due and self.sums[0] > RENEWAL * self.count and not self._is_frozen:
             self.statistics, self.count = self.problem.statistics(self.sums), float(self.sums[0])
         self.is_due = False
-        return self._whole(self._checked(self.inner, self.inner.problem))
+        return self._whole(checked_ask(self.inner))
 
     def tell(self, genomes: FloatArray, fitness: FloatArray) -> Population | None:
-        population = self.inner.tell(genomes[:, : self._own].copy(), fitness)
+        population = checked_tell(self.inner, genomes[:, : self._own].copy(), fitness)
         self.stop_reason = self.inner.stop_reason
-        if not isinstance(population, Population):
-            return population
+        if population is None:
+            return None
         self.is_due = True
-        return population._replace(genomes=self._whole(np.asarray(population.genomes)))
+        return population._replace(genomes=self._whole(population.genomes))
 
     def contender(self, population: Population, is_last: bool) -> Contender | None:
         found = self.inner.contender(population._replace(genomes=population.genomes[:, : self._own]), is_last)
@@ -97,10 +97,10 @@ class WithStatistics(Optimizer[AlgorithmSpec]):
         return whole
 
 
-class _CutLedger:
-    """A ledger whose best genome has only its first genes."""
+class _CutProgress:
+    """A view of a `Progress` whose best genome has only its first genes."""
 
-    def __init__(self, whole: Ledger, genes: int) -> None:
+    def __init__(self, whole: Progress, genes: int) -> None:
         self._whole, self._genes = whole, genes
 
     def __getattr__(self, name: str) -> Any:

@@ -1,4 +1,4 @@
-"""A few of a search's evaluations, kept so that its task can later be held to them."""
+"""A few of a search's evaluations, kept so that a resumed search can check that its task is unchanged."""
 
 import math
 from collections.abc import Iterable

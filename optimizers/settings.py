@@ -1,13 +1,16 @@
 """The part of a search's spec that belongs to neither its task nor its algorithm."""
 
-from typing import Annotated, Any
+from collections.abc import Mapping
+from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, model_validator
 
+from ..core.errors import InputError
 from ..core.limits import MAX_INTEGER, MAX_POPULATION
 from ..core.spec import Spec
-from .stages import MAX_STAGES
+
+MAX_STAGES = 20
 
 
 def _array_to_lists(value: Any) -> Any:
@@ -16,6 +19,30 @@ def _array_to_lists(value: Any) -> Any:
 
 def _one_to_list(value: Any) -> Any:
     return [value] if isinstance(value, dict) else value
+
+
+class StageEnd(Spec):
+    """The fields of a stage that say when it ends. Its others are changes to the task."""
+
+    until_fitness: float | None = None
+    until_generation: int | None = Field(None, ge=0, le=MAX_INTEGER)
+
+    @model_validator(mode="after")
+    def _require_one(self) -> Self:
+        if self.until_fitness is self.until_generation is None:
+            raise InputError("", "give until_fitness or until_generation; the task itself is the last stage")
+        return self
+
+    @classmethod
+    def of(cls, stage: Mapping[str, Any]) -> Self:
+        """Return the end of one of a search's `stages`."""
+        return cls.parse({name: stage.get(name) for name in cls.model_fields})
+
+    def is_reached(self, fitness: float, generation: int) -> bool:
+        """Whether the stage ends with this generation, given its best fitness so far."""
+        if self.until_fitness is not None and fitness >= self.until_fitness:
+            return True
+        return self.until_generation is not None and generation >= self.until_generation
 
 
 class LoopSettings(Spec):

@@ -37,7 +37,7 @@ def greatest_step(problem: Problem) -> float:
     return min(float(ranges.max(initial=2)) / 2, OPEN_STEP)
 
 
-def about(
+def sample_around(
     problem: Problem, rng: np.random.Generator, genome: FloatArray, step: float, count: int
 ) -> FloatArray:
     """Draw `count` genomes from a normal distribution about `genome`."""
@@ -45,14 +45,14 @@ def about(
     return genomes.clip(problem.lower, problem.upper, out=genomes)
 
 
-def has_strayed(optimizer: Any, fitness: FloatArray, from_start: bool, is_guess: bool) -> bool:
+def should_retreat(optimizer: Any, fitness: FloatArray, from_start: bool, is_guess: bool) -> bool:
     """Return whether a climb should go back to the best genome so far, and halve its step.
 
     Args:
         optimizer: Whose climb it is.
         fitness: That of its last batch.
-        from_start: Whether it began at the user's start, which it must not lose for flat ground.
-        is_guess: Whether its step is our guess, and has yet to find anything as good as that start.
+        from_start: Whether it began at the user's start, which it must not leave for a flat region.
+        is_guess: Whether its step is a default, and no batch has yet been as good as that start.
     """
     if not (from_start or fitness[0] == -math.inf) or fitness.max() >= optimizer.progress.best_fitness:
         return False

@@ -21,7 +21,7 @@ class GymProblem(Problem):
     """Scores policies. A row's seed decides its episodes; without seeds, it is 0."""
 
     noisy = True
-    has_hint = True
+    is_trusted = takes_long_seeds = has_hint = True
 
     def __init__(self, spec: GymSpec, workers: Workers) -> None:
         self._episodes = spec.episodes

@@ -9,8 +9,9 @@ from pydantic._internal._model_construction import ModelMetaclass
 from pydantic.fields import FieldInfo
 
 from ...core.errors import InputError
+from ...core.hints import Hints
 from ...core.lazy import deferred
-from ...core.problem import Problem, TaskSpec, for_one_episode
+from ...core.problem import TaskSpec, for_one_episode
 from ...core.registry import is_ours
 from ..limits import MAX_NEURONS, MAX_STEPS, UNSTABLE_STEP, check_network
 
@@ -82,7 +83,7 @@ class Model(TaskSpec, metaclass=_Declaring):
     env_id: ClassVar[str]
     fps: ClassVar[float] = 50
     breakthrough_fitness: ClassVar[float | None] = None
-    evaluation_budget: ClassVar[int] = Problem.evaluation_budget
+    evaluation_budget: ClassVar[int] = Hints().evaluation_budget
     layout_fields = ("controller", "neurons", "sensors")
 
     # Each subclass gets its own. Without one, this class is no task.

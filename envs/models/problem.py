@@ -19,6 +19,8 @@ _MOST_FLOATS = 2**20
 class ModelProblem(Problem):
     """Fitness is the mean score of a genome's episodes. Without seeds, the seed is 0."""
 
+    is_trusted = takes_long_seeds = True
+
     def __init__(self, model: Any, workers: Workers) -> None:
         self._workers, self._genome = workers, Genome(model)
         self._program = self._genome.program

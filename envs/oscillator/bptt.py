@@ -11,9 +11,9 @@ import numpy as np
 
 from ...core import lanes, simd, vector_math
 from ...core.arrays import FloatArray
-from ...core.gradients import MAX_SLOPE
 from ...core.jit import inlined, kernel
 from ...core.lanes import load, store
+from ...core.limits import MAX_SLOPE
 from ...core.simd import LANES, Real, Rows, aligned, fma, spread, vectors, where
 from ...core.vector_math import clip
 from . import kernels

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...core.arrays import FloatArray, IntArray
-from ...core.gradients import DescendingProblem
-from ...core.problem import LONG_RUN_HORIZONS
+from ...core.problem import LONG_RUN_HORIZONS, Problem
 from ...core.simd import LANES
 from ...core.workers import PIECE_SECONDS, SHARE_SECONDS, Workers
 from .bptt import descent_kernel
@@ -17,10 +16,10 @@ from .spec import OscillatorSpec
 from .target import PAPER_STEPS
 
 
-class OscillatorProblem(DescendingProblem):
+class OscillatorProblem(Problem):
     """Fitness is exp(−RMSE) of the free-running output against the scaled target."""
 
-    genes_are_weights = True
+    is_trusted = genes_are_weights = has_gradient = True
     good_fitness = 0.95
     evaluation_budget = 50_000
 

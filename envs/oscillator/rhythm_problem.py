@@ -27,7 +27,7 @@ _LONG_RUNS_PER_STEP = 4
 class RhythmProblem(Problem):
     """Fitness is exp(−RMSE) of the free-running outputs, over all joints and many cycles."""
 
-    genes_are_weights = has_gradient = has_curvature = has_hint = True
+    is_trusted = genes_are_weights = has_gradient = has_curvature = has_hint = True
     good_fitness = 0.95
 
     def __init__(self, spec: OscillatorSpec, workers: Workers) -> None:

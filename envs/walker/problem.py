@@ -36,7 +36,7 @@ class WalkerProblem(Problem):
             never changes a result.
     """
 
-    has_hint = True
+    is_trusted = takes_long_seeds = has_hint = True
     combined_measures = ("steady_velocity",)
     evaluation_budget = 200_000
 

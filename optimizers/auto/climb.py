@@ -1,8 +1,8 @@
-"""The evolution strategy that `auto` climbs with: Beyer and Sendhoff's matrix adaptation (MA-ES).
+"""A climb is one run of Beyer and Sendhoff's matrix adaptation evolution strategy (MA-ES).
 
 It learns what CMA-ES learns, with no eigendecomposition. This variant gives the worse half negative weights,
-and can learn its matrix in a hurry at first, which finds a circuit's narrow ridge much sooner. Kept up, that
-pace would let chance distort the matrix.
+and can raise the matrix's learning rate at first, which finds a circuit's narrow ridge much sooner. If the
+rate stayed high, sampling noise would distort the matrix.
 """
 
 import math
@@ -16,12 +16,12 @@ from ...core.arrays import FloatArray
 from ...core.problem import Problem
 from ..bounds_penalty import penalised_ranking
 from ..starts import greatest_step
-from .kernels import recombine, reshape, sample
+from .climb_kernels import recombine, reshape, sample
 
 # Past this, a full matrix costs more than most fitness functions, and takes too long to learn.
 MAX_FULL_GENES = 128
-# A hurry fades over this many of the matrix's learning times.
-HURRY_SPAN = 2.0
+# A boost fades over this many of the matrix's learning times.
+BOOST_SPAN = 2.0
 MAX_RANK_MU_RATE = 0.5
 
 
@@ -64,7 +64,7 @@ class Climb:
         noise: The standard normal draws behind the last batch.
         directions: Those draws, shaped.
         points: Where they led, before clipping.
-        hurry: The rank-μ rate starts at 1 + hurry times the usual one.
+        rate_boost: The rank-μ rate starts at 1 + rate_boost times the usual one.
         age: The batches told so far.
     """
 
@@ -75,16 +75,16 @@ class Climb:
     noise: FloatArray
     directions: FloatArray
     points: FloatArray
-    hurry: float
+    rate_boost: float
     age: int = 0
 
     @classmethod
-    def start(cls, genome: FloatArray, step: float, size: int, hurry: float) -> Self:
+    def start(cls, genome: FloatArray, step: float, size: int, rate_boost: float) -> Self:
         """Begin with a round distribution about `genome`, and batches of `size`."""
         genes = len(genome)
         shape = np.eye(genes) if genes <= MAX_FULL_GENES else np.ones((genes, 1))
         noise, directions, points = np.zeros((3, size, genes))
-        return cls(genome.copy(), step, shape, np.zeros(genes), noise, directions, points, hurry)
+        return cls(genome.copy(), step, shape, np.zeros(genes), noise, directions, points, rate_boost)
 
     def ask(self, problem: Problem, rng: np.random.Generator) -> FloatArray:
         """Return a batch of genomes within the bounds."""
@@ -101,9 +101,9 @@ class Climb:
         length = recombine(
             self.mean, self.step, self.path, *batch, rates.path, rates.path_gain, problem.radius
         )
-        pace = 1 + self.hurry * math.exp(-self.age * rates.rank_mu / HURRY_SPAN)
+        boost = 1 + self.rate_boost * math.exp(-self.age * rates.rank_mu / BOOST_SPAN)
         size = reshape(
-            self.shape, self.path, *batch, rates.rank_one, min(pace * rates.rank_mu, MAX_RANK_MU_RATE)
+            self.shape, self.path, *batch, rates.rank_one, min(boost * rates.rank_mu, MAX_RANK_MU_RATE)
         )
         self.step = min(self.step * size * math.exp(rates.step * (length - 1)), greatest_step(problem))
         self.age += 1

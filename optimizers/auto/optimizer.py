@@ -1,8 +1,7 @@
-"""The stages of `auto`: explore until off the plateau, climb, and start afresh on a stall."""
+"""How `auto` searches a task that has hints: sample until off the plateau, climb, and restart on a stall."""
 
 import math
-from dataclasses import asdict
-from typing import Any
+from typing import ClassVar
 
 import numpy as np
 
@@ -10,23 +9,23 @@ from ...core.arrays import FloatArray
 from ..base import Context, Optimizer, Population
 from ..descent import Descent, first_genomes
 from ..levels import best_and_median
-from ..starts import NARROW_STEP, WIDE_STEP, about, given_step, has_strayed
+from ..starts import NARROW_STEP, WIDE_STEP, given_step, sample_around, should_retreat
 from .climb import Climb
 from .spec import MAX_GROWN_POPULATION, AutoSpec
-from .watch import Watch
+from .stall import StallDetector
 
 # A climb's first step from the end of a descent.
 POLISHING_STEP = 0.01
-# For a climb from a foothold: how far its first samples may lie, whatever the genes, and its `Climb.hurry`.
-FOOTHOLD_RADIUS, HURRY = 1.5, 5.0
-# After this many attempts from footholds, climbs are broad: a longer step and this many times the population
-# see past small ripples, such as those of a long walk's last stride.
+# For a climb from a genome above the plateau: how far its first samples may lie, and its `rate_boost`.
+BREAKTHROUGH_RADIUS, RATE_BOOST = 1.5, 5.0
+# After this many such attempts, climbs are broad: a longer step and this many times the population
+# smooth out small ripples, such as those of a long walk's last stride.
 QUICK_ATTEMPTS, BROAD_STEP, BROAD_SIZES = 4, 0.25, 3
 # After this many draws on the plateau, the best of them is climbed from anyway.
 MAX_DRAWS = 1000
 # The first attempt ends when it gains less than this share of its fitness. Later ones are finer.
 LEAST_GAIN = 0.004
-# A descent starts within ±REACH / ∜genes, takes steps of length STRIDE, and is evaluated every few of them.
+# A descent starts within ± this over ∜genes, takes steps of this length, and is evaluated after this many.
 INITIAL_REACH, GRADIENT_STRIDE, GRADIENT_STEPS = 4.0, 1.8, 5
 # Those lengths suit weights with this range. Other genes take steps in proportion to theirs.
 WEIGHT_RANGE = 32.0
@@ -38,30 +37,32 @@ LEAST_NEWTON_GAIN = 1e-4
 
 
 class Auto(Optimizer[AutoSpec]):
-    """Makes attempts, one after another. Each explores or, given a gradient, descends, and then climbs.
+    """Makes attempts. Each samples at random or, given a gradient, descends, and then climbs.
 
     Attributes:
         restarts: The attempts given up so far.
-        leader: This attempt's best genome before its climb, which starts there.
-        draws: The genomes that this attempt has explored.
+        attempt_best: This attempt's best genome before its climb, which starts there.
+        sampled: The genomes that this attempt has drawn at random.
         network: While descending, the one genome that moves, and `memory` is Adam's.
         climb: While climbing, its state.
-        watch: While descending or climbing, what ends that stage.
+        stall: While descending or climbing, what tells when to stop.
     """
 
-    saved = ("restarts", "leader", "leader_fitness", "draws", "network", "memory")
+    is_trusted = True
+    saved = ("restarts", "attempt_best", "attempt_fitness", "sampled", "network", "memory")
+    saved_records: ClassVar = {"climb": Climb, "stall": StallDetector}
 
-    leader: FloatArray
-    leader_fitness: float
-    draws: int
+    attempt_best: FloatArray
+    attempt_fitness: float
+    sampled: int
     network: FloatArray
     memory: FloatArray
     climb: Climb | None
-    watch: Watch
+    stall: StallDetector
 
     def __init__(self, spec: AutoSpec, context: Context) -> None:
         super().__init__(spec, context)
-        self._follows_gradient = spec.use_gradient and self.problem.has_gradient
+        self._follows_gradient = spec.use_gradient and self.problem.hints.has_gradient
         self._given_step = given_step(self.problem, spec.step_size)
         self.restarts = 0
         self._start_attempt()
@@ -75,11 +76,11 @@ class Auto(Optimizer[AutoSpec]):
         starts = len(self.starts) if self.progress.generation == 0 else 0
         if self._follows_gradient:
             reach = INITIAL_REACH / self.problem.genes**0.25
-            count = self.spec.first_population if self.problem.has_curvature else 1
+            count = self.spec.first_population if self.problem.hints.has_curvature else 1
             genomes = first_genomes(self.problem, self.rng, max(count, starts), reach)
         elif starts and self._keeps_to_start:
             step = self._given_step or NARROW_STEP
-            genomes = about(
+            genomes = sample_around(
                 self.problem, self.rng, self.starts[0], step, max(self.spec.first_population, starts)
             )
         else:
@@ -90,47 +91,42 @@ class Auto(Optimizer[AutoSpec]):
         population = Population(genomes, fitness, details={"restarts": self.restarts})
         best, median = best_and_median(fitness)
         if self.climb:
-            if has_strayed(self, fitness, self._keeps_to_start, not (self._given_step or self.climb.age)):
+            if should_retreat(self, fitness, self._keeps_to_start, not (self._given_step or self.climb.age)):
                 self.climb.retreat(self.progress.best_genome)
             else:
                 self.climb.tell(self.problem, fitness)
-            if self.watch.stalls(best, median):
+            if self.stall.update(best, median):
                 self._restart()
             return population
 
-        if best >= self.leader_fitness:
-            self.leader, self.leader_fitness = genomes[fitness.argmax()].copy(), best
+        if best >= self.attempt_fitness:
+            self.attempt_best, self.attempt_fitness = genomes[fitness.argmax()].copy(), best
         if len(self.network):
-            if self.watch.stalls(best, median):
+            if self.stall.update(best, median):
                 self._end_descent()
         elif self._follows_gradient:
             self._start_descent()
         else:
-            self.draws += len(fitness)
-            plateau = self.problem.breakthrough_fitness
-            has_lead = (best > median and not self._seeks_foothold) if plateau is None else best >= plateau
-            if has_lead or self.draws >= MAX_DRAWS or (self._keeps_to_start and self._given_step):
-                self._end_exploring()
+            self.sampled += len(fitness)
+            plateau = self.problem.hints.breakthrough_fitness
+            has_lead = (
+                (best > median and not self._seeks_breakthrough) if plateau is None else best >= plateau
+            )
+            if has_lead or self.sampled >= MAX_DRAWS or (self._keeps_to_start and self._given_step):
+                self._end_sampling()
         return population
 
-    def state(self) -> dict[str, Any]:
-        return super().state() | {"climb": self.climb and dict(vars(self.climb)), "watch": asdict(self.watch)}
-
-    def restore(self, state: dict[str, Any]) -> None:
-        super().restore(state)
-        self.climb, self.watch = state["climb"] and Climb(**state["climb"]), Watch(**state["watch"])
-
     def _start_attempt(self) -> None:
-        self.leader, self.leader_fitness, self.draws = self.problem.lower, -math.inf, 0
+        self.attempt_best, self.attempt_fitness, self.sampled = self.problem.lower, -math.inf, 0
         self.network = self.memory = np.empty((0, 0))
-        self.climb, self.watch = None, Watch(0, 0)
+        self.climb, self.stall = None, StallDetector(0, 0)
 
     def _restart(self) -> None:
         self.restarts += 1
         self._start_attempt()
         # Better hills tend to lie near good ones, so every other broad climb starts from the best.
         if self._is_broad and self.restarts % 2 and self.progress.best_genome is not None:
-            self.leader = self.progress.best_genome
+            self.attempt_best = self.progress.best_genome
             self._start_climb()
 
     @property
@@ -140,66 +136,66 @@ class Auto(Optimizer[AutoSpec]):
     @property
     def _least_gain(self) -> float:
         # A share of the fitness means nothing where its zero may lie anywhere.
-        return 0.0 if self.problem.is_plain else LEAST_GAIN / (1 + self.restarts)
+        return 0.0 if self.problem.hints.is_black_box else LEAST_GAIN / (1 + self.restarts)
 
     @property
-    def _seeks_foothold(self) -> bool:
-        """Whether this attempt explores past a plateau. If there only may be one, every other does."""
-        is_guessing = self.problem.may_have_plateau and self.restarts % 2 == 1
-        return self.problem.breakthrough_fitness is not None or is_guessing
+    def _seeks_breakthrough(self) -> bool:
+        """Whether this attempt samples until it is off the plateau. If its level is unknown, half do."""
+        is_guessing = self.problem.hints.may_have_plateau and self.restarts % 2 == 1
+        return self.problem.hints.breakthrough_fitness is not None or is_guessing
 
     @property
     def _is_broad(self) -> bool:
-        has_footholds = self.problem.breakthrough_fitness is not None and not self._follows_gradient
-        return has_footholds and self.restarts >= QUICK_ATTEMPTS
+        has_plateau = self.problem.hints.breakthrough_fitness is not None and not self._follows_gradient
+        return has_plateau and self.restarts >= QUICK_ATTEMPTS
 
     def _descent(self) -> Descent:
-        if self.problem.has_curvature:
+        if self.problem.hints.has_curvature:
             return Descent(self.problem, self.progress, adam=False)
         # Adam moves every gene by about its rate.
         rate = GRADIENT_STRIDE / math.sqrt(self.problem.genes) / 2 ** (self.restarts % STRIDES)
-        if not self.problem.genes_are_weights:
+        if not self.problem.hints.genes_are_weights:
             rate *= float(np.mean(self.problem.upper - self.problem.lower)) / WEIGHT_RANGE
         return Descent(self.problem, self.progress, adam=True, rate=rate)
 
-    def _end_exploring(self) -> None:
-        is_guess = self.problem.may_have_plateau and self.problem.breakthrough_fitness is None
+    def _end_sampling(self) -> None:
+        is_guess = self.problem.hints.may_have_plateau and self.problem.hints.breakthrough_fitness is None
         # If no draw has beaten the first climb, that climb did not end on a plateau.
-        if is_guess and self.restarts == 1 and self.leader_fitness < self.progress.best_fitness:
+        if is_guess and self.restarts == 1 and self.attempt_fitness < self.progress.best_fitness:
             self._restart()
         else:
             self._start_climb()
 
     def _start_descent(self) -> None:
-        self.network, self.memory = np.array([self.leader]), self._descent().new_memory(1)
-        self.watch = Watch(DESCENT_PATIENCE, self._least_gain)
-        if self.problem.has_curvature:
-            self.watch = Watch(1, LEAST_NEWTON_GAIN)
+        self.network, self.memory = np.array([self.attempt_best]), self._descent().new_memory(1)
+        self.stall = StallDetector(DESCENT_PATIENCE, self._least_gain)
+        if self.problem.hints.has_curvature:
+            self.stall = StallDetector(1, LEAST_NEWTON_GAIN)
 
     def _end_descent(self) -> None:
         # A climb costs as much as ten descents, so it waits until each stride has been tried.
-        if self.problem.has_curvature or (self.restarts + 1) % STRIDES:
+        if self.problem.hints.has_curvature or (self.restarts + 1) % STRIDES:
             self._restart()
         else:
             self._start_climb()
 
     def _start_climb(self) -> None:
         size, genes = self.spec.first_population, self.problem.genes
-        if self._follows_gradient or self._seeks_foothold:
-            # Each attempt finds another foothold, so it pays to try many, and to polish only later.
+        if self._follows_gradient or self._seeks_breakthrough:
+            # Each attempt finds another way off the plateau, so many are tried before any is polished.
             step = POLISHING_STEP if self._follows_gradient else NARROW_STEP
             patience = 5 * math.sqrt(genes)
             if self._is_broad:
                 step, patience = BROAD_STEP, 0.7 * patience
                 size = max(size, min(BROAD_SIZES * size, MAX_GROWN_POPULATION))
-            step = min(step, FOOTHOLD_RADIUS / math.sqrt(genes))
-            self.watch, hurry = Watch(patience, self._least_gain), HURRY
+            step = min(step, BREAKTHROUGH_RADIUS / math.sqrt(genes))
+            self.stall, boost = StallDetector(patience, self._least_gain), RATE_BOOST
         else:
             # Nothing is known: converge in full, with a population that doubles to see past local optima.
             step = NARROW_STEP if len(self.starts) and not self.restarts else WIDE_STEP
             doublings, least_gain = self.restarts, 0.0
-            if self.problem.may_have_plateau:  # Creeping along it would hold up the next attempt.
+            if self.problem.hints.may_have_plateau:  # Creeping along it would hold up the next attempt.
                 doublings, least_gain = self.restarts // 2, self._least_gain
             size = max(size, min(size << doublings, MAX_GROWN_POPULATION))
-            self.watch, hurry = Watch(20 + 30 * genes / size, least_gain), 0.0
-        self.climb = Climb.start(self.leader, self._given_step or step, size, hurry)
+            self.stall, boost = StallDetector(20 + 30 * genes / size, least_gain), 0.0
+        self.climb = Climb.start(self.attempt_best, self._given_step or step, size, boost)

@@ -2,7 +2,7 @@
 
 import math
 from statistics import fmean
-from typing import Any
+from typing import ClassVar
 
 import numpy as np
 
@@ -19,9 +19,10 @@ REACH, STEP = 0.5, 0.3
 REPEATS_PER_NOISE, MAX_REPEATS = 6.0, 8
 # The share of a new generation in the running means of those two.
 SMOOTHING = 0.1
-# A duel follows this many evaluations, or this share of all so far. It costs a tenth of them.
-DUEL_GAP, DUEL_SHARE = 80, 0.1
-LEAST_DUELS, MOST_DUELS = 4, 128
+# The mean is re-evaluated beside the best after this many evaluations, or this share of all so far.
+# That costs a tenth of them, within these limits on its seeds.
+REEVALUATION_GAP, REEVALUATION_SHARE = 80, 0.1
+LEAST_SEEDS, MOST_SEEDS = 4, 128
 # A climb gets this many generations a gene, within these limits.
 PATIENCE, LEAST_PATIENCE, MOST_PATIENCE = 1.5, 60, 500
 # Then it ends when its last third has brought less than this share of its gain.
@@ -31,25 +32,27 @@ POLISHING_PERIOD, POLISHING_SHARE = 2, 0.3
 
 
 class PolicySearch(Optimizer[AutoSpec]):
-    """Makes attempts. Each explores until returns differ, and then climbs until they no longer rise.
+    """Makes attempts. Each samples until returns differ, and then climbs until they no longer rise.
 
     Attributes:
         restarts: The attempts given up so far.
-        draws: The genomes that this attempt has explored.
+        sampled: The genomes that this attempt has drawn at random.
         climb: While climbing, its state, and `levels` has each of its generations' mean fitness.
         noise: How much a generation's fitness varies with one seed, and `spread` with the genome.
-        favourite: The best guess at a good genome: the middle of the climb, which no luck has chosen.
-        last_duel: The evaluations before the favourite last met the best so far.
+        mean: The mean of the climb, which luck has not flattered as it has the best sample.
+        last_reevaluation: The evaluations at which the mean was last re-evaluated.
     """
 
-    saved = ("restarts", "draws", "levels", "noise", "spread", "favourite", "last_duel")
+    is_trusted = True
+    saved = ("restarts", "sampled", "levels", "noise", "spread", "mean", "last_reevaluation")
+    saved_records: ClassVar = {"climb": Climb}
 
     climb: Climb | None
 
     def __init__(self, spec: AutoSpec, context: Context) -> None:
         super().__init__(spec, context)
-        self.restarts = self.last_duel = 0
-        self.favourite = self.problem.lower
+        self.restarts = self.last_reevaluation = 0
+        self.mean = self.problem.lower
         self._start_attempt()
 
     @property
@@ -72,36 +75,33 @@ class PolicySearch(Optimizer[AutoSpec]):
         population = Population(genomes[: len(fitness)], fitness, details={"restarts": self.restarts})
         if self.climb:
             self.climb.tell(self.problem, fitness)
-            self.favourite = self.climb.mean.clip(self.problem.lower, self.problem.upper)
+            self.mean = self.climb.mean.clip(self.problem.lower, self.problem.upper)
             self._note_level(fitness, repeats)
             if self._stalls():
                 self._restart()
             return population
-        self.draws += len(fitness)
-        self.favourite = genomes[fitness.argmax()].copy()
+        self.sampled += len(fitness)
+        self.mean = genomes[fitness.argmax()].copy()
         # The first generation is blind: nothing is known yet of the observations' scale.
         is_first = self.progress.generation == 0
         has_lead = len(self.starts) if is_first else fitness.max() > np.sort(fitness)[len(fitness) // 2]
-        if has_lead or self.draws >= MAX_DRAWS:
-            self._start_climb(self.favourite, self.spec.step_size or STEP)
+        if has_lead or self.sampled >= MAX_DRAWS:
+            self._start_climb(self.mean, self.spec.step_size or STEP)
         return population
 
     def contender(self, population: Population, is_last: bool) -> Contender | None:
-        spent, gap = self.progress.evaluations, self.progress.evaluations - self.last_duel
-        if is_last or self.progress.best_genome is None or gap >= max(DUEL_GAP, DUEL_SHARE * spent):
-            self.last_duel = spent
-            return Contender(self.favourite, min(max(gap // 20, LEAST_DUELS), MOST_DUELS))
+        spent, gap = self.progress.evaluations, self.progress.evaluations - self.last_reevaluation
+        if (
+            is_last
+            or self.progress.best_genome is None
+            or gap >= max(REEVALUATION_GAP, REEVALUATION_SHARE * spent)
+        ):
+            self.last_reevaluation = spent
+            return Contender(self.mean, min(max(gap // 20, LEAST_SEEDS), MOST_SEEDS))
         return None
 
-    def state(self) -> dict[str, Any]:
-        return super().state() | {"climb": self.climb and dict(vars(self.climb))}
-
-    def restore(self, state: dict[str, Any]) -> None:
-        super().restore(state)
-        self.climb = state["climb"] and Climb(**state["climb"])
-
     def _start_attempt(self) -> None:
-        self.draws, self.noise, self.spread = 0, 0.0, 0.0
+        self.sampled, self.noise, self.spread = 0, 0.0, 0.0
         self.climb = None
         self.levels: list[float] = []
 

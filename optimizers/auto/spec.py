@@ -57,21 +57,27 @@ class AutoSpec(AlgorithmSpec):
         return self.use_gradient
 
     def default_evaluations(self, problem: Problem) -> int:
-        if problem.has_curvature and self.use_gradient:  # It never climbs, so its population never grows.
-            return problem.evaluation_budget + self.first_population
+        if (
+            problem.hints.has_curvature and self.use_gradient
+        ):  # It never climbs, so its population never grows.
+            return problem.hints.evaluation_budget + self.first_population
         return super().default_evaluations(problem)
 
     def idle_settings(self, problem: Problem) -> dict[str, str]:
         idle = idle_step_size(problem)
-        return idle if problem.has_gradient else idle | {"use_gradient": "this task has no gradient"}
+        return idle if problem.hints.has_gradient else idle | {"use_gradient": "this task has no gradient"}
 
     def optimizer(self, context: Context) -> Any:
         problem = context.problem
-        if problem.is_policy:
+        if problem.hints.is_policy:
             return _PolicySearch(self, context)
-        is_blind = problem.breakthrough_fitness is None and not (problem.has_gradient and self.use_gradient)
+        is_blind = problem.hints.breakthrough_fitness is None and not (
+            problem.hints.has_gradient and self.use_gradient
+        )
         # An ascent's batch has a genome for each gene, and one more.
         may_ascend = (
             self.population_size is None and problem.genes < MAX_GROWN_POPULATION and not problem.noisy
         )
-        return (_Portfolio if problem.is_plain and is_blind and may_ascend else _Auto)(self, context)
+        return (_Portfolio if problem.hints.is_black_box and is_blind and may_ascend else _Auto)(
+            self, context
+        )

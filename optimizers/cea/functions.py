@@ -113,12 +113,17 @@ class FunctionSet(NamedTuple):
     death_balance: Any
     reproduction_balance: Any
 
+    @property
+    def is_constant(self) -> bool:
+        """No checkpoint need hold it."""
+        return True
+
     def as_numbers(self) -> tuple[FloatArray, ...] | None:
         """Return each function's numbers, or `None` if one of them is Python code."""
         is_data = all(isinstance(function, RawProbability | Balance) for function in self)
         return tuple(function.numbers() for function in self) if is_data else None
 
-    def chances(self, size: float, ages: FloatArray, fitness: FloatArray) -> FloatArray:
+    def probabilities(self, size: float, ages: FloatArray, fitness: FloatArray) -> FloatArray:
         """Return two rows, each individual's DP and RP (equations 5 and 6), calling with plain numbers."""
         individuals = list(zip(ages.tolist(), fitness.tolist(), strict=True))
         return np.array(

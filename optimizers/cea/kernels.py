@@ -33,36 +33,38 @@ def record(life: FloatArray, fitness: FloatArray) -> tuple[float, float, bool]:
 
 
 @kernel(functions, nogil=False)
-def fill_chances(
+def fill_probabilities(
     life: FloatArray,
     quality: FloatArray,
     max_age: int,
     size: float,
-    chances: FloatArray,
+    probabilities: FloatArray,
     death: FloatArray,
     reproduction: FloatArray,
     death_balance: FloatArray,
     reproduction_balance: FloatArray,
 ) -> None:
-    """Fill the two rows of `chances` with everyone's DP and RP (equations 5 and 6)."""
+    """Fill the two rows of `probabilities` with everyone's DP and RP (equations 5 and 6)."""
     for which, (raw, balance) in enumerate(((death, death_balance), (reproduction, reproduction_balance))):
         for row in range(len(life)):
             age = min(life[row, AGE] / max_age, 1.0)
-            chances[which, row] = _balanced(balance, size, _raw_probability(raw, age, quality[row]))
+            probabilities[which, row] = _balanced(balance, size, _raw_probability(raw, age, quality[row]))
 
 
 @kernel(nogil=False)
-def draw_fates(chances: FloatArray, held: HeldGenerator, sources: IntArray) -> tuple[int, int]:
+def draw_deaths_and_births(
+    probabilities: FloatArray, held: HeldGenerator, sources: IntArray
+) -> tuple[int, int]:
     """Write the survivors' rows to `sources`, then the rows of those with a child. Return both counts."""
     rng = held.rng
     count = 0
-    for row in range(chances.shape[1]):
-        if rng.random() >= chances[0, row]:
+    for row in range(probabilities.shape[1]):
+        if rng.random() >= probabilities[0, row]:
             sources[count] = row
             count += 1
     survivors = count
-    for row in range(chances.shape[1]):
-        if rng.random() < chances[1, row]:
+    for row in range(probabilities.shape[1]):
+        if rng.random() < probabilities[1, row]:
             sources[count] = row
             count += 1
     return survivors, count - survivors
@@ -87,7 +89,7 @@ def _mate(running_total: FloatArray, pointer: float) -> int:
 def breed(
     parents: IntArray,
     quality: FloatArray,
-    heritage: FloatArray,
+    inherited: FloatArray,
     old_structure: FloatArray,
     held: HeldGenerator,
     mutation_probability: float,
@@ -110,7 +112,7 @@ def breed(
         cut = 1 + int(rng.random() * (genes - 1))
         for gene in range(genes):
             donor = parent if gene < cut else mate
-            value, present = heritage[donor, gene], old_structure[donor, gene]
+            value, present = inherited[donor, gene], old_structure[donor, gene]
             if rng.random() < mutation_probability:
                 value += operators[2, gene] * rng.standard_normal()
                 value = min(max(value, operators[0, gene]), operators[1, gene])

@@ -38,6 +38,7 @@ class Cea(Optimizer[CeaSpec]):
         patience: Generations left for the pruned copies to recover; `None` until pruning starts.
     """
 
+    is_trusted = True
     saved = (
         *("instinct", "structure", "behaviour", "memory", "life", "parents"),
         *("births", "deaths", "adapting", "trials_left", "patience"),
@@ -54,15 +55,17 @@ class Cea(Optimizer[CeaSpec]):
         self._retraining = Descent(problem, self.progress, adam=True)
         if spec.adam or self._descent.uses_curvature:
             self._retraining = self._descent
-        self._gradient_steps = spec.gradient_steps if problem.has_gradient else 0
+        self._gradient_steps = spec.gradient_steps if problem.hints.has_gradient else 0
         self._inherits_instinct = (
-            problem.has_gradient if spec.inherit == "auto" else spec.inherit == "instinct"
+            problem.hints.has_gradient if spec.inherit == "auto" else spec.inherit == "instinct"
         )
         self._prune_fitness = self._fitness_to_keep() if spec.prune else math.inf
         self._connections = (
-            np.zeros(problem.genes, bool) if problem.connections is None else problem.connections
+            np.zeros(problem.genes, bool) if problem.hints.connections is None else problem.hints.connections
         )
-        unit = np.ones(problem.genes) if problem.genes_are_weights else (problem.upper - problem.lower) / 2
+        unit = (
+            np.ones(problem.genes) if problem.hints.genes_are_weights else (problem.upper - problem.lower) / 2
+        )
         self._operators = np.array(
             [
                 problem.lower,
@@ -72,7 +75,7 @@ class Cea(Optimizer[CeaSpec]):
             ]
         )
 
-        self._populate(*self._founders(), self._descent)
+        self._populate(*self._first_individuals(), self._descent)
         self.parents: IntArray | None = None
         self.births = self.deaths = self.adapting = self.trials_left = 0
         self.patience: int | None = None
@@ -104,8 +107,8 @@ class Cea(Optimizer[CeaSpec]):
         elif self.progress.best_fitness >= self._fitness_to_start_pruning:
             self._prune_best(fitness)
         else:
-            self._turn_over(self._quality(fitness, within_unit), fitness)
-        if self.adapting and not self.problem.has_gradient:
+            self._next_generation(self._quality(fitness, within_unit), fitness)
+        if self.adapting and not self.problem.hints.has_gradient:
             self.trials_left = spec.gradient_steps
         return population
 
@@ -118,7 +121,7 @@ class Cea(Optimizer[CeaSpec]):
         life = self.life[row].tolist()
         figures: dict[str, float] = {name: int(life[column]) for name, column in _OWN_FIGURES.items()}
         figures["evaluations"] += 1
-        if self.problem.connections is not None:
+        if self.problem.hints.connections is not None:
             figures["connections"] = int(np.count_nonzero(self.structure[row][self._connections]))
         return figures
 
@@ -137,14 +140,14 @@ class Cea(Optimizer[CeaSpec]):
                 f"{MAX_CEILING_GENES // problem.genes:,} at most, not {spec.largest_population:,}; "
                 "lower this or population_ceiling",
             )
-        if spec.adam and not problem.has_gradient:
+        if spec.adam and not problem.hints.has_gradient:
             raise InputError("adam", "this task has no gradient for Adam to follow; leave it out")
 
-    def _founders(self) -> tuple[FloatArray, FloatArray]:
+    def _first_individuals(self) -> tuple[FloatArray, FloatArray]:
         spec, problem = self.spec, self.problem
         size = len(self.starts) if self.inherits else spec.initial_population
         instinct = first_genomes(problem, self.rng, size, spec.initial_weight)
-        density = (1.0 if problem.has_hint else 0.5) if problem.genes_are_weights else 0.9
+        density = (1.0 if problem.hints.has_hint else 0.5) if problem.hints.genes_are_weights else 0.9
         if spec.connection_probability is not None:
             density = spec.connection_probability
         present = self.rng.random(instinct.shape) < density
@@ -164,9 +167,13 @@ class Cea(Optimizer[CeaSpec]):
         kernels.fill_trials(
             self.behaviour, self.structure, life, self._held, problem.lower, problem.upper, trials
         )
-        if self.spec.redraw_on_plateau and problem.breakthrough_fitness is not None and self.patience is None:
+        if (
+            self.spec.redraw_on_plateau
+            and problem.hints.breakthrough_fitness is not None
+            and self.patience is None
+        ):
             # Small steps only perfect the plateau's dead end, whereas a fresh draw may leave it.
-            stuck = np.flatnonzero(life[:, FITNESS] < problem.breakthrough_fitness)
+            stuck = np.flatnonzero(life[:, FITNESS] < problem.hints.breakthrough_fitness)
             trials[stuck] = np.where(self.structure[stuck], problem.hint(self.rng, len(stuck)), 0.0)
             life[stuck, TRIAL_DEVIATION] = self.spec.trial_deviation
         return trials
@@ -174,39 +181,41 @@ class Cea(Optimizer[CeaSpec]):
     def _quality(self, fitness: FloatArray, within_unit: bool) -> FloatArray:
         """Return the fitness on the scale of 0 to 1 that the probability functions need."""
         scaling = self.spec.fitness_scaling
-        if scaling == "raw" or (scaling == "auto" and within_unit and self.problem.good_fitness is not None):
+        if scaling == "raw" or (
+            scaling == "auto" and within_unit and self.problem.hints.good_fitness is not None
+        ):
             return fitness if within_unit else fitness.clip(0, 1)
         ordered = np.sort(fitness)
         # Equals share the middle of their ranks.
         ranks = (ordered.searchsorted(fitness, "left") + ordered.searchsorted(fitness, "right")) / 2
         return ranks / len(fitness)
 
-    def _chances(self, quality: FloatArray) -> FloatArray:
+    def _probabilities(self, quality: FloatArray) -> FloatArray:
         """Return two rows: each individual's chance of death, and of a child."""
         size, max_age = len(quality) / self.spec.max_population, self.spec.max_age
         if self._numbers is None:
-            return self._functions.chances(size, np.minimum(self.life[:, AGE] / max_age, 1), quality)
-        chances = np.empty((2, len(quality)))
-        kernels.fill_chances(self.life, quality, max_age, size, chances, *self._numbers)
-        return chances
+            return self._functions.probabilities(size, np.minimum(self.life[:, AGE] / max_age, 1), quality)
+        probabilities = np.empty((2, len(quality)))
+        kernels.fill_probabilities(self.life, quality, max_age, size, probabilities, *self._numbers)
+        return probabilities
 
-    def _turn_over(self, quality: FloatArray, fitness: FloatArray) -> None:
+    def _next_generation(self, quality: FloatArray, fitness: FloatArray) -> None:
         spec, size = self.spec, len(quality)
-        chances = self._chances(quality)
+        probabilities = self._probabilities(quality)
         if spec.keep_best:
-            chances[0, fitness.argmax()] = 0
+            probabilities[0, fitness.argmax()] = 0
         sources = np.empty(2 * size, np.int64)
-        survivors, births = kernels.draw_fates(chances, self._held, sources)
+        survivors, births = kernels.draw_deaths_and_births(probabilities, self._held, sources)
         if not 0 < survivors + births < spec.largest_population:
             self.stop_reason = StopReason.POPULATION_CEILING if survivors + births else StopReason.EXTINCT
             return
-        heritage, structure = self.instinct, self.structure
+        inherited, structure = self.instinct, self.structure
         if not self._inherits_instinct:
-            heritage = np.where(structure, self.behaviour, self.instinct)
+            inherited = np.where(structure, self.behaviour, self.instinct)
         self._carry_over(sources[: survivors + births], survivors)
         if births:
             self.memory[survivors:] = 0
-            parents = (sources[survivors : survivors + births], quality, heritage, structure)
+            parents = (sources[survivors : survivors + births], quality, inherited, structure)
             children = (self.instinct, self.structure, self.behaviour)
             kernels.breed(*parents, self._held, spec.mutation_probability, self._operators, *children)
 
@@ -220,9 +229,9 @@ class Cea(Optimizer[CeaSpec]):
         kernels.grow_older(self.life, survivors, self._gradient_steps, self.spec.trial_deviation)
 
     def _fitness_to_keep(self) -> float:
-        if self.problem.connections is None or self.problem.noisy:
+        if self.problem.hints.connections is None or self.problem.noisy:
             raise InputError("prune", "this needs a task that has connections and no noise; leave it out")
-        for fitness in (self.spec.prune_fitness, self.target_fitness, self.problem.good_fitness):
+        for fitness in (self.spec.prune_fitness, self.target_fitness, self.problem.hints.good_fitness):
             if fitness is not None:
                 return fitness
         raise InputError("prune_fitness", "give the fitness that the pruned network must keep")

@@ -169,19 +169,23 @@ class CeaSpec(DescentSpec):
         return self.population_ceiling or CEILING_FACTOR * max(self.max_population, self.initial_population)
 
     def default_evaluations(self, problem: Problem) -> int:
-        if problem.has_curvature:  # Its steps are so costly, and go so far, that a few generations do.
-            return max(problem.evaluation_budget // 2, 4 * self.initial_population)
+        if problem.hints.has_curvature:  # Its steps are so costly, and go so far, that a few generations do.
+            return max(problem.hints.evaluation_budget // 2, 4 * self.initial_population)
         # With a gradient, most of the work lies in steps that are not evaluations.
-        budget = problem.evaluation_budget // 5 if problem.has_gradient else problem.evaluation_budget
+        budget = (
+            problem.hints.evaluation_budget // 5
+            if problem.hints.has_gradient
+            else problem.hints.evaluation_budget
+        )
         return max(budget, 50 * self.largest_population)
 
     def idle_settings(self, problem: Problem) -> dict[str, str]:
         idle = super().idle_settings(problem)
-        if problem.breakthrough_fitness is None:
+        if problem.hints.breakthrough_fitness is None:
             idle["redraw_on_plateau"] = "this task has no breakthrough"
-        if problem.has_gradient:
+        if problem.hints.has_gradient:
             idle |= dict.fromkeys(["trial_deviation", "redraw_on_plateau"], "this task has a gradient")
-        if problem.connections is None:
+        if problem.hints.connections is None:
             idle |= dict.fromkeys(
                 ["connection_probability", "flip_probability"], "this task has no connections"
             )

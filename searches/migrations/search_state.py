@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from ...optimizers.reevaluation import SOLVED_MARGIN
+
 # Format 1 held a run of `cmaes` as the attributes of the library of that name.
 _CMAES_ATTRIBUTES = {
     "mean": "_mean",
@@ -15,16 +17,68 @@ _CMAES_ATTRIBUTES = {
     "covariance_path": "_pc",
     "generation": "_g",
 }
+# Format 3 renamed parts of `auto`. A record is known by having all of a row's old names and its other ones.
+_RENAMED = [
+    (
+        {"leader": "attempt_best", "leader_fitness": "attempt_fitness", "draws": "sampled", "watch": "stall"},
+        {"network", "climb"},
+    ),
+    ({"favourite": "mean", "last_duel": "last_reevaluation", "draws": "sampled"}, {"levels", "climb"}),
+    (
+        {
+            "rival": "earlier_best",
+            "is_summit": "is_optimum",
+            "credit": "ascent_budget",
+            "survey_step": "scan_step",
+            "smooth_surveys": "smooth_scans",
+            "watch": "stall",
+        },
+        {"ascents", "climb"},
+    ),
+    (
+        {
+            "reach": "trust_radius",
+            "promise": "predicted_gain",
+            "blind": "flat_batches",
+            "is_over": "is_done",
+            "is_at_summit": "has_converged",
+        },
+        {"curvature"},
+    ),
+    ({"hurry": "rate_boost"}, {"mean", "shape", "directions"}),
+]
 
 
 def upgraded_state(state: dict[str, Any]) -> dict[str, Any]:
     """Return a loop's stored state in today's format."""
-    optimizer = dict(state["optimizer"])
-    if state["version"] > 1 or "library" not in optimizer:
+    if state["version"] > 2:
         return state
+    optimizer = state["optimizer"]
+    if state["version"] == 1 and "library" in optimizer:
+        optimizer = _own_cmaes(dict(optimizer))
+    state = {"answers": None, "uncut": None} | state
+    return state | {
+        "version": 3,
+        "optimizer": _renamed(optimizer),
+        "reevaluation": [state["waiting"], state["closing"], state.get("is_duel", False)],
+        "margin": SOLVED_MARGIN * state.get("deviation", 0.0),
+        "convergence": state.get("settling", {}),
+    }
+
+
+def _renamed(data: Any) -> Any:
+    if isinstance(data, list):
+        return [_renamed(each) for each in data]
+    if not isinstance(data, dict):
+        return data
+    names = next((names for names, others in _RENAMED if data.keys() >= names.keys() | others), {})
+    return {names.get(name, name): _renamed(value) for name, value in data.items()}
+
+
+def _own_cmaes(optimizer: dict[str, Any]) -> dict[str, Any]:
     optimizer["run"] = None
     if library := optimizer.pop("library"):
         optimizer["run"] = {ours: library.get(theirs) for ours, theirs in _CMAES_ATTRIBUTES.items()}
         best, worst = library["_funhist_values"].reshape(-1, 2).T
         optimizer["run"]["recent_costs"] = np.column_stack([np.zeros(len(best)), best != worst]).ravel()
-    return state | {"optimizer": optimizer}
+    return optimizer

@@ -24,10 +24,10 @@ from ...core.execution.threads import Pause
 from ...core.generation import Generation, Summary
 from ...core.lazy import deferred
 from ...core.problem import Problem, TaskSpec
-from ...core.registry import is_ours
 from ...core.stamps import path_in, version_in
 from ...core.workers import Workers
-from ...optimizers.loop import Loop, add_measures
+from ...optimizers.loop import Loop
+from ...optimizers.measures import add_measures
 from ...optimizers.samples import Samples
 from ...optimizers.stages import joined, stages_of
 from ..recheck import runs_outside_code
@@ -92,7 +92,7 @@ class _Problems(ExitStack):
         self._tasks: list[TaskSpec] = []
         self._built: list[Problem] = []
         self._by_cell: dict[int, Problem] = {}
-        self._room = np.empty(0)
+        self._buffer = np.empty(0)
 
     def of_task(self, task: TaskSpec) -> Problem:
         if task not in self._tasks:
@@ -108,11 +108,11 @@ class _Problems(ExitStack):
 
     def gathered(self, problem: Problem, asked: list[FloatArray]) -> FloatArray:
         """Join genomes, in memory that is used again: some allocators give back all that is freed."""
-        if not is_ours(type(problem).__module__):  # It may keep them.
+        if not problem.is_trusted:  # It may keep them.
             return np.concatenate(asked)
-        if (size := sum(each.size for each in asked)) > len(self._room):
-            self._room = np.empty(2 * size)
-        return np.concatenate(asked, out=self._room[:size].reshape(-1, problem.genes))
+        if (size := sum(each.size for each in asked)) > len(self._buffer):
+            self._buffer = np.empty(2 * size)
+        return np.concatenate(asked, out=self._buffer[:size].reshape(-1, problem.genes))
 
 
 @dataclass
@@ -145,7 +145,7 @@ class BatchRunner:
             raise
         except (Exception, SystemExit) as error:
             if len(batch) == 1:
-                return [batch[0].failed(_explained(error, self.searches[batch[0].cell]))]
+                return [batch[0].failed(_explained(error))]
             # Running each alone shows which is at fault.
             return [advanced.get(each.row) or replace(each, alone=True) for each in batch]
         return [advanced.get(each.row, each) for each in batch]
@@ -167,13 +167,12 @@ def _checked_runner(searches: dict[int, SearchSpec], threads: int, stamps: dict[
     return BatchRunner(searches, threads)
 
 
-def _explained(error: BaseException, search: SearchSpec) -> str:
+def _explained(error: BaseException) -> str:
     if isinstance(error, EvowalkError):
         return str(error)
-    is_users = not all(is_ours(type(part).__module__) for part in (search.task, search.algorithm))
     # By function and not by file, which a worker's copy of the code has lost.
     place = extract_tb(error.__traceback__)[-1]
-    return f"{error!r} in {place.name}, line {place.lineno}" if is_users else repr(error)
+    return f"{error!r} in {place.name}, line {place.lineno}"
 
 
 def _run_in_lockstep(batch: list[RowSearch], problems: _Problems, advanced: dict[int, RowSearch]) -> None:
@@ -181,15 +180,15 @@ def _run_in_lockstep(batch: list[RowSearch], problems: _Problems, advanced: dict
     running: list[_Search] = []
     ended: list[_Search] = []
     deadline = math.inf if len(batch) == 1 else monotonic() + BATCH_SECONDS
-    has_room = had_company = False
+    has_capacity = had_company = False
     while waiting or running:
-        if waiting and (has_room or not running):
+        if waiting and (has_capacity or not running):
             origin = waiting.popleft()
             running.append(_Search(origin, problems.searches[origin.cell], problems.of_cell(origin.cell)))
             had_company |= len(running) > 1
         started = monotonic()
         genomes = _run_round(running, problems)
-        has_room = genomes < ROUND_GENOMES and monotonic() - started < ROUND_SECONDS
+        has_capacity = genomes < ROUND_GENOMES and monotonic() - started < ROUND_SECONDS
         ended += (search for search in running if search.loop.stop_reason)
         running = [search for search in running if not search.loop.stop_reason]
         if monotonic() > deadline:

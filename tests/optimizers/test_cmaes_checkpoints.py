@@ -39,7 +39,7 @@ def resumed(genes, state):
 
 
 @full_and_diagonal
-def test_it_resumes_exactly_from_the_quantities_of_format_2(genes):
+def test_it_resumes_exactly_from_the_quantities_that_it_stores(genes):
     state, sequel = checkpoint_and_sequel(genes)
     run = state["optimizer"]["run"]
     assert (run["generation"], run["covariance"].ndim) == (30, 2 if genes == 5 else 1)
@@ -53,7 +53,8 @@ def test_the_first_format_resumes_exactly_and_its_constants_are_ignored(genes):
     run = state["optimizer"].pop("run")
     library = {theirs: run[ours] for ours, theirs in FORMAT_1.items() if run[ours] is not None}
     state["optimizer"]["library"] = library | {"_funhist_values": 7 + run["recent_costs"], "_weights": None}
-    assert advance(resumed(genes, upgraded_state(state | {"version": 1}))) == sequel
+    state |= {"version": 1, "waiting": None, "closing": False}
+    assert advance(resumed(genes, upgraded_state(state))) == sequel
 
 
 def test_it_learns_the_shape_of_a_rotated_ellipsoid():

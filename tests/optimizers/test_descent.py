@@ -6,7 +6,7 @@ import pytest
 
 import evowalk
 from evowalk.core.workers import Workers
-from evowalk.optimizers.base import Ledger
+from evowalk.optimizers.base import Progress
 from evowalk.optimizers.descent import Descent
 
 
@@ -16,7 +16,7 @@ def slopes(genomes):
 
 @pytest.mark.parametrize("adam", [False, True])
 def test_steps_follow_the_textbook_rule_within_mask_and_bounds(adam):
-    rng, progress = np.random.default_rng(0), Ledger()
+    rng, progress = np.random.default_rng(0), Progress()
     genomes, mask = rng.uniform(-0.5, 0.5, (9, 42)), rng.integers(2, size=(9, 42)).astype(float)
     expected, mean, square = genomes.copy(), 0, 0
     for step in range(1, 9):
@@ -40,7 +40,7 @@ def test_an_exploding_gradient_leaves_genomes_finite(adam):
     weights[:, :, -1] = (-weights[:, :, :-1].sum(axis=2) / 2).clip(-16, 16)
     genomes = weights.reshape(8, -1)
     assert not np.isfinite(problem.gradient(genomes)).all()
-    descent = Descent(problem, Ledger(), adam=adam)
+    descent = Descent(problem, Progress(), adam=adam)
     descent.run(genomes, descent.new_memory(8), 2)
     assert (np.abs(genomes) <= 16).all()
 
@@ -70,7 +70,7 @@ def test_the_problems_own_descent_gives_the_bits_of_single_steps(fields, count, 
     problem = evowalk.OscillatorSpec(**fields, max_weight=1).problem(Workers(3))
     rng = np.random.default_rng(0)
     fused, mask = problem.uniform(rng, count), rng.integers(2, size=(count, problem.genes)).astype(float)
-    stepwise, descent = fused.copy(), Descent(problem, Ledger(), adam=False)
+    stepwise, descent = fused.copy(), Descent(problem, Progress(), adam=False)
     descent.run(fused, descent.new_memory(count), steps, mask)
     problem.can_descend = False
     descent.run(stepwise, descent.new_memory(count), steps, mask)

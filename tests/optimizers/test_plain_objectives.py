@@ -5,7 +5,7 @@ import pytest
 from landscapes import landscape, rastrigin, rosenbrock, rotated_ellipsoid, sphere
 
 import evowalk
-from evowalk.optimizers.auto.newton_kernels import conjugate
+from evowalk.optimizers.auto.bfgs_kernels import conjugate
 
 CLIMBS_ONLY = {"kind": "auto", "population_size": 10}
 each = pytest.mark.parametrize("algorithm", ["auto", CLIMBS_ONLY, "cmaes"], ids=["auto", "climbs", "cmaes"])

@@ -10,7 +10,7 @@ from gym_episodes import unseen_return
 
 import evowalk
 from evowalk.core.workers import Workers
-from evowalk.optimizers.loop import CONFIRMATIONS
+from evowalk.optimizers.reevaluation import CONFIRMATIONS
 
 SHORT = evowalk.GymSpec(max_episode_steps=60)
 STATISTICS = slice(-8, None)

@@ -1,4 +1,4 @@
-"""The quasi-Newton ascent that `auto` tries first on a plain objective: self-scaling BFGS in a trust region.
+"""The quasi-Bfgs ascent that `auto` tries first on a black box: self-scaling BFGS in a trust region.
 
 A batch is a trial point and one probe for each gene, so that all can be evaluated at once, with no line
 search. The probes lie along conjugate directions, which keeps their differences exact in a narrow valley.
@@ -15,12 +15,12 @@ from ...core.arrays import FloatArray
 from ...core.problem import Problem
 from ..levels import EPSILON, ROUNDING
 from ..starts import OPEN_STEP
-from .newton_kernels import conjugate, learn, read_slope, times
+from .bfgs_kernels import conjugate, learn, read_slope, times
 
-# A probe's length, as a share of the step before it. Failures and blind batches lengthen it.
+# A probe is a finite difference. Its length is this share of the last step, and grows after failures.
 PROBE, PROBE_GROWTH, LONGEST_PROBE = 1e-4, 5, 0.1
-# In rounding errors of the fitness: the least bend that a probe must feel, and a gain not worth a second try.
-LEAST_FELT, NOT_WORTH_RETRYING = 1e3, 1e4
+# In rounding errors of the fitness: the least change that a probe must show, and a gain not worth a retry.
+LEAST_CHANGE, NOT_WORTH_RETRYING = 1e3, 1e4
 # Shorter steps than this, in the genes' own units and in those of their radius, are not taken.
 LEAST_STEP = 1e-12
 # The trust region, as a multiple of a step that succeeded and of one that failed.
@@ -36,21 +36,21 @@ MEMORY, WARM_UP = 0.6, 3
 
 
 @dataclass
-class Newton:
+class Bfgs:
     """An ascent over the genes that are not fixed, in units of `Problem.radius`. Its fields are plain data.
 
     Attributes:
         genome: The best trial so far, and `fitness` and `slope` are its own.
         curvature: What has been learnt of minus the Hessian.
         trial: The genome to try next.
-        reach: The longest step that is trusted.
+        trust_radius: The longest step that is trusted.
         probe: The probes' length, in the metric of `curvature`.
-        promise: The gain that the model expects from here to its summit.
+        predicted_gain: The gain that the model expects from here to its optimum.
         gains: What recent steps have gained.
         age: The batches told so far.
-        blind: The batches in which a probe felt nothing, as in a function that rounds its input.
+        flat_batches: The batches in which a probe changed nothing, as in a function that rounds its input.
         failures: The trials in a row that were no better.
-        is_over: Whether it can go no further, and `is_at_summit` whether that is because it has arrived.
+        is_done: Whether it can go no further, and `has_converged` whether it is at an optimum.
     """
 
     genome: FloatArray
@@ -58,22 +58,28 @@ class Newton:
     slope: FloatArray
     curvature: FloatArray
     trial: FloatArray
-    reach: float
+    trust_radius: float
     probe: float
-    promise: float = math.inf
+    predicted_gain: float = math.inf
     gains: float = 0.0
     age: int = 0
-    blind: int = 0
+    flat_batches: int = 0
     failures: int = 0
-    is_over: bool = False
-    is_at_summit: bool = False
+    is_done: bool = False
+    has_converged: bool = False
 
     @classmethod
-    def start(cls, problem: Problem, genome: FloatArray, reach: float) -> Self:
-        """Begin at `genome`, with a first step of length `reach`."""
+    def start(cls, problem: Problem, genome: FloatArray, trust_radius: float) -> Self:
+        """Begin at `genome`, with a first step of length `trust_radius`."""
         genes = int(np.count_nonzero(problem.radius))
         return cls(
-            genome.copy(), -math.inf, np.zeros(genes), np.eye(genes), genome.copy(), reach, PROBE * reach
+            genome.copy(),
+            -math.inf,
+            np.zeros(genes),
+            np.eye(genes),
+            genome.copy(),
+            trust_radius,
+            PROBE * trust_radius,
         )
 
     def ask(self, problem: Problem, rng: np.random.Generator) -> FloatArray:
@@ -81,11 +87,11 @@ class Newton:
         free, trial = problem.radius > 0, self.trial
         directions = np.empty_like(self.curvature)
         conjugate(self.curvature, ((trial == problem.lower) | (trial == problem.upper))[free], directions)
-        if (longest := self.probe * abs(directions).max(initial=0)) > (limit := max(self.reach, 1.0)):
+        if (longest := self.probe * abs(directions).max(initial=0)) > (limit := max(self.trust_radius, 1.0)):
             self.probe *= float(limit / longest)
         offsets = np.zeros((len(directions) + 1, problem.genes))
         offsets[1:, free] = directions * (self.probe * problem.radius[free])
-        # Each points either way by chance, so that no side of an edge is always missed, but never outside.
+        # Each points either way at random, so that no side of an edge is always missed, but never outside.
         offsets[rng.random(len(offsets)) < 0.5] *= -1
         probes = trial + offsets
         offsets[((probes < problem.lower) | (probes > problem.upper)).any(axis=1)] *= -1
@@ -104,26 +110,26 @@ class Newton:
             offsets = np.ascontiguousarray((genomes[1:] - self.trial)[:, free] / unit)
             # Once there is a model, its curvature makes these differences nearly as exact as central ones.
             read_slope(offsets, fitness[1:] - level + (self.probe**2 / 2 if self.age else 0), slope)
-            self.blind += bool((fitness[1:] == level).any())
+            self.flat_batches += bool((fitness[1:] == level).any())
             if self.age:
                 self._learn(step, gain, slope, expected)
             else:
-                self.curvature *= _length(slope) / self.reach
+                self.curvature *= _length(slope) / self.trust_radius
         self.gains = MEMORY * self.gains + (max(gain, 0.0) if self.age else 0.0)
         self.age += 1
         if gain > 0:
             self.genome, self.fitness, self.slope, self.failures = self.trial, level, slope, 0
             if length:
-                self.reach = min(max(SHRINKAGE * self.reach, GROWTH * length), OPEN_STEP)
+                self.trust_radius = min(max(SHRINKAGE * self.trust_radius, GROWTH * length), OPEN_STEP)
         else:
-            self.reach, self.failures = SHRINKAGE * length, self.failures + 1
+            self.trust_radius, self.failures = SHRINKAGE * length, self.failures + 1
         is_spent = self.failures > MAX_FAILURES or self.age > MAX_AGE + AGE_PER_GENE * len(step)
-        self.is_over = is_spent or self.fitness == -math.inf or not self._choose_trial(problem)
+        self.is_done = is_spent or self.fitness == -math.inf or not self._choose_trial(problem)
 
     @property
-    def hope(self) -> float:
-        """How much more it seems able to gain."""
-        return self.gains + self.promise if self.age > WARM_UP else math.inf
+    def possible_gain(self) -> float:
+        """An estimate of how much more it can gain."""
+        return self.gains + self.predicted_gain if self.age > WARM_UP else math.inf
 
     def _learn(self, step: FloatArray, gain: float, slope: FloatArray, expected: FloatArray) -> None:
         before, after, foreseen = _dot(self.slope, step), _dot(slope, step), _dot(expected, step)
@@ -141,7 +147,7 @@ class Newton:
             learn(self.curvature, scale, drop, bend, expected, foreseen)
 
     def _choose_trial(self, problem: Problem) -> bool:
-        """Aim at the model's summit, and return whether that is worth trying."""
+        """Aim at the model's optimum, and return whether that is worth trying."""
         free, genome = problem.radius > 0, self.genome
         is_held = np.where(self.slope < 0, (genome == problem.lower)[free], (genome == problem.upper)[free])
         directions = np.empty_like(self.curvature)
@@ -149,23 +155,23 @@ class Newton:
             return False
         pull = times(directions, np.where(is_held, 0.0, self.slope), False)
         step, error = times(directions, pull, True), EPSILON * abs(self.fitness)
-        self.promise, length = _dot(pull, pull) / 2, _length(step)
-        if not math.isfinite(self.promise + length):
+        self.predicted_gain, length = _dot(pull, pull) / 2, _length(step)
+        if not math.isfinite(self.predicted_gain + length):
             return False
-        is_level = self.promise <= (NOT_WORTH_RETRYING if self.failures else ROUNDING) * error
+        is_level = self.predicted_gain <= (NOT_WORTH_RETRYING if self.failures else ROUNDING) * error
         if is_level or length * max(problem.radius.max(), 1) < LEAST_STEP:
-            self.is_at_summit = self.blind <= WARM_UP
+            self.has_converged = self.flat_batches <= WARM_UP
             return False
-        share = min(self.reach / length, 1.0)
+        share = min(self.trust_radius / length, 1.0)
         self.trial = genome.copy()
         self.trial[free] += share * step * problem.radius[free]
         self.trial.clip(problem.lower, problem.upper, out=self.trial)
         probe = (
-            min(PROBE * PROBE_GROWTH ** min(self.failures + self.blind, MAX_FAILURES), LONGEST_PROBE)
+            min(PROBE * PROBE_GROWTH ** min(self.failures + self.flat_batches, MAX_FAILURES), LONGEST_PROBE)
             * share
-            * math.sqrt(2 * self.promise)
+            * math.sqrt(2 * self.predicted_gain)
         )
-        self.probe = max(probe, math.sqrt(LEAST_FELT * error))
+        self.probe = max(probe, math.sqrt(LEAST_CHANGE * error))
         return bool((self.trial != genome).any())
 
 

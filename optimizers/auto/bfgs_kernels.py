@@ -1,4 +1,4 @@
-"""The compiled steps of `Newton`. Plain loops keep BLAS, and so its number of threads, out of the result.
+"""The compiled steps of `Bfgs`. Plain loops keep BLAS, and so its number of threads, out of the result.
 
 Fitness is maximised, so `curvature` stands for minus its Hessian, and is positive definite.
 """

@@ -1,11 +1,11 @@
-"""When a stage of `auto` has stalled."""
+"""When a climb or a descent of `auto` has stalled."""
 
 import math
 from dataclasses import dataclass, field
 
 
 @dataclass
-class Watch:
+class StallDetector:
     """Tells when neither the best nor the median of a generation has set a record for too long.
 
     Attributes:
@@ -18,8 +18,8 @@ class Watch:
     records: list[float] = field(default_factory=lambda: [-math.inf, -math.inf])
     idle: int = 0
 
-    def stalls(self, best: float, median: float) -> bool:
-        """Take note of a generation, and return whether to give up."""
+    def update(self, best: float, median: float) -> bool:
+        """Take note of a generation, and return whether the search has stalled."""
         self.idle += 1
         for place, level in enumerate((best, median)):
             if level - self.least_gain * abs(level) > self.records[place]:

@@ -1,0 +1,125 @@
+"""When a search ends."""
+
+import math
+import time
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..core.arrays import FloatArray
+from ..core.generation import StopReason
+from ..core.lazy import deferred
+from ..core.problem import Problem
+from .base import AlgorithmSpec, Population, Progress
+from .settings import LoopSettings
+
+if TYPE_CHECKING:
+    from .base_loop import BaseLoop
+
+kernels = deferred("evowalk.optimizers.kernels")
+
+# A search has converged after this many evaluations a gene without a gain: if a whole generation has come
+# within the tolerance of the best, and if none has.
+PATIENCE, LONG_PATIENCE = 20, 200
+
+
+@dataclass
+class Convergence:
+    """The last gain of more than `tolerance`. Its fields are plain data.
+
+    Attributes:
+        fitness: The best fitness then, and `evaluations` the count.
+        has_gathered: Whether a whole generation has since lain within the tolerance of the best.
+    """
+
+    fitness: float = -math.inf
+    evaluations: int = 0
+    has_gathered: bool = False
+
+    def update(self, progress: Progress, fitness: FloatArray, tolerance: float) -> None:
+        """Take note of a generation's fitness."""
+        if progress.best_fitness > self.fitness + tolerance:
+            self.fitness, self.evaluations = progress.best_fitness, progress.evaluations
+            self.has_gathered = False
+        _, mean, deviation = kernels.spread(fitness)
+        if len(fitness) > 1 and max(abs(progress.best_fitness - mean), deviation) <= tolerance:
+            self.has_gathered = True
+
+    def is_reached(self, progress: Progress, genes: int) -> bool:
+        """Return whether the search has gone too long without a gain."""
+        patience = (genes + 1) * (PATIENCE if self.has_gathered else LONG_PATIENCE)
+        return self.fitness > -math.inf and progress.evaluations - self.evaluations >= patience
+
+
+class StopRule:
+    """The user's limits and target or, where there are none, the task's.
+
+    Attributes:
+        max_evaluations: The whole search's budget, which may be infinite.
+        default_budget: That budget, if the user set no limit.
+        applies: False during an early stage, which cannot end the search.
+        margin: By how much a noisy search's best must exceed the task's `solved_fitness`.
+    """
+
+    def __init__(self, settings: LoopSettings, problem: Problem, algorithm: AlgorithmSpec) -> None:
+        limits = settings.max_generations, settings.max_evaluations, settings.max_seconds
+        has_limit = any(limit is not None for limit in limits)
+        self.settings, self.applies, self.margin = settings, True, 0.0
+        self.default_budget = None if has_limit else algorithm.default_evaluations(problem)
+        self.max_evaluations: float = settings.max_evaluations or self.default_budget or math.inf
+        has_rule = has_limit or settings.target_fitness is not None
+        self._solved_fitness = None if has_rule else problem.hints.solved_fitness
+        self._is_fixed = np.array_equal(problem.lower, problem.upper)
+        self._convergence = Convergence()
+        self.set_clock(0.0)
+
+    def set_clock(self, seconds: float) -> None:
+        """Say how long the search has run."""
+        self._started = time.perf_counter() - seconds
+
+    def is_out_of_time(self) -> bool:
+        """Return whether `max_seconds` have passed."""
+        limit = self.settings.max_seconds
+        return limit is not None and time.perf_counter() - self._started >= limit
+
+    def after_generation(self, loop: "BaseLoop", population: Population) -> StopReason | None:
+        """Take note of a finished generation, and return the reason to stop with it, if any."""
+        if self.settings.tolerance is not None and self.applies:
+            self._convergence.update(loop.progress, population.fitness, self.settings.tolerance)
+        return self.reason(loop)
+
+    def reason(self, loop: "BaseLoop") -> StopReason | None:
+        """Return the reason to stop with the generation under way, if any."""
+        if not self.applies:
+            return None
+        settings, progress, optimizer = self.settings, loop.progress, loop.optimizer
+        target = (
+            settings.target_fitness if self._solved_fitness is None else self._solved_fitness + self.margin
+        )
+        if target is not None and progress.best_fitness >= target and not optimizer.defers_target:
+            return StopReason.TARGET_FITNESS
+        if optimizer.stop_reason:
+            return optimizer.stop_reason
+        if self._is_fixed or (
+            settings.tolerance is not None and self._convergence.is_reached(progress, loop.problem.genes)
+        ):
+            return StopReason.CONVERGED
+        if progress.earlier_generations + progress.generation == settings.max_generations:
+            return StopReason.MAX_GENERATIONS
+        late = settings.max_generations_after_breakthrough
+        if late is not None and progress.generation - late == progress.breakthrough_generation:
+            return StopReason.MAX_GENERATIONS_AFTER_BREAKTHROUGH
+        if progress.evaluations >= loop.budget:
+            return StopReason.MAX_EVALUATIONS
+        return StopReason.MAX_SECONDS if settings.max_seconds and self.is_out_of_time() else None
+
+    def state(self) -> dict[str, Any]:
+        """Return its part of the loop's state."""
+        seconds = time.perf_counter() - self._started
+        return {"seconds": seconds, "margin": self.margin, "convergence": dict(vars(self._convergence))}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        """Go on from the loop's state."""
+        self.set_clock(state["seconds"])
+        self.margin, self._convergence = state["margin"], Convergence(**state["convergence"])
