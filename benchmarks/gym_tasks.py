@@ -79,7 +79,7 @@ def steps() -> Rows:
         loop = evowalk.SearchSpec(task=task, seed=0).start(Workers(1))
         while not loop.stop_reason:
             genomes = loop.ask()
-            if len(distinct := np.unique(genomes, axis=0)) >= 16:  # Not a retrial.
+            if len(distinct := np.unique(genomes, axis=0)) >= 16:  # Not a re-evaluation.
                 population = distinct
                 sizes.append(len(genomes))
             loop.tell(loop.problem.evaluate(genomes, loop.seeds))

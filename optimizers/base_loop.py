@@ -37,6 +37,7 @@ class BaseLoop:
     def __init__(self, algorithm: AlgorithmSpec, context: Context, rule: StopRule) -> None:
         self.problem, self.rng, self.progress = context.problem, context.rng, context.progress
         self.optimizer = _started(algorithm, context)
+        self._is_trusted = self.optimizer.is_trusted  # Even a call that checks nothing would show.
         self.rule, self.budget = rule, rule.max_evaluations
         self.stop_reason: StopReason | None = None
         self.batch: FloatArray | None = None
@@ -46,7 +47,9 @@ class BaseLoop:
 
     def ask(self) -> FloatArray:
         """Return the `(n, genes)` genomes to evaluate next: the same ones until they are told."""
-        return self.start_batch(checked_ask(self.optimizer)) if self.batch is None else self.batch
+        if self.batch is not None:
+            return self.batch
+        return self.start_batch(self.optimizer.ask() if self._is_trusted else checked_ask(self.optimizer))
 
     def start_batch(self, genomes: FloatArray) -> FloatArray:
         """Make the optimizer's genomes the batch, or as many of them as the budget allows."""
@@ -63,7 +66,7 @@ class BaseLoop:
             self._set_best(genomes[row], fitness[row], self.optimizer.describe(row), own_measures)
         if (population := self._tell_optimizer(genomes, fitness)) is None:
             return None
-        self.stop_reason = self.rule.after_generation(self, population)
+        self.stop_reason = self.rule.reason(self, population)
         return self._report(population)
 
     def accepts_unconfirmed_best(self) -> bool:
@@ -121,7 +124,12 @@ class BaseLoop:
 
     def _tell_optimizer(self, genomes: FloatArray, fitness: FloatArray) -> Population | None:
         """Return the generation that a batch completes. The budget's last batch always completes one."""
-        population = None if self._is_cut else checked_tell(self.optimizer, genomes, fitness)
+        if self._is_cut:
+            population = None
+        elif self._is_trusted:
+            population = self.optimizer.tell(genomes, fitness)
+        else:
+            population = checked_tell(self.optimizer, genomes, fitness)
         if population is None and self.progress.evaluations >= self.budget:
             return Population(genomes, fitness)
         return population

@@ -123,7 +123,7 @@ class NoisyLoop(BaseLoop):
             self.rule.margin = SOLVED_MARGIN * kernels.spread(fitness[rows])[2]
 
     def _end_generation(self, population: Population) -> Generation | None:
-        reason, progress = self.rule.after_generation(self, population), self.progress
+        reason, progress = self.rule.reason(self, population), self.progress
         # At a ceiling, nothing could ever beat a best that got there by luck.
         is_tied = population.fitness.max(initial=-math.inf) == progress.best_fitness
         is_due = reason or (is_tied and progress.best_generation < progress.generation)

@@ -83,17 +83,13 @@ class StopRule:
         limit = self.settings.max_seconds
         return limit is not None and time.perf_counter() - self._started >= limit
 
-    def after_generation(self, loop: "BaseLoop", population: Population) -> StopReason | None:
-        """Take note of a finished generation, and return the reason to stop with it, if any."""
-        if self.settings.tolerance is not None and self.applies:
-            self._convergence.update(loop.progress, population.fitness, self.settings.tolerance)
-        return self.reason(loop)
-
-    def reason(self, loop: "BaseLoop") -> StopReason | None:
-        """Return the reason to stop with the generation under way, if any."""
+    def reason(self, loop: "BaseLoop", finished: Population | None = None) -> StopReason | None:
+        """Return the reason to stop now, if any. Give each generation once, as `finished`."""
         if not self.applies:
             return None
         settings, progress, optimizer = self.settings, loop.progress, loop.optimizer
+        if settings.tolerance is not None and finished is not None:
+            self._convergence.update(progress, finished.fitness, settings.tolerance)
         target = (
             settings.target_fitness if self._solved_fitness is None else self._solved_fitness + self.margin
         )

@@ -1,4 +1,4 @@
-"""The quasi-Bfgs ascent that `auto` tries first on a black box: self-scaling BFGS in a trust region.
+"""The quasi-Newton ascent that `auto` tries first on a black box: self-scaling BFGS in a trust region.
 
 A batch is a trial point and one probe for each gene, so that all can be evaluated at once, with no line
 search. The probes lie along conjugate directions, which keeps their differences exact in a narrow valley.

@@ -39,8 +39,8 @@ class PolicySearch(Optimizer[AutoSpec]):
         sampled: The genomes that this attempt has drawn at random.
         climb: While climbing, its state, and `levels` has each of its generations' mean fitness.
         noise: How much a generation's fitness varies with one seed, and `spread` with the genome.
-        mean: The mean of the climb, which luck has not flattered as it has the best sample.
-        last_reevaluation: The evaluations at which the mean was last re-evaluated.
+        mean: The centre of the climb. Unlike the best sample, it owes little to luck.
+        last_reevaluation: The count of evaluations when the mean was last re-evaluated.
     """
 
     is_trusted = True

@@ -27,8 +27,8 @@ SCAN_SHRINKAGE = 0.25
 POPULATION = 26
 # The generations that a climb may pass with no record: wide ones on a rugged function need many.
 PATIENCE = 70
-# Ascents get this many evaluations for each that a climb takes, if rugged and if smooth. If smooth,
-# they also get this many a gene in advance.
+# Ascents get this many evaluations for each that a climb takes, on a rugged function and on a smooth
+# one. On a smooth one they also get this many a gene in advance.
 RUGGED_SHARE, SMOOTH_SHARE, ADVANCE = 0.1, 2.0, 200
 # An attempt is given up when it trails the best by what it still seems able to gain, times this number
 # plus the genes.

@@ -57,9 +57,8 @@ class AutoSpec(AlgorithmSpec):
         return self.use_gradient
 
     def default_evaluations(self, problem: Problem) -> int:
-        if (
-            problem.hints.has_curvature and self.use_gradient
-        ):  # It never climbs, so its population never grows.
+        # It then never climbs, so its population never grows.
+        if problem.hints.has_curvature and self.use_gradient:
             return problem.hints.evaluation_budget + self.first_population
         return super().default_evaluations(problem)
 
