@@ -44,7 +44,6 @@ def connect(
     ] = False,
 ) -> "Client":
     """Return a client of `server`, or of the one in EVOWALK_SERVER, or of the default one."""
-    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     return Client(
         server or os.environ.get("EVOWALK_SERVER") or DEFAULT_ADDRESS,
         given_token(token_file) if token_file or os.environ.get("EVOWALK_TOKEN") else None,

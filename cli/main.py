@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import os
 import sys
 from argparse import ArgumentParser
 from functools import wraps
@@ -57,7 +58,8 @@ class _Command(TyperCommand):
                 groups.setdefault(getattr(parameter, "rich_help_panel", None) or usual, []).append(record)
         groups["Options"].insert(-1, _IMPORT_HELP)
         if self.name in _TAKE_FIELDS:
-            groups |= import_module(".spec_options", __package__).help_by_kind()
+            for title, records in import_module(".spec_options", __package__).option_help().items():
+                groups[title] = records + groups.get(title, [])
         for title, records in groups.items():
             if records:
                 with formatter.section(title):
@@ -96,6 +98,7 @@ def main() -> None:
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     spell_out_what_cannot_be_encoded()
     note_start()
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # Our own messages say the same more plainly.
     # Every command takes this option, and the modules are needed before any spec is read.
     imports = ArgumentParser("evowalk", add_help=False, allow_abbrev=False)
     imports.add_argument("--import", action="append", default=[], dest="modules", metavar="MODULE")

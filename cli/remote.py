@@ -16,7 +16,7 @@ from . import job_text
 from .connect import Client, with_client
 from .follow import follow
 from .options import IdArgument, JsonOption, LabelsOption, NameOption, SetOption, parse_labels
-from .spec_options import SpecFileArgument, build_spec, with_spec_options
+from .spec_options import SpecWords, build_spec, read_words
 
 if TYPE_CHECKING:
     from ..client.jobs import Record
@@ -26,10 +26,9 @@ _FIELDS_OF_A_STUDY = {"search", "grid", "replicates"}
 
 
 @with_client
-@with_spec_options
 def submit(
     client: Client,
-    spec_file: SpecFileArgument = None,
+    words: SpecWords = None,
     name: NameOption = "",
     labels: LabelsOption = None,
     request_id: Annotated[
@@ -37,9 +36,9 @@ def submit(
     ] = None,
     as_json: JsonOption = False,
     settings: SetOption = None,
-    **fields: Any,
 ) -> None:
     """Start a search, or the study in a TOML file, which the server stores and goes on with. Print its id."""
+    spec_file, fields = read_words(words)
     naming: dict[str, Any] = {"name": name, "labels": parse_labels(labels), "request_id": request_id}
     if spec_file and _FIELDS_OF_A_STUDY & read_toml(spec_file).keys():
         job_id = client.submit_study(_studies.build_study(spec_file, fields, settings), **naming)

@@ -15,13 +15,12 @@ from .study_report import report_table
 
 def build_study(file: Path, options: dict[str, Any], settings: list[str] | None) -> StudySpec:
     """Return the study that a file, `--seed`, `--replicates` and `--set` describe."""
-    given = {name.removeprefix("--"): value for name, value in options.items() if value is not None}
-    for name in sorted(given.keys() - {"seed", "replicates"}):
+    for name in sorted(options.keys() - {"seed", "replicates"}):
         remedy = "change its searches with --set, as in --set search.task.neurons=5"
         raise InputError(f"--{name.replace('_', '-')}", f"{file} is a study; {remedy}")
-    return StudySpec.parse(
-        apply_settings(read_toml(file), settings) | given, folder=file.parent, elsewhere=True
-    )
+    given = [f"{name}={text}" for name, text in options.items()]
+    fields = apply_settings(read_toml(file), [*(settings or ()), *given])
+    return StudySpec.parse(fields, folder=file.parent, elsewhere=True)
 
 
 def follow_study(client: Client, study_id: str, *, as_json: bool, out: Path | None) -> None:

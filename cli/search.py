@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -15,7 +15,7 @@ from ..searches.spec import SearchSpec
 from .connect import Client, with_client
 from .follow import follow
 from .options import JsonOption, SetOption
-from .spec_options import SpecFileArgument, build_spec, with_spec_options
+from .spec_options import SpecWords, build_spec, read_words
 from .terminal import from_start
 
 checkpointed = deferred("evowalk.searches.store.local:checkpointed")
@@ -24,9 +24,8 @@ _start_from = deferred("evowalk.envs.walker.fitting:start_from")
 
 
 @with_client
-@with_spec_options
 def search(
-    spec_file: SpecFileArgument = None,
+    words: SpecWords = None,
     out: Annotated[
         Path | None, typer.Option(help="Save the result, with its history, in this JSON file.")
     ] = None,
@@ -45,16 +44,16 @@ def search(
     ] = None,
     settings: SetOption = None,
     client: "Client | None" = None,
-    **fields: Any,
 ) -> None:
     """Run one search. Ctrl-C stops it and keeps what was found."""
+    spec_file, fields = read_words(words)
     if out is not None:
         if checkpoint and out.resolve().is_relative_to(checkpoint.resolve()):
             with suppress(OSError):  # The check says why.
                 checkpoint.mkdir(0o700, parents=True)
         check_output(out, RESULT_FILE, [spec_file, start])
     if start is not None and str(start).startswith("[") and not start.exists():
-        fields["--start"], start = str(start), None
+        fields["start"], start = str(start), None
     spec = build_spec(spec_file, fields, settings, elsewhere=client is not None)
     if start is not None:
         spec = _starting_from(start, spec)
@@ -66,8 +65,7 @@ def search(
         stream = client.stream(spec)
     elif checkpoint is not None:
         checkpoint = from_start(checkpoint)
-        is_described = any(each is not None for each in (spec_file, start, settings, *fields.values()))
-        resumes_any = not is_described and any(checkpoint.glob("*"))
+        resumes_any = not (spec_file or start or settings or fields) and any(checkpoint.glob("*"))
         stream = checkpointed(None if resumes_any else spec, checkpoint, chosen)
     else:
         stream = local_stream(spec, chosen)

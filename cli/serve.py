@@ -20,8 +20,6 @@ serving = deferred("evowalk.server.app:serving")
 
 def serve(**options: Any) -> None:
     """Run the gRPC service. SIGTERM or Ctrl-C suspends stored searches, and the next start resumes them."""
-    # gRPC's own notices are not JSON, and ours say the same more plainly.
-    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     settings = ServerSettings.parse({name: value for name, value in options.items() if value is not None})
     token = given_token(settings.token_file)
     # An empty variable is most often a secret that failed to load.

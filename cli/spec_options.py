@@ -1,10 +1,14 @@
-"""An option for every field of a search, made from the specs so that none is described twice."""
+"""Makes a search from a TOML file and from options. Every field of a spec is an option.
 
-import inspect
+Which fields exist is known only once the task and the algorithm are chosen. So typer passes on the words that
+it does not know, and they are read here.
+"""
+
 import logging
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any, get_args
 
@@ -20,77 +24,17 @@ from ..core.toml_text import parse_value
 from ..optimizers.settings import LoopSettings
 from ..searches.spec import SearchSpec
 from ..searches.spec_file import read_toml
-from .options import apply_settings, with_parameters
+from .options import apply_settings
 
-SpecFileArgument = Path | None
-_Words = Annotated[
+SpecWords = Annotated[
     list[str] | None, typer.Argument(metavar="[SPEC.toml]", help="A search's fields. Options override them.")
 ]
 
 
-def with_spec_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command with `spec_file` and `**fields` an option for each field. Pass both to `build_spec`.
-
-    Which fields a task and an algorithm have is known only once they are chosen, so typer leaves those be.
-    """
-    own = inspect.signature(command).parameters
-    kept = [each for each in own.values() if each.kind is not each.VAR_KEYWORD and each.name != "spec_file"]
-    words = inspect.Parameter("words", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=_Words)
-
-    def run(words: list[str] | None, **options: Any) -> None:
-        file, fields = _read_words(words or [])
-        command(spec_file=file, **options, **{f"--{name}": value for name, value in fields.items()})
-
-    return with_parameters(run, command, [words, *_common_options(), *kept])
-
-
-def build_spec(
-    file: Path | None, fields: Mapping[str, Any], settings: list[str] | None, *, elsewhere: bool = False
-) -> SearchSpec:
-    """Return the search that a file, the field options and `--set` describe, the later overriding."""
-    data: dict[str, Any] = {}
-    if file is not None:
-        # Parsed first, so that paths in the file start from its own folder.
-        spec = SearchSpec.parse(read_toml(file), folder=file.parent, elsewhere=elsewhere)
-        data = spec.model_dump(exclude_unset=True)
-    given = {name.removeprefix("--"): value for name, value in fields.items() if value is not None}
-    for role in ROLES:
-        current = data.setdefault(role, {})
-        current.setdefault("kind", registry.default_kind(role))
-        name = kind_name(role, given.pop(role, current))
-        if name not in (current["kind"], current.get(STAMP, "").partition("#")[0]):
-            data[role] = {"kind": name}
-    # Twice, because `--set` may choose the kinds whose fields the options are.
-    chosen = apply_settings(dict(data), settings)
-    known = {role: _fields_of(role, kind_name(role, chosen[role]), elsewhere) for role in ROLES}
-    fields_by_path = {f"{role}.{name}": field for role in ROLES for name, field in known[role].items()}
-    for name, value in given.items():
-        path = _path_of(name, known, chosen)
-        set_field(data, path, _value_of(name, value, fields_by_path.get(path)))
-    _note_shadowed_fields(known, given)
-    return SearchSpec.parse(apply_settings(data, settings), elsewhere=elsewhere)
-
-
-def help_by_kind() -> dict[str, list[tuple[str, str]]]:
-    """Return the options of each task and algorithm, under their titles."""
-    groups = {}
-    for role in ROLES:
-        for kind in registry.kinds(role):
-            with suppress(InputError):  # A broken package is reported when it is used.
-                groups[f"With --{role} {kind}"] = [
-                    (
-                        _flags(name, field) if field.annotation is bool else f"{_flag(name)} VALUE",
-                        _help(field),
-                    )
-                    for name, field in _settable(registry.load(role, kind)).items()
-                ]
-    return groups
-
-
-def _read_words(words: list[str]) -> tuple[Path | None, dict[str, Any]]:
-    """Return the spec file and the fields in what typer did not know."""
-    fields: dict[str, Any] = {}
-    file, rest = None, list(words)
+def read_words(words: list[str] | None) -> tuple[Path | None, dict[str, Any]]:
+    """Return the spec file, and each option's text by its field's name. One without a value is a bool."""
+    options: dict[str, Any] = {}
+    file, rest = None, list(words or ())
     while rest:
         word = rest.pop(0)
         if not word.startswith("--"):
@@ -100,20 +44,65 @@ def _read_words(words: list[str]) -> tuple[Path | None, dict[str, Any]]:
             continue
         flag, equals, value = word.removeprefix("--").partition("=")
         name = flag.replace("-", "_")
-        if equals or (rest and not rest[0].startswith("--") and not _is_switch(name, rest[0])):
-            fields[name] = value if equals else rest.pop(0)
+        if equals or (rest and _is_value_of(name, rest[0])):
+            options[name] = value if equals else rest.pop(0)
         else:
-            fields[name.removeprefix("no_")] = not name.startswith("no_")
-    return file, fields
+            options[name.removeprefix("no_")] = not name.startswith("no_")
+    return file, options
 
 
-def _is_switch(name: str, next_word: str) -> bool:
-    specs = [spec for role in ROLES for spec in registry.classes(role, ours=True).values()]
-    switches = {
-        name for spec in specs for name, field in spec.model_fields.items() if field.annotation is bool
-    }
-    is_value = next_word.lower() in ("true", "false")
-    return next_word.lower().endswith(".toml") or (name.removeprefix("no_") in switches and not is_value)
+def build_spec(
+    file: Path | None, options: Mapping[str, Any], settings: list[str] | None, *, elsewhere: bool = False
+) -> SearchSpec:
+    """Return the search that a file, the field options and `--set` describe, the later overriding."""
+    data: dict[str, Any] = {}
+    if file is not None:
+        # Parsed first, so that paths in the file start from its own folder.
+        spec = SearchSpec.parse(read_toml(file), folder=file.parent, elsewhere=elsewhere)
+        data = spec.model_dump(exclude_unset=True)
+    given = dict(options)
+    for role in ROLES:
+        if isinstance(given.get(role), bool):
+            raise InputError(f"--{role}", f"this needs a value, as in --{role} KIND")
+        current = data.setdefault(role, {})
+        current.setdefault("kind", registry.default_kind(role))
+        name = kind_name(role, given.pop(role, current))
+        if name not in (current["kind"], current.get(STAMP, "").partition("#")[0]):
+            data[role] = {"kind": name}
+    # Twice, because `--set` may choose the kinds whose fields the options are.
+    chosen = apply_settings(dict(data), settings)
+    known = {role: _fields_of(role, kind_name(role, chosen[role]), elsewhere) for role in ROLES}
+    fields_by_path = {f"{role}.{name}": field for role in ROLES for name, field in known[role].items()}
+    fields_by_path |= LoopSettings.model_fields
+    for name, value in given.items():
+        path = _path_of(name, known, chosen)
+        set_field(data, path, _value_of(name, value, fields_by_path.get(path)))
+    _note_shadowed_fields(known, given)
+    return SearchSpec.parse(apply_settings(data, settings), elsewhere=elsewhere)
+
+
+def option_help() -> dict[str, list[tuple[str, str]]]:
+    """Return each option with its help, under the titles of `--help`: a search's own, then each kind's."""
+    groups: dict[str, list[tuple[str, str]]] = {"Options": []}
+    for role in ROLES:
+        text = f"One of {', '.join(registry.kinds(role, ours=True))}, or your own. The first is the default."
+        groups["Options"].append((f"--{role} KIND", text))
+        for kind in registry.kinds(role):
+            with suppress(InputError):  # A broken package is reported when it is used.
+                groups[f"With --{role} {kind}"] = list(_help_lines(registry.load(role, kind)))
+    groups["Options"] += _help_lines(LoopSettings)
+    return groups
+
+
+def _is_value_of(name: str, word: str) -> bool:
+    """Return whether the word after an option is its value, and not the spec file or another option."""
+    if word.startswith("--") or word.lower().endswith(".toml"):
+        return False
+    # One at a time, so that a common option imports few of them.
+    ours = (registry.load(role, kind) for role in ROLES for kind in registry.kinds(role, ours=True))
+    specs = chain([SearchSpec], ours)
+    field = next(filter(None, (spec.model_fields.get(name.removeprefix("no_")) for spec in specs)), None)
+    return not (field and field.annotation is bool) or word.lower() in ("true", "false")
 
 
 def _fields_of(role: Role, kind: str, elsewhere: bool) -> dict[str, FieldInfo]:
@@ -126,15 +115,15 @@ def _fields_of(role: Role, kind: str, elsewhere: bool) -> dict[str, FieldInfo]:
 
 
 def _settable(spec: type[Spec]) -> dict[str, FieldInfo]:
-    fields = {name: field for name, field in spec.model_fields.items() if name != "kind"}
     return {
         name: field
-        for name, field in fields.items()
-        if name in spec.named_fields or not (field.exclude or name in spec.hidden_fields)
+        for name, field in spec.model_fields.items()
+        if name in spec.named_fields or not (field.exclude or name in ("kind", *spec.hidden_fields))
     }
 
 
 def _path_of(name: str, known: dict[Role, dict[str, FieldInfo]], chosen: dict[str, Any]) -> str:
+    """Return the dotted path of the field that an option sets, or explain why there is none."""
     first = name.partition(".")[0]
     paths = [name] if name in LoopSettings.model_fields or first in ROLES else []
     paths += [f"{role}.{name}" for role in ROLES if first in known[role]]
@@ -155,7 +144,7 @@ def _path_of(name: str, known: dict[Role, dict[str, FieldInfo]], chosen: dict[st
         if kinds := [kind for kind, spec in ours.items() if name in _settable(spec)]:
             remedy = f"drop it, or add --{role} {' or '.join(kinds)}"
             raise InputError(_flag(name), f"{kind_name(role, chosen[role])} has no {name}; {remedy}")
-    flags = [_flag(each) for fields in (LoopSettings.model_fields, *known.values()) for each in fields]
+    flags = [_flag(each) for fields in (SearchSpec.model_fields, *known.values()) for each in fields]
     raise InputError(_flag(name), f"no such option; {registry.suggest(_flag(name), flags)}")
 
 
@@ -180,29 +169,12 @@ def _note_shadowed_fields(known: dict[Role, dict[str, FieldInfo]], given: Mappin
                 logging.getLogger("evowalk").warning(notice, _flag(name), role, name)
 
 
-def _common_options() -> list[inspect.Parameter]:
-    options: dict[str, Any] = {}
-    for role in ROLES:
-        text = f"{', '.join(registry.kinds(role, ours=True))}, or your own. The first is the default."
-        options[role] = str, typer.Option(None, _flag(role), help=f"One of {text}", metavar="KIND")
-    for name, field in LoopSettings.model_fields.items():
-        kind: Any = bool if field.annotation is bool else str
-        metavar = None if kind is bool else "VALUE"
-        options[name] = kind, typer.Option(None, _flags(name, field), help=_help(field), metavar=metavar)
-    return [
-        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=option, annotation=kind | None)
-        for name, (kind, option) in options.items()
-    ]
-
-
 def _flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def _flags(name: str, field: FieldInfo) -> str:
-    return f"{_flag(name)}/{_flag('no_' + name)}" if field.annotation is bool else _flag(name)
-
-
-def _help(field: FieldInfo) -> str:
-    default = f" Default: {field.default}." if isinstance(field.default, int | float | str) else ""
-    return f"{field.description or ''}{default}".strip()
+def _help_lines(spec: type[Spec]) -> Iterator[tuple[str, str]]:
+    for name, field in _settable(spec).items():
+        usage = _flag(name) + (f"/{_flag('no_' + name)}" if field.annotation is bool else " VALUE")
+        default = f" Default: {field.default}." if isinstance(field.default, int | float | str) else ""
+        yield usage, f"{field.description or ''}{default}".strip()

@@ -35,7 +35,7 @@ from .options import (
     parse_labels,
 )
 from .study_report import report_table
-from .terminal import INTERRUPTED_EXIT, from_start
+from .terminal import from_start
 
 _logger = logging.getLogger("evowalk")
 
@@ -118,7 +118,7 @@ def study(
             typer.echo(
                 f"Interrupted. Finished searches are kept; run the command {again} to go on.", err=True
             )
-        raise typer.Exit(INTERRUPTED_EXIT) from None
+        raise
     report_table(table, out, as_json)
     if table.failed:
         raise typer.Exit(1)

@@ -7,7 +7,7 @@ import webbrowser
 from contextlib import ExitStack, suppress
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -16,9 +16,6 @@ from ..core.errors import EvowalkError, InputError
 from ..core.lazy import deferred
 from ..server.settings import ServerSettings
 from .connect import Client, with_client
-
-if TYPE_CHECKING:
-    from ..client import client as clients
 
 listening = deferred("evowalk.web.app:listening")
 own_server = deferred("evowalk.cli.own_server:own_server")
@@ -49,7 +46,7 @@ def ui(
         int | None, _own("The server's port. By default 50051, or else a free one.", min=0, max=65535)
     ] = None,
     allow_env: Annotated[list[str] | None, _own("A further Gymnasium id to run. Repeatable.")] = None,
-    client: "clients.Client | None" = None,
+    client: "Client | None" = None,
 ) -> None:
     """Start, watch and compare searches in the browser. It runs a server, or joins one with --server."""
     if not (find_spec("flask") and find_spec("waitress")):
@@ -58,7 +55,6 @@ def ui(
         )
     if client and (data or server_port is not None or allow_env):
         raise InputError("--server", "drop --data, --server-port and --allow-env; that server has its own")
-    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     os.environ["SDL_VIDEODRIVER"] = "dummy"  # Pictures are drawn off the main thread, and never shown.
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         if client is None:

@@ -19,7 +19,6 @@ from . import job_text
 from .connect import Client, with_client
 from .options import IdArgument
 from .program import Program
-from .terminal import INTERRUPTED_EXIT
 
 _log = logging.getLogger("evowalk")
 
@@ -64,10 +63,7 @@ def work(
     if not (search := client.get_job(search_id, full=False)).external:
         raise InputError("ID", f"the server runs this {search.kind} itself; submit one with --task objective")
     worker = _Worker(client, search.id, program, max_failures)
-    try:
-        worker.run()
-    except KeyboardInterrupt:
-        raise typer.Exit(INTERRUPTED_EXIT) from None
+    worker.run()
     typer.echo(f"This worker gave {worker.answers:,} answers.", err=True)
     typer.echo(job_text.details(client.get(search.id)))
 

@@ -1,13 +1,14 @@
-"""What the specs of tasks and of algorithms share: a kind, and a stamp that tells whose code they run."""
+"""`KindSpec`, the base of the specs of tasks and algorithms, and how a name such as "walker" becomes one.
+
+That name is the spec's *kind*. A user's kind is stored with a stamp (see `stamps.py`) under the key `STAMP`.
+"""
 
 import inspect
-import pickle
 import sys
 from collections.abc import Mapping
 from reprlib import repr as short_repr
 from typing import Any, ClassVar, Self
 
-import cloudpickle
 from pydantic import ConfigDict
 
 from . import registry
@@ -24,8 +25,8 @@ class KindSpec(Spec):
     """A task or an algorithm. Defining a subclass registers it; without a `kind`, `SlopeSpec` is 'slope'.
 
     Attributes:
-        code_version: Stored with results, in place of a digest of the class's module. Set it to decide
-            yourself which edits make earlier rows and checkpoints unfit to go on from.
+        code_version: Stored with results, in place of a digest of the class's module. If you set it,
+            checkpoints and studies of another version are refused, and those of the same one go on.
     """
 
     role: ClassVar[Role]
@@ -65,13 +66,6 @@ class KindSpec(Spec):
     def __hash__(self) -> int:
         return hash(self.kind)
 
-    def __reduce_ex__(self, protocol: Any) -> Any:
-        cls = type(self)
-        if getattr(sys.modules.get(cls.__module__), cls.__qualname__, None) is cls:
-            return super().__reduce_ex__(protocol)
-        # `pickle` finds a class by its name, which this one has lost to a later definition, or never had.
-        return _blank, (cloudpickle.dumps(cls),), self.__getstate__()
-
     @classmethod
     def class_path(cls) -> str:
         """Return `module:Name`."""
@@ -83,7 +77,7 @@ class KindSpec(Spec):
         return Stamp.of(cls, cls.class_path(), cls.code_version or cls._source_digest)
 
     def stamp(self) -> dict[str, str]:
-        """Return what is stored beside the fields of a kind that is not ours."""
+        """Return `{STAMP: stamp}` for a user's class, to be stored with its fields, or `{}` for ours."""
         return {} if registry.is_ours(type(self).__module__) else {STAMP: self.code_stamp()}
 
     def loaded(self) -> Self:
@@ -91,12 +85,8 @@ class KindSpec(Spec):
         return self
 
 
-def _blank(pickled_class: bytes) -> Any:
-    return object.__new__(pickle.loads(pickled_class))
-
-
 class Absent(KindSpec):
-    """Holds the fields of a stored kind whose class is not imported, or has changed. Nothing is lost."""
+    """A placeholder that keeps the fields of a stored spec whose class is not imported, or has changed."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -106,7 +96,7 @@ class Absent(KindSpec):
         return {STAMP: self.defined_by}
 
     def loaded(self) -> Any:
-        """Return the real spec. A file names its class, so only an installed kind is imported."""
+        """Return the real spec. Its class must be imported or installed, since a file may not import code."""
         path = self.defined_by.partition("#")[0]
         spec = registry.find(self.role, path) or registry.find(self.role, self.kind)
         try:
@@ -153,7 +143,7 @@ def parse_kind(absent: type[Absent], value: Any, context: Mapping[str, Any]) -> 
     role, folder = absent.role, context.get("folder")
     if isinstance(value, KindSpec) and value.role == role:
         return value
-    # Where there is room for a name only, the stamp follows it.
+    # In a grid of kinds, a value is `name@stamp`.
     name, _, stamp = kind_name(role, value).partition("@")
     fields = {} if isinstance(value, str) else {key: item for key, item in value.items() if key != "kind"}
     if isinstance(beside := fields.pop(STAMP, None), Stamp) and not stamp:

@@ -1,11 +1,14 @@
-"""The base of every declarative spec, and the translation of its faults into plain messages."""
+"""`Spec`, the pydantic model behind all settings, which turns validation errors into plain messages."""
 
+import pickle
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 from reprlib import repr as short_repr
 from typing import Any, ClassVar, Literal, Self, get_args, get_origin
 
+import cloudpickle
 from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, model_validator
 from pydantic_core import ErrorDetails
 
@@ -17,9 +20,11 @@ from .registry import suggest
 class Spec(BaseModel):
     """A frozen, validated set of settings. Each field's default, range and description stand here once.
 
-    A field with `exclude=True` holds a Python object, such as a callable. It is never sent, and is stored
-    only if it is among the `named_fields`, by its name. The command's options and the dashboard's form do not
-    offer the `hidden_fields`.
+    A field with `exclude=True` holds a Python object, such as a callable, which is neither sent nor stored.
+
+    Attributes:
+        named_fields: Those of the excluded fields that hold a function, which is stored by its name.
+        hidden_fields: Fields that the command line and the dashboard's form do not offer.
     """
 
     named_fields: ClassVar[tuple[str, ...]] = ()
@@ -37,6 +42,14 @@ class Spec(BaseModel):
 
     # Otherwise pydantic would validate through `__init__`, and drop the context.
     __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        # `pickle` alone refuses a lambda, and a class that a notebook has defined again since.
+        cls = type(self)
+        is_importable = getattr(sys.modules.get(cls.__module__), cls.__qualname__, None) is cls
+        if is_importable and not any(self.python_only_fields()):
+            return super().__reduce_ex__(protocol)
+        return _unpickle, (cloudpickle.dumps((cls, self.__getstate__())),)
 
     @model_validator(mode="before")
     @classmethod
@@ -78,14 +91,21 @@ class Spec(BaseModel):
         return [name for name in names if name in fields and getattr(self, name) != fields[name].default]
 
     def named_functions(self) -> dict[str, Any]:
-        """Return what the `named_fields` hold."""
+        """Return the user's functions in this spec, by field."""
         return {name: value for name in self.named_fields if (value := getattr(self, name)) is not None}
+
+    @classmethod
+    def python_field_names(cls, *, unless_named: bool = False) -> list[str]:
+        """Return the fields that hold Python objects. `unless_named` leaves out the `named_fields`."""
+        named = cls.named_fields if unless_named else ()
+        return [name for name, field in cls.model_fields.items() if field.exclude and name not in named]
 
     def python_only_fields(self, *, unless_named: bool = False) -> Iterator[str]:
         """Yield the dotted path of each Python object that cannot be sent or, `unless_named`, even stored."""
-        for name, field in type(self).model_fields.items():
+        objects = self.python_field_names(unless_named=unless_named)
+        for name in type(self).model_fields:
             value = getattr(self, name)
-            if field.exclude and value is not None and not (unless_named and name in self.named_fields):
+            if name in objects and value is not None:
                 yield name
             if value is None or type(value) in (float, int, bool, str):
                 continue
@@ -97,6 +117,13 @@ class Spec(BaseModel):
                         yield name
                     paths = each.python_only_fields(unless_named=unless_named)
                     yield from (f"{name}.{path}" for path in paths)
+
+
+def _unpickle(data: bytes) -> Spec:
+    cls, state = pickle.loads(data)
+    spec = object.__new__(cls)
+    spec.__setstate__(state)
+    return spec
 
 
 @lru_cache(maxsize=256)
@@ -118,13 +145,8 @@ def context_of(info: ValidationInfo) -> dict[str, Any]:
     return info.context or {"folder": Path()}
 
 
-def folder_of(info: ValidationInfo) -> Path | None:
-    """Return the folder that a validator may read files from, or `None` if it must read none."""
-    return context_of(info)["folder"]
-
-
 def set_field(fields: dict[str, Any], path: str, value: Any) -> None:
-    """Set a dotted path in a spec's fields. A name on the way becomes a table of that `kind`."""
+    """Set a dotted path in a spec's fields. A parent given as a name, "ga", becomes {"kind": "ga"}."""
     *parents, name = path.split(".")
     for parent in parents:
         inner = fields.get(parent)

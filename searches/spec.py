@@ -1,13 +1,11 @@
 """A search as data: task, algorithm, stop rule and seed."""
 
 import logging
-import pickle
 import secrets
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, suppress
 from typing import Any, Self
 
-import cloudpickle
 from pydantic import (
     Field,
     SerializationInfo,
@@ -48,7 +46,7 @@ class SearchSpec(LoopSettings):
     algorithm: AlgorithmSpec = Field(
         default_factory=dict, validate_default=True, description="How it is optimised."
     )
-    # Whether it is spared the checks on a new search, having passed those of its day.
+    # Set on a stored search, so that `start` does not refuse it by rules that were added later.
     _accepted: bool = False
 
     @field_validator("task", "algorithm", mode="before")
@@ -65,23 +63,23 @@ class SearchSpec(LoopSettings):
 
     @model_validator(mode="after")
     def _read_stages(self, info: ValidationInfo) -> Self:
-        """Validate each stage, and keep it in one spelling that names no file."""
-        spelled = []
+        """Validate each stage, and keep its values in their validated JSON form, which names no file."""
+        stages = []
         for place, stage in enumerate(self.stages):
             try:
-                task = _changed(self.task, stage, context_of(info))
+                task = _task_of_stage(self.task, stage, context_of(info))
                 end = StageEnd.of(stage).model_dump(exclude_none=True)
             except InputError as error:
                 raise error.within(f"stages.{place}") from None
-            spellings = task.model_dump(mode="json", include=set(stage)) | task.named_functions()
-            changes = {name: spellings.get(name, value) for name, value in _changes_in(stage).items()}
-            spelled.append(Changes(sorted((changes | end).items())))
-        vars(self)["stages"] = tuple(spelled)
+            validated = task.model_dump(mode="json", include=set(stage)) | task.named_functions()
+            changes = {name: validated.get(name, value) for name, value in _changes_in(stage).items()}
+            stages.append(Changes(sorted((changes | end).items())))
+        vars(self)["stages"] = tuple(stages)
         return self
 
     @field_serializer("stages", when_used="json")
     def _without_python_objects(self, stages: tuple[dict[str, Any], ...]) -> Any:
-        hidden = self._python_only_task_fields(unless_named=True)
+        hidden = self.task.python_field_names(unless_named=True)
         return [
             {
                 name: stamp_of(value) if callable(value) else value
@@ -94,20 +92,12 @@ class SearchSpec(LoopSettings):
     def python_only_fields(self, *, unless_named: bool = False) -> Iterator[str]:
         yield from super().python_only_fields(unless_named=unless_named)
         for place, stage in enumerate(self.stages):
-            names = self._python_only_task_fields(unless_named=unless_named)
+            names = self.task.python_field_names(unless_named=unless_named)
             yield from (f"stages.{place}.{name}" for name in names if name in stage)
-
-    def _python_only_task_fields(self, *, unless_named: bool) -> list[str]:
-        named = self.task.named_fields if unless_named else ()
-        return [
-            name
-            for name, field in type(self.task).model_fields.items()
-            if field.exclude and name not in named
-        ]
 
     def tasks(self) -> list[TaskSpec]:
         """Return the task of each stage. The last is the search's own."""
-        return [*(_changed(self.task, stage, {"folder": None}) for stage in self.stages), self.task]
+        return [*(_task_of_stage(self.task, stage, {"folder": None}) for stage in self.stages), self.task]
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, SearchSpec) and vars(self) == vars(other)
@@ -115,17 +105,11 @@ class SearchSpec(LoopSettings):
     def __hash__(self) -> int:
         return hash(tuple(vars(self).values()))
 
-    def __reduce_ex__(self, protocol: Any) -> Any:
-        # An objective is often a lambda, which `pickle` alone refuses.
-        if any(self.python_only_fields()):
-            return _unpickled, (cloudpickle.dumps(self.__getstate__()),)
-        return super().__reduce_ex__(protocol)
-
     @classmethod
     def parse(cls, data: Any, **context: Any) -> Self:
-        """See `Spec.parse`. With a list of `given` paths, the other fields count as unset if they can.
+        """See `Spec.parse`. Stored data has every field, and lists those that the user set under "given".
 
-        One that differs from what leaving it out would give keeps its value, and counts as given.
+        The other fields are left unset. But if that would change a field's value, it is set too.
         """
         if not isinstance(data, Mapping) or "given" not in data:
             return super().parse(data, **context)
@@ -156,7 +140,7 @@ class SearchSpec(LoopSettings):
         return cls.parse(upgraded_search(data), **STORED).accepted()
 
     def accepted(self) -> Self:
-        """Return this search as one that has been checked before."""
+        """Return a copy on which `start` skips `check`, as it has been checked before."""
         copy = self.model_copy()
         copy._accepted = True
         return copy
@@ -199,7 +183,7 @@ class SearchSpec(LoopSettings):
         return loop
 
     def check(self, problem: Problem) -> dict[str, str]:
-        """Refuse what no new search may have. Return the fault of each setting that can have no effect."""
+        """Raise for settings that a new search may not have. Return, by path, why others have no effect."""
         tasks, problems = self.tasks(), stages_of(problem)
         each: list[dict[str, str]] = []
         # The task itself first, since a stage inherits its faults.
@@ -224,7 +208,7 @@ class SearchSpec(LoopSettings):
         unused = () if self.algorithm.follows_gradient else task.gradient_fields
         return (
             {f"task.{name}": f"{self.algorithm.kind} follows no gradient" for name in unused}
-            | {f"task.{name}": why for name, why in _checked_trials(task).items()}
+            | {f"task.{name}": why for name, why in _check_trials(task).items()}
             | {f"algorithm.{name}": why for name, why in self.algorithm.idle_settings(problem).items()}
         )
 
@@ -236,8 +220,8 @@ class SearchSpec(LoopSettings):
             yield from (f"stages.{place}", *(f"stages.{place}.{name}" for name in stage))
 
 
-def _checked_trials(task: TaskSpec) -> dict[str, str]:
-    """Refuse what no new task may have in a trial. Return the fields that have no effect in any."""
+def _check_trials(task: TaskSpec) -> dict[str, str]:
+    """Raise for settings that a trial may not have. Return why some fields have no effect in any trial."""
     variants = task.variants()
     for place, variant in enumerate(variants):
         try:
@@ -257,13 +241,7 @@ def _changes_in(stage: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in stage.items() if name not in StageEnd.model_fields}
 
 
-def _changed(task: TaskSpec, stage: dict[str, Any], context: dict[str, Any]) -> TaskSpec:
+def _task_of_stage(task: TaskSpec, stage: dict[str, Any], context: dict[str, Any]) -> TaskSpec:
     for name in sorted(stage.keys() & {"kind", STAMP, *task.layout_fields}):
         raise InputError(name, "this cannot differ between stages; set it on the task itself")
     return task.parse(given_fields(task) | _changes_in(stage), **context)
-
-
-def _unpickled(state: bytes) -> SearchSpec:
-    spec = SearchSpec.__new__(SearchSpec)
-    spec.__setstate__(pickle.loads(state))
-    return spec

@@ -1,4 +1,4 @@
-"""What a row of a study holds, and how to tell that it is as it was made."""
+"""The columns of a study's table, a row's seed, and the checksum that shows if a row was altered."""
 
 import hashlib
 import json
@@ -48,8 +48,10 @@ _SEALED = (*RESULTS[1:], "best_genome")
 _HEADING = ("replicate", "study_seed", "version", "error")
 _NUMERIC = (int, float)
 _SEARCH_FIELDS = frozenset(SearchSpec.model_fields) - {"seed"}
+_sorted_json = json.JSONEncoder(sort_keys=True).encode
 
 
+@lru_cache(maxsize=4096)
 def is_grid_path(name: str) -> bool:
     """Return whether a column's name is a dotted path into a search."""
     return name.partition(".")[0] in _SEARCH_FIELDS
@@ -73,7 +75,7 @@ def measures_of(row: Row) -> dict[str, float]:
 
 
 def figures_of(row: Row) -> Sequence[str]:
-    """Return the columns of a row's winner: those that its checksum lists or, without one, may be such."""
+    """Return the columns that describe a row's winner. Without a checksum to list them, any extra ones."""
     if row.get(CHECKSUM):
         return _unquoted(str(row[CHECKSUM]).strip().partition(" ")[2])
     return sorted(name for name in row.keys() - FIXED if not (is_grid_path(name) or row[name] is None))
@@ -92,22 +94,25 @@ def checksum(row: Row) -> str:
 
 
 def _checksum(row: Row, heading: list[str]) -> str:
-    """Return a CRC of a row, each of its grid's columns after a plus, and those of its winner after spaces.
+    """Return a row's CRC and the optional columns that it covers: `crc:1a2b3c4d+task.neurons winner_age`.
 
-    It leaves out `row` and `cell`, which change as a study grows. Without a plus it covers only the results.
-    Twelve digits of a number count, since pandas and R do not save every bit.
+    The grid's columns each follow a plus, and the winner's each follow a space. A checksum without any plus
+    covers only the results. None covers `row` and `cell`, which change as a study grows. Twelve digits of a
+    number count, since pandas and R do not save every bit.
     """
     figures = figures_of(row)
     values: Iterable[Any] = map(row.get, (*_SEALED, *figures, *heading))
     text = ",".join([f"{each + 0.0:.12g}" if type(each) in _NUMERIC else f"{each}" for each in values])
-    crc = zlib.crc32(f"{row.get('seed')},{_in_one_order(row.get('spec'))},{text}".encode(errors="replace"))
+    crc = zlib.crc32(
+        f"{row.get('seed')},{_with_sorted_keys(row.get('spec'))},{text}".encode(errors="replace")
+    )
     labels = "+" + "+".join(map(_quoted, heading[len(_HEADING) :])) if heading else ""
     return " ".join([f"crc:{crc:08x}{labels}", *map(_quoted, figures)])
 
 
 def row_seed(study_seed: Value, labels: Row, replicate: Value) -> int:
     """Return the seed of a cell's replicate."""
-    identity = json.dumps([study_seed, labels, replicate], sort_keys=True)
+    identity = _sorted_json([study_seed, labels, replicate])
     return int.from_bytes(hashlib.sha256(identity.encode()).digest()[: SEED_BITS // 8])
 
 
@@ -126,9 +131,9 @@ def genome_text(genes: Iterable[float]) -> str:
 
 
 @lru_cache(maxsize=16)
-def _in_one_order(spec_text: Value) -> Value:
+def _with_sorted_keys(spec_text: Value) -> Value:
     with suppress(ValueError):
-        return json.dumps(json.loads(str(spec_text)), sort_keys=True)
+        return _sorted_json(json.loads(str(spec_text)))
     return spec_text
 
 

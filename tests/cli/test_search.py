@@ -8,6 +8,7 @@ import pytest
 
 import evowalk
 from evowalk.cli.spec_options import build_spec
+from evowalk.core import registry
 from evowalk.envs.walker.circuit import Circuit
 
 COMMAND = [sys.executable, "-m", "evowalk.cli", "search"]
@@ -120,14 +121,14 @@ def test_a_killed_search_resumes_from_its_checkpoint_alone(tmp_path):
     )
 
 
-@pytest.mark.parametrize("fields", [{"--mutation_variance": True}, {"--task.dt": False}])
+@pytest.mark.parametrize("fields", [{"mutation_variance": True}, {"task.dt": False}, {"seed": True}])
 def test_an_option_without_its_value_is_refused(fields):
     with pytest.raises(evowalk.InputError, match="needs a value"):
         build_spec(None, {"algorithm": "ga", **fields}, None)
 
 
 def test_a_text_field_takes_text_that_looks_like_a_number():
-    assert build_spec(None, {"task": "gym", "--env_id": "12"}, None).task.env_id == "12"
+    assert build_spec(None, {"task": "gym", "env_id": "12"}, None).task.env_id == "12"
 
 
 def test_the_result_may_go_into_a_new_checkpoint_folder(tmp_path):
@@ -140,3 +141,32 @@ def test_a_search_starts_from_a_circuit_file(tmp_path):
     evowalk.write_circuit(Circuit.from_genome(walker.best_genome, walker.spec.task), tmp_path / "walker.ns")
     done = run("--start", tmp_path / "walker.ns", "--max-generations", 0, "--json")
     assert json.loads(done.stdout)["best_fitness"] >= walker.best_fitness - 1e-8
+
+
+CELL = """import evowalk
+
+
+class CellSpec(evowalk.TaskSpec):
+    T: float = 0
+    t: float = 0
+    Vmax: float = 0
+    grid: dict[str, float] = {}
+
+    def problem(self, workers):
+        raise NotImplementedError
+"""
+
+
+def test_a_file_s_names_are_matched_with_the_class_s_and_other_keys_stay_as_typed(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setitem(registry._paths, "task", dict(registry._paths["task"]))
+    (tmp_path / "ion_cell.py").write_text(CELL)
+    task = "T = 37, VMAX = 2, Grid = {Na = 1, K-Ca = 2}, Trials = [{T = 20}], KIND = 'ion_cell:CellSpec'"
+    (file := tmp_path / "spec.toml").write_text(
+        f"Search.Task = {{{task}}}\n[GRID]\nTask.T = [1]\n'TASK.VMAX' = [3]"
+    )
+    study = evowalk.StudySpec.load(file)
+    cell = study.search.task
+    assert (cell.T, cell.t, cell.Vmax, cell.trials) == (37, 0, 2, ({"T": 20},))
+    assert cell.grid == {"Na": 1, "K-Ca": 2}
+    assert list(study.grid) == ["task.T", "task.Vmax"]

@@ -50,7 +50,7 @@ def test_a_search_from_submit_to_delete(serve, run, tmp_path, monkeypatch):
 
 def test_a_field_of_a_kind_that_only_the_server_knows_needs_its_role():
     with pytest.raises(evowalk.InputError, match=r"only the server knows the task 'far'.* --task\.mark"):
-        build_spec(None, {"task": "far", "--mark": "3"}, None, elsewhere=True)
+        build_spec(None, {"task": "far", "mark": "3"}, None, elsewhere=True)
 
 
 def test_the_token_may_come_from_the_environment(tmp_path, run, monkeypatch):

@@ -16,7 +16,7 @@ from google.protobuf import json_format
 import evowalk
 from evowalk import InputError, SearchSpec, StudySpec
 from evowalk.analysis.rerun import Finished
-from evowalk.cli.spec_options import _read_words, build_spec, help_by_kind
+from evowalk.cli.spec_options import build_spec, option_help, read_words
 from evowalk.client.messages import spec_from, spec_message
 from evowalk.client.spec_messages import json_message
 from evowalk.client.study_messages import study_fields, study_spec_from, study_spec_message
@@ -103,7 +103,7 @@ def dotted(fields):
 def from_command(words):
     settings = [words[at + 1] for at, word in enumerate(words) if word == "--set"]
     rest = [word for at, word in enumerate(words) if "--set" not in words[max(at - 1, 0) : at + 1]]
-    return build_spec(*_read_words(rest), settings)
+    return build_spec(*read_words(rest), settings)
 
 
 @pytest.fixture(scope="module")
@@ -244,7 +244,7 @@ def test_running_again_gives_only_what_was_given(client, visitor, task, tmp_path
     ("kind", "name", "value"), [("oscillator", "rhythm", "on"), ("gym", "guided", False)]
 )
 def test_a_hidden_field_is_offered_only_to_a_search_that_has_it(visitor, kind, name, value):
-    assert f"--{name}" not in str(help_by_kind())
+    assert f"--{name}" not in str(option_help())
     with pytest.raises(InputError, match=f"give --set task.{name}="):
         from_command(["--task", kind, f"--{name}={typed(value)}"])
     field = f'name="task.{name}"'

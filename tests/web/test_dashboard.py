@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from servers import wait_until
 
 import evowalk
-from evowalk.cli.spec_options import _read_words, build_spec
+from evowalk.cli.spec_options import build_spec, read_words
 from evowalk.core import registry
 from evowalk.core.toml_text import parse_value, typed
 from evowalk.server.app import serving
@@ -149,7 +149,7 @@ def test_the_three_spellings_are_the_same_search(fields, monkeypatch):
 
     words = shlex.split(command.replace("\\\n", ""))[2:]
     sets = [place + 1 for place, word in enumerate(words) if word == "--set"]
-    _, options = _read_words([word for place, word in enumerate(words) if not {place, place + 1} & {*sets}])
+    _, options = read_words([word for place, word in enumerate(words) if not {place, place + 1} & {*sets}])
     assert build_spec(None, options, [words[place] for place in sets]) == spec
 
     names = {"parse": evowalk.SearchSpec}
