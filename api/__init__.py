@@ -10,12 +10,12 @@ __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 gymnasium.register(
     "SingleLegWalker-v0",
     entry_point="evowalk.envs.walker.env:WalkerEnv",
-    vector_entry_point="evowalk.envs.walker.vector_env:WalkerVectorEnv",
+    vector_entry_point="evowalk.envs.walker.env:WalkerVectorEnv",
 )
 gymnasium.register(
     "OscillationTarget-v0",
     entry_point="evowalk.envs.oscillator.env:OscillatorEnv",
-    vector_entry_point="evowalk.envs.oscillator.vector_env:OscillatorVectorEnv",
+    vector_entry_point="evowalk.envs.oscillator.env:OscillatorVectorEnv",
 )
 
 # The first of each role is the default.

@@ -1,4 +1,4 @@
-"""The diagram of a CTRNN."""
+"""The Matplotlib diagram of a network: its neurons on a ring, and arrows for its weights."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -1,4 +1,4 @@
-"""A CTRNN in its body: what a task's method `embodied` gives to whoever would explain a winner."""
+"""The interface between tasks and `evowalk.analyze`: a CTRNN's parameters, and how to run it in a body."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -76,7 +76,7 @@ class Recording(NamedTuple):
 
 
 class Embodied(ABC):
-    """A network, and the means to run it and its variants in a body. Making one runs nothing.
+    """Runs a network and its variants in a body. A task's `embodied` returns one, and runs nothing yet.
 
     Attributes:
         network: With the task's own lesions.
@@ -84,7 +84,7 @@ class Embodied(ABC):
         start: The first states.
         dt: The length of an Euler step.
         score_name: What `scores` returns.
-        is_open: Noise can be put into the network, and its steps refined.
+        is_open: Whether evowalk steps the network, and so can add noise or shorten its steps.
     """
 
     network: Network
@@ -96,7 +96,7 @@ class Embodied(ABC):
 
     @abstractmethod
     def scores(self, tables: FloatArray) -> FloatArray:
-        """Return the score of each variant of the network's table. All meet the same chances."""
+        """Return the score of each variant of the network's table. All get the same random numbers."""
 
     @abstractmethod
     def disturbed(self, seeds: IntArray, noise: float = 0.0, spread: float = 0.0) -> FloatArray:

@@ -1,4 +1,4 @@
-"""What our environments share: the limit on an episode's steps, pictures, and being copied."""
+"""Base classes of our Gymnasium environments: the time limit, rendering, and being copied."""
 
 import inspect
 import math
@@ -15,13 +15,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core.errors import InputError
+from .rendering import Frame, from_extra
 
 Observation: TypeAlias = NDArray[np.float32]
+Info: TypeAlias = dict[str, Any]
+# The observation space and the action space of one environment.
+Spaces: TypeAlias = tuple[gym.Space[Any], gym.Space[Any]]
 
 RENDER_MODES = ["human", "rgb_array"]
 
 
-class TimedEnv:
+class TimeLimitedEnv:
     """An environment, single or vector, whose episodes are cut off by time.
 
     Attributes:
@@ -64,42 +68,63 @@ class TimedEnv:
         asked = frame.f_locals["max_episode_steps"]
         return frame.f_locals["env_spec"].max_episode_steps if asked is None else asked
 
-    def _new_view(self) -> Any:
-        """Return the `View` that draws this environment."""
+    def _new_renderer(self) -> Any:
+        """Return the object whose method `draw` makes this environment's frames."""
         raise NotImplementedError
 
     @cached_property
-    def _view(self) -> Any:
-        return self._new_view()
+    def _renderer(self) -> Any:
+        return self._new_renderer()
 
     def __getstate__(self) -> dict[str, Any]:
-        # A view remembers nothing, so a copy makes its own.
-        return {name: value for name, value in vars(self).items() if name != "_view"}
+        # A copy makes its own renderer and window.
+        return {name: value for name, value in vars(self).items() if name not in ("_renderer", "_window")}
 
     def __copy__(self) -> Self:
         return deepcopy(self)  # Kernels change the state in place, so it cannot be shared.
 
 
-class ViewedEnv(TimedEnv, gym.Env[Observation, Any]):
-    """A single environment, with Gymnasium's two render modes."""
+class SingleEnv(TimeLimitedEnv, gym.Env[Observation, Any]):
+    """An environment that is not vectorised, with Gymnasium's two render modes."""
 
-    def __init__(self, render_mode: str | None) -> None:
+    def __init__(self, spaces: Spaces, render_mode: str | None, window_title: str) -> None:
         if render_mode not in (None, *RENDER_MODES):
             raise InputError("render_mode", f"give 'human' or 'rgb_array', not {render_mode!r}")
-        self.render_mode = render_mode
+        self.observation_space, self.action_space = spaces
+        self.render_mode, self._window_title = render_mode, window_title
 
     @abstractmethod
-    def _shown(self) -> Any:
-        """Return the state that the view draws."""
+    def _restart(self) -> tuple[Observation, Info]:
+        """Go to the starting state, and return its observation and info."""
+
+    @abstractmethod
+    def _frame(self) -> Frame:
+        """Return a picture of the present state."""
+
+    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Observation, Info]:
+        """Start an episode."""
+        check_options(options)
+        super().reset(seed=seed)
+        start = self._restart()
+        if self.render_mode == "human":
+            self.render()
+        return start
 
     def render(self) -> Any:
-        """Draw the present state."""
-        return None if self.render_mode is None else self._view.draw(self._shown())
+        """Show the present state in a window, or return its picture."""
+        if self.render_mode == "human" and not self._window.dismissed:
+            self._window.show(self._frame())
+        return self._frame() if self.render_mode == "rgb_array" else None
 
     def close(self) -> None:
         """Close the window, if there is one."""
-        if view := vars(self).pop("_view", None):
-            view.close()
+        if window := vars(self).pop("_window", None):
+            window.close()
+
+    @cached_property
+    def _window(self) -> Any:
+        window = from_extra("evowalk.envs.rendering.window:Window")
+        return window(self._window_title, self.metadata["render_fps"])
 
 
 def check_options(options: Mapping[str, Any] | None, *known: str) -> None:

@@ -1,4 +1,4 @@
-"""What the tasks that run a CTRNN in a body allow. Specs use this, so it loads no compiler."""
+"""Limits on neurons and steps, for the walker and for models. Specs use this, so it loads no compiler."""
 
 from typing import Any
 

@@ -1,7 +1,7 @@
-"""The CTRNN's step, written once for scalars and vectors.
+"""The Euler step of a CTRNN, for kernels. It is written once, for numbers and for vectors.
 
-A network of n neurons is a run of rows: n decays, n drifts, n × n weights and n sensor weights, in the
-order of the genome, then n states and n outputs. A state is gain·(y + θ)·log₂e, the argument of the
+A network of n neurons is stored as consecutive rows: n decays, n drifts, n × n weights and n sensor weights,
+in the order of the genome, then n states and n outputs. A state is gain·(y + θ)·log₂e, the argument of the
 base-2 sigmoid, and the parameters are scaled to match. An Euler step is then multiply-adds alone:
 
     state ← decay·state + drift + Σ weight·output + sensor weight·angle
@@ -104,10 +104,3 @@ def finish_activating(network: Rows, n: int) -> None:
     outputs, end = row_offsets(n)[4], network_rows(n)
     for i in range(n):
         network[outputs + i] = network[end + i] / network[end + n + i]
-
-
-@inlined
-def effectors(network: Rows, n: int) -> tuple[Real, Real, Real]:
-    """Return the outputs that drive the foot, the backward swing and the forward swing."""
-    outputs = row_offsets(n)[4]
-    return network[outputs], network[outputs + 1], network[outputs + 2]

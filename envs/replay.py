@@ -1,4 +1,4 @@
-"""One episode, and the ways to look at it: a window, a video, a table and a figure."""
+"""`Replay`: one recorded episode of any task, as a window, a video, a table or a figure."""
 
 import csv
 import io
@@ -9,7 +9,7 @@ from collections.abc import Callable, Generator, Mapping
 from contextlib import closing
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -53,10 +53,12 @@ class Replay:
         steps: The episode's length.
         task: The task that it ran on.
         inputs: The files that it came from, which `save` never replaces.
+        network_files: The further suffixes that `save` takes, in a subclass that has `_write_network`.
     """
 
     task: Any = None
     inputs: tuple[Path, ...] = ()
+    network_files: ClassVar[dict[str, FileKind]] = {}
 
     def __init__(
         self,
@@ -108,7 +110,7 @@ class Replay:
 
     def check_output(self, path: Path) -> None:
         """Refuse a path that `save` could not write, or where it would replace what it must not."""
-        kinds = self._kinds()
+        kinds = self._file_kinds()
         if path.suffix.lower() not in kinds:
             raise InputError(str(path), f"the suffix chooses the format; end the name in {', '.join(kinds)}")
         check_output(path, kinds[path.suffix.lower()], self.inputs)
@@ -127,14 +129,14 @@ class Replay:
         Raises:
             NoPictureError: There is no screen, or the `box2d` extra is missing.
         """
-        stride, fps = self._pace(speed, _MAX_FPS)
+        stride, fps = self._frame_rate(speed, _MAX_FPS)
         with closing(self.frames(stride)) as frames:
             from_extra("evowalk.envs.rendering.window:play")(frames, fps)
 
     def animation_html(self) -> str:
-        """Return a short animation that stands in a page itself. Without pictures, raise `NoPictureError`."""
+        """Return a short animation to embed in a page. Without pictures, raise `NoPictureError`."""
         speed = min(math.ceil(self.steps / self.fps / _INLINE_SECONDS), _INLINE_SPEED)
-        stride, fps = self._pace(speed, _MAX_GIF_FPS)
+        stride, fps = self._frame_rate(speed, _MAX_GIF_FPS)
         film, shown = bytearray(), 0
         with closing(self.frames(stride)) as frames:
             for part in _gif_parts(islice(frames, math.ceil(_INLINE_SECONDS * fps) + 1), fps):
@@ -147,18 +149,20 @@ class Replay:
             notes.append(f"The first {last:,} steps; save() writes them all.")
         return picture_html(bytes(film) + b";", "gif", "The episode") + text_html(" ".join(notes))
 
-    def _kinds(self) -> dict[str, FileKind]:
+    def _file_kinds(self) -> dict[str, FileKind]:
         headings = io.StringIO()
         csv.writer(headings, lineterminator="").writerow(self._columns)
         start = _KNOWN_TABLES + b"|" + re.escape(headings.getvalue().encode()) + rb"\r?\n"
-        return VIDEO_FILES | {".csv": FileKind("a replay's table", start)} | FIGURE_FILES
+        return self.network_files | VIDEO_FILES | {".csv": FileKind("a replay's table", start)} | FIGURE_FILES
 
     def _write(self, path: Path, speed: float) -> None:
         suffix = path.suffix.lower()
-        if suffix in FIGURE_FILES:
+        if suffix in self.network_files:
+            self._write_network(path)
+        elif suffix in FIGURE_FILES:
             _style.save_figure(self.figure(), path)
         elif suffix == ".gif":
-            stride, fps = self._pace(speed, _MAX_GIF_FPS)
+            stride, fps = self._frame_rate(speed, _MAX_GIF_FPS)
             with (
                 closing(self.frames(stride)) as frames,
                 replacing(path, VIDEO_FILES[suffix]) as scratch,
@@ -167,7 +171,7 @@ class Replay:
                 file.writelines(_gif_parts(frames, fps))
                 file.write(b";")
         elif suffix == ".mp4":
-            stride, fps = self._pace(speed, _MAX_FPS)
+            stride, fps = self._frame_rate(speed, _MAX_FPS)
             with closing(self.frames(stride)) as frames:
                 from_extra("evowalk.envs.rendering.video:write_video")(frames, path, fps)
         else:
@@ -177,7 +181,10 @@ class Replay:
                 writer.writerow(columns)
                 writer.writerows(zip(*columns.values(), strict=True))
 
-    def _pace(self, speed: float, max_fps: float) -> tuple[int, float]:
+    def _write_network(self, path: Path) -> None:
+        raise NotImplementedError
+
+    def _frame_rate(self, speed: float, max_fps: float) -> tuple[int, float]:
         """Return the steps from one frame to the next, and the frames in a second."""
         if not _MIN_SPEED <= speed <= _MAX_SPEED:
             raise InputError("speed", f"give a number from {_MIN_SPEED} to {_MAX_SPEED:,}, not {speed}")

@@ -1,25 +1,20 @@
-"""Gymnasium's vector interface, for environments that a kernel steps all at once."""
+"""The base class of our vector environments, which step all their copies in one call."""
 
 from abc import abstractmethod
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
-from gymnasium import Space
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
-from numpy.typing import NDArray
 
 from ..core.arrays import BoolArray, FloatArray, as_floats
 from ..core.errors import InputError
 from ..core.limits import MAX_POPULATION
-from .env_base import TimedEnv, check_options
+from .env_base import Info, Observation, Spaces, TimeLimitedEnv, check_options
 from .rendering import Frame
 
-Observations: TypeAlias = NDArray[np.float32]
-Info: TypeAlias = dict[str, Any]
 
-
-class NativeVectorEnv(TimedEnv, VectorEnv[Observations, Any, Any]):
+class NativeVectorEnv(TimeLimitedEnv, VectorEnv[Observation, Any, Any]):
     """Behaves as `SyncVectorEnv` does, in each of its autoreset modes.
 
     Attributes:
@@ -30,7 +25,7 @@ class NativeVectorEnv(TimedEnv, VectorEnv[Observations, Any, Any]):
     def __init__(
         self,
         num_envs: int,
-        spaces: tuple[Space[Any], Space[Any]],
+        spaces: Spaces,
         autoreset_mode: AutoresetMode | str,
         render_mode: str | None,
     ) -> None:
@@ -53,25 +48,25 @@ class NativeVectorEnv(TimedEnv, VectorEnv[Observations, Any, Any]):
         self.terminated = np.zeros(self.num_envs, np.bool_)
         self._all = np.ones(self.num_envs, np.bool_)
         self._ended: BoolArray | None = None
-        self._chances: list[Any] = [None] * self.num_envs  # Each one's seed, and then its generator.
+        self._rngs: list[Any] = [None] * self.num_envs  # Each is a seed until its generator is needed.
 
     @abstractmethod
     def _restart(self, mask: BoolArray) -> None:
         """Put the masked environments in their starting state."""
 
     @abstractmethod
-    def _observe(self) -> tuple[Observations, Info]:
+    def _observe(self) -> tuple[Observation, Info]:
         """Return new arrays of observations, and of each `info` entry."""
 
     @abstractmethod
-    def _advance(self, actions: FloatArray) -> tuple[Observations, Info, FloatArray]:
+    def _advance(self, actions: FloatArray) -> tuple[Observation, Info, FloatArray]:
         """Step all, `elapsed` being advanced already. Return what `_observe` would, and the rewards."""
 
     @abstractmethod
     def _frame(self, index: int) -> Frame:
         """Return a picture of one environment."""
 
-    def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Observations, Info]:
+    def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Observation, Info]:
         """Start new episodes: in all environments, or in those of `options["reset_mask"]`."""
         check_options(options, "reset_mask")
         super().reset(seed=seed if isinstance(seed, int) else None)
@@ -82,17 +77,17 @@ class NativeVectorEnv(TimedEnv, VectorEnv[Observations, Any, Any]):
             seeds = range(seed, seed + self.num_envs) if isinstance(seed, int | np.integer) else seed
             if len(seeds) != self.num_envs:
                 raise InputError("seed", f"give one number, or a list of {self.num_envs}")
-            given = zip(mask.tolist(), seeds, self._chances, strict=True)
-            self._chances = [new if is_reset and new is not None else old for is_reset, new, old in given]
+            given = zip(mask.tolist(), seeds, self._rngs, strict=True)
+            self._rngs = [new if is_reset and new is not None else old for is_reset, new, old in given]
         observations, info = self._start_again(mask)
         return observations, _masked(info, mask)
 
-    def generator(self, index: int) -> np.random.Generator:
-        """Return the generator that this one of a `SyncVectorEnv`'s environments would have."""
-        self._chances[index] = generator = np.random.default_rng(self._chances[index])
+    def rng(self, index: int) -> np.random.Generator:
+        """Return one environment's random generator, seeded as `SyncVectorEnv` would seed it."""
+        self._rngs[index] = generator = np.random.default_rng(self._rngs[index])
         return generator
 
-    def step(self, actions: Any) -> tuple[Observations, FloatArray, BoolArray, BoolArray, Info]:
+    def step(self, actions: Any) -> tuple[Observation, FloatArray, BoolArray, BoolArray, Info]:
         """Advance every environment by one step."""
         actions = as_floats(actions, "actions")
         if actions.shape != self.action_space.shape or not np.isfinite(actions).all():
@@ -126,7 +121,7 @@ class NativeVectorEnv(TimedEnv, VectorEnv[Observations, Any, Any]):
         """Return a picture of each environment."""
         return None if self.render_mode is None else tuple(map(self._frame, range(self.num_envs)))
 
-    def _start_again(self, mask: BoolArray) -> tuple[Observations, Info]:
+    def _start_again(self, mask: BoolArray) -> tuple[Observation, Info]:
         self.elapsed[mask], self.terminated[mask] = 0, False
         self._restart(mask)
         ended = self.terminated | (self.elapsed >= self.limit)

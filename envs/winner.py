@@ -1,4 +1,4 @@
-"""Finds the genome, and the task that gives it meaning, in whatever the user has at hand."""
+"""Finds the best genome, and the task that it was evolved on, in a result, a stored search or an array."""
 
 import logging
 from collections.abc import Collection, Mapping
@@ -23,8 +23,8 @@ def winner_of(source: Any) -> tuple[Any, TaskSpec | None]:
     return genome, source.spec.task
 
 
-def defined(measures: Mapping[str, Any]) -> dict[str, float]:
-    """Return one genome's measures as plain numbers, without those that it does not have."""
+def finite_measures(measures: Mapping[str, Any]) -> dict[str, float]:
+    """Return one genome's measures as plain numbers, without those that are NaN or infinite."""
     return {name: np.asarray(value).item() for name, value in measures.items() if np.isfinite(value).all()}
 
 

@@ -10,7 +10,7 @@ from ...core.arrays import FloatArray, IntArray
 from ...core.errors import InputError
 from ...core.workers import Workers
 from ..embodied import BIASES, GAINS, TIME_CONSTANTS, WEIGHTS, Embodied, Network, Recording, as_table
-from ..winner import defined
+from ..winner import finite_measures
 from .controllers import Ctrnn, ProbedCtrnn
 from .genome import Genome
 from .problem import episode_means
@@ -81,7 +81,7 @@ class EmbodiedModel(Embodied):
     def measures(self) -> dict[str, float]:
         rows, seeds = self._rows(self.network.table[None]), np.array([self._seed])
         means = episode_means(self._layout, self._program, self._program.measures, rows, seeds, Workers())
-        return defined(means)
+        return finite_measures(means)
 
     def notes(self) -> list[str]:
         if self.is_open:

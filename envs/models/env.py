@@ -11,9 +11,9 @@ from gymnasium.vector import AutoresetMode
 from ...core.arrays import BoolArray, FloatArray, as_floats
 from ...core.errors import InputError, TaskError
 from ...core.limits import MAX_INTEGER
-from ..env_base import TimedEnv, check_options
+from ..env_base import Info, Observation, TimeLimitedEnv, check_options
 from ..rendering import Frame
-from ..vector_base import Info, NativeVectorEnv, Observations
+from ..vector_base import NativeVectorEnv
 from .episodes import LEAVE, RESET, STEP, advance
 from .program import Program
 from .rng import streams
@@ -59,7 +59,7 @@ class _Bodies:
         return self.rows[:, self._at["_observation"]].astype(self._dtype)
 
 
-class ModelEnv(TimedEnv, gym.Env[Any, Any]):
+class ModelEnv(TimeLimitedEnv, gym.Env[Any, Any]):
     """A model as an environment. The other arguments are its constants.
 
     Attributes:
@@ -126,23 +126,23 @@ class ModelVectorEnv(NativeVectorEnv):
         self._bodies, self._is_seeded = _Bodies(program, self.num_envs), False
         self.metadata |= metadata
 
-    def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Observations, Info]:
+    def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Observation, Info]:
         """Start new episodes: in all environments, or in those of `options["reset_mask"]`."""
         self._is_seeded = seed is not None
         return super().reset(seed=seed, options=options)
 
     def _restart(self, mask: BoolArray) -> None:
         if self._is_seeded:
-            for index, seed in enumerate(self._chances):
+            for index, seed in enumerate(self._rngs):
                 if seed is not None:
                     self._bodies.seed(index, seed)
-            self._chances, self._is_seeded = [None] * self.num_envs, False
+            self._rngs, self._is_seeded = [None] * self.num_envs, False
         self._bodies.reset(mask)
 
-    def _observe(self) -> tuple[Observations, Info]:
+    def _observe(self) -> tuple[Observation, Info]:
         return self._bodies.observations(), {}
 
-    def _advance(self, actions: FloatArray) -> tuple[Observations, Info, FloatArray]:
+    def _advance(self, actions: FloatArray) -> tuple[Observation, Info, FloatArray]:
         orders = np.full(self.num_envs, STEP, np.int8)
         if self._ended is not None:  # The model need not know how to go on from those.
             orders[self._ended] = LEAVE

@@ -1,4 +1,4 @@
-"""The rules of an episode, for one environment or for many at once."""
+"""The observations, rewards and infos of `OscillationTarget-v0`, for one environment or many at once."""
 
 from typing import Any
 
@@ -10,9 +10,6 @@ from ...core.arrays import FloatArray, IntArray
 from .spec import SignalSpec
 from .target import MAX_STEPS
 
-# The class that draws outputs, and the steps that it shows in a second.
-VIEW, FPS = "evowalk.envs.oscillator.picture:OscillatorView", 10
-
 
 class Episode:
     """Rewards, observations and infos, as functions of the steps taken and the last output.
@@ -21,7 +18,7 @@ class Episode:
 
     Attributes:
         initial_output: The output before the first step.
-        rendered_targets: The targets that `render` draws, on the output's scale.
+        steps: The episode's length or, if that has no limit, the task's.
         horizon: The number of steps that are tabulated.
         targets: The target at each step, on the output's scale.
         action_space: For a single environment.
@@ -29,7 +26,7 @@ class Episode:
     """
 
     def __init__(self, spec: SignalSpec, limit: float) -> None:
-        steps = int(limit) if limit <= MAX_STEPS else spec.length
+        self.steps = int(limit) if limit <= MAX_STEPS else spec.length
         self.joints = joints = spec.target.outputs
         self.initial_output: Any = np.full(joints, spec.initial_output) if joints > 1 else spec.initial_output
         self._outputs_at = slice(joints) if joints > 1 else 0
@@ -39,8 +36,7 @@ class Episode:
         self._target = spec.target
         self._offset, self._span = spec.target.units()
         # A vector environment steps even those that it is about to reset.
-        self.tabulate(steps + 1)
-        self.rendered_targets = self.targets[:steps]
+        self.tabulate(self.steps + 1)
 
     def tabulate(self, steps: int) -> None:
         """Precompute the targets and observations of `steps` steps."""

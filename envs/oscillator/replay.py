@@ -1,19 +1,19 @@
-"""A free run of an oscillator network."""
+"""The oscillator's `Replay`: one free run as a table, a figure, a video or an exported network."""
 
 import json
 from collections.abc import Generator
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from ...core.arrays import FloatArray
 from ...core.files import FileKind, replacing
 from ...core.lazy import deferred
-from ..rendering import Frame, from_extra
+from ..rendering import Frame
 from ..replay import Replay, numbered, shown_steps
-from ..winner import defined
-from .episode import FPS, VIEW
+from ..winner import finite_measures
+from .env import FPS, new_renderer
 from .network import EXPORT_FORMAT, OscillatorPolicy, rhythm_measures, rollout
 from .spec import OscillatorSpec
 
@@ -25,6 +25,8 @@ _NETWORK_FILE = FileKind("an exported network", rb'\s*\{\s*"format":\s*"%b"' % E
 class OscillatorReplay(Replay):
     """The network's outputs beside their targets, in the target's units, and each neuron's activity."""
 
+    network_files: ClassVar = {".json": _NETWORK_FILE}
+
     def __init__(self, task: OscillatorSpec, genome: FloatArray, seed: int) -> None:
         self.task, self._genome, self._run = task, genome, (run := rollout(genome, task))
         signals = {"target": run.target, "output": run.outputs}
@@ -35,7 +37,7 @@ class OscillatorReplay(Replay):
 
     def measures(self) -> dict[str, float]:
         """Return a rhythm's period and the target's, and what a constant scores."""
-        return defined(rhythm_measures(self.task, self._genome)) if self.task.is_rhythm else {}
+        return finite_measures(rhythm_measures(self.task, self._genome)) if self.task.is_rhythm else {}
 
     def figure(self) -> Any:
         """Return output, target and activities over the steps or, of a rhythm, the first and last cycles."""
@@ -47,18 +49,11 @@ class OscillatorReplay(Replay):
 
     def frames(self, stride: int = 1) -> Generator[Frame, None, None]:
         """Yield the environment's pictures."""
-        target = self.task.target
-        view = from_extra(VIEW)(target.scaled(self.steps), "rgb_array", target.cycle)
+        renderer = new_renderer(self.task, self.steps)
         for step in shown_steps(self.steps, stride):
-            yield view.frame(self._run.activities[:step, : target.outputs])
+            yield renderer.draw(self._run.activities[:step, : self.task.target.outputs])
 
-    def _kinds(self) -> dict[str, FileKind]:
-        return {".json": _NETWORK_FILE} | super()._kinds()
-
-    def _write(self, path: Path, speed: float) -> None:
-        if path.suffix.lower() != ".json":
-            super()._write(path, speed)
-            return
+    def _write_network(self, path: Path) -> None:
         data = OscillatorPolicy(self._genome, self.task).export()
         with replacing(path, _NETWORK_FILE) as scratch:
             scratch.write_text(json.dumps(data, indent=1) + "\n", encoding="utf-8")

@@ -1,4 +1,4 @@
-"""What all tasks' pictures and figures share. Pictures need the `box2d` extra, which loads with the first."""
+"""Video frames (pygame) and figures (Matplotlib). Frames need the `box2d` extra, which loads on first use."""
 
 import os
 import warnings

@@ -1,4 +1,4 @@
-"""A pygame surface with smooth shapes and text."""
+"""The pygame surface on which renderers draw a video frame, with smooth shapes and text."""
 
 from collections.abc import Sequence
 from functools import cache

@@ -1,4 +1,4 @@
-"""The parts of a figure of one episode: panels, one above the other, over the columns of its table."""
+"""Matplotlib panels, one above the other, for the figure of an episode."""
 
 from collections.abc import Mapping
 from typing import Any, TypeAlias

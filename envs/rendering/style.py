@@ -105,9 +105,9 @@ def add_legend(figure: Figure, title: str | None = None) -> None:
     if not entries:
         return
     handles, labels = zip(*entries, strict=True)
-    room = int(_LEGEND_LETTERS_AN_INCH * figure.get_figwidth())
-    columns = max(1, min(len(labels), room // (max(map(len, labels)) + _SYMBOL_LETTERS)))
-    wrapped = [textwrap.fill(label, room - _SYMBOL_LETTERS) for label in labels]
+    letters = int(_LEGEND_LETTERS_AN_INCH * figure.get_figwidth())
+    columns = max(1, min(len(labels), letters // (max(map(len, labels)) + _SYMBOL_LETTERS)))
+    wrapped = [textwrap.fill(label, letters - _SYMBOL_LETTERS) for label in labels]
     rows = math.ceil(sum(1 + label.count("\n") for label in wrapped) / columns)
     figure.set_figheight(figure.get_figheight() + _LEGEND_ROW_INCHES * (rows - 1))
     text = {"fontsize": 9, "title": title, "title_fontsize": 9}

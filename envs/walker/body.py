@@ -1,6 +1,6 @@
-"""The body's physics, written once for scalars and vectors.
+"""The physics of the walker's body, written once for numbers and for vectors.
 
-A body's state is a run of rows. While the foot is down only its offset from the hip is kept, and while it
+A body's state is `BODY_ROWS` rows. While the foot is down only its offset from the hip is kept, and while it
 is up only the leg's angle, so that a step needs trigonometry only when a foot lands or lifts.
 `leg_angle`, `leg_omega` and `foot_place` give what is not kept.
 """
@@ -58,6 +58,13 @@ def mechanics_of(spec: BodySpec) -> tuple[float, ...]:
     )
 
 
+def starting_body(spec: BodySpec) -> list[float]:
+    """Return the rows of a body at rest at x = 0, with its leg at `spec.first_angle`."""
+    rows = [0.0] * BODY_ROWS
+    rows[ANGLE], rows[HEIGHT] = spec.first_angle, spec.leg_length
+    return rows
+
+
 def may_near_a_cap(spec: BodySpec) -> bool:
     """Return whether a classic body, moved by its effectors alone, might reach half of a cap on speed."""
     # Speed is gained over no more than the leg's range, and a swing starts at the rate of the stance.
@@ -107,6 +114,15 @@ def foot_place(body: Rows, angle: Real, mechanics: Mechanics) -> tuple[Real, Rea
 def within_limits(body: Rows, mechanics: Mechanics) -> Mask:
     """Return whether a planted leg is within its angle limits."""
     return abs(body[OFFSET]) <= body[HEIGHT] * mechanics.max_slope
+
+
+@inlined
+def effectors(outputs: Rows, first: int, motors: float) -> tuple[Real, Real, Real]:
+    """Return the foot, the backward swing and the forward swing, from the motors' rows from `first` on."""
+    foot = outputs[first]
+    if motors == 3:
+        return foot, outputs[first + 1], outputs[first + 2]
+    return foot, foot, outputs[first + 1] if motors == 2 else 1.0 - foot
 
 
 @inlined

@@ -1,4 +1,4 @@
-"""Every constant of the walker's body and episode."""
+"""The settings of the walker's body and episode, which are all that its environment needs."""
 
 import math
 from typing import Literal, Self

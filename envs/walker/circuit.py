@@ -1,4 +1,4 @@
-"""A CTRNN in physical units, and the map from genomes to it."""
+"""`Circuit`: the parameters of a walker's CTRNN in their own units, as decoded from a genome."""
 
 from dataclasses import dataclass
 from itertools import compress
@@ -103,8 +103,8 @@ class Circuit:
         sensors = (getattr(self, name) for name in SENSORS.values())
         return np.concatenate([self.time_constants, self.biases, self.weights.ravel(), *sensors])
 
-    def fitted(self, task: WalkerSpec) -> dict[str, Any]:
-        """Return the fields that a task needs in order to walk this circuit."""
+    def task_fields(self, task: WalkerSpec) -> dict[str, Any]:
+        """Return the fields that `task` needs in order to walk this circuit."""
         if self.neurons == 2 and task.motors == 3:
             raise InputError(
                 "motors", "two neurons may have 1 motor or 2, and a circuit does not say; set it"
@@ -112,7 +112,12 @@ class Circuit:
         sensors = {
             field: getattr(task, field) or getattr(self, name).any().item() for field, name in SENSORS.items()
         }
-        return sensors | {"neurons": self.neurons, "motors": min(task.motors, self.neurons)}
+        start = task if "outputs_start_at_zero" in task.model_fields_set else self
+        return sensors | {
+            "neurons": self.neurons,
+            "motors": min(task.motors, self.neurons),
+            "outputs_start_at_zero": start.outputs_start_at_zero,
+        }
 
     @property
     def neurons(self) -> int:
@@ -121,7 +126,7 @@ class Circuit:
 
     @property
     def has_sensor(self) -> bool:
-        """Whether any neuron feels the body."""
+        """Whether any sensor weight differs from 0."""
         return any(getattr(self, name).any() for name in SENSORS.values())
 
 

@@ -1,4 +1,4 @@
-"""A circuit on the walker's body, ready to be explained."""
+"""Gives `evowalk.analyze` a walker's circuit, and runs variants of it on the body."""
 
 import math
 from functools import cached_property
@@ -12,13 +12,11 @@ from ...core.vector_math import LOG2_E
 from ...core.workers import Workers
 from ..embodied import BIASES, GAINS, TIME_CONSTANTS, WEIGHTS, Embodied, Network, Recording, as_table
 from ..limits import most_steps
-from ..winner import defined
+from ..winner import finite_measures
 from .circuit import Circuit
-from .fitting import fit_circuit
-from .observation import READINGS
-from .rollout import record_rows, walks_of
+from .fitting import task_for
+from .simulation import Simulation, seconds_per_walk
 from .spec import MOTOR_NAMES, SENSORS, WalkerSpec
-from .walks import Walks, seconds_a_walk
 
 _SENSOR_NAMES = ("angle", "foot", "rate")
 _DT_FACTORS = (1 / 32, 1 / 16, 1 / 8, 1 / 4, 1 / 2, 1, 2, 4, 8)
@@ -33,28 +31,28 @@ def embodied_genome(task: WalkerSpec, genome: FloatArray, seed: int) -> Embodied
 
 def embodied_circuit(circuit: Circuit, changes: dict[str, Any], seed: int) -> Embodied:
     """Return a circuit on the default task, with some fields changed."""
-    is_unsaid = circuit.neurons == 2 and "motors" not in changes
-    circuit, task = fit_circuit(circuit, changes | {"motors": 1} if is_unsaid else changes)
-    return EmbodiedWalker(circuit, task, seed, guess_motors=is_unsaid)
+    is_ambiguous = circuit.neurons == 2 and "motors" not in changes
+    task = task_for(circuit, changes | {"motors": 1} if is_ambiguous else changes)
+    return EmbodiedWalker(circuit, task, seed, guess_motors=is_ambiguous)
 
 
 class EmbodiedWalker(Embodied):
-    """Scores are velocities, with no cost of effort.
+    """A circuit on the walker's body. Its scores are velocities, with no cost of effort.
 
     Args:
         guess_motors: Two neurons may have one motor or two. Take whichever walks faster.
     """
 
     def __init__(self, circuit: Circuit, task: WalkerSpec, seed: int, *, guess_motors: bool = False) -> None:
-        self._circuit, self._given, self._seed, self._guess_motors = circuit, task, seed, guess_motors
-        n, self._felt = circuit.neurons, np.flatnonzero(task.sensors if not task.sensors_off else [])
-        sensor_weights = np.array([getattr(circuit, name) for name in SENSORS.values()])[self._felt]
+        self._circuit, self._given_task, self._seed, self._guess_motors = circuit, task, seed, guess_motors
+        n, self._sensors = circuit.neurons, np.flatnonzero(task.sensors if not task.sensors_off else [])
+        sensor_weights = np.array([getattr(circuit, name) for name in SENSORS.values()])[self._sensors]
         table = as_table(
             circuit.time_constants, circuit.biases, circuit.weights, sensor_weights, gains=circuit.gains
         )
         for source, target in task.cut_connections:
             table[WEIGHTS + source - 1, target - 1] = 0.0
-        sensors = tuple(_SENSOR_NAMES[each] for each in self._felt)
+        sensors = tuple(_SENSOR_NAMES[each] for each in self._sensors)
         network = Network(table, sensors, () if guess_motors else MOTOR_NAMES[task.motors])
         self.network = network.without(*(number - 1 for number in task.lesions))
         limits = [task.max_weight] * n + [task.max_sensor_weight] * len(sensors)
@@ -91,20 +89,19 @@ class EmbodiedWalker(Embodied):
             duration = max(task.duration, 2 * task.modulation_period)
         steps = round(min(duration / task.dt, _MOST_RECORDED_STEPS, most_steps(task.neurons)))
         n = self.network.neurons
-        rows, readings = record_rows(self._walks(), steps, states=True)
+        rows, body = Simulation.of(self._circuit, task, self._seed).record(steps, states=True)
         # A gain of 0 hides the state.
         states = rows[:, :n] / (LOG2_E * np.where(table[GAINS], table[GAINS], np.inf)) - table[BIASES]
         states[:, [number - 1 for number in task.lesions]] = 0.0
-        angle, foot, rate = (readings[:, READINGS.index(name)] for name in ("angle", "foot_down", "omega"))
-        read = (angle / task.max_angle, foot, rate / task.max_angular_speed)
-        inputs = {_SENSOR_NAMES[each]: read[each] for each in self._felt}
+        read = (body.angle / task.max_angle, body.foot_down, body.omega / task.max_angular_speed)
+        inputs = {_SENSOR_NAMES[each]: read[each] for each in self._sensors}
         if task.modulation_amplitude:
             phases = math.tau * task.dt / task.modulation_period * np.arange(steps + 1)
             inputs["modulation"] = 1 + task.modulation_amplitude * np.sin(phases)
         return Recording(states, rows[:, n:], inputs, self.measures().get("period"))
 
     def measures(self) -> dict[str, float]:
-        return defined(self._measures)
+        return finite_measures(self._measures)
 
     def verdict(self) -> str:
         gait = self.measures()
@@ -126,7 +123,7 @@ class EmbodiedWalker(Embodied):
             notes.append(f"The walks are not to be trusted. dt: {fault}.")
         if self.network.sensors:
             readings = ("the leg's angle over max_angle", "1 while it is down", "ω over max_angular_speed")
-            notes += [f"The {_SENSOR_NAMES[each]} sensor reads {readings[each]}." for each in self._felt]
+            notes += [f"The {_SENSOR_NAMES[each]} sensor reads {readings[each]}." for each in self._sensors]
         if task.modulation_amplitude:
             notes.append("The task modulates every input. The continuous equations hold that factor still.")
         if task.score == "steady":
@@ -137,15 +134,12 @@ class EmbodiedWalker(Embodied):
 
     @cached_property
     def _task(self) -> WalkerSpec:
-        task = self._given.replace(outputs_start_at_zero=self._circuit.outputs_start_at_zero)
+        task = self._given_task
         return max(task, task.replace(motors=2), key=self._velocity) if self._guess_motors else task
 
     @cached_property
     def _measures(self) -> dict[str, FloatArray]:
-        return self._walks(tallies=True).measures()
-
-    def _walks(self, *, tallies: bool = False) -> Walks:
-        return walks_of(self._circuit, self._task, self._seed, tallies=tallies)
+        return Simulation.of(self._circuit, self._task, self._seed, counting=True).measures()
 
     def _velocity(self, task: WalkerSpec) -> float:
         return self._velocities(task, self.network.table[None], np.array([self._seed])).item()
@@ -154,15 +148,15 @@ class EmbodiedWalker(Embodied):
         n, is_steady = task.neurons, task.score == "steady" and task.can_settle
         rows = [TIME_CONSTANTS, BIASES, *range(WEIGHTS, tables.shape[1])]
         parameters, velocities = np.zeros((len(tables), n + 5, n)), np.empty(len(tables))
-        parameters[:, [*range(n + 2), *(n + 2 + self._felt)]] = tables[:, rows]
+        parameters[:, [*range(n + 2), *(n + 2 + self._sensors)]] = tables[:, rows]
 
         def walk(start: int, stop: int) -> None:
             some = slice(start, stop)
             flat = parameters[some].reshape(stop - start, -1)
-            walks = Walks(task, flat, seeds[some], gains=tables[some, GAINS], tallies=is_steady)
+            walkers = Simulation(task, flat, seeds[some], gains=tables[some, GAINS], counting=is_steady)
             if not is_steady:
-                walks.advance(task.steps)
-            velocities[some] = walks.measures()["steady_velocity"] if is_steady else walks.velocity()
+                walkers.advance(task.steps)
+            velocities[some] = walkers.measures()["steady_velocity"] if is_steady else walkers.velocity()
 
-        Workers().run(walk, len(tables), seconds_a_walk(task), LANES)
+        Workers().run(walk, len(tables), seconds_per_walk(task), LANES)
         return velocities

@@ -1,4 +1,4 @@
-"""Fits a task to a circuit: to walk it as it is written, or to start a search from it."""
+"""Makes the task that suits a given circuit: to walk it as it is written, or to start a search from it."""
 
 import logging
 from typing import Any
@@ -20,15 +20,13 @@ WALK_FIELDS = WalkerSpec.model_fields.keys() - {
 _log = logging.getLogger("evowalk")
 
 
-def fit_circuit(circuit: Circuit, changes: dict[str, Any]) -> tuple[Circuit, WalkerSpec]:
-    """Return a circuit, and the default task fitted to it, under some changes to that task."""
+def task_for(circuit: Circuit, changes: dict[str, Any]) -> WalkerSpec:
+    """Return the default task with the circuit's neurons and sensors, and with the user's changes."""
     task = WalkerSpec.parse({"motors": changes.get("motors", 3)})
-    task = task.replace(**circuit.fitted(task)).for_replay(**changes)
+    task = task.replace(**circuit.task_fields(task)).for_replay(**changes)
     for name in sorted(changes.keys() - {*WALK_FIELDS, "kind"}):
         raise InputError(name, "a circuit is run as written, so this field has no effect; leave it out")
-    if "outputs_start_at_zero" in changes:
-        circuit = Circuit(**vars(circuit) | {"outputs_start_at_zero": task.outputs_start_at_zero})
-    return circuit, task
+    return task
 
 
 def start_from(circuit: Circuit, task: TaskSpec | None = None) -> tuple[WalkerSpec, FloatArray]:
@@ -53,15 +51,15 @@ def start_from(circuit: Circuit, task: TaskSpec | None = None) -> tuple[WalkerSp
         "max_weight": max(task.max_weight, np.abs(rows[2:-3]).max()),
         "max_sensor_weight": max(task.max_sensor_weight, np.abs(rows[-3:]).max()),
     }
-    needs = {name: float(value) for name, value in ranges.items()} | circuit.fitted(task)
+    needs = {name: float(value) for name, value in ranges.items()} | circuit.task_fields(task)
     needs["outputs_start_at_zero"] = task.outputs_start_at_zero or circuit.outputs_start_at_zero
-    fitted = _fitted(task, needs)
+    fitted = _adjusted(task, needs)
     (scales, offsets), values = fitted.gene_map, rows.ravel()[fitted.has_gene]
     genome = np.divide(values - offsets, scales, out=np.zeros(fitted.genes), where=scales > 0)
     return fitted, genome.clip(-1, 1)  # The end of a range can round to just past 1.
 
 
-def _fitted(task: WalkerSpec, needs: dict[str, float]) -> WalkerSpec:
+def _adjusted(task: WalkerSpec, needs: dict[str, float]) -> WalkerSpec:
     changes = {name: value for name, value in needs.items() if value != getattr(task, name)}
     for name in sorted(changes.keys() & task.model_fields_set):
         raise InputError(

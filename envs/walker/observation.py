@@ -1,4 +1,4 @@
-"""What an agent, and a picture, see of the body."""
+"""The walker's observations and actions: their spaces, and how they map onto the body."""
 
 import math
 from typing import Any, NamedTuple
@@ -9,30 +9,21 @@ from gymnasium.spaces import Box, Space
 from ...core.arrays import FloatArray
 from .body_spec import BodySpec
 
-# An observation is the first seven readings, scaled. Those after them go to `info` and to pictures.
-READINGS = ("velocity", "angle", "omega", "foot_offset", "hip_height", "foot_down", "fallen", "x")
+# An observation is this many of the first `Readings`, scaled.
 OBSERVED = 7
-# The class that draws poses, and the steps that it shows in a second.
-VIEW, FPS = "evowalk.envs.walker.picture:WalkerView", 50
 
 
-class Pose(NamedTuple):
-    """The body at one moment."""
+class Readings(NamedTuple):
+    """The body at one moment or, as arrays, over a walk. `foot_down` and `fallen` are 0 or 1."""
 
-    time: float
-    x: float
-    velocity: float
-    angle: float
-    foot_x: float
-    hip_height: float
-    foot_down: bool
-    fallen: bool
-
-
-def pose_of(time: float, readings: tuple[float, ...]) -> Pose:
-    """Return the pose that one body's `READINGS` describe."""
-    velocity, angle, _, offset, height, down, fallen, x = readings
-    return Pose(time, x, velocity, angle, x + offset, height, bool(down), bool(fallen))
+    velocity: Any
+    angle: Any
+    omega: Any
+    foot_offset: Any
+    hip_height: Any
+    foot_down: Any
+    fallen: Any
+    x: Any
 
 
 def spaces(body: BodySpec) -> tuple[Space[Any], Space[Any]]:

@@ -9,12 +9,12 @@ from ...core.arrays import FloatArray
 from ..winner import genome_and_task
 from .body import DOWN, FOOT, UP
 from .circuit import CIRCUIT_FIELDS, Circuit
-from .observation import READINGS, observation_factors
-from .rollout import note_unfit_dt, walks_of
+from .observation import Readings, observation_factors
+from .simulation import Simulation, warn_of_long_step
 from .spec import WalkerSpec
-from .stepping import step_network
+from .step_kernels import step_network
 
-_ANGLE, _OMEGA, _FOOT_DOWN = map(READINGS.index, ("angle", "omega", "foot_down"))
+_ANGLE, _OMEGA, _FOOT_DOWN = map(Readings._fields.index, ("angle", "omega", "foot_down"))
 
 
 class CTRNNPolicy:
@@ -26,18 +26,20 @@ class CTRNNPolicy:
     """
 
     def __init__(self, circuit: Any, task: Any = None) -> None:
-        is_circuit = isinstance(circuit, Circuit)
-        task = task or ("walker" if is_circuit else None)
-        genome, self.task = genome_and_task(circuit, task, WalkerSpec, CIRCUIT_FIELDS)
-        self.circuit = circuit if is_circuit else Circuit.from_genome(genome, self.task)
-        self._feels_foot = self.circuit.foot_weights.any()
-        note_unfit_dt(self.circuit, self.task)
+        if isinstance(circuit, Circuit):
+            _, task = genome_and_task(circuit, task or "walker", WalkerSpec, ())
+            self.circuit, self.task = circuit, task.replace(**circuit.task_fields(task))
+        else:
+            genome, self.task = genome_and_task(circuit, task, WalkerSpec, CIRCUIT_FIELDS)
+            self.circuit = Circuit.from_genome(genome, self.task)
+        self._senses_foot = self.circuit.foot_weights.any()
+        warn_of_long_step(self.circuit, self.task)
         self.reset()
 
     def reset(self, seed: int = 0) -> None:
-        """Return to the state in which an episode starts. `seed` decides any chance in the task."""
-        walks = walks_of(self.circuit, self.task, seed)
-        self._walker, self._settings, self._elapsed = walks.rows[0], walks.settings, 0
+        """Return to the state in which an episode starts. `seed` decides whatever is random in the task."""
+        start = Simulation.of(self.circuit, self.task, seed)
+        self._walker, self._settings, self._elapsed = start.rows[0], start.settings, 0
         self._factors = observation_factors(self.task)
 
     def __call__(self, observation: Any, info: Mapping[str, Any] | None = None) -> FloatArray:
@@ -47,7 +49,7 @@ class CTRNNPolicy:
             omega = float(observation[_OMEGA]) / self._factors[_OMEGA]
         else:
             angle, omega = info["angle"], info["omega"]
-        if self._feels_foot:
+        if self._senses_foot:
             self._walker[FOOT] = DOWN if observation[_FOOT_DOWN] else UP
         values = step_network(self._walker, self.circuit.neurons, self._settings, self._elapsed, angle, omega)
         self._elapsed += 1

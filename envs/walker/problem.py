@@ -1,4 +1,4 @@
-"""The walker as optimizers see it."""
+"""The walker task's fitness, measures and hints, for optimizers. It chooses which kernel to use."""
 
 import math
 import threading
@@ -10,10 +10,10 @@ from ...core.arrays import FloatArray, IntArray
 from ...core.problem import LONG_RUN_HORIZONS, Problem
 from ...core.simd import LANES
 from ...core.workers import Workers
-from .batch import batch_kernel, needs_guards, new_pool
+from .batch_kernel import batch_kernel, needs_guards, new_pool
 from .body import mechanics_of
+from .simulation import Simulation, fitness_from, seconds_per_walk
 from .spec import WalkerSpec
-from .walks import Walks, fitness_from, seconds_a_walk
 
 
 def breakthrough_fitness(spec: WalkerSpec) -> float:
@@ -48,11 +48,11 @@ class WalkerProblem(Problem):
         self.breakthrough_fitness = breakthrough_fitness(spec)
         self.noisy = spec.is_random
         self._workers = workers
-        self._seconds_each = seconds_a_walk(spec)
-        self._gene_map, self._is_plain = spec.gene_map, _suits_batch_kernel(spec)
+        self._seconds_each = seconds_per_walk(spec)
+        self._gene_map, self._uses_batch_kernel = spec.gene_map, _suits_batch_kernel(spec)
         self._is_guarded = not shortcuts or needs_guards(spec)
         # Measuring needs the other kernel, which the paper's searches should not wait to compile.
-        self.measures_winner = spec.is_lesioned or not self._is_plain
+        self.measures_winner = spec.is_lesioned or not self._uses_batch_kernel
         if spec.is_lesioned:
             factors, shifts = spec.lesion_map[:, spec.has_gene]
             self._gene_map = np.array([self._gene_map[0] * factors, self._gene_map[1] * factors + shifts])
@@ -70,9 +70,9 @@ class WalkerProblem(Problem):
         spec = self.spec
         if spec.score == "steady":
             return fitness_from(spec, self.measure(genomes, seeds))
-        if not self._is_plain:
+        if not self._uses_batch_kernel:
             return self._average(genomes, seeds, 1)
-        distances, (kernel, genomes) = np.empty(len(genomes)), self._plain(genomes)
+        distances, (kernel, genomes) = np.empty(len(genomes)), self._batch_kernel(genomes)
 
         def walk(start: int, stop: int) -> None:
             pool = new_pool(spec.neurons, stop - start)
@@ -84,7 +84,7 @@ class WalkerProblem(Problem):
 
     def measure(self, genomes: FloatArray, seeds: IntArray | None = None) -> dict[str, FloatArray]:
         """Return the measures of each genome's walk, and of the gait that it settles into."""
-        return self._over_pieces(Walks.measures, genomes, seeds, 4, tallies=True)
+        return self._simulate(Simulation.measures, genomes, seeds, 4, counting=True)
 
     def hint(self, rng: np.random.Generator, count: int) -> FloatArray:
         """Draw centre-crossing circuits: each bias is minus half the sum of the neuron's incoming weights."""
@@ -102,9 +102,9 @@ class WalkerProblem(Problem):
 
     def long_run_fitness(self, genomes: FloatArray) -> FloatArray:
         """Return each genome's average velocity, less its cost, over a walk twenty times as long."""
-        if not self._is_plain:
+        if not self._uses_batch_kernel:
             return self._average(genomes, None, LONG_RUN_HORIZONS)
-        distances, (kernel, genomes) = np.empty(len(genomes)), self._plain(genomes)
+        distances, (kernel, genomes) = np.empty(len(genomes)), self._batch_kernel(genomes)
         for first in range(0, len(genomes), LANES):
             rows, pool, walking = slice(first, first + LANES), new_pool(self.spec.neurons, LANES), 0
             for _ in range(LONG_RUN_HORIZONS):
@@ -114,7 +114,7 @@ class WalkerProblem(Problem):
                     break
         return distances / (LONG_RUN_HORIZONS * self.spec.duration)
 
-    def _plain(self, genomes: FloatArray) -> tuple[Callable[..., int], FloatArray]:
+    def _batch_kernel(self, genomes: FloatArray) -> tuple[Callable[..., int], FloatArray]:
         """Return the batch kernel, and the genes that it is to read."""
         n, is_sensing = self.spec.neurons, self.spec.angle_sensor and not self.spec.sensors_off
         if genomes.shape[1] > n * (n + 2 + is_sensing):
@@ -122,21 +122,21 @@ class WalkerProblem(Problem):
         return batch_kernel(n, is_sensing, self._is_guarded), genomes
 
     def _average(self, genomes: FloatArray, seeds: IntArray | None, horizons: int) -> FloatArray:
-        def score(walks: Walks) -> dict[str, FloatArray]:
-            walks.advance(horizons * self.spec.steps)
-            return {"fitness": walks.velocity() - self.spec.effort_cost * walks.effort()}
+        def score(walkers: Simulation) -> dict[str, FloatArray]:
+            walkers.advance(horizons * self.spec.steps)
+            return {"fitness": walkers.velocity() - self.spec.effort_cost * walkers.effort()}
 
-        tallies = bool(self.spec.effort_cost)
-        return self._over_pieces(score, genomes, seeds, horizons, tallies=tallies)["fitness"]
+        counting = bool(self.spec.effort_cost)
+        return self._simulate(score, genomes, seeds, horizons, counting=counting)["fitness"]
 
-    def _over_pieces(
+    def _simulate(
         self,
-        score: Callable[[Walks], dict[str, FloatArray]],
+        score: Callable[[Simulation], dict[str, FloatArray]],
         genomes: FloatArray,
         seeds: IntArray | None,
         horizons: int,
         *,
-        tallies: bool,
+        counting: bool,
     ) -> dict[str, FloatArray]:
         pieces, caller = {}, threading.get_ident()
 
@@ -145,7 +145,7 @@ class WalkerProblem(Problem):
             pause = self._workers.pause if threading.get_ident() == caller else lambda: None
             parameters = self.spec.parameters(genomes[start:stop])
             own = None if seeds is None else seeds[start:stop]
-            pieces[start] = score(Walks(self.spec, parameters, own, tallies=tallies, pause=pause))
+            pieces[start] = score(Simulation(self.spec, parameters, own, counting=counting, pause=pause))
 
         self._workers.run(walk, len(genomes), horizons * self._seconds_each, LANES)
         return {name: np.concatenate([pieces[start][name] for start in sorted(pieces)]) for name in pieces[0]}

@@ -1,4 +1,4 @@
-"""The gait that walkers are compared with."""
+"""The reference gait: a fixed rule for walking, with which evolved walkers are compared."""
 
 import math
 from typing import Any

@@ -1,4 +1,4 @@
-"""A circuit's walk, on record."""
+"""The walker's `Replay`: one walk as a table, a figure, a video or a circuit file."""
 
 import json
 import logging
@@ -6,26 +6,25 @@ import shlex
 from collections.abc import Generator
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from ...core.arrays import FloatArray
-from ...core.files import FileKind
 from ...core.lazy import deferred
-from ..rendering import Frame, from_extra
+from ..rendering import Frame
 from ..replay import Replay, numbered, shown_steps
-from ..winner import defined
+from ..winner import finite_measures
 from .circuit import Circuit
 from .circuit_file import CIRCUIT_FILE, write_circuit
-from .fitting import WALK_FIELDS, fit_circuit
-from .observation import FPS, VIEW
+from .env import FPS, new_renderer
+from .fitting import WALK_FIELDS, task_for
+from .observation import Readings
 from .reference import reference_gait, reference_velocity
-from .rollout import note_unfit_dt, rollout, walks_of
+from .simulation import Simulation, fitness_from, warn_of_long_step
 from .spec import MOTOR_NAMES, WalkerSpec
-from .walks import fitness_from
 
-_gait_figure = deferred("evowalk.envs.walker.figure:gait_figure")
+_gait_figure = deferred("evowalk.envs.walker.gait_figure:gait_figure")
 
 
 def replay_genome(task: WalkerSpec, genome: FloatArray, seed: int) -> Replay:
@@ -35,44 +34,48 @@ def replay_genome(task: WalkerSpec, genome: FloatArray, seed: int) -> Replay:
 
 def replay_circuit(circuit: Circuit, changes: dict[str, Any], seed: int) -> Replay:
     """Return a circuit's walk, on the default task with some fields changed."""
-    return WalkerReplay(*fit_circuit(circuit, changes), seed)
+    return WalkerReplay(circuit, task_for(circuit, changes), seed)
 
 
 class WalkerReplay(Replay):
     """A circuit, exactly as it is given, on the task's body. Its table's first row is the start."""
 
+    network_files: ClassVar = {".ns": CIRCUIT_FILE}
+
     def __init__(self, circuit: Circuit, task: WalkerSpec, seed: int = 0) -> None:
-        note_unfit_dt(circuit, task)
-        self.circuit, self.task, self._walk = circuit, task, (walk := rollout(circuit, task, seed))
-        self._seed = seed
+        warn_of_long_step(circuit, task)
+        outputs, body = Simulation.of(circuit, task, seed).record(task.steps)
+        outputs[:, [number - 1 for number in task.lesions]] = 0
+        self.circuit, self.task, self._seed, self._body = circuit, task, seed, body
+        self._velocity = max(0.0, float(body.x[-1])) / task.duration
         columns = {
             "step": np.arange(task.steps + 1),
-            "time": walk.time,
-            **{name: walk[name] for name in ("x", "velocity", "angle", "omega")},
-            "foot_x": walk["x"] + walk["foot_offset"],
-            "hip_height": walk["hip_height"],
-            **{name: (walk[name] > 0).astype(int) for name in ("foot_down", "fallen")},
-            **numbered("output", walk.outputs),
+            "time": np.arange(task.steps + 1) * task.dt,
+            **{name: getattr(body, name) for name in ("x", "velocity", "angle", "omega")},
+            "foot_x": body.x + body.foot_offset,
+            "hip_height": body.hip_height,
+            **{name: getattr(body, name).astype(int) for name in ("foot_down", "fallen")},
+            **numbered("output", outputs),
         }
-        super().__init__(walk.fitness, columns, fps=FPS)
+        super().__init__(self._velocity, columns, fps=FPS)
         self.steps = task.steps
         if task.score == "steady" or task.effort_cost:
             self.fitness = float(fitness_from(task, self._measures)[0])
 
     def measures(self) -> dict[str, float]:
         """Return those of the task's measures that this walk has."""
-        return defined(self._measures)
+        return finite_measures(self._measures)
 
     @cached_property
     def _measures(self) -> dict[str, FloatArray]:
-        return walks_of(self.circuit, self.task, self._seed, tallies=True).measures()
+        return Simulation.of(self.circuit, self.task, self._seed, counting=True).measures()
 
     def figure(self) -> Any:
         """Return the gait figure."""
         reference = reference_gait(self.task)
         steady = self.measures().get("steady_velocity")
         title = (
-            f"this walker: average velocity {self._walk.fitness:.4f}, "
+            f"this walker: average velocity {self._velocity:.4f}, "
             f"steady {'undefined' if steady is None else format(steady, '.4f')}\n"
             f"reference gait: average velocity {reference['x'][-1] / self.task.duration:.4f}, "
             f"steady {reference_velocity(self.task):.4f}"
@@ -83,17 +86,11 @@ class WalkerReplay(Replay):
 
     def frames(self, stride: int = 1) -> Generator[Frame, None, None]:
         """Yield the environment's pictures."""
-        view = from_extra(VIEW)(self.task, "rgb_array")
+        renderer = new_renderer(self.task)
         for step in shown_steps(self.steps, stride):
-            yield view.frame(self._walk.pose(step))
+            yield renderer.draw(step * self.task.dt, Readings(*(column.item(step) for column in self._body)))
 
-    def _kinds(self) -> dict[str, FileKind]:
-        return super()._kinds() | {".ns": CIRCUIT_FILE}
-
-    def _write(self, path: Path, speed: float) -> None:
-        if path.suffix.lower() != ".ns":
-            super()._write(path, speed)
-            return
+    def _write_network(self, path: Path) -> None:
         write_circuit(self.circuit, path)
         unsaved = {name: getattr(self.task, name) for name in self.task.changed(*sorted(WALK_FIELDS))}
         if "dt" in unsaved:

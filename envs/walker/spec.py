@@ -1,4 +1,4 @@
-"""Every constant of the walker's circuit and score."""
+"""The settings of the `walker` task: its circuit, the experiments on it, and its score."""
 
 from functools import lru_cache
 from itertools import compress

@@ -60,3 +60,12 @@ def test_a_copied_policy_goes_on_alike(walker, oscillator):
         copies = [pickle.loads(pickle.dumps(policy)), copy.deepcopy(policy)]
         action = policy(np.zeros(7)).tolist()
         assert [each(np.zeros(7)).tolist() for each in copies] == [action] * 2
+
+
+@pytest.mark.parametrize("own", [False, True])
+@pytest.mark.parametrize("asked", [{}, {"outputs_start_at_zero": False}, {"outputs_start_at_zero": True}])
+def test_a_circuits_policy_starts_as_its_task_says_and_as_its_replay_does(own, asked):
+    circuit = Circuit(np.ones(3), [9, 1, -1], np.ones((3, 3)), outputs_start_at_zero=own)
+    output = (CTRNNPolicy(circuit, asked)(np.zeros(7))[1] + 1) / 2
+    assert output == pytest.approx(evowalk.replay(circuit, steps=1, **asked).table()["output_2"][-1])
+    assert (output == pytest.approx(1 / (1 + np.exp(-1)))) == asked.get("outputs_start_at_zero", own)

@@ -7,19 +7,19 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 from evowalk.envs.rendering import importing_extra
-from evowalk.envs.walker.observation import Pose
+from evowalk.envs.walker.observation import Readings
 from evowalk.envs.walker.spec import BodySpec
 
 with importing_extra():
     pytest.importorskip("Box2D")
     import pygame
 
-    from evowalk.envs.oscillator.picture import OscillatorView
+    from evowalk.envs.oscillator.renderer import OscillatorRenderer
     from evowalk.envs.rendering.canvas import BLUE, ORANGE
-    from evowalk.envs.walker.picture import PHASE_COLOURS, WalkerView
+    from evowalk.envs.walker.renderer import PHASE_COLOURS, WalkerRenderer
 
 ENV_IDS = ["SingleLegWalker-v0", "OscillationTarget-v0"]
-STANCE = Pose(time=1, x=3, velocity=0.5, angle=0.3, foot_x=7, hip_height=13, foot_down=True, fallen=False)
+STANCE = Readings(0.5, angle=0.3, omega=0, foot_offset=4, hip_height=13, foot_down=1, fallen=0, x=3)
 
 
 @pytest.fixture(autouse=True)
@@ -68,57 +68,58 @@ def test_record_video_writes_a_film(env_id, tmp_path):
     ("phase", "pose"),
     [
         ("stance", STANCE),
-        ("stretch", STANCE._replace(angle=-0.9, foot_x=-13)),
+        ("stretch", STANCE._replace(angle=-0.9, foot_offset=-16)),
         ("fall", STANCE._replace(fallen=True)),
         ("swing", STANCE._replace(foot_down=False)),
     ],
 )
 def test_each_phase_has_its_own_colour(phase, pose):
-    scene = WalkerView(BodySpec(), "rgb_array").draw(pose)[60:]
+    scene = WalkerRenderer(BodySpec()).draw(1, pose)[60:]
     assert [name for name, colour in PHASE_COLOURS.items() if len(pixels_of(colour, scene))] == [phase]
 
 
 def test_the_scene_stands_where_the_physics_says():
-    view = WalkerView(BodySpec(), "rgb_array")
-    view.draw(STANCE)
-    hip, ankle = view.scene.hip, view.scene.ankle
+    renderer = WalkerRenderer(BodySpec())
+    renderer.draw(1, STANCE)
+    hip, ankle = renderer.scene.hip, renderer.scene.ankle
     assert (hip.anchorA.y * 15, (ankle.anchorB.x - hip.anchorA.x) * 15) == pytest.approx((13, 4))
     for joint in (hip, ankle):
         assert tuple(joint.anchorA) == pytest.approx(tuple(joint.anchorB))
 
 
 def test_the_camera_follows_and_the_ground_passes():
-    view = WalkerView(BodySpec(), "rgb_array")
-    near, far = view.draw(STANCE), view.draw(STANCE._replace(x=1e8 + 5.5, foot_x=1e8 + 9.5))
+    renderer = WalkerRenderer(BodySpec())
+    near, far = renderer.draw(1, STANCE), renderer.draw(1, STANCE._replace(x=1e8 + 5.5))
     np.testing.assert_array_equal(*(pixels_of(PHASE_COLOURS["stance"], frame) for frame in (near, far)))
     assert (near[-60:] != far[-60:]).any()
-    np.testing.assert_array_equal(near, view.draw(STANCE))
+    np.testing.assert_array_equal(near, renderer.draw(1, STANCE))
 
 
 @pytest.mark.parametrize("leg_length", [1e-3, 1e4])
 def test_extreme_bodies_are_drawn(leg_length):
-    view = WalkerView(BodySpec(leg_length=leg_length, max_stretch=1e6), "rgb_array")
-    frame = view.draw(STANCE._replace(x=1e6, foot_x=0, hip_height=leg_length, angle=-1.5))
+    renderer = WalkerRenderer(BodySpec(leg_length=leg_length, max_stretch=1e6))
+    frame = renderer.draw(1, STANCE._replace(x=1e6, foot_offset=-1e6, hip_height=leg_length, angle=-1.5))
     assert len(pixels_of(PHASE_COLOURS["stretch"], frame[60:]))
 
 
 @pytest.mark.parametrize("steps", [1, 12, 5000])
 def test_the_oscillator_shows_output_and_target_at_their_levels(steps):
-    view = OscillatorView(np.full(steps, 0.9), "rgb_array")
-    assert not len(pixels_of(BLUE, view.draw([])[45:]))
-    plot = view.draw([0.1] * steps)[45:]
+    renderer = OscillatorRenderer(np.full(steps, 0.9))
+    assert not len(pixels_of(BLUE, renderer.draw([])[45:]))
+    plot = renderer.draw([0.1] * steps)[45:]
     assert pixels_of(BLUE, plot)[:, 0].min() > pixels_of(ORANGE, plot)[:, 0].max() + 150
 
 
 def test_a_window_outlives_another_environments_quit_but_not_escape():
-    view = WalkerView(BodySpec(), "human")
-    view.draw(STANCE)
+    env = gym.make(ENV_IDS[0], render_mode="human").unwrapped
+    env.reset()
     pygame.quit()
-    view.draw(STANCE)
+    env.render()
+    assert not env._window.dismissed
     pygame.event.post(pygame.Event(pygame.KEYDOWN, key=pygame.K_ESCAPE))
-    view.draw(STANCE)
-    assert view.window.dismissed
-    view.close()
+    env.render()
+    assert env._window.dismissed
+    env.close()
 
 
 def run(code):

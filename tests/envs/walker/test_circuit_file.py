@@ -12,7 +12,7 @@ from evowalk.envs.oscillator.spec import OscillatorSpec
 from evowalk.envs.walker.circuit import Circuit
 from evowalk.envs.walker.circuit_file import read_circuit, write_circuit
 from evowalk.envs.walker.fitting import start_from
-from evowalk.envs.walker.rollout import rollout
+from evowalk.envs.walker.replay import WalkerReplay
 from evowalk.envs.walker.spec import WalkerSpec
 
 TEXT = "3\n\n0.25 2 30\n\n-1 20 3\n\n1 2 -0.5\n\n1 2 3\n4 5 6\n7 8 9\n"
@@ -109,7 +109,7 @@ def test_a_starting_genome_walks_as_its_circuit_does():
         circuit = wild_circuit(seed)
         task, genome = start_from(circuit, WalkerSpec(rules="one_way"))
         problem = task.problem(Workers(1))
-        fitness = rollout(circuit, task).fitness
+        fitness = WalkerReplay(circuit, task).fitness
         assert task.rules == "one_way"
         assert problem.evaluate(problem.checked([genome]))[0] == pytest.approx(fitness, abs=1e-8)
         moved += fitness > 0.01

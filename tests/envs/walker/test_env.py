@@ -16,7 +16,7 @@ from vector_parity import assert_equals_sync
 
 import evowalk
 from evowalk.envs.walker.circuit import Circuit
-from evowalk.envs.walker.rollout import rollout
+from evowalk.envs.walker.replay import WalkerReplay
 from evowalk.envs.walker.spec import BodySpec
 
 ID = "SingleLegWalker-v0"
@@ -53,7 +53,7 @@ def test_a_policy_and_a_rollout_go_the_reference_distance():
             observation, _, _, truncated, info = env.step(policy(observation, info))
             steps += 1
         assert (steps, info["x"]) == (task.steps, pytest.approx(case["distance"], abs=1e-8))
-        walk = rollout(Circuit.from_genome(case["genome"], task), task)
+        walk = WalkerReplay(Circuit.from_genome(case["genome"], task), task)
         assert walk.fitness == evowalk.evaluate([case["genome"]], task)[0]
 
 

@@ -12,7 +12,7 @@ from plain_walker import plain_fitness
 
 import evowalk
 from evowalk.core.workers import Workers
-from evowalk.envs.walker.batch import batch_kernel, needs_guards
+from evowalk.envs.walker.batch_kernel import batch_kernel, needs_guards
 from evowalk.envs.walker.problem import WalkerProblem
 from evowalk.envs.walker.spec import WalkerSpec
 

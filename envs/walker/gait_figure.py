@@ -1,4 +1,4 @@
-"""The figure of a walk."""
+"""The Matplotlib figure of a walker's replay."""
 
 from typing import Any
 

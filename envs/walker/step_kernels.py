@@ -1,4 +1,4 @@
-"""Kernels that show each step of the physics: for environments, policies and replays."""
+"""Small kernels that make one step at a time, for the environments, the policy and replays."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,8 +9,8 @@ from ...core.jit import inlined, kernel
 from ...core.simd import LANES, Real, Rows, aligned, vectors, where
 from ...core.vector_math import clip
 from .. import neurons
-from ..neurons import activate, network_rows
-from . import body, experiment, observation, strides
+from ..neurons import activate, network_rows, row_offsets
+from . import body, gait_cycles, general_kernel, observation
 from .body import (
     BODY_ROWS,
     FALLEN,
@@ -19,26 +19,35 @@ from .body import (
     VELOCITY,
     Mechanics,
     X,
+    effectors,
     foot_place,
     leg_angle,
     leg_omega,
-    reset_body,
     step_body,
 )
-from .experiment import NETWORK, Setup, effectors, feel, modulation, prepare, think
-from .observation import OBSERVED, READINGS
+from .general_kernel import NETWORK, Settings, modulation, prepare, sense_leg, step_neurons
+from .observation import OBSERVED, Readings
 
 Constants = tuple[float, ...]
 
-_READINGS = len(READINGS)
+_READINGS = len(Readings._fields)
 _kernel = kernel(
-    simd, vector_math, lanes, body, neurons, strides, experiment, observation, variant=LANES, nogil=False
+    simd,
+    vector_math,
+    lanes,
+    body,
+    neurons,
+    gait_cycles,
+    general_kernel,
+    observation,
+    variant=LANES,
+    nogil=False,
 )
 
 
 @inlined
 def _read(state: Rows, mechanics: Mechanics) -> tuple[Real, ...]:
-    """Return the `READINGS`."""
+    """Return the `Readings`."""
     angle = leg_angle(state, mechanics)
     offset, height = foot_place(state, angle, mechanics)
     down, fallen = where(state[FOOT] == UP, 0.0, 1.0), where(state[FOOT] == FALLEN, 1.0, 0.0)
@@ -52,25 +61,6 @@ def _act(state: Rows, foot: Real, backward: Real, forward: Real, mechanics: Mech
     step_body(state, (foot + 1.0) * 0.5, (backward + 1.0) * 0.5, (forward + 1.0) * 0.5, mechanics)
 
 
-@inlined
-def _think(
-    walker: FloatArray, n: int, setup: Setup, elapsed: int, angle: float, omega: float
-) -> tuple[float, ...]:
-    network, factor = walker[NETWORK:], modulation(setup, elapsed)
-    think(walker, network, n, setup, factor)
-    feel(network, n, factor, angle, omega)
-    activate(network, n)
-    return effectors(network, n, setup.motors)
-
-
-@_kernel
-def starting_state(constants: Constants) -> FloatArray:
-    """Return one body's rows at the start of an episode."""
-    state = np.zeros(BODY_ROWS)
-    reset_body(state, Mechanics(*constants))
-    return state
-
-
 @_kernel
 def step_one(
     state: FloatArray,
@@ -79,7 +69,7 @@ def step_one(
     constants: Constants,
     factors: Constants,
 ) -> tuple[float, ...]:
-    """Step one body, unless `action` is empty. Fill `observed`, and return the `READINGS`."""
+    """Step one body, unless `action` is empty. Fill `observed`, and return the `Readings`."""
     mechanics = Mechanics(*constants)
     if len(action):
         _act(state, action[0], action[1], action[2], mechanics)
@@ -101,7 +91,7 @@ def step_many(
     """Step bodies, unless `actions` is empty, and fill `observed` and `readings`.
 
     All but `actions` are padded to whole groups of `LANES` bodies. `groups` holds each group's rows, and
-    `readings` a row for each of the `READINGS`; both are aligned.
+    `readings` a row for each of the `Readings`; both are aligned.
     """
     mechanics = Mechanics(*constants)
     scratch = aligned(np.zeros(4 * LANES))
@@ -125,37 +115,40 @@ def step_many(
 def prepare_all(walkers: FloatArray, n: int, settings: Constants, constants: Constants) -> None:
     """Make each walker's network ready for its first step."""
     for row in range(len(walkers)):
-        prepare(walkers[row, NETWORK:], n, Setup(*settings), Mechanics(*constants))
+        prepare(walkers[row, NETWORK:], n, Settings(*settings), Mechanics(*constants))
 
 
 @_kernel
 def step_network(
     walker: FloatArray, n: int, settings: Constants, elapsed: int, angle: float, omega: float
 ) -> tuple[float, ...]:
-    """Step a walker's network as it feels this leg, and return its effector values."""
-    return _think(walker, n, Setup(*settings), elapsed, angle, omega)
+    """Step a walker's network while its sensors read this leg, and return its effector values."""
+    task, network = Settings(*settings), walker[NETWORK:]
+    factor = modulation(task, elapsed)
+    step_neurons(walker, network, n, task, factor)
+    sense_leg(network, n, factor, angle, omega)
+    activate(network, n)
+    return effectors(network, row_offsets(n)[4], task.motors)
 
 
 @_kernel
 def record_walk(
     walker: FloatArray,
     n: int,
-    kept: FloatArray,
+    neuron_rows: FloatArray,
     readings: FloatArray,
     settings: Constants,
     constants: Constants,
 ) -> None:
-    """For the start and each step of a prepared walker, keep the network's last rows and the readings."""
-    setup, mechanics = Setup(*settings), Mechanics(*constants)
-    first = NETWORK + network_rows(n) - kept.shape[1]
-    for step in range(len(kept)):
+    """Walk, and write the network's last rows and the `Readings` for the start and for each step."""
+    mechanics, first = Mechanics(*constants), NETWORK + network_rows(n) - neuron_rows.shape[1]
+    for step in range(len(neuron_rows)):
         if step:
-            foot, backward, forward = _think(
-                walker, n, setup, step - 1, readings[step - 1, 1], readings[step - 1, 2]
-            )
+            angle, omega = readings[step - 1, 1], readings[step - 1, 2]
+            foot, backward, forward = step_network(walker, n, settings, step - 1, angle, omega)
             step_body(walker, foot, backward, forward, mechanics)
-        for row in range(kept.shape[1]):
-            kept[step, row] = walker[first + row]
+        for row in range(neuron_rows.shape[1]):
+            neuron_rows[step, row] = walker[first + row]
         values = _read(walker, mechanics)
         for place in range(_READINGS):
             readings[step, place] = values[place]

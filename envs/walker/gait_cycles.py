@@ -1,18 +1,20 @@
-"""Tallies what a walker does, and finds the cycle that its gait has settled into.
+"""Counts a walker's falls and strides inside the kernel, and detects the cycle of its gait.
 
-The state at a lift of the foot is the anchor. A later lift closes a cycle if the state is the anchor's again,
-but for what it moves in a step or two: a period is seldom a whole number of steps.
+The state at one lift of the foot is saved as the anchor. A later lift closes a cycle if the state has come
+back to the anchor, to within what it moves in a step or two: a period is seldom a whole number of steps.
 """
 
 from ...core.jit import inlined
 from ...core.simd import Real, Rows, any_lane, fma, maximum, minimum, where
 from .body import ANGLE, BODY_ROWS, FALLEN, FOOT, UP, Mechanics, X
 
-# The sum of the drive squared, the falls, and the steps with the foot down as of the last lift.
+# The counters' rows. First the sum of the drive squared, the falls, and the steps in stance so far.
 EFFORT, FALLS, STANCE = range(BODY_ROWS, BODY_ROWS + 3)
 # Zeroing all rows from here on drops the anchor.
 FIRST_STEP, FIRST_X, FIRST_STANCE, FIRST_ANGLE = range(STANCE + 1, STANCE + 5)
-LAST_STEP, LAST_X, LAST_STANCE, CYCLES, SHORTEST, LONGEST, TALLY_END = range(FIRST_ANGLE + 1, FIRST_ANGLE + 8)
+LAST_STEP, LAST_X, LAST_STANCE, CYCLES, SHORTEST, LONGEST, COUNTERS_END = range(
+    FIRST_ANGLE + 1, FIRST_ANGLE + 8
+)
 
 _STEPS_APART = 2.0
 # Beyond that, as the body's steps fall differently, its angle may differ by this share of its limit. So may
@@ -21,7 +23,7 @@ _ANGLE_SHARE, _STATES_APART, _SENSING_STATES_APART = 0.05, 0.003, 0.25
 
 
 @inlined
-def note_change(
+def count_foot_change(
     walker: Rows,
     before: Real,
     step: int,
@@ -29,14 +31,14 @@ def note_change(
     n: int,
     offsets: tuple[int, int, int],
     is_sensing: bool,
-    slack: float,
+    leeway: float,
     mechanics: Mechanics,
 ) -> None:
-    """Take note of a step that changed the foot from `before`, in some lane.
+    """Update the counters after a step that changed the foot from `before`, in some lane.
 
     Args:
         offsets: Where the network's states, last states and anchored states start.
-        slack: Multiplies how far apart two states may lie and count as one.
+        leeway: Multiplies how far apart two states may lie and count as one.
     """
     (states, last, anchored), now, foot = offsets, float(step), walker[FOOT]
     lifted, landed = (foot == UP) & (before > UP), (foot > UP) & (before == UP)
@@ -45,8 +47,8 @@ def note_change(
     if not any_lane(lifted):
         return
     is_first = lifted & (walker[FIRST_STEP] == 0.0)
-    is_back = abs(walker[ANGLE] - walker[FIRST_ANGLE]) <= slack * _ANGLE_SHARE * mechanics.max_angle
-    tolerance = slack * (_SENSING_STATES_APART if is_sensing else _STATES_APART)
+    is_back = abs(walker[ANGLE] - walker[FIRST_ANGLE]) <= leeway * _ANGLE_SHARE * mechanics.max_angle
+    tolerance = leeway * (_SENSING_STATES_APART if is_sensing else _STATES_APART)
     closes = lifted & ~is_first & is_back
     for i in range(n):
         state = network[states + i]

@@ -1,10 +1,11 @@
-"""Draws the walker's scene, with a camera that follows the body."""
+"""Draws the frames of the walker's videos with pygame. The camera follows the body."""
 
 import math
 
 import numpy as np
 from Box2D import b2CircleShape
 
+from ..rendering import Frame
 from ..rendering.canvas import (
     BLUE,
     GREEN,
@@ -20,9 +21,8 @@ from ..rendering.canvas import (
     Point,
     mix,
 )
-from ..rendering.view import View
 from .body_spec import BodySpec
-from .observation import FPS, Pose
+from .observation import Readings
 from .scene import GROUND_REACH, Scene
 
 PHASE_COLOURS = {"stance": GREEN, "stretch": ORANGE, "fall": VERMILION, "swing": BLUE}
@@ -38,7 +38,7 @@ _HILLS = (((216, 230, 238), 84, 0.12), ((200, 221, 214), 44, 0.35))
 _FOOT_LIFT, _FALL_SAG, _FALL_PITCH = 0.2, 0.3, 0.3
 
 
-def phase(pose: Pose, body: BodySpec) -> str:
+def phase(pose: Readings, body: BodySpec) -> str:
     """Return the part of the gait that a pose is in: a key of `PHASE_COLOURS`."""
     if pose.fallen:
         return "fall"
@@ -47,30 +47,30 @@ def phase(pose: Pose, body: BodySpec) -> str:
     return "stretch" if abs(pose.angle) > body.max_angle + 1e-9 else "stance"
 
 
-class WalkerView(View[Pose]):
+class WalkerRenderer:
     """The walker from the side. The leg's colour tells the phase, and a fan shows where it can push."""
 
-    def __init__(self, body: BodySpec, render_mode: str) -> None:
-        super().__init__(render_mode, "evowalk: walker", FPS)
-        self.scene = Scene()
+    def __init__(self, body: BodySpec) -> None:
+        self.scene, self.canvas = Scene(), Canvas()
         self._body = body
         self._sky = _sky()
         self._hills = [(_hills(colour, height), speed) for colour, height, speed in _HILLS]
         self._mark_spacing = 10.0 ** round(math.log10(body.leg_length / 15))
 
-    def paint(self, state: Pose) -> None:
-        """Paint the whole canvas."""
-        current = phase(state, self._body)
-        self._pose_scene(state)
-        self._paint_landscape(state.x)
+    def draw(self, time: float, pose: Readings) -> Frame:
+        """Return the picture of the body at one moment."""
+        current = phase(pose, self._body)
+        self._pose_scene(pose)
+        self._paint_landscape(pose.x)
         self._paint_fan()
         self._paint_scene(current)
-        self._paint_marks(state.x)
-        self._paint_readings(state, current)
+        self._paint_marks(pose.x)
+        self._paint_readings(time, pose, current)
+        return self.canvas.frame()
 
-    def _pose_scene(self, pose: Pose) -> None:
+    def _pose_scene(self, pose: Readings) -> None:
         height = pose.hip_height / self._body.leg_length
-        reach = min(max((pose.foot_x - pose.x) / self._body.leg_length, -GROUND_REACH), GROUND_REACH)
+        reach = min(max(pose.foot_offset / self._body.leg_length, -GROUND_REACH), GROUND_REACH)
         if pose.fallen:
             self.scene.pose(height * (1 - _FALL_SAG), reach, 0, math.copysign(_FALL_PITCH, -reach))
         elif pose.foot_down:
@@ -119,9 +119,9 @@ class WalkerView(View[Pose]):
                 label = f"{mark * self._mark_spacing:.10g}"
                 self.canvas.text(label, (column, _GROUND_ROW + 34), _SOIL, 22, "centre")
 
-    def _paint_readings(self, pose: Pose, current: str) -> None:
+    def _paint_readings(self, time: float, pose: Readings, current: str) -> None:
         readings = {
-            "time": f"{pose.time:.1f}",
+            "time": f"{time:.1f}",
             "distance": f"{pose.x:.1f}",
             "velocity": f"{pose.velocity:.2f}",
         }

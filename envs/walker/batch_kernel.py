@@ -1,9 +1,9 @@
-"""The batch kernel: many genomes walk side by side, one in each vector lane.
+"""The fast kernel that scores the paper's task: many genomes walk side by side, one in each vector lane.
 
-Walkers live in a pool of groups. A group is one vector wide, and holds its lanes' fitness slots, bodies
-and networks as rows. All walkers in the pool advance by a block of steps. Those that have settled then
-leave, and the last ones move into the gaps, so that vectors stay full. A network's states are always one
-step ahead of its body.
+Walkers are kept in a pool of groups. A group is one vector wide, and has rows for its genomes' indices,
+bodies and networks. All walkers in the pool advance by a block of steps. Those whose fitness is then final
+(see `early_exit.py`) leave, and the last ones move into the gaps, so that vectors stay full. A network's
+states are always one step ahead of its body. Other tasks use `general_kernel.py`.
 """
 
 import math
@@ -22,7 +22,6 @@ from .. import neurons
 from ..neurons import (
     activate,
     begin_activating,
-    effectors,
     finish_activating,
     integrate,
     network_rows,
@@ -30,16 +29,16 @@ from ..neurons import (
     row_offsets,
     sense,
 )
-from . import body, settling
-from .body import BODY_ROWS, Mechanics, X, drive_body, leg_angle, may_near_a_cap, reset_body
-from .settling import is_settled
+from . import body, early_exit
+from .body import BODY_ROWS, Mechanics, X, drive_body, effectors, leg_angle, may_near_a_cap, reset_body
+from .early_exit import is_final
 from .spec import WalkerSpec
 
-# After a group's body come the index of each lane's genome, whether it has settled, and the network.
-_INDEX, _SETTLED, _NETWORK = BODY_ROWS, BODY_ROWS + 1, BODY_ROWS + 2
+# After a group's body come the index of each lane's genome, whether its fitness is final, and the network.
+_INDEX, _FINAL, _NETWORK = BODY_ROWS, BODY_ROWS + 1, BODY_ROWS + 2
 # A pool fits the second-level cache, and a tile, the groups that step together, the first.
 _POOL_FLOATS, _TILE_FLOATS = 64_000, 3_000
-# Most walkers that settle do so early, so the steps between two tests grow with age, and faster
+# Most walkers that can leave do so early, so the steps between two tests grow with age, and faster
 # after a test that few have passed.
 _FIRST_BLOCK = 24
 # Outputs are finished this many groups before they are needed, so that nothing waits for a division.
@@ -52,7 +51,7 @@ def new_pool(n: int, genomes: int) -> FloatArray:
     """Return the working memory for walking up to `genomes` networks of `n` neurons at a time."""
     stride = _stride(n)
     groups = max(1, min(-(-genomes // LANES), _POOL_FLOATS // stride))
-    # The last groups look ahead into spare ones, whose first rows are also the box.
+    # The last groups look ahead into spare ones, whose first rows are also scratch space for `is_final`.
     return np.zeros((groups + _AHEAD) * stride + LANES)
 
 
@@ -71,7 +70,7 @@ def batch_kernel(n: int, sensor: bool, guarded: bool) -> Callable[..., int]:
 
 @cache
 def _compile(fixed_size: int, sensor: bool, guarded: bool) -> Callable[..., int]:
-    @kernel(simd, vector_math, body, neurons, settling, variant=(fixed_size, sensor, guarded, LANES))
+    @kernel(simd, vector_math, body, neurons, early_exit, variant=(fixed_size, sensor, guarded, LANES))
     def walk(
         genomes: FloatArray,
         distances: FloatArray,
@@ -84,7 +83,7 @@ def _compile(fixed_size: int, sensor: bool, guarded: bool) -> Callable[..., int]
         shortcuts: bool,
         resumed: int,
     ) -> int:
-        """Write max(0, x) after `steps` steps to `distances`, and return how many have not settled.
+        """Write max(0, x) after `steps` steps to `distances`, and return how many are not yet final.
 
         To go on with genomes that fit in one pool, call again with that number as `resumed`.
         """
@@ -111,10 +110,8 @@ def _compile(fixed_size: int, sensor: bool, guarded: bool) -> Callable[..., int]
                     for start in range(0, groups * stride, stride):
                         group, network = vectors(pool, start), _network(pool, start)
                         activate(network, n)
-                        group[_SETTLED] = where(
-                            is_settled(group, network, box, n, sensor, mechanics), 1.0, 0.0
-                        )
-                    before, live = live, _retire_settled(pool, stride, live, n, distances)
+                        group[_FINAL] = where(is_final(group, network, box, n, sensor, mechanics), 1.0, 0.0)
+                    before, live = live, _remove_final(pool, stride, live, n, distances)
                     block = _FIRST_BLOCK + (age // 3 if 32 * (before - live) > before else age)
             for walker in range(live):
                 _report(pool, _place(walker, stride), distances)
@@ -197,7 +194,7 @@ def _advance(
             for at in range(start, stop, stride):
                 activate(_network(pool, at), n)
         for at in range(start, stop, stride):
-            foot, backward, forward = effectors(_network(pool, at), n)
+            foot, backward, forward = effectors(_network(pool, at), row_offsets(n)[4], 3.0)
             integrate(_network(pool, at), n)
             drive_body(vectors(pool, at), foot, backward - forward, mechanics, guarded)
             if is_unrolled:  # The divider would be idle in this loop, so it works for a later group.
@@ -208,11 +205,11 @@ def _advance(
 
 
 @inlined
-def _retire_settled(pool: FloatArray, stride: int, live: int, n: int, distances: FloatArray) -> int:
-    """Report each settled walker, move the last one into its place, and return how many are left."""
+def _remove_final(pool: FloatArray, stride: int, live: int, n: int, distances: FloatArray) -> int:
+    """Report each final walker, move the last one into its place, and return how many are left."""
     for walker in range(live - 1, -1, -1):
         place = _place(walker, stride)
-        if pool[place + _SETTLED * LANES]:
+        if pool[place + _FINAL * LANES]:
             _report(pool, place, distances)
             live -= 1
             last = _place(live, stride)

@@ -1,13 +1,12 @@
-"""Draws the oscillator's output against its target."""
+"""Draws the frames of the oscillator's videos with pygame: its output against its target."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from ...core.arrays import FloatArray
-from ..rendering.canvas import BLUE, GREY, HEIGHT, INK, ORANGE, WHITE, WIDTH, Colour
-from ..rendering.view import View
-from .episode import FPS
+from ..rendering import Frame
+from ..rendering.canvas import BLUE, GREY, HEIGHT, INK, ORANGE, WHITE, WIDTH, Canvas, Colour
 
 _LEFT, _RIGHT, _TOP, _BOTTOM = 56, WIDTH - 28, 66, HEIGHT - 52
 _GRID = (228, 232, 237)
@@ -15,19 +14,19 @@ _GRID = (228, 232, 237)
 _STEPS_SHOWN = 100
 
 
-class OscillatorView(View[Sequence[float] | FloatArray]):
+class OscillatorRenderer:
     """A plot of the target, and over it the outputs so far. Each joint has a band of its own."""
 
-    def __init__(self, target: FloatArray, render_mode: str, cycle: float = 1) -> None:
-        super().__init__(render_mode, "evowalk: oscillator", FPS)
+    def __init__(self, target: FloatArray, cycle: float = 1) -> None:
+        self.canvas = Canvas()
         self._target = np.asarray(target, dtype=np.float64).reshape(len(target), -1)
         self._shown = min(len(target), max(_STEPS_SHOWN, int(2 * cycle)))
         self._gap = (_RIGHT - _LEFT) / max(self._shown - 1, 1)
 
-    def paint(self, state: Sequence[float] | FloatArray) -> None:
-        """Paint the whole canvas."""
+    def draw(self, so_far: Sequence[float] | FloatArray) -> Frame:
+        """Return the picture of an episode with these outputs so far."""
         joints = self._target.shape[1]
-        outputs = np.asarray(state, dtype=np.float64).reshape(-1, joints)[: len(self._target)]
+        outputs = np.asarray(so_far, dtype=np.float64).reshape(-1, joints)[: len(self._target)]
         first = min(max(len(outputs) - self._shown * 3 // 4, 0), len(self._target) - self._shown)
         radius = min(5.0, self._gap / 2.5)
         self.canvas.surface.fill(WHITE)
@@ -44,6 +43,7 @@ class OscillatorView(View[Sequence[float] | FloatArray]):
         if len(outputs):
             error = np.sqrt(np.mean((outputs - self._target[: len(outputs)]) ** 2))
             self.canvas.text(f"RMSE {error:.4f}", (_RIGHT, 28), INK, 22, "right")
+        return self.canvas.frame()
 
     def _paint_axes(self, first: int) -> None:
         joints = self._target.shape[1]

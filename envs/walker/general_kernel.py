@@ -1,9 +1,10 @@
-"""The kernel for all that the batch kernel leaves out: motor maps, more sensors, modulation, starts, noise,
-and the tallies from which a gait is measured.
+"""The kernel that walks any task: with fewer motors, more sensors, modulation, other starts or noise.
 
-A walker is a run of rows: its body, its tallies, its random numbers, its network, and then n rows each of
-foot sensor weights, rate sensor weights, noise deviations, last states and anchored states. Walkers are kept
-as the rows of a table, so that a walk can go on at any time. A network is one step ahead of its body.
+It can also count what is needed to measure a gait. It has no early exit, so `batch_kernel.py` is faster.
+
+A walker is one row of a table, so that a walk can be continued at any time. The row holds its body, its
+counters, its random state, its network, and then n each of foot sensor weights, rate sensor weights, noise
+deviations, last states and anchored states. A network is one step ahead of its body.
 """
 
 import math
@@ -22,18 +23,18 @@ from ...core.simd import LANES, Real, Rows, aligned, any_lane, fma, seldom, vect
 from ...core.vector_math import LOG2_E, sigmoid_base2
 from .. import neurons
 from ..neurons import activate, integrate, network_rows, prepare_network, row_offsets, sense
-from . import body, strides
-from .body import FOOT, UP, Mechanics, leg_angle, leg_omega, step_body
-from .strides import EFFORT, TALLY_END, note_change
+from . import body, gait_cycles
+from .body import FOOT, UP, Mechanics, effectors, leg_angle, leg_omega, step_body
+from .gait_cycles import COUNTERS_END, EFFORT, count_foot_change
 
-RANDOM, NETWORK = TALLY_END, TALLY_END + 2
+RANDOM, NETWORK = COUNTERS_END, COUNTERS_END + 2
 _TILE_FLOATS = 3_000
 # These sizes get a kernel of their own, with unrolled loops. All others share one.
 _UNROLLED_SIZES = (2, 3, 4, 5)
 
 
-class Setup(NamedTuple):
-    """A task in the form that a step uses. All are floats, and 0 switches a part off."""
+class Settings(NamedTuple):
+    """The task's settings, in the form that a step uses. All are floats, and 0 switches a part off."""
 
     motors: float
     angle_sensor: float
@@ -43,8 +44,8 @@ class Setup(NamedTuple):
     phase_step: float
     noise: float  # The deviation that one step adds to a state.
     outputs_start_at_zero: float
-    tallies: float
-    slack: float = 1.0  # See `note_change`.
+    counting: float
+    leeway: float = 1.0  # See `count_foot_change`.
 
 
 @register_jitable
@@ -55,7 +56,7 @@ def extra_offsets(n: int) -> tuple[int, int, int, int, int, int]:
 
 
 @inlined
-def prepare(network: Rows, n: int, setup: Setup, mechanics: Mechanics) -> None:
+def prepare(network: Rows, n: int, task: Settings, mechanics: Mechanics) -> None:
     """Do what `prepare_network` does, and start from the states y that stand in the rows of last states."""
     _, _, _, states, outputs = row_offsets(n)
     feet, rates, deviations, last, _, _ = extra_offsets(n)
@@ -63,40 +64,40 @@ def prepare(network: Rows, n: int, setup: Setup, mechanics: Mechanics) -> None:
         gain = network[states + i] * LOG2_E
         network[feet + i] *= gain * mechanics.dt / network[i]
         network[rates + i] *= gain * mechanics.dt / network[i] / mechanics.max_angular_speed
-        network[deviations + i] = gain * setup.noise
+        network[deviations + i] = gain * task.noise
         network[last + i] *= gain
     prepare_network(network, n, mechanics.dt, mechanics.max_angle, True)
     for i in range(n):
         network[states + i] += network[last + i]
-        if not setup.outputs_start_at_zero:
+        if not task.outputs_start_at_zero:
             network[outputs + i] = sigmoid_base2(network[states + i])
 
 
 @inlined
-def modulation(setup: Setup, elapsed: int) -> float:
+def modulation(task: Settings, elapsed: int) -> float:
     """Return the factor on every input in the step that follows `elapsed` steps."""
-    return 1.0 + setup.amplitude * math.sin(setup.phase_step * elapsed) if setup.amplitude else 1.0
+    return 1.0 + task.amplitude * math.sin(task.phase_step * elapsed) if task.amplitude else 1.0
 
 
 @inlined
-def think(walker: Rows, network: Rows, n: int, setup: Setup, factor: float) -> None:
-    """Advance the states by all but the leg's sensors. The outputs are spent."""
+def step_neurons(walker: Rows, network: Rows, n: int, task: Settings, factor: float) -> None:
+    """Advance the states, but for the leg's sensors. Modulation overwrites the outputs."""
     _, _, _, states, outputs = row_offsets(n)
     feet, _, deviations, _, _, _ = extra_offsets(n)
-    if setup.amplitude:
+    if task.amplitude:
         for i in range(n):
             network[outputs + i] *= factor
     integrate(network, n)
-    if setup.foot_sensor:
+    if task.foot_sensor:
         _add(network, n, feet, where(walker[FOOT] == UP, 0.0, factor))
-    if setup.noise:
+    if task.noise:
         for i in range(n):
             network[states + i] = fma(network[deviations + i], noise(walker, RANDOM), network[states + i])
 
 
 @inlined
-def feel(network: Rows, n: int, factor: float, angle: Real, omega: Real) -> None:
-    """Add the share of the leg's angle and of its rate to the step that `think` made."""
+def sense_leg(network: Rows, n: int, factor: float, angle: Real, omega: Real) -> None:
+    """Add the share of the leg's angle and of its rate to the step that `step_neurons` made."""
     sense(network, n, factor * angle)
     _add(network, n, extra_offsets(n)[1], factor * omega)
 
@@ -109,40 +110,30 @@ def _add(network: Rows, n: int, weights: int, reading: Real) -> None:
 
 
 @inlined
-def effectors(network: Rows, n: int, motors: float) -> tuple[Real, Real, Real]:
-    """Return the values of the foot, the backward swing and the forward swing."""
-    outputs = row_offsets(n)[4]
-    foot = network[outputs]
-    if motors == 3:
-        return foot, network[outputs + 1], network[outputs + 2]
-    return foot, foot, network[outputs + 1] if motors == 2 else 1.0 - foot
-
-
-@inlined
-def _move(walker: Rows, network: Rows, n: int, setup: Setup, mechanics: Mechanics, step: int) -> None:
-    foot, backward, forward = effectors(network, n, setup.motors)
+def _move(walker: Rows, network: Rows, n: int, task: Settings, mechanics: Mechanics, step: int) -> None:
+    foot, backward, forward = effectors(network, row_offsets(n)[4], task.motors)
     before = walker[FOOT]
     step_body(walker, foot, backward, forward, mechanics)
-    if setup.tallies:
+    if task.counting:
         states, last, anchored = row_offsets(n)[3], extra_offsets(n)[3], extra_offsets(n)[4]
         walker[EFFORT] = fma(backward - forward, backward - forward, walker[EFFORT])
         if seldom(any_lane(~(before == walker[FOOT]))):
-            is_sensing = setup.angle_sensor + setup.foot_sensor + setup.rate_sensor > 0
-            note_change(
-                walker, before, step, network, n, (states, last, anchored), is_sensing, setup.slack, mechanics
+            is_sensing = task.angle_sensor + task.foot_sensor + task.rate_sensor > 0
+            count_foot_change(
+                walker, before, step, network, n, (states, last, anchored), is_sensing, task.leeway, mechanics
             )
         for i in range(n):
             network[last + i] = network[states + i]
 
 
-def experiment_kernel(n: int) -> Callable[..., None]:
+def general_kernel(n: int) -> Callable[..., None]:
     """Return the kernel for networks of `n` neurons."""
     return _compile(n if n in _UNROLLED_SIZES else 0)
 
 
 @cache
 def _compile(fixed_size: int) -> Callable[..., None]:
-    @kernel(simd, vector_math, lanes, body, neurons, strides, variant=(fixed_size, LANES))
+    @kernel(simd, vector_math, lanes, body, neurons, gait_cycles, variant=(fixed_size, LANES))
     def walk(
         walkers: FloatArray,
         size: int,
@@ -152,7 +143,7 @@ def _compile(fixed_size: int) -> Callable[..., None]:
         constants: tuple[float, ...],
     ) -> None:
         """Make the steps from `first` to `last`. Step 0 moves only the network, which must be prepared."""
-        n, setup, mechanics = fixed_size or size, Setup(*settings), Mechanics(*constants)
+        n, task, mechanics = fixed_size or size, Settings(*settings), Mechanics(*constants)
         rows = NETWORK + extra_offsets(n)[5]
         stride, groups = rows * LANES, -(-len(walkers) // LANES)
         tiles = min(groups, 1 + groups * stride // _TILE_FLOATS)
@@ -164,18 +155,18 @@ def _compile(fixed_size: int) -> Callable[..., None]:
                 load(walkers, group * LANES, memory, (group - start) * stride, rows)
             # Each stage waits for the one before, so each has a loop of its own.
             for step in range(first, last + 1):
-                factor = modulation(setup, step)
+                factor = modulation(task, step)
                 for at in range(0, end, stride):
                     walker, network = vectors(memory, at), vectors(memory, at + NETWORK * LANES)
                     if step:
-                        _move(walker, network, n, setup, mechanics, step)
-                    think(walker, network, n, setup, factor)
-                if setup.angle_sensor or setup.rate_sensor:
+                        _move(walker, network, n, task, mechanics, step)
+                    step_neurons(walker, network, n, task, factor)
+                if task.angle_sensor or task.rate_sensor:
                     for at in range(0, end, stride):
                         walker = vectors(memory, at)
                         angle = leg_angle(walker, mechanics)
-                        omega = leg_omega(walker, angle, mechanics) if setup.rate_sensor else angle
-                        feel(vectors(memory, at + NETWORK * LANES), n, factor, angle, omega)
+                        omega = leg_omega(walker, angle, mechanics) if task.rate_sensor else angle
+                        sense_leg(vectors(memory, at + NETWORK * LANES), n, factor, angle, omega)
                 for at in range(0, end, stride):
                     activate(vectors(memory, at + NETWORK * LANES), n)
             for group in range(start, stop):

@@ -27,19 +27,19 @@ _STEEPEST_SIGMOID = 1 / (4 * LOG2_E)
 
 
 @inlined
-def is_settled(body: Rows, network: Rows, box: Rows, n: int, sensor: bool, mechanics: Mechanics) -> Mask:
+def is_final(body: Rows, network: Rows, box: Rows, n: int, sensor: bool, mechanics: Mechanics) -> Mask:
     """Return the lanes whose max(0, x) is final. `box` is scratch space."""
     up, fallen = body[FOOT] == UP, body[FOOT] == FALLEN
     planted, stretched = body[FOOT] == DOWN, ~within_limits(body, mechanics)
     retreating = planted & (body[VELOCITY] <= 0.0) & (body[X] <= 0.0)
     halted = planted & (body[VELOCITY] == 0.0) & stretched & (body[OFFSET] < 0.0)
-    hopeful = up | fallen | retreating | halted
-    if not any_lane(hopeful):
-        return hopeful
+    candidates = up | fallen | retreating | halted
+    if not any_lane(candidates):
+        return candidates
 
     _, _, _, states, outputs = row_offsets(n)
     for i in range(n):
-        hopeful &= network[i] >= 0.0
+        candidates &= network[i] >= 0.0
         box[BOX_ROWS * i + _LOW] = box[BOX_ROWS * i + _HIGH] = network[states + i]
         box[BOX_ROWS * i + _LEAST] = box[BOX_ROWS * i + _MOST] = network[outputs + i]
     # What the sensor can read while the foot stays as it is, and a leg held against a limit stays there.
@@ -52,11 +52,11 @@ def is_settled(body: Rows, network: Rows, box: Rows, n: int, sensor: bool, mecha
         where(held | fallen | leaning_back, fixed_angle, -widest),
         where(held | fallen, fixed_angle, widest),
     )
-    closed = hopeful
+    closed = candidates
     for _ in range(_SWEEPS):
         closed = _grow_box(box, network, n, sensor, angles)
-        hopeful &= (up & _below(box[_FOOT + _MOST], 0.5)) | (~up & _below(0.5, box[_FOOT + _LEAST]))
-        if not any_lane(hopeful & ~closed):
+        candidates &= (up & _below(box[_FOOT + _MOST], 0.5)) | (~up & _below(0.5, box[_FOOT + _LEAST]))
+        if not any_lane(candidates & ~closed):
             break
 
     # The foot now stays as it is, and a lifted or fallen body does not move at all.
@@ -66,7 +66,7 @@ def is_settled(body: Rows, network: Rows, box: Rows, n: int, sensor: bool, mecha
     stays_held = (backward & never_pulls) | (~backward & never_pushes)
     stays_put = (up & (~held | stays_held)) | fallen | (halted & never_pulls)
     stays_behind = (retreating & never_pushes) | (leaning_back & (mechanics.inward_threshold == math.inf))
-    return hopeful & closed & (stays_put | stays_behind)
+    return candidates & closed & (stays_put | stays_behind)
 
 
 @inlined
