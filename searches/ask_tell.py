@@ -6,6 +6,7 @@ from ..core.arrays import FloatArray, IntArray
 from ..core.errors import InputError
 from ..core.generation import Generation, StopReason
 from ..core.workers import Workers
+from .migrations.search_state import upgraded_state
 from .result import Result
 from .run import Algorithm, Task, spec_from_arguments
 from .spec import SearchSpec
@@ -74,4 +75,4 @@ class AskTell:
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         self._loop = self.spec.start(Workers())
-        self._loop.restore(state["_loop"])
+        self._loop.restore(upgraded_state(state["_loop"]))

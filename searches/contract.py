@@ -43,7 +43,7 @@ def check_task(task: Task) -> None:
         rng = np.random.default_rng(0)
         genomes = np.vstack([problem.uniform(rng, 9), *problem.box, problem.hint(rng, 8)])
         _require(_are_within(genomes, problem.lower, problem.upper), "`hint` must stay within the bounds")
-        if problem.has_gradient:
+        if problem.hints.has_gradient:
             _require(np.shape(problem.gradient(genomes)) == genomes.shape, "`gradient` needs a row a genome")
 
     def scores(rows: Any, threads: int = 1) -> FloatArray:

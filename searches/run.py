@@ -15,7 +15,6 @@ from ..core.errors import InputError
 from ..core.execution.blas import single_threaded
 from ..core.lazy import deferred
 from ..core.problem import TaskSpec, task_from
-from ..core.registry import is_ours
 from ..core.workers import Workers
 from ..optimizers.base import AlgorithmSpec
 from ..optimizers.loop import Loop
@@ -72,7 +71,7 @@ def score(
         if not len(batch):
             return {"fitness": np.empty(0)}
         seeds = problem.usable_seeds(np.full(len(batch), seed)) if problem.noisy else None
-        own = batch if is_ours(type(problem).__module__) else batch.copy()
+        own = batch if problem.is_trusted else batch.copy()
         scores = as_scores(problem.evaluate(own, seeds), len(batch), "task.evaluate")
         scores.pop(SEEN, None)
         return scores | problem.measures_of(batch, seed) | scores if measures else scores

@@ -24,8 +24,8 @@ from ..core.spec import context_of, given_fields
 from ..core.workers import Workers
 from ..optimizers.base import AbsentAlgorithm, AlgorithmSpec
 from ..optimizers.loop import Loop
-from ..optimizers.settings import LoopSettings
-from ..optimizers.stages import StageEnd, joined, stages_of
+from ..optimizers.settings import LoopSettings, StageEnd
+from ..optimizers.stages import joined, stages_of
 from .given import given_paths, only, unmet_paths
 from .migrations.specs import SPEC_VERSION, upgraded_search
 
@@ -178,8 +178,8 @@ class SearchSpec(LoopSettings):
                     raise InputError(path, reason)
             opened.pop_all()
         rules = (self.max_generations, self.max_evaluations, self.max_seconds, self.target_fitness)
-        if problems[-1].stop_notice and all(rule is None for rule in rules):
-            logging.getLogger("evowalk").warning(problems[-1].stop_notice)
+        if problems[-1].hints.stop_notice and all(rule is None for rule in rules):
+            logging.getLogger("evowalk").warning(problems[-1].hints.stop_notice)
         return loop
 
     def check(self, problem: Problem) -> dict[str, str]:
@@ -193,7 +193,7 @@ class SearchSpec(LoopSettings):
             except InputError as error:
                 raise error.within(f"stages.{place}" if each else "task") from None
         reasons = {path: why for path, why in each[-1].items() if all(path in idle for idle in each)}
-        if problems[-1].breakthrough_fitness is None:
+        if problems[-1].hints.breakthrough_fitness is None:
             reasons["max_generations_after_breakthrough"] = "this task has no breakthrough"
         for place, stage in enumerate(self.stages):
             if vars(tasks[place]) == vars(self.task) and not self.task.needs.caller:
