@@ -5,7 +5,6 @@ import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Mapping, Sized
 from contextlib import contextmanager
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,6 @@ from ..core.arrays import as_scores
 from ..core.errors import EvowalkError
 from ..searches.store import Batch, Lease, SearchRecord
 from ..v1 import optimizer_service_pb2 as pb
-from ..v1.optimizer_service_pb2_grpc import OptimizerServiceStub
 from .errors import ServiceError, failure_error
 from .job_messages import search_from
 from .jobs import JobClient
@@ -30,10 +28,6 @@ _WAIT_SECONDS = 60.0
 
 class AskTellClient(JobClient):
     """Drives searches whose task is an objective without a function."""
-
-    @cached_property
-    def _stub(self) -> Any:
-        return OptimizerServiceStub(self._channel)
 
     def ask(self, search_id: str) -> Batch:
         """Return the `number` and `genomes` of the whole batch that waits for its fitness."""

@@ -1,7 +1,7 @@
 """The Python client. Its searches take the same arguments as local ones, and give the same results."""
 
 import logging
-from collections.abc import Callable, Generator, Iterator, Mapping
+from collections.abc import Callable, Generator, Mapping
 from contextlib import closing
 from functools import partial
 from itertools import islice
@@ -16,7 +16,6 @@ from ..searches.progress import Show
 from ..searches.result import Result
 from ..searches.run import Algorithm, Task, spec_from_arguments
 from ..searches.spec import SearchSpec
-from ..searches.store import SearchRecord
 from ..searches.stream import Source, Stream
 from ..v1 import optimizer_service_pb2 as pb
 from ..v1.search_pb2 import PopulationChunk, SearchEvent
@@ -25,7 +24,7 @@ from .ask_tell import AskTellClient
 from .errors import ServiceError
 from .evaluation import scores_of
 from .job_messages import search_from
-from .jobs import Record, naming
+from .jobs import naming
 from .messages import message_of
 from .packed import generations_from
 from .studies import StudyClient
@@ -115,7 +114,7 @@ class Client(StudyClient, AskTellClient):
 
         def events() -> Events:
             nonlocal has_winner
-            with closing(self._resumed(self._stub.WatchSearch, lambda: request)) as responses:
+            with closing(self._reconnecting(self._stub.WatchSearch, request)) as responses:
                 for response in responses:
                     if not response.events and (cause := self.get(search_id).waiting_for):
                         logging.getLogger("evowalk").warning("The search waits: %s.", cause)
@@ -173,45 +172,6 @@ class Client(StudyClient, AskTellClient):
         if parts:
             messages.add_individuals(generation, [part.population for part in parts])
         return generation
-
-    def get(self, search_id: str) -> SearchRecord:
-        """Return a stored search as it stands."""
-        return self._record(self._stub.GetSearch, pb.GetSearchRequest(search_id=search_id))
-
-    def list_searches(self, **conditions: Any) -> Iterator[SearchRecord]:
-        """Yield the stored searches, newest first. See `list_jobs` for the conditions."""
-        return cast(Iterator[SearchRecord], self.list_jobs(kind="search", full=True, **conditions))
-
-    def cancel(self, search_id: str) -> SearchRecord:
-        """Stop a stored search, and keep its generations. Harmless if it has ended."""
-        return self._record(self._stub.CancelSearch, pb.CancelSearchRequest(search_id=search_id))
-
-    def resume(self, search_id: str) -> SearchRecord:
-        """Go on with a cancelled or failed search. Harmless for any other."""
-        return self._record(self._stub.ResumeSearch, pb.ResumeSearchRequest(search_id=search_id))
-
-    def delete(self, search_id: str) -> None:
-        """Stop a stored search, and remove it for good."""
-        self._call(self._stub.DeleteSearch, pb.DeleteSearchRequest(search_id=search_id))
-
-    def cancel_job(self, job_id: str) -> Record:
-        """Do as `cancel` or `cancel_study`, whichever suits the job."""
-        return self._by_kind(job_id, self.cancel, self.cancel_study)
-
-    def resume_job(self, job_id: str) -> Record:
-        """Do as `resume` or `resume_study`, whichever suits the job."""
-        return self._by_kind(job_id, self.resume, self.resume_study)
-
-    def delete_job(self, job_id: str) -> None:
-        """Do as `delete` or `delete_study`, whichever suits the job."""
-        self._by_kind(job_id, self.delete, self.delete_study)
-
-    def _by_kind(self, job_id: str, on_search: Callable[[str], Any], on_study: Callable[[str], Any]) -> Any:
-        job = self.get_job(job_id, full=False)
-        return (on_search if isinstance(job, SearchRecord) else on_study)(job.id)
-
-    def _record(self, method: Any, request: Any) -> SearchRecord:
-        return search_from(self._call(method, request).search)
 
     def _scores(self, genomes: Any, task: Task, seed: int, *, measures: bool) -> dict[str, FloatArray]:
         spec = _spec_message(task, None, {"seed": seed})

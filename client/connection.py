@@ -1,4 +1,4 @@
-"""A client's channel: its token, its TLS, and riding out a server's restart."""
+"""Connects to a server, makes calls, and retries them while the server restarts."""
 
 import time
 from collections.abc import Callable, Generator, Iterator
@@ -12,6 +12,9 @@ import grpc
 from grpc import StatusCode
 
 from ..core.errors import InputError
+from ..v1.job_service_pb2_grpc import JobServiceStub
+from ..v1.optimizer_service_pb2_grpc import OptimizerServiceStub
+from ..v1.study_service_pb2_grpc import StudyServiceStub
 from .channel import Channel
 from .errors import ServiceError, error_of
 from .security import loopback_endpoints
@@ -67,6 +70,9 @@ class Connection:
         self._has_answered = False
         self._closed = False
         self._channel = Channel(address, local, token, channel_credentials(*files) if tls else None)
+        self._stub: Any = OptimizerServiceStub(self._channel)
+        self._studies: Any = StudyServiceStub(self._channel)
+        self._jobs: Any = JobServiceStub(self._channel)
 
     def close(self) -> None:
         """End every call in progress. Stored searches go on."""
@@ -115,11 +121,11 @@ class Connection:
                 finally:
                     call.cancel()
 
-    def _resumed(self, method: Callable[..., Any], request: Callable[[], Any]) -> Generator[Any, None, None]:
-        """Yield a stream's responses. Whenever it breaks, go on with a new call, made with `request()`."""
+    def _reconnecting(self, method: Callable[..., Any], request: Any) -> Generator[Any, None, None]:
+        """Yield a stream's responses. If it breaks, resend `request`, which the caller keeps current."""
 
         def connect() -> tuple[Any, Generator[Any, None, None]]:
-            responses = self._responses(method, request())
+            responses = self._responses(method, request)
             return next(responses), responses
 
         while True:

@@ -60,15 +60,9 @@ def _job_from(message: Any, record: type[JobT], **own: Any) -> JobT:
 
 def search_message(record: SearchRecord, *, full: bool = True) -> pb.Search:
     """Return a stored search without its spec and, unless it is `full`, the other parts that may be large."""
-    if not full:
-        return _job_message(record, pb.Search, generations=record.done, latest=None, summary=None)
-    return _job_message(
-        record,
-        pb.Search,
-        generations=record.done,
-        latest=record.latest and generation_message(record.latest),
-        summary=final_summary(record),
-    )
+    latest = generation_message(record.latest) if full and record.latest else None
+    summary = final_summary(record) if full else None
+    return _job_message(record, pb.Search, generations=record.done, latest=latest, summary=summary)
 
 
 def search_from(message: Any) -> SearchRecord:

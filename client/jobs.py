@@ -1,16 +1,14 @@
-"""The part of the Python client that finds stored searches and studies."""
+"""The client's methods to get, list, cancel, resume and delete stored searches and studies."""
 
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cached_property
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, cast
 
 from ..core.errors import InputError
 from ..searches.store import SearchRecord, SearchState, StudyRecord
 from ..searches.store.names import checked_labels, checked_name
 from ..v1 import job_service_pb2 as pb
-from ..v1 import search_pb2
-from ..v1.job_service_pb2_grpc import JobServiceStub
+from ..v1 import optimizer_service_pb2, search_pb2, study_service_pb2
 from .connection import Connection
 from .job_messages import search_from, study_from
 from .limits import MAX_PAGE_SIZE
@@ -28,11 +26,7 @@ class JobPage(NamedTuple):
 
 
 class JobClient(Connection):
-    """Finds jobs. Unless a search is asked for in `full`, it has no `spec`, `latest` or `summary`."""
-
-    @cached_property
-    def _jobs(self) -> Any:
-        return JobServiceStub(self._channel)
+    """Manages jobs. Unless a search is asked for in `full`, it has no `spec`, `latest` or `summary`."""
 
     def get_job(self, job_id: str, *, full: bool = True) -> Record:
         """Return the search or study with this id or name, as it stands."""
@@ -59,6 +53,72 @@ class JobClient(Connection):
             if len(jobs) >= size:
                 break
         return JobPage(jobs[:size], page.total_size)
+
+    def list_searches(self, **conditions: Any) -> Iterator[SearchRecord]:
+        """Yield the stored searches, newest first. See `list_jobs` for the conditions."""
+        return cast(Iterator[SearchRecord], self.list_jobs(kind="search", full=True, **conditions))
+
+    def list_studies(self, **conditions: Any) -> Iterator[StudyRecord]:
+        """Yield the stored studies, newest first. See `list_jobs` for the conditions."""
+        return cast(Iterator[StudyRecord], self.list_jobs(kind="study", **conditions))
+
+    def cancel_job(self, job_id: str) -> Record:
+        """Stop a search or study, and keep its generations or rows. Harmless if it has ended."""
+        return self._act_on_either("Cancel", job_id)
+
+    def resume_job(self, job_id: str) -> Record:
+        """Go on with a cancelled or failed search or study. Harmless for any other."""
+        return self._act_on_either("Resume", job_id)
+
+    def delete_job(self, job_id: str) -> None:
+        """Stop a search or study, and remove it for good."""
+        self._act_on_either("Delete", job_id)
+
+    def get(self, search_id: str) -> SearchRecord:
+        """Do as `get_job`, for a search only."""
+        return self._act("Get", "search", search_id)
+
+    def cancel(self, search_id: str) -> SearchRecord:
+        """Do as `cancel_job`, for a search only."""
+        return self._act("Cancel", "search", search_id)
+
+    def resume(self, search_id: str) -> SearchRecord:
+        """Do as `resume_job`, for a search only."""
+        return self._act("Resume", "search", search_id)
+
+    def delete(self, search_id: str) -> None:
+        """Do as `delete_job`, for a search only."""
+        self._act("Delete", "search", search_id)
+
+    def get_study(self, study_id: str) -> StudyRecord:
+        """Do as `get_job`, for a study only."""
+        return self._act("Get", "study", study_id)
+
+    def cancel_study(self, study_id: str) -> StudyRecord:
+        """Do as `cancel_job`, for a study only."""
+        return self._act("Cancel", "study", study_id)
+
+    def resume_study(self, study_id: str) -> StudyRecord:
+        """Do as `resume_job`, for a study only."""
+        return self._act("Resume", "study", study_id)
+
+    def delete_study(self, study_id: str) -> None:
+        """Do as `delete_job`, for a study only."""
+        self._act("Delete", "study", study_id)
+
+    def _act_on_either(self, verb: str, job_id: str) -> Any:
+        job = self.get_job(job_id, full=False)
+        return self._act(verb, job.kind, job.id)
+
+    def _act(self, verb: str, kind: str, job_id: str) -> Any:
+        """Call an RPC such as `CancelStudy`, and return the job that it answers with, if any."""
+        stub, messages = (
+            (self._stub, optimizer_service_pb2) if kind == "search" else (self._studies, study_service_pb2)
+        )
+        rpc = verb + kind.title()
+        request = message_of(getattr(messages, f"{rpc}Request"), **{f"{kind}_id": job_id})
+        response = self._call(getattr(stub, rpc), request)
+        return None if verb == "Delete" else _record(response)
 
     def _pages(self, request: pb.ListJobsRequest) -> Iterator[pb.ListJobsResponse]:
         while True:
@@ -95,5 +155,7 @@ def _request(
     )
 
 
-def _record(job: pb.Job) -> Record:
-    return study_from(job.study) if job.HasField("study") else search_from(job.search)
+def _record(message: Any) -> Record:
+    """Return the job in a message's field `search` or `study`."""
+    is_study = hasattr(message, "study") and message.HasField("study")
+    return study_from(message.study) if is_study else search_from(message.search)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields
 from functools import lru_cache
+from operator import attrgetter
 from reprlib import repr as short_repr
 from typing import Any
 
@@ -19,6 +20,9 @@ from ..v1.genome_pb2 import Genome
 from .limits import CHUNK_BYTES
 from .spec_messages import enum_name, enum_number, read_fields, write_spec
 
+# The fields of a generation that hold one number each. They come first, and its message has the same.
+NUMBER_FIELDS = [field.name for field in fields(Generation) if field.type in (int, float)]
+numbers_of = attrgetter(*NUMBER_FIELDS)
 _SUMMARY_FIELDS = [field.name for field in fields(Summary)]
 
 
@@ -86,38 +90,16 @@ def _frame(genes: int) -> NDArray[np.uint8]:
 
 def generation_message(generation: Generation) -> pb.Generation:
     """Return a generation without its individuals."""
+    numbers = dict(zip(NUMBER_FIELDS, numbers_of(generation), strict=True))
     return pb.Generation(
-        index=generation.index,
-        best_fitness=generation.best_fitness,
-        generation_best=generation.generation_best,
-        mean_fitness=generation.mean_fitness,
-        std_fitness=generation.std_fitness,
-        population_size=generation.population_size,
-        evaluations=generation.evaluations,
-        gradient_steps=generation.gradient_steps,
-        non_finite=generation.non_finite,
-        phase=generation.phase,
-        best_genome=_listed(generation.best_genome),
-        details=generation.details or None,
+        **numbers, best_genome=_listed(generation.best_genome), details=generation.details or None
     )
 
 
 def generation_from(message: pb.Generation) -> Generation:
     """The inverse of `generation_message`."""
-    return Generation(
-        message.index,
-        message.best_fitness,
-        message.generation_best,
-        message.mean_fitness,
-        message.std_fitness,
-        message.population_size,
-        message.evaluations,
-        message.gradient_steps,
-        message.non_finite,
-        message.phase,
-        _genome_from(message.best_genome),
-        sorted_map(message.details),
-    )
+    values: Any = *numbers_of(message), _genome_from(message.best_genome), sorted_map(message.details)
+    return Generation(*values)
 
 
 def generation_events(generation: Generation) -> Iterator[pb.SearchEvent]:

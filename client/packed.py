@@ -1,7 +1,6 @@
-"""Many generations in few messages. A cheap search makes one in less time than a message takes to build."""
+"""Packs many generations into one message, since a message for each can cost more than making them."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import fields
 from itertools import chain, groupby, repeat
 from operator import attrgetter
 
@@ -10,11 +9,9 @@ import numpy as np
 from ..core.generation import Generation
 from ..v1.search_pb2 import GenerationRun, SearchEvent
 from .limits import CHUNK_BYTES
-from .messages import chunks, generation_events
+from .messages import NUMBER_FIELDS, chunks, generation_events, numbers_of
 
-# The fields of a generation that hold one number each. They come first.
-_COLUMNS = [field.name for field in fields(Generation) if field.type in (int, float)]
-_numbers, _details = attrgetter(*_COLUMNS), attrgetter("details")
+_details = attrgetter("details")
 
 
 def events_of(generations: Sequence[Generation], *, packed: bool) -> Iterator[SearchEvent]:
@@ -25,7 +22,7 @@ def events_of(generations: Sequence[Generation], *, packed: bool) -> Iterator[Se
     genes = next((len(each.best_genome) for each in generations if each.best_genome is not None), 0)
     for names, alike in groupby(generations, lambda generation: tuple(generation.details)):
         run = list(alike)
-        for rows in chunks(len(run), 2 * len(_COLUMNS) + len(names) + genes):
+        for rows in chunks(len(run), 2 * len(NUMBER_FIELDS) + len(names) + genes):
             yield SearchEvent(generations=_run_message(run[rows], names))
 
 
@@ -38,7 +35,7 @@ def generations_from(run: GenerationRun) -> Iterator[Generation]:
     values = iter(run.details[:])
     # Each `zip` takes as many values as there are names.
     details = (dict(zip(names, values, strict=False)) for _ in repeat(None))
-    columns = (getattr(run, name)[:] for name in _COLUMNS)
+    columns = (getattr(run, name)[:] for name in NUMBER_FIELDS)
     return map(Generation, *columns, map(genomes.get, range(len(run.index))), details)
 
 
@@ -57,7 +54,7 @@ def joined(pieces: Iterable[bytes]) -> Iterator[bytes]:
 def _run_message(run: Sequence[Generation], names: Sequence[str]) -> GenerationRun:
     genomes = {place: each.best_genome for place, each in enumerate(run) if each.best_genome is not None}
     return GenerationRun(
-        **dict(zip(_COLUMNS, zip(*map(_numbers, run), strict=True), strict=True)),
+        **dict(zip(NUMBER_FIELDS, zip(*map(numbers_of, run), strict=True), strict=True)),
         improved=list(genomes),
         best_genomes=np.array(list(genomes.values()), "<f8").tobytes(),
         detail_names=names,

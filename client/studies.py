@@ -3,14 +3,13 @@
 import logging
 import socket
 import uuid
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Mapping
 from contextlib import closing, suppress
 from dataclasses import replace
-from functools import cached_property
 from operator import itemgetter
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 from ..core.errors import CancelledError
 from ..searches.progress import Show, reporting
@@ -19,7 +18,6 @@ from ..searches.studies.results import Progress, gather
 from ..searches.studies.spec import StudyLike, StudySpec, files_named, study_from_arguments
 from ..searches.studies.table import Row, StudyTable
 from ..v1 import study_service_pb2 as pb
-from ..v1.study_service_pb2_grpc import StudyServiceStub
 from .errors import ServiceError
 from .job_messages import study_from
 from .jobs import JobClient, naming
@@ -42,10 +40,6 @@ class StudyUpdate(NamedTuple):
 
 class StudyClient(JobClient):
     """Runs studies on a server."""
-
-    @cached_property
-    def _studies(self) -> Any:
-        return StudyServiceStub(self._channel)
 
     def study(
         self,
@@ -111,7 +105,7 @@ class StudyClient(JobClient):
     def watch_study(self, study_id: str, skip_rows: int = 0) -> Generator[StudyUpdate, None, None]:
         """Yield a stored study's rows, past and to come, without gap or repeat across restarts."""
         request = message_of(pb.WatchStudyRequest, study_id=study_id, skip_rows=skip_rows)
-        with closing(self._resumed(self._studies.WatchStudy, lambda: request)) as responses:
+        with closing(self._reconnecting(self._studies.WatchStudy, request)) as responses:
             spec = None
             for response in responses:
                 spec = spec or study_spec_from(response.spec)
@@ -136,29 +130,6 @@ class StudyClient(JobClient):
         for update in self.watch_study(study_id):
             rows += update.rows
         return update._replace(rows=rows).table
-
-    def get_study(self, study_id: str) -> StudyRecord:
-        """Return a stored study as it stands."""
-        return self._study(self._studies.GetStudy, pb.GetStudyRequest(study_id=study_id))
-
-    def list_studies(self, **conditions: Any) -> Iterator[StudyRecord]:
-        """Yield the stored studies, newest first. See `list_jobs` for the conditions."""
-        return cast(Iterator[StudyRecord], self.list_jobs(kind="study", **conditions))
-
-    def cancel_study(self, study_id: str) -> StudyRecord:
-        """Stop a stored study, and keep its rows. Harmless if it has ended."""
-        return self._study(self._studies.CancelStudy, pb.CancelStudyRequest(study_id=study_id))
-
-    def resume_study(self, study_id: str) -> StudyRecord:
-        """Run the rest of a cancelled or failed study. Harmless for any other."""
-        return self._study(self._studies.ResumeStudy, pb.ResumeStudyRequest(study_id=study_id))
-
-    def delete_study(self, study_id: str) -> None:
-        """Stop a stored study, and remove it for good."""
-        self._call(self._studies.DeleteStudy, pb.DeleteStudyRequest(study_id=study_id))
-
-    def _study(self, method: Any, request: Any) -> StudyRecord:
-        return study_from(self._call(method, request).study)
 
 
 def gather_news(

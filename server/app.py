@@ -1,4 +1,4 @@
-"""Puts a server together, and takes it down in order."""
+"""Starts the gRPC server with all its parts, and shuts them down in order."""
 
 import logging
 from collections.abc import Iterator
@@ -13,17 +13,31 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from ..client.limits import MAX_REQUEST_BYTES
 from ..client.security import Endpoint, host_and_port, loopback_endpoints
 from ..core.errors import InputError
-from ..core.workers import available_cores
+from ..core.execution.blas import single_threaded
+from ..searches.migrations.job_descriptions import describe_earlier_jobs
+from ..v1.job_service_pb2_grpc import add_JobServiceServicer_to_server
+from ..v1.optimizer_service_pb2_grpc import add_OptimizerServiceServicer_to_server
+from ..v1.study_service_pb2_grpc import add_StudyServiceServicer_to_server
 from .access import Access
 from .interceptor import CallInterceptor
 from .logs import log
-from .metrics import Metrics
 from .probe import add_probe_socket
 from .reflection import add_reflection
-from .services import SERVICE_NAMES, open_store, running_services
+from .resources import Resources
+from .search_runner import SearchRunner
+from .search_service import OptimizerService
 from .settings import ServerSettings
-from .streams import Streams
+from .study_runner import StudyRunner
+from .study_service import StudyService
+from .supervisor import Supervisor
 
+_SERVICES = {
+    "evowalk.v1.OptimizerService": add_OptimizerServiceServicer_to_server,
+    "evowalk.v1.StudyService": add_StudyServiceServicer_to_server,
+    "evowalk.v1.JobService": add_JobServiceServicer_to_server,
+}
+# How long calls, and then jobs, get to end when the server stops.
+_GRACE_SECONDS, _SUSPEND_SECONDS = 1.0, 3.0
 # Threads for short calls, beyond those that streams and evaluations may hold.
 _SPARE_THREADS = 64
 _OPTIONS = {
@@ -39,6 +53,10 @@ _OPTIONS = {
     "grpc.keepalive_permit_without_calls": 1,
     "grpc.http2.max_ping_strikes": 0,
 }
+
+
+class _Handlers(OptimizerService, StudyService):
+    """The RPCs of all three services."""
 
 
 @dataclass(frozen=True)
@@ -70,19 +88,22 @@ def serving(settings: ServerSettings, token: str | None = None) -> Iterator[List
     """
     access = Access(settings, token)
     with ExitStack() as stack:
-        store = stack.enter_context(open_store(settings))
-        streams = Streams(settings.max_streams, settings.stall_seconds)
-        metrics = Metrics()
-        metrics.gauge("streams", "Streaming calls open.", streams.__len__)
+        resources = Resources(settings)
+        describe_earlier_jobs(stack.enter_context(resources.store))
+        streams, metrics = resources.streams, resources.metrics
+        supervisor = Supervisor(resources, [SearchRunner(resources), StudyRunner(resources)])
         threads = settings.max_streams + settings.max_searches + _SPARE_THREADS
         server = grpc.server(
             ThreadPoolExecutor(threads, thread_name_prefix="handler"),
             interceptors=[CallInterceptor(access, streams, metrics)],
             options=list(_OPTIONS.items()),
         )
-        names = list(SERVICE_NAMES)
-        checks = _add_health(server, names)
-        add_reflection(server, [*names, health.SERVICE_NAME])
+        handlers, checks = _Handlers(resources, supervisor), health.HealthServicer()
+        health_pb2_grpc.add_HealthServicer_to_server(checks, server)
+        for name, add_to_server in _SERVICES.items():
+            add_to_server(handlers, server)
+            checks.set(name, health_pb2.HealthCheckResponse.SERVING)
+        add_reflection(server, [*_SERVICES, health.SERVICE_NAME])
 
         port, loopback = _bind(server, settings, access.credentials)
         address = host_and_port(settings.host, port)
@@ -94,28 +115,28 @@ def serving(settings: ServerSettings, token: str | None = None) -> Iterator[List
         # These run from last to first.
         stack.callback(log, "stopped")
         stack.enter_context(access.opened(loopback))
-        stack.enter_context(running_services(server, store, settings, streams, metrics))
+        stack.enter_context(single_threaded())
+        stack.callback(supervisor.join, _SUSPEND_SECONDS)
+        stack.callback(resources.processes.close)
+        stack.callback(lambda: server.stop(_GRACE_SECONDS).wait())
+        stack.callback(resources.scheduler.close)
+        stack.callback(supervisor.suspend_all)
         stack.callback(checks.enter_graceful_shutdown)
         stack.enter_context(streams.cancelling_stalled())
+
+        supervisor.resume_all()
+        server.start()
         log(
             "serving",
             address=address,
             tls=bool(access.credentials),
             token=access.rule == "token",
             admits=access.rule,
-            cores=settings.cores or available_cores(),
+            cores=resources.scheduler.cores,
         )
         if access.credentials is None and not loopback:
             log("without TLS, tokens and searches cross the network in clear text", logging.WARNING)
         yield Listening(address, access.token_file, metrics_port)
-
-
-def _add_health(server: grpc.Server, names: list[str]) -> health.HealthServicer:
-    checks = health.HealthServicer()
-    for name in names:
-        checks.set(name, health_pb2.HealthCheckResponse.SERVING)
-    health_pb2_grpc.add_HealthServicer_to_server(checks, server)
-    return checks
 
 
 def _bind(

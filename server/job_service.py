@@ -1,42 +1,103 @@
-"""The handlers of `evowalk.v1.JobService`. The `.proto` file says what each one promises."""
+"""The RPCs that get, list, cancel, resume and delete stored jobs. Searches and studies share their code.
+
+The `.proto` files say what each promises. `CallInterceptor` turns the errors of handlers into statuses.
+"""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+from contextlib import suppress
+from functools import lru_cache, partial, partialmethod
 from typing import Any
 
 from grpc import ServicerContext as Context
 
 from ..client.job_messages import search_message, study_message
+from ..client.messages import spec_message
 from ..core.errors import InputError
-from ..searches.store import Job, SearchRecord, Store, StudyRecord
+from ..searches.spec import SearchSpec
+from ..searches.store import DamagedError, Job, Leases, SearchRecord, StudyRecord
+from ..searches.store.entries import Part
+from ..searches.store.store import JobT
 from ..v1 import job_service_pb2 as pb
-from ..v1.job_service_pb2_grpc import JobServiceServicer
+from ..v1 import optimizer_service_pb2 as search_pb
+from ..v1 import study_service_pb2 as study_pb
 from .paging import matching, page
+from .resources import Resources
+from .supervisor import Supervisor
 
 _KINDS = {"": Job, "search": SearchRecord, "study": StudyRecord}
+# Clients list the same searches again and again, and most of that work is on their specs.
+_CACHED_SPECS, _SMALL_SPEC_BYTES = 4096, 8192
 
 
-@dataclass
-class JobService(JobServiceServicer):
-    """Thin handlers. They raise our errors, which the `CallInterceptor` turns into statuses."""
+class JobService:
+    """`evowalk.v1.JobService`, and the matching RPCs of the other two services."""
 
-    _store: Store
-    _full_search: Callable[[SearchRecord], Any]
+    def __init__(self, resources: Resources, supervisor: Supervisor) -> None:
+        self._resources, self._store, self._supervisor = resources, resources.store, supervisor
+        self._leases = Leases(self._store)
+        self._small_spec = lru_cache(_CACHED_SPECS)(self._spec_message)
 
     def GetJob(self, request: pb.GetJobRequest, context: Context) -> pb.GetJobResponse:
-        return pb.GetJobResponse(job=self._message(request.full, self._store.get(request.job_id, Job)))
+        return pb.GetJobResponse(job=self._either(request.full, self._named(Job, request)))
 
     def ListJobs(self, request: pb.ListJobsRequest, context: Context) -> pb.ListJobsResponse:
         if request.kind not in _KINDS:
             raise InputError("kind", "give 'search' or 'study', or nothing for both")
         found = matching(self._store, _KINDS[request.kind], request.filter)
         jobs, token = page(
-            found, request, partial(self._message, request.full), request.order_by, request.skip
+            found, request, partial(self._either, request.full), request.order_by, request.skip
         )
         return pb.ListJobsResponse(jobs=jobs, next_page_token=token, total_size=len(found))
 
-    def _message(self, full: bool, job: Any) -> pb.Job:
+    def _list(self, kind: type[Job], response: Any, field: str, request: Any, context: Context) -> Any:
+        jobs, token = page(matching(self._store, kind, request.filter), request, self._message)
+        return response(**{field: jobs}, next_page_token=token)
+
+    def _respond(
+        self,
+        action: Callable[..., Job] | None,
+        kind: type[Job],
+        response: Any,
+        request: Any,
+        context: Context,
+    ) -> Any:
+        """Return the job that a request names, after the supervisor's `action` on it, if any."""
+        job = self._named(kind, request)
+        return response(**{kind.kind: self._message(action(self._supervisor, job) if action else job)})
+
+    def _delete(self, kind: type[Job], response: Any, request: Any, context: Context) -> Any:
+        self._supervisor.delete(job := self._named(kind, request))
+        self._leases.forget(job.id)
+        return response()
+
+    GetSearch = partialmethod(_respond, None, SearchRecord, search_pb.GetSearchResponse)
+    GetStudy = partialmethod(_respond, None, StudyRecord, study_pb.GetStudyResponse)
+    ListSearches = partialmethod(_list, SearchRecord, search_pb.ListSearchesResponse, "searches")
+    ListStudies = partialmethod(_list, StudyRecord, study_pb.ListStudiesResponse, "studies")
+    CancelSearch = partialmethod(_respond, Supervisor.cancel, SearchRecord, search_pb.CancelSearchResponse)
+    CancelStudy = partialmethod(_respond, Supervisor.cancel, StudyRecord, study_pb.CancelStudyResponse)
+    ResumeSearch = partialmethod(_respond, Supervisor.resume, SearchRecord, search_pb.ResumeSearchResponse)
+    ResumeStudy = partialmethod(_respond, Supervisor.resume, StudyRecord, study_pb.ResumeStudyResponse)
+    DeleteSearch = partialmethod(_delete, SearchRecord, search_pb.DeleteSearchResponse)
+    DeleteStudy = partialmethod(_delete, StudyRecord, study_pb.DeleteStudyResponse)
+
+    def _named(self, kind: type[JobT], request: Any) -> JobT:
+        """Return the job in a request's `job_id`, `search_id` or `study_id`."""
+        return self._store.get(getattr(request, f"{kind.kind}_id"), kind)
+
+    def _either(self, full: bool, job: Job) -> pb.Job:
+        return pb.Job(**{job.kind: self._message(job, full=full)})
+
+    def _message(self, job: Any, *, full: bool = True) -> Any:
         if isinstance(job, StudyRecord):
-            return pb.Job(study=study_message(job))
-        return pb.Job(search=self._full_search(job) if full else search_message(job, full=False))
+            return study_message(job)
+        message = search_message(job, full=full)
+        if full:
+            is_small = self._store.database.sizes[job.number, Part.SPEC] < _SMALL_SPEC_BYTES
+            with suppress(DamagedError):
+                message.spec.MergeFromString((self._small_spec if is_small else self._spec_message)(job.id))
+        return message
+
+    def _spec_message(self, search_id: str) -> bytes:
+        search = self._store.get(search_id, SearchRecord)
+        return spec_message(self._store.spec(search, SearchSpec)).SerializeToString()

@@ -1,4 +1,4 @@
-"""Work that is done while its caller listens, and stops when the caller leaves."""
+"""Runs a search that is not stored, while its caller listens. It stops when the caller leaves."""
 
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager
@@ -12,9 +12,9 @@ from ..core.generation import Generation
 from ..searches.spec import SearchSpec
 from ..v1.search_pb2 import SearchEvent
 from .memory import started
-from .metrics import Metrics
+from .resources import Resources
 from .scheduler import Scheduler, Slot
-from .worker_processes import SearchOffloader, WorkerProcesses
+from .worker_processes import SearchOffloader
 
 # Generations are made for this long and then sent, so that no core is held while a caller is slow to read.
 _BURST_SECONDS = 0.02
@@ -33,14 +33,14 @@ def callers_slot(
 
 
 def search_events(
-    spec: SearchSpec, slot: Slot, metrics: Metrics, processes: WorkerProcesses, *, packed: bool
+    spec: SearchSpec, slot: Slot, resources: Resources, *, packed: bool
 ) -> Generator[Iterable[SearchEvent], None, None]:
     """Run a search no faster than its events are taken. They come in bursts."""
     spec = spec.seeded()
     with started(spec, slot) as loop:
         yield [SearchEvent(started=spec_message(spec))]
         counted = done = 0
-        offload = SearchOffloader(processes, spec, slot)
+        offload = SearchOffloader(resources.processes, spec, slot)
         while loop.stop_reason is None:
             burst: list[Generation] = []
             try:
@@ -54,7 +54,7 @@ def search_events(
                 yield events_of(burst, packed=packed)
                 raise
             events, last = made or (events_of(burst, packed=packed), burst[-1])
-            metrics.evaluations.inc(last.evaluations - counted)
+            resources.metrics.evaluations.inc(last.evaluations - counted)
             counted, done = last.evaluations, last.index + 1
             yield events
         with slot.working():

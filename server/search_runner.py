@@ -1,44 +1,39 @@
-"""How a stored search runs. See `supervisor.JobRunner`."""
+"""Checks a stored search, and runs it from its checkpoint."""
 
 from contextlib import closing
-from dataclasses import dataclass
 
 from ..searches.recheck import runs_outside_code
 from ..searches.spec import SearchSpec
-from ..searches.store import SearchRecord, Store
+from ..searches.store import SearchRecord
 from ..searches.store.recheck import recheck_search
 from ..searches.store.restore import restore
 from ..searches.store.runner import advance
-from .admission import Admission
 from .memory import largest_bytes, started
-from .metrics import Metrics
+from .resources import Resources
 from .scheduler import Slot
 from .supervisor import JobRun
-from .worker_processes import SearchOffloader, WorkerProcesses
+from .worker_processes import SearchOffloader
 
 
-@dataclass
 class SearchRunner:
-    """Advances a search from its checkpoint."""
+    """The `JobRunner` for searches."""
 
     record = SearchRecord
     spec = SearchSpec
 
-    store: Store
-    admission: Admission
-    metrics: Metrics
-    processes: WorkerProcesses
+    def __init__(self, resources: Resources) -> None:
+        self._resources, self._store = resources, resources.store
 
     def allow(self, spec: SearchSpec, *, is_stored: bool) -> None:
-        self.admission.check(spec, is_stored=is_stored)
+        self._resources.admission.check(spec, is_stored=is_stored)
 
     def recheck(self, job: SearchRecord, slot: Slot) -> None:
-        if runs_outside_code(stored := self.store.spec(job, SearchSpec)):
+        if runs_outside_code(stored := self._store.spec(job, SearchSpec)):
             today = stored.loaded()
             with slot.working(), closing(today.start(slot.workers).problem) as problem:
-                recheck_search(self.store, job, today, problem, f"search {job.id}", "create another")
+                recheck_search(self._store, job, today, problem, f"search {job.id}", "create another")
             if today != stored:
-                self.store.replace_spec(job, today)
+                self._store.replace_spec(job, today)
 
     def accept(self, spec: SearchSpec, slot: Slot) -> SearchRecord:
         with started(spec, slot):
@@ -54,12 +49,12 @@ class SearchRunner:
                 run.wait(cause, waits)
 
         with slot.working(), closing((loop := spec.start(slot.workers)).problem):
-            search = restore(self.store, self.store.get(run.job.id, SearchRecord), loop, wait)
+            search = restore(self._store, self._store.get(run.job.id, SearchRecord), loop, wait)
             if search.external:
                 return
             counted = search.latest.evaluations if search.latest else 0
-            offload = SearchOffloader(self.processes, spec, slot)
-            for generations in advance(self.store, search, loop, wait, offload=offload):
-                self.metrics.evaluations.inc(generations[-1].evaluations - counted)
+            offload = SearchOffloader(self._resources.processes, spec, slot)
+            for generations in advance(self._store, search, loop, wait, offload=offload):
+                self._resources.metrics.evaluations.inc(generations[-1].evaluations - counted)
                 counted = generations[-1].evaluations
                 slot.pause()

@@ -1,15 +1,14 @@
-"""The handlers of `evowalk.v1.OptimizerService`. The `.proto` file says what each one promises."""
+"""The RPCs of `evowalk.v1.OptimizerService` that run, create and read searches, and ask and tell."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from functools import partial, partialmethod
 from typing import Any
 
 import numpy as np
 from grpc import ServicerContext as Context
 
-from ..client.job_messages import search_message
 from ..client.limits import MAX_EVALUATE_GENOMES
 from ..client.messages import (
     chunks,
@@ -18,68 +17,56 @@ from ..client.messages import (
     genomes_from,
     scores_from,
     scores_message,
-    spec_message,
 )
 from ..client.packed import joined
 from ..core.errors import InputError
 from ..core.workers import Workers
 from ..searches.run import score
 from ..searches.spec import SearchSpec
-from ..searches.store import Batch, DamagedError, Lease, Leases, SearchRecord, Store, ask, tell
-from ..searches.store.entries import Part
+from ..searches.store import Batch, Lease, SearchRecord, ask, tell
 from ..searches.store.history import with_best_so_far
 from ..searches.store.leases import DEFAULT_LEASE_SECONDS
 from ..v1 import optimizer_service_pb2 as pb
 from ..v1 import specs_pb2
-from ..v1.optimizer_service_pb2_grpc import OptimizerServiceServicer
-from .admission import Admission, refuse_external
+from .admission import refuse_external
 from .history_samples import HistorySamples
+from .job_service import JobService
 from .live_search import callers_slot, search_events
-from .metrics import Metrics
-from .paging import matching, page
-from .scheduler import Scheduler
+from .resources import Resources
 from .supervisor import Supervisor
 from .watch import Watchers
-from .worker_processes import WorkerProcesses
-
-# Clients list the same searches again and again, and most of that work is on their specs.
-_CACHED_SPECS, _SMALL_SPEC_BYTES = 4096, 8192
 
 
-@dataclass
-class OptimizerService(OptimizerServiceServicer):
-    """Thin handlers. They raise our errors, which the `CallInterceptor` turns into statuses."""
+class OptimizerService(JobService):
+    """Adds the RPCs that only searches have."""
 
-    _admission: Admission
-    _scheduler: Scheduler
-    _store: Store
-    _supervisor: Supervisor
-    _watchers: Watchers
-    _metrics: Metrics
-    _processes: WorkerProcesses
-
-    def __post_init__(self) -> None:
-        self._small_spec = lru_cache(_CACHED_SPECS)(self._spec_message)
-        self._leases, self._samples = Leases(self._store), HistorySamples(self._store)
+    def __init__(self, resources: Resources, supervisor: Supervisor) -> None:
+        super().__init__(resources, supervisor)
+        self._admission, self._scheduler = resources.admission, resources.scheduler
+        self._watchers, self._samples = Watchers(self._store, resources.streams), HistorySamples(self._store)
 
     def Run(self, request: pb.RunRequest, context: Context) -> Iterator[Any]:
-        return self._run(request.spec, None, pb.RunResponse, context, packed=request.packed)
+        return self._run(None, pb.RunResponse, request.spec, context, packed=request.packed)
 
-    def RunGenetic(self, request: specs_pb2.RunGeneticRequest, context: Context) -> Iterator[Any]:
-        return self._run(request, "ga", pb.RunGeneticResponse, context)
-
-    def RunDiffusive(self, request: specs_pb2.RunDiffusiveRequest, context: Context) -> Iterator[Any]:
-        return self._run(request, "diffusive", pb.RunDiffusiveResponse, context)
-
-    def RunRandomSampling(
-        self, request: specs_pb2.RunRandomSamplingRequest, context: Context
+    def _run(
+        self, algorithm: str | None, response: Any, message: Any, context: Context, *, packed: bool = False
     ) -> Iterator[Any]:
-        return self._run(request, "random", pb.RunRandomSamplingResponse, context)
+        spec = self._admission.spec(message, algorithm)
+        refuse_external(spec.task)
+        with (
+            callers_slot(self._scheduler, context) as slot,
+            closing(search_events(spec, slot, self._resources, packed=packed)) as bursts,
+        ):
+            for events in bursts:
+                if packed:
+                    yield from joined(response(events=[event]).SerializeToString() for event in events)
+                else:
+                    yield from (response(event=event) for event in events)
 
-    def RunContinualEvolution(
-        self, request: specs_pb2.RunContinualEvolutionRequest, context: Context
-    ) -> Iterator[Any]:
-        return self._run(request, "cea", pb.RunContinualEvolutionResponse, context)
+    RunGenetic = partialmethod(_run, "ga", pb.RunGeneticResponse)
+    RunDiffusive = partialmethod(_run, "diffusive", pb.RunDiffusiveResponse)
+    RunRandomSampling = partialmethod(_run, "random", pb.RunRandomSamplingResponse)
+    RunContinualEvolution = partialmethod(_run, "cea", pb.RunContinualEvolutionResponse)
 
     def Evaluate(self, request: pb.EvaluateRequest, context: Context) -> pb.EvaluateResponse:
         genomes = _genomes_in(request)
@@ -87,7 +74,7 @@ class OptimizerService(OptimizerServiceServicer):
         refuse_external(task)
         with callers_slot(self._scheduler, context) as slot, slot.working():
             scores = score(genomes, task, slot.workers, request.seed, measures=request.measures)
-        self._metrics.evaluations.inc(len(genomes))
+        self._resources.metrics.evaluations.inc(len(genomes))
         if not request.measures:
             scores = {"fitness": scores["fitness"]}
         if not request.genes:
@@ -97,45 +84,30 @@ class OptimizerService(OptimizerServiceServicer):
 
     def CreateSearch(self, request: pb.CreateSearchRequest, context: Context) -> pb.CreateSearchResponse:
         search = self._supervisor.create(SearchRecord, self._admission.spec(request.spec), request)
-        return pb.CreateSearchResponse(search=self.message(search))
-
-    def GetSearch(self, request: pb.GetSearchRequest, context: Context) -> pb.GetSearchResponse:
-        return pb.GetSearchResponse(search=self.message(self._named(request)))
-
-    def ListSearches(self, request: pb.ListSearchesRequest, context: Context) -> pb.ListSearchesResponse:
-        searches, token = page(matching(self._store, SearchRecord, request.filter), request, self.message)
-        return pb.ListSearchesResponse(searches=searches, next_page_token=token)
+        return pb.CreateSearchResponse(search=self._message(search))
 
     def WatchSearch(self, request: pb.WatchSearchRequest, context: Context) -> Iterator[bytes]:
         return self._watchers.watch(
-            self._named(request), request.from_generation, context.is_active, packed=request.packed
+            self._named(SearchRecord, request),
+            request.from_generation,
+            context.is_active,
+            packed=request.packed,
         )
 
     def SampleHistory(self, request: pb.SampleHistoryRequest, context: Context) -> Iterator[bytes]:
-        return self._samples.messages(self._named(request), request)
+        return self._samples.messages(self._named(SearchRecord, request), request)
 
     def ReadGeneration(
         self, request: pb.ReadGenerationRequest, context: Context
     ) -> Iterator[pb.ReadGenerationResponse]:
-        generation = with_best_so_far(self._store, self._named(request), request.index)
+        generation = with_best_so_far(self._store, self._named(SearchRecord, request), request.index)
         for event in generation_events(
             generation if request.population else replace(generation, fitness=None)
         ):
             yield pb.ReadGenerationResponse(event=event)
 
-    def CancelSearch(self, request: pb.CancelSearchRequest, context: Context) -> pb.CancelSearchResponse:
-        return pb.CancelSearchResponse(search=self.message(self._supervisor.cancel(self._named(request))))
-
-    def ResumeSearch(self, request: pb.ResumeSearchRequest, context: Context) -> pb.ResumeSearchResponse:
-        return pb.ResumeSearchResponse(search=self.message(self._supervisor.resume(self._named(request))))
-
-    def DeleteSearch(self, request: pb.DeleteSearchRequest, context: Context) -> pb.DeleteSearchResponse:
-        self._supervisor.delete(search := self._named(request))
-        self._leases.forget(search)
-        return pb.DeleteSearchResponse()
-
     def Ask(self, request: pb.AskRequest, context: Context) -> Iterator[pb.AskResponse]:
-        search = self._named(request)
+        search = self._named(SearchRecord, request)
         working = partial(self._working, search, context)
         batch: Batch | Lease
         if request.HasField("max_genomes"):
@@ -156,7 +128,7 @@ class OptimizerService(OptimizerServiceServicer):
             )
 
     def Tell(self, request: pb.TellRequest, context: Context) -> pb.TellResponse:
-        search = self._named(request)
+        search = self._named(SearchRecord, request)
         working = partial(self._working, search, context)
         answer = scores_from(request) if request.measures else np.array(request.fitness[:])
         if request.rows:
@@ -164,16 +136,13 @@ class OptimizerService(OptimizerServiceServicer):
         else:
             with working() as workers:
                 search = tell(self._store, search, request.batch, answer, workers)
-        return pb.TellResponse(search=self.message(search))
+        return pb.TellResponse(search=self._message(search))
 
     def RenewLease(self, request: pb.RenewLeaseRequest, context: Context) -> pb.RenewLeaseResponse:
-        search = self._named(request)
+        search = self._named(SearchRecord, request)
         working = partial(self._working, search, context)
         wanted = self._leases.renew(search, request.batch, request.rows[:], _lease_seconds(request), working)
         return pb.RenewLeaseResponse(wanted=wanted)
-
-    def _named(self, request: Any) -> SearchRecord:
-        return self._store.get(request.search_id, SearchRecord)
 
     @contextmanager
     def _working(self, search: SearchRecord, context: Context) -> Iterator[Workers]:
@@ -184,33 +153,6 @@ class OptimizerService(OptimizerServiceServicer):
             slot.working(interruptible=False),
         ):
             yield slot.workers
-
-    def message(self, search: SearchRecord) -> Any:
-        """Return a search whole, with its spec."""
-        message = search_message(search)
-        is_small = self._store.database.sizes[search.number, Part.SPEC] < _SMALL_SPEC_BYTES
-        with suppress(DamagedError):
-            message.spec.MergeFromString((self._small_spec if is_small else self._spec_message)(search.id))
-        return message
-
-    def _spec_message(self, search_id: str) -> bytes:
-        search = self._store.get(search_id, SearchRecord)
-        return spec_message(self._store.spec(search, SearchSpec)).SerializeToString()
-
-    def _run(
-        self, message: Any, algorithm: str | None, response: Any, context: Context, *, packed: bool = False
-    ) -> Iterator[Any]:
-        spec = self._admission.spec(message, algorithm)
-        refuse_external(spec.task)
-        with (
-            callers_slot(self._scheduler, context) as slot,
-            closing(search_events(spec, slot, self._metrics, self._processes, packed=packed)) as bursts,
-        ):
-            for events in bursts:
-                if packed:
-                    yield from joined(response(events=[event]).SerializeToString() for event in events)
-                else:
-                    yield from (response(event=event) for event in events)
 
 
 def _genomes_in(request: pb.EvaluateRequest) -> Any:

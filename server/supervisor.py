@@ -19,8 +19,8 @@ from ..searches.store.names import checked_labels, checked_name
 from ..searches.store.store import JobT
 from ..searches.store.waiting import patiently
 from .logs import log
-from .metrics import Metrics
-from .scheduler import Scheduler, Slot
+from .resources import Resources
+from .scheduler import Slot
 
 # A job stops at its next pause, unless it is compiling.
 _RELEASE_SECONDS = 0.5
@@ -28,22 +28,22 @@ _RETRY_SECONDS = 0.5
 
 
 class JobRun:
-    """A job's time at work in this process, and what it holds until that ends.
+    """One run of a job in this process, from its start or resumption until it stops.
 
     Attributes:
-        slots: Its places on the cores; at least one.
-        held: Gives them up.
+        slots: Its places in the scheduler; at least one.
+        held: Releases them.
     """
 
     job: Any
     thread: threading.Thread
 
-    def __init__(self, store: Store, scheduler: Scheduler, *, already_accepted: bool = False) -> None:
+    def __init__(self, resources: Resources, *, already_accepted: bool = False) -> None:
         self.held = ExitStack()
         self.stopped = threading.Event()
-        self.scheduler = scheduler
-        self.slots: list[Slot] = [self.held.enter_context(scheduler.admit(already_accepted=already_accepted))]
-        self._store = store
+        slot = resources.scheduler.admit(already_accepted=already_accepted)
+        self.slots = [self.held.enter_context(slot)]
+        self._store = resources.store
 
     def stop(self) -> None:
         """From another thread, make the work raise `CancelledError`."""
@@ -65,7 +65,7 @@ class JobRun:
 
 
 class JobRunner(Protocol):
-    """What sets one kind of job apart."""
+    """How one kind of job is checked and run. `record` and `spec` are the classes that it is stored as."""
 
     record: Any
     spec: Any
@@ -84,14 +84,10 @@ class JobRunner(Protocol):
 
 
 class Supervisor:
-    """Keeps every running job of a store at work, and lets an error fail that job alone."""
+    """Runs every unfinished job of the store. An error in one job fails only that job."""
 
-    def __init__(
-        self, store: Store, scheduler: Scheduler, metrics: Metrics, runners: Iterable[JobRunner]
-    ) -> None:
-        self._store = store
-        self._scheduler = scheduler
-        self._metrics = metrics
+    def __init__(self, resources: Resources, runners: Iterable[JobRunner]) -> None:
+        self._resources, self._store = resources, resources.store
         self._runners = {runner.record: runner for runner in runners}
         self._runs: dict[str, JobRun] = {}
         # Held while a job starts or stops, so that it never runs twice.
@@ -107,7 +103,7 @@ class Supervisor:
                 return job
             self._store.check_name_is_free(name)  # Now, since accepting a job may mean compiling it.
         runner.allow(spec, is_stored=False)
-        with (run := JobRun(self._store, self._scheduler)).held:
+        with (run := JobRun(self._resources)).held:
             draft = runner.accept(seeded, run.slots[0])
             draft = replace(draft, request_id=request_id, name=name, labels=labels, **described(spec))
             with self._lock:
@@ -124,7 +120,7 @@ class Supervisor:
             return job
         runner = self._runners[type(job)]
         runner.allow(self._store.spec(job, runner.spec), is_stored=True)
-        with (run := JobRun(self._store, self._scheduler)).held:
+        with (run := JobRun(self._resources)).held:
             runner.recheck(job, run.slots[0])
             if job.external:  # This only restores it, so the caller learns at once if that fails.
                 run.job = job
@@ -143,7 +139,7 @@ class Supervisor:
             try:
                 runner.allow(self._store.spec(job, runner.spec), is_stored=True)
                 if job.external:  # Now, before its client can ask. This evaluates nothing.
-                    with self._scheduler.admit(already_accepted=True) as slot:
+                    with self._resources.scheduler.admit(already_accepted=True) as slot:
                         runner.recheck(job, slot)
             except (DamagedError, CodeChangedError) as error:
                 self._fail(job, error)
@@ -153,9 +149,7 @@ class Supervisor:
                 if job.in_doubt or not job.external:
                     _log_job(job, "resumed", done=job.done)
                     with self._lock:
-                        self._launch(
-                            job, JobRun(self._store, self._scheduler, already_accepted=True), not job.external
-                        )
+                        self._launch(job, JobRun(self._resources, already_accepted=True), not job.external)
 
     def cancel(self, job: JobT) -> JobT:
         """End a job, and keep what it has stored."""
@@ -218,7 +212,7 @@ class Supervisor:
         error = blamed(error)
         bug = None if isinstance(error, EvowalkError) else error
         _log_job(job, "failed", logging.ERROR if bug else logging.WARNING, error=bug, reason=str(error))
-        self._metrics.failures.labels(job.kind).inc()
+        self._resources.metrics.failures.labels(job.kind).inc()
         self._store.fail(job, Failure.of(error))
 
 

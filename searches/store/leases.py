@@ -157,10 +157,10 @@ class Leases:
                     self._batches.pop(search.id, None)
         return self._store.get(search.id, SearchRecord)
 
-    def forget(self, search: SearchRecord) -> None:
-        """Let go of what is kept in memory for a search that has been deleted."""
-        self._batches.pop(search.id, None)
-        self._locks.pop(search.id, None)
+    def forget(self, job_id: str) -> None:
+        """Let go of what is kept in memory for a job that has been deleted."""
+        self._batches.pop(job_id, None)
+        self._locks.pop(job_id, None)
 
     @contextmanager
     def _locked_batch(

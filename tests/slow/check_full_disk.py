@@ -15,7 +15,7 @@ from servers import Server
 import evowalk
 
 DISK_MIB = 160
-SMALL = {"task": {"steps": 20}, "algorithm": "ga", "seed": 0}
+SMALL = {"task": {"steps": 20}, "algorithm": "ga"}
 
 
 def can_mount():
