@@ -1,4 +1,4 @@
-"""A SQLite file of entries with checksums, which repairs itself when it is opened."""
+"""Reads and writes the checksummed entries of one SQLite file, in transactions."""
 
 import threading
 from collections import Counter
@@ -89,14 +89,17 @@ class Database:
         with self._transaction(flush=True), self._connection.blobopen("entries", "data", key) as blob:
             blob.write(self._file_type.with_checksum(key, entry.data))
 
-    def retry_with_empty_log(self, write: Callable[[], ResultT]) -> ResultT:
-        """Make a write. If the disk is full, move SQLite's log into the file and try once more."""
+    def despite_full_disk(self, write: Callable[[], ResultT]) -> ResultT:
+        """Make a small write. On a full disk, try again with an empty log, and then without the filler."""
         with self._lock:
-            try:
+            with suppress(StoreFullError):
                 return write()
-            except StoreFullError:
+            with suppress(StoreFullError):
                 self._query("PRAGMA wal_checkpoint(RESTART)")
                 return write()
+            if self._reserve:
+                self._reserve.release_filler()
+            return write()
 
     def purge(self, job: int) -> None:
         """Delete every entry of a job, and give the space back to the file system."""
@@ -116,7 +119,7 @@ class Database:
         size, has_more = _STEP, True
         while has_more:
             try:
-                has_more = self.retry_with_empty_log(partial(step, size))
+                has_more = self.despite_full_disk(partial(step, size))
             except StoreFullError:
                 if not (size := size // 2):
                     raise

@@ -1,4 +1,4 @@
-"""The jobs in one data folder."""
+"""`Store`: creates, finds, updates and deletes the jobs in one data folder."""
 
 import json
 import logging
@@ -63,7 +63,7 @@ class Store:
     """
 
     def __init__(self, folder: Path, *, quota_bytes: int | None = None, reserve: bool = False) -> None:
-        # Held from reading a record until its successor is published.
+        # Held for the whole of each change to a record.
         self._changing = threading.RLock()
         self._next_change: dict[str, threading.Event] = {}
         self._specs: OrderedDict[str, Any] = OrderedDict()
@@ -194,7 +194,7 @@ class Store:
 
         Raises:
             JobStateError: The job has ended, or another caller has already taken this step.
-            StoreFullError: There is no room for it.
+            StoreFullError: The disk or the quota is full.
         """
         with self._changing:
             now = self._unchanged(job)
@@ -230,7 +230,7 @@ class Store:
             self.note(job, state=SearchState.FAILED, failure=failure)
 
     def note(self, job: Job, **changes: Any) -> None:
-        """Show readers something of a running job that is not stored, such as what it is `waiting_for`."""
+        """Change fields of a running job in memory only, such as `waiting_for`, and wake its watchers."""
         with self._changing, suppress(NotFoundError, JobStateError):
             self._jobs[job.id] = replace(self.running(job), **changes)
             self._wake(job)
@@ -240,7 +240,7 @@ class Store:
         with self._changing:
             self.get(job.id, type(job))
             defining = [(job.number, part) for part in _DEFINING_PARTS]
-            self.database.retry_with_empty_log(partial(self.database.write, [], defining))
+            self.database.despite_full_disk(partial(self.database.write, [], defining))
             del self._jobs[job.id]
             self._requests.pop((job.kind, job.request_id), None)
             self._names.pop(job.name, None)
@@ -263,7 +263,7 @@ class Store:
             if not (job.resumable if state is SearchState.RUNNING else not job.ended):
                 return job
             job = replace(job, state=state, failure=failure, waiting_for="")
-            return self.database.retry_with_empty_log(partial(self._save, job))
+            return self.database.despite_full_disk(partial(self._save, job))
 
     def _save_with_spec(self, job: JobT, spec: Any) -> JobT:
         packed, parts = pack_job(job, spec=spec_text(spec)), (Part.SPEC, Part.SPEC_COPY)

@@ -214,6 +214,22 @@ def test_the_last_room_on_a_disk_is_kept_for_ending_and_deleting(store, monkeypa
     assert not list(store.jobs(SearchRecord))
 
 
+@pytest.mark.parametrize("end", [Store.cancel, Store.delete])
+def test_a_job_can_be_ended_on_a_full_disk_that_cannot_write_in_place(tmp_path, monkeypatch, end):
+    with Store(tmp_path, reserve=True) as store:
+        search, transaction = create(store, spec_of()), store.database._transaction
+        files = len(list(tmp_path.iterdir()))
+
+        def once_a_file_is_gone(**options):
+            if len(list(tmp_path.iterdir())) == files:
+                raise stores.StoreFullError
+            return transaction(**options)
+
+        monkeypatch.setattr(store.database, "_transaction", once_a_file_is_gone)
+        end(store, search)
+        assert all(job.ended for job in store.jobs(SearchRecord))
+
+
 def test_a_deletion_that_a_crash_interrupted_is_finished_at_the_next_start(tmp_path, monkeypatch):
     with Store(tmp_path) as store:
         kept, gone = (run_stored(store, create(store, spec_of(max_generations=9))) for _ in range(2))
