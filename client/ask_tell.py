@@ -1,4 +1,4 @@
-"""The part of the Python client that computes a stored search's fitness: alone, or as one of many workers."""
+"""The client's methods for ask and tell: by whole batches, or by leases that many workers share."""
 
 import threading
 import time
@@ -19,9 +19,9 @@ from .job_messages import search_from
 from .jobs import JobClient
 from .messages import genomes_from, message_of, scores_message
 
-# A lease that renews itself lasts a share of its age, within these limits. So a worker that dies costs little
-# more than the work that is lost with it, and one that has worked for long outlasts a break in the network.
-_SHORTEST_SECONDS, _SHARE_OF_AGE, _LONGEST_SECONDS = 0.6, 0.25, 120.0
+# Each renewal extends a lease by a fraction of its age, within these limits. So a dead worker's rows are soon
+# free again, while a worker that has been busy for long survives a break in the network.
+_SHORTEST_SECONDS, _FRACTION_OF_AGE, _LONGEST_SECONDS = 0.6, 0.25, 120.0
 _RENEWALS_A_LEASE, _DELAYS_KEPT = 4, 16
 _WAIT_SECONDS = 60.0
 
@@ -145,7 +145,7 @@ class AskTellClient(JobClient):
 
 
 def _lease_seconds(age: float, delays: deque[float]) -> float:
-    return min(_SHORTEST_SECONDS + _SHARE_OF_AGE * age, _LONGEST_SECONDS) + 2 * max(delays.copy())
+    return min(_SHORTEST_SECONDS + _FRACTION_OF_AGE * age, _LONGEST_SECONDS) + 2 * max(delays.copy())
 
 
 def _named(lease: Lease) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""A channel that sends the token, and finds that of the account's own server by itself."""
+"""A gRPC channel that sends the token. For the account's own local server, it finds the token itself."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -24,7 +24,7 @@ _OPTIONS = {
 
 
 class Channel:
-    """Stands for a `grpc.Channel` in a stub.
+    """Used by stubs in place of a `grpc.Channel`.
 
     A token that was found goes only over a new connection to the very address that its server holds. An
     older connection, or another meaning of "localhost", might lead to another account's program.
@@ -60,7 +60,7 @@ class Channel:
             channel.close()
 
     def __getattr__(self, kind: str) -> Callable[..., Any]:
-        """Stand for `unary_unary` and its like, with methods that take the newest route at each call."""
+        """Provide `unary_unary` and the like. Their methods use the newest channel and token at each call."""
         if not kind.startswith(("unary_", "stream_")):
             raise AttributeError(kind)
         return lambda name, **how: partial(self._invoke, cache(methodcaller(kind, name, **how)))

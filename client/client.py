@@ -1,4 +1,4 @@
-"""The Python client. Its searches take the same arguments as local ones, and give the same results."""
+"""`Client`, with its methods for searches. They give the same results as local searches."""
 
 import logging
 from collections.abc import Callable, Generator, Mapping

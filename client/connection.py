@@ -103,7 +103,7 @@ class Connection:
         return self._retrying(lambda: list(self._responses(timed, request)))
 
     def _try_once(self, method: Callable[..., ResultT], request: Any) -> ResultT | None:
-        """Make a call on the way out, as after Ctrl-C, which a server that is away must not hold up."""
+        """Make a call with no retry and a short timeout, as after Ctrl-C. Return `None` if it fails."""
         with suppress(grpc.RpcError, ValueError):  # The second comes from a closed channel.
             return method(request, timeout=_TRY_ONCE_SECONDS)
         return None
@@ -158,7 +158,7 @@ class Connection:
 
     @contextmanager
     def _calling(self) -> Iterator[None]:
-        """Explain a call's failure. One that was refused is to be repeated if a newer token is found."""
+        """Translate a call's failure, or swallow it if a newer token is found, so that the caller retries."""
         if self._closed:
             raise ServiceError(StatusCode.CANCELLED, "this client is closed; make a new one")
         sent = self._channel.token

@@ -1,4 +1,4 @@
-"""Our errors as gRPC statuses, and back again."""
+"""Converts our errors to gRPC statuses, and back."""
 
 import grpc
 from google.protobuf.any_pb2 import Any
@@ -23,7 +23,7 @@ _MAX_TEXT_BYTES = 1000
 
 
 class BusyError(EvowalkError):
-    """The server has no room now. The same call may succeed later."""
+    """The server is at one of its limits. The same call may succeed later."""
 
 
 class ForbiddenError(EvowalkError):

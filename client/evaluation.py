@@ -1,4 +1,4 @@
-"""Has a server evaluate a batch of any size, in as many calls as that takes."""
+"""Evaluates a batch of any size on a server, split over several calls."""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor

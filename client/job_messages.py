@@ -1,4 +1,4 @@
-"""The records of stored searches and studies as messages, and back again."""
+"""Converts the records of stored searches and studies to protobuf messages, and back."""
 
 from dataclasses import fields
 from datetime import UTC, datetime

@@ -1,4 +1,4 @@
-"""Limits on what crosses the wire. Those on a search's size stand in its spec."""
+"""Size limits on gRPC messages and pages. Those on a search's size are in its spec."""
 
 # Populations and batches are cut into chunks of about this size. Default clients accept 4 MiB.
 CHUNK_BYTES = 2**20

@@ -1,4 +1,4 @@
-"""Specs, genomes, scores, generations and summaries as messages, and back again."""
+"""Converts search specs, genomes, scores, generations and summaries to protobuf messages, and back."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields

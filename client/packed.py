@@ -39,7 +39,7 @@ def generations_from(run: GenerationRun) -> Iterator[Generation]:
     return map(Generation, *columns, map(genomes.get, range(len(run.index))), details)
 
 
-def joined(pieces: Iterable[bytes]) -> Iterator[bytes]:
+def join_messages(pieces: Iterable[bytes]) -> Iterator[bytes]:
     """Join serialised messages, up to a chunk's size. End to end, they read as one with all their items."""
     message = bytearray()
     for piece in pieces:

@@ -1,4 +1,4 @@
-"""Tokens and loopback addresses, as both ends of a connection read them."""
+"""Token files and loopback addresses, which the client and the server both use."""
 
 import os
 import sys

@@ -1,4 +1,4 @@
-"""The part of the Python client that runs studies."""
+"""The client's methods to run studies and read their rows."""
 
 import logging
 import socket

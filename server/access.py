@@ -1,4 +1,4 @@
-"""Who may call: those with the token, those with a certificate, or the server's own account."""
+"""Authenticates callers: by token, by client certificate, or as the account that runs the server."""
 
 import hmac
 import secrets
@@ -27,7 +27,7 @@ _NOT_THE_OWNER = "this server answers only the account that started it; to share
 
 
 class Access:
-    """Decides who may call. It lets no one in until it is `opened`.
+    """Decides who may call. It refuses everyone until `opened` has chosen a rule.
 
     Attributes:
         credentials: Those for TLS, or `None` for clear text.

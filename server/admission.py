@@ -1,4 +1,4 @@
-"""Decides what a request may run, before anything is built from it."""
+"""Checks a request's spec against the operator's allow-list, before anything is built from it."""
 
 from pathlib import Path
 from reprlib import repr as short_repr

@@ -1,14 +1,14 @@
-"""Thins the history of a stored search, for callers that draw it again and again while it grows."""
+"""`SampleHistory`: an even sample of a search's generations, cached for callers that poll for it."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import lru_cache
 
 from ..client.messages import generation_message
-from ..client.packed import joined
+from ..client.packed import join_messages
 from ..core.errors import InputError
 from ..searches.store import SearchRecord, Store
-from ..searches.store.history import chosen, sample
+from ..searches.store.history import read_indexes, sample
 from ..v1.optimizer_service_pb2 import SampleHistoryRequest, SampleHistoryResponse
 from .admission import refuse_negative
 
@@ -32,10 +32,12 @@ class HistorySamples:
         refuse_negative(from_generation=request.from_generation, to_generation=last)
         indexes, cached = sample(search, most, request.from_generation, last), self._encoded(search.id)
         points = {index: cached.get(index, b"") for index in indexes}
-        for generation in chosen(self._store, search, {index for index in indexes if not points[index]}):
+        for generation in read_indexes(
+            self._store, search, {index for index in indexes if not points[index]}
+        ):
             point = generation_message(replace(generation, best_genome=None))
             points[generation.index] = SampleHistoryResponse(generations=[point]).SerializeToString()
         if len(cached) > _MAX_POINTS:
             cached.clear()
         cached.update(points)
-        yield from joined(points.values()) if any(points.values()) else [b""]
+        yield from join_messages(points.values()) if any(points.values()) else [b""]

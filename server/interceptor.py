@@ -1,4 +1,4 @@
-"""What every call passes through: the check on the caller, the stream limit, statuses, log and metrics."""
+"""The gRPC interceptor: authenticates each call, limits streams, maps errors to statuses, and logs."""
 
 import logging
 from collections.abc import Callable, Iterator

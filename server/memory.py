@@ -1,4 +1,4 @@
-"""How much memory a search needs."""
+"""Estimates a search's memory, and reserves that much from the scheduler."""
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager

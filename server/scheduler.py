@@ -1,4 +1,4 @@
-"""Shares the cores among searches, so that a short one finishes promptly beside long ones."""
+"""Time-slices the cores among searches, so that a short one finishes promptly beside long ones."""
 
 import threading
 from collections import deque
@@ -21,11 +21,11 @@ SHORT_SECONDS = 2.0
 
 
 class Scheduler:
-    """A bounded set of slots, each on its own thread, of which at most `cores` work at a time.
+    """Admits a bounded number of `Slot`s, each on its own thread, and lets at most `cores` work at a time.
 
-    Free cores go by turns to a short slot and to the long one that has waited longest. So short ones get
-    half of the pool however many long ones there are, and neither kind starves. Of their turns, half go to
-    the one that has had the least time. The others go to the newest, so a crowd of young ones is no delay.
+    Free cores alternate between short slots and the long one that has waited longest, so none starves.
+    Among the short ones they alternate again: between the slot that has had the least time, and the newest.
+    Without the second rule, a new search would wait behind a crowd of others that have only just started.
     """
 
     def __init__(self, cores: int, max_slots: int, max_bytes: int) -> None:
@@ -128,7 +128,7 @@ class Scheduler:
 
 
 class Slot:
-    """One search's turns on the cores. Only `cancel` may be called from another thread.
+    """One search's place in the scheduler. Only `cancel` may be called from another thread.
 
     Attributes:
         workers: What the slot's problem computes with. Its pause hook gives way to others, and raises
@@ -170,7 +170,7 @@ class Slot:
             interrupt(thread, partial(self._is_stuck, thread))
 
     def _is_stuck(self, thread: threading.Thread) -> bool:
-        """If so, it gives up its place at once. A call into a library may not let it be interrupted."""
+        """Return whether the thread still works. If so, free its slot now: native code may never yield."""
         if is_stuck := self._thread is thread:
             self.close()
         return is_stuck

@@ -18,7 +18,7 @@ from ..client.messages import (
     scores_from,
     scores_message,
 )
-from ..client.packed import joined
+from ..client.packed import join_messages
 from ..core.errors import InputError
 from ..core.workers import Workers
 from ..searches.run import score
@@ -59,7 +59,7 @@ class OptimizerService(JobService):
         ):
             for events in bursts:
                 if packed:
-                    yield from joined(response(events=[event]).SerializeToString() for event in events)
+                    yield from join_messages(response(events=[event]).SerializeToString() for event in events)
                 else:
                     yield from (response(event=event) for event in events)
 

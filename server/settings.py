@@ -1,4 +1,4 @@
-"""What the operator decides."""
+"""The server's settings, which the operator gives on the command line."""
 
 import socket
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Bounds the streams that hold handler threads, and takes threads back from callers that have stalled."""
+"""Limits the number of open streams, and cancels those whose callers have stopped reading."""
 
 import logging
 import threading
@@ -35,7 +35,7 @@ class OpenCall:
             self.waiting_since = monotonic()
 
     def send(self, responses: Iterator[MessageT]) -> Iterator[MessageT]:
-        """Pass on the handler's messages, timing the wait until the caller has room for each."""
+        """Pass on the handler's messages, timing the wait until the caller takes each."""
         for response in responses:
             self.waiting_since = monotonic()
             yield response

@@ -8,10 +8,10 @@ from functools import lru_cache
 from ..client.errors import failure_error
 from ..client.job_messages import final_summary
 from ..client.messages import spec_message
-from ..client.packed import events_of, joined
+from ..client.packed import events_of, join_messages
 from ..searches.spec import SearchSpec
 from ..searches.store import SearchRecord, Store
-from ..searches.store.history import whole
+from ..searches.store.history import read_existing
 from ..v1.optimizer_service_pb2 import WatchSearchResponse
 from ..v1.search_pb2 import SearchEvent
 from .admission import refuse_negative
@@ -49,7 +49,7 @@ class Watchers:
             nonlocal start
             while start < search.done:
                 if has_individuals:  # Too large to cache, and encoded only as the caller takes them.
-                    start += len(block := whole(self._store, search, start))
+                    start += len(block := read_existing(self._store, search, start))
                     yield from (_encoded([event]) for event in events_of(block, packed=False))
                 else:
                     with self._encoding:
@@ -63,7 +63,7 @@ class Watchers:
                 yield _encoded([])  # Tells the caller to ask why.
             was_waiting = bool(search.waiting_for)
             if start < search.done:
-                yield from joined(stored_events())
+                yield from join_messages(stored_events())
                 time.sleep(len(self._streams) / _MESSAGES_A_SECOND)
             elif search.failure:
                 raise failure_error(search.failure)
@@ -73,7 +73,7 @@ class Watchers:
 
     def _encode_block(self, search_id: str, start: int, packed: bool) -> tuple[bytes, int]:
         """Return a block from generation `start` on, and the index that follows it."""
-        block = whole(self._store, self._store.get(search_id, SearchRecord), start)
+        block = read_existing(self._store, self._store.get(search_id, SearchRecord), start)
         return _encoded(events_of(block, packed=packed)), start + len(block)
 
 

@@ -1,7 +1,7 @@
-"""Processes that take turns for cheap searches and studies, which as threads would queue for Python's lock.
+"""Moves cheap searches and studies to worker processes, since as threads they would queue for the GIL.
 
-A turn there starts from plain state and hands the new state back. So the history is the same, and a turn that
-goes wrong is simply taken again here.
+A process gets a loop's state, runs it for one turn, and sends the new state back. So the history is the same,
+and a turn that fails is simply run again in the server's own process.
 """
 
 import logging
@@ -26,14 +26,14 @@ from ..searches.studies.batch import BATCH_SECONDS, BatchRunner, RowSearch
 from .logs import log
 from .scheduler import TURN_SECONDS, Scheduler, Slot
 
-# A helper is started only after searches have competed for this long, and ends when it has long been idle.
+# A process is started only after searches have competed for this long, and ends when it has long been idle.
 CONTENTION_SECONDS, IDLE_SECONDS = 1.0, 60.0
-# Work that goes on asks for a helper at least this often.
+# A longer gap between requests for a process means that the competition has ended.
 _MAX_GAP_SECONDS = 2 * BATCH_SECONDS
 # Slower generations spend their time in kernels, which let go of the lock. A larger state is slow to send.
 _CHEAP_SECONDS, _MAX_STATE_BYTES = 0.002, 2**18
 # The processes take an eighth of the memory at most.
-_MEMORY_A_HELPER = 8 * 200 * 2**20
+_MEMORY_A_PROCESS = 8 * 200 * 2**20
 
 
 class WorkerProcesses:
@@ -41,7 +41,7 @@ class WorkerProcesses:
 
     def __init__(self, scheduler: Scheduler) -> None:
         self._scheduler = scheduler
-        self._most = min(scheduler.cores - 1, available_memory() // _MEMORY_A_HELPER)
+        self._most = min(scheduler.cores - 1, available_memory() // _MEMORY_A_PROCESS)
         self._lock = threading.Lock()
         self._workers: list[ProcessWorker] = []
         self._taken: set[ProcessWorker] = set()
@@ -57,11 +57,11 @@ class WorkerProcesses:
                 worker.stop()
 
     def call(self, spec: SearchSpec, function: Callable[..., Any], arguments: Callable[[], Any]) -> Any:
-        """Return what a function gives in a free helper, or `None` if the turn is to be taken here.
+        """Call a function in a free process. `None` means that the caller must do the work itself.
 
         Args:
-            spec: The search, or one like it, for which a new helper gets ready.
-            arguments: Gives the function's, or `None` to stay here. It is called only if a helper is free.
+            spec: The search, or one like it, whose kernels a new process loads.
+            arguments: Returns the function's arguments, or `None` to decline. Called only if one is free.
         """
         if self._scheduler.working < 2 or not (worker := self._take(spec)):
             return None
@@ -79,7 +79,7 @@ class WorkerProcesses:
         return None
 
     def run_batch(self, runner: BatchRunner, batch: list[RowSearch]) -> list[RowSearch] | None:
-        """Advance a study's batch in a free helper, if it suits one. A batch of one would run to its end."""
+        """Advance a study's batch in a free process, unless it has only one search or runs outside code."""
         searches = {each.cell: runner.searches[each.cell] for each in batch}
         if len(batch) > 1 and not any(map(runs_outside_code, searches.values())):
             return self.call(searches[batch[0].cell], _run_batch, lambda: (BatchRunner(searches), batch))
@@ -95,8 +95,8 @@ class WorkerProcesses:
             if (now := monotonic()) - self._last_wanted > _MAX_GAP_SECONDS:
                 self._wanted_since = max(now, self._wanted_since)
             self._last_wanted = now
-            has_room = len(self._workers) < min(self._most, self._scheduler.working - 1)
-            if has_room and now - self._wanted_since >= CONTENTION_SECONDS:
+            may_start = len(self._workers) < min(self._most, self._scheduler.working - 1)
+            if may_start and now - self._wanted_since >= CONTENTION_SECONDS:
                 try:
                     self._workers.append(worker := ProcessWorker(idle_seconds=IDLE_SECONDS))
                 except OSError:  # The system allows no more processes.
@@ -107,7 +107,7 @@ class WorkerProcesses:
 
 
 class SearchOffloader:
-    """Takes one search's turns in a helper, while its generations are cheap and one is free."""
+    """Runs one search's turns in a worker process, while its generations are cheap and one is free."""
 
     def __init__(self, processes: WorkerProcesses, spec: SearchSpec, slot: Slot) -> None:
         self._processes, self._spec, self._slot = processes, spec, slot

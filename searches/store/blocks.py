@@ -1,4 +1,4 @@
-"""Runs of generations as compact blocks, each small enough to be read in one go."""
+"""Encodes consecutive generations as blocks, each small enough to be read in one go."""
 
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import fields
@@ -16,7 +16,7 @@ _row = attrgetter(*_COLUMNS)
 
 
 def array_bytes(generation: Generation) -> int:
-    """Return the room that a generation's arrays take."""
+    """Return the bytes that a generation's arrays take."""
     arrays = (generation.best_genome, generation.population, generation.fitness, generation.parents)
     return sum([array.nbytes for array in arrays if array is not None])
 
@@ -39,7 +39,7 @@ def entries(job: int, generations: Sequence[Generation]) -> list[Entry]:
 
 
 def marks(job: int, run: Sequence[Generation]) -> list[Entry]:
-    """Return the entry by which a run is found from later ones, if it has a best genome."""
+    """Return an index entry for a block that has a new best genome, so that it is found without a scan."""
     has_best = any(generation.best_genome is not None for generation in run)
     return [Entry(Part.NEW_BEST, job, run[0].index, b"")] if has_best else []
 

@@ -1,4 +1,4 @@
-"""The format of a store's file: one table of entries, each with its place as the key, and a checksum."""
+"""The format of a store's file: one table of entries, each with an integer key and a checksum."""
 
 import sqlite3
 import zlib
@@ -26,7 +26,7 @@ class Part(IntEnum):
 
 
 class Entry(NamedTuple):
-    """Bytes, and their place."""
+    """One row of the file: its data, and the part, job and position that make its key."""
 
     part: Part
     job: int
@@ -75,5 +75,5 @@ JOURNAL_FILE = FileType("a study's journal", int.from_bytes(b"EvoJ"), "DELETE")
 
 
 def key_of(part: int, job: int, position: int) -> int:
-    """Return the key of a place."""
+    """Return the primary key of an entry."""
     return part << 60 | job << 36 | position

@@ -27,7 +27,7 @@ def in_order(store: Store, search: SearchRecord) -> Iterator[Generation]:
         yield from block
 
 
-def whole(store: Store, search: SearchRecord, start: int) -> list[Generation]:
+def read_existing(store: Store, search: SearchRecord, start: int) -> list[Generation]:
     """Do as `read`, for a generation that was there: raise `NotFoundError` if it has since gone."""
     if block := read(store, search, start):
         return block
@@ -40,10 +40,10 @@ def with_best_so_far(store: Store, search: SearchRecord, index: int) -> Generati
     if not -1 <= index < search.done or not search.done:
         stored = f"give -1 to {search.done - 1}" if search.done else "none is stored yet, so wait"
         raise InputError("index", f"there is no generation {index}; {stored}")
-    generation = whole(store, search, index % search.done)[0]
+    generation = read_existing(store, search, index % search.done)[0]
     before = generation.index
     while before >= 0 and (mark := store.database.last(Part.NEW_BEST, search.number, before)):
-        for earlier in reversed(whole(store, search, mark.position)):
+        for earlier in reversed(read_existing(store, search, mark.position)):
             if earlier.best_genome is not None and earlier.index <= generation.index:
                 return replace(generation, best_genome=earlier.best_genome)
         before = mark.position - 1
@@ -65,7 +65,7 @@ def sample(search: SearchRecord, most: int, first: int, last: int) -> list[int]:
     return sorted(kept.union(next(grid for grid in grids if len(grid) + len(kept) <= most)))
 
 
-def chosen(store: Store, search: SearchRecord, indexes: set[int]) -> Iterator[Generation]:
+def read_indexes(store: Store, search: SearchRecord, indexes: set[int]) -> Iterator[Generation]:
     """Yield the generations with these indexes, in order."""
     reached = -1
     for index in sorted(indexes):

@@ -23,7 +23,7 @@ from .errors import ConflictError, JobStateError, StoreFullError
 from .record import SearchRecord
 from .store import Store
 
-# Holds a core, for the calls that run the algorithm.
+# Returns a context that holds a core, for the calls that run the algorithm.
 Working: TypeAlias = Callable[[], AbstractContextManager[Workers]]
 
 DEFAULT_LEASE_SECONDS, MAX_LEASE_SECONDS, MAX_WAIT_SECONDS = 60.0, 30 * 86_400, 3600
@@ -187,9 +187,9 @@ class Leases:
                 pending.due[rows] = np.maximum(pending.due[rows], due)
                 if "scores" in saved:
                     pending.scores = pending.scores_with(rows, saved["scores"])
-        room = _KEPT_BYTES
+        bytes_left = _KEPT_BYTES
         for search_id, kept in reversed(list(self._batches.items())):
-            if (room := room - kept.batch.genomes.nbytes) < 0:
+            if (bytes_left := bytes_left - kept.batch.genomes.nbytes) < 0:
                 self._batches.pop(search_id, None)
         return pending
 
@@ -202,7 +202,7 @@ class Leases:
             self._add(search, rows, due=due)
 
     def _add(self, search: SearchRecord, rows: IntArray, **fields: object) -> None:
-        """A lease takes the place of its earlier self, and no two answers have the same first row."""
+        """Store a lease or an answer under its first row, so that a renewal replaces the earlier lease."""
         is_answer = "scores" in fields
         saved = encode({"batch": search.steps, "rows": rows, **fields})
         entry = Entry(Part.ANSWERS, search.number, 2 * int(rows[0]) + is_answer, saved)

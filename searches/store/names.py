@@ -1,4 +1,4 @@
-"""What users may call their jobs."""
+"""Validates the names and labels that users give their jobs."""
 
 import re
 import unicodedata

@@ -1,4 +1,4 @@
-"""What the store knows about a job, apart from its spec, its results and its checkpoint."""
+"""A job's record: its state, progress and best result, without its spec, history or checkpoint."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -68,7 +68,7 @@ class Job:
         best_fitness: The best so far, if any was finite.
         minimizes: Whether lower fitness is better.
         steps: The commits so far. For ask and tell, the number of the batch that waits.
-        in_doubt: Its checkpoint is lost or unchecked, so it is to be run again from its seed.
+        in_doubt: Its checkpoint is lost or unchecked, so it must be run again from its seed.
     """
 
     kind: ClassVar[str] = "job"

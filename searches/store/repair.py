@@ -1,4 +1,4 @@
-"""Puts the jobs of a rebuilt file in order. A search goes on from its longest whole beginning."""
+"""After a damaged file is rebuilt, makes each job consistent with the entries that survived."""
 
 import json
 import logging

@@ -1,4 +1,4 @@
-"""Brings a loop to where a stored search stands: from its checkpoint or, after damage, from its seed."""
+"""Restores a stored search's loop: from its checkpoint or, after damage, by running it again."""
 
 import time
 

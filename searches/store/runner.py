@@ -1,4 +1,4 @@
-"""Advances a stored search from its checkpoint, in group commits."""
+"""Runs a stored search, and commits its generations and its checkpoint in groups."""
 
 import platform
 import time

@@ -1,4 +1,4 @@
-"""A job's spec as it is stored, and how another differs from it."""
+"""Finds the first field in which a request differs from a stored spec, and serialises specs."""
 
 import json
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""What a writer does while there is no room."""
+"""Retries a write while the disk or the quota is full."""
 
 import logging
 import time
@@ -9,14 +9,14 @@ from typing import TypeAlias, TypeVar
 from .errors import StoreFullError
 
 ResultT = TypeVar("ResultT")
-# Is told why there is no room, and how often it has waited. It returns when it is time to try again.
+# Gets the error and the number of waits so far. It returns when it is time to try again, or raises.
 Wait: TypeAlias = Callable[[Exception, int], None]
 
 WAIT_SECONDS = 30
 
 
 def patiently(write: Callable[[], ResultT], wait: Wait, full: type[Exception] = StoreFullError) -> ResultT:
-    """Repeat a write until there is room for it, or `wait` raises."""
+    """Repeat a write until it no longer raises `full`, or until `wait` raises."""
     waits = count()
     while True:
         try:
