@@ -1,1 +1,1 @@
-"""Bodies, networks, task specs, batch kernels, Gymnasium adapters and rendering."""
+"""The tasks, a folder each. The files beside them hold what several tasks share."""

@@ -1,4 +1,4 @@
-"""The figures of a network, and of its run."""
+"""The oscillator's Matplotlib figures: its output against its target, and the diagram of its network."""
 
 import math
 

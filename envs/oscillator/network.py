@@ -1,4 +1,4 @@
-"""One network at a time: its outputs over a run, and its use as a policy."""
+"""Runs one oscillator network: for a rollout, as a policy, to measure its period, or to export it."""
 
 import math
 from typing import Any, NamedTuple, Self

@@ -1,4 +1,4 @@
-"""The oscillation task as optimizers see it."""
+"""The fitness and gradient of the paper's oscillation task, for optimizers. Rhythms have their own."""
 
 from collections.abc import Callable
 from typing import Any

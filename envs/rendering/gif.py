@@ -1,4 +1,7 @@
-"""Encodes frames as a GIF. Few pixels change from one frame to the next, so only those are worked on."""
+"""Encodes frames as a GIF. Few pixels change from one frame to the next, so only those are worked on.
+
+Pillow's own `save_all` would hold every frame in memory.
+"""
 
 from collections.abc import Iterable, Iterator
 from itertools import count, pairwise
