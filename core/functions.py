@@ -72,6 +72,11 @@ def layers_of(function: Any) -> list[Any]:
     return [function] if inner is None else [function, *layers_of(inner)]
 
 
+def code_version_of(code: Any) -> Any:
+    """Return the `code_version` of a class, or of the outermost of a function's layers that has one."""
+    return next(filter(None, (getattr(layer, "code_version", None) for layer in layers_of(code))), None)
+
+
 def is_same_function(first: Any, second: Any) -> bool:
     """Return whether two functions are one object, or one of them is what was stored of the other."""
     if isinstance(first, StoredFunction) or isinstance(second, StoredFunction):
@@ -89,7 +94,7 @@ def stamp_of(function: Any) -> Stamp:
     module, name = getattr(known, "__module__", None) or "__main__", known.__name__
     is_named = getattr(sys.modules.get(module), name, None) is function
     code = getattr(inspect.unwrap(known if known is inner else known.__call__), "__code__", None)
-    version = getattr(inner, "code_version", None) or _digest_of(code, code and code.co_filename)
+    version = code_version_of(function) or _digest_of(code, code and code.co_filename)
     return Stamp.of(function, f"{module_name(module)}:{name}{'' if is_named else _UNNAMED}", version)
 
 

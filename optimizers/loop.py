@@ -104,7 +104,7 @@ class Loop:
         if (seen := scores.pop(SEEN, None)) is not None and isinstance(loop.optimizer, WithStatistics):
             loop.optimizer.note(seen)
         if self.samples and loop.batch is not None:
-            self.samples.note(self.stage, loop.batch, loop.seeds, fitness)
+            self.samples.note(self.stage, loop.batch, loop.seeds, fitness, scores)
         return self._layers.tell(fitness, scores)
 
     def step(self, keep: Callable[[bool], None] = lambda is_last: None) -> Generation:

@@ -1,7 +1,7 @@
 """A few of a search's evaluations, kept so that a resumed search can check that its task is unchanged."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ class Sample(NamedTuple):
     genome: FloatArray
     seed: int | None
     fitness: float
+    measures: Mapping[str, float] = {}
 
 
 class Samples:
@@ -28,32 +29,50 @@ class Samples:
     def __init__(self, state: Iterable[Any] = ()) -> None:
         self._kept = {(role, sample[0]): Sample(*sample) for role, *sample in state}
 
-    def note(self, stage: int, genomes: FloatArray, seeds: IntArray | None, fitness: FloatArray) -> None:
+    def note(
+        self,
+        stage: int,
+        genomes: FloatArray,
+        seeds: IntArray | None,
+        fitness: FloatArray,
+        measures: Mapping[str, FloatArray],
+    ) -> None:
         """Take what a batch adds."""
 
         def keep(role: str, row: Any) -> None:
             seed = None if seeds is None else int(seeds[row])
-            self._kept[role, stage] = Sample(stage, genomes[row].copy(), seed, float(fitness[row]))
+            own = {name: float(values[row]) for name, values in measures.items()}
+            self._kept[role, stage] = Sample(stage, genomes[row].copy(), seed, float(fitness[row]), own)
 
-        is_finite = np.isfinite(fitness)
-        for name, rows in {"": is_finite.nonzero()[0], " failure": (~is_finite).nonzero()[0]}.items():
-            if len(rows):
-                keep(f"latest{name}", rows[-1])
-                if (f"first{name}", stage) not in self._kept:
-                    keep(f"first{name}", rows[0])
-        for role, sign in {"lowest": -1, "highest": 1}.items():
-            values, kept = np.where(is_finite, sign * fitness, -math.inf), self._kept.get((role, stage))
-            if values[row := values.argmax()] > (sign * kept.fitness if kept else -math.inf):
-                keep(role, row)
+        def keep_ends(suffix: str, rows: Any) -> None:
+            if (f"first{suffix}", stage) not in self._kept:
+                keep(f"first{suffix}", rows[0])
+            keep(f"latest{suffix}", rows[-1])
 
-    def latest(self, stage: int) -> Sample | None:
-        """Return a stage's last evaluation that did not fail."""
-        return self._kept.get(("latest", stage))
+        rows: Any = range(len(fitness))
+        lowest, highest = fitness.argmin(), fitness.argmax()
+        # Any failure is among these two, so most batches need no closer look.
+        if not (math.isfinite(fitness[lowest]) and math.isfinite(fitness[highest])):
+            is_finite = np.isfinite(fitness)
+            keep_ends(" failure", (~is_finite).nonzero()[0])
+            if not len(rows := is_finite.nonzero()[0]):
+                return
+            lowest, highest = rows[fitness[rows].argmin()], rows[fitness[rows].argmax()]
+        keep_ends("", rows)
+        if not (kept := self._kept.get(("lowest", stage))) or fitness[lowest] < kept.fitness:
+            keep("lowest", lowest)
+        if not (kept := self._kept.get(("highest", stage))) or fitness[highest] > kept.fitness:
+            keep("highest", highest)
 
     def all(self) -> list[Sample]:
-        """Return the samples. One evaluation may be among them several times."""
-        return list(self._kept.values())
+        """Return the samples, each once, in the order in which their roles were first filled."""
+        return distinct(self._kept.values())
 
     def state(self) -> list[Any]:
         """Return them as plain data."""
         return [[role, *sample] for (role, _), sample in self._kept.items()]
+
+
+def distinct(samples: Iterable[Sample]) -> list[Sample]:
+    """Return samples without those that repeat an evaluation."""
+    return list({(each.stage, each.genome.tobytes(), each.seed): each for each in samples}.values())

@@ -17,6 +17,7 @@ from ..core.display import facts_html
 from ..core.errors import InputError
 from ..core.functions import WithArguments
 from ..core.generation import Generation, StopReason
+from ..core.limits import MAX_INTEGER
 from ..envs.objective import ObjectiveSpec, objective
 from .progress import Show, reporting
 from .result import Result
@@ -28,6 +29,7 @@ _SCIPY_PASSES = {"jac", "hess", "hessp", "constraints"}
 _BOUNDS_FORMS = (
     "give a (low, high) pair for each gene, as a list of tuples, or scipy.optimize.Bounds(lower, upper)"
 )
+_LIMITS = ("max_evaluations", "max_generations", "max_seconds")
 _ARGUMENTS = {"function": "fun", "start": "x0", "lower": "bounds", "upper": "bounds"}
 _MESSAGES = {
     StopReason.TARGET_FITNESS: "The target was reached.",
@@ -52,7 +54,7 @@ class Minimum(OptimizeResult):
         message = _MESSAGES.get(reason, f"The search stopped at {reason}.")
         unmet = 2 if reason is StopReason.MAX_GENERATIONS else 1
         if genome is None:
-            status, message = 3, "The function gave no finite value."
+            status, message = 3, "The function gave no finite value: each was NaN, infinite, None or complex."
             genome = spec.task.start or np.full(spec.task.genes, np.nan)  # type: ignore[attr-defined]
         elif reason is StopReason.INTERRUPTED:
             status = 99
@@ -103,7 +105,8 @@ def minimize(
         bounds: A `(low, high)` pair for each gene, one pair for all, or SciPy's `Bounds`. `None` or an
             infinity leaves a side open, and equal bounds fix a gene.
         seed: Fixes the result, wherever `fun` runs. If omitted, one is drawn and reported.
-        max_evaluations: The most calls of `fun`; with no other limit, 20,000.
+        max_evaluations: The most calls of `fun`; with no other limit, 20,000. An infinity lifts
+            that too, given a `tol` or a `target_fitness` to end at.
         workers: How many processes call `fun`; -1 for one a core. By default this process does.
         cluster: A Dask scheduler's address, or a client of it, whose workers call `fun`.
         checkpoint: A folder that keeps each finished evaluation. The same call resumes from it, and one
@@ -122,6 +125,7 @@ def minimize(
     """
     is_method = settings.keys() >= _SCIPY_PASSES
     progress = bool(settings.pop("disp")) if "disp" in settings else progress
+    names = _ARGUMENTS | {ours: theirs for theirs, ours in _SCIPY_NAMES.items() if theirs in settings}
     settings = _in_our_terms(settings | {"seed": seed, "max_evaluations": max_evaluations})
     if not callable(fun):
         raise InputError("fun", f"give a function, not {short_repr(fun)}")
@@ -139,12 +143,11 @@ def minimize(
     try:
         task = objective(WithArguments(fun, args) if args else fun, minimize=True, **fields)
         task.check()
+        chosen = workers_for(task, settings.pop("threads", None), workers, cluster)
+        spec = spec_from_arguments(task, None, settings)
     except InputError as error:
         name, dot, gene = error.field.partition(".")
-        raise InputError(_ARGUMENTS.get(name, name) + dot + gene, error.reason) from None
-
-    chosen = workers_for(task, settings.pop("threads", None), workers, cluster)
-    spec = spec_from_arguments(task, None, settings)
+        raise InputError(names.get(name, name) + dot + gene, error.reason) from None
     if spec.initial_genomes and task.start and task.start not in spec.initial_genomes:
         spec = spec.replace(initial_genomes=(task.start, *spec.initial_genomes))
     with started(spec, chosen, checkpoint, runs_ahead=not callback) as search:
@@ -210,6 +213,14 @@ def _in_our_terms(settings: dict[str, Any]) -> dict[str, Any]:
             if theirs == "maxiter" and isinstance(value, int | float | np.integer):
                 value = max(value - 1, 0)  # SciPy counts iterations from 1.
             settings[ours] = value
+    endless = [
+        name for name in _LIMITS if isinstance(limit := settings.get(name), float) and limit == math.inf
+    ]
+    settings |= dict.fromkeys(endless)
+    # With no limit at all, the default budget applies, unless something else can end the search.
+    has_goal = any(settings.get(name) is not None for name in ("tolerance", "target_fitness"))
+    if "max_evaluations" in endless and has_goal and all(settings.get(name) is None for name in _LIMITS):
+        settings["max_generations"] = MAX_INTEGER
     return settings
 
 
@@ -242,9 +253,15 @@ def _check_orientation(bounds: Any, sides: dict[str, Any], x0: Any) -> None:
     as_pairs, could_be_sides = _box(x0, **sides), np.less(*other.bounds()).all()
     free_genes = np.less(*as_pairs.bounds()).sum() if as_pairs else 0
     has_tuples = isinstance(bounds, list | tuple) and all(isinstance(each, tuple) for each in bounds)
-    if free_genes and (
-        not could_be_sides or isinstance(bounds, Iterator) or (has_tuples and type(bounds) is list)
-    ):
+    if isinstance(bounds, Iterator) or (has_tuples and type(bounds) is list):
+        # That is the form that we ask for. It is in doubt only if it fixes genes where no start confirms it.
+        if not free_genes and (x0 is None or not as_pairs) and any(low == high for low, high in pairs):
+            remedy = f"give {list(zip(*pairs, strict=True))} or scipy.optimize.Bounds(lower, upper)"
+            raise InputError(
+                "bounds", f"a pair in {pairs} fixes its gene; for all lower and all upper, {remedy}"
+            )
+        return
+    if free_genes and not could_be_sides:
         return
     # A tuple of two lists or arrays is how `least_squares` and `curve_fit` take their sides.
     if free_genes < 2 or (isinstance(bounds, tuple) and not has_tuples):

@@ -7,32 +7,34 @@ server's jobs and studies all do it here, and differ only in what they have stor
 import logging
 import math
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import partial
+from importlib.metadata import version
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..core.arrays import FloatArray, as_scores
+from ..core.arrays import SEEN, FloatArray, as_scores
 from ..core.errors import InputError
-from ..core.functions import StoredFunction, layers_of, stamp_of
+from ..core.functions import StoredFunction, code_version_of, stamp_of
 from ..core.kinds import STAMP
 from ..core.problem import Problem
 from ..core.registry import ROLES
 from ..core.stamps import has_digest, path_in, version_in
 from ..optimizers.loop import Loop
-from ..optimizers.samples import Sample
+from ..optimizers.samples import Sample, distinct
 from ..optimizers.stages import stages_of
+from .migrations import reruns
 from .migrations.specs import comparable
 from .spec import SearchSpec
 
-# Advances a new loop as far as it needs to, and returns the figures that are to be compared.
+# Advances a new loop as far as it needs to, and returns the figures that are to be compared. The last
+# is the sum of a winner's genes, which shows whether the search took the same path.
 Figures: TypeAlias = Callable[[Loop], Sequence[float]]
 
-# Allows for another order of sums, another library's rounding, and single precision.
-ROUNDING = 1e-6
-# Near 0, what is left after cancellation is a share of the task's usual values, and not of the value itself.
-_CANCELLATION, _LARGEST_SCALE = 1e-12, 1e3
+# As shares of a value: what single precision may change, and what another order of sums may.
+_SINGLE_ROUNDING, _DOUBLE_ROUNDING = 1e-6, 1e-13
+# Beside a large constant term, a millionth is more than rounding: it must be within this share of the spread.
+_SPREAD_SHARE = 1e-4
 # After a mismatch, about this many evaluations show whether the task agrees with itself.
 _REPEATS = 12
 # A mismatch of this many times the range of those is more than noise.
@@ -94,36 +96,43 @@ class Recheck:
             if isinstance(code, StoredFunction) and code.func:
                 stamp = stamp_of(code.func)
             is_same = version_in(stamp) == version_in(before)
-            if getattr(layers_of(code)[-1], "code_version", None):
+            if code_version_of(code):
                 if not is_same:
                     raise self._refusal(field, f"its code_version is now '{version_in(stamp)}'")
                 self._vouched.add(field)
             elif not is_same and has_digest(before):
                 self._edited.append(path_in(stamp))
 
-    def samples(self, problem: Problem, samples: Sequence[Sample]) -> None:
-        """Evaluate stored samples again."""
-        samples = list({(each.stage, each.genome.tobytes(), each.seed): each for each in samples}.values())
+    def samples(self, problem: Problem, samples: Sequence[Sample], *, only_winners: bool = False) -> None:
+        """Evaluate stored samples again, and compare their fitness and measures."""
         for stage, scorer in enumerate(stages_of(problem)):
-            if own := [each for each in samples if each.stage == stage]:
-                stored = np.array([each.fitness for each in own])
-                seeds = np.array([each.seed or 0 for each in own])
-                again = partial(_fitness, scorer, np.array([each.genome for each in own]), seeds)
-                if not _agree(stored, now := again(), scorer):
-                    repeats = [again() for _ in range(max(2, _REPEATS // len(own)))]
-                    self._judge(self._task_field(stage), stored, [now, *repeats])
+            if own := distinct(each for each in samples if each.stage == stage):
+                self._compare(self._task_field(stage), scorer, own, only_winners)
 
-    def rerun(self, problem: Problem, spec: SearchSpec, stored: Sequence[float], figures: Figures) -> None:
-        """Run a search again from its seed, as far as `figures` takes it. This tries the algorithm too."""
+    def rerun(
+        self, problem: Problem, spec: SearchSpec, stored: Sequence[float], figures: Figures, made_by: str
+    ) -> None:
+        """Run a search again from its seed, as far as `figures` takes it. This tries the algorithm too.
+
+        Args:
+            made_by: The version of evowalk that gave the stored figures.
+        """
 
         def again() -> FloatArray:
             found = figures(Loop(problem, self._today.algorithm, spec))
             return np.array([*found, *[math.nan] * len(stored)][: len(stored)])
 
-        wanted, scorer = np.array(stored, float), stages_of(problem)[-1]
-        if not (_agree(wanted, now := again()) or _agree_on_long_seeds(wanted, again, scorer)):
-            field = "algorithm" if "algorithm" in self._before else self._task_field(0)
-            self._judge(field, wanted, [now, again()])
+        wanted = np.array(stored, float)
+        if (is_close := _close(wanted, now := again())).all():
+            return None
+        if made_by in reruns.LONG_SEED_RELEASES:
+            with reruns.long_seeds(problem):
+                if _close(wanted, again()).all():
+                    return None
+        if not is_close[-1] and made_by not in {version("evowalk"), *reruns.REPEATABLE_RELEASES}:
+            return self.cannot(f"evowalk {made_by} made it, and a search takes another path today")
+        field = "algorithm" if "algorithm" in self._before else self._task_field(0)
+        return self._judge(field, "", wanted, [now, again()], 0.0)
 
     def cannot(self, cause: str) -> None:
         """Say that stored work is used without a check."""
@@ -137,15 +146,40 @@ class Recheck:
         edited = " and ".join(self._edited)
         return [f"The source of {edited} has changed, but what was run again of {self._where} still agrees."]
 
-    def _judge(self, field: str, stored: FloatArray, runs: list[FloatArray]) -> None:
-        """Refuse code that has not given what is stored, unless it does not give its own values either."""
-        if not all(_agree(runs[0], run) for run in runs[1:]):
+    def _compare(self, field: str, problem: Problem, samples: list[Sample], only_winners: bool) -> None:
+        again = partial(_scores, problem, samples)
+        runs = [again()]
+        for name, now in runs[0].items():
+            values = [{"fitness": each.fitness, **each.measures}.get(name) for each in samples]
+            known = np.array([value is not None for value in values])
+            stored = np.array(values, float)[known]
+            if _close(stored, now[known], spread := _spread(stored, problem, name)).all():
+                continue
+            if only_winners:  # They are too alike to show the spread.
+                genome = problem.uniform(np.random.default_rng(0), 1)[0]
+                other = _scores(problem, [samples[0]._replace(genome=genome)]).get(name, [])
+                if _close(stored, now[known], spread := _spread(np.append(stored, other), problem, "")).all():
+                    continue
+            runs += [again() for _ in range(len(runs), 1 + max(2, _REPEATS // len(samples)))]
+            self._judge(field, name, stored, [run.get(name, now)[known] for run in runs], spread)
+
+    def _judge(
+        self, field: str, name: str, stored: FloatArray, runs: list[FloatArray], spread: float
+    ) -> None:
+        """Refuse code that has not given what is stored, unless it does not give its own values either.
+
+        Args:
+            name: That of the score, or none for the figures of a whole search.
+        """
+        measure = "" if name in ("fitness", "") else f" for '{name}'"
+        if not all(_close(runs[0], run, spread).all() for run in runs[1:]):
             with np.errstate(invalid="ignore"):
                 is_far = np.abs(runs[0] - stored) > _BEYOND_NOISE * np.ptp(runs, axis=0).max()
-            if len(runs) == 2 or is_far.mean() <= 0.5:
-                return self.cannot("its values vary from call to call, whatever the seed")
-        at = (~_close(stored, runs[0], 0.0)).argmax()
-        sign = f"it now gives {runs[0][at]:.9g} where {stored[at]:.9g} is stored"
+            # A measure that varies, such as a time, may well be far from what it was.
+            if name != "fitness" or is_far.mean() <= 0.5:
+                return self.cannot(f"its values{measure} vary from call to call, whatever the seed")
+        at = (~_close(stored, runs[0], spread)).argmax()
+        sign = f"it now gives {runs[0][at]:.15g}{measure} where {stored[at]:.15g} is stored"
         if field not in self._vouched:
             raise self._refusal(field, sign)
         return self._notices.append(f"Work goes on by its code_version with {self._where}, though {sign}.")
@@ -169,35 +203,32 @@ def announce(*checks: Recheck) -> None:
         _log.warning("%s", notice)
 
 
-def _fitness(problem: Problem, genomes: FloatArray, seeds: Any) -> FloatArray:
-    answer = problem.evaluate(genomes.copy(), problem.usable_seeds(seeds.copy()) if problem.noisy else None)
-    return as_scores(answer, len(genomes))["fitness"]
+def _scores(problem: Problem, samples: list[Sample]) -> dict[str, FloatArray]:
+    """Return today's fitness and measures of samples. A winner may have the costly measures too."""
+    genomes = np.array([each.genome for each in samples])
+    seeds = problem.usable_seeds(np.array([each.seed or 0 for each in samples])) if problem.noisy else None
+    scores = as_scores(problem.evaluate(genomes.copy(), seeds), len(genomes))
+    scores.pop(SEEN, None)
+    if winners := [at for at, each in enumerate(samples) if each.measures.keys() - scores.keys()]:
+        for name, values in problem.measures_of(genomes[winners]).items():
+            scores.setdefault(name, np.full(len(genomes), math.nan))[winners] = values
+    return scores
 
 
-def _close(stored: FloatArray, now: FloatArray, floor: float) -> Any:
-    """One failure is like another."""
-    return np.isclose(now, stored, ROUNDING, floor) | ~(np.isfinite(stored) | np.isfinite(now))
+def _spread(values: FloatArray, problem: Problem, name: str) -> float:
+    """Return the range of values. Of several fitnesses the worst is left out, as it may be a huge penalty."""
+    values = np.unique(values[np.isfinite(values)])
+    if name == "fitness" and len(values) > 3:
+        values = values[:-1] if problem.minimizes else values[1:]
+    return float(np.ptp(values)) if len(values) else 0.0
 
 
-def _agree(stored: FloatArray, now: FloatArray, problem: Problem | None = None) -> bool:
-    """Return whether values are the same but for rounding. The `problem` gives their usual size."""
-    if _close(stored, now, 0.0).all():
-        return True
-    if problem is None or not _close(stored, now, _CANCELLATION * _LARGEST_SCALE).all():
-        return False
-    usual = np.append(
-        stored, _fitness(problem, problem.uniform(np.random.default_rng(0), 1), np.zeros(1, int))
-    )
-    return bool(_close(stored, now, _CANCELLATION * np.abs(usual[np.isfinite(usual)]).max()).all())
-
-
-def _agree_on_long_seeds(stored: FloatArray, again: Callable[[], FloatArray], problem: Problem) -> bool:
-    """Work that has no samples may date from when users' code got seeds of 48 bits."""
-    if problem.noisy and problem.usable_seeds(np.array([2**40]))[0] != 2**40:
-        vars(problem)["usable_seeds"] = lambda seeds: seeds
-        try:
-            with suppress(ValueError):  # As NumPy's older generators raise for such a seed.
-                return _agree(stored, again())
-        finally:
-            del vars(problem)["usable_seeds"]
-    return False
+def _close(stored: FloatArray, now: FloatArray, spread: float = 0.0) -> Any:
+    """Return where values of this `spread`, if known, differ only by rounding. Failures are all alike."""
+    size = np.abs(stored)
+    # Near 0, what is left after cancellation is a share of the usual values, and not of the value itself.
+    allowed = _SINGLE_ROUNDING * np.maximum(size, min(spread, 1.0))
+    if spread:
+        allowed = np.maximum(np.minimum(allowed, _SPREAD_SHARE * spread), _DOUBLE_ROUNDING * size)
+    with np.errstate(invalid="ignore"):
+        return np.where(np.isfinite(stored), np.abs(now - stored) <= allowed, ~np.isfinite(now))

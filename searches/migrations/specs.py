@@ -47,6 +47,12 @@ def upgraded_search(stored: Any) -> Any:
     return fields | {"given": given}
 
 
+def former_defaults(algorithm: Spec) -> dict[str, None]:
+    """Return the changes that make an algorithm mean what the same words meant to 0.2.0."""
+    name, former_default = _ONCE_UNSET.get(getattr(algorithm, "kind", ""), ("", None))
+    return {name: None} if name and getattr(algorithm, name, 0) == former_default else {}
+
+
 def comparable(search: dict[str, Any]) -> dict[str, Any]:
     """Unset a former default where it acts just as if unset.
 

@@ -11,7 +11,7 @@ from ...core.registry import ROLES
 from ..spec import STORED, SearchSpec
 from ..studies.columns import Row, Value, row_seed
 from ..studies.grid import cell_key, combinations, label_of, with_values
-from .specs import is_current, upgraded_search
+from .specs import former_defaults, is_current, upgraded_search
 
 # What 0.2.0 left out of a task's label.
 _UNLABELLED: dict[str, Any] = {
@@ -41,18 +41,23 @@ def upgraded_study(study_type: Any, stored: Any) -> Any:
 def with_released_labels(study: Any, rows: Iterable[Row], cells_of: Callable[[Row], list[int]]) -> Any:
     """Return a study whose cells have the labels, and so the seeds, under which these rows were written.
 
-    0.2.0 labelled a task with the defaults that had changed since 0.1.0, and a function with its version.
+    0.2.0 labelled a task with the defaults that had changed since 0.1.0, and a function with its version. A
+    cell that spells out a former default keeps the meaning that this had.
 
     Args:
         cells_of: Gives the numbers of the cells that have a row's search.
     """
-    seen, kept = {tuple(cell.labels.values()) for cell in study.cells}, {}
+    by_labels = {tuple(cell.labels.values()): cell for cell in study.cells}
+    seen, kept = set(by_labels), dict[str, Any]()
     for row in rows:
         labels = {path: row.get(path) for path in study.grid}
-        if tuple(labels.values()) in seen or '"spec_version"' in str(row["spec"]):
+        if '"spec_version"' in str(row["spec"]):
             continue
-        if row["seed"] == row_seed(study.seed, labels, row["replicate"]):
-            seen.add(tuple(labels.values()))
+        cell = by_labels.get(key := tuple(labels.values()))
+        if cell and (unset := former_defaults(cell.search.algorithm)):
+            kept[cell_key(cell.labels)] = {"settings": {f"algorithm.{name}": None for name in unset}}
+        if key not in seen and row["seed"] == row_seed(study.seed, labels, row["replicate"]):
+            seen.add(key)
             alike = cells_of(row)
             for cell in (study.cells[at] for at in alike if len(alike) == 1 or at == row["cell"]):
                 if all(isinstance(label, str) for label in _changed(labels, cell.labels).values()):

@@ -1,6 +1,7 @@
 """The ways in which the store refuses a request."""
 
 import errno
+import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -55,7 +56,8 @@ def translate_errors(path: Path) -> Iterator[None]:
         code = getattr(error, "sqlite_errorcode", 0 if isinstance(error, OSError) else sqlite3.SQLITE_CORRUPT)
         if code in _DISK_FULL or getattr(error, "errno", None) in _DISK_FULL_ERRNOS:
             raise StoreFullError(f"the disk of {path} is full ({error}); free some room") from None
-        if code & 255 in _DAMAGE:
+        # SQLite also takes a file for read-only if its header names an unknown version.
+        if code & 255 in _DAMAGE or (code == sqlite3.SQLITE_READONLY and os.access(path, os.W_OK)):
             raise damaged(path, error) from None
         if code & 255 == sqlite3.SQLITE_BUSY:
             reason = "is in use by another server or search; stop that one, or name another folder"

@@ -1,16 +1,22 @@
 """A search in this process that can be interrupted and resumed."""
 
+import json
 import logging
 from contextlib import ExitStack, closing
 from pathlib import Path
+from reprlib import repr as short_repr
+from typing import Any
 
 from ...core.errors import InputError
 from ...core.generation import Summary
 from ...core.workers import Workers
 from ...optimizers.loop import Loop
+from ..migrations.specs import former_defaults, is_current
 from ..recheck import without_stamps
 from ..spec import SearchSpec
 from ..stream import Source, Stream
+from .codec import decode
+from .entries import Part
 from .higher_limits import LIMITS, extended
 from .history import in_order
 from .recheck import recheck_search
@@ -79,12 +85,23 @@ def _resumable(store: Store, search: SearchRecord, asked: SearchSpec | None) -> 
     stored = store.spec(search, SearchSpec)
     if asked is None:
         return stored.loaded()
+    if (unset := former_defaults(asked.algorithm)) and not is_current(_stored_fields(store, search)):
+        asked = asked.replace(algorithm=asked.algorithm.replace(**unset))
     # The limits and the user's code have checks of their own.
     limits = {name: getattr(asked, name) for name in LIMITS}
     if field := first_difference(stored.model_copy(update=limits), asked, without_stamps):
         reason = f"differs from the search in {store.database.path.parent}"
-        raise InputError(field, f"{reason}; resume with the same settings, or name another folder")
+        value: Any = without_stamps(stored)
+        for name in field.split("."):
+            value = value.get(name)
+        had = "leaves it unset" if value is None else f"has {short_repr(value)}"
+        raise InputError(field, f"{reason}, which {had}; resume with the same, or name another folder")
     return asked.model_copy(update={"seed": stored.seed}).accepted()
+
+
+def _stored_fields(store: Store, search: SearchRecord) -> Any:
+    entry = store.database.last(Part.SPEC, search.number)
+    return json.loads(decode(entry.data)["spec"]) if entry else {}
 
 
 def _announce(search: SearchRecord) -> None:

@@ -88,6 +88,7 @@ class OpenFile:
 
     def _is_whole(self) -> bool:
         with suppress(DamagedError), translate_errors(self._path):
+            self.connection.executescript("DELETE FROM entries WHERE 0")  # Shows that it can be written.
             self.sizes.clear()
             with closing(self.connection.execute("SELECT * FROM entries")) as rows:
                 for row in rows:

@@ -6,10 +6,11 @@ from itertools import islice
 
 import numpy as np
 
+from ...core.arrays import SEEN
 from ...core.generation import Generation
 from ...core.problem import Problem
 from ...optimizers.loop import Loop
-from ...optimizers.samples import Samples
+from ...optimizers.samples import Sample, Samples
 from ...optimizers.stages import stages_of
 from ..recheck import Recheck, announce, runs_outside_code, stamps_by_field
 from ..spec import SearchSpec
@@ -40,7 +41,7 @@ def recheck_search(
         if not samples.all():
             _add_from_history(store, search, samples, problem)
         _add_unfinished_batch(store, search, samples)
-        check.samples(problem, samples.all())
+        check.samples(problem, [*samples.all(), *_winner(search, problem)])
         needs_rerun = needs_rerun or not samples.all()
     if needs_rerun and (first := list(islice(in_order(store, search), count))):
         if not stamps_by_field(today):
@@ -51,8 +52,17 @@ def recheck_search(
             return _figures(islice(replayed(store, search, loop), len(first)))
 
         settings = stored.model_copy(update={"max_seconds": stored.max_seconds and math.inf})
-        check.rerun(problem, settings, _figures(first), figures)
+        made_by = (search.platform or "").partition(",")[0].removeprefix("evowalk ")
+        check.rerun(problem, settings, _figures(first), figures, made_by)
     return announce(check)
+
+
+def _winner(search: SearchRecord, problem: Problem) -> list[Sample]:
+    """Without noise, the result is a sample too, and the only one with the costly measures."""
+    stages, end = stages_of(problem), search.summary
+    if stages[-1].noisy or not end or end.best_genome is None or not math.isfinite(end.best_fitness):
+        return []
+    return [Sample(len(stages) - 1, end.best_genome, None, end.best_fitness, end.measures)]
 
 
 def _add_from_history(store: Store, search: SearchRecord, samples: Samples, problem: Problem) -> None:
@@ -60,7 +70,7 @@ def _add_from_history(store: Store, search: SearchRecord, samples: Samples, prob
     stages = stages_of(problem)
     for each in () if stages[-1].noisy else in_order(store, search):
         if each.best_genome is not None and math.isfinite(each.best_fitness):
-            samples.note(len(stages) - 1, each.best_genome[None], None, np.array([each.best_fitness]))
+            samples.note(len(stages) - 1, each.best_genome[None], None, np.array([each.best_fitness]), {})
 
 
 def _add_unfinished_batch(store: Store, search: SearchRecord, samples: Samples) -> None:
@@ -70,7 +80,8 @@ def _add_unfinished_batch(store: Store, search: SearchRecord, samples: Samples) 
         (rows, scores), seeds = state["answers"], state["seeds"]
         if rows.any():
             stage, seeds = (state["stages"] or [0])[0], None if seeds is None else seeds[rows]
-            samples.note(stage, state["batch"][rows], seeds, scores["fitness"][rows])
+            measures = {name: values[rows] for name, values in scores.items() if name != SEEN}
+            samples.note(stage, state["batch"][rows], seeds, measures.pop("fitness"), measures)
 
 
 def _figures(generations: Iterable[Generation]) -> list[float]:

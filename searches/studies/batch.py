@@ -29,10 +29,11 @@ from ...core.workers import Workers
 from ...optimizers.loop import Loop
 from ...optimizers.measures import add_measures
 from ...optimizers.samples import Samples
-from ...optimizers.stages import joined, stages_of
+from ...optimizers.stages import joined
 from ..recheck import runs_outside_code
 from ..spec import SearchSpec
-from .columns import WINNER_PREFIX, WINNER_SAMPLE, Row, genome_text, measure_columns
+from .columns import SAMPLES, WINNER_PREFIX, Row, genome_text, measure_columns
+from .row_samples import samples_text
 
 VERSION = version("evowalk")
 # How soon finished rows are handed in, and work moves to an idle worker.
@@ -74,7 +75,7 @@ class RowSearch:
     seed: int
     alone: bool = False
     batches: int = 0
-    suspended: tuple[dict[str, Any], _Tally] | None = None
+    suspended: tuple[dict[str, Any], _Tally, list[Any]] | None = None
     outcome: Row | None = None
 
     def failed(self, message: str) -> "RowSearch":
@@ -151,7 +152,7 @@ class BatchRunner:
         return [advanced.get(each.row, each) for each in batch]
 
     def __reduce__(self) -> Any:
-        kinds = {type(part) for search in self.searches.values() for part in (search.task, search.algorithm)}
+        kinds = [type(part) for search in self.searches.values() for part in (search.task, search.algorithm)]
         return _checked_runner, (
             self.searches,
             self.threads,
@@ -234,8 +235,8 @@ class _Search:
         self.loop = Loop(problem, search.algorithm, search.model_copy(update=unrecorded))
         self._target = math.inf if self.loop.target is None else self.loop.target
         self._tally = _Tally()
-        if stages_of(problem)[-1].noisy and runs_outside_code(search):
-            self.loop.samples = Samples()
+        if runs_outside_code(search):
+            self.loop.samples = Samples(origin.suspended[2] if origin.suspended else ())
         if origin.suspended:
             self.loop.restore(origin.suspended[0])
             self._tally = replace(origin.suspended[1])
@@ -254,7 +255,8 @@ class _Search:
             tally.target_generation, tally.target_evaluations = generation.index, generation.evaluations
 
     def suspended(self, *, alone: bool) -> RowSearch:
-        batches, state = self.origin.batches + 1, (self.loop.state(), self._tally)
+        samples = self.loop.samples.state() if self.loop.samples else []
+        batches, state = self.origin.batches + 1, (self.loop.state(), self._tally, samples)
         return replace(
             self.origin, alone=alone or batches == MAX_SHARED_BATCHES, batches=batches, suspended=state
         )
@@ -262,10 +264,6 @@ class _Search:
     def finished(self, summary: Summary) -> RowSearch:
         tally, genome = self._tally, summary.best_genome
         figures = {WINNER_PREFIX + name: value for name, value in summary.best_details.items()}
-        # The best fitness is a mean over many seeds, so one of those is kept for the next run to check.
-        sample = self.loop.samples and self.loop.samples.latest(self.loop.stage)
-        if sample and genome is not None and np.array_equal(sample.genome, genome):
-            figures |= dict(zip(WINNER_SAMPLE, (sample.seed or 0, sample.fitness), strict=True))
         outcome: dict[str, Any] = {
             **summary.scalars(),
             "stop_reason": summary.stop_reason.value,
@@ -281,6 +279,8 @@ class _Search:
             "best_genome": None if genome is None else genome_text(genome.tolist()),
             "version": VERSION,
         }
+        if self.loop.samples:
+            outcome[SAMPLES] = samples_text(self.loop.samples.all(), genome)
         del outcome["evaluation_budget"]  # A row's spec and version tell it.
         outcome |= {name: value.item() for name, value in outcome.items() if isinstance(value, np.generic)}
         return replace(self.origin, suspended=None, outcome=outcome)

@@ -41,8 +41,8 @@ CHECKSUM = "checksum"
 FIXED = (*LEADING, *RESULTS, *TRAILING, CHECKSUM)
 TEXTS = ("stop_reason", "error", "best_genome", "spec", "version", CHECKSUM)
 WINNER_PREFIX = "winner_"
-# On a noisy task that is not ours: one seed, and the winner's fitness on that alone.
-WINNER_SAMPLE = ("winner_seed", "winner_seed_fitness")
+# Only the rows of a search that runs outside code have it. See `row_samples`.
+SAMPLES = "recheck_samples"
 _MEASURE_PREFIX = "measure_"
 _SEALED = (*RESULTS[1:], "best_genome")
 _HEADING = ("replicate", "study_seed", "version", "error")
@@ -70,7 +70,7 @@ def measures_of(row: Row) -> dict[str, float]:
     return {
         name.removeprefix(_MEASURE_PREFIX): float(value)
         for name in figures_of(row)
-        if not name.startswith(WINNER_PREFIX) and (value := row.get(name)) is not None
+        if not name.startswith(WINNER_PREFIX) and name != SAMPLES and (value := row.get(name)) is not None
     }
 
 
@@ -148,5 +148,7 @@ def _unquoted(names: str) -> tuple[str, ...]:
 @lru_cache(maxsize=256)
 def _is_free(name: str) -> bool:
     return not (
-        name in (*FIXED, "") or is_grid_path(name) or name.startswith((WINNER_PREFIX, _MEASURE_PREFIX))
+        name in (*FIXED, SAMPLES, "")
+        or is_grid_path(name)
+        or name.startswith((WINNER_PREFIX, _MEASURE_PREFIX))
     )

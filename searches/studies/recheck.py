@@ -16,11 +16,12 @@ from ...optimizers.samples import Sample
 from ...optimizers.stages import stages_of
 from ..recheck import Recheck, announce, runs_outside_code, stamps_by_field
 from ..spec import SearchSpec
-from .columns import WINNER_SAMPLE, Row, Value
+from .columns import SAMPLES, Row, Value, measures_of
 from .places import stored_search
+from .row_samples import samples_in
 from .spec import StudySpec
 
-_WINNERS_A_CELL = 3
+_ROWS_A_CELL = 3
 
 
 def recheck_rows(spec: StudySpec, rows: Iterable[Row], workers: Workers, where: str, remedy: str) -> None:
@@ -55,12 +56,13 @@ def _recheck_cell(
             raise
         return check.cannot(f"its environment cannot be made here ({error})")
     with closing(problem):
-        samples = _winners(rows, problem)
-        check.samples(problem, samples)
-        # A winner says nothing of the algorithm or of an early stage. Each of those gets one whole search.
-        unseen = {
-            id(getattr(stamps[field], "code", None)) for field in stamps if not field.startswith("task")
-        }
+        with_samples = [row for row in rows if row.get(SAMPLES)]
+        kept = [sample for row in _spread_out(with_samples) for sample in samples_in(row)]
+        samples = [*kept, *_winners(rows, problem)]
+        check.samples(problem, samples, only_winners=not kept)
+        # Samples say nothing of the algorithm, nor winners of an early stage. Each gets one whole search.
+        covered = ("task", "stages") if kept else "task"
+        unseen = {id(getattr(stamps[name], "code", None)) for name in stamps if not name.startswith(covered)}
         if not (samples or stamps):
             check.cannot("no evaluation of its environment was kept")
         elif not samples or unseen - rerun:
@@ -69,21 +71,27 @@ def _recheck_cell(
     return None
 
 
+def _spread_out(rows: list[Row]) -> list[Row]:
+    """Return a few rows that differ as much as any: the lowest and the highest, and one between."""
+    rows = sorted(
+        rows, key=lambda row: math.inf if row["best_fitness"] is None else float(row["best_fitness"])
+    )
+    return [rows[at] for at in np.linspace(0, len(rows) - 1, min(len(rows), _ROWS_A_CELL), dtype=int)]
+
+
 def _winners(rows: list[Row], problem: Problem) -> list[Sample]:
-    """Return the best and the worst winner, and one between."""
+    """Without noise, a row's result is a sample too, and the only one with the costly measures."""
     stages = stages_of(problem)
-    seed, fitness = WINNER_SAMPLE if stages[-1].noisy else ("seed", "best_fitness")
-    known = [row for row in rows if all(row.get(name) is not None for name in (seed, fitness, "best_genome"))]
-    known.sort(key=lambda row: float(row[fitness] or 0))
-    places = np.unique(np.linspace(0, len(known) - 1, min(len(known), _WINNERS_A_CELL), dtype=int))
+    won = [row for row in rows if None not in (row["best_fitness"], row["best_genome"])]
     return [
         Sample(
             len(stages) - 1,
             problem.checked([json.loads(str(row["best_genome"]))], "the stored winner")[0],
-            int(row[seed] or 0),
-            float(row[fitness] or 0),
+            None,
+            float(row["best_fitness"] or 0),
+            measures_of(row),
         )
-        for row in (known[place] for place in places)
+        for row in _spread_out([] if stages[-1].noisy else won)
     ]
 
 
@@ -93,7 +101,7 @@ def _rerun(check: Recheck, today: SearchSpec, problem: Problem, row: Row) -> Non
             loop.step()
         end = loop.summary(measured=False)
         genome = () if end.best_genome is None else end.best_genome
-        return [end.best_fitness, end.evaluations, end.non_finite, *genome]
+        return [end.best_fitness, end.evaluations, end.non_finite, np.abs(genome).sum()]
 
     settings = {"seed": row["seed"], "max_seconds": today.max_seconds and math.inf}
     if row["stop_reason"] == StopReason.MAX_SECONDS:
@@ -101,4 +109,5 @@ def _rerun(check: Recheck, today: SearchSpec, problem: Problem, row: Row) -> Non
     counts = [row["best_fitness"], row["evaluations"], row["non_finite"]]
     stored = [math.nan if each is None else float(each) for each in counts]
     genome = json.loads(str(row["best_genome"] or "[]"))
-    check.rerun(problem, today.model_copy(update=settings), [*stored, *genome], figures)
+    stored.append(np.abs(genome).sum())
+    check.rerun(problem, today.model_copy(update=settings), stored, figures, str(row["version"]))

@@ -18,7 +18,18 @@ from ...core.generation import StopReason
 from ...core.genome import of_task
 from ..recheck import runs_outside_code
 from ..spec import SearchSpec
-from .columns import CHECKSUM, FIXED, LEADING, RESULTS, TEXTS, TRAILING, WINNER_PREFIX, figures_of, row_seed
+from .columns import (
+    CHECKSUM,
+    FIXED,
+    LEADING,
+    RESULTS,
+    SAMPLES,
+    TEXTS,
+    TRAILING,
+    WINNER_PREFIX,
+    figures_of,
+    row_seed,
+)
 from .columns import Row as Row
 from .columns import Value as Value
 from .table_file import TABLE_FILE, looks_rounded, read_rows, typed_as, typed_of, write_rows
@@ -52,10 +63,10 @@ class StudyTable:
         present = dict.fromkeys(chain.from_iterable(self.rows))
         listed = set(chain.from_iterable(figures_of(row) for row in self.rows if row.get(CHECKSUM)))
         winner = sorted(name for name in present if name.startswith(WINNER_PREFIX))
-        measures = sorted(listed.difference(winner) & present.keys())
+        measures = sorted(listed.difference(winner, [SAMPLES]) & present.keys())
         self.grid_columns = tuple(grid_columns)
         own = (*LEADING, *self.grid_columns, *RESULTS, *winner, *measures, *TRAILING)
-        own += (CHECKSUM,) if CHECKSUM in present else ()
+        own += tuple(name for name in (SAMPLES, CHECKSUM) if name in present)
         self.columns = (*own, *(name for name in present if name not in own))
         blank: Row = dict.fromkeys(self.columns)
         # One at a time, so that a large table is never held twice.
@@ -81,7 +92,11 @@ class StudyTable:
         return f"<StudyTable of {len(self):,} searches; grid: {', '.join(self.grid_columns) or 'none'}>"
 
     def _repr_html_(self) -> str:
-        others = (name for name in self.columns if name not in FIXED and not name.startswith(WINNER_PREFIX))
+        others = (
+            name
+            for name in self.columns
+            if name not in (*FIXED, SAMPLES) and not name.startswith(WINNER_PREFIX)
+        )
         wanted = dict.fromkeys(("row", *self.grid_columns, *_SHOWN, *others))
         shown = [name for name in wanted if any(row[name] is not None for row in self.rows)]
         note = f"to_dataframe() has every row, and all {len(self.columns)} columns."

@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
@@ -42,6 +43,7 @@ _VERSION = re.compile(r"\d+\.\d+\.\d")
 _SPELLED: Any = (str, bool)
 # Both pandas and R read these spellings, and R writes them.
 _WORDS: dict[str, Value] = {"": None, "NA": None, "TRUE": True, "FALSE": False}
+_UNDECODED = "\N{REPLACEMENT CHARACTER}"
 _FORMULA_STARTS = tuple("=+-@\t\r\n")
 
 
@@ -95,7 +97,7 @@ def write_rows(path: Path, columns: Sequence[str], rows: Sequence[Row], kind: Fi
 
 def read_rows(path: Path) -> tuple[list[Row], list[str], list[int]]:
     """Return a file's rows, its grid's columns, and the numbers of the lines that hold no whole row."""
-    text = read_text(path, max_bytes=MAX_TABLE_BYTES)
+    text = read_text(path, max_bytes=MAX_TABLE_BYTES, errors="replace")
     # A long genome passes the csv module's default limit.
     csv.field_size_limit(max(csv.field_size_limit(), min(len(text), 2**31 - 1)))
     # A zeroed line may have lost a quote, and would swallow the next.
@@ -119,6 +121,10 @@ def read_rows(path: Path) -> tuple[list[Row], list[str], list[int]]:
             broken.append(reader.line_num)
         else:
             rows.append(row)
+    # A stray byte in our columns costs one row. In the user's own text, it shows another encoding.
+    added = (each for row in rows for each in typed_of(row).added.values())
+    if _UNDECODED in text and any(_UNDECODED in each for each in chain(headings.values(), added)):
+        read_text(path, max_bytes=MAX_TABLE_BYTES)
     return rows, grid, broken
 
 
@@ -156,6 +162,7 @@ def _read_row(headings: dict[_Key, str], grid: list[str], ours: set[_Key], line:
     else:
         figures = [name for name in row if name.startswith(WINNER_PREFIX)]
         is_altered = CHECKSUM in row and row["version"] not in (None, UNSEALED_VERSION)
+        is_altered |= any(_UNDECODED in texts[key] for key in ours if key in texts)
     if (is_altered or not row.get(CHECKSUM)) and looks_rounded(row["seed"]):
         seed = row_seed(row["study_seed"], {name: row[name] for name in grid}, row["replicate"])
         is_altered |= isinstance(row["seed"], float)

@@ -77,3 +77,36 @@ def test_they_are_refused_to_edited_code(files):
     tried = "try:{}\nexcept evowalk.EvowalkError as error:\n    print(error)"
     ran = run(files, *(tried.format(textwrap.indent(each, "    ")) for each in (MINIMIZED, STUDIED, SERVED)))
     assert ran.stdout.count("as its code or data have changed") == 3, ran.stderr
+
+
+LATER_VERSION = """
+from evowalk.searches import recheck
+recheck.version = lambda name: "9.0.0"
+recheck.reruns.REPEATABLE_RELEASES.clear()
+"""
+OTHER_DRAWS = """
+from evowalk.optimizers.loop import Loop
+recheck.Loop = lambda problem, algorithm, spec: Loop(problem, algorithm, spec.model_copy(update={"seed": 5}))
+"""
+
+
+def test_a_later_algorithm_is_not_blamed_on_the_users_code(files):
+    ran = run(files, LATER_VERSION, OTHER_DRAWS, STUDIED)
+    assert not ran.returncode, ran.stderr
+    assert "a search takes another path today" in ran.stderr
+
+
+SPELLED_OUT = """
+import mine
+settings = {"seed": 0, "max_evaluations": 120, "checkpoint": "minimize", "algorithm": {"population_size": 16}}
+assert evowalk.minimize(mine.valley, [0, 0, 0, 0], 0.5, **settings).nfev == 120
+grid = {"task.gravity": list(dict.fromkeys(row["task.gravity"] for row in rows))}
+search = {"task": mine.Swing(), "algorithm": {"population_size": 16}, "max_evaluations": 200}
+table = evowalk.study(search=search, grid=grid, replicates=5, output="swing.csv", workers=1)
+assert table == grown
+"""
+
+
+def test_a_former_default_that_is_spelled_out_goes_on(files):
+    ran = run(files, STUDIED, SPELLED_OUT)
+    assert not ran.returncode, ran.stderr

@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import itertools
 import json
 import math
 import os
@@ -78,6 +79,9 @@ def studied(function, replicates, algorithm="auto", **fields):
     return evowalk.study(search=search, replicates=replicates, seed=0, workers=1, output="t.csv")
 
 
+GO_ON = [kept, partial(studied, replicates=2)]
+
+
 @pytest.mark.parametrize("make", [*MAKERS.values(), from_file])
 def test_other_data_are_refused_and_the_same_go_on(make, caplog):
     first, table = kept(make(1)), studied(make(1), 2)
@@ -128,19 +132,67 @@ def test_a_stored_partial_is_not_taken_for_the_bare_function():
     [
         (lambda x: distance(x, 1), lambda x: 2 * distance(x, 1) if distance(x, 1) > 0.1 else distance(x, 1)),
         (lambda x: distance(x, 1) if x[0] < 0.5 else math.nan, lambda x: distance(x, 1)),
+        (lambda x: distance(x, 1) + 9 * max(0, 0.5 - x[0]), lambda x: distance(x, 1) + max(0, 0.5 - x[0])),
+        (lambda x: distance(x, 2) if x[0] < 1.9 else None, lambda x: distance(x, 2)),
         (lambda x: math.inf, lambda x: distance(x, 1)),
         (lambda x: 1e-20 * distance(x, 1), lambda x: 1e-20 * distance(x, 2)),
     ],
 )
-def test_a_change_away_from_the_best_is_refused(before, after):
-    kept(before)
+@pytest.mark.parametrize("go_on", GO_ON)
+def test_a_change_away_from_the_best_is_refused(before, after, go_on):
+    go_on(before)
+    go_on(before)
     with pytest.raises(InputError, match="differs"):
-        kept(after)
+        go_on(after)
+
+
+@pytest.mark.parametrize("go_on", GO_ON)
+@pytest.mark.parametrize(("constant", "scale"), [(1e9, 1), (-76000, 1e-3), (1e7, 1)])
+def test_a_constant_term_hides_no_change_but_allows_another_order_of_sums(go_on, constant, scale):
+    go_on(lambda x: constant + scale * distance(x, 1))
+    go_on(lambda x: constant + scale * (x[0] - 1) ** 2 + scale * (x[1] - 1) ** 2)
+    with pytest.raises(InputError, match="differs"):
+        go_on(lambda x: constant + scale * distance(x, 1.1))
+
+
+@pytest.mark.parametrize("go_on", GO_ON)
+@pytest.mark.parametrize("noisy", [False, True])
+def test_a_change_in_a_measure_alone_is_refused(go_on, noisy):
+    def priced(x, price):
+        return {"fitness": distance(x, 1), "cost": price * max(0, 0.5 - x[0])}
+
+    for _ in range(2):
+        go_on(partial(priced, price=1), noisy=noisy)
+    with pytest.raises(InputError, match="for 'cost'"):
+        go_on(partial(priced, price=5), noisy=noisy)
+
+
+@pytest.mark.parametrize("go_on", GO_ON)
+def test_a_measure_that_varies_goes_on_with_a_notice(go_on, caplog):
+    calls = itertools.count()
+    for _ in range(2):
+        go_on(lambda x: {"fitness": distance(x, 1), "call": next(calls)})
+    assert "for 'call' vary" in caplog.text
+
+
+def test_the_samples_of_a_long_genome_fit_in_a_spreadsheets_cell():
+    def table(centre):
+        task = objective(Fit(centre), lower=[0] * 1000, upper=[1] * 1000, vectorized=False)
+        search = {"task": task, "algorithm": "random", "max_evaluations": 50}
+        return evowalk.study(search=search, seed=0, workers=1, output="t.csv")
+
+    assert 10_000 < len(table(1).rows[0]["recheck_samples"]) < 2**15
+    with pytest.raises(InputError, match="differs"):
+        table(2)
 
 
 @pytest.mark.parametrize(
     "rounded",
-    [lambda x: float((x * x - 2 * x + 1).sum()), lambda x: float(np.float32(distance(x, 1)))],
+    [
+        lambda x: float((x * x - 2 * x + 1).sum()),
+        lambda x: float(np.float32(distance(x, 1))),
+        lambda x: float((np.float32(x) ** 2 - 2 * np.float32(x) + 1).sum()),
+    ],
 )
 def test_other_rounding_goes_on(rounded):
     first, table = kept(lambda x: distance(x, 1)), studied(lambda x: distance(x, 1), 2)
@@ -168,14 +220,14 @@ def test_seeded_noise_is_checked_by_a_few_calls(caplog):
     first, table = kept(counted, noisy=True), studied(counted, 2, noisy=True)
     calls.clear()
     assert (kept(counted, noisy=True).fun, studied(counted, 2, noisy=True)) == (first.fun, table)
-    assert 2 < len(calls) <= 6
+    assert 2 < len(calls) <= 3 * 4  # A checkpoint and two rows.
     for go_on in (kept, partial(studied, replicates=3)):
         with pytest.raises(InputError, match="differs"):
             go_on(partial(jittered, centre=1.01), noisy=True)
     assert not caplog.messages
 
 
-@pytest.mark.parametrize("go_on", [kept, partial(studied, replicates=2)])
+@pytest.mark.parametrize("go_on", GO_ON)
 def test_unseeded_noise_goes_on_with_a_notice_unless_the_change_is_far_beyond_it(go_on, caplog):
     rng = np.random.default_rng(0)
 
@@ -189,10 +241,11 @@ def test_unseeded_noise_goes_on_with_a_notice_unless_the_change_is_far_beyond_it
         go_on(make(5), noisy=True)
 
 
-@pytest.mark.parametrize("go_on", [kept, partial(studied, replicates=2)])
-def test_code_version_is_the_users_word(go_on, caplog):
+@pytest.mark.parametrize("go_on", GO_ON)
+@pytest.mark.parametrize("make", [Fit, MAKERS["partial"]])
+def test_code_version_is_the_users_word(go_on, make, caplog):
     def versioned(centre, version):
-        function = Fit(centre)
+        function = make(centre)
         function.code_version = version
         return function
 

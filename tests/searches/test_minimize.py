@@ -392,3 +392,30 @@ def test_equal_bounds_overrule_the_start_and_say_so(caplog):
     found = minimize(lambda x: x @ x, [0, 0, 0], bounds=[(0, 1), (2, 2), (0, 1)], seed=0, max_evaluations=5)
     assert found.x[1] == 2
     assert "fix genes [1]" in caplog.text
+
+
+def test_an_infinite_limit_is_none():
+    assert minimize(np.linalg.norm, [1.0], seed=0, maxiter=np.inf, maxfev=70).nfev == 70
+    assert minimize(np.linalg.norm, [1.0], seed=0, maxiter=3, maxfev=np.inf).nit == 3
+    found = minimize(np.linalg.norm, [1.0], seed=0, maxiter=np.inf, maxfev=np.inf, tol=1e-3)
+    assert found.success
+    assert found.search.evaluation_budget is None
+
+
+@pytest.mark.parametrize("name", ["maxiter", "maxfev", "tol", "max_evaluations"])
+def test_an_error_names_an_argument_as_the_caller_did(name):
+    with pytest.raises(InputError, match=f"^{name}: "):
+        minimize(np.linalg.norm, [1.0], **{name: "many"})
+
+
+def test_a_list_of_tuples_is_read_as_pairs():
+    assert minimize(np.linalg.norm, [1, 2], bounds=[(1, 1), (2, 2)]).x.tolist() == [1, 2]
+    with pytest.raises(InputError, match=r"^bounds") as refused:
+        minimize(np.linalg.norm, bounds=[(0, 1), (3, 2)])
+    assert "list of tuples" not in str(refused.value)
+    with pytest.raises(InputError, match=r"give \[\(0, 5\), \(0, 5\)\]"):
+        minimize(np.linalg.norm, bounds=[(0, 0), (5, 5)])
+
+
+def test_complex_answers_are_named():
+    assert "complex" in minimize(lambda x: x[0] + 1j, [1.0], maxfev=9).message

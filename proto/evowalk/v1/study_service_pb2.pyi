@@ -298,6 +298,7 @@ class StudyRow(google.protobuf.message.Message):
     BEST_GENOME_FIELD_NUMBER: builtins.int
     VERSION_FIELD_NUMBER: builtins.int
     MEASURES_FIELD_NUMBER: builtins.int
+    RECHECK_SAMPLES_FIELD_NUMBER: builtins.int
     row: builtins.int
     """Counts from 0, cell by cell."""
     cell: builtins.int
@@ -338,6 +339,8 @@ class StudyRow(google.protobuf.message.Message):
     """Why the search failed."""
     version: builtins.str
     """The version of evowalk that ran it."""
+    recheck_samples: builtins.str
+    """A few of its evaluations as JSON, if it runs code that is not evowalk's. They run again before the row is reused."""
     @property
     def grid(self) -> google.protobuf.internal.containers.MessageMap[builtins.str, google.protobuf.struct_pb2.Value]:
         """The cell's value for each path of the grid. A table or list is spelled as text."""
@@ -381,9 +384,10 @@ class StudyRow(google.protobuf.message.Message):
         best_genome: collections.abc.Iterable[builtins.float] | None = ...,
         version: builtins.str | None = ...,
         measures: collections.abc.Mapping[builtins.str, builtins.float] | None = ...,
+        recheck_samples: builtins.str | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_best_fitness", b"_best_fitness", "_breakthrough_generation", b"_breakthrough_generation", "_error", b"_error", "_evaluations", b"_evaluations", "_generations", b"_generations", "_gradient_steps", b"_gradient_steps", "_long_run_fitness", b"_long_run_fitness", "_max_population", b"_max_population", "_mean_population", b"_mean_population", "_min_population", b"_min_population", "_non_finite", b"_non_finite", "_reached_target", b"_reached_target", "_stop_reason", b"_stop_reason", "_target_evaluations", b"_target_evaluations", "_target_generation", b"_target_generation", "_version", b"_version", "best_fitness", b"best_fitness", "breakthrough_generation", b"breakthrough_generation", "error", b"error", "evaluations", b"evaluations", "generations", b"generations", "gradient_steps", b"gradient_steps", "long_run_fitness", b"long_run_fitness", "max_population", b"max_population", "mean_population", b"mean_population", "min_population", b"min_population", "non_finite", b"non_finite", "reached_target", b"reached_target", "stop_reason", b"stop_reason", "target_evaluations", b"target_evaluations", "target_generation", b"target_generation", "version", b"version"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_best_fitness", b"_best_fitness", "_breakthrough_generation", b"_breakthrough_generation", "_error", b"_error", "_evaluations", b"_evaluations", "_generations", b"_generations", "_gradient_steps", b"_gradient_steps", "_long_run_fitness", b"_long_run_fitness", "_max_population", b"_max_population", "_mean_population", b"_mean_population", "_min_population", b"_min_population", "_non_finite", b"_non_finite", "_reached_target", b"_reached_target", "_stop_reason", b"_stop_reason", "_target_evaluations", b"_target_evaluations", "_target_generation", b"_target_generation", "_version", b"_version", "best_fitness", b"best_fitness", "best_genome", b"best_genome", "breakthrough_generation", b"breakthrough_generation", "cell", b"cell", "error", b"error", "evaluations", b"evaluations", "generations", b"generations", "gradient_steps", b"gradient_steps", "grid", b"grid", "long_run_fitness", b"long_run_fitness", "max_population", b"max_population", "mean_population", b"mean_population", "measures", b"measures", "min_population", b"min_population", "non_finite", b"non_finite", "reached_target", b"reached_target", "replicate", b"replicate", "row", b"row", "seed", b"seed", "stop_reason", b"stop_reason", "target_evaluations", b"target_evaluations", "target_generation", b"target_generation", "version", b"version", "winner", b"winner"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_best_fitness", b"_best_fitness", "_breakthrough_generation", b"_breakthrough_generation", "_error", b"_error", "_evaluations", b"_evaluations", "_generations", b"_generations", "_gradient_steps", b"_gradient_steps", "_long_run_fitness", b"_long_run_fitness", "_max_population", b"_max_population", "_mean_population", b"_mean_population", "_min_population", b"_min_population", "_non_finite", b"_non_finite", "_reached_target", b"_reached_target", "_recheck_samples", b"_recheck_samples", "_stop_reason", b"_stop_reason", "_target_evaluations", b"_target_evaluations", "_target_generation", b"_target_generation", "_version", b"_version", "best_fitness", b"best_fitness", "breakthrough_generation", b"breakthrough_generation", "error", b"error", "evaluations", b"evaluations", "generations", b"generations", "gradient_steps", b"gradient_steps", "long_run_fitness", b"long_run_fitness", "max_population", b"max_population", "mean_population", b"mean_population", "min_population", b"min_population", "non_finite", b"non_finite", "reached_target", b"reached_target", "recheck_samples", b"recheck_samples", "stop_reason", b"stop_reason", "target_evaluations", b"target_evaluations", "target_generation", b"target_generation", "version", b"version"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_best_fitness", b"_best_fitness", "_breakthrough_generation", b"_breakthrough_generation", "_error", b"_error", "_evaluations", b"_evaluations", "_generations", b"_generations", "_gradient_steps", b"_gradient_steps", "_long_run_fitness", b"_long_run_fitness", "_max_population", b"_max_population", "_mean_population", b"_mean_population", "_min_population", b"_min_population", "_non_finite", b"_non_finite", "_reached_target", b"_reached_target", "_recheck_samples", b"_recheck_samples", "_stop_reason", b"_stop_reason", "_target_evaluations", b"_target_evaluations", "_target_generation", b"_target_generation", "_version", b"_version", "best_fitness", b"best_fitness", "best_genome", b"best_genome", "breakthrough_generation", b"breakthrough_generation", "cell", b"cell", "error", b"error", "evaluations", b"evaluations", "generations", b"generations", "gradient_steps", b"gradient_steps", "grid", b"grid", "long_run_fitness", b"long_run_fitness", "max_population", b"max_population", "mean_population", b"mean_population", "measures", b"measures", "min_population", b"min_population", "non_finite", b"non_finite", "reached_target", b"reached_target", "recheck_samples", b"recheck_samples", "replicate", b"replicate", "row", b"row", "seed", b"seed", "stop_reason", b"stop_reason", "target_evaluations", b"target_evaluations", "target_generation", b"target_generation", "version", b"version", "winner", b"winner"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_best_fitness", b"_best_fitness"]) -> typing.Literal["best_fitness"] | None: ...
     @typing.overload
@@ -408,6 +412,8 @@ class StudyRow(google.protobuf.message.Message):
     def WhichOneof(self, oneof_group: typing.Literal["_non_finite", b"_non_finite"]) -> typing.Literal["non_finite"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_reached_target", b"_reached_target"]) -> typing.Literal["reached_target"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_recheck_samples", b"_recheck_samples"]) -> typing.Literal["recheck_samples"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_stop_reason", b"_stop_reason"]) -> typing.Literal["stop_reason"] | None: ...
     @typing.overload
