@@ -1,1 +1,1 @@
-"""Statistics, figures and the papers' experiments."""
+"""Works on finished searches: replays, statistics, figures, circuits' dynamics and the papers' reports."""

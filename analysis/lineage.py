@@ -1,4 +1,4 @@
-"""Who descends from whom in a search."""
+"""The ancestry of a search's individuals: the winner's ancestors, and which relatives replace the elite."""
 
 from collections import Counter
 from collections.abc import Iterable

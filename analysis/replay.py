@@ -1,4 +1,4 @@
-"""`evowalk.replay`."""
+"""`evowalk.replay`: runs one episode of a search's winner or of a circuit."""
 
 import logging
 import math
@@ -25,7 +25,7 @@ def replay(
     Args:
         source: A result, a stored search as `Client.get` returns it, a circuit, a study's table or one of
             its `rows`, or the path of a result, a `.ns` file or a table.
-        seed: Chooses the episode of a task that has chance in it, such as `gym`.
+        seed: The random seed of a noisy task, such as `gym`.
         trial: Which of the task's trials to run, counted from 1; by default the first.
         row: Which search of a table, by its column `row`; by default the best.
         changes: Fields of the task to change, such as `rules="one_way"` or `steps=10_000`.

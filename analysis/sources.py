@@ -43,12 +43,24 @@ def files_among(values: Any) -> Iterator[Path]:
             yield Path(value).resolve()
 
 
-def controller_in(source: Any, row: int | None, trial: int | None = None) -> Any:
-    """Return what a source stands for: a file's contents, and of a table one search."""
-    if isinstance(source, str | os.PathLike):
-        path = Path(source)
-        source = StudyTable.from_csv(path) if path.suffix.lower() == ".csv" else _read(path)
-    elif isinstance(source, Mapping) and source.keys() >= {"row", "spec", "best_genome"}:
+def read_source(source: Any) -> Any:
+    """Return the table, result or circuit in a file. Whatever is no path comes back as it is."""
+    if not isinstance(source, str | os.PathLike):
+        return source
+    path = Path(source)
+    if path.suffix.lower() == ".csv":
+        return StudyTable.from_csv(path)
+    # By content: circuit files go by many suffixes, and a result may have any name.
+    is_json = path.suffix.lower() == ".json"
+    with suppress(OSError):  # The reader says why.
+        is_json = is_json or (path.stat().st_size > 0 and _JSON.fits(path))
+    return Result.load(path, partial=True) if is_json else read_circuit(path)
+
+
+def controller_in(source: Any, row: int | None, trial: int | None) -> Any:
+    """Return the circuit or the one search that a source holds. Of a table, that is `row` or the best."""
+    source = read_source(source)
+    if isinstance(source, Mapping) and source.keys() >= {"row", "spec", "best_genome"}:
         source = StudyTable([dict(source)])
     if isinstance(source, StudyTable):
         return Finished.of_row(source, source.position_of(row))
@@ -57,15 +69,6 @@ def controller_in(source: Any, row: int | None, trial: int | None = None) -> Any
     if trial is not None and isinstance(source, Circuit):
         raise InputError("trial", "a circuit has no trials; leave this out")
     return source
-
-
-def _read(path: Path) -> Result | Circuit:
-    """Read a result file or a circuit file."""
-    # By content: circuit files go by many suffixes, and a result may have any name.
-    is_json = path.suffix.lower() == ".json"
-    with suppress(OSError):  # The reader says why.
-        is_json = is_json or (path.stat().st_size > 0 and _JSON.fits(path))
-    return Result.load(path, partial=True) if is_json else read_circuit(path)
 
 
 def trial_of(

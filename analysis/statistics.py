@@ -1,4 +1,4 @@
-"""Statistics of a study's table.
+"""The measures of a study, such as time to the target, and `summarize`, which gives each cell's medians.
 
 Searches that stopped short count as censored, and those that found nothing feasible rank last. Those that
 raised an error are left out, and counted.
@@ -18,30 +18,8 @@ from ..core.errors import InputError
 from ..core.generation import StopReason
 from ..searches.spec import SearchSpec
 from ..searches.studies.table import Row, StudyTable, Value
-from .estimates import Estimate, mean, median, share
-from .survival import Durations, ExponentialFit, SurvivalCurve, log_rank_p_value
-
-__all__ = [
-    "CellSummary",
-    "Durations",
-    "Estimate",
-    "ExponentialFit",
-    "Measure",
-    "StudySummary",
-    "SurvivalCurve",
-    "chosen_measure",
-    "durations",
-    "infeasible_last",
-    "log_rank_p_value",
-    "mean",
-    "measures",
-    "median",
-    "median_of",
-    "row_times",
-    "share",
-    "summarize",
-    "summary_rows",
-]
+from .estimates import Estimate, median, share
+from .survival import Durations
 
 _DEAD_ENDS = (StopReason.EXTINCT, StopReason.POPULATION_CEILING, StopReason.CONVERGED)
 # A task that measures this has it shown beside its fitness, which may flatter a winner.
@@ -109,27 +87,19 @@ class CellSummary:
 class StudySummary(list[CellSummary]):
     """The summary of each grid cell. A notebook shows it as a table."""
 
-    def __init__(self, table: StudyTable) -> None:
-        present, cells = measures(table), table.groups()
-        super().__init__(
-            _summarize_cell(dict(zip(table.grid_columns, values, strict=True)), cell, present)
-            for values, cell in cells.items()
-        )
-        self._table = table
-
     def to_dataframe(self) -> Any:
         """Return a pandas DataFrame with a row for each cell, and columns for each interval's ends."""
-        rows = [
-            cell.settings | {name: getattr(cell, name) for name in ("searches", "failed", "infeasible")}
-            for cell in self
-        ]
-        for row, cell in zip(rows, self, strict=True):
+        rows = []
+        for cell in self:
+            rows.append(
+                cell.settings | {name: vars(cell)[name] for name in ("searches", "failed", "infeasible")}
+            )
             for name, value in vars(cell).items():
-                row |= value.columns(name) if isinstance(value, Estimate) else {}
+                rows[-1] |= value.columns(name) if isinstance(value, Estimate) else {}
         return data_frame(rows)
 
     def _repr_html_(self) -> str:
-        return text_html("Medians, with 95% intervals") + table_html(summary_rows(self._table))
+        return text_html("Medians, with 95% intervals") + table_html(_text_rows(self))
 
 
 def durations(table: StudyTable, measure: Measure | str) -> Durations:
@@ -190,7 +160,7 @@ def _worst_fitness(spec_text: Value) -> float:
 
 
 def measures(table: StudyTable) -> list[Measure]:
-    """Return the measures that mean something for a study, the most telling first."""
+    """Return the measures that mean something for a study, the default first."""
     targeted = _has_target(table)
     broke_through = durations(table, Measure.BREAKTHROUGH).arrived.any()
     present = {
@@ -203,18 +173,6 @@ def measures(table: StudyTable) -> list[Measure]:
     return [measure for measure, found in present.items() if found]
 
 
-def chosen_measure(table: StudyTable, measure: Measure | str | None) -> Measure:
-    """Return `measure` if the study has it; by default, the most telling one that it has."""
-    present = measures(table)
-    if measure is not None and Measure(measure) not in present:
-        raise InputError(
-            "measure",
-            f"this study has no '{measure}', for lack of a target_fitness or of any breakthrough; "
-            f"choose from {', '.join(present)}",
-        )
-    return present[0] if measure is None else Measure(measure)
-
-
 def median_of(table: StudyTable, measure: Measure | str) -> Estimate:
     """Return the median of a measure over all the searches in `table`."""
     if Measure(measure) is Measure.BEST_FITNESS:
@@ -224,14 +182,22 @@ def median_of(table: StudyTable, measure: Measure | str) -> Estimate:
 
 def summarize(table: StudyTable) -> StudySummary:
     """Return the medians of each grid cell, with their 95% intervals."""
-    return StudySummary(table)
+    present = measures(table)
+    return StudySummary(
+        _summarize_cell(dict(zip(table.grid_columns, values, strict=True)), cell, present)
+        for values, cell in table.groups().items()
+    )
 
 
 def summary_rows(table: StudyTable) -> list[dict[str, str]]:
     """Return `summarize` as text: for each cell, a dict from heading to entry. All have the same headings."""
-    cells = summarize(table)
+    return _text_rows(summarize(table))
+
+
+def _text_rows(cells: StudySummary) -> list[dict[str, str]]:
+    grid = cells[0].settings if cells else {}
     columns: dict[str, list[object]] = {
-        **{name: [str(cell.settings[name]) for cell in cells] for name in table.grid_columns},
+        **{name: [str(cell.settings[name]) for cell in cells] for name in grid},
         "Searches": [f"{cell.searches:,}" for cell in cells],
         "Failed": [cell.failed or None for cell in cells],
         "Infeasible": [cell.infeasible or None for cell in cells],

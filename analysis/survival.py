@@ -1,4 +1,4 @@
-"""How long searches take to arrive somewhere, when some stop before they do."""
+"""Survival analysis of how long searches take to reach a goal: Kaplan–Meier curves, medians and fits."""
 
 import math
 import warnings
@@ -43,7 +43,7 @@ class ExponentialFit:
 
     Attributes:
         initial: N₀.
-        rate: p, the chance of arriving in one unit of time.
+        rate: p, the probability of arriving in one unit of time.
         r_squared: The share of the curve's variance that the fit explains.
         until: The last time that the fit covers.
     """
@@ -153,8 +153,11 @@ class Durations:
         fit = self.exponential_fit(ignored_tail)
         if fit is None:
             return dict.fromkeys(names, Estimate())
-        draws = np.random.default_rng(0).integers(len(self), size=(RESAMPLES, len(self)))
-        refits = [fit, *filter(None, (self.subset(draw).exponential_fit(ignored_tail) for draw in draws))]
+        resamples = np.random.default_rng(0).integers(len(self), size=(RESAMPLES, len(self)))
+        refits = [
+            fit,
+            *filter(None, (self.subset(indices).exponential_fit(ignored_tail) for indices in resamples)),
+        ]
         return {
             name: Estimate(
                 getattr(fit, name),

@@ -1,7 +1,7 @@
 # The public names. `__init__.py` reads this list, and loads each on its first use.
+from .analysis.compare import compare as compare
 from .analysis.dynamics.analysis import analyze as analyze
-from .analysis.dynamics.ensembles import with_dynamics as with_dynamics
-from .analysis.groups import compare as compare
+from .analysis.dynamics.study_columns import with_dynamics as with_dynamics
 from .analysis.replay import replay as replay
 from .client.client import Client as Client
 from .client.errors import ServiceError as ServiceError

@@ -1,9 +1,9 @@
-"""`evowalk analyze`."""
+"""`evowalk analyze`: explains one circuit, or adds the dynamics of each winner to a study's table."""
 
 import json
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -12,28 +12,28 @@ from ..core.files import check_output
 from ..core.lazy import deferred
 from ..searches.studies.table import StudyTable
 from ..searches.studies.table_file import TABLE_FILE
-from .connect import with_client
+from .connect import Client, with_client
 from .options import JsonOption, apply_settings
-from .replay import local_source, stored_source
-from .tables import is_table
+from .sources import (
+    SeedOption,
+    SourceArgument,
+    TaskChangesOption,
+    TrialOption,
+    find_source,
+    is_table,
+    task_changes,
+)
 from .terminal import from_start
 
-if TYPE_CHECKING:
-    from ..client.client import Client
-
 analysis = deferred("evowalk.analysis.dynamics.analysis")
-ensembles = deferred("evowalk.analysis.dynamics.ensembles")
+study_columns = deferred("evowalk.analysis.dynamics.study_columns")
 
-_OWN_OPTIONS = {"row": "row", "trial": "trial", "seed": "seed", "effort": "effort", "inputs": "input"}
-_MOST_KINDS, _QUICK_NEURONS = 10, 12
+_MAX_KINDS, _QUICK_NEURONS = 10, 12
 
 
 @with_client
 def analyze(
-    source: Annotated[
-        str,
-        typer.Argument(help="A result file, a .ns circuit file, a study's table or, with --server, an id."),
-    ],
+    source: SourceArgument,
     out: Annotated[
         Path | None,
         typer.Option(
@@ -63,16 +63,9 @@ def analyze(
         float | None,
         typer.Option(help="Work this many times as long for a proof, and from as many more starts."),
     ] = None,
-    seed: Annotated[
-        int | None, typer.Option(min=0, help="Chooses the episodes of a task with chance in it.")
-    ] = None,
-    trial: Annotated[int | None, typer.Option(help="Which trial of the task, from 1.")] = None,
-    settings: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--set", metavar="FIELD=VALUE", help="Change a field of the task, such as dt=0.01. Repeatable."
-        ),
-    ] = None,
+    seed: SeedOption = None,
+    trial: TrialOption = None,
+    settings: TaskChangesOption = None,
     as_json: JsonOption = False,
     client: "Client | None" = None,
 ) -> None:
@@ -81,22 +74,15 @@ def analyze(
     Given a study's table and no --row, add each winner's dynamics to a copy of it as columns.
     """
     file = Path(source)
-    changes = apply_settings({}, [setting.strip().removeprefix("task.") for setting in settings or ()])
-    for name in sorted(changes.keys() & _OWN_OPTIONS.keys()):
-        raise InputError("--set", f"{name} is no field of the task; use --{_OWN_OPTIONS[name]}")
+    changes = task_changes(settings, effort="--effort", inputs="--input")
     for each in inputs or ():
         if "=" not in each:
             raise InputError("--input", f"give NAME=VALUE, such as angle=0.5, not {each!r}")
-    options = {
-        "row": row,
-        "trial": trial,
-        "seed": seed,
-        "effort": effort,
-        "inputs": apply_settings({}, inputs) or None,
-    }
+    held = apply_settings({}, inputs) or None
+    options = {"row": row, "trial": trial, "seed": seed, "effort": effort, "inputs": held}
     options = {name: value for name, value in options.items() if value is not None}
-    given = stored_source(client, source) if client else local_source(source)
-    if row is None and (isinstance(given, StudyTable) or (client is None and is_table(file))):
+    given = find_source(source, client)
+    if row is None and is_table(given):
         if options or changes or parameters:
             raise InputError("--row", "these options are for one circuit; name its row, or leave them out")
         _add_columns(given, file, out, as_json)
@@ -121,7 +107,7 @@ def _add_columns(source: StudyTable | Path, file: Path, out: Path | None, as_jso
         raise InputError(str(out), "a whole table gives a table; end the name in .csv, or name a --row")
     if out:
         check_output(out, TABLE_FILE, [file])
-    table = ensembles.with_dynamics(source)
+    table = study_columns.with_dynamics(source)
     if out:
         table.to_csv(from_start(out))
     if as_json:
@@ -131,8 +117,8 @@ def _add_columns(source: StudyTable | Path, file: Path, out: Path | None, as_jso
         (row["dynamics_kind"], row["dynamics_portrait"]) for row in table.rows if row["dynamics_kind"]
     )
     typer.echo(f"{'winners':>7}  {'settles into':<14} continuous equations")
-    for (kind, portrait), count in kinds.most_common(_MOST_KINDS):
+    for (kind, portrait), count in kinds.most_common(_MAX_KINDS):
         typer.echo(f"{count:>7,}  {kind:<14} {portrait}")
-    if rest := kinds.most_common()[_MOST_KINDS:]:
+    if rest := kinds.most_common()[_MAX_KINDS:]:
         typer.echo(f"{sum(count for _, count in rest):>7,}  of {len(rest)} rarer kinds")
     typer.echo(f"The table is in {out}")

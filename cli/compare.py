@@ -1,4 +1,4 @@
-"""`evowalk compare`."""
+"""`evowalk compare`: prints the medians and rank tests of a study's cells."""
 
 import json
 from pathlib import Path
@@ -9,9 +9,9 @@ import typer
 from ..core.lazy import deferred
 from .connect import Client, with_client
 from .options import JsonOption
-from .tables import ByOption, MeasureOption, read_tables
+from .sources import ByOption, MeasureOption, find_sources, read_tables
 
-groups = deferred("evowalk.analysis.groups")  # Loads scipy.
+compare_groups = deferred("evowalk.analysis.compare:compare")  # Loads scipy.
 
 
 @with_client
@@ -30,9 +30,6 @@ def compare(
     client: "Client | None" = None,
 ) -> None:
     """Compare a study's cells on any column, with rank tests and effect sizes."""
-    if client is None:
-        tables = read_tables(files)
-    else:
-        tables = {str(name) if files[1:] else "": client.study_so_far(str(name)).table for name in files}
-    found = groups.compare(tables, measure, by=by or None, over=over, against=against)
+    tables = read_tables(find_sources(files, client))
+    found = compare_groups(tables, measure, by=by or None, over=over, against=against)
     typer.echo(json.dumps(found.to_dict()) if as_json else found)

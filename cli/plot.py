@@ -1,47 +1,31 @@
-"""`evowalk plot`."""
+"""`evowalk plot`: its options, and saving the figure. `plot_kinds.py` draws it."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from ..core.errors import InputError
 from ..core.lazy import deferred
-from .connect import with_client
-from .tables import ByOption, MeasureOption
+from .connect import Client, with_client
+from .sources import ByOption, MeasureOption, find_sources
 from .terminal import from_start
-
-if TYPE_CHECKING:
-    from ..client.client import Client
 
 draw = deferred("evowalk.cli.plot_kinds:draw")
 style = deferred("evowalk.envs.rendering.style")
 
 MIN_INCHES, MAX_INCHES = 3, 12
-
-
-class Kind(StrEnum):
-    """The figures that the command draws."""
-
-    SURVIVAL = "survival"
-    DISTRIBUTION = "distribution"
-    SWEEP = "sweep"
-    GROUPS = "groups"
-    HISTORY = "history"
-    LINEAGE = "lineage"
-    RELATIVES = "relatives"
-    HISTOGRAM = "histogram"
-    SLICE = "slice"
-    POPULATION = "population"
-    NETWORK = "network"
-    SURFACES = "surfaces"
+StudyFigure = Literal["survival", "distribution", "sweep", "groups"]
+SearchFigure = Literal[
+    "history", "lineage", "relatives", "histogram", "slice", "population", "network", "surfaces"
+]
 
 
 @with_client
 def plot(
     kind: Annotated[
-        Kind, typer.Argument(case_sensitive=False, metavar="KIND", help="The figure; see above.")
+        Literal[StudyFigure, SearchFigure],
+        typer.Argument(case_sensitive=False, metavar="KIND", help="The figure; see above."),
     ],
     files: Annotated[
         list[Path] | None,
@@ -114,7 +98,8 @@ def plot(
         "function_set": function_set,
     }
     given = {name: value for name, value in options.items() if value is not None}
-    figure = draw(kind, [file if client else from_start(file) for file in files or ()], client, given)
+    sources = find_sources(files or [], client) if files or kind != "surfaces" else {}
+    figure = draw(kind, sources, given)
     if title:
         figure.suptitle(style.plain(title))
     if size:

@@ -1,9 +1,9 @@
-"""Turns the files and options of `evowalk plot` into calls of the library's figures."""
+"""Turns the sources and options of `evowalk plot` into a call of one of the library's figures."""
 
+import logging
 from collections.abc import Callable, Iterator
 from inspect import signature
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 from matplotlib.figure import Figure
 
@@ -11,17 +11,13 @@ from ..analysis.figures import cea, landscape, searches, studies
 from ..analysis.landscape import DEFAULT_RESOLUTION, landscape_slice
 from ..analysis.lineage import succession
 from ..analysis.rerun import Finished
-from ..analysis.samples import Tables
-from ..analysis.sources import controller_in
+from ..analysis.sources import read_source
 from ..core.errors import InputError
 from ..core.lazy import deferred
 from ..envs.walker.circuit import Circuit
 from ..searches.result import Result
 from ..searches.studies.table import StudyTable
-from .tables import is_table, named_files
-
-if TYPE_CHECKING:
-    from ..client.client import Client
+from .sources import read_tables
 
 _analyze = deferred("evowalk.analysis.dynamics.analysis:analyze")
 
@@ -33,47 +29,15 @@ HISTORY_ROWS = 3
 POOLED_ROWS = 20
 
 
-def draw(kind: str, files: list[Path], client: "Client | None", options: dict[str, Any]) -> Figure:
+def draw(kind: str, sources: dict[str, Any], options: dict[str, Any]) -> Figure:
     """Return the figure of that kind. An option that would have no effect on it is refused."""
-    drawer = _DRAWERS[kind]
-    for name in options.keys() - signature(drawer).parameters.keys():
-        users = [other for other, each in _DRAWERS.items() if name in signature(each).parameters]
+    figures = _OF_STUDIES | _OF_SEARCHES
+    for name in options.keys() - signature(figures[kind]).parameters.keys():
+        users = [other for other, each in figures.items() if name in signature(each).parameters]
         raise InputError(f"--{name.replace('_', '-')}", f"leave it out; it goes with {', '.join(users)}")
-    named = named_files(files) if files or kind != "surfaces" else {}
-    if client:
-        return drawer({str(job): _stored(client, str(job)) for job in files}, **options)
-    return drawer({name: _read(file) for name, file in named.items()}, **options)
-
-
-def _read(file: Path) -> Any:
-    return StudyTable.from_csv(file) if is_table(file) else controller_in(file, None)
-
-
-def _stored(client: "Client", job_id: str) -> StudyTable | Result:
-    job = client.get_job(job_id, full=False)
-    return client.study_so_far(job.id).table if job.kind == "study" else client.result_so_far(job.id)
-
-
-def _survival(sources: Sources, measure: str | None = None, fit: bool = False) -> Figure:
-    return studies.survival_figure(_tables(sources), measure, fit=fit)
-
-
-def _distribution(sources: Sources, measure: str | None = None, fit: bool = False) -> Figure:
-    return studies.distribution_figure(_tables(sources), measure, fit=fit)
-
-
-def _sweep(
-    sources: Sources,
-    measure: str | None = None,
-    over: str | None = None,
-    means: bool = False,
-    by: list[str] | None = None,
-) -> Figure:
-    return studies.sweep_figure(_tables(sources), measure, over=over, means=means, by=by)
-
-
-def _groups(sources: Sources, measure: str | None = None, by: list[str] | None = None) -> Figure:
-    return studies.groups_figure(_tables(sources), measure, by=by)
+    if kind in _OF_STUDIES:
+        return figures[kind](read_tables(sources), **options)
+    return figures[kind]({name: read_source(each) for name, each in sources.items()}, **options)
 
 
 def _history(sources: Sources, row: Rows = None) -> Figure:
@@ -126,11 +90,13 @@ def _surfaces(sources: Sources, row: Rows = None, function_set: int | None = Non
     return cea.surfaces_figure({"kind": "cea", "function_set": function_set})
 
 
-_DRAWERS: dict[str, Callable[..., Figure]] = {
-    "survival": _survival,
-    "distribution": _distribution,
-    "sweep": _sweep,
-    "groups": _groups,
+_OF_STUDIES: dict[str, Callable[..., Figure]] = {
+    "survival": studies.survival_figure,
+    "distribution": studies.distribution_figure,
+    "sweep": studies.sweep_figure,
+    "groups": studies.groups_figure,
+}
+_OF_SEARCHES: dict[str, Callable[..., Figure]] = {
     "history": _history,
     "lineage": _lineage,
     "relatives": _relatives,
@@ -142,18 +108,12 @@ _DRAWERS: dict[str, Callable[..., Figure]] = {
 }
 
 
-def _tables(sources: Sources) -> Tables:
-    tables = {name: each for name, each in sources.items() if isinstance(each, StudyTable)}
-    for name in sorted(sources.keys() - tables.keys()):
-        raise InputError(
-            name, "this figure is of a study; it needs the .csv table that `evowalk study` writes"
-        )
-    return tables if len(tables) > 1 else next(iter(tables.values()))
-
-
 def _searches(sources: Sources, rows: Rows, default_rows: int) -> Iterator[tuple[str, Finished]]:
     for name, source in sources.items():
         if isinstance(source, StudyTable):
+            if not rows and len(source) > default_rows:
+                notice = "This shows the first %d of the %d searches in %s. Choose others with --row."
+                logging.getLogger("evowalk").warning(notice, default_rows, len(source), name)
             for number in rows or source["row"].tolist()[:default_rows] or [0]:
                 yield f"{name}, row {number}", Finished.of_row(source, source.position_of(number))
         elif rows:

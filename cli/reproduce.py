@@ -1,13 +1,10 @@
-"""`evowalk reproduce`."""
+"""`evowalk reproduce`: runs a paper's experiments, and prints its values beside ours."""
 
 import json
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
-from rich.console import Console
-from rich.table import Table
 
 from ..core.lazy import deferred
 from ..searches.progress import progress_bar
@@ -15,18 +12,12 @@ from .options import ClusterOption, CoresOption, JsonOption
 from .terminal import INTERRUPTED_EXIT
 
 papers = deferred("evowalk.analysis.papers.reproduce")
-
-
-class Paper(StrEnum):
-    """The papers that can be reproduced."""
-
-    WALKING = "walking"
-    CEA = "cea"
+print_table = deferred("evowalk.cli.study_report:print_table")
 
 
 def reproduce(
     paper: Annotated[
-        Paper,
+        Literal["walking", "cea"],
         typer.Argument(
             case_sensitive=False, help="'Evolving Walking', or the Continual Evolution Algorithm."
         ),
@@ -66,13 +57,8 @@ def reproduce(
     if as_json:
         typer.echo(json.dumps({"report": str(page), **report.to_data()}))
         return
-    console = Console(markup=False, highlight=False)
     for section in report.sections:
-        if grid := section.overview:
-            table = Table(*grid.headings, box=None, pad_edge=False, collapse_padding=True)
-            for row in grid.rows:
-                table.add_row(*map(str, row))
-            console.print(section.title, style="bold")
-            console.print(*filter(None, [section.text, table]), "")
+        if rows := section.overview:
+            print_table(rows, section.title, section.text)
     typer.echo("In all: " + ", ".join(f"{count} {verdict}" for verdict, count in report.verdicts.items()))
     typer.echo(f"The report is in {page}")

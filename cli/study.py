@@ -22,7 +22,7 @@ from ..searches.studies.places import is_row_of
 from ..searches.studies.spec import StudySpec, files_named
 from ..searches.studies.table import StudyTable
 from ..searches.studies.table_file import TABLE_FILE
-from . import tables
+from . import sources
 from .connect import Client, with_client
 from .follow import follow
 from .options import (
@@ -67,7 +67,7 @@ def study(
     client: "Client | None" = None,
 ) -> None:
     """Run a grid of searches, and write a table with a row for each. Run it again to resume."""
-    is_table = tables.is_table(file)
+    is_table = sources.is_table(file)
     out = out or Path(f"{file.stem}.csv")
     given = {
         field: value for field, value in {"replicates": replicates, "seed": seed}.items() if value is not None

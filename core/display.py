@@ -1,13 +1,13 @@
-"""The parts of what an object shows in a notebook, and its DataFrame. Users' text stays text."""
+"""HTML for what objects show in a notebook: paragraphs, tables and pictures. Users' text is escaped."""
 
 from base64 import b64encode
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from .errors import EvowalkError
 from .lazy import deferred
 
 _escape = deferred("html:escape")
+data_frame = deferred("pandas:DataFrame")
 MAX_ROWS, MAX_COLUMNS, MAX_LETTERS = 40, 24, 120
 # A longer table shows this many rows at each end.
 _END_ROWS = 6
@@ -49,15 +49,6 @@ def side_by_side(*parts: str) -> str:
     """Return the parts in a row, which wraps on a narrow page."""
     items = "".join(f'<div style="max-width: 100%">{part}</div>' for part in parts if part)
     return f'<div style="display: flex; flex-wrap: wrap; gap: 1em; align-items: start">{items}</div>'
-
-
-def data_frame(data: Any, **options: Any) -> Any:
-    """Return `pandas.DataFrame(data)`, or say how to get pandas."""
-    try:
-        from pandas import DataFrame
-    except ModuleNotFoundError:
-        raise EvowalkError("a DataFrame needs pandas; run: pip install pandas") from None
-    return DataFrame(data, **options)
 
 
 def _cells(tag: str, values: Iterable[Any]) -> str:

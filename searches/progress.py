@@ -1,11 +1,12 @@
-"""The one progress display: a bar in a terminal or a notebook, or for a command a line in its log."""
+"""Shows the progress of a search or a study: a bar in a terminal or a notebook, or lines in a log."""
 
-import os
+import math
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from datetime import timedelta
+from functools import lru_cache, partial
 from time import monotonic
 from typing import Any, TypeAlias
 
@@ -17,9 +18,12 @@ from ..core.lazy import deferred
 Show: TypeAlias = Callable[[Any], None]
 # Says what share of a search is done, if that is known.
 Share: TypeAlias = Callable[[], float | None]
+# Shows a line of text and that share.
+Draw: TypeAlias = Callable[[str, float | None], None]
 
 _REDRAW_SECONDS, _LOG_SECONDS = 0.1, 5.0
-_BAR_CELLS = 12
+_rich = deferred("rich.progress")
+_Console, _Column = deferred("rich.console:Console"), deferred("rich.table:Column")
 _escape, _display = deferred("html:escape"), deferred("IPython.display:display")
 # Searches inside a search, or on other threads, leave the display to the first.
 _display_in_use = threading.Lock()
@@ -45,83 +49,77 @@ def progress_bar(label: str = "", *, share: Share = lambda: None, is_command: bo
     """
     due = 0.0 if is_command else monotonic() + 2 * _REDRAW_SECONDS
     latest: Any = None
-    screen: _Log | None = None
+    draw: Draw | None = None
+    interval = math.inf
 
-    def draw() -> None:
-        if screen is not None:
-            part = share() if isinstance(latest, Generation) else latest.done / latest.total
+    def redraw() -> None:
+        if draw:
+            done = share() if isinstance(latest, Generation) else latest.done / latest.total
             with suppress(OSError):  # The work outlives its terminal.
-                screen.draw(f"{label}  {_line(latest)}".lstrip(), part)
+                draw(f"{label}  {_line(latest)}".lstrip(), done)
 
     def show(news: Any) -> None:
-        nonlocal due, latest, screen
+        nonlocal due, latest, draw, interval
         latest = news
         if (now := monotonic()) >= due:
-            screen = screen or (_screen(is_command) if is_first else None)
-            due = now + (screen.interval if screen else float("inf"))
-            draw()
+            if is_first and draw is None:
+                draw, interval = _open_display(cleanup, is_command)
+            due = now + interval
+            redraw()
 
-    is_first = _display_in_use.acquire(blocking=False)
-    try:
+    with ExitStack() as cleanup:
+        if is_first := _display_in_use.acquire(blocking=False):
+            cleanup.callback(_display_in_use.release)
         yield show
-        draw()
-    finally:
-        if is_first:
-            _display_in_use.release()
-        if screen:
-            screen.close()
+        redraw()
 
 
-class _Log:
-    interval, _last = _LOG_SECONDS, ""
-
-    def draw(self, line: str, share: float | None) -> None:
-        if line != self._last:
-            print(line, file=sys.stderr, flush=True)
-        self._last = line
-
-    def close(self) -> None:
-        pass
-
-
-class _Terminal(_Log):
-    interval = _REDRAW_SECONDS
-
-    def draw(self, line: str, share: float | None) -> None:
-        if share is not None:
-            line = f"{'█' * int(share * _BAR_CELLS):░<{_BAR_CELLS}} {int(share * 100):3}%  {line}"
-        # A line that wrapped could not be drawn over.
-        width = (os.get_terminal_size(sys.stderr.fileno()).columns or 80) - 1
-        print(f"\r{line:{width}.{width}}", end="", file=sys.stderr, flush=True)
-
-    def close(self) -> None:
-        with suppress(OSError):
-            print(file=sys.stderr, flush=True)
-
-
-class _Notebook(_Log):
-    interval = _REDRAW_SECONDS
-    _output: Any = None
-
-    def draw(self, line: str, share: float | None) -> None:
-        bar = "<progress></progress>" if share is None else f'<progress value="{share:.3f}"></progress>'
-        html = f'<div style="white-space: pre-wrap">{bar}  <samp>{_escape(line)}</samp></div>'
-        data = {"text/plain": line, "text/html": html}
-        if self._output is None:
-            self._output = _display(data, raw=True, display_id=True)
-        else:
-            self._output.update(data, raw=True)
-
-
-def _screen(is_command: bool) -> _Log | None:
-    """Return where somebody may be watching."""
+def _open_display(cleanup: ExitStack, is_command: bool) -> tuple[Draw | None, float]:
+    """Return what draws where somebody may be watching, and the seconds between drawings."""
     if "multiprocessing" in sys.modules and sys.modules["multiprocessing"].parent_process():
-        return None
+        return None, math.inf
     if "IPython" in sys.modules and hasattr(sys.modules["IPython"].get_ipython(), "kernel"):
-        return _Notebook()
-    if sys.stderr is not None and sys.stderr.isatty():
-        return _Terminal()
-    return _Log() if is_command else None
+        output = _display({"text/plain": ""}, raw=True, display_id=True)
+        return partial(_draw_in_notebook, output), _REDRAW_SECONDS
+    if sys.stderr is not None and sys.stderr.isatty() and (console := _Console(stderr=True)).is_interactive:
+        return cleanup.enter_context(_terminal_bar(console)), _REDRAW_SECONDS
+    log = lru_cache(maxsize=1)(partial(print, file=sys.stderr, flush=True))  # No line twice running.
+    return (lambda line, done: log(line), _LOG_SECONDS) if is_command else (None, math.inf)
+
+
+@contextmanager
+def _terminal_bar(console: Any) -> Iterator[Draw]:
+    # On a narrow terminal the text is cut, and the bar stays whole.
+    text = _rich.TextColumn("{task.description}", markup=False, table_column=_Column(ratio=1, no_wrap=True))
+    columns = _rich.BarColumn(12), _rich.TaskProgressColumn(), text
+    bar = _rich.Progress(
+        *columns,
+        console=console,
+        expand=True,
+        auto_refresh=False,
+        redirect_stdout=False,
+        redirect_stderr=False,
+    )
+    task = bar.add_task("", total=None)
+
+    def draw(line: str, done: float | None) -> None:
+        bar.update(task, description=line, completed=done, total=None if done is None else 1, refresh=True)
+
+    try:
+        with suppress(OSError):
+            bar.start()
+            console.show_cursor()  # A program that is killed would leave it hidden.
+        yield draw
+    finally:
+        with suppress(OSError):
+            bar.stop()
+
+
+def _draw_in_notebook(output: Any, line: str, done: float | None) -> None:
+    """Use the browser's own bar. Those of rich and tqdm need ipywidgets."""
+    bar = "<progress></progress>" if done is None else f'<progress value="{done:.3f}"></progress>'
+    html = f'<div style="white-space: pre-wrap">{bar}  <samp>{_escape(line)}</samp></div>'
+    output.update({"text/plain": line, "text/html": html}, raw=True)
 
 
 def _line(news: Any) -> str:

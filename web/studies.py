@@ -21,7 +21,7 @@ from .slow_work import in_worker
 from .words import number, sentence, spaced
 
 _figures = deferred("evowalk.analysis.figures.studies")
-_groups = deferred("evowalk.analysis.groups")
+_compare = deferred("evowalk.analysis.compare:compare")
 _statistics = deferred("evowalk.analysis.statistics")
 
 _COLUMNS = ("best_fitness", "generations", "evaluations", "breakthrough_generation", "stop_reason", "seed")
@@ -81,7 +81,7 @@ def _statistics_of(table: StudyTable, measure: str | None) -> dict[str, Any]:
         except InputError:
             continue  # Not every figure suits every study.
     if figures and 1 < len(cells) <= _MAX_CELLS_TESTED:
-        tests = _groups.compare(table, measure).report()
+        tests = _compare(table, measure).report()
     return {
         "cells": cells[:_MAX_CELLS_SHOWN],
         "more": len(cells) - _MAX_CELLS_SHOWN,

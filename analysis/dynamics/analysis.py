@@ -1,4 +1,4 @@
-"""`evowalk.analyze`."""
+"""`evowalk.analyze`, and the `Analysis` that it returns: a circuit's findings, figures and report."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -17,20 +17,20 @@ from ...envs.walker.embodied import embodied_circuit
 from ...envs.winner import winner_of
 from ..sources import checked_seed, controller_in, files_among, trial_of
 from .findings import Findings
-from .sentences import counted, paragraphs
+from .report_json import report_json
+from .summary import counted, paragraphs
 
 PAGE_FILE = FileKind("the analysis of a circuit", rb"<!DOCTYPE html>.*<title>Analysis of a circuit")
 
-_report = deferred("evowalk.analysis.dynamics.report")
+_report = deferred("evowalk.analysis.dynamics.report_html")
 _figure_html = deferred("evowalk.envs.rendering.style:figure_html")
-_report_data = deferred("evowalk.analysis.dynamics.report_data:report_data")
 _FIGURES = {
     name: deferred(f"evowalk.analysis.dynamics.{module}_figures")
     for module, names in {
         "neuron": ("circuit", "input_output", "switching"),
         "portrait": ("portrait",),
         "bifurcation": ("bifurcation",),
-        "gait": ("lesions", "sweeps", "robustness"),
+        "sensitivity": ("lesions", "sweeps", "robustness"),
     }.items()
     for name in names
 }
@@ -39,9 +39,9 @@ _FIGURES = {
 class Analysis(Findings):
     """Why a circuit does what it does. Each part is computed when it is first asked for.
 
-    Of the continuous equations are `equilibria`, `cycles`, `lyapunov`, `attractors`, `bifurcation` and
-    `input_output`. Of the Euler steps in the body are `score`, `measures`, `orbit`, `lesions`, `sweep`,
-    `sweeps` and `robustness`.
+    `equilibria`, `cycles`, `lyapunov`, `attractors`, `bifurcation` and `input_output` describe the continuous
+    equations alone. `score`, `measures`, `orbit`, `lesions`, `sweep`, `sweeps` and `robustness` come from
+    running the circuit in its body, in Euler steps.
 
     Attributes:
         origin: Where the circuit is from, for the page's title.
@@ -90,7 +90,7 @@ class Analysis(Findings):
 
     def to_json(self, parameters: Sequence[str] | None = None) -> dict[str, Any]:
         """Return the report's numbers as strict JSON data. A complex number is a pair."""
-        return _report_data(self, parameters)
+        return report_json(self, parameters)
 
     def save(self, path: str | os.PathLike[str], parameters: Sequence[str] | None = None) -> Path:
         """Write the page, and return its path."""
@@ -122,7 +122,7 @@ def analyze(
             a result, a `.ns` file or a table. Its task is the walker, or a model with a CTRNN.
         row: The search of a table, by its column `row`; by default the best.
         trial: Which of the task's trials, counted from 1; by default the first.
-        seed: Chooses the episodes of a task that has chance in it.
+        seed: The random seed of a noisy task.
         inputs: Constant inputs to the continuous equations, such as `{"angle": 0.5, "input_2": -1}`.
             By default, sensors read 0.
         effort: Scales the work after which a proof is given up, and the number of starts.
@@ -146,7 +146,7 @@ def analyze(
 
 
 def embodied(task: Any, genome: Any, seed: int) -> Embodied:
-    """Ask a task for a genome's circuit."""
+    """Return a genome's circuit in the task's body, or refuse a task that has no CTRNN."""
     if not callable(getattr(task, "embodied", None)):
         remedy = "give a walker, or a model with one"
         remedy += ". `evowalk plot network` draws its network" * hasattr(task, "network_figure")

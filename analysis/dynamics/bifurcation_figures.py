@@ -1,4 +1,4 @@
-"""Bifurcation diagrams."""
+"""Draws a circuit's bifurcation diagram."""
 
 from collections.abc import Sequence
 
@@ -11,15 +11,15 @@ from ...envs.rendering.style import (
     style_axes,
 )
 from .bifurcations import Bifurcation
-from .drawing import (
-    MOST_DRAWN_STEPS,
-    chained,
+from .figure_parts import (
+    MAX_DRAWN_STEPS,
     chosen_neurons,
     draw_branch,
     draw_orbit,
-    mark,
+    joined_with_gaps,
+    mark_points,
     new_grid,
-    spoken,
+    parameter_label,
     with_legend,
 )
 from .findings import Findings
@@ -39,32 +39,32 @@ def bifurcation_figure(
     Args:
         neurons: Those whose states are shown; by default the first three.
     """
-    diagram, shown = _framed(found, parameter, low, high), chosen_neurons(found, neurons, 3)
+    diagram, shown = _zoomed_diagram(found, parameter, low, high), chosen_neurons(found, neurons, 3)
     name, value = diagram.parameter, found.parameters[diagram.parameter]
     orbit = found.orbit if name in (*found.network.sensors, "modulation") else None
-    felt = orbit.inputs.get(name) if orbit else None
+    sensed = orbit.inputs.get(name) if orbit else None
     figure, panels = new_grid(len(shown))
     for axes, i in zip(panels, shown, strict=True):
-        style_axes(axes, spoken(name, found), f"State of neuron {i + 1}")
+        style_axes(axes, parameter_label(name, found), f"State of neuron {i + 1}")
         if diagram.branches:
-            values, states, unstable = map(chained, zip(*diagram.branches, strict=True))
+            values, states, unstable = map(joined_with_gaps, zip(*diagram.branches, strict=True))
             draw_branch(axes, values, states[:, i], unstable == 0)
-        if orbit and felt is not None:
-            draw_orbit(axes, orbit, felt[-MOST_DRAWN_STEPS:], orbit.states[-MOST_DRAWN_STEPS:, i], True)
+        if orbit and sensed is not None:
+            draw_orbit(axes, orbit, sensed[-MAX_DRAWN_STEPS:], orbit.states[-MAX_DRAWN_STEPS:, i], True)
         else:
             ends = [(at, end(cycle.states[:, i])) for at, cycle in diagram.cycles for end in (min, max)]
             if ends:
                 axes.plot(*np.transpose(ends), ".", color=BLUE, markersize=4, label="Stable cycle's extremes")
             if diagram.low <= value <= diagram.high:
                 axes.axvline(value, color=ORANGE, linewidth=1.2, label="This circuit", zorder=1.8)
-        mark(axes, ((each.kind, (each.value, each.state[i])) for each in diagram.points))
+        mark_points(axes, ((each.kind, (each.value, each.state[i])) for each in diagram.points))
         bottom, top = axes.get_ylim()
         margin = max(0.0, 1 - (top - bottom)) / 2  # Or a state that hardly moves would seem to.
         axes.set(xlim=(diagram.low, diagram.high), ylim=(bottom - margin, top + margin))
     return with_legend(figure)
 
 
-def _framed(
+def _zoomed_diagram(
     found: Findings, parameter: str, low: float | None = None, high: float | None = None
 ) -> Bifurcation:
     """Return a diagram, which closes in on its bifurcations if they crowd together and no range is given."""

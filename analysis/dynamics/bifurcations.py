@@ -15,20 +15,20 @@ from scipy.spatial import KDTree
 from scipy.special import expit
 
 from ...core.arrays import FloatArray, IntArray
-from .attractors import Fates, starts_for
+from .attractors import AttractorSearch, starts_for
 from .cycles import Cycle
-from .equations import Equations, nearly, sigmoid_slope, solved, times
+from .equations import Equations, matvec, regularized, sigmoid_slope, solve_batch
 from .equilibria import find_equilibria, find_roots
 
 # The most slices, and about the most equilibria on all of them together.
 _SLICES, _SEEDS = 40, 2000
 # Steps are measured against each |x| + 1, and against this share of the parameter's range.
 _PARAMETER_SCALE = 0.1
-_LONGEST_STEP, _EVENT_STEP, _SHORTEST_STEP, _MOST_STEPS = 0.12, 1e-5, 1e-10, 3000
+_LONGEST_STEP, _EVENT_STEP, _SHORTEST_STEP, _MAX_STEPS = 0.12, 1e-5, 1e-10, 3000
 
 
 class Branch(NamedTuple):
-    """A curve of equilibria: the parameter's values, the states, and the eigenvalues that grow at each."""
+    """A curve of equilibria: the parameter's values, the states, and the number of unstable eigenvalues."""
 
     values: FloatArray
     states: FloatArray
@@ -43,8 +43,8 @@ class Point(NamedTuple):
     state: FloatArray
 
 
-class Family:
-    """Equations that are linear in a parameter, which runs from 0 to 1. A point is x followed by it."""
+class ParameterFamily:
+    """Equations that depend linearly on a parameter from 0 to 1. A point is x, then that parameter."""
 
     def __init__(self, first: Equations, last: Equations) -> None:
         self._first, self._last = first, last
@@ -63,7 +63,7 @@ class Family:
         couplings, outputs = self._couplings + shares[..., None] * self._more_couplings, expit(x)
         by_x = np.eye(x.shape[1]) - couplings * sigmoid_slope(x)[:, None]
         by_share = -self._more_offsets - outputs @ self._more_couplings.T
-        residuals = x - self._offsets - shares * self._more_offsets - times(couplings, outputs)
+        residuals = x - self._offsets - shares * self._more_offsets - matvec(couplings, outputs)
         return residuals, np.concatenate([by_x, by_share[..., None]], axis=2)
 
     def eigenvalues(self, points: FloatArray) -> Any:
@@ -93,7 +93,7 @@ class Bifurcation:
     branches: list[Branch]
     points: list[Point]
     is_complete: bool
-    _family: Family
+    _family: ParameterFamily
     _shares: FloatArray
     _effort: float
 
@@ -112,20 +112,22 @@ class Bifurcation:
             value, equations = self.low + shares[k] * (self.high - self.low), batch.at(k)
             followed = [cycle.states[0] for at, cycle in found if at == found[-1][0]]
             starts = np.vstack([*followed, starts_for(equations, 0 * equations.biases, points, 4)])
-            found += [(value, cycle) for cycle in Fates(equations, starts, is_hasty=True).cycles]
+            found += [(value, cycle) for cycle in AttractorSearch(equations, starts, is_quick=True).cycles]
         return found
 
 
-def bifurcation_of(family: Family, parameter: str, low: float, high: float, effort: float) -> Bifurcation:
+def bifurcation_of(
+    family: ParameterFamily, parameter: str, low: float, high: float, effort: float
+) -> Bifurcation:
     """Return the diagram of a family whose parameter runs from `low` to `high`."""
     trial = find_roots(family.at(np.array([0.5])), effort := effort / 8)
     count = int(np.clip(_SEEDS / max(1, len(trial.x)), 3, _SLICES if trial.is_complete[0] else 8))
     # Off the round values, at which a symmetric circuit may be degenerate.
     shares = np.clip((np.arange(count + 1) - 0.0618) / (count - 0.1618), 0, 1)
     roots = find_roots(family.at(shares), effort)
-    seeds = np.column_stack([roots.x, shares[roots.owners]])
+    seeds = np.column_stack([roots.x, shares[roots.systems]])
     if not roots.is_complete.all():
-        seeds = _with_those_reached(family, shares, seeds)
+        seeds = _with_missed_seeds(family, shares, seeds)
     arcs, branches, points = _Arcs(family, shares, seeds), [], []
     for chain in arcs.chains():
         path = np.vstack([arcs.paths[chain[0]][:1], *(arcs.paths[arc][1:] for arc in chain)])
@@ -133,33 +135,33 @@ def bifurcation_of(family: Family, parameter: str, low: float, high: float, effo
         branches.append(
             Branch(low + path[:, -1] * (high - low), family.states(path), (values.real > 0).sum(1))
         )
-        for kind, point in _changes(path, values):
+        for kind, point in _stability_changes(path, values):
             points.append(Point(kind, float(low + point[-1] * (high - low)), family.states(point[None])[0]))
-    points = sorted(_without_echoes(points, high - low), key=lambda point: point.value)
+    points = sorted(_without_duplicates(points, high - low), key=lambda point: point.value)
     return Bifurcation(
         parameter, low, high, branches, points, bool(roots.is_complete.all()), family, shares, effort
     )
 
 
-def _with_those_reached(family: Family, shares: FloatArray, seeds: FloatArray) -> FloatArray:
+def _with_missed_seeds(family: ParameterFamily, shares: FloatArray, seeds: FloatArray) -> FloatArray:
     """Add the equilibria that a sample has missed and that its arcs lead to, or curves would break off."""
     fresh = seeds
     while len(fresh) and len(seeds) < 2 * _SEEDS:
         ends = _Arcs(family, shares, fresh).landings
-        fresh = ends[_twins(ends, seeds) < 0]
+        fresh = ends[_matching_seeds(ends, seeds) < 0]
         fresh = fresh[np.unique(np.arcsinh(fresh).round(5), axis=0, return_index=True)[1]]
         seeds = np.vstack([seeds, fresh])
     return seeds
 
 
-def _twins(points: FloatArray, seeds: FloatArray) -> IntArray:
-    """Return the index of the seed that each point is, or -1."""
+def _matching_seeds(points: FloatArray, seeds: FloatArray) -> IntArray:
+    """Return the index of the seed that coincides with each point, or -1."""
     gaps, nearest = KDTree(np.arcsinh(seeds)).query(np.arcsinh(points))
     return np.where(gaps < 1e-5, nearest, -1)
 
 
-def _without_echoes(points: list[Point], width: float) -> Iterator[Point]:
-    """Each curve through a branch point may report it, and rounding there makes up folds."""
+def _without_duplicates(points: list[Point], width: float) -> Iterator[Point]:
+    """Keep one point at each branch point: every curve through it reports it, and rounding adds folds."""
     crossings: list[Point] = []
     for point in sorted(points, key=lambda point: point.kind != "branch"):
         near = (each for each in crossings if abs(each.value - point.value) < 1e-5 * width)
@@ -168,7 +170,7 @@ def _without_echoes(points: list[Point], width: float) -> Iterator[Point]:
             yield point
 
 
-def _changes(path: FloatArray, values: Any) -> Iterator[tuple[str, FloatArray]]:
+def _stability_changes(path: FloatArray, values: Any) -> Iterator[tuple[str, FloatArray]]:
     """Yield the kind and the place of each change of stability. The steps there are tiny."""
     unstable = (values.real > 0).sum(1)
     for k in np.flatnonzero(np.diff(unstable)):
@@ -184,9 +186,12 @@ def _changes(path: FloatArray, values: Any) -> Iterator[tuple[str, FloatArray]]:
 
 
 class _Arcs:
-    """Arc 2k leaves seed k towards lower values, and arc 2k + 1 towards higher ones. All step together."""
+    """Pseudo-arclength continuation from every seed at once. A seed is an equilibrium on a slice.
 
-    def __init__(self, family: Family, shares: FloatArray, seeds: FloatArray) -> None:
+    Arc 2k leaves seed k towards lower values of the parameter, and arc 2k + 1 towards higher ones.
+    """
+
+    def __init__(self, family: ParameterFamily, shares: FloatArray, seeds: FloatArray) -> None:
         self._family, self._seeds = family, seeds
         sides, slices = np.tile([0, 1], len(seeds)), np.repeat(np.abs(seeds[:, -1:] - shares).argmin(1), 2)
         live = np.flatnonzero((slices + sides > 0) & (slices + sides < len(shares)))
@@ -194,13 +199,13 @@ class _Arcs:
         points, lengths = np.repeat(seeds, 2, axis=0), np.full(len(sides), _LONGEST_STEP / 4)
         across = np.zeros_like(points)
         across[:, -1] = 2 * sides - 1
-        tangents, marks = self._bearings(points, across)
+        tangents, marks = self._tangents_and_marks(points, across)
         arcs, path, self._arrivals = [np.arange(len(sides))], [points.copy()], np.full(len(sides), -1)
-        for _ in range(_MOST_STEPS):
+        for _ in range(_MAX_STEPS):
             if not len(live):
                 break
             moved, lands, is_good = self._stepped(points[live], tangents[live], lengths[live], bounds[live])
-            turned, new_marks = self._bearings(moved, tangents[live])
+            turned, new_marks = self._tangents_and_marks(moved, tangents[live])
             scales = _scales(moved)
             is_smooth = (turned * tangents[live] / scales**2).sum(1) > 0.97 * _norms(tangents[live] / scales)
             is_good &= is_smooth & ((new_marks == marks[live]) | (lengths[live] < _EVENT_STEP))
@@ -217,16 +222,16 @@ class _Arcs:
 
     def chains(self) -> Iterator[list[int]]:
         """Yield the arcs of each branch in order. Each stretch has two arcs, of which one is taken."""
-        reached = _twins(self._ends, self._seeds)
-        twins = np.where((self._arrivals >= 0) & (reached >= 0), 2 * reached + self._arrivals, -1)
+        reached = _matching_seeds(self._ends, self._seeds)
+        opposites = np.where((self._arrivals >= 0) & (reached >= 0), 2 * reached + self._arrivals, -1)
         is_used = defaultdict(bool, {arc: len(path) < 2 for arc, path in enumerate(self.paths)})
         # Loose ends come first, so that only a closed curve is begun in its middle.
-        for arc in sorted(range(len(twins)), key=lambda arc: twins[arc ^ 1] >= 0):
+        for arc in sorted(range(len(opposites)), key=lambda arc: opposites[arc ^ 1] >= 0):
             chain = []
             while arc >= 0 and not is_used[arc]:
                 chain.append(arc)
-                is_used[arc] = is_used[twins[arc]] = True
-                arc = twins[arc] ^ 1
+                is_used[arc] = is_used[opposites[arc]] = True
+                arc = opposites[arc] ^ 1
             if chain:
                 yield chain
 
@@ -234,10 +239,10 @@ class _Arcs:
         residuals, derivatives = self._family.linearised(points)
         return residuals, np.concatenate([derivatives, row[:, None]], axis=1)
 
-    def _bearings(self, points: FloatArray, before: FloatArray) -> tuple[FloatArray, IntArray]:
+    def _tangents_and_marks(self, points: FloatArray, before: FloatArray) -> tuple[FloatArray, IntArray]:
         """Return the tangents, and a mark that changes with stability and where another curve is crossed."""
         scales = _scales(points)
-        systems = nearly(self._bordered(points, before / scales**2)[1])
+        systems = regularized(self._bordered(points, before / scales**2)[1])
         tangents = np.linalg.inv(systems)[..., -1]
         unstable = (self._family.eigenvalues(points).real > 0).sum(1)
         return tangents / _norms(tangents / scales)[:, None], 2 * unstable + (
@@ -249,13 +254,13 @@ class _Arcs:
     ) -> tuple[FloatArray, Any, Any]:
         """Return the next points, and mark those that are on a slice, and those that can be trusted."""
         scales, walls = _scales(points), np.where(tangents[:, -1] > 0, bounds[:, 1], bounds[:, 0])
-        room = np.abs(walls - points[:, -1]) / np.abs(tangents[:, -1]).clip(1e-300)
-        lands, lengths = room <= 1.2 * lengths, np.where(room <= 1.2 * lengths, room, lengths)
+        distance = np.abs(walls - points[:, -1]) / np.abs(tangents[:, -1]).clip(1e-300)
+        lands, lengths = distance <= 1.2 * lengths, np.where(distance <= 1.2 * lengths, distance, lengths)
         moved = guesses = points + lengths[:, None] * tangents
         rows = np.where(lands[:, None], np.eye(points.shape[1])[-1], tangents / scales**2)
         for _ in range(3):
             residuals, systems = self._bordered(moved, rows)
-            steps = solved(systems, np.pad(residuals, ((0, 0), (0, 1))))
+            steps = solve_batch(systems, np.pad(residuals, ((0, 0), (0, 1))))
             moved = moved - steps
         is_good = (_norms(steps / scales) < 1e-7) & (
             _norms((moved - guesses) / scales) <= 0.2 * lengths + 1e-9

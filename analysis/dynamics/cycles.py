@@ -1,4 +1,4 @@
-"""Limit cycles of the continuous equations, closed by Newton's method."""
+"""Limit cycles of the continuous equations, found by Newton shooting, and their Floquet multipliers."""
 
 import math
 from collections.abc import Sequence
@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...core.arrays import FloatArray
-from .flow import FINE, Flow
-from .orbits import STILL, Orbit, fastest_late, returns
+from .integrator import TIGHT_TOLERANCE, Integrator
+from .orbits import REST_AMPLITUDE, Orbit, fastest_late_step, poincare_returns
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -17,7 +17,7 @@ class Cycle(Orbit):
     """A periodic solution of the continuous equations.
 
     Attributes:
-        multipliers: Floquet's, the largest first: what a period makes of each small offset from the cycle.
+        multipliers: The Floquet multipliers, largest first: the growth of a perturbation in one period.
             The one along the cycle, which is always 1, is left out.
     """
 
@@ -42,49 +42,55 @@ class Cycle(Orbit):
         """Return whether two are one cycle, or members of one neutral family."""
         if not math.isclose(self.period, other.period, rel_tol=1e-4):
             return False
-        return self.stability == other.stability == "neutral" or self.holds(other.states[:1]).item()
+        return self.stability == other.stability == "neutral" or self.contains(other.states[:1]).item()
 
-    def holds(self, states: FloatArray, nearness: float = 1e-3) -> NDArray[np.bool_]:
+    def contains(self, states: FloatArray, tolerance: float = 1e-3) -> NDArray[np.bool_]:
         """Mark the states that lie on it, to within this share of its size."""
-        return self.distances(states) < nearness * self.size
+        return self.distances(states) < tolerance * self.size
 
     def reversed(self) -> "Cycle":
         """Return the same cycle with time running the other way."""
         # A multiplier too small to compute is known only to be below the integrator's error.
-        multipliers = np.reciprocal(np.where(np.abs(self.multipliers) < FINE, FINE, self.multipliers))[::-1]
+        multipliers = np.reciprocal(
+            np.where(np.abs(self.multipliers) < TIGHT_TOLERANCE, TIGHT_TOLERANCE, self.multipliers)
+        )[::-1]
         times = self.period - self.times[::-1]
         return Cycle(times, self.states[::-1], self.outputs[::-1], self.period, multipliers=multipliers)
 
 
-def cycles_along(flow: Flow, times: FloatArray, states: FloatArray, known: Sequence[Cycle]) -> list[Cycle]:
+def cycles_along(
+    integrator: Integrator, times: FloatArray, states: FloatArray, known: Sequence[Cycle]
+) -> list[Cycle]:
     """Return the cycles that a path nearly follows at its end, up to the first that is not unstable."""
     if len(times) < 8:
         return []
-    step, found = fastest_late(times, states), []
-    ago, misses = returns(times, states, step, 0.05)
+    step, found = fastest_late_step(times, states), []
+    ago, misses = poincare_returns(times, states, step, 0.05)
     # A cycle of several loops comes back nearer after all of them than after some.
     is_nearer = misses < 0.5 * np.minimum.accumulate(np.append(1.0, misses))[:-1]
     for period in ago[is_nearer][:4]:
         alike = (each for each in known if math.isclose(each.period, period, rel_tol=3e-3))
-        near = next((each for each in alike if each.holds(states[step, None], 1e-2).item()), None)
-        if cycle := near or _closed(flow, states[step], period):
+        near = next((each for each in alike if each.contains(states[step, None], 1e-2).item()), None)
+        if cycle := near or _close_by_shooting(integrator, states[step], period):
             found.append(cycle)
             if cycle.stability != "unstable":
                 break
     return found
 
 
-def _closed(flow: Flow, state: FloatArray, period: float) -> Cycle | None:
-    """Move a state within the plane across its path, and change the period, until the path closes."""
-    equations, identity, guess, last_miss = flow.equations, np.eye(len(state)), period, math.inf
+def _close_by_shooting(integrator: Integrator, state: FloatArray, period: float) -> Cycle | None:
+    """Correct a state on its Poincaré section, and the period, by Newton's method until the path closes."""
+    equations, identity, guess, last_miss = integrator.equations, np.eye(len(state)), period, math.inf
     speed = np.abs(equations.slopes(state)).max()
     for attempt in range(12):
-        end, tangents, growth, elapsed = flow.carry(state, identity, period, FINE)
+        end, tangents, growth, elapsed = integrator.advance_with_tangents(
+            state, identity, period, TIGHT_TOLERANCE
+        )
         monodromy, miss = tangents.T * math.exp(min(growth, 200)), np.abs(end - state).max()
         if elapsed < period * (1 - 1e-9) or (attempt > 2 and miss > last_miss):
             return None
-        if miss < 100 * FINE * (1 + np.abs(state).max()):
-            return _traced(flow, state, period, monodromy, miss)
+        if miss < 100 * TIGHT_TOLERANCE * (1 + np.abs(state).max()):
+            return _traced_cycle(integrator, state, period, monodromy, miss)
         system = np.block(
             [[monodromy - identity, equations.slopes(end)[:, None]], [equations.slopes(state), 0]]
         )
@@ -96,17 +102,21 @@ def _closed(flow: Flow, state: FloatArray, period: float) -> Cycle | None:
     return None
 
 
-def _traced(flow: Flow, state: FloatArray, period: float, monodromy: FloatArray, miss: float) -> Cycle | None:
-    times, states = flow.trace(state, period, FINE)
-    if np.ptp(states, axis=0).max() < max(10 * STILL, 1e5 * miss):  # It has shrunk onto an equilibrium.
+def _traced_cycle(
+    integrator: Integrator, state: FloatArray, period: float, monodromy: FloatArray, miss: float
+) -> Cycle | None:
+    times, states = integrator.trace(state, period, TIGHT_TOLERANCE)
+    if np.ptp(states, axis=0).max() < max(
+        10 * REST_AMPLITUDE, 1e5 * miss
+    ):  # It has shrunk onto an equilibrium.
         return None
-    ago = returns(times, states, len(times) - 2, 1e-4)[0]
+    ago = poincare_returns(times, states, len(times) - 2, 1e-4)[0]
     if len(ago) and ago[0] < 0.75 * period:  # It has gone round more than once.
-        return _closed(flow, state, ago[0])
-    across = np.linalg.svd(flow.equations.slopes(state)[None])[2][1:]
+        return _close_by_shooting(integrator, state, ago[0])
+    across = np.linalg.svd(integrator.equations.slopes(state)[None])[2][1:]
     multipliers = np.linalg.eigvals(across @ monodromy @ across.T).astype(np.complex128)
     multipliers = multipliers[np.argsort(-np.abs(multipliers))]
-    cycle = Cycle(times, states, flow.equations.outputs(states), float(period), multipliers=multipliers)
+    cycle = Cycle(times, states, integrator.equations.outputs(states), float(period), multipliers=multipliers)
     # At a Hopf point, a small spiral closes to within the integrator's error, though it is no cycle.
     is_spiral = cycle.size < 0.1 and miss > 0.01 * cycle.size * (np.abs(multipliers - 1).min() - 1e-6)
     return None if is_spiral else cycle

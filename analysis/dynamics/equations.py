@@ -1,6 +1,6 @@
 """The continuous equations of a CTRNN under constant inputs, and their equilibria's stability."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -32,11 +32,6 @@ class Equations(NamedTuple):
         factor = values["modulation"]
         return cls(table[0], table[1], table[2], factor * table[WEIGHTS : WEIGHTS + n], factor * inputs)
 
-    @classmethod
-    def stacked(cls, each: Sequence[Self]) -> Self:
-        """Return a batch."""
-        return cls(*map(np.stack, zip(*each, strict=True)))
-
     def at(self, index: Any) -> Self:
         """Return some of a batch. `None` makes a batch of one."""
         return type(self)(*(part[index] for part in self))
@@ -47,7 +42,7 @@ class Equations(NamedTuple):
 
     def steady_states(self, outputs: FloatArray) -> FloatArray:
         """Return the states that these outputs would hold still."""
-        return self.inputs + times(self.weights.mT, outputs)
+        return self.inputs + matvec(self.weights.mT, outputs)
 
     def slopes(self, states: FloatArray) -> FloatArray:
         """Return dy/dt."""
@@ -64,7 +59,7 @@ class Equations(NamedTuple):
         return self.gains * (self.biases + self.inputs), self.gains[..., None] * self.weights.mT
 
     def random_states(self, rng: np.random.Generator, count: int) -> FloatArray:
-        """Draw states from where all lasting motion lies. Saturated outputs are likelier than others."""
+        """Sample the region that holds all attractors. Saturated outputs are likelier than others."""
         return self.steady_states(rng.beta(0.5, 0.5, (count, len(self.biases))))
 
 
@@ -95,7 +90,9 @@ class Equilibrium:
         return bool(np.abs(1 + dt * self.eigenvalues).max() < 1)
 
 
-def classified(equations: Equations, states: FloatArray, is_degenerate: Any = False) -> list[Equilibrium]:
+def classify_equilibria(
+    equations: Equations, states: FloatArray, is_degenerate: Any = False
+) -> list[Equilibrium]:
     """Return the equilibria at these states."""
     values = np.sort_complex(np.linalg.eigvals(equations.jacobians(states)))[:, ::-1]
     is_flat = is_degenerate | (np.abs(values.real).min(1) * equations.time_constants.max(-1) < 1e-9)
@@ -118,27 +115,27 @@ def sigmoid_slope(x: FloatArray) -> FloatArray:
     return expit(x) * expit(-x)
 
 
-def knees(slopes: FloatArray) -> FloatArray:
+def inverse_sigmoid_slope(slopes: FloatArray) -> FloatArray:
     """Return the x ≥ 0 at which σ′(±x) is each slope, or comes nearest to it."""
     return 2 * np.arccosh(0.5 / np.sqrt(np.clip(slopes, 1e-300, 0.25)))
 
 
-def times(matrices: FloatArray, vectors: FloatArray) -> FloatArray:
+def matvec(matrices: FloatArray, vectors: FloatArray) -> FloatArray:
     """Return each matrix times its vector."""
     return np.einsum("...ij,...j->...i", matrices, vectors)
 
 
-def nearly(matrices: FloatArray) -> FloatArray:
-    """Return matrices moved by a hair, so that one singular one cannot fail the solution of a whole batch."""
+def regularized(matrices: FloatArray) -> FloatArray:
+    """Perturb each diagonal slightly, so that one singular matrix cannot fail a whole batch."""
     size = matrices.shape[-1]
     return matrices + np.diag(np.sqrt(np.arange(2, size + 2)) * 1e-14) * (1 + np.abs(matrices))
 
 
-def solved(matrices: FloatArray, vectors: FloatArray) -> FloatArray:
-    """Return each vector divided by its matrix."""
-    return np.asarray(np.linalg.solve(nearly(matrices), vectors[..., None])[..., 0], np.float64)
+def solve_batch(matrices: FloatArray, vectors: FloatArray) -> FloatArray:
+    """Solve each linear system."""
+    return np.asarray(np.linalg.solve(regularized(matrices), vectors[..., None])[..., 0], np.float64)
 
 
-def inverted(matrices: FloatArray) -> FloatArray:
+def invert_batch(matrices: FloatArray) -> FloatArray:
     """Return approximate inverses."""
-    return np.asarray(np.linalg.inv(nearly(matrices)), np.float64)
+    return np.asarray(np.linalg.inv(regularized(matrices)), np.float64)

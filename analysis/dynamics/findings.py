@@ -1,4 +1,4 @@
-"""Everything that can be computed of a circuit, each part when it is first asked for."""
+"""The numbers of a circuit's analysis, such as equilibria and lesions, each computed on first use."""
 
 import math
 from collections.abc import Mapping
@@ -14,16 +14,24 @@ from ...core.arrays import FloatArray, as_floats
 from ...core.errors import InputError
 from ...core.registry import suggest
 from ...envs.embodied import TIME_CONSTANTS, WEIGHTS, Embodied
-from .attractors import Attractor, Fates, all_cycles, lyapunov_of, starts_for
-from .bifurcations import Bifurcation, Family, bifurcation_of
+from .attractors import Attractor, AttractorSearch, all_cycles, lyapunov_of, starts_for
+from .bifurcations import Bifurcation, ParameterFamily, bifurcation_of
 from .cycles import Cycle
-from .equations import Equations, knees, resting_inputs
+from .equations import Equations, inverse_sigmoid_slope, resting_inputs
 from .equilibria import Equilibria, find_equilibria
-from .gait import Curve, Lesion, lesions_of, robustness_of, span_of, sweeps_of, swept_parameters
 from .orbits import Orbit, settled_orbit
+from .sensitivity import (
+    Curve,
+    Lesion,
+    lesions_of,
+    parameter_range,
+    robustness_of,
+    sweeps_of,
+    swept_parameters,
+)
 
 STARTS = 200
-_MOST_EFFORT, _LARGEST = 1000, 1e9
+_MAX_EFFORT, _LARGEST = 1000, 1e9
 
 
 class InputOutput(NamedTuple):
@@ -59,9 +67,9 @@ class Findings:
         if not isinstance(inputs or {}, Mapping):
             raise InputError("inputs", "give a dict from names to numbers, such as {'input_1': 2}")
         for name, value in (inputs or {}).items():
-            self.inputs[_known(name, self.inputs, "inputs")] = _number(value, f"inputs.{name}")
-        if not 0 < _number(effort, "effort") <= _MOST_EFFORT:
-            raise InputError("effort", f"give a number above 0 and up to {_MOST_EFFORT:,}, not {effort}")
+            self.inputs[_known_name(name, self.inputs, "inputs")] = _number(value, f"inputs.{name}")
+        if not 0 < _number(effort, "effort") <= _MAX_EFFORT:
+            raise InputError("effort", f"give a number above 0 and up to {_MAX_EFFORT:,}, not {effort}")
         self.effort, self.equations = effort, Equations.of(self.network, self.inputs)
         if not all(np.abs(part).max() <= _LARGEST for part in (*self.equations, 1 / self.equations[0])):
             reason = f"give parameters within ±{_LARGEST:g}, and time constants of at least {1 / _LARGEST:g}"
@@ -83,21 +91,21 @@ class Findings:
     @cached_property
     def cycles(self) -> list[Cycle]:
         """The limit cycles that were found, the stable ones first. They are always a sample."""
-        return all_cycles(self._fates, self.equilibria)
+        return all_cycles(self._attractor_search, self.equilibria)
 
     @property
     def attractors(self) -> list[Attractor]:
-        """The equilibria, cycles and irregular motion that many starts settle into."""
-        return self._fates.attractors
+        """The equilibria, cycles and aperiodic motion that many starts settle into."""
+        return self._attractor_search.attractors
 
     @property
     def attractor(self) -> Attractor:
         """What the circuit settles into from its own start."""
-        return self._fates.first
+        return self._attractor_search.first
 
     @property
     def lyapunov(self) -> float:
-        """The largest Lyapunov exponent of that, in a time unit: below 0 at rest, and 0 on a cycle."""
+        """The largest Lyapunov exponent of `attractor` per time unit: below 0 at rest, 0 on a cycle."""
         return lyapunov_of(self.attractor)
 
     @property
@@ -113,14 +121,16 @@ class Findings:
         """
         name = self.checked_parameter(parameter)
         if low is None or high is None:
-            usual = self._span(name)
+            usual = self._default_range(name)
             low, high = usual[0] if low is None else low, usual[1] if high is None else high
         key = name, low, high = name, _number(low, "low"), _number(high, "high")
         if not low < high:
             raise InputError("high", f"give more than low, which is {low:g}")
         self._check_values(name, low, "low")
         if key not in self._bifurcations:
-            family = Family(*(Equations.of(self.network, self.inputs | {name: end}) for end in (low, high)))
+            family = ParameterFamily(
+                *(Equations.of(self.network, self.inputs | {name: end}) for end in (low, high))
+            )
             self._bifurcations[key] = bifurcation_of(family, *key, self.effort)
         return self._bifurcations[key]
 
@@ -130,7 +140,7 @@ class Findings:
         gain, bias, own = self.equations.gains[i], self.equations.biases[i], self.equations.weights[i, i]
         if not gain:
             return InputOutput(np.array([-1e4, 1e4]), np.full(2, 0.5), np.ones(2, bool), ())
-        knee = float(knees(np.array(1 / (gain * own)))) if gain * own > 4 else 0.0
+        knee = float(inverse_sigmoid_slope(np.array(1 / (gain * own)))) if gain * own > 4 else 0.0
         x = np.unique([*np.sinh(np.linspace(-4, 4, 201)), -knee, knee, *(np.array([-1e4, 1e4]) * gain)])
         inputs = x / gain - bias - own * expit(x)
         folds = tuple(sorted(inputs[np.abs(x) == knee].tolist())) if knee else ()
@@ -163,7 +173,7 @@ class Findings:
 
     def sweep(self, parameter: str, values: ArrayLike | None = None) -> Curve:
         """Return the score against one parameter; by default over the range of its gene."""
-        name = _known(parameter, self.network.places, "parameter")
+        name = _known_name(parameter, self.network.places, "parameter")
         given = self._swept_values(name) if values is None else np.atleast_1d(as_floats(values, "values"))
         if given.ndim > 1 or not given.size or not (np.abs(given) <= _LARGEST).all():
             raise InputError("values", f"give a flat list of numbers within ±{_LARGEST:g}")
@@ -182,7 +192,7 @@ class Findings:
 
     def checked_parameter(self, name: str) -> str:
         """Return the name of a parameter or an input, which the user may have written with spaces."""
-        return _known(name, self.network.places | self.inputs, "parameter")
+        return _known_name(name, self.network.places | self.inputs, "parameter")
 
     def checked_neuron(self, number: int) -> int:
         """Return the index of a neuron that the user has numbered from 1."""
@@ -193,24 +203,26 @@ class Findings:
         return int(number) - 1
 
     @cached_property
-    def _fates(self) -> Fates:
+    def _attractor_search(self) -> AttractorSearch:
         count = math.ceil(STARTS * self.effort)
-        return Fates(self.equations, starts_for(self.equations, self.body.start, self.equilibria, count))
+        return AttractorSearch(
+            self.equations, starts_for(self.equations, self.body.start, self.equilibria, count)
+        )
 
     def _swept_values(self, name: str) -> FloatArray:
         points = 129 if self.network.neurons <= 6 else 33
         return np.union1d(
-            np.linspace(*self._span(name), points), self.network.table[self.network.places[name]]
+            np.linspace(*self._default_range(name), points), self.network.table[self.network.places[name]]
         )
 
-    def _span(self, name: str) -> tuple[float, float]:
+    def _default_range(self, name: str) -> tuple[float, float]:
         if name in self.network.places:
-            return span_of(self.body, self.network.places[name])
+            return parameter_range(self.body, self.network.places[name])
         if name.startswith("input_"):
             half = max(16.0, np.abs(self.network.table[WEIGHTS:, int(name[6:]) - 1]).sum())
             return self.inputs[name] - half, self.inputs[name] + half
-        felt = (self.orbit.inputs if self.orbit else {}).get(name, np.empty(0))
-        values = [self.inputs[name], *(each for each in felt if abs(each) < _LARGEST / 2)]
+        sensed = (self.orbit.inputs if self.orbit else {}).get(name, np.empty(0))
+        values = [self.inputs[name], *(each for each in sensed if abs(each) < _LARGEST / 2)]
         margin = 0.15 * float(np.ptp(values)) if np.ptp(values) > 1e-3 else 1.0
         return float(min(values) - margin), float(max(values) + margin)
 
@@ -219,7 +231,7 @@ class Findings:
             raise InputError(field, f"give a time constant above zero, not {least:g}")
 
 
-def _known(name: object, names: Mapping[str, object], field: str) -> str:
+def _known_name(name: object, names: Mapping[str, object], field: str) -> str:
     spelled = "_".join(str(name).lower().replace("-", " ").split())
     if spelled not in names:
         raise InputError(field, f"this circuit has no {name!r}; {suggest(spelled, list(names))}")

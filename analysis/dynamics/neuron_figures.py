@@ -14,15 +14,15 @@ from ...envs.rendering.style import (
     new_figure,
     style_axes,
 )
-from .attractors import Irregular
+from .attractors import Aperiodic
 from .cycles import Cycle
-from .drawing import MOST_DRAWN_STEPS, chosen_neurons, draw_branch, draw_orbit, new_grid, with_legend
 from .equations import Equilibrium
+from .figure_parts import MAX_DRAWN_STEPS, chosen_neurons, draw_branch, draw_orbit, new_grid, with_legend
 from .findings import Findings
-from .orbits import STILL, Orbit
+from .orbits import REST_AMPLITUDE, Orbit
 
-MOST_PANELS = 30
-_MOST_SWITCHES = 24
+MAX_PANELS = 30
+_MAX_SWITCHES = 24
 
 
 def circuit_figure(found: Findings) -> Figure:
@@ -32,15 +32,15 @@ def circuit_figure(found: Findings) -> Figure:
 
 def input_output_figure(found: Findings, neurons: Sequence[int] | None = None) -> Figure:
     """Draw each neuron's steady output against its input from all but itself, with its orbit on top."""
-    shown, orbit = chosen_neurons(found, neurons, MOST_PANELS), _lasting_motion(found)
+    shown, orbit = chosen_neurons(found, neurons, MAX_PANELS), _long_term_orbit(found)
     figure, panels = new_grid(len(shown), 3 if len(shown) <= 6 else 4, sharey=True)
     for axes, i in zip(panels, shown, strict=True):
         curve = found.input_output(i + 1)
         draw_branch(axes, curve.inputs, curve.outputs, curve.stable)
         bend = curve.inputs[np.abs(curve.outputs - 0.5) < 0.48]
-        felt = _synaptic_inputs(found, orbit, i)[-MOST_DRAWN_STEPS:]
-        draw_orbit(axes, orbit, felt, orbit.outputs[-MOST_DRAWN_STEPS:, i], orbit is found.orbit)
-        low, high = np.percentile([*felt, *bend[np.abs(bend) < 1e3]], [0, 100])
+        sensed = _synaptic_inputs(found, orbit, i)[-MAX_DRAWN_STEPS:]
+        draw_orbit(axes, orbit, sensed, orbit.outputs[-MAX_DRAWN_STEPS:, i], orbit is found.orbit)
+        low, high = np.percentile([*sensed, *bend[np.abs(bend) < 1e3]], [0, 100])
         margin = 0.08 * (high - low) + 0.1
         style_axes(
             axes, f"Input to neuron {i + 1}", "Output" if axes.yaxis.get_tick_params()["labelleft"] else ""
@@ -54,9 +54,9 @@ def switching_figure(found: Findings, cycle: Cycle | None = None) -> Figure:
     """Draw each neuron's output through one cycle, and number the switches.
 
     Args:
-        cycle: One of `cycles`. By default it is the cycle in the body or, without one, what else lasts.
+        cycle: One of `cycles`. By default it is the cycle in the body or, without one, an attractor.
     """
-    orbit, n = cycle or _lasting_motion(found), found.network.neurons
+    orbit, n = cycle or _long_term_orbit(found), found.network.neurons
     times, outputs, switches = orbit.times - orbit.times[0], orbit.outputs, orbit.switches
     zero, lead = orbit.times[0], 0.04 * (orbit.period or 0)
     if orbit.period:
@@ -64,12 +64,12 @@ def switching_figure(found: Findings, cycle: Cycle | None = None) -> Figure:
         zero = switches[0].time if switches else zero
         times = (orbit.times[:-1] - zero + lead) % orbit.period - lead
         times, outputs = np.sort(times), outputs[:-1][np.argsort(times)]
-    elif len(switches) > _MOST_SWITCHES:
-        times, outputs = (each[orbit.times < switches[_MOST_SWITCHES].time] for each in (times, outputs))
+    elif len(switches) > _MAX_SWITCHES:
+        times, outputs = (each[orbit.times < switches[_MAX_SWITCHES].time] for each in (times, outputs))
     figure = new_figure(6, 4.6 if n <= 12 else min(0.3 * n, 12))
     source = "Euler steps in the body" if orbit is found.orbit else "Continuous equations"
     axes = style_axes(figure.add_subplot(), "Time", "Output of each neuron, from 0 to 1")
-    motion = "at rest" if orbit.size < STILL else "no exact cycle"
+    motion = "at rest" if orbit.size < REST_AMPLITUDE else "no exact cycle"
     axes.set_title(f"{source}: {f'period {orbit.period:.4g}' if orbit.period else motion}", fontsize=10)
     bases = -1.35 * np.arange(n)
     for base, output in zip(bases, outputs.T, strict=True):
@@ -79,7 +79,7 @@ def switching_figure(found: Findings, cycle: Cycle | None = None) -> Figure:
         axes.axhspan(base, base + 1, color="#F4F4F4", linewidth=0, zorder=0)
         axes.plot(times, base + output, color=BLUE, linewidth=1.3)
     disc = {"boxstyle": "circle,pad=0.2", "facecolor": "white", "edgecolor": INK, "linewidth": 0.6}
-    for number, each in enumerate(switches if orbit.period and len(switches) <= _MOST_SWITCHES else [], 1):
+    for number, each in enumerate(switches if orbit.period and len(switches) <= _MAX_SWITCHES else [], 1):
         place = (each.time - zero + lead) % (orbit.period or 1) - lead, bases[each.neuron - 1] + 0.5
         axes.text(*place, str(number), ha="center", va="center", fontsize=8, bbox=disc)
     names = [f"{i + 1}\n{fill(_role(found, i), 10)}".strip() if n <= 6 else str(i + 1) for i in range(n)]
@@ -93,14 +93,14 @@ def _role(found: Findings, i: int) -> str:
     return "lesioned" if found.network.is_silenced(i) else "".join(found.network.roles[i : i + 1])
 
 
-def _lasting_motion(found: Findings) -> Orbit:
+def _long_term_orbit(found: Findings) -> Orbit:
     """Return the orbit in the body, unless it is unknown, or at rest while the equations have a cycle."""
-    if found.orbit and (found.orbit.size > STILL or not found.cycles):
+    if found.orbit and (found.orbit.size > REST_AMPLITUDE or not found.cycles):
         return found.orbit
     if found.cycles:
         return found.cycles[0]
     if not isinstance(end := found.attractor, Equilibrium):
-        return end.orbit if isinstance(end, Irregular) else end
+        return end.orbit if isinstance(end, Aperiodic) else end
     states = np.tile(end.state, (2, 1))
     return Orbit(np.arange(2.0), states, found.equations.outputs(states))
 

@@ -1,4 +1,4 @@
-"""A stretch of a circuit's motion: when it recurs, and the order in which its neurons switch."""
+"""A circuit's trajectory: its period, found on a Poincaré section, and the order of its neurons' switches."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from ...core.arrays import FloatArray
 from ...envs.embodied import Recording
 
 # Motion that spans less than this is rest.
-STILL = 1e-5
+REST_AMPLITUDE = 1e-5
 
 
 class Switch(NamedTuple):
@@ -47,7 +47,7 @@ class Orbit:
 
     @property
     def switches(self) -> list[Switch]:
-        """The switches in order. A cycle's begin with the lowest neuron's longest time on."""
+        """The switches in order. A cycle's list starts with the lowest neuron's longest time on."""
         steps, neurons = np.nonzero(np.diff(self.outputs > 0.5, axis=0))
         before, after = self.outputs[steps, neurons], self.outputs[steps + 1, neurons]
         times = self.times[steps] + np.diff(self.times)[steps] * (0.5 - before) / (after - before)
@@ -67,19 +67,22 @@ class Orbit:
         return np.sqrt(np.einsum("ksn,ksn->ks", gaps, gaps).min(1))
 
 
-def fastest_late(times: FloatArray, states: FloatArray) -> int:
+def fastest_late_step(times: FloatArray, states: FloatArray) -> int:
     """Return the step with the greatest speed in the last third of the time."""
     first = min(int(np.searchsorted(times, times[0] / 3 + times[-1] * 2 / 3)), len(times) - 2)
     speeds = np.linalg.norm(np.diff(states[first:], axis=0), axis=1) / np.diff(times[first:]).clip(1e-300)
     return first + int(speeds.argmax())
 
 
-def returns(
-    times: FloatArray, states: FloatArray, step: int, nearness: float
+def poincare_returns(
+    times: FloatArray, states: FloatArray, step: int, tolerance: float
 ) -> tuple[FloatArray, FloatArray]:
-    """Return how long before a step the path passed it, latest first, and the misses over its size."""
+    """Return when the path crossed the Poincaré section at `step` before, and by how far it missed.
+
+    The times count back from that step, the latest first. The misses are relative to the path's size.
+    """
     size = np.ptp(states[len(states) // 2 :], axis=0).max()
-    if size < STILL:
+    if size < REST_AMPLITUDE:
         return np.empty(0), np.empty(0)
     offsets = states[:step] - states[step]
     heights = offsets @ (states[step + 1] - states[step])
@@ -87,7 +90,7 @@ def returns(
     share = heights[at] / (heights[at] - heights[at + 1])
     misses = np.abs(offsets[at] + share[:, None] * (offsets[at + 1] - offsets[at])).max(1) / size
     ago = times[step] - times[at] - share * (times[at + 1] - times[at])
-    return ago[misses < nearness], misses[misses < nearness]
+    return ago[misses < tolerance], misses[misses < tolerance]
 
 
 def settled_orbit(recording: Recording, dt: float) -> Orbit:
@@ -95,7 +98,7 @@ def settled_orbit(recording: Recording, dt: float) -> Orbit:
     states, outputs, inputs, period = recording
     times = dt * np.arange(len(states), dtype=np.float64)
     if period is None and len(states) > 8 and "modulation" not in inputs:
-        ago = returns(times, states, fastest_late(times, states), 0.02)[0]
+        ago = poincare_returns(times, states, fastest_late_step(times, states), 0.02)[0]
         laps = np.diff(ago, prepend=0)
         if len(ago) >= 2 and np.ptp(laps) <= 0.05 * laps[0] + 2 * dt:
             period = float(laps.mean())

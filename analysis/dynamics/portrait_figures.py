@@ -1,4 +1,4 @@
-"""Phase portraits."""
+"""Draws a circuit's phase portrait."""
 
 from collections.abc import Sequence
 from itertools import combinations
@@ -18,10 +18,18 @@ from ...envs.rendering.style import (
     VERMILION,
     style_axes,
 )
-from .attractors import Irregular
-from .drawing import MOST_DRAWN_STEPS, add_arrow, chained, chosen_neurons, mark, new_grid, with_legend
+from .attractors import Aperiodic
+from .figure_parts import (
+    MAX_DRAWN_STEPS,
+    add_arrow,
+    chosen_neurons,
+    joined_with_gaps,
+    mark_points,
+    new_grid,
+    with_legend,
+)
 from .findings import Findings
-from .flow import Flow
+from .integrator import Integrator
 
 
 def portrait_figure(found: Findings, neurons: Sequence[int] | None = None) -> Figure:
@@ -37,25 +45,28 @@ def portrait_figure(found: Findings, neurons: Sequence[int] | None = None) -> Fi
         raise InputError("neurons", "a projection needs two different ones; give at least two")
     pairs = list(combinations(shown, 2))
     figure, panels = new_grid(len(pairs))
-    orbits = [*found.cycles, *(each.orbit for each in found.attractors if isinstance(each, Irregular))]
+    orbits = [*found.cycles, *(each.orbit for each in found.attractors if isinstance(each, Aperiodic))]
     states = np.vstack(
         [*(each.state for each in found.equilibria), *(each.states for each in orbits)] or [np.zeros(n)]
     )
-    low, high = _frame(states, found)
+    low, high = _axis_limits(states, found)
     starts = np.random.default_rng(0).uniform(low, high, (12, n))
-    flow, duration = Flow(found.equations), 12 * found.equations.time_constants.max()
-    paths = [flow.trace(start, duration, 1e-8)[1] for start in starts] if n > 2 else []
+    integrator, duration = Integrator(found.equations), 12 * found.equations.time_constants.max()
+    paths = [integrator.trace(start, duration, 1e-8)[1] for start in starts] if n > 2 else []
     for axes, pair in zip(panels, pairs, strict=True):
         style_axes(axes, *(f"State of neuron {i + 1}" for i in pair)).grid(False)
         if n == 2:
             _draw_plane(axes, found, low, high, pair)
         else:
             axes.plot(
-                *chained(paths)[:, pair].T, color="#CFCFCF", linewidth=0.6, label="Paths from random starts"
+                *joined_with_gaps(paths)[:, pair].T,
+                color="#CFCFCF",
+                linewidth=0.6,
+                label="Paths from random starts",
             )
         for each in found.attractors:
-            if isinstance(each, Irregular):
-                path = each.orbit.states[:MOST_DRAWN_STEPS, pair]
+            if isinstance(each, Aperiodic):
+                path = each.orbit.states[:MAX_DRAWN_STEPS, pair]
                 axes.plot(*path.T, color=PURPLE, linewidth=0.4, label=each.kind.capitalize())
         for cycle in found.cycles:
             line: dict[str, Any] = {
@@ -65,12 +76,12 @@ def portrait_figure(found: Findings, neurons: Sequence[int] | None = None) -> Fi
             }
             axes.plot(*cycle.states[:, pair].T, label=f"{cycle.stability.capitalize()} cycle", **line)
             add_arrow(axes, cycle.states[:, pair], BLUE)
-        mark(axes, ((each.kind, each.state[[*pair]]) for each in found.equilibria))
+        mark_points(axes, ((each.kind, each.state[[*pair]]) for each in found.equilibria))
         axes.set(xlim=(low[pair[0]], high[pair[0]]), ylim=(low[pair[1]], high[pair[1]]))
     return with_legend(figure)
 
 
-def _frame(states: FloatArray, found: Findings) -> tuple[FloatArray, FloatArray]:
+def _axis_limits(states: FloatArray, found: Findings) -> tuple[FloatArray, FloatArray]:
     """Return limits around some states, which also show a part of where the flow can go."""
     reach = np.abs(found.equations.weights).sum(0)
     margin = np.maximum(0.15 * np.ptp(states, axis=0), 0.2 * reach - np.ptp(states, axis=0) / 2).clip(0.2)
@@ -103,9 +114,9 @@ def _draw_plane(
 def _phase_line(found: Findings) -> Figure:
     figure, (axes,) = new_grid(1)
     ends = found.equations.steady_states(np.array([[0.0], [1.0]]))
-    low, high = _frame(ends, found)
+    low, high = _axis_limits(ends, found)
     states = np.linspace(low, high, 500)
     style_axes(axes, "State of neuron 1", "Its rate of change").axhline(0, color=GREY, linewidth=0.8)
     axes.plot(states, found.equations.slopes(states), color=BLUE)
-    mark(axes, ((each.kind, (each.state[0], 0)) for each in found.equilibria))
+    mark_points(axes, ((each.kind, (each.state[0], 0)) for each in found.equilibria))
     return with_legend(figure)

@@ -1,1 +1,1 @@
-"""The anatomy of a search, as matplotlib figures."""
+"""The figures of `evowalk plot`, as functions that return Matplotlib figures."""

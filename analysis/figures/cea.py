@@ -42,8 +42,10 @@ def surfaces_figure(algorithm: Result | Algorithm = "cea") -> Figure:
     ):
         title, xlabel, ylabel = _SURFACES[name]
         # Point by point, because the user's own functions take single numbers.
-        chances = np.vectorize(function, otypes=[float])(x, y).clip(0, 1)
-        surface = axes.contourf(x, y, chances, levels=np.linspace(0, chances.max() or 1, 21), cmap="viridis")
+        probabilities = np.vectorize(function, otypes=[float])(x, y).clip(0, 1)
+        surface = axes.contourf(
+            x, y, probabilities, levels=np.linspace(0, probabilities.max() or 1, 21), cmap="viridis"
+        )
         style_axes(axes, xlabel, ylabel).set_title(title, fontsize=10)
         axes.grid(False)
         figure.colorbar(surface, ticks=MaxNLocator(5)).ax.tick_params(labelsize=9)

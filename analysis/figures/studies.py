@@ -28,8 +28,8 @@ from ...envs.rendering.style import (
 )
 from ...searches.studies.table import Value
 from ..estimates import Estimate, mean
+from ..groups import Group, Tables, find_field, heading, left_out, split_into_groups
 from ..rank_tests import rank_test
-from ..samples import Sample, Tables, find_field, heading, left_out, samples_of
 from ..statistics import Measure
 
 MAX_LINES = 24
@@ -110,13 +110,13 @@ def sweep_figure(
 
     Args:
         tables: A study's table, or several by name. One that lacks the field is drawn as a level line.
-        measure: Any column of numbers, or a `Measure`. By default the most telling one:
+        measure: Any column of numbers, or a `Measure`. By default, the first that the study has of
             time to the target, to the breakthrough, or best fitness.
         over: The field. By default, the one with the most values.
         means: Plot means, not medians. A time has none, since it may be censored.
         by: The columns whose values make a point, `over` among them. By default, all the grid's.
     """
-    groups = samples_of(tables, measure, by)
+    groups = split_into_groups(tables, measure, by)
     quantity = groups[0].quantity
     if means and quantity.time:
         raise InputError(
@@ -125,14 +125,14 @@ def sweep_figure(
     over = _swept_field(groups, over)
     means = means and not groups[0].is_share
 
-    def estimate(group: Sample) -> Estimate:
+    def estimate(group: Group) -> Estimate:
         return mean(group.values) if means else group.estimate
 
     figure, axes = new_axes(
         plain(heading(over.rpartition(".")[2])),
         f"{plain(quantity.label)}\n({'mean' if means else _middle(groups)}, 95% interval)",
     )
-    lines: dict[str, list[Sample]] = {}
+    lines: dict[str, list[Group]] = {}
     for group in groups:
         lines.setdefault(plain(group.name_without(over)), []).append(group)
     _check_lines(len(lines))
@@ -171,7 +171,7 @@ def groups_figure(
 
     The arguments are those of `evowalk.compare`.
     """
-    groups = samples_of(tables, measure, by)
+    groups = split_into_groups(tables, measure, by)
     if len(groups) > MAX_GROUPS:
         raise InputError("by", f"{len(groups):,} groups are too many to read; group by fewer fields")
     names = [f"{_wrapped(group.name or 'All searches', _NAME_LETTERS)}\n{_counts(group)}" for group in groups]
@@ -205,7 +205,7 @@ def groups_figure(
     return figure
 
 
-def _add_test(axes: Axes, groups: list[Sample]) -> None:
+def _add_test(axes: Axes, groups: list[Group]) -> None:
     if len(groups) == 2:
         test, p_value = rank_test(*groups)
         name, comma, pairs = test.partition(",")
@@ -214,7 +214,7 @@ def _add_test(axes: Axes, groups: list[Sample]) -> None:
             axes.set_title(f"{name[0].upper()}{name[1:]} test{comma}{pairs}: {text}", loc="right", fontsize=9)
 
 
-def _set_ticks(axis: Axis, groups: list[Sample]) -> None:
+def _set_ticks(axis: Axis, groups: list[Group]) -> None:
     if groups[0].is_share:
         axis.set_major_formatter(PercentFormatter(1))
     else:
@@ -257,21 +257,11 @@ def _mark_at_edge(
 ) -> None:
     """Mark each infinite value at that end of its axis."""
     if (is_infinite := np.isinf(values)).any():
-        points = (values[is_infinite] > 0).astype(float), places[is_infinite]
         label = None if label in axes.get_legend_handles_labels()[1] else label
-        if axis == "x":
-            axes.plot(
-                *points, ls="", transform=axes.get_yaxis_transform(), clip_on=False, label=label, **style
-            )
-        else:
-            axes.plot(
-                *points[::-1],
-                ls="",
-                transform=axes.get_xaxis_transform(),
-                clip_on=False,
-                label=label,
-                **style,
-            )
+        edges, places = (values[is_infinite] > 0).astype(float), places[is_infinite]
+        points = (edges, places) if axis == "x" else (places, edges)
+        transform = axes.get_yaxis_transform() if axis == "x" else axes.get_xaxis_transform()
+        axes.plot(*points, ls="", transform=transform, clip_on=False, label=label, **style)
 
 
 def _draw_level(axes: Axes, level: Estimate, name: str, index: int) -> None:
@@ -317,7 +307,7 @@ def _spans_decades(values: Sequence[float]) -> bool:
     return 0 < LOG_SPAN * min(values) <= max(values)
 
 
-def _swept_field(groups: list[Sample], over: str | None) -> str:
+def _swept_field(groups: list[Group], over: str | None) -> str:
     values: dict[str, set[Value]] = {}
     for group in groups:
         for field, value in group.settings.items():
@@ -336,23 +326,23 @@ def _check_lines(count: int) -> None:
         raise InputError("table", f"{count} lines are too many to read; plot groups, or fewer cells")
 
 
-def _timed_groups(tables: Tables, measure: Measure | str | None) -> list[Sample]:
-    groups = samples_of(tables, measure)
+def _timed_groups(tables: Tables, measure: Measure | str | None) -> list[Group]:
+    groups = split_into_groups(tables, measure)
     if not groups[0].quantity.time:
         raise InputError("measure", "this figure needs a time; set a target_fitness, or plot a sweep")
     _check_lines(len(groups))
     return groups
 
 
-def _middle(groups: list[Sample]) -> str:
+def _middle(groups: list[Group]) -> str:
     return "share" if groups[0].is_share else "median"
 
 
-def _with_median(group: Sample) -> str:
+def _with_median(group: Group) -> str:
     return f"{plain(group.name) or 'All searches'}: median {group.estimate}, {_counts(group)}"
 
 
-def _counts(group: Sample) -> str:
+def _counts(group: Group) -> str:
     gaps = left_out([group])
     infeasible = f", {group.infeasible:,} infeasible" if group.infeasible else ""
     return f"n = {len(group.values):,}{infeasible}" + (f" (and {gaps})" if gaps else "")

@@ -1,10 +1,11 @@
-"""Figures 3 and 4 and Tables 1 to 3 of the paper on the Continual Evolution Algorithm."""
+"""The report on the Continual Evolution Algorithm's paper: its Figures 3 and 4, and Tables 1 to 3."""
 
 import csv
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from importlib.resources import files
+from typing import Any
 
 import numpy as np
 
@@ -13,8 +14,8 @@ from ...searches.studies.table import StudyTable
 from ..estimates import median
 from ..figures.cea import network_figure, population_figure, surfaces_figure
 from ..survival import Durations
-from .comparison import Comparison, Published, Verdict
-from .report import Grid, Picture, Section, tally
+from .report import Section, count_verdicts
+from .verdicts import Comparison, Published
 
 TITLE = "The Continual Evolution Algorithm, reproduced"
 CITATION = (
@@ -29,7 +30,12 @@ FULL_REPLICATES = {
     "training": 10_000,
     "rivals": 1_000,
 }
-FIGURES = ("figure-3", "figure-4a", "figure-4b", "population")
+FIGURES = {
+    "figure-3": "Figure 3. The probability functions of set 6.",
+    "figure-4a": "Figure 4 (a). The fully recurrent network, here trained by gradient descent alone.",
+    "figure-4b": "Figure 4 (b). A network that CEA made.",
+    "population": "The search that found the network of Figure 4 (b).",
+}
 
 BEST_MARGIN = 0.05
 # The fitness of a network that always puts out 0.5, and so is off by 0.5 at every step.
@@ -74,20 +80,21 @@ def sections(tables: Mapping[str, StudyTable]) -> list[Section]:
         _in_brief({"Table 1": first, "Table 2": second}),
         _training(trained[0.9,], tables["rivals"]),
         _figures(trained[0.95,]),
-        Section("Table 1: the six sets of probability functions", cells, grid=first),
-        Section("Table 2: set 6, by maximum population", cells, grid=second),
+        Section("Table 1: the six sets of probability functions", cells, table=first),
+        Section("Table 2: set 6, by maximum population", cells, table=second),
     ]
 
 
-def _in_brief(grids: Mapping[str, Grid]) -> Section:
-    rows: list[Sequence[str | int]] = []
-    biases = []
-    for table, grid in grids.items():
-        for heading, column in zip(grid.headings, zip(*grid.rows, strict=True), strict=True):
-            if cells := [cell for cell in column if isinstance(cell, Comparison)]:
+def _in_brief(tables: Mapping[str, list[dict[str, Any]]]) -> Section:
+    rows, biases = [], []
+    for table, entries in tables.items():
+        for heading in entries[0]:
+            if cells := [row[heading] for row in entries if isinstance(row[heading], Comparison)]:
                 gaps = np.array([cell.ours.value / cell.published.low - 1 for cell in cells])
                 low, high, gap = int((gaps < 0).sum()), int((gaps > 0).sum()), f"{np.median(gaps):+.1%}"
-                rows.append([f"{table}: {heading}", *tally(cells).values(), f"{low} / {high}", gap])
+                counts = {verdict.title(): count for verdict, count in count_verdicts(cells).items()}
+                bias = {"Ours low / high": f"{low} / {high}", "Median gap": gap}
+                rows.append({"Cells": f"{table}: {heading}", **counts, **bias})
                 if heading == _COLUMNS["fc"][0]:
                     side = f"low in {low}" if low >= high else f"high in {high}"
                     biases.append(f"{side} of the {len(cells)} cells of {table} (median gap {gap})")
@@ -99,13 +106,11 @@ def _in_brief(grids: Mapping[str, Grid]) -> Section:
         "its operators nor its rates. Ours were fitted to these tables, so agreement shows that they fit, "
         "not that they are the authors'. The paper's cells appear to be single runs, which scatter more "
         "widely than our medians.",
-        grid=Grid(
-            ("Cells", *(verdict.title() for verdict in Verdict), "Ours low / high", "Median gap"), rows
-        ),
+        table=rows,
     )
 
 
-def _compare_cells(number: int, tables: Mapping[str, StudyTable]) -> Grid:
+def _compare_cells(number: int, tables: Mapping[str, StudyTable]) -> list[dict[str, Any]]:
     """Lay a published table's rows beside the studies' cells with the same settings."""
     published = _published(number)
     keys = [name for name in published[0] if name in _KEYS]
@@ -128,12 +133,13 @@ def _compare_cells(number: int, tables: Mapping[str, StudyTable]) -> Grid:
                 "best": CONSTANT_FITNESS,
             }
             cells[tuple(str(settings[key]) for key in keys)] = cell, idle
-    rows: list[Sequence[str | Comparison]] = []
+    rows = []
     for row in published:
-        place = tuple(row[key] for key in keys)
         where = ", ".join(f"{_KEYS[key].lower()} {row[key]}" for key in keys)
-        rows.append([*place, *(_compare_entry(name, row[name], where, *cells[place]) for name in columns)])
-    return Grid([*(_KEYS[key] for key in keys), *(_COLUMNS[name][0] for name in columns)], rows)
+        cell, idle = cells[tuple(row[key] for key in keys)]
+        compared = {_COLUMNS[name][0]: _compare_entry(name, row[name], where, cell, idle) for name in columns}
+        rows.append({_KEYS[key]: row[key] for key in keys} | compared)
+    return rows
 
 
 def _compare_entry(name: str, text: str, where: str, cell: StudyTable, idle: dict[str, float]) -> Comparison:
@@ -179,28 +185,12 @@ def _figures(trained: StudyTable) -> Section:
         f"The paper shows one trained network. Ours have from {connections.min():.0f} to "
         f"{connections.max():.0f} connections, and the one drawn has the median number.",
         [Comparison(left, median(connections))],
-        [
-            Picture(
-                "figure-3",
-                "Figure 3. The probability functions of set 6.",
-                surfaces_figure({"kind": "cea", "function_set": 6}),
-            ),
-            Picture(
-                "population", "The search that found the network of Figure 4 (b).", population_figure(typical)
-            ),
-            Picture(
-                "figure-4a",
-                "Figure 4 (a). The fully recurrent network, here trained by gradient descent alone.",
-                network_figure(
-                    np.asarray(search("oscillator", "rtrl", seed=0, target_fitness=0.95).best_genome)
-                ),
-            ),
-            Picture(
-                "figure-4b",
-                "Figure 4 (b). A network that CEA made.",
-                network_figure(np.asarray(typical.best_genome)),
-            ),
-        ],
+        {
+            "figure-3": surfaces_figure({"kind": "cea", "function_set": 6}),
+            "population": population_figure(typical),
+            "figure-4a": network_figure(search("oscillator", "rtrl", seed=0, target_fitness=0.95)),
+            "figure-4b": network_figure(typical),
+        },
     )
 
 

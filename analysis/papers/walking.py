@@ -1,4 +1,4 @@
-"""Figures 1 to 10 and the quoted numbers of Seys and Beer's "Evolving Walking"."""
+"""The report on Seys and Beer's "Evolving Walking": its Figures 1 to 10, and the numbers it quotes."""
 
 import tomllib
 from collections.abc import Callable, Mapping
@@ -18,12 +18,11 @@ from ..estimates import Estimate, mean, median, ratio, share
 from ..figures.landscape import slice_figure
 from ..figures.searches import histogram_figure, history_figure, lineage_figure, relatives_figure
 from ..figures.studies import distribution_figure, survival_figure, sweep_figure
-from ..landscape import landscape_slice
 from ..lineage import DESCENDANTS, UNRELATED, Succession, fitness_by_phase, succession
 from ..statistics import Measure, durations, median_of
 from ..survival import Durations
-from .comparison import Comparison, Published
-from .report import Grid, Picture, Section
+from .report import Section
+from .verdicts import Comparison, Published
 
 TITLE = "Evolving Walking, reproduced"
 CITATION = "Chad W. Seys and Randall D. Beer, “Evolving Walking: The Anatomy of an Evolutionary Search”"
@@ -37,7 +36,20 @@ FULL_REPLICATES = {
     "best-fitness": 100,
     "readings": 300,
 }
-FIGURES = (*(f"figure-{number}" for number in range(1, 11)), "relatives", "two-phase")
+FIGURES = {
+    "figure-1": "Figure 1. Three quick searches, chosen to break through about when the paper's do.",
+    "figure-2": "Figure 2. When searches break through, at the nominal mutation variance.",
+    "figure-3": "Figure 3. Search A's lineage web in phase I.",
+    "figure-4": "Figure 4. Fitness in phase I, and over the whole parameter space.",
+    "figure-5": "Figure 5. The length of phase I by mutation variance.",
+    "figure-6": "Figure 6. The length of phase II, at the nominal mutation variance.",
+    "figure-7": "Figure 7. Search A's lineage web in phase II.",
+    "figure-8": "Figure 8. The length of phase II by the mutation variance used in it.",
+    "figure-9": "Figure 9. A slice of the landscape through search A's best genome.",
+    "figure-10": "Figure 10. The mean best fitness after 250 generations.",
+    "relatives": "How the individual that replaces the elite is related to it.",
+    "two-phase": "Whole searches at one mutation variance, and with a lower one after the breakthrough.",
+}
 
 EXAMPLE_BREAKTHROUGHS = {"Search A": 42, "Search B": 6, "Search C": 116}
 EXAMPLE_CANDIDATES = 3
@@ -68,17 +80,15 @@ def _general(nominal: StudyTable, examples: Mapping[str, Result]) -> Section:
     starts = [search(nominal.search_spec(row), max_generations=0).best_fitness for row in _sample(nominal)]
     body = BodySpec.parse({})
     optimum = float(reference_gait(body)["x"][-1] / body.duration)
-    caption = "Figure 1. Three quick searches, chosen to break through about when the paper's do."
     return Section(
         "General characteristics",
         comparisons=_compare(one_step=median(starts), optimum=Estimate(optimum, optimum, optimum)),
-        pictures=[Picture("figure-1", caption, history_figure(examples))],
+        figures={"figure-1": history_figure(examples)},
     )
 
 
 def _phase_one(nominal: StudyTable, example: Result) -> Section:
     times = durations(nominal, Measure.BREAKTHROUGH)
-    fit = times.fit_estimates()
     early = (
         search(nominal.search_spec(row), record_lineage=True, max_generations_after_breakthrough=0)
         for row in range(min(len(nominal), HISTOGRAM_SEARCHES))
@@ -95,26 +105,13 @@ def _phase_one(nominal: StudyTable, example: Result) -> Section:
             breakthrough_by_1000=times.arrived_by(1000),
             breakthrough_mean_250=mean(times.times.clip(max=250)),
             breakthrough_mean_1000=mean(times.times.clip(max=1000)),
-            breakthrough_initial=fit["initial"],
-            breakthrough_rate=fit["rate"],
-            breakthrough_r_squared=fit["r_squared"],
-            breakthrough_predicted=fit["median"],
+            **_fit_estimates("breakthrough", times),
         ),
-        pictures=[
-            Picture(
-                "figure-2",
-                "Figure 2. When searches break through, at the nominal mutation variance.",
-                distribution_figure(nominal, Measure.BREAKTHROUGH, fit=True),
-            ),
-            Picture(
-                "figure-3", "Figure 3. Search A's lineage web in phase I.", lineage_figure(example, (0, 60))
-            ),
-            Picture(
-                "figure-4",
-                "Figure 4. Fitness in phase I, and over the whole parameter space.",
-                histogram_figure(samples),
-            ),
-        ],
+        figures={
+            "figure-2": distribution_figure(nominal, Measure.BREAKTHROUGH, fit=True),
+            "figure-3": lineage_figure(example, (0, 60)),
+            "figure-4": histogram_figure(samples),
+        },
     )
 
 
@@ -139,25 +136,18 @@ def _selection(sweep: StudyTable, random: StudyTable) -> Section:
             selection_middle=advantage(lambda variance: 0.05 <= variance <= 2),
             selection_high=advantage(lambda variance: variance > 2),
         ),
-        [
-            Picture(
-                "figure-5",
-                "Figure 5. The length of phase I by mutation variance.",
-                sweep_figure({"": sweep, "random sampling": random}, Measure.BREAKTHROUGH),
-            )
-        ],
+        {"figure-5": sweep_figure({"": sweep, "random sampling": random}, Measure.BREAKTHROUGH)},
     )
 
 
 def _phase_two(nominal: StudyTable) -> list[Section]:
     times = durations(nominal, Measure.PHASE_TWO)
-    caption = "Figure 6. The length of phase II, at the nominal mutation variance."
     return [
         Section(
             "Phase II, over all searches",
             "A search that is short of fitness 0.5 after 1,000 generations of phase II is censored.",
             _phase_two_comparisons(times) + _compare(phase_two_by_1000=times.arrived_by(1000)),
-            [Picture("figure-6", caption, distribution_figure(nominal, Measure.PHASE_TWO))],
+            {"figure-6": distribution_figure(nominal, Measure.PHASE_TWO)},
         ),
         Section(
             "Phase II, over the searches that finish it",
@@ -171,18 +161,19 @@ def _phase_two(nominal: StudyTable) -> list[Section]:
 
 
 def _phase_two_comparisons(times: Durations) -> list[Comparison]:
-    fit = times.fit_estimates()
     return _compare(
         phase_two_median=times.median(),
-        phase_two_initial=fit["initial"],
-        phase_two_rate=fit["rate"],
-        phase_two_r_squared=fit["r_squared"],
-        phase_two_predicted=fit["median"],
+        **_fit_estimates("phase_two", times),
         phase_two_by_250=times.arrived_by(250),
     )
 
 
+def _fit_estimates(phase: str, times: Durations) -> dict[str, Estimate]:
+    return {f"{phase}_fit_{name}": estimate for name, estimate in times.fit_estimates().items()}
+
+
 def _readings(readings: StudyTable) -> Section:
+    headings = ("First outputs", "Algorithm", "Median breakthrough", "Median phase II", "Done within 1,000")
     rows = []
     for (at_zero, algorithm), cell in readings.groups().items():
         times = durations(cell, Measure.PHASE_TWO)
@@ -191,13 +182,13 @@ def _readings(readings: StudyTable) -> Section:
             phase_two_median=times.median(),
             phase_two_by_1000=times.arrived_by(1000),
         )
-        rows.append(["zero" if at_zero else "σ(bias)", str(algorithm), *_uncounted(found)])
-    headings = ("First outputs", "Algorithm", "Median breakthrough", "Median phase II", "Done within 1,000")
+        entries = "zero" if at_zero else "σ(bias)", str(algorithm), *_uncounted(found)
+        rows.append(dict(zip(headings, entries, strict=True)))
     text = (
         "Other readings of what the paper leaves open, over all searches. The paper's value is in bold. "
         "Among several readings one may match by chance, so a match is uncounted."
     )
-    return Section("Phase II under other readings", text, grid=Grid(headings, rows))
+    return Section("Phase II under other readings", text, table=rows)
 
 
 def _relatives(nominal: StudyTable, two_phase: StudyTable, example: Result) -> Section:
@@ -216,18 +207,10 @@ def _relatives(nominal: StudyTable, two_phase: StudyTable, example: Result) -> S
             low_surpassing=share(low.by_relatives, low.children),
             low_child=share(low.relations["child"], low.by_relatives),
         ),
-        [
-            Picture(
-                "figure-7",
-                "Figure 7. Search A's lineage web in phase II.",
-                lineage_figure(example, (max(breakthrough - 10, 0), breakthrough + 100)),
-            ),
-            Picture(
-                "relatives",
-                "How the individual that replaces the elite is related to it.",
-                relatives_figure({"Variance 0.5": high, "Variance 0.05": low}),
-            ),
-        ],
+        {
+            "figure-7": lineage_figure(example, (max(breakthrough - 10, 0), breakthrough + 100)),
+            "relatives": relatives_figure({"Variance 0.5": high, "Variance 0.05": low}),
+        },
     )
 
 
@@ -247,28 +230,12 @@ def _applications(tables: Mapping[str, StudyTable], example: Result) -> Section:
             two_phase_median=median_of(two_phase, Measure.TARGET),
             level_fitness=mean(final["best_fitness"][final[VARIANCE] >= 1]),
         ),
-        [
-            Picture(
-                "figure-8",
-                "Figure 8. The length of phase II by the mutation variance used in it.",
-                sweep_figure(tables["phase-two"], Measure.PHASE_TWO),
-            ),
-            Picture(
-                "figure-9",
-                "Figure 9. A slice of the landscape through search A's best genome.",
-                slice_figure(landscape_slice(np.asarray(example.best_genome), example.spec.task)),
-            ),
-            Picture(
-                "figure-10",
-                "Figure 10. The mean best fitness after 250 generations.",
-                sweep_figure(final, Measure.BEST_FITNESS, means=True),
-            ),
-            Picture(
-                "two-phase",
-                "Whole searches at one mutation variance, and with a lower one after the breakthrough.",
-                whole,
-            ),
-        ],
+        {
+            "figure-8": sweep_figure(tables["phase-two"], Measure.PHASE_TWO),
+            "figure-9": slice_figure(example),
+            "figure-10": sweep_figure(final, Measure.BEST_FITNESS, means=True),
+            "two-phase": whole,
+        },
     )
 
 

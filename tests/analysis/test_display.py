@@ -2,7 +2,6 @@
 
 import io
 import re
-import sys
 from base64 import b64decode
 from dataclasses import replace
 from xml.etree import ElementTree
@@ -67,12 +66,6 @@ def test_a_history_becomes_a_dataframe_with_the_algorithms_details(result):
         7,
     ]
     assert (len(frame), frame["births"].isna().sum()) == (6, 1)
-
-
-def test_without_pandas_the_remedy_is_named(result, monkeypatch):
-    monkeypatch.setitem(sys.modules, "pandas", None)
-    with pytest.raises(evowalk.EvowalkError, match="pip install pandas"):
-        result.to_dataframe()
 
 
 def test_a_large_table_is_cut_and_its_text_stays_text():

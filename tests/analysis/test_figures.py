@@ -13,9 +13,9 @@ from evowalk.analysis.figures.searches import (
     relatives_figure,
 )
 from evowalk.analysis.figures.studies import distribution_figure, survival_figure, sweep_figure
-from evowalk.analysis.figures.style import save_figure
 from evowalk.analysis.landscape import landscape_slice
 from evowalk.analysis.lineage import succession
+from evowalk.envs.rendering.style import save_figure
 from evowalk.searches.studies.table import StudyTable
 
 VARIANCE = "algorithm.mutation_variance"

@@ -8,8 +8,8 @@ from matplotlib import rcParams
 from scipy import stats
 
 import evowalk
+from evowalk.analysis.compare import compare
 from evowalk.analysis.figures.studies import groups_figure, survival_figure, sweep_figure
-from evowalk.analysis.groups import compare
 from evowalk.analysis.rank_tests import holm
 from evowalk.analysis.statistics import summarize, summary_rows
 from evowalk.envs.rendering.panels import table_figure

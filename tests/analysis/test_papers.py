@@ -6,10 +6,10 @@ import pytest
 
 import evowalk
 from evowalk.analysis.estimates import Estimate, mean, median
-from evowalk.analysis.figures.style import new_figure
-from evowalk.analysis.papers.comparison import Comparison, Published
-from evowalk.analysis.papers.report import Experiment, Grid, Picture, Report, Section
+from evowalk.analysis.papers.report import Report, Section, StudyFile
 from evowalk.analysis.papers.reproduce import reproduce
+from evowalk.analysis.papers.verdicts import Comparison, Published
+from evowalk.envs.rendering.style import new_figure
 
 HUNDRED = Published.exactly("Time", "100", 100)
 UNDER_FOUR = Published("Share", "under 4", high=4, margin=1)
@@ -50,14 +50,16 @@ def test_a_real_disagreement_passes_at_no_size(replicates, estimator, scale):
 
 
 def test_all_text_in_a_report_stays_text():
-    text = '"><script>$title'
+    text = '"><script>{{ title }}'
     comparison = Comparison(Published(text, text), Estimate())
-    picture = Picture("name", text, new_figure(1, 1))
-    grid = Grid([text, text], [[text, comparison]])
-    sections = [Section(text, text, [comparison], [picture]), Section("", grid=grid)]
-    page = Report(text, text, sections, [Experiment(text, text, 1)]).to_html()
+    sections = [
+        Section(text, text, [comparison], {"name": new_figure(1, 1)}),
+        Section("", table=[{text: text, f"{text}2": comparison}]),
+    ]
+    study = StudyFile(text, text, evowalk.StudySpec(replicates=1))
+    page = Report(text, text, {"name": text}, sections, [study]).to_html()
     assert "<script" not in page
-    assert page.count("&quot;&gt;&lt;script&gt;$title") == 15
+    assert page.count("&gt;&lt;script&gt;{{ title }}") == 15
 
 
 @pytest.mark.parametrize("bad", [{"paper": "running"}, {"replicates": 0}, {"figure_format": "gif"}])

@@ -64,6 +64,14 @@ def test_bad_input_is_explained(folder, monkeypatch, capsys, arguments, message)
     assert not list(folder.glob("*.png"))
 
 
+def test_a_figure_of_part_of_a_table_says_so(folder, tmp_path, caplog):
+    arguments = "plot", "network", folder / "study.csv", "--out", tmp_path / "figure.svg"
+    assert run_command(*arguments, "--row", 2) == 0
+    assert not caplog.text
+    assert run_command(*arguments) == 0
+    assert "the first 1 of the 8 searches in study" in caplog.text
+
+
 def test_stored_jobs_are_drawn_by_name(tmp_path, capsys):
     out, search = tmp_path / "figure.svg", {"algorithm": "ga", "max_generations": 3}
     with serving(ServerSettings(port=0, data=tmp_path)) as server, evowalk.Client(server.address) as client:
@@ -74,7 +82,7 @@ def test_stored_jobs_are_drawn_by_name(tmp_path, capsys):
         assert run_command("plot", "history", "one", "many", *where) == 0
         assert all(name in out.read_text("utf-8") for name in (">one<", "many, row 1"))
         assert run_command("plot", "groups", "one", *where) == 2
-        assert "one: this figure is of a study" in capsys.readouterr().err
+        assert "one: this is no study" in capsys.readouterr().err
 
 
 def test_a_column_added_in_a_spreadsheet_is_compared(folder, tmp_path, capsys):

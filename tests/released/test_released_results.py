@@ -68,7 +68,7 @@ def test_its_genome_scores_what_it_scored(path):
 @each_file
 def test_it_is_plotted(path):
     stored = json.loads(path.read_text())
-    line = draw("history", [path], None, {}).axes[0].lines[0]
+    line = draw("history", {"stored": path}, {}).axes[0].lines[0]
     assert line.get_ydata()[-1] == stored["history"][-1]["best_fitness"]
     assert evowalk.replay(path).figure().axes
 

@@ -1,5 +1,6 @@
 import os
 import pty
+import re
 import sys
 from itertools import count
 
@@ -22,6 +23,7 @@ def on_a_terminal(monkeypatch, work):
     with os.fdopen(terminal, "w", encoding="utf-8") as file, os.fdopen(screen, "rb", 0) as shown:
         with monkeypatch.context() as patch:
             patch.setattr(sys, "stderr", file)
+            patch.setenv("TERM", "xterm")
             work()
         print("end", file=file, flush=True)
         text = b""
@@ -37,7 +39,8 @@ def search(task=TASK, **options):
 def test_a_bar_fills_in_a_terminal_and_a_search_within_shows_none(monkeypatch, slow_clock):
     nested = evowalk.objective(lambda genomes: genomes.sum(axis=1) + search().best_fitness, **BOX)
     lines = on_a_terminal(monkeypatch, lambda: search(nested))
-    assert [line.split()[1] for line in lines] == ["0%", "25%", "50%", "75%", "100%", "100%"]
+    drawn = re.findall(r"(\d+)%.*generation (\d)", "\n".join(lines))
+    assert list(dict.fromkeys(drawn)) == [(str(25 * index), str(index)) for index in range(5)]
 
 
 def test_a_log_a_short_search_and_one_that_asks_not_to_show_nothing(monkeypatch, capsys, slow_clock):

@@ -1,4 +1,4 @@
-"""Adds each winner's dynamics to a study's table, so that circuits can be sorted into kinds."""
+"""`evowalk.with_dynamics`: adds columns on each winner's dynamics to a study's table."""
 
 import json
 import logging
@@ -18,7 +18,7 @@ from .analysis import embodied
 from .attractors import kind_of
 from .cycles import Cycle
 from .findings import Findings
-from .sentences import census, counted
+from .summary import counted, equilibrium_counts
 
 PREFIX = "dynamics_"
 COLUMNS = (
@@ -82,7 +82,7 @@ def _cells(found: Findings) -> Row:
     cycle = end if isinstance(end, Cycle) else None
     values = (
         kind_of(end),
-        census(points) + f"; {counted(cycles, 'cycle')}" * bool(cycles),
+        equilibrium_counts(points) + f"; {counted(cycles, 'cycle')}" * bool(cycles),
         len(points),
         sum(each.stable for each in points),
         points.is_complete,

@@ -1,4 +1,4 @@
-"""Figures of what matters to a circuit's score."""
+"""Figures of a circuit's score under lesions, parameter sweeps and noise."""
 
 import re
 from collections.abc import Sequence
@@ -10,10 +10,10 @@ from matplotlib.ticker import FixedLocator, NullLocator
 
 from ...core.errors import InputError
 from ...envs.rendering.style import BLUE, GREY, ORANGE, SKY, new_figure, style_axes
-from .drawing import WIDE, new_grid, spoken, with_legend
+from .figure_parts import WIDE, new_grid, parameter_label, with_legend
 from .findings import Findings
 
-MOST_BARS, MOST_ROWS = 30, 48
+MAX_BARS, MAX_ROWS = 30, 48
 _CAUSES = {
     "genes": "Deviation of each gene",
     "neurons": "Noise in the neurons",
@@ -27,8 +27,8 @@ def lesions_figure(found: Findings) -> Figure:
     whole, cuts = (
         [each for each in found.lesions if bool(each.target) == is_cut] for is_cut in (False, True)
     )
-    worst = sorted(cuts, key=lambda each: each.score)[: max(MOST_BARS - len(whole), 10)]
-    shown = sorted(whole, key=lambda each: each.score)[:MOST_BARS] + worst
+    worst = sorted(cuts, key=lambda each: each.score)[: max(MAX_BARS - len(whole), 10)]
+    shown = sorted(whole, key=lambda each: each.score)[:MAX_BARS] + worst
     figure = new_figure(WIDE, 3.2)
     axes = style_axes(figure.add_subplot(), ylabel=_score(found))
     is_cut, scores = np.array([bool(each.target) for each in shown]), np.array([each.score for each in shown])
@@ -55,7 +55,7 @@ def sweeps_figure(found: Findings, parameters: Sequence[str] | None = None) -> F
     effects = {
         name: np.nan_to_num(np.abs(curve.scores - found.score)).mean() for name, curve in sweeps.items()
     }
-    kept = sorted(sweeps, key=lambda name: -effects[name])[:MOST_ROWS]
+    kept = sorted(sweeps, key=lambda name: -effects[name])[:MAX_ROWS]
     names, shares = [name for name in sweeps if name in kept], np.linspace(0, 1, 401)
     rows, own, parameters_now = [], [], found.parameters
     for name in names:
@@ -86,7 +86,7 @@ def sweeps_figure(found: Findings, parameters: Sequence[str] | None = None) -> F
         for name in names
     }
     axes.set_yticks(
-        range(len(names)), [f"{spoken(name, found)} ({ends[name]})" for name in names], fontsize=8
+        range(len(names)), [f"{parameter_label(name, found)} ({ends[name]})" for name in names], fontsize=8
     )
     axes.set_xticks([0, 0.5, 1], ["least", "middle", "greatest"])
     axes.grid(False)
@@ -129,7 +129,7 @@ def _curves_figure(found: Findings, parameters: list[str]) -> Figure:
     figure, panels = new_grid(len(parameters), sharey=True)
     for axes, given in zip(panels, parameters, strict=True):
         curve, name = found.sweep(given), found.checked_parameter(given)
-        style_axes(axes, spoken(name, found), _score(found)).plot(*curve, ".-", color=BLUE)
+        style_axes(axes, parameter_label(name, found), _score(found)).plot(*curve, ".-", color=BLUE)
         _mark_own(axes, found.parameters[name], found.score)
     return with_legend(figure)
 

@@ -1,4 +1,4 @@
-"""Encloses every solution of x = b + A·σ(x), by narrowing and splitting boxes of x.
+"""Proves that a list of equilibria is complete: encloses every solution of x = b + A·σ(x) in a box.
 
 Over a box, each sigmoid lies within a band about a straight line. The solutions of that linear system hold
 the true ones, and the bands narrow with the square of the box (Kolev's form of the interval Newton method).
@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import expit
 
 from ...core.arrays import BoolArray, FloatArray, IntArray
-from .equations import inverted, knees, sigmoid_slope, times
+from .equations import inverse_sigmoid_slope, invert_batch, matvec, sigmoid_slope
 
 # Boxes are worked on this many matrix entries at a time, the newest first, so that few are ever held.
 _BATCH_ENTRIES = 150_000
@@ -20,13 +20,13 @@ _BATCH_ENTRIES = 150_000
 class Boxes(NamedTuple):
     """Boxes, each with the index of the system that it belongs to."""
 
-    owners: IntArray
+    systems: IntArray
     low: FloatArray
     high: FloatArray
 
     def at(self, index: BoolArray | slice) -> "Boxes":
         """Return some of them."""
-        return Boxes(self.owners[index], self.low[index], self.high[index])
+        return Boxes(self.systems[index], self.low[index], self.high[index])
 
 
 def joined(*parts: Boxes) -> Boxes:
@@ -34,7 +34,7 @@ def joined(*parts: Boxes) -> Boxes:
     return Boxes(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def rounding(offsets: FloatArray, couplings: FloatArray) -> FloatArray:
+def rounding_error(offsets: FloatArray, couplings: FloatArray) -> FloatArray:
     """Return a bound on the rounding error of each equation."""
     size = 1 + np.abs(offsets) + np.abs(couplings).sum(-1)
     return (offsets.shape[-1] + 8) * np.finfo(np.float64).eps * size
@@ -48,7 +48,7 @@ def enclose(offsets: FloatArray, couplings: FloatArray, most: float) -> tuple[Bo
         couplings: A, likewise.
         most: A system is given up after this many boxes, or thrice as many if they yield solutions.
     """
-    (count, n), slack = offsets.shape, rounding(offsets, couplings)
+    (count, n), slack = offsets.shape, rounding_error(offsets, couplings)
     low, high = (
         offsets + couplings.clip(max=0).sum(-1) - slack,
         offsets + couplings.clip(min=0).sum(-1) + slack,
@@ -56,16 +56,16 @@ def enclose(offsets: FloatArray, couplings: FloatArray, most: float) -> tuple[Bo
     waiting = Boxes(np.arange(count), low, high)
     finished, spent, size = [waiting.at(slice(0))], np.zeros(count), max(16, _BATCH_ENTRIES // n**2)
     is_whole, limits = np.ones(count, bool), np.full(count, most)
-    while len(waiting.owners):
+    while len(waiting.systems):
         boxes, waiting = waiting.at(slice(-size, None)), waiting.at(slice(-size))
-        spent += np.bincount(boxes.owners, minlength=count)
+        spent += np.bincount(boxes.systems, minlength=count)
         boxes = _narrowed_by_neuron(boxes, offsets, couplings, slack)
         done, going = _narrowed_together(boxes, offsets, couplings, slack)
         finished.append(done)
         waiting = joined(waiting, going)
-        limits = np.minimum(limits + 20 * np.bincount(done.owners, minlength=count), 3 * most)
-        if (is_over := (spent > limits)[waiting.owners]).any():
-            is_whole[waiting.owners[is_over]] = False
+        limits = np.minimum(limits + 20 * np.bincount(done.systems, minlength=count), 3 * most)
+        if (is_over := (spent > limits)[waiting.systems]).any():
+            is_whole[waiting.systems[is_over]] = False
             waiting = waiting.at(~is_over)
     return joined(*finished), is_whole
 
@@ -79,52 +79,52 @@ def certify(
     """
     identity, slopes = np.eye(x.shape[1]), sigmoid_slope(x)
     jacobians = identity - couplings * slopes[:, None]
-    inverses = inverted(jacobians)
-    errors = np.abs(x - offsets - times(couplings, expit(x))) + rounding(offsets, couplings)
-    radii = 8 * (times(np.abs(inverses), errors) + reach)
+    inverses = invert_batch(jacobians)
+    errors = np.abs(x - offsets - matvec(couplings, expit(x))) + rounding_error(offsets, couplings)
+    radii = 8 * (matvec(np.abs(inverses), errors) + reach)
     # As |σ″| ≤ σ′, this bounds how far σ′ can change.
     changes = np.where(radii < 1, slopes * np.expm1(radii.clip(max=1)), 0.25)
     spread = np.abs(inverses @ couplings) * changes[:, None] + np.abs(identity - inverses @ jacobians)
-    return radii, np.asarray((times(spread, radii) <= radii / 4).all(1))
+    return radii, np.asarray((matvec(spread, radii) <= radii / 4).all(1))
 
 
 def _extremes(slopes: FloatArray, low: FloatArray, high: FloatArray) -> FloatArray:
     """Return four points of each interval, among which σ(x) − slope·x is least and greatest."""
-    knee = knees(slopes)
+    knee = inverse_sigmoid_slope(slopes)
     return np.stack([low, high, np.clip(-knee, low, high), np.clip(knee, low, high)])
 
 
 def _narrowed_by_neuron(boxes: Boxes, offsets: FloatArray, couplings: FloatArray, slack: FloatArray) -> Boxes:
     """Drop each box in which a neuron cannot balance what the others give it, and narrow the rest."""
-    owners, low, high = boxes
-    matrices, least, most = couplings[owners], expit(low), expit(high)
+    systems, low, high = boxes
+    matrices, least, most = couplings[systems], expit(low), expit(high)
     own, middle, half = np.diagonal(matrices, axis1=1, axis2=2), (most + least) / 2, (most - least) / 2
-    centre = offsets[owners] + times(matrices, middle)
-    radius = times(np.abs(matrices), half) + slack[owners]
+    centre = offsets[systems] + matvec(matrices, middle)
+    radius = matvec(np.abs(matrices), half) + slack[systems]
     points = _extremes(1 / np.maximum(own, 4), low, high)
     excess, allowed = points - own * (expit(points) - middle) - centre, radius - np.abs(own) * half
     low, high = np.maximum(low, centre - radius), np.minimum(high, centre + radius)
     is_possible = (excess.min(0) <= allowed) & (excess.max(0) >= -allowed) & (low <= high)
-    return Boxes(owners, low, high).at(is_possible.all(1))
+    return Boxes(systems, low, high).at(is_possible.all(1))
 
 
 def _narrowed_together(
     boxes: Boxes, offsets: FloatArray, couplings: FloatArray, slack: FloatArray
 ) -> tuple[Boxes, Boxes]:
     """Narrow boxes to the linear system's solutions. Return those that are finished, and what is left."""
-    owners, low, high = boxes
-    matrices, slack, identity = couplings[owners], slack[owners], np.eye(low.shape[1])
+    systems, low, high = boxes
+    matrices, slack, identity = couplings[systems], slack[systems], np.eye(low.shape[1])
     centre, widths = (low + high) / 2, high - low
     slopes = np.where(widths > 1e-4, (expit(high) - expit(low)) / widths.clip(1e-4), sigmoid_slope(centre))
     points = _extremes(slopes, low, high)
     gaps = expit(points) - slopes * (points - centre)
     gap, band = (gaps.max(0) + gaps.min(0)) / 2, (gaps.max(0) - gaps.min(0)) / 2
     jacobians = identity - matrices * slopes[:, None]
-    inverses = inverted(jacobians)
-    centre = centre + times(inverses, offsets[owners] + times(matrices, gap) - centre)
-    radius = times(np.abs(inverses @ matrices), band) + times(np.abs(inverses), slack)
-    radius += times(np.abs(identity - inverses @ jacobians), widths / 2)
-    boxes = Boxes(owners, low := np.fmax(low, centre - radius), high := np.fmin(high, centre + radius))
+    inverses = invert_batch(jacobians)
+    centre = centre + matvec(inverses, offsets[systems] + matvec(matrices, gap) - centre)
+    radius = matvec(np.abs(inverses @ matrices), band) + matvec(np.abs(inverses), slack)
+    radius += matvec(np.abs(identity - inverses @ jacobians), widths / 2)
+    boxes = Boxes(systems, low := np.fmax(low, centre - radius), high := np.fmin(high, centre + radius))
 
     doubts = np.abs(matrices) * band[:, None] / slack[..., None]
     is_left, is_linear = (low <= high).all(1), (doubts.sum(2) <= 1).all(1)
@@ -134,7 +134,7 @@ def _narrowed_together(
     cuts = np.clip(np.sinh(0.53 * np.arcsinh(low) + 0.47 * np.arcsinh(high)), low, high)
     going, is_cut = is_left & ~is_linear, worst & is_stuck[:, None]
     lower, upper = (
-        Boxes(owners, low, np.where(is_cut, cuts, high)),
-        Boxes(owners, np.where(is_cut, cuts, low), high),
+        Boxes(systems, low, np.where(is_cut, cuts, high)),
+        Boxes(systems, np.where(is_cut, cuts, low), high),
     )
     return boxes.at(is_left & is_linear), joined(lower.at(going), upper.at(going & is_stuck))

@@ -1,4 +1,4 @@
-"""What the figures of a circuit share: panels, legends, names, curves and marks."""
+"""What the figures of a circuit share: panels, legends, axis labels, curves and markers."""
 
 import math
 import re
@@ -25,11 +25,11 @@ from ...envs.rendering.style import (
     new_figure,
 )
 from .findings import Findings
-from .gait import sensor_name
 from .orbits import Orbit
+from .sensitivity import sensor_name
 
 WIDE = 9.6
-MOST_DRAWN_STEPS = 20_000
+MAX_DRAWN_STEPS = 20_000
 _IN_BODY: dict[str, Any] = {
     "color": ORANGE,
     "linewidth": 1.8,
@@ -53,8 +53,8 @@ _BRANCHES: dict[str, dict[str, Any]] = {
 }
 
 
-def spoken(parameter: str, found: Findings) -> str:
-    """Return a parameter's name as an axis would have it."""
+def parameter_label(parameter: str, found: Findings) -> str:
+    """Return a parameter's name in words, for an axis."""
     if parameter not in found.network.places:
         other = "Factor of modulation" if parameter == "modulation" else f"Input to neuron {parameter[6:]}"
         return f"Reading of {sensor_name(parameter)}" if parameter in found.network.sensors else other
@@ -101,13 +101,13 @@ def chosen_neurons(found: Findings, neurons: Sequence[int] | None, most: int) ->
     return list(dict.fromkeys(map(found.checked_neuron, np.ravel(neurons).tolist())))
 
 
-def chained(parts: Any) -> FloatArray:
+def joined_with_gaps(parts: Any) -> FloatArray:
     """Join paths with gaps between them, so that they are drawn as one line."""
     gap = np.full((1, *np.shape(parts[0])[1:]), np.nan)
     return np.concatenate([each for part in parts for each in (part, gap)])
 
 
-def mark(axes: Axes, points: Iterable[tuple[str, Any]]) -> None:
+def mark_points(axes: Axes, points: Iterable[tuple[str, Any]]) -> None:
     """Mark equilibria or bifurcations, each given as its kind and its place."""
     places: dict[str, list[Any]] = {label: [] for label in _POINTS}
     for kind, place in points:

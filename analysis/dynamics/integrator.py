@@ -16,17 +16,17 @@ from ...envs import neurons
 from ...envs.neurons import integrate, row_offsets
 from .equations import Equations
 
-ROUGH, FINE = 1e-6, 1e-10
+LOOSE_TOLERANCE, TIGHT_TOLERANCE = 1e-6, 1e-10
 # Row k gives the point of slope k from the slopes before it. The last two are the step, and its error.
 _SCHEME = np.vstack([np.pad(RK45.A, ((0, 0), (0, 2))), np.append(RK45.B, 0), RK45.E])
 # A stiff circuit takes tiny steps. One call stops short after about this many products of weights.
-_MOST_WORK, _MOST_TRACED = 1e8, 50_000
+_MAX_WORK, _MAX_TRACED = 1e8, 50_000
 # A state this large has escaped, as it may when time runs backward.
-FAR = 1e12
+DIVERGED = 1e12
 
 
-class Flow:
-    """Moves states along the solutions of some equations."""
+class Integrator:
+    """Integrates one circuit's equations, with adaptive steps."""
 
     def __init__(self, equations: Equations) -> None:
         self.equations, rates, n = equations, 1 / equations.time_constants, len(equations.biases)
@@ -37,21 +37,21 @@ class Flow:
     def advance(self, states: FloatArray, duration: float) -> FloatArray:
         """Return where each state is after some time."""
         points = states[:, None].copy()
-        self._run(points, duration, ROUGH)
+        self._run(points, duration, LOOSE_TOLERANCE)
         return points[:, 0]
 
     def trace(
-        self, state: FloatArray, duration: float, error: float = ROUGH
+        self, state: FloatArray, duration: float, error: float = LOOSE_TOLERANCE
     ) -> tuple[FloatArray, FloatArray]:
         """Return the time and the state at each of the integrator's steps."""
-        rows = np.empty((_MOST_TRACED, 1 + len(state)))
+        rows = np.empty((_MAX_TRACED, 1 + len(state)))
         steps = int(self._run(state[None, None].copy(), duration, error, rows)[0, 2])
         return rows[: steps + 1, 0].copy(), rows[: steps + 1, 1:].copy()
 
-    def carry(
+    def advance_with_tangents(
         self, state: FloatArray, tangents: FloatArray, duration: float, error: float
     ) -> tuple[FloatArray, FloatArray, float, float]:
-        """Move a state and some small offsets from it.
+        """Integrate a state together with tangent vectors, which are small offsets from it.
 
         Returns:
             The state, the offsets scaled to a norm of 1, the logarithm of that scale, and the time reached.
@@ -64,7 +64,7 @@ class Flow:
         self, points: FloatArray, duration: float, error: float, rows: FloatArray | None = None
     ) -> FloatArray:
         count, copies, n = points.shape
-        most = int(_MOST_WORK / (7 * max(count, 1) * copies * (n * n + 16)))
+        most = int(_MAX_WORK / (7 * max(count, 1) * copies * (n * n + 16)))
         ends, rows = np.zeros((count, 3)), np.empty((0, 0)) if rows is None else rows
         most = len(rows) - 1 if len(rows) else max(most, 2000)
         _solve(
@@ -122,7 +122,7 @@ def _solve(
                 rows[steps, 0] = time
                 for i in range(n):
                     rows[steps, 1 + i] = points[k, i]
-            if time >= duration or tries >= most_steps or reach > FAR:
+            if time >= duration or tries >= most_steps or reach > DIVERGED:
                 break
             length = min(length, duration - time)
             # The first slope is the last one of the step before.

@@ -1,4 +1,4 @@
-"""An analysis as JSON data."""
+"""The numbers of a circuit's report, as JSON data."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,23 +6,23 @@ from typing import Any
 import numpy as np
 
 from ...core.arrays import json_data
-from .attractors import Irregular, kind_of
+from .attractors import Aperiodic, kind_of
 from .bifurcations import Bifurcation
 from .findings import Findings
-from .gait import MOST_DISSECTED
 from .orbits import Orbit
-from .sentences import of_body, of_dynamics
+from .sensitivity import MAX_DETAILED_NEURONS
+from .summary import describe_body, describe_dynamics
 
 # With more equilibria than this, or more sensors, a report follows only what it is asked for.
-_MOST_FOLLOWED, _MOST_SENSORS = 250, 4
+_MAX_FOLLOWED, _MAX_SENSORS = 250, 4
 
 
-def report_data(found: Findings, parameters: Sequence[str] | None) -> dict[str, Any]:
+def report_json(found: Findings, parameters: Sequence[str] | None) -> dict[str, Any]:
     """Return the page's numbers, as strict JSON data."""
     dt, end, orbit = found.body.dt, found.attractor, found.orbit
     curves = [found.input_output(i + 1) for i in range(found.network.neurons)]
     data = {
-        "summary": of_body(found) + of_dynamics(found),
+        "summary": describe_body(found) + describe_dynamics(found),
         "notes": found.body.notes(),
         "parameters": found.parameters,
         "equilibria": [
@@ -39,9 +39,11 @@ def report_data(found: Findings, parameters: Sequence[str] | None) -> dict[str, 
         ],
         "attractor": kind_of(end),
         "lyapunov": found.lyapunov,
-        "lyapunov_error": end.error if isinstance(end, Irregular) else 0.0,
+        "lyapunov_error": end.error if isinstance(end, Aperiodic) else 0.0,
         "bistable_inputs": [curve.folds for curve in curves],
-        "bifurcations": [_bifurcation_data(found.bifurcation(name)) for name in varied(found, parameters)],
+        "bifurcations": [
+            _bifurcation_data(found.bifurcation(name)) for name in bifurcation_parameters(found, parameters)
+        ],
         "in_body": {
             "dt": dt,
             "score_name": found.body.score_name,
@@ -56,17 +58,18 @@ def report_data(found: Findings, parameters: Sequence[str] | None) -> dict[str, 
     return json_data(data)
 
 
-def varied(found: Findings, parameters: Sequence[str] | None) -> list[str]:
-    """Return what bifurcation diagrams are over: what the body varies, and the parameters, or else a bias."""
+def bifurcation_parameters(found: Findings, parameters: Sequence[str] | None) -> list[str]:
+    """Return the parameters that get a diagram: the body's inputs and those given or, if none, a bias."""
     network, given = found.network, [parameters] if isinstance(parameters, str) else parameters or ()
     chosen = [found.checked_parameter(name) for name in given]
-    if len(found.equilibria) > _MOST_FOLLOWED or network.neurons > MOST_DISSECTED:
+    if len(found.equilibria) > _MAX_FOLLOWED or network.neurons > MAX_DETAILED_NEURONS:
         return chosen
-    felt = list(found.orbit.inputs if found.orbit else ())[:_MOST_SENSORS]
-    return list(dict.fromkeys(felt + chosen)) or [f"bias_{first_neuron(found)}"]
+    sensed = list(found.orbit.inputs if found.orbit else ())[:_MAX_SENSORS]
+    return list(dict.fromkeys(sensed + chosen)) or [f"bias_{first_neuron(found)}"]
 
 
 def first_neuron(found: Findings) -> int:
+    """Return the number of the first neuron that is not lesioned."""
     return 1 + min(range(found.network.neurons), key=found.network.is_silenced)
 
 

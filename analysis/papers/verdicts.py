@@ -1,4 +1,4 @@
-"""A published value beside ours, and the verdict on the pair."""
+"""A published value beside ours, and the rule that says whether they agree."""
 
 import math
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from ...core.arrays import json_data
 from ..estimates import Estimate
 
 DEFAULT_MARGIN = 0.1
-HEADINGS = ("Quantity", "Paper", "Ours (95% interval)", "Margin", "Verdict")
+_HEADINGS = ("Quantity", "Paper", "Ours (95% interval)", "Margin", "Verdict")
 
 
 class Verdict(StrEnum):
@@ -92,11 +92,13 @@ class Comparison:
         """Our value and its interval."""
         return format(self.ours, ".1%" if self.published.percent else "")
 
-    def as_row(self) -> tuple[str, str, str, str, Verdict]:
-        """Return the entries under `HEADINGS`."""
+    def as_row(self) -> dict[str, str]:
+        """Return a row of a table, by heading."""
         paper = self.published
         margin = f"±{paper.margin:{'.0%' if paper.percent else ',.5g'}}" if paper.margin else "none"
-        return paper.what, paper.says, self.ours_text, margin, self.verdict
+        return dict(
+            zip(_HEADINGS, (paper.what, paper.says, self.ours_text, margin, self.verdict), strict=True)
+        )
 
     def as_data(self) -> dict[str, str | float | None]:
         """Return it for JSON, which has no infinite numbers."""

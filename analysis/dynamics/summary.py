@@ -1,20 +1,20 @@
-"""Says in plain sentences what was found."""
+"""Writes the few sentences that sum up a circuit's analysis."""
 
 from collections import Counter
 from collections.abc import Iterable
 
 import numpy as np
 
-from .attractors import Irregular
+from .attractors import Aperiodic
 from .cycles import Cycle
 from .equations import Equilibrium, resting_inputs
 from .findings import Findings
-from .gait import Lesion
-from .orbits import STILL, Orbit
+from .orbits import REST_AMPLITUDE, Orbit
+from .sensitivity import Lesion
 
 # A lesion or a disturbance matters if it costs this share of the score.
 _LOSS = 0.1
-_MOST_NAMED, _MOST_SWITCHES = 8, 16
+_MAX_NAMED, _MAX_SWITCHES = 8, 16
 
 
 def counted(count: int, noun: str) -> str:
@@ -23,7 +23,7 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun if count == 1 else plural if plural != noun else noun + 's'}"
 
 
-def census(points: Iterable[Equilibrium]) -> str:
+def equilibrium_counts(points: Iterable[Equilibrium]) -> str:
     """Return how many equilibria there are of each kind."""
     kinds = Counter(each.kind + " equilibrium" * each.kind.startswith("non") for each in points)
     order = sorted(kinds, key=lambda kind: (not kind.startswith("stable"), kind))
@@ -33,17 +33,17 @@ def census(points: Iterable[Equilibrium]) -> str:
 def listed(items: Iterable[str], conjunction: str = "and") -> str:
     """Return "a, b and c", or the first few of many."""
     words = list(items)
-    if len(words) > _MOST_NAMED:
-        words[_MOST_NAMED - 1 :] = [f"{len(words) - _MOST_NAMED + 1} more"]
+    if len(words) > _MAX_NAMED:
+        words[_MAX_NAMED - 1 :] = [f"{len(words) - _MAX_NAMED + 1} more"]
     return f" {conjunction} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
 def paragraphs(found: Findings) -> list[list[str]]:
     """Return the sentences on the body, those on the continuous equations, and any notes of the task's."""
-    return [each for each in (of_body(found), of_dynamics(found), found.body.notes()) if each]
+    return [each for each in (describe_body(found), describe_dynamics(found), found.body.notes()) if each]
 
 
-def of_dynamics(found: Findings) -> list[str]:
+def describe_dynamics(found: Findings) -> list[str]:
     """Describe the continuous equations."""
     points, rest = found.equilibria, resting_inputs(found.network)
     held = [f"{name} at {value:g}" for name, value in found.inputs.items() if value != rest[name]]
@@ -61,12 +61,14 @@ def of_dynamics(found: Findings) -> list[str]:
         )
         proof = f"This list is only sampled: {why}."
     setting = f", with {listed(held)}," if held else ""
-    kinds = census(points) or "none was found"
+    kinds = equilibrium_counts(points) or "none was found"
     sentences = [f"As continuous equations{setting} the circuit has {how_many}: {kinds}. {proof}"]
-    cycles = listed(f"{_a(each.stability)} one of period {each.period:.4g}" for each in found.cycles)
+    cycles = listed(
+        f"{_with_article(each.stability)} one of period {each.period:.4g}" for each in found.cycles
+    )
     sentences.append(f"A search for limit cycles found {cycles or 'none'}.")
     end, exponent = found.attractor, f"its largest Lyapunov exponent is {found.lyapunov:.3g}"
-    if isinstance(end, Irregular):
+    if isinstance(end, Aperiodic):
         fate = {
             "chaos": "is chaotic",
             "quasiperiodic": "seems quasiperiodic",
@@ -79,12 +81,12 @@ def of_dynamics(found: Findings) -> list[str]:
         )
         sentences.append(f"From its own start it {fate_text}, where {exponent}.")
     for other in found.attractors:
-        if isinstance(other, Irregular) and other.kind == "chaos" != getattr(end, "kind", ""):
+        if isinstance(other, Aperiodic) and other.kind == "chaos" != getattr(end, "kind", ""):
             sentences.append(f"From another start it is chaotic, with an exponent of {other.lyapunov:.3g}.")
-    return list(map(_signed, sentences))
+    return list(map(_with_minus_signs, sentences))
 
 
-def of_body(found: Findings) -> list[str]:
+def describe_body(found: Findings) -> list[str]:
     """Describe the Euler steps in the body."""
     body, orbit = found.body, found.orbit
     score = (
@@ -95,21 +97,21 @@ def of_body(found: Findings) -> list[str]:
     sentences = [body.verdict(), f"{score}."]
     if orbit and orbit.period:
         switches = orbit.switches
-        order = f": neuron {', '.join(map(str, switches))}" if 0 < len(switches) <= _MOST_SWITCHES else ""
+        order = f": neuron {', '.join(map(str, switches))}" if 0 < len(switches) <= _MAX_SWITCHES else ""
         sentences += [
             f"The circuit settles into a cycle of period {orbit.period:.4g}{order}.",
-            _origin(found, orbit),
+            _rhythm_source(found, orbit),
         ]
-    elif orbit and orbit.size < STILL:
+    elif orbit and orbit.size < REST_AMPLITUDE:
         sentences.append("The circuit comes to rest.")
     elif orbit:
         sentences.append("The circuit is still moving at the end, in no exact cycle.")
     if changed := sum(each.stable and not each.is_stable_in_steps(body.dt) for each in found.equilibria):
         sentences.append(f"Steps of {body.dt:g} make {counted(changed, 'stable equilibrium')} unstable.")
-    return [_signed(each) for each in [*sentences, _of_lesions(found)] if each]
+    return [_with_minus_signs(each) for each in [*sentences, _describe_lesions(found)] if each]
 
 
-def _origin(found: Findings, orbit: Orbit) -> str:
+def _rhythm_source(found: Findings, orbit: Orbit) -> str:
     """Say where the rhythm in the body comes from."""
     if any(cycle.stable for cycle in found.cycles):
         if orbit.inputs or not found.body.is_open:
@@ -128,7 +130,7 @@ def _has_score(found: Findings) -> bool:
     return bool(round(found.score, 12) and np.isfinite(found.score))
 
 
-def _of_lesions(found: Findings) -> str:
+def _describe_lesions(found: Findings) -> str:
     if not (_has_score(found) and found.lesions):
         return ""
     least, name = found.score - _LOSS * abs(found.score), found.body.score_name
@@ -136,13 +138,13 @@ def _of_lesions(found: Findings) -> str:
     for each in found.lesions:
         noun = "connection" if each.target else "neuron" if isinstance(each.source, int) else "sensor"
         kinds.setdefault(noun, []).append(each)
-    vital = [words for noun, lesions in kinds.items() if (words := _vital(lesions, noun, least))]
+    vital = [words for noun, lesions in kinds.items() if (words := _essential_parts(lesions, noun, least))]
     if not vital:
         return f"No single lesion costs it a tenth of its {name}."
     return f"It loses over a tenth of its {name} without {', or without '.join(vital)}."
 
 
-def _vital(lesions: list[Lesion], noun: str, least: float) -> str:
+def _essential_parts(lesions: list[Lesion], noun: str, least: float) -> str:
     """Name the parts of one kind whose lesion leaves less than the least score, if there are any."""
     names = [each.name for each in lesions if not each.score >= least]
     if len(names) == len(lesions) > 1:
@@ -153,9 +155,9 @@ def _vital(lesions: list[Lesion], noun: str, least: float) -> str:
     return "the " * words.endswith("sensor") + "the connection " * ("→" in words) + words
 
 
-def _signed(text: str) -> str:
+def _with_minus_signs(text: str) -> str:
     return text.replace(" -", " −")
 
 
-def _a(word: str) -> str:
+def _with_article(word: str) -> str:
     return f"an {word}" if word[0] == "u" else f"a {word}"

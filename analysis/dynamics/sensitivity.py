@@ -1,4 +1,4 @@
-"""What matters to a circuit's score: lesions, parameters, noise and the length of a step, as Euler steps."""
+"""How a circuit's score in its body responds to lesions, parameter changes, noise and the step size."""
 
 from collections.abc import Iterable, Iterator
 from itertools import islice
@@ -9,9 +9,9 @@ import numpy as np
 from ...core.arrays import FloatArray
 from ...envs.embodied import GAINS, TIME_CONSTANTS, WEIGHTS, Embodied
 
-DRAWS = 100
+NOISE_SAMPLES = 100
 # Beyond this many neurons, connections are too many to cut or to sweep one by one.
-MOST_DISSECTED = 30
+MAX_DETAILED_NEURONS = 30
 _LEVELS = {
     "genes": np.geomspace(1e-3, 1, 10),
     "neurons": np.geomspace(1e-2, 10, 10),
@@ -46,7 +46,7 @@ def sensor_name(sensor: str) -> str:
 
 
 class Curve(NamedTuple):
-    """Scores against some values. Under chance, `scores` has a row of draws for each value."""
+    """Scores against some values. With noise, `scores` has a row of random samples for each value."""
 
     values: FloatArray
     scores: FloatArray
@@ -57,7 +57,7 @@ def lesions_of(body: Embodied) -> list[Lesion]:
     network, n = body.network, body.network.neurons
     sources: list[int | str] = [*range(1, n + 1), *network.sensors]
     parts = [(row, None) for row in range(len(sources)) if row >= n or not network.is_silenced(row)]
-    cuts = np.argwhere(network.weights).tolist() if n <= MOST_DISSECTED else []
+    cuts = np.argwhere(network.weights).tolist() if n <= MAX_DETAILED_NEURONS else []
 
     def without(row: int, column: int | None) -> FloatArray:
         if column is None and row < n:
@@ -71,7 +71,7 @@ def lesions_of(body: Embodied) -> list[Lesion]:
     ]
 
 
-def span_of(body: Embodied, place: tuple[int, int]) -> tuple[float, float]:
+def parameter_range(body: Embodied, place: tuple[int, int]) -> tuple[float, float]:
     """Return the range that genes give a parameter, widened to hold its value."""
     value, (low, high) = body.network.table[place], body.ranges[:, *place]
     if low == high:
@@ -80,14 +80,14 @@ def span_of(body: Embodied, place: tuple[int, int]) -> tuple[float, float]:
 
 
 def swept_parameters(body: Embodied) -> list[str]:
-    """Return the parameters that genes set, but for those of a silenced neuron."""
+    """Return the parameters that genes set, except those of a silenced neuron."""
     network, n = body.network, body.network.neurons
     silenced = [i for i in range(n) if network.is_silenced(i)]
     return [
         name
         for name, (row, column) in network.places.items()
         if row != GAINS and column not in silenced and row - WEIGHTS not in silenced
-        if row < WEIGHTS or n <= MOST_DISSECTED
+        if row < WEIGHTS or n <= MAX_DETAILED_NEURONS
     ]
 
 
@@ -101,8 +101,8 @@ def sweeps_of(body: Embodied, values: dict[str, FloatArray]) -> dict[str, Curve]
 
 def robustness_of(body: Embodied) -> dict[str, Curve]:
     """Return the scores against noise in the "genes", the "neurons" and the "start", and against "dt"."""
-    seeds = np.arange(DRAWS)
-    curves = {"genes": _scores(body, _mutants(body)).reshape(-1, DRAWS)}
+    seeds = np.arange(NOISE_SAMPLES)
+    curves = {"genes": _scores(body, _mutants(body)).reshape(-1, NOISE_SAMPLES)}
     if body.is_open:
         curves["neurons"] = np.array([body.disturbed(seeds, noise=level) for level in _LEVELS["neurons"]])
         curves["start"] = np.array([body.disturbed(seeds, spread=level) for level in _LEVELS["start"]])
@@ -116,7 +116,7 @@ def _mutants(body: Embodied) -> Iterator[FloatArray]:
     is_free = np.zeros(table.shape, bool)
     is_free[:] = [not body.network.is_silenced(i) for i in range(body.network.neurons)]
     for level in _LEVELS["genes"]:
-        for _ in range(DRAWS):
+        for _ in range(NOISE_SAMPLES):
             shifts = level * (high - low) / 2 * is_free * rng.normal(size=table.shape)
             yield np.clip(table + shifts, np.minimum(low, table), np.maximum(high, table))
 

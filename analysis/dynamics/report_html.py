@@ -1,0 +1,107 @@
+"""The tables and captions of a circuit's report. `report.html` lays them out."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ...envs.embodied import BIASES, GAINS, TIME_CONSTANTS, WEIGHTS
+from ..page import render_page
+from .bifurcation_figures import bifurcation_figure
+from .figure_parts import parameter_label
+from .findings import STARTS, Findings
+from .neuron_figures import MAX_PANELS
+from .report_json import bifurcation_parameters, first_neuron
+from .sensitivity import MAX_DETAILED_NEURONS
+from .summary import counted, listed, paragraphs
+
+TITLE = "Analysis of a circuit"
+_MAX_ROWS, _MAX_NUMBERS = 50, 6
+
+
+def equilibria_rows(found: Findings) -> list[dict[str, Any]]:
+    """Return a table of the equilibria, the stable ones first."""
+    dt = found.body.dt
+    return [
+        {
+            "Kind": each.kind,
+            "State": _numbers(each.state),
+            "Eigenvalues": _numbers(each.eigenvalues),
+            f"In steps of {dt:g}": "stable" if each.is_stable_in_steps(dt) else "unstable",
+        }
+        for each in sorted(found.equilibria, key=lambda each: not each.stable)[:_MAX_ROWS]
+    ]
+
+
+def cycles_rows(found: Findings) -> list[dict[str, Any]]:
+    """Return a table of the limit cycles."""
+    return [
+        {
+            "Cycle": each.stability,
+            "Period": f"{each.period:.6g}",
+            "Floquet multipliers": _numbers(each.multipliers.round(8)),
+            "Neurons switch": ", ".join(map(str, each.switches[:24])) + ", …" * (len(each.switches) > 24)
+            or "never",
+        }
+        for each in found.cycles[:_MAX_ROWS]
+    ]
+
+
+def report_html(found: Findings, origin: str, parameters: Sequence[str] | None) -> str:
+    """Return the page. `origin` says where the circuit is from."""
+    names = bifurcation_parameters(found, parameters)
+    shown = None if len(names) <= 2 else [first_neuron(found)]  # Many diagrams get one panel each.
+    measures = {name.replace("_", " "): value for name, value in found.measures.items()}
+    intact = {found.body.score_name: found.score} | measures
+    return render_page(
+        "dynamics/report.html",
+        dpi=110,
+        title=f"{TITLE}: {origin}" if origin else TITLE,
+        found=found,
+        paragraphs=paragraphs(found),
+        parameters=_parameter_rows(found) if found.network.neurons <= MAX_DETAILED_NEURONS else [],
+        starts=f"{round(STARTS * found.effort):,}",
+        equilibria=equilibria_rows(found),
+        cycles=cycles_rows(found),
+        diagrams=[(bifurcation_figure(found, name, neurons=shown), _caption(found, name)) for name in names],
+        intact={name.capitalize(): _numbers([value]) for name, value in intact.items()},
+        counted=counted,
+        MAX_PANELS=MAX_PANELS,
+        MAX_NEURONS=MAX_DETAILED_NEURONS,
+    )
+
+
+def _caption(found: Findings, name: str) -> str:
+    diagram, over = found.bifurcation(name), parameter_label(name, found)
+    places: dict[str, list[str]] = {}
+    for each in diagram.points:
+        places.setdefault(each.kind + " point" * (each.kind != "fold"), []).append(f"{each.value:.4g}")
+    points = "; ".join(f"{counted(len(at), kind)}, at {listed(at)}" for kind, at in places.items())
+    span = f"From {diagram.low:.3g} to {diagram.high:.3g} they have {points or 'no bifurcation'}."
+    sampled = "" if diagram.is_complete else " The equilibria are only sampled."
+    moving = found.orbit.inputs if found.orbit else {}
+    held = " Other inputs are held still for them, but vary along the orbit." * (
+        name in moving and len(moving) > 1
+    )
+    sampled += " Cycles were sought from a few starts at each value." * (name not in moving)
+    return f"Equilibria against the {over[0].lower()}{over[1:]}.{held} {span}{sampled}".replace(" -", " −")
+
+
+def _parameter_rows(found: Findings) -> list[dict[str, Any]]:
+    network = found.network
+    sources = [*range(1, network.neurons + 1), *network.sensors]
+    rows = {"τ": TIME_CONSTANTS, "θ": BIASES, "Gain": GAINS}
+    rows |= {f"From {source}".replace("_", " "): row for row, source in enumerate(sources, WEIGHTS)}
+    return [
+        {"Neuron": i + 1}
+        | {name: "–" if network.is_silenced(i) else _numbers([column[row]]) for name, row in rows.items()}
+        for i, column in enumerate(network.table.T)
+    ]
+
+
+def _numbers(values: Any) -> str:
+    """Write a complex pair once."""
+    words = [
+        f"{each.real:z.4g}" + (f" ± {each.imag:.4g}i" if each.imag else "")
+        for each in values
+        if each.imag >= 0
+    ]
+    return ", ".join(words[:_MAX_NUMBERS] + ["…"] * (len(words) > _MAX_NUMBERS)).replace("-", "−")
