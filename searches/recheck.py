@@ -157,7 +157,7 @@ class Recheck:
                 continue
             if only_winners:  # They are too alike to show the spread.
                 genome = problem.uniform(np.random.default_rng(0), 1)[0]
-                other = _scores(problem, [samples[0]._replace(genome=genome)]).get(name, [])
+                other = _scores(problem, [samples[0]._replace(genome=genome)]).get(name, stored)
                 if _close(stored, now[known], spread := _spread(np.append(stored, other), problem, "")).all():
                     continue
             runs += [again() for _ in range(len(runs), 1 + max(2, _REPEATS // len(samples)))]
