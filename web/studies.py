@@ -14,7 +14,7 @@ from ..core.lazy import deferred
 from ..core.registry import ROLES
 from ..searches.given import only
 from ..searches.spec import SearchSpec
-from ..searches.studies.columns import figures_of
+from ..searches.studies.columns import SAMPLES, figures_of
 from ..searches.studies.table import Row, StudyTable
 from .jobs import PAGE_SIZE, client, download, page_number
 from .slow_work import in_worker
@@ -141,7 +141,7 @@ def _table(job_id: str) -> StudyTable:
 
 
 def _measured(table: StudyTable) -> list[str]:
-    return sorted({name for row in table.rows[:100] for name in figures_of(row)})
+    return sorted({name for row in table.rows[:100] for name in figures_of(row)} - {SAMPLES})
 
 
 def _data_address(figure: Any) -> str:
