@@ -125,7 +125,7 @@ def fitness_by_phase(results: Iterable[Result]) -> dict[int, FloatArray]:
 def breakthrough_fitness(result: Result) -> float | None:
     """Return the least fitness above the plateau of a search's task, if it has one."""
     with closing(result.spec.task.problem(Workers(1))) as problem:
-        return problem.breakthrough_fitness
+        return problem.hints.breakthrough_fitness
 
 
 def _relation(births: float, related: bool) -> str:
