@@ -3,7 +3,6 @@
 The `.proto` files say what each promises. `CallInterceptor` turns the errors of handlers into statuses.
 """
 
-from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache, partial, partialmethod
 from typing import Any
@@ -53,31 +52,29 @@ class JobService:
         jobs, token = page(matching(self._store, kind, request.filter), request, self._message)
         return response(**{field: jobs}, next_page_token=token)
 
-    def _respond(
-        self,
-        action: Callable[..., Job] | None,
-        kind: type[Job],
-        response: Any,
-        request: Any,
-        context: Context,
-    ) -> Any:
-        """Return the job that a request names, after the supervisor's `action` on it, if any."""
-        job = self._named(kind, request)
-        return response(**{kind.kind: self._message(action(self._supervisor, job) if action else job)})
+    def _get(self, kind: type[Job], response: Any, request: Any, context: Context) -> Any:
+        return response(**{kind.kind: self._message(self._named(kind, request))})
+
+    def _cancel(self, kind: type[Job], response: Any, request: Any, context: Context) -> Any:
+        return response(**{kind.kind: self._message(self._supervisor.cancel(self._named(kind, request)))})
+
+    def _resume(self, kind: type[Job], response: Any, request: Any, context: Context) -> Any:
+        job = self._supervisor.resume(self._named(kind, request), context)
+        return response(**{kind.kind: self._message(job)})
 
     def _delete(self, kind: type[Job], response: Any, request: Any, context: Context) -> Any:
         self._supervisor.delete(job := self._named(kind, request))
         self._leases.forget(job.id)
         return response()
 
-    GetSearch = partialmethod(_respond, None, SearchRecord, search_pb.GetSearchResponse)
-    GetStudy = partialmethod(_respond, None, StudyRecord, study_pb.GetStudyResponse)
+    GetSearch = partialmethod(_get, SearchRecord, search_pb.GetSearchResponse)
+    GetStudy = partialmethod(_get, StudyRecord, study_pb.GetStudyResponse)
     ListSearches = partialmethod(_list, SearchRecord, search_pb.ListSearchesResponse, "searches")
     ListStudies = partialmethod(_list, StudyRecord, study_pb.ListStudiesResponse, "studies")
-    CancelSearch = partialmethod(_respond, Supervisor.cancel, SearchRecord, search_pb.CancelSearchResponse)
-    CancelStudy = partialmethod(_respond, Supervisor.cancel, StudyRecord, study_pb.CancelStudyResponse)
-    ResumeSearch = partialmethod(_respond, Supervisor.resume, SearchRecord, search_pb.ResumeSearchResponse)
-    ResumeStudy = partialmethod(_respond, Supervisor.resume, StudyRecord, study_pb.ResumeStudyResponse)
+    CancelSearch = partialmethod(_cancel, SearchRecord, search_pb.CancelSearchResponse)
+    CancelStudy = partialmethod(_cancel, StudyRecord, study_pb.CancelStudyResponse)
+    ResumeSearch = partialmethod(_resume, SearchRecord, search_pb.ResumeSearchResponse)
+    ResumeStudy = partialmethod(_resume, StudyRecord, study_pb.ResumeStudyResponse)
     DeleteSearch = partialmethod(_delete, SearchRecord, search_pb.DeleteSearchResponse)
     DeleteStudy = partialmethod(_delete, StudyRecord, study_pb.DeleteStudyResponse)
 

@@ -83,7 +83,7 @@ class OptimizerService(JobService):
         return scores_message(pb.EvaluateResponse, scores | {"fitness": np.empty(0)}, packed_fitness=packed)
 
     def CreateSearch(self, request: pb.CreateSearchRequest, context: Context) -> pb.CreateSearchResponse:
-        search = self._supervisor.create(SearchRecord, self._admission.spec(request.spec), request)
+        search = self._supervisor.create(SearchRecord, self._admission.spec(request.spec), request, context)
         return pb.CreateSearchResponse(search=self._message(search))
 
     def WatchSearch(self, request: pb.WatchSearchRequest, context: Context) -> Iterator[bytes]:

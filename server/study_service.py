@@ -27,7 +27,7 @@ class StudyService(JobService):
         if request.spec.ByteSize() > MAX_SPEC_BYTES:
             raise InputError("spec", f"it is over {MAX_SPEC_BYTES // 2**20} MiB; split it, or run it locally")
         spec = StudySpec.parse(study_fields(request.spec), folder=None)
-        study = self._supervisor.create(StudyRecord, spec, request)
+        study = self._supervisor.create(StudyRecord, spec, request, context)
         return pb.CreateStudyResponse(study=study_message(study))
 
     def WatchStudy(self, request: pb.WatchStudyRequest, context: Context) -> Iterator[pb.WatchStudyResponse]:

@@ -2,12 +2,14 @@
 
 import logging
 import threading
-from collections.abc import Iterable
-from contextlib import ExitStack, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from time import monotonic
 from typing import Any, Protocol
+
+from grpc import ServicerContext as Context
 
 from ..client.errors import BusyError
 from ..core.errors import CancelledError, EvowalkError
@@ -51,6 +53,25 @@ class JobRun:
         for slot in self.slots:
             slot.cancel()
 
+    @contextmanager
+    def tied_to(self, context: Context) -> Iterator[None]:
+        """Stop the run if a caller leaves during the block. The block then raises `CancelledError`."""
+        lock, is_tied = threading.Lock(), True
+
+        def on_call_end() -> None:
+            with lock:
+                if is_tied:
+                    self.stop()
+
+        context.add_callback(on_call_end)
+        if not context.is_active():
+            self.stop()
+        yield
+        with lock:
+            is_tied = False
+        if self.stopped.is_set():
+            raise CancelledError("the caller has left")
+
     def wait(self, cause: Exception, waits: int) -> None:
         """Show why the job cannot go on, and return when it is time to try again."""
         if self._store.running(self.job).waiting_for != str(cause):
@@ -93,7 +114,7 @@ class Supervisor:
         # Held while a job starts or stops, so that it never runs twice.
         self._lock = threading.Lock()
 
-    def create(self, kind: type[JobT], spec: Any, request: Any) -> JobT:
+    def create(self, kind: type[JobT], spec: Any, request: Any, context: Context) -> JobT:
         """Store and start the job of a request, or return the one that its `request_id` made earlier."""
         runner, seeded, request_id = self._runners[kind], spec.seeded(), request.request_id
         name, labels = checked_name(request.name), checked_labels(request.labels)
@@ -104,7 +125,8 @@ class Supervisor:
             self._store.check_name_is_free(name)  # Now, since accepting a job may mean compiling it.
         runner.allow(spec, is_stored=False)
         with (run := JobRun(self._resources)).held:
-            draft = runner.accept(seeded, run.slots[0])
+            with run.tied_to(context):
+                draft = runner.accept(seeded, run.slots[0])
             draft = replace(draft, request_id=request_id, name=name, labels=labels, **described(spec))
             with self._lock:
                 if not (job := find()):
@@ -114,17 +136,18 @@ class Supervisor:
                         self._launch(job, run)
         return job
 
-    def resume(self, job: JobT) -> JobT:
+    def resume(self, job: JobT, context: Context) -> JobT:
         """Go on with a job, if it was cancelled or has failed."""
         if not job.resumable:
             return job
         runner = self._runners[type(job)]
         runner.allow(self._store.spec(job, runner.spec), is_stored=True)
         with (run := JobRun(self._resources)).held:
-            runner.recheck(job, run.slots[0])
-            if job.external:  # This only restores it, so the caller learns at once if that fails.
-                run.job = job
-                runner.run(self._store.spec(job, runner.spec), run)
+            with run.tied_to(context):
+                runner.recheck(job, run.slots[0])
+                if job.external:  # This only restores it, so the caller learns at once if that fails.
+                    run.job = job
+                    runner.run(self._store.spec(job, runner.spec), run)
             with self._lock:
                 if self._store.get(job.id, Job).resumable:
                     _log_job(job := self._store.resume(job), "resumed", done=job.done)

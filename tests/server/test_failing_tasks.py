@@ -1,8 +1,11 @@
 """A user's task that fails ends its own search, and keeps what that had found."""
 
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from servers import wait_until
 
 import evowalk
 
@@ -36,3 +39,36 @@ def test_the_caller_gets_the_cause_and_the_best_so_far(connect, exits, cause):
     with pytest.raises(evowalk.TaskError, match=cause):
         client.result(search_id := client.submit(*search, max_generations=5))
     assert client.get(search_id).state == "failed"
+
+
+HANGS, HANGING = threading.Event(), threading.Event()
+
+
+class HangerSpec(evowalk.TaskSpec):
+    def problem(self, workers):
+        try:
+            while HANGS.is_set():
+                HANGING.set()
+        finally:
+            HANGING.clear()
+        return Quitter(exits=False)
+
+
+@pytest.mark.parametrize("call", ["submit", "submit_study", "resume"])
+def test_a_task_that_never_starts_gives_up_its_core_when_the_caller_leaves(connect, stack, call):
+    client, search = (
+        connect(allow=["hanger", "quitter"], cores=1),
+        {"task": HangerSpec(), "algorithm": "random"},
+    )
+    client.submit(**search, name="failed")
+    wait_until(lambda: client.get("failed").ended)
+    pool = stack.enter_context(ThreadPoolExecutor())
+    stack.callback(HANGS.clear)
+    HANGS.set()
+    arguments = {"submit": search, "submit_study": {"search": search}, "resume": {"search_id": "failed"}}
+    with evowalk.Client(client.address) as leaver:
+        pool.submit(getattr(leaver, call), **arguments[call])
+        wait_until(HANGING.is_set)
+    wait_until(lambda: not HANGING.is_set(), seconds=30)
+    assert client.search(QuitterSpec(exits=False), "random", max_generations=1).generations == 1
+    assert [(job.name, job.state) for job in client.list_jobs()] == [("failed", "failed")]
