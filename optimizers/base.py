@@ -231,12 +231,11 @@ class Optimizer(ABC, Generic[SpecT]):
         }
 
     def restore(self, state: dict[str, Any]) -> None:
-        """Go on from a `state`. What that lacks stays as it is at the start."""
-        for name, value in state.items():
-            if name in self.saved_records:
-                setattr(self, name, _each(value, partial(_record, self.saved_records[name])))
-            elif name in self.saved or "saved" not in vars(type(self)):
-                setattr(self, name, value)
+        """Go on from a `state`."""
+        for name in self.saved if "saved" in vars(type(self)) else state:
+            setattr(self, name, state[name])
+        for name, kind in self.saved_records.items():
+            setattr(self, name, _each(state[name], partial(_record, kind)))
 
 
 def _is_state(item: object) -> bool:

@@ -104,7 +104,10 @@ class BaseLoop:
         """Go on from a `state`, and keep its arrays."""
         self.rule.restore(state)
         vars(self.progress).update(state["progress"])
-        self.optimizer.restore(state["optimizer"])
+        saved = state["optimizer"]
+        if state.get("optimizer_is_partial"):  # What a migration could not supply stays as it starts.
+            saved = self.optimizer.state() | saved
+        self.optimizer.restore(saved)
         self.rng.bit_generator.state = state["rng"]
         self.optimizer.stop_reason, self.stop_reason = (
             state[name] and StopReason(state[name]) for name in ("optimizer_stop", "stop_reason")

@@ -7,6 +7,7 @@ from ..core.errors import InputError
 from ..core.generation import Generation, StopReason
 from ..core.workers import Workers
 from .migrations.search_state import upgraded_state
+from .migrations.specs import upgraded_pickle
 from .result import Result
 from .run import Algorithm, Task, spec_from_arguments
 from .spec import SearchSpec
@@ -74,5 +75,7 @@ class AskTell:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
+        if state["_loop"]["version"] < 3:
+            self.spec = upgraded_pickle(self.spec)
         self._loop = self.spec.start(Workers())
         self._loop.restore(upgraded_state(state["_loop"]))

@@ -60,6 +60,8 @@ def upgraded_state(state: dict[str, Any]) -> dict[str, Any]:
     return state | {
         "version": 3,
         "optimizer": _renamed(optimizer),
+        # Format 1 had no first step for `cmaes`, and only climbs for `auto`.
+        "optimizer_is_partial": state["version"] == 1,
         "reevaluation": [state["waiting"], state["closing"], state.get("is_duel", False)],
         "margin": SOLVED_MARGIN * state.get("deviation", 0.0),
         "convergence": state.get("settling", {}),

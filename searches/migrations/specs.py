@@ -53,6 +53,14 @@ def former_defaults(algorithm: Spec) -> dict[str, None]:
     return {name: None} if name and getattr(algorithm, name, 0) == former_default else {}
 
 
+def upgraded_pickle(search: Any) -> Any:
+    """Return the `SearchSpec` that means today what one meant that 0.2.0 pickled."""
+    algorithm = search.algorithm
+    changed = _with_todays_meanings(vars(algorithm)).items()
+    fields = {name: value for name, value in changed if value is not getattr(algorithm, name)}
+    return search.model_copy(update={"algorithm": algorithm.model_copy(update=fields)})
+
+
 def comparable(search: dict[str, Any]) -> dict[str, Any]:
     """Unset a former default where it acts just as if unset.
 

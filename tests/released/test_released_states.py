@@ -1,5 +1,6 @@
 """Search states that 0.2.0 saved go on as a search does that was never stopped."""
 
+import pickle
 from pathlib import Path
 from zipfile import ZipFile
 
@@ -11,6 +12,7 @@ from evowalk.core.workers import Workers
 from evowalk.searches.migrations.search_state import upgraded_state
 from evowalk.searches.store.codec import decode
 
+STATES = Path(__file__).with_name("264fa34-states.zip")
 BOX = {"lower": [-2] * 2, "upper": [2] * 2, "vectorized": True}
 
 
@@ -37,10 +39,26 @@ def rounds(loop, count):
     return list(filter(None, told))
 
 
+def finished(search):
+    while not search.done:
+        search.tell(valley(search.ask()))
+    return search.result()
+
+
+def test_a_pickled_ask_tell_goes_on():
+    with ZipFile(STATES) as states:
+        found = finished(pickle.loads(states.read("ask_tell")))
+    wanted = finished(evowalk.AskTell(evowalk.objective(**BOX), seed=0, max_evaluations=60))
+    assert [each.population_size for each in found.history] == [
+        each.population_size for each in wanted.history
+    ]
+    assert found.best_fitness == pytest.approx(wanted.best_fitness)
+
+
 @pytest.mark.parametrize("name", CASES)
 def test_auto_goes_on_from_format_2(name):
     resumed, unbroken = start(name), start(name)
-    with ZipFile(Path(__file__).with_name("264fa34-states.zip")) as states:
+    with ZipFile(STATES) as states:
         resumed.restore(upgraded_state(decode(states.read(name))))
     rounds(unbroken, CASES[name][0])
     found, wanted = (
