@@ -15,7 +15,7 @@ from ..searches.run import search
 from ..searches.spec import SearchSpec
 from ..searches.studies.batch import VERSION
 from ..searches.studies.table import StudyTable
-from ..searches.studies.table_file import typed_of
+from ..searches.studies.table_file import source_of
 
 # These stops do not follow from the spec, so a rerun must be told where they fell.
 _UNPLANNED = (StopReason.MAX_SECONDS, StopReason.INTERRUPTED, StopReason.CANCELLED)
@@ -40,7 +40,7 @@ class Finished:
         genome, row = table.genome(position), table.rows[position]
         ending = str(row["stop_reason"]), int(row["generations"] or 0), float(row["best_fitness"] or 0)
         return cls(
-            table.search_spec(position), *ending, genome, None, str(row["version"]), typed_of(row).is_altered
+            table.search_spec(position), *ending, genome, None, str(row["version"]), source_of(row).is_altered
         )
 
     @classmethod

@@ -18,7 +18,7 @@ from ..searches.run import local_stream
 from ..searches.spec import SearchSpec
 from ..searches.spec_file import read_toml
 from ..searches.studies import run
-from ..searches.studies.places import is_row_of
+from ..searches.studies.row_matching import is_row_of
 from ..searches.studies.spec import StudySpec, files_named
 from ..searches.studies.table import StudyTable
 from ..searches.studies.table_file import TABLE_FILE

@@ -13,7 +13,7 @@ from ...searches.progress import Show, reporting
 from ...searches.spec import SearchSpec
 from ...searches.studies.results import Pace
 from ...searches.studies.table import Row, StudyTable
-from ...searches.studies.table_file import typed_as, typed_of
+from ...searches.studies.table_file import source_of, with_source
 from .analysis import embodied
 from .attractors import kind_of
 from .cycles import Cycle
@@ -65,7 +65,9 @@ def with_dynamics(
                 cells = _cells(Findings(embodied(task_in(row["spec"]), genome, 0), effort=_EFFORT))
             except InputError as error:
                 faults.append((row["row"], error))
-            rows.append(typed_as(row | {PREFIX + name: cell for name, cell in cells.items()}, typed_of(row)))
+            rows.append(
+                with_source(row | {PREFIX + name: cell for name, cell in cells.items()}, source_of(row))
+            )
             if show:
                 show(pace.progress(position + 1))
     if faults and len(faults) == len(table):

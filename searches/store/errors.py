@@ -1,4 +1,4 @@
-"""The ways in which the store refuses a request."""
+"""The store's errors, and how SQLite's and the system's are translated into them."""
 
 import errno
 import os

@@ -1,4 +1,4 @@
-"""A search in this process that can be interrupted and resumed."""
+"""`search(checkpoint=FOLDER)`: a stored search that runs in this process, and can be resumed."""
 
 import json
 import logging

@@ -14,11 +14,11 @@ from ...core.workers import Workers
 from ..migrations.studies import with_released_labels
 from .columns import CHECKSUM, checksum, figures_of, sealed
 from .journal import LocalJournal
-from .places import Places
 from .recheck import recheck_rows
+from .row_matching import RowMatcher
 from .spec import StudySpec
 from .table import Row, StudyTable, Value, damage_in
-from .table_file import TABLE_FILE, read_rows, typed_as, typed_of, write_rows
+from .table_file import TABLE_FILE, read_rows, source_of, with_source, write_rows
 
 # In the journal of a study that was told to overwrite a file: that file's digest.
 _REPLACES = "spec.replaces"
@@ -59,16 +59,16 @@ class Output:
         spec = spec.seeded(seed)
         if not seeds:
             return spec, {}
-        places = Places(spec)
-        if (kept := with_released_labels(spec, [*journaled, *written], places.cells_of)) is not spec:
-            spec, places = kept, Places(kept)
-        self._found = self._numbered(written, places, self._path)
+        matcher = RowMatcher(spec)
+        if (kept := with_released_labels(spec, [*journaled, *written], matcher.cells_of)) is not spec:
+            spec, matcher = kept, RowMatcher(kept)
+        self._found = self._numbered(written, matcher, self._path)
         whole = (row for row in journaled if row.get(CHECKSUM) in (None, checksum(row)))
         done = {
             number: _renumbered(row, spec, number)
-            for found in (self._found, self._numbered(whole, places, self._journal.path))
+            for found in (self._found, self._numbered(whole, matcher, self._journal.path))
             for number, row in found.items()
-            if row.get("error") is None and not typed_of(row).is_altered
+            if row.get("error") is None and not source_of(row).is_altered
         }
         remedy = "name another output or ask to overwrite this one"
         recheck_rows(spec, done.values(), Workers(), f"the rows in {self._path}", remedy)
@@ -90,8 +90,8 @@ class Output:
         """Return a row with what the user has added to it in the file."""
         if (found := self._found.get(int(row["row"] or 0))) is None:
             return row
-        typed = typed_of(found)._replace(is_altered=False)
-        return typed_as({key: found[key] for key in typed.added if isinstance(key, str)} | row, typed)
+        source = source_of(found)._replace(is_altered=False)
+        return with_source({key: found[key] for key in source.added if isinstance(key, str)} | row, source)
 
     def finish(self, table: StudyTable) -> None:
         """Put the whole table on the disk, and only then give up the journal."""
@@ -116,8 +116,8 @@ class Output:
         self._journal.close()
 
     def _refuse_mixed_column(self, table: StudyTable) -> None:
-        known = (row for row in self._found.values() if row.get(CHECKSUM) and not typed_of(row).is_altered)
-        added = {key for row in known for key in typed_of(row).added if row.get(str(key)) is not None}
+        known = (row for row in self._found.values() if row.get(CHECKSUM) and not source_of(row).is_altered)
+        added = {key for row in known for key in source_of(row).added if row.get(str(key)) is not None}
         measures = (name for row in table.rows if added and row.get(CHECKSUM) for name in figures_of(row))
         for name in added.intersection(measures):
             remedy = "rename yours, and run the study again"
@@ -142,26 +142,26 @@ class Output:
         self._written = None if damage else table
         return table.rows
 
-    def _numbered(self, rows: Iterable[Row], places: Places, file: Path) -> dict[int, Row]:
+    def _numbered(self, rows: Iterable[Row], matcher: RowMatcher, file: Path) -> dict[int, Row]:
         found: dict[int, Row] = {}
         strays = []
         for row in rows:
-            numbers = places.of(row)
+            numbers = matcher.numbers_of(row)
             # Cells that mean the same search can share rows, but each prefers its own.
             found.update((n, row) for n in numbers if n not in found or n == row["row"])
             if not numbers:
                 strays.append(row)
         # Beside rows that belong, one that damage has made unrecognisable says nothing.
         for row in strays:
-            if not (found and typed_of(row).is_altered):
-                raise InputError("output", f"{file} has results of {places.origin(row)}")
+            if not (found and source_of(row).is_altered):
+                raise InputError("output", f"{file} has results of {matcher.origin(row)}")
             self._loses_lines = True
         return found
 
 
 def _renumbered(row: Row, spec: StudySpec, number: int) -> Row:
     own = dict(row)
-    for name in typed_of(row).added:
+    for name in source_of(row).added:
         own.pop(str(name), None)
     heading, text = spec.heading(number), spec.cell_of(number).text
     # It keeps the spec that it was made with, which names its code and is under its checksum.

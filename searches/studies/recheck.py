@@ -17,7 +17,7 @@ from ...optimizers.stages import stages_of
 from ..recheck import Recheck, announce, runs_outside_code, stamps_by_field
 from ..spec import SearchSpec
 from .columns import SAMPLES, Row, Value, measures_of
-from .places import stored_search
+from .row_matching import stored_search
 from .row_samples import samples_in
 from .spec import StudySpec
 

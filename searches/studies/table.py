@@ -32,7 +32,7 @@ from .columns import (
 )
 from .columns import Row as Row
 from .columns import Value as Value
-from .table_file import TABLE_FILE, looks_rounded, read_rows, typed_as, typed_of, write_rows
+from .table_file import TABLE_FILE, looks_rounded, read_rows, source_of, with_source, write_rows
 
 # A notebook shows these beside the grid and the measures, where they hold anything.
 _SHOWN = (
@@ -71,7 +71,7 @@ class StudyTable:
         blank: Row = dict.fromkeys(self.columns)
         # One at a time, so that a large table is never held twice.
         for position, row in enumerate(self.rows):
-            self.rows[position] = typed_as(blank | row, typed_of(row))
+            self.rows[position] = with_source(blank | row, source_of(row))
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_study": None}  # A lambda would keep it from being pickled.
@@ -138,7 +138,7 @@ class StudyTable:
         """Return the search, seed included, that gives the row at `position` again."""
         row = self._at(position)
         seed, labels = row["seed"], {name: row[name] for name in self.grid_columns}
-        is_rounded = typed_of(row).is_altered and looks_rounded(seed)
+        is_rounded = source_of(row).is_altered and looks_rounded(seed)
         if is_rounded and seed != row_seed(row["study_seed"], labels, row["replicate"]):
             remedy = "rerun it from the study's TOML file, or from the table as it was written"
             raise InputError("seed", f"row {row['row']} has {seed}, as a spreadsheet rounds it; {remedy}")
@@ -203,7 +203,7 @@ class StudyTable:
 
 def damage_in(rows: list[Row], broken: list[int]) -> str:
     """Say what is wrong with what `read_rows` returned, if anything."""
-    altered = [row["row"] for row in rows if typed_of(row).is_altered]
+    altered = [row["row"] for row in rows if source_of(row).is_altered]
     faults: list[tuple[str, list[Any], str]] = [
         ("line", broken, "damaged or cut off, and left out"),
         ("row", altered, "altered, perhaps rounded by a spreadsheet"),

@@ -1,4 +1,4 @@
-"""A study's table as CSV, which people open in spreadsheets and add to."""
+"""Reads and writes a study's table as CSV. It keeps the columns that users add in a spreadsheet."""
 
 import csv
 import io
@@ -47,8 +47,8 @@ _UNDECODED = "\N{REPLACEMENT CHARACTER}"
 _FORMULA_STARTS = tuple("=+-@\t\r\n")
 
 
-class Typed(NamedTuple):
-    """How a row stood in its file.
+class CsvSource(NamedTuple):
+    """What a row looked like in the CSV file that it was read from.
 
     Attributes:
         headings: Every column's heading, in the file's order.
@@ -62,33 +62,33 @@ class Typed(NamedTuple):
 
 
 class ReadRow(Row):
-    """A row that remembers how it was typed."""
+    """A row that was read from a file."""
 
-    __slots__ = ("typed",)
-    typed: Typed
-
-
-_UNTYPED = Typed({}, {})
+    __slots__ = ("source",)
+    source: CsvSource
 
 
-def typed_of(row: Row) -> Typed:
-    """Return how a row stood in its file, if it came from one."""
-    return getattr(row, "typed", _UNTYPED)
+_NO_SOURCE = CsvSource({}, {})
 
 
-def typed_as(row: Row, typed: Typed) -> Row:
-    """Return a row that remembers `typed`."""
-    if typed is _UNTYPED:
+def source_of(row: Row) -> CsvSource:
+    """Return what a row looked like in its file, if it came from one."""
+    return getattr(row, "source", _NO_SOURCE)
+
+
+def with_source(row: Row, source: CsvSource) -> Row:
+    """Return a row that remembers `source`."""
+    if source is _NO_SOURCE:
         return row
     copy = ReadRow(row)
-    copy.typed = typed
+    copy.source = source
     return copy
 
 
 def write_rows(path: Path, columns: Sequence[str], rows: Sequence[Row], kind: FileKind | None) -> None:
     """Write rows. If columns were added to their file, all keep their places, and new ones follow."""
-    typed = next((typed for typed in map(typed_of, rows) if typed.added), _UNTYPED)
-    headings = typed.headings | {name: _encode(name) for name in columns if name not in typed.headings}
+    source = next((source for source in map(source_of, rows) if source.added), _NO_SOURCE)
+    headings = source.headings | {name: _encode(name) for name in columns if name not in source.headings}
     with replacing(path, kind) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(headings.values())
@@ -122,7 +122,7 @@ def read_rows(path: Path) -> tuple[list[Row], list[str], list[int]]:
         else:
             rows.append(row)
     # A stray byte in our columns costs one row. In the user's own text, it shows another encoding.
-    added = (each for row in rows for each in typed_of(row).added.values())
+    added = (each for row in rows for each in source_of(row).added.values())
     if _UNDECODED in text and any(_UNDECODED in each for each in chain(headings.values(), added)):
         read_text(path, max_bytes=MAX_TABLE_BYTES)
     return rows, grid, broken
@@ -171,7 +171,7 @@ def _read_row(headings: dict[_Key, str], grid: list[str], ours: set[_Key], line:
 
     # Other rows' measures count as added too, which does no harm.
     added = {key: texts[key] for key in others if key not in figures}
-    return typed_as(row, Typed(headings, added, is_altered))
+    return with_source(row, CsvSource(headings, added, is_altered))
 
 
 def looks_rounded(seed: Value) -> bool:
@@ -187,7 +187,7 @@ def rounds_to(seed: int, shown: Value) -> bool:
 
 
 def _texts(row: dict[Any, Value], keys: Iterable[_Key]) -> list[Value]:
-    if not (added := typed_of(row).added.items()):  # The writer spells numbers and `None` as we do.
+    if not (added := source_of(row).added.items()):  # The writer spells numbers and `None` as we do.
         return [_encode(value) if isinstance(value, _SPELLED) else value for value in map(row.get, keys)]
     texts = {key: text for key, text in added if key not in row or row[key] == _decode(text)}
     return [texts[key] if key in texts else _encode(row.get(key)) for key in keys]

@@ -12,7 +12,7 @@ import evowalk
 from evowalk.core.errors import InputError
 from evowalk.searches.studies.columns import FIXED, measure_columns, measures_of, sealed
 from evowalk.searches.studies.table import StudyTable, damage_in
-from evowalk.searches.studies.table_file import read_rows, typed_of
+from evowalk.searches.studies.table_file import read_rows, source_of
 
 
 @pytest.fixture(scope="module")
@@ -115,7 +115,7 @@ def test_damage_is_reported_and_every_other_row_is_kept(table, tmp_path_factory,
     rows, _, broken = read_rows(path)
     lines = damaged.split(b"\n")
     intact = [row for row, line in zip(table.rows, whole.split(b"\n")[1:], strict=False) if line in lines]
-    assert [row for row in rows if not typed_of(row).is_altered] == intact
+    assert [row for row in rows if not source_of(row).is_altered] == intact
     assert bool(damage_in(rows, broken)) == (len(intact) < len(list(filter(None, lines))) - 1)
 
 
@@ -166,7 +166,7 @@ def test_a_measure_of_any_name_has_a_column_of_its_own(table, tmp_path_factory, 
     plain = {name: value for name, value in table.rows[0].items() if name not in left_out}
     StudyTable([sealed(plain | measure_columns(measures))], table.grid_columns).to_csv(path)
     [row] = StudyTable.from_csv(path).rows
-    assert not typed_of(row).is_altered
+    assert not source_of(row).is_altered
     assert measures_of(row) == measures
     assert plain.items() <= row.items()
 

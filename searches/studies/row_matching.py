@@ -1,4 +1,4 @@
-"""Finds earlier rows in a study, which may have gained some, by their seeds and what their specs mean."""
+"""Matches the rows of an earlier run to a study's searches, by their seeds and what their specs mean."""
 
 import json
 from functools import cache
@@ -7,13 +7,13 @@ from ..recheck import without_stamps
 from ..spec import SearchSpec
 from .columns import Row, Value, stamps_in
 from .spec import StudySpec
-from .table_file import rounds_to, typed_of
+from .table_file import rounds_to, source_of
 
 _ELSEWHERE = "name another file, or ask to overwrite it"
 
 
-class Places:
-    """The rows of a seeded study, by their searches."""
+class RowMatcher:
+    """An index of a seeded study's row numbers, by search and seed."""
 
     def __init__(self, spec: StudySpec) -> None:
         self._spec, self._meaning = spec, cache(_meaning)
@@ -24,13 +24,13 @@ class Places:
             for number in range(index * spec.replicates, (index + 1) * spec.replicates):
                 self._rows.setdefault((meant, spec.seed_of(number)), []).append(number)
 
-    def of(self, row: Row) -> list[int]:
+    def numbers_of(self, row: Row) -> list[int]:
         """Return the numbers that an earlier row has in this study; none if it is of another."""
         spec, search = self._spec, self._meaning(row["spec"])
         if (exact := self._rows.get((search, row["seed"]))) or row["replicate"] not in range(spec.replicates):
             return [number for number in exact or () if self._may_share(row, number, exact or [])]
         numbers = (cell * spec.replicates + int(row["replicate"] or 0) for cell in self.cells_of(row))
-        is_altered = typed_of(row).is_altered
+        is_altered = source_of(row).is_altered
         return [number for number in numbers if is_altered and rounds_to(spec.seed_of(number), row["seed"])]
 
     def cells_of(self, row: Row) -> list[int]:
