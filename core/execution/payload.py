@@ -2,7 +2,6 @@
 
 import io
 import pickle
-import random
 import sys
 import threading
 import traceback
@@ -10,20 +9,19 @@ from collections import defaultdict
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import cache, cached_property, lru_cache
+from pathlib import Path
 from secrets import token_hex
 from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 import cloudpickle
-import numpy as np
 
 from ..errors import EvowalkError, TaskError, described
 from ..spec import Spec
 from ..stamps import is_installed
-from .script_state import ScriptState, pickled_registrations
+from .script_state import ScriptState, changed_environment, pickled_registrations
 
 PYTHON_VERSION = f"{sys.version_info.major}.{sys.version_info.minor}"
-GENERATORS = (np.random.BitGenerator, np.random.RandomState, random.Random)
 # Which modules cloudpickle copies is a setting of the whole process.
 _lock = threading.RLock()
 
@@ -38,6 +36,7 @@ class Pickled(NamedTuple):
     Attributes:
         attempts: Pickles of the function and then of its `ScriptState`. A worker takes the first that loads.
         fault: Why the first way of pickling it failed, if one did.
+        search_path: The folders of the user's own modules, which a cluster may share.
     """
 
     python_version: str
@@ -45,6 +44,9 @@ class Pickled(NamedTuple):
     fault: str
     is_noisy: bool
     registrations: tuple[bytes, ...]
+    folder: Path
+    search_path: tuple[str, ...]
+    environment: tuple[tuple[str, str], ...]
 
 
 class Request(NamedTuple):
@@ -81,7 +83,14 @@ class Payload:
         if not attempts:
             raise CodeError(fault)
         return Pickled(
-            PYTHON_VERSION, tuple(dict.fromkeys(attempts)), fault, self._is_noisy, pickled_registrations()
+            PYTHON_VERSION,
+            tuple(dict.fromkeys(attempts)),
+            fault,
+            self._is_noisy,
+            pickled_registrations(),
+            Path.cwd(),
+            tuple(str(folder) for folder in sys.path if not _is_library_folder(Path(folder))),
+            tuple(changed_environment().items()),
         )
 
 
@@ -117,6 +126,10 @@ def result_of(outcome: bytes) -> Any:
     return result
 
 
+def _is_library_folder(folder: Path) -> bool:
+    return folder.name.endswith("-packages") or folder.is_relative_to(Path(sys.base_prefix, sys.platlibdir))
+
+
 def _unpickle_raised(data: bytes, description: str, trace: str) -> Raised:
     error: BaseException = TaskError(f"the function {description}")
     with suppress(Exception):
@@ -136,7 +149,7 @@ def _pickled_with_state(function: Any, copy_modules: bool) -> bytes:
         pickler = _NotingPickler(file)
         pickler.dump(function)
         # By the same pickler, so that these are the very objects that the function holds.
-        pickler.dump(ScriptState.capture(pickler.imported, pickler.copied, pickler.generators))
+        pickler.dump(ScriptState.capture(pickler.imported, pickler.copied))
         return file.getvalue()
 
 
@@ -160,13 +173,10 @@ class _NotingPickler(_Pickler):
         super().__init__(file)
         self.imported: set[str] = set()
         self.copied: defaultdict[str, dict[str, Any]] = defaultdict(dict)
-        self.generators: list[Any] = []
 
     def reducer_override(self, value: Any) -> Any:
         reduced = super().reducer_override(value)
-        if isinstance(value, GENERATORS):
-            self.generators.append(value)
-        elif isinstance(value, ModuleType):
+        if isinstance(value, ModuleType):
             self.imported.add(value.__name__)
         elif isinstance(value, FunctionType | type) and reduced is NotImplemented:
             self.imported.add(value.__module__)
@@ -174,7 +184,11 @@ class _NotingPickler(_Pickler):
             if getattr(sys.modules.get(value.__module__), name := value.__name__, None) is value:
                 self.copied[value.__module__][name] = value
             if isinstance(value, FunctionType):  # It may import a module itself.
-                self.imported.update(value.__code__.co_names)
+                self.imported.update(names := value.__code__.co_names)
+                # A copy has only the globals that its code names.
+                is_importable = value.__module__ in cloudpickle.list_registry_pickle_by_value()
+                if is_importable and not {"eval", "exec", "globals"}.isdisjoint(names):
+                    raise pickle.PicklingError(f"{value.__name__} looks its globals up by name")
         return reduced
 
 

@@ -1,5 +1,6 @@
 """The program of a worker process: takes pickled calls on standard input, and answers on standard output."""
 
+import gc
 import io
 import os
 import pickle
@@ -7,12 +8,15 @@ import random
 import sys
 import threading
 import time
+from collections.abc import Iterable
+from contextlib import suppress
 from queue import SimpleQueue
 from typing import Any, BinaryIO, NoReturn
 
 import numpy as np
 
 from ..errors import described
+from ..stamps import is_installed
 from .children import kill_tree, private_pipes
 from .payload import PYTHON_VERSION, CodeError, Pickled, Raised, Request, dumps
 from .script_state import restore_registrations
@@ -20,17 +24,28 @@ from .script_state import restore_registrations
 HEARTBEAT_SECONDS = 0.1
 
 
+_GENERATORS = (np.random.BitGenerator, np.random.RandomState, random.Random)
+_FIRST_ENVIRONMENT, _FIRST_SEARCH_PATH = dict(os.environ), list(sys.path)
+
+
 class _Function:
-    """A payload's function, loaded. Its copies of random generators do not repeat other workers' draws."""
+    """A payload's function, loaded. Its random generators do not repeat the draws of other workers'."""
 
     def __init__(self, pickled: Pickled) -> None:
         self._function, state = _load(pickled)
         state.restore()
-        _reseed([random, np.random, *(state.generators if pickled.is_noisy else ())])
+        self._is_noisy, self._calls = pickled.is_noisy, 0
+        _reseed([random, np.random])
         # Without noise they may only be there to make constant data, which all workers must agree on.
-        self._unused = {} if pickled.is_noisy else {each: pickle.dumps(each) for each in state.generators}
+        self._unused = {} if self._is_noisy else {each: pickle.dumps(each) for each in _generators()}
+        self._reseeded: set[Any] = set()
 
     def __call__(self, *arguments: Any) -> Any:
+        # The first calls may make more generators, or import them.
+        if self._is_noisy and self._calls < 3:
+            _reseed(new := set(_generators()) - self._reseeded)
+            self._reseeded |= new
+        self._calls += 1
         result = self._function(*arguments)
         for generator in [each for each, state in self._unused.items() if pickle.dumps(each) != state]:
             _reseed([generator])
@@ -88,7 +103,7 @@ def _listen(requests: BinaryIO, calls: SimpleQueue[Request]) -> NoReturn:
 def _load(pickled: Pickled) -> tuple[Any, Any]:
     if pickled.python_version != PYTHON_VERSION:
         raise CodeError(f"it is for Python {pickled.python_version}, and a worker has {PYTHON_VERSION}")
-    restore_registrations(pickled.registrations)
+    _enter_surroundings(pickled)
     fault = pickled.fault
     for data in pickled.attempts:
         try:
@@ -101,7 +116,27 @@ def _load(pickled: Pickled) -> tuple[Any, Any]:
     raise CodeError(fault)
 
 
-def _reseed(generators: list[Any]) -> None:
+def _enter_surroundings(pickled: Pickled) -> None:
+    """Take the script's folder and variables. Forget users' modules, which may have been edited since."""
+    for name, module in list(sys.modules.items()):
+        if name != "__main__" and getattr(module, "__dict__", {}).get("__file__") and not is_installed(name):
+            del sys.modules[name]
+    os.environ.clear()
+    os.environ.update(_FIRST_ENVIRONMENT | dict(pickled.environment))
+    sys.path[:] = dict.fromkeys([*_FIRST_SEARCH_PATH, *pickled.search_path])
+    with suppress(OSError):  # A cluster's machine may lack it.
+        os.chdir(pickled.folder)
+    restore_registrations(pickled.registrations)
+
+
+def _generators() -> list[Any]:
+    """Return the random generators in this process, wherever they are kept, but for the global ones."""
+    shared = {random.seed.__self__, np.random.rand.__self__, np.random.get_bit_generator()}  # type: ignore[attr-defined]
+    seeded = (each for each in gc.get_objects() if issubclass(type(each), _GENERATORS))
+    return [each for each in seeded if not (each in shared or isinstance(each, random.SystemRandom))]
+
+
+def _reseed(generators: Iterable[Any]) -> None:
     for generator in generators:
         if isinstance(generator, np.random.BitGenerator):
             generator.state = type(generator)().state

@@ -1,12 +1,14 @@
 """What a script has set up around a function, carried to a worker so that it gives the same answers there."""
 
 import decimal
+import os
 import pickle
 import sys
 import warnings
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, is_dataclass, replace
+from dataclasses import dataclass, replace
+from enum import Enum
 from functools import partial
 from importlib.machinery import PathFinder
 from pkgutil import resolve_name
@@ -17,6 +19,9 @@ import cloudpickle
 import gymnasium
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
+
+from ..lazy import deferred
+from .blas import ONE_THREAD
 
 _MAX_DEPTH = 6
 
@@ -29,13 +34,11 @@ class ScriptState:
         variables: By module, the data that a script may have changed, as in `physics.GRAVITY = 1.6`.
         definitions: By module, the functions and classes that were copied. They get their names back, since
             a pool that the function opens finds them by name.
-        generators: The random generators that were copied.
         main: What lets such a pool spawn processes that know the script.
     """
 
     variables: dict[str, dict[str, Any]]
     definitions: dict[str, dict[str, Any]]
-    generators: list[Any]
     main: dict[str, Any]
     float_errors: Any
     warning_filters: list[Any]
@@ -43,15 +46,14 @@ class ScriptState:
     recursion_limit: int
 
     @classmethod
-    def capture(cls, imported: Iterable[str], copied: Mapping[str, Any], generators: list[Any]) -> Self:
+    def capture(cls, imported: Iterable[str], copied: Mapping[str, Any]) -> Self:
         """Return the state for a pickle that names the modules `imported`, and holds what was `copied`."""
         ignored = {*sys.stdlib_module_names, "evowalk", "cloudpickle", "__main__"}
         names = sorted(name for name in sys.modules.keys() & imported if name.split(".")[0] not in ignored)
         script = vars(sys.modules["__main__"])
         return cls(
-            {name: _variables(sys.modules[name]) for name in names},
+            {name: _members_of(vars(sys.modules[name]), name.split(".")[0]) for name in names},
             {name: dict(members) for name, members in copied.items()},
-            list(generators),
             {"__file__": script.get("__file__"), "__spec__": _name_only(script.get("__spec__"))},
             np.geterr(),
             # Libraries add filters for their own warnings, and a worker should not import them all for that.
@@ -91,15 +93,56 @@ class ScriptState:
         self._restore_module(module)
 
     def _restore_module(self, module: ModuleType) -> None:
-        own = _variables(module)
-        for name, value in self.variables.get(module.__name__, {}).items():
-            if name in own and type(own[name]) is type(value) and hasattr(value, "__dict__"):
-                vars(own[name]).update(vars(value))  # In place, since other modules may hold it too.
-            elif type(own.get(name)) is type(value) is dict:
-                own[name].update(value)
-            elif name not in own or pickle.dumps(own[name]) != pickle.dumps(value):
-                setattr(module, name, value)
+        _update(vars(module), self.variables.get(module.__name__, {}))
         vars(module).update(self.definitions.get(module.__name__, {}))
+
+
+class _Members(dict[Any, Any]):
+    """The plain data within a module, a dict or an object. It may hold more, such as an open file."""
+
+
+def _members_of(members: dict[Any, Any], package: str, depth: int = 0) -> _Members:
+    """Return the public data among a module's or an object's members, and in the package's own objects."""
+    found = _Members()
+    for name, value in list(members.items()):
+        if not isinstance(name, str | int) or str(name).startswith("_"):
+            continue
+        home = type(value).__module__.partition(".")[0]
+        is_own = home in (package, "argparse") or type(value) is SimpleNamespace
+        inner = value if type(value) is dict else getattr(value, "__dict__", None) if is_own else None
+        if _is_data(value):
+            found[name] = value
+        elif type(inner) is dict and not isinstance(value, Enum) and depth < _MAX_DEPTH:
+            found[name] = _members_of(inner, package, depth + 1)
+    return found
+
+
+def _update(own: dict[Any, Any], wanted: _Members | dict[Any, Any]) -> None:
+    """Objects and dicts are changed in place, since other modules may hold them too."""
+    for name, value in wanted.items():
+        if isinstance(value, _Members):
+            if type(members := getattr(own.get(name), "__dict__", own.get(name))) is dict:
+                _update(members, value)
+        elif type(own.get(name)) is type(value) is dict:
+            own[name].update(value)
+        elif not (name in own and _is_data(own[name]) and pickle.dumps(own[name]) == pickle.dumps(value)):
+            own[name] = value
+
+
+def _is_data(value: Any, depth: int = 0) -> bool:
+    if value is None or type(value) in (bool, int, float, complex, str) or isinstance(value, np.number):
+        return True
+    if type(value) is np.ndarray:
+        return not value.dtype.hasobject
+    items = [*value, *value.values()] if type(value) is dict else value
+    is_container = type(items) in (list, tuple, set)
+    return is_container and depth < _MAX_DEPTH and all(_is_data(item, depth + 1) for item in items)
+
+
+def changed_environment() -> dict[str, str]:
+    """Return the variables that this process has set since it started. No others may reach a cluster."""
+    first = deferred("psutil").Process().environ()
+    return {name: text for name, text in os.environ.items() if first.get(name) != text} | ONE_THREAD
 
 
 def pickled_registrations() -> tuple[bytes, ...]:
@@ -130,23 +173,6 @@ def portable(registration: EnvSpec) -> EnvSpec:
     if isinstance(registration.entry_point, str) and registration.entry_point.startswith("__main__:"):
         return replace(registration, entry_point=resolve_name(registration.entry_point))
     return registration
-
-
-def _variables(module: ModuleType) -> dict[str, Any]:
-    members = getattr(module, "__dict__", {})
-    return {name: value for name, value in members.items() if not name.startswith("_") and _is_data(value)}
-
-
-def _is_data(value: Any, depth: int = 0) -> bool:
-    if value is None or type(value) in (bool, int, float, complex, str) or isinstance(value, np.number):
-        return True
-    if type(value) is np.ndarray:
-        return not value.dtype.hasobject
-    if type(value) is SimpleNamespace or (is_dataclass(value) and not isinstance(value, type)):
-        value = getattr(value, "__dict__", object())
-    items = [*value, *value.values()] if type(value) is dict else value
-    is_container = type(items) in (list, tuple, set)
-    return is_container and depth < _MAX_DEPTH and all(_is_data(item, depth + 1) for item in items)
 
 
 def _name_only(spec: Any) -> Any:

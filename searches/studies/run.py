@@ -13,6 +13,7 @@ from ...core.execution.processes import ProcessWorker
 from ...core.execution.threads import Worker
 from ...core.workers import Workers
 from ..progress import Show
+from ..recheck import runs_outside_code
 from .backlog import Backlog
 from .results import gather
 from .spec import StudyLike, StudySpec, files_named, study_from_arguments
@@ -65,8 +66,11 @@ def study(
         # A task with processes of its own spreads over the cores by itself.
         if any(cell.search.task.needs.processes for cell in seeded.cells):
             return backlog.run(on_threads(count))
-        # The first worker is a thread, so a small study waits for no process to start.
-        return backlog.run(Executor(lambda slot: _ProcessOrThread() if slot else Worker(), count))
+        # With a thread, a small study waits for no process. But users' code may crash, or never return.
+        has_thread = cores == 1 or not any(runs_outside_code(cell.search) for cell in seeded.cells)
+        return backlog.run(
+            Executor(lambda slot: Worker() if has_thread and not slot else _ProcessOrThread(), count)
+        )
 
     return gather(spec, run_rows, output, overwrite, progress, inputs)
 

@@ -151,6 +151,33 @@ def test_workers_have_what_the_script_has_set_up(tmp_path):
     assert here == there
 
 
+def test_a_module_that_cannot_be_copied_still_gets_its_settings(tmp_path, place):
+    (tmp_path / "aim.txt").write_text("2")
+    (tmp_path / "sim.py").write_text(
+        "import os, threading\n"
+        "class Sim:\n"
+        "    def __init__(self): self.lock, self.aim = threading.Lock(), 0\n"
+        "sim, config = Sim(), {'lock': threading.Lock(), 'scale': 1}\n"
+        "def f(x): return eval('config')['scale'] * abs(x[0] - sim.aim) + float(os.environ['SHIFT'])\n"
+    )
+    source = f"""
+        import os, pathlib, evowalk, sim
+        sim.sim.aim, sim.config["scale"], os.environ["SHIFT"] = 3, 5, "7"
+        def f(x): return sim.f(x) + float(pathlib.Path("aim.txt").read_text())
+        print(evowalk.minimize(f, {FEW}).fun, evowalk.minimize(f, {FEW}, {place}).fun)
+        """
+    assert len(set(printed(tmp_path, source))) == 1
+
+
+def test_a_crash_in_a_small_study_is_an_error_row(tmp_path):
+    source = """
+        import os, evowalk
+        task = evowalk.objective(lambda x: os._exit(9), start=[0], sigma=1)
+        print(len(evowalk.study(search={"task": task}, workers=2).failed))
+        """
+    assert printed(tmp_path, source) == ["1"]
+
+
 def test_workers_never_repeat_each_other_s_noise(tmp_path, place):
     printed(
         tmp_path,
