@@ -1,4 +1,4 @@
-"""Entry point: finds the command, and turns errors meant for the user into one line."""
+"""FormField point: finds the command, and turns errors meant for the user into one line."""
 
 import gc
 import logging
@@ -16,7 +16,7 @@ from typer.core import TyperCommand
 
 from ..core import registry
 from ..core.errors import EvowalkError, InputError
-from .terminal import from_start, interrupt_on_signals, note_start, spell_out_what_cannot_be_encoded
+from .terminal import fall_back_to_ascii, from_start, interrupt_on_signals, remember_start_folder
 
 # Each command's function, in this package. Only the one that runs is imported.
 _COMMANDS = {
@@ -96,8 +96,8 @@ def _about(
 def main() -> None:
     """Run the command line. Exits with 2 for bad input, 1 for another failure and 130 when interrupted."""
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    spell_out_what_cannot_be_encoded()
-    note_start()
+    fall_back_to_ascii()
+    remember_start_folder()
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # Our own messages say the same more plainly.
     # Every command takes this option, and the modules are needed before any spec is read.
     imports = ArgumentParser("evowalk", add_help=False, allow_abbrev=False)

@@ -8,7 +8,7 @@ import typer
 
 from ..core.errors import InputError
 from ..core.spec import set_field
-from ..core.toml_text import parse_value
+from ..core.toml_values import parse_value
 
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 SetOption = Annotated[

@@ -1,4 +1,4 @@
-"""Commands for a server's jobs: its stored searches and studies."""
+"""The commands for a server's stored jobs: submit, get, list, watch, cancel, resume and delete."""
 
 import json
 from itertools import islice
@@ -12,7 +12,7 @@ from ..core.files import check_output
 from ..core.lazy import deferred
 from ..searches.result_file import RESULT_FILE
 from ..searches.spec_file import read_toml
-from . import job_text
+from . import job_format
 from .connect import Client, with_client
 from .follow import follow
 from .options import IdArgument, JsonOption, LabelsOption, NameOption, SetOption, parse_labels
@@ -44,7 +44,7 @@ def submit(
         job_id = client.submit_study(_studies.build_study(spec_file, fields, settings), **naming)
     else:
         job_id = client.submit(build_spec(spec_file, fields, settings, elsewhere=True), **naming)
-    typer.echo(json.dumps(job_text.as_json(client.get_job(job_id))) if as_json else job_id)
+    typer.echo(json.dumps(job_format.as_json(client.get_job(job_id))) if as_json else job_id)
 
 
 @with_client
@@ -88,9 +88,9 @@ def list_jobs(
     )
     jobs = list(islice(listed, limit))
     if as_json:
-        typer.echo(json.dumps([job_text.as_json(job) for job in jobs]))
+        typer.echo(json.dumps([job_format.as_json(job) for job in jobs]))
     elif jobs:
-        typer.echo(job_text.table(jobs))
+        typer.echo(job_format.table(jobs))
     else:
         typer.echo("none matches" if any(conditions.values()) else "no searches or studies")
 
@@ -136,4 +136,4 @@ def delete(client: Client, job_id: IdArgument) -> None:
 
 
 def _show(job: "Record", as_json: bool) -> None:
-    typer.echo(json.dumps(job_text.as_json(job)) if as_json else job_text.details(job))
+    typer.echo(json.dumps(job_format.as_json(job)) if as_json else job_format.details(job))

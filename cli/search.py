@@ -1,4 +1,4 @@
-"""`evowalk search`."""
+"""`evowalk search`: runs one search, here or on a server."""
 
 from contextlib import suppress
 from pathlib import Path

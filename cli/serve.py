@@ -1,4 +1,4 @@
-"""`evowalk serve`."""
+"""`evowalk serve`: runs the gRPC server, with an option for each field of `ServerSettings`."""
 
 import inspect
 import os

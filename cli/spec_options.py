@@ -20,7 +20,7 @@ from ..core.errors import InputError
 from ..core.kinds import STAMP, kind_name
 from ..core.registry import ROLES, Role
 from ..core.spec import Spec, set_field
-from ..core.toml_text import parse_value
+from ..core.toml_values import parse_value
 from ..optimizers.settings import LoopSettings
 from ..searches.spec import SearchSpec
 from ..searches.spec_file import read_toml

@@ -1,4 +1,4 @@
-"""Readies a command for the terminals and pipes that it may meet."""
+"""A command's surroundings: signals, the encoding of its output, and the folder that it started in."""
 
 import codecs
 import io
@@ -28,14 +28,14 @@ class HungUp(KeyboardInterrupt):
 
 
 def from_start(path: Path) -> Path:
-    """Return what a path meant as the command started. The user's code may have changed folder since."""
+    """Resolve a path against the folder in which the command started, if the user's code has left it."""
     with suppress(OSError):  # That folder may even be gone.
         if Path.cwd() == _start:
             return path
     return _start / path
 
 
-def note_start() -> None:
+def remember_start_folder() -> None:
     """Take the working folder as the one that the command's paths start from."""
     global _start
     with suppress(OSError):
@@ -51,9 +51,9 @@ def interrupt_on_signals() -> None:
         signal.signal(signal.SIGHUP, _hang_up)
 
 
-def spell_out_what_cannot_be_encoded() -> None:
+def fall_back_to_ascii() -> None:
     """Keep output from failing where its encoding lacks a symbol, as a redirected one does on Windows."""
-    codecs.register_error("evowalk", _spelled_out)
+    codecs.register_error("evowalk", _in_ascii)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="evowalk")
@@ -64,6 +64,6 @@ def _hang_up(number: int, frame: object) -> NoReturn:
     raise HungUp
 
 
-def _spelled_out(error: Any) -> tuple[str, int]:
+def _in_ascii(error: Any) -> tuple[str, int]:
     symbols = error.object[error.start : error.end]
     return "".join(_IN_ASCII.get(symbol) or ascii(symbol)[1:-1] for symbol in symbols), error.end

@@ -1,4 +1,4 @@
-"""`evowalk ui`."""
+"""`evowalk ui`: runs the dashboard and, without --server, a server for it."""
 
 import os
 import secrets
@@ -18,10 +18,10 @@ from ..server.settings import ServerSettings
 from .connect import Client, with_client
 
 listening = deferred("evowalk.web.app:listening")
-own_server = deferred("evowalk.cli.own_server:own_server")
+embedded_server = deferred("evowalk.cli.embedded_server:embedded_server")
 
 
-def _own(text: str, **more: Any) -> Any:
+def _server_option(text: str, **more: Any) -> Any:
     return typer.Option(help=text, rich_help_panel="Without --server", **more)
 
 
@@ -40,12 +40,15 @@ def ui(
     ] = None,
     browser: Annotated[bool, typer.Option(help="Open it in the browser.")] = True,
     data: Annotated[
-        Path | None, _own("Folder that holds the stored searches. By default, evowalk-data.")
+        Path | None, _server_option("Folder that holds the stored searches. By default, evowalk-data.")
     ] = None,
     server_port: Annotated[
-        int | None, _own("The server's port. By default 50051, or else a free one.", min=0, max=65535)
+        int | None,
+        _server_option("The server's port. By default 50051, or else a free one.", min=0, max=65535),
     ] = None,
-    allow_env: Annotated[list[str] | None, _own("A further Gymnasium id to run. Repeatable.")] = None,
+    allow_env: Annotated[
+        list[str] | None, _server_option("A further Gymnasium id to run. Repeatable.")
+    ] = None,
     client: "Client | None" = None,
 ) -> None:
     """Start, watch and compare searches in the browser. It runs a server, or joins one with --server."""
@@ -65,7 +68,7 @@ def ui(
             }
             settings = {name: value for name, value in given.items() if value not in (None, "")}
             address = stack.enter_context(
-                own_server(ServerSettings.parse(settings | {"allow": _own_kinds()}))
+                embedded_server(ServerSettings.parse(settings | {"allow": _own_kinds()}))
             )
             client = stack.enter_context(Client(address))
         # A page says that the server is away, and asks again by itself.

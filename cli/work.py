@@ -1,4 +1,4 @@
-"""`evowalk work`: makes a worker of a program."""
+"""`evowalk work`: computes fitness for a server's search by running any program on each genome."""
 
 import logging
 import math
@@ -15,10 +15,10 @@ from ..core.errors import InputError, TaskError
 from ..searches.progress import progress_bar
 from ..searches.store import Lease
 from ..searches.store.waiting import patiently
-from . import job_text
+from . import job_format
 from .connect import Client, with_client
+from .external_program import Program
 from .options import IdArgument
-from .program import Program
 
 _log = logging.getLogger("evowalk")
 
@@ -65,11 +65,11 @@ def work(
     worker = _Worker(client, search.id, program, max_failures)
     worker.run()
     typer.echo(f"This worker gave {worker.answers:,} answers.", err=True)
-    typer.echo(job_text.details(client.get(search.id)))
+    typer.echo(job_format.details(client.get(search.id)))
 
 
 class _Worker:
-    """Tells a bad genome, which ranks last, from a broken program, which must not spoil the search."""
+    """Answers leases. A genome that fails ranks last, but a program that always fails stops the worker."""
 
     def __init__(self, client: Client, search_id: str, program: Program, max_failures: int) -> None:
         self.answers = 0
@@ -83,7 +83,7 @@ class _Worker:
         with closing(leases), progress_bar() as show:
             for lease in leases:
                 unwanted.clear()
-                if (scores := self._judged(lease)) is None:
+                if (scores := self._answer_for(lease)) is None:
                     self._client.renew(lease, 0)
                     continue
                 search = patiently(
@@ -93,7 +93,7 @@ class _Worker:
                 if search.latest:
                     show(search.latest)
 
-    def _judged(self, lease: Lease) -> Any:
+    def _answer_for(self, lease: Lease) -> Any:
         """Return the answer for a lease, or `None` if it is better left to others."""
         try:
             scores = self._scores(lease)
@@ -112,7 +112,7 @@ class _Worker:
         return scores
 
     def _check_program(self, error: TaskError) -> None:
-        """Go on only if it can still do a genome that it did before."""
+        """Raise, unless the program still works on the last genome that it succeeded with."""
         with suppress(TaskError):
             if self._last_success:
                 self._scores(self._last_success)

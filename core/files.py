@@ -1,4 +1,4 @@
-"""Reading the text files that people type, and writing files without harming any."""
+"""Reads text files, and writes outputs atomically, never over an input or a file of another kind."""
 
 import os
 import re

@@ -1,4 +1,4 @@
-"""The one way to put off an import, so that building a spec loads no compiler."""
+"""Lazy imports. With `deferred`, a spec names the code that runs it, and loads no compiler until then."""
 
 from functools import cached_property, partial
 from pkgutil import resolve_name
@@ -23,7 +23,7 @@ class Deferred:
         return self if instance is None else partial(self, instance)
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("_"):  # Probes, such as those of `abc` and `pickle`, are no use.
+        if name.startswith("_"):  # Probes, such as those of `abc` and `pickle`, must not import it.
             raise AttributeError(name)
         value = vars(self)[name] = getattr(self._target, name)
         return value

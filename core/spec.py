@@ -25,10 +25,12 @@ class Spec(BaseModel):
     Attributes:
         named_fields: Those of the excluded fields that hold a function, which is stored by its name.
         hidden_fields: Fields that the command line and the dashboard's form do not offer.
+        file_fields: Fields that read a file when given `{"path": ...}`. The form offers an upload for them.
     """
 
     named_fields: ClassVar[tuple[str, ...]] = ()
     hidden_fields: ClassVar[tuple[str, ...]] = ()
+    file_fields: ClassVar[tuple[str, ...]] = ()
 
     model_config = ConfigDict(
         frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True, ignored_types=(Deferred,)

@@ -1,4 +1,4 @@
-"""The fields that the user gave, as the dotted paths that are stored and sent beside a search's fields."""
+"""Tells the fields that the user set from defaults. A stored search has both, and lists the former."""
 
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
@@ -28,7 +28,7 @@ def only(fields: Mapping[str, Any], paths: Collection[str], prefix: str = "") ->
 def unmet_paths(
     fields: Mapping[str, Any], spec: Spec, dumped: Mapping[str, Any], prefix: str = ""
 ) -> Iterator[str]:
-    """Yield the path of each of the `fields` whose value is not the one in a spec, and so in its dump."""
+    """Yield the path of each of the `fields` whose value differs in a spec. `dumped` is its JSON data."""
     for name, value in fields.items():
         if isinstance(value, Mapping) and isinstance(inner := getattr(spec, str(name), None), Spec):
             yield from unmet_paths(value, inner, dumped[name], f"{prefix}{name}.")

@@ -67,14 +67,14 @@ def read_result(path: Path, *, partial: bool) -> tuple[SearchSpec, Summary, list
             reason = 'it is damaged; run the search again or, if you edited it, delete its "checksums"'
             raise InputError(str(path), reason)
         if checksums:
-            count, is_all = _whole_beginning(history, checksums[1], is_whole)
+            count, is_all = _intact_prefix(history, checksums[1], is_whole)
             history, is_whole = history[:count], is_whole and is_all
-        summary = _restored({f.name: data[f.name] for f in fields(Summary) if f.name in data})
+        summary = _with_arrays({f.name: data[f.name] for f in fields(Summary) if f.name in data})
         summary["stop_reason"] = StopReason(summary["stop_reason"])
         spec, ending = SearchSpec.from_stored(data["spec"]), Summary(**summary)
         if spec.task.minimizes:
             for record in (ending, *history):
-                _make_gaps_highest(record)
+                _missing_as_plus_infinity(record)
     except InputError:
         raise
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
@@ -100,7 +100,7 @@ def _decoded(text: str) -> tuple[dict[str, Any], bool]:
 
     def as_generation(data: dict[str, Any]) -> Any:
         # At once, so that a long history is never held as dicts.
-        return Generation(**_restored(data)) if data.keys() >= {"index", "generation_best"} else data
+        return Generation(**_with_arrays(data)) if data.keys() >= {"index", "generation_best"} else data
 
     decoder = json.JSONDecoder(object_hook=as_generation)
     try:
@@ -122,7 +122,7 @@ def _head_checksum(head: dict[str, Any]) -> int:
     return zlib.crc32(json.dumps(values, sort_keys=True).encode())
 
 
-def _whole_beginning(history: list[Any], checksums: str | int, is_read: bool) -> tuple[int, bool]:
+def _intact_prefix(history: list[Any], checksums: str | int, is_read: bool) -> tuple[int, bool]:
     """Return how many of the first generations are as they were written, and whether those are all."""
     if not isinstance(checksums, str):
         is_changed = is_read and history_checksum(history) != checksums
@@ -149,7 +149,7 @@ def _generation_checksum(generation: Generation) -> bytes:
     return checksum.to_bytes(4)
 
 
-def _restored(data: dict[str, Any]) -> dict[str, Any]:
+def _with_arrays(data: dict[str, Any]) -> dict[str, Any]:
     for name, dtype in _ARRAYS.items():
         if data.get(name) is not None:
             data[name] = np.array(data[name], dtype=dtype)
@@ -158,8 +158,8 @@ def _restored(data: dict[str, Any]) -> dict[str, Any]:
     return data | {name: -math.inf for name in _FITNESSES if data.get(name, 0) is None}
 
 
-def _make_gaps_highest(record: Summary | Generation) -> None:
-    """Where the least is best, no finite fitness is plus infinity."""
+def _missing_as_plus_infinity(record: Summary | Generation) -> None:
+    """A null fitness is read as minus infinity. For a task that minimises, the worst is plus infinity."""
     for name in _FITNESSES:
         if getattr(record, name, None) == -math.inf:
             setattr(record, name, math.inf)

@@ -1,4 +1,4 @@
-"""A search in progress, wherever it runs."""
+"""`Stream`, the iterator over a running search's generations, whether it runs here or on a server."""
 
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import replace
@@ -56,7 +56,7 @@ class Stream(Iterator[Generation]):
             self.summary = self.summary or end.value
             raise
         except BaseException as error:
-            self._offer(error)
+            self._attach_result(error)
             raise
         if generation.best_genome is not None:
             self._best = of_task(generation.best_genome, self.spec.task)
@@ -81,7 +81,7 @@ class Stream(Iterator[Generation]):
                     if show:
                         show(generation)
         except BaseException as error:
-            self._offer(error)
+            self._attach_result(error)
             raise
         if result := self.so_far():
             return result
@@ -90,7 +90,7 @@ class Stream(Iterator[Generation]):
     def so_far(self) -> Result | None:
         """Return what has been found, if anything, without running further."""
         if (summary := self.summary) is None:
-            found = self._so_far() or self._seen()
+            found = self._so_far() or self._summary_of_last()
             if not (found and found.evaluations):
                 return None
             summary = replace(found, stop_reason=StopReason.INTERRUPTED)
@@ -100,7 +100,7 @@ class Stream(Iterator[Generation]):
         """Return how near the search is to its first limit, from 0 to 1, if that is known."""
         if self.summary:
             return 1.0
-        if not (seen := self._seen()):
+        if not (seen := self._summary_of_last()):
             return 0.0
         seen.evaluation_budget = self._default_budget
         return share_done(self.spec, seen, monotonic() - self._started)
@@ -121,11 +121,11 @@ class Stream(Iterator[Generation]):
     def _default_budget(self) -> int | None:
         return found.evaluation_budget if (found := self._so_far()) else None
 
-    def _seen(self) -> Summary | None:
+    def _summary_of_last(self) -> Summary | None:
         return Summary.up_to(self._last, self._best, self._breakthrough) if self._last else None
 
-    def _offer(self, error: BaseException) -> None:
-        """Keep the best so far within reach of whoever gets `error`."""
+    def _attach_result(self, error: BaseException) -> None:
+        """Give an exception the best so far, as its attribute `result`."""
         if not hasattr(error, "result") and (result := self.so_far()):
             vars(error)["result"] = result
             error.add_note("The search's best so far is this error's `result`: sys.last_value.result")

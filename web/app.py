@@ -1,4 +1,4 @@
-"""Puts the dashboard together: its views, its guard, and what it shows when something fails."""
+"""Builds the dashboard's Flask app, with its error pages, and the web server that runs it."""
 
 import logging
 import os
@@ -17,9 +17,9 @@ from ..client.errors import ServiceError
 from ..client.security import host_and_port
 from ..core import registry
 from ..core.errors import EvowalkError, InputError
-from . import best, form, jobs, searches, studies, words
-from .guard import Guard, lasting_secret
-from .slow_work import SlowWork
+from . import best_genome, form, formatting, jobs, searches, studies
+from .access import AccessControl, persistent_secret
+from .worker_pool import WorkerPool
 
 DEFAULT_PORT = 8750
 # A form's values stand in its address, and browsers allow no more there.
@@ -28,17 +28,17 @@ _SERVER_STATUSES = {StatusCode.NOT_FOUND: 404, StatusCode.UNAVAILABLE: 503, Stat
 _TITLES = {401: "A token is needed", 403: "Refused", 404: "Not found", 503: "Waiting for the server"}
 
 
-def dashboard(client: Client, guard: Guard) -> Flask:
+def dashboard(client: Client, access: AccessControl) -> Flask:
     """Return the WSGI application."""
     app = Flask(__name__)
-    app.config.update(CLIENT=client, SLOW_WORK=SlowWork(), MAX_FORM_MEMORY_SIZE=None)
+    app.config.update(CLIENT=client, WORKER_POOL=WorkerPool(), MAX_FORM_MEMORY_SIZE=None)
     app.jinja_options = {"trim_blocks": True, "lstrip_blocks": True}
-    app.jinja_env.filters |= words.FILTERS
+    app.jinja_env.filters |= formatting.FILTERS
     app.jinja_env.globals |= {"here": jobs.here, "address_of": jobs.address_of}
-    app.before_request(guard.check)
-    app.after_request(guard.seal)
+    app.before_request(access.check)
+    app.after_request(access.add_headers)
     app.register_error_handler(Exception, _failure)
-    for module in (jobs, form, searches, best, studies):
+    for module in (jobs, form, searches, best_genome, studies):
         app.register_blueprint(module.views)
     return app
 
@@ -59,10 +59,10 @@ def listening(
             "--port", f"cannot listen on {host} ({error.strerror}); give another port or host"
         ) from None
     # `Path.home` would raise for an account that has no home.
-    secret = lasting_secret(Path(os.path.expanduser("~"), ".evowalk", "dashboard-secret"))  # noqa: PTH111
+    secret = persistent_secret(Path(os.path.expanduser("~"), ".evowalk", "dashboard-secret"))  # noqa: PTH111
     logging.getLogger("waitress").setLevel(logging.ERROR)
     server = create_server(
-        dashboard(client, Guard(token, secret, [host, *names])),
+        dashboard(client, AccessControl(token, secret, [host, *names])),
         sockets=[listener],
         threads=16,
         channel_request_lookahead=1,  # So it notices a browser that leaves while it waits.

@@ -1,4 +1,4 @@
-"""Lays out line charts for `chart.html`. Places are percentages, so a chart fits any screen."""
+"""Lays out line charts for the templates. Places are percentages, so a chart fits any screen."""
 
 import math
 from collections.abc import Iterable, Mapping

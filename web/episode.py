@@ -1,4 +1,4 @@
-"""Turns a replay's table into what a page shows of it. The columns that it has decide what that is."""
+"""Turns a replay's table into charts and animation data. Its columns' names decide which charts."""
 
 import json
 import re
@@ -11,7 +11,7 @@ from ..core.arrays import FloatArray
 from ..envs.replay import Replay
 from .charts import chart
 from .circuit import MAX_NEURONS
-from .words import sentence, spaced
+from .formatting import sentence, spaced
 
 Lines: TypeAlias = dict[str, FloatArray]
 
@@ -37,7 +37,7 @@ def episode_view(replay: Replay) -> dict[str, Any]:
             family, number = re.split(r"(?:_(\d+))?$", name, maxsplit=1)[:2]
             families.setdefault(family, {})[number or family] = column
     neurons = next((families[name] for name in ("neuron", "activity", "output") if name in families), {})
-    is_walk, fits = table.keys() >= set(_WALK), _fits(families, replay.task)
+    is_walk, fits = table.keys() >= set(_WALK), _outputs_and_targets(families, replay.task)
     if is_walk:
         groups = {"Neuron outputs": neurons, "Velocity": families.get("velocity", {})}
     else:
@@ -62,7 +62,7 @@ def episode_view(replay: Replay) -> dict[str, Any]:
     }
 
 
-def _fits(families: dict[str, Lines], task: Any) -> dict[str, Lines]:
+def _outputs_and_targets(families: dict[str, Lines], task: Any) -> dict[str, Lines]:
     """Return each output with its target, by the name of its joint if there are several."""
     outputs, targets = families.get("output", {}), families.get("target", {})
     if len(outputs) != len(targets):

@@ -1,4 +1,4 @@
-"""The form for a new search or study, and the other ways to start one."""
+"""The views that start a search or a study: the form, "run again" and the first walk."""
 
 import inspect
 import os
@@ -9,19 +9,30 @@ from tempfile import TemporaryDirectory
 from typing import Any
 from urllib.parse import urlencode
 
-from flask import Blueprint, Response, redirect, render_template, request, url_for
+from flask import Blueprint, redirect, render_template, request, url_for
 from werkzeug.utils import secure_filename
 
 from ..core import registry
 from ..core.errors import EvowalkError, InputError
 from ..core.registry import ROLES, Role
-from ..core.toml_text import parse_value, typed
+from ..core.toml_values import format_value, parse_value
 from ..optimizers.settings import LoopSettings
 from ..searches.spec import SearchSpec
 from ..searches.studies.spec import StudySpec
-from .entries import KEPT_CELLS, NAMING, STUDY, Entry, entries_of, is_study, labels_in, placed, read, texts_of
+from .form_fields import (
+    KEPT_CELLS,
+    NAMING,
+    STUDY,
+    FormField,
+    form_fields,
+    form_values,
+    is_study,
+    locate_error,
+    parse_form,
+    parse_labels,
+)
 from .jobs import client
-from .spelling import given_data, spellings
+from .snippets import given_data, snippets
 
 # A section shows this many fields at first, and any that is set or required.
 _FIRST_FIELDS = 6
@@ -44,33 +55,33 @@ def again(job_id: str) -> Any:
     if spec is None:
         raise InputError("", "this search's settings cannot be read; start a new one")
     labels = {} if "row_best" in job.labels else job.labels  # With changes it is no longer that row.
-    return redirect("/new?" + urlencode(texts_of(spec, labels)), 303)
+    return redirect("/new?" + urlencode(form_values(spec, labels)), 303)
 
 
 @views.route("/new", methods=["GET", "POST"])
 def new() -> Any:
-    """Show the form with its faults and its spellings, or start its search or study."""
+    """Show the form with its errors and its code snippets, or start its search or study."""
     values = request.form if request.method == "POST" else request.args
     kinds = {role: values.get(role) or registry.default_kind(role) for role in ROLES}
     classes = {role: _class_of(role, kinds[role]) for role in ROLES}
-    sections: dict[str, list[Entry]] = {
-        role: entries_of(spec, f"{role}.")
+    sections: dict[str, list[FormField]] = {
+        role: form_fields(spec, f"{role}.")
         if spec
-        else [Entry(path) for path in values if path.startswith(f"{role}.")]
+        else [FormField(path) for path in values if path.startswith(f"{role}.")]
         for role, spec in classes.items()
-    } | {"search": entries_of(LoopSettings, ""), "study": [*STUDY, KEPT_CELLS]}
+    } | {"search": form_fields(LoopSettings, ""), "study": [*STUDY, KEPT_CELLS]}
     # A hidden field is shown only for a stored search that needs it.
     sections = {
         name: [each for each in section if not each.is_hidden or values.get(each.path)]
         for name, section in sections.items()
     }
     entries = [entry for section in sections.values() for entry in section]
-    spec, faults = read(kinds, entries, values)
+    spec, faults = parse_form(kinds, entries, values)
     if request.method == "POST" and spec:
         try:
-            return redirect(_started(spec, values), 303)
+            return redirect(_submit(spec, values), 303)
         except EvowalkError as error:
-            faults = dict([placed(error, entries + NAMING)])
+            faults = dict([locate_error(error, entries + NAMING)])
     page = render_template(
         "new.html",
         noun="study" if is_study(values) else "search",
@@ -83,32 +94,34 @@ def new() -> Any:
         sections={name: _split(section, values, faults) for name, section in sections.items()},
         naming=NAMING,
         faults=faults,
-        spellings=spellings(spec) if spec else {},
+        snippets=snippets(spec) if spec else {},
     )
     return page, 400 if request.method == "POST" else 200
 
 
 @views.post("/parts/read/<any(task, algorithm):role>.<name>")
-def read_file(role: Role, name: str) -> Response:
-    """Return what a file gives a field. A table that is in the field, as of columns, says how to read it."""
+def read_file(role: Role, name: str) -> dict[str, str]:
+    """Read an upload as a field's value. A table already in the field gives options, such as columns."""
     spec, field = _class_of(role, request.form.get(role, "")), f"{role}.{name}"
-    if not (spec and any(each.path == field and each.reads_files for each in entries_of(spec, f"{role}."))):
+    if not (spec and name in spec.file_fields):
         raise InputError(field, "this takes no file; type its value")
     upload, options = request.files["file"], parse_value(request.form.get(field, ""))
     if not isinstance(options, dict) or "kind" in options:
         options = {}
+    notices: list[str] = []
     with TemporaryDirectory() as folder:
         upload.save(path := Path(folder, secure_filename(upload.filename or "")[-100:] or "file"))
         try:
-            filled = spec.parse({name: options | {"path": path.name}}, folder=path.parent)
+            filled = spec.parse({name: options | {"path": path.name}}, folder=path.parent, notices=notices)
         except InputError as error:
             raise InputError("", str(error).replace(f"{folder}{os.sep}", "")) from None
-    return Response(typed(given_data(filled).get(name, "")), mimetype="text/plain")
+    note = " ".join(notices).replace(f"{folder}{os.sep}", "")
+    return {"value": format_value(given_data(filled).get(name, "")), "note": note}
 
 
-def _started(spec: SearchSpec | StudySpec, values: Mapping[str, str]) -> str:
+def _submit(spec: SearchSpec | StudySpec, values: Mapping[str, str]) -> str:
     """Submit a search or a study, and return its page's address."""
-    name, labels = values.get("name", "").strip(), labels_in(values.get("labels", ""))
+    name, labels = values.get("name", "").strip(), parse_labels(values.get("labels", ""))
     if isinstance(spec, StudySpec):
         return url_for("studies.study", job_id=client.submit_study(spec, name=name, labels=labels))
     return url_for("searches.search", job_id=client.submit(spec, name=name, labels=labels))
@@ -126,7 +139,7 @@ def _about(spec: Any) -> str:
     return inspect.cleandoc(spec.__doc__ or "").partition("\n\n")[0]
 
 
-def _split(section: list[Entry], values: Mapping[str, str], faults: Mapping[str, str]) -> tuple[Any, ...]:
+def _split(section: list[FormField], values: Mapping[str, str], faults: Mapping[str, str]) -> tuple[Any, ...]:
     """Return the entries that are always shown, the rest, and whether the rest must be open."""
     needed = [each for each in section if each.is_required or each.reads_files]
     first = list(dict.fromkeys(needed + section[:_FIRST_FIELDS]))

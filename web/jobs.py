@@ -1,4 +1,4 @@
-"""What searches and studies share: the list of them, and cancelling, resuming and deleting."""
+"""The list of jobs, the buttons that cancel, resume and delete one, and helpers that all views share."""
 
 from collections.abc import Callable
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""A search's page and its parts, and several searches side by side."""
+"""The views of a search's page and its downloads, and the page that compares searches."""
 
 import zlib
 from functools import partial
@@ -10,11 +10,11 @@ from flask import Blueprint, Response, abort, render_template, request
 
 from ..core.errors import InputError
 from ..core.generation import Generation
-from ..core.toml_text import typed
-from .best import chosen_generation
+from ..core.toml_values import format_value
+from .best_genome import chosen_generation
 from .charts import Chart, chart
 from .jobs import client, download
-from .spelling import spellings, toml_of
+from .snippets import as_toml, snippets
 
 MAX_COMPARED = 12
 _POINTS = 500
@@ -45,7 +45,7 @@ def search(job_id: str) -> str:
         trials={str(n): f"Trial {n}" for n in range(1, len(job.spec.task.trials) + 1)}
         if job.spec and job.spec.task.has_trials
         else {},
-        spellings=spellings(job.spec) if job.spec else {},
+        snippets=snippets(job.spec) if job.spec else {},
     )
 
 
@@ -56,7 +56,7 @@ def search_file(job_id: str, suffix: str) -> Response:
     if job.spec is None:
         raise InputError("", "this search's settings cannot be read, so it has nothing to download")
     if suffix == "toml":
-        return download(job, suffix, partial(Path.write_text, data=toml_of(job.spec), encoding="utf-8"))
+        return download(job, suffix, partial(Path.write_text, data=as_toml(job.spec), encoding="utf-8"))
     return download(job, suffix, client.result_so_far(job.id).save)
 
 
@@ -73,13 +73,13 @@ def compare() -> str:
         history = client.history(job.id, _POINTS)
         xs = [each.index if by_generation else each.evaluations for each in history]
         lines[f"{number}. {job.name or job.title}"] = xs, [each.best_fitness for each in history]
-    specs = [_flat(job.spec.model_dump(mode="json")) if job.spec else {} for job in jobs]
+    specs = [job.spec and job.spec.model_dump(mode="json") for job in jobs]
     # A field that only one kind has is a difference only if it was set.
     paths = dict.fromkeys(
         ["task.kind", "algorithm.kind", *(path for job in jobs for path in job.settings), "seed"]
     )
     settings = {
-        path: [_flat_text(job, spec, path) for job, spec in zip(jobs, specs, strict=True)] for path in paths
+        path: [_setting(job, spec, path) for job, spec in zip(jobs, specs, strict=True)] for path in paths
     }
     minimizes = all(job.minimizes for job in jobs)
     return render_template(
@@ -90,18 +90,13 @@ def compare() -> str:
     )
 
 
-def _flat(data: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {prefix + name: value for name, value in data.items()}
-    for name, value in data.items():
-        flat |= _flat(value, f"{prefix}{name}.") if isinstance(value, dict) else {}
-    return flat
-
-
-def _flat_text(job: Any, spec: dict[str, Any], path: str) -> str:
-    """Return a setting as the list shows it, or else its default."""
+def _setting(job: Any, fields: Any, path: str) -> str:
+    """Return a setting as the list of jobs shows it, or else its default."""
     if path in job.settings:
         return job.settings[path]
-    return "–" if spec.get(path) is None else typed(spec[path])[:60]
+    for name in path.split("."):
+        fields = fields.get(name) if isinstance(fields, dict) else None
+    return "–" if fields is None else format_value(fields)[:60]
 
 
 def _population_charts(history: list[Generation]) -> list[Chart]:

@@ -16,9 +16,9 @@ from ..searches.given import only
 from ..searches.spec import SearchSpec
 from ..searches.studies.columns import SAMPLES, figures_of
 from ..searches.studies.table import Row, StudyTable
+from .formatting import number, sentence, spaced
 from .jobs import PAGE_SIZE, client, download, page_number
-from .slow_work import in_worker
-from .words import number, sentence, spaced
+from .worker_pool import in_worker
 
 _figures = deferred("evowalk.analysis.figures.studies")
 _compare = deferred("evowalk.analysis.compare:compare")

@@ -107,6 +107,7 @@ class OscillatorSpec(SignalSpec, TaskSpec):
 
     gradient_fields = ("teacher_forcing", "gradient_method")
     hidden_fields = ("rhythm",)
+    file_fields = ("target",)
 
     kind: Literal["oscillator"] = "oscillator"
     neurons: int = Field(

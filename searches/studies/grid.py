@@ -1,4 +1,8 @@
-"""Expands a grid over a search's fields into cells, each with its own validated search."""
+"""Expands a study's grid into cells, each with its own validated search, and labels the grid's values.
+
+A cell's labels are its columns in the table, and decide its seeds. So each value is first put in a canonical
+form, which is the same however the user wrote it.
+"""
 
 import hashlib
 import itertools
@@ -29,7 +33,7 @@ from .columns import Row, Value
 Grid: TypeAlias = dict[str, tuple[Any, ...]]
 
 MAX_CELLS = 10_000
-# The searches of all cells together, as JSON. Long targets and starting genomes are what take the room.
+# The searches of all cells together, as JSON. Long targets and starting genomes make them large.
 MAX_SPEC_BYTES = 64 * 2**20
 _MAX_PATH_PARTS = 8
 _MAX_LABEL_LENGTH = 240
@@ -51,35 +55,35 @@ class Cell:
 
     def blame(self, error: InputError) -> InputError:
         """Return `error` as a fault of this cell."""
-        return _in_cell(error, self.labels)
+        return _naming_cell(error, self.labels)
 
 
 class KeptCell(Spec):
-    """What a cell was stored with, where its values would now give something else."""
+    """Overrides for a cell of an older study, whose grid would now give other labels or settings."""
 
     labels: dict[str, str] = Field({}, description="Its labels, which decide its seeds, by path.")
     settings: dict[str, Any] = Field({}, description="Its search's fields, by dotted path.")
 
 
 def read_grid(search: SearchSpec, given: Any, context: dict[str, Any]) -> Grid:
-    """Validate every cell, and return the grid in its one spelling: JSON data that names no file."""
+    """Validate every cell, and return the grid in canonical form: JSON data that names no file."""
     if not isinstance(given, Mapping):
         raise InputError("", "give a list of values for each field, as in algorithm.elites = [1, 2]")
     axes: Grid = {}
     for path, values in _flattened(given):
         if path in axes:
             raise InputError(path, "this field is in the grid twice; give it one list")
-        axes[path] = _listed(path, values)
+        axes[path] = _axis_values(path, values)
     if (count := math.prod(map(len, axes.values()))) > MAX_CELLS:
         raise InputError("", f"it has {count:,} cells, and the limit is {MAX_CELLS:,}; split the study")
 
-    spelled: dict[str, dict[int, Any]] = {path: {} for path in axes}
+    canonical: dict[str, dict[int, Any]] = {path: {} for path in axes}
     places = itertools.product(*(range(len(values)) for values in axes.values()))
     for place, cell in zip(places, expand(search, axes, {}, context), strict=True):
         for path, position in zip(axes, place, strict=True):
-            if position not in spelled[path]:
-                spelled[path][position] = _as_understood(cell.search, path, axes[path][position], axes)
-    grid = {path: tuple(values.values()) for path, values in spelled.items()}
+            if position not in canonical[path]:
+                canonical[path][position] = _canonical_value(cell.search, path, axes[path][position], axes)
+    grid = {path: tuple(values.values()) for path, values in canonical.items()}
     for path, values in grid.items():
         if len(set(_labels(values))) < len(values):
             raise InputError(
@@ -112,11 +116,11 @@ def expand(
         own = kept.get(cell_key(labels), nothing)
         labels = {path: own.labels.get(path, label) for path, label in labels.items()}
         try:
-            fields = with_values(_carried(search, base, chosen), chosen | own.settings)
+            fields = with_values(_base_for_kinds(search, base, chosen), chosen | own.settings)
             varied = SearchSpec.parse(fields, **context).accepted()
             refuse_python_objects(varied)
         except InputError as error:
-            raise _in_cell(error, labels) from None
+            raise _naming_cell(error, labels) from None
         stored = {name: value for name, value in varied.to_stored().items() if name != "seed"}
         text = json.dumps(stored, separators=(",", ":"))
         if (size := size + len(text)) > MAX_SPEC_BYTES:
@@ -125,7 +129,7 @@ def expand(
 
 
 def refuse_python_objects(spec: Spec) -> None:
-    """Refuse what a row could not record, and so neither rerun nor tell from another study's."""
+    """Refuse Python objects, since a row that cannot record its search cannot be run again."""
     for path in spec.python_only_fields(unless_named=True):
         raise InputError(
             path,
@@ -145,7 +149,7 @@ def _flattened(given: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str
             yield path, values
 
 
-def _listed(path: str, values: Any) -> tuple[Any, ...]:
+def _axis_values(path: str, values: Any) -> tuple[Any, ...]:
     if isinstance(values, np.ndarray):
         values = values.tolist()
     if not isinstance(values, list | tuple | range) or not values:
@@ -153,17 +157,17 @@ def _listed(path: str, values: Any) -> tuple[Any, ...]:
     for value in values[: MAX_CELLS + 1]:
         if isinstance(value, Spec):
             refuse_python_objects(value)
-    return tuple(map(_as_data, values[: MAX_CELLS + 1] if isinstance(values, range) else values))
+    return tuple(map(_given_data, values[: MAX_CELLS + 1] if isinstance(values, range) else values))
 
 
-def _as_data(value: Any) -> Any:
+def _given_data(value: Any) -> Any:
     if isinstance(value, Spec):
-        return _heading(value) | value.model_dump(mode="json", exclude_unset=True)
+        return _kind_and_stamps(value) | value.model_dump(mode="json", exclude_unset=True)
     return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
 
 
-def _carried(search: SearchSpec, base: dict[str, Any], chosen: dict[str, Any]) -> dict[str, Any]:
-    """Another kind takes over every given field. It may lack those that only spell out a default."""
+def _base_for_kinds(search: SearchSpec, base: dict[str, Any], chosen: dict[str, Any]) -> dict[str, Any]:
+    """For a cell that varies `kind`, drop the fields that the new kind lacks, if they hold defaults."""
     for role in ROLES:
         if isinstance(kind := chosen.get(f"{role}.kind"), str) and (other := find(role, kind.strip())):
             part = getattr(search, role)
@@ -179,13 +183,13 @@ def with_values(base: dict[str, Any], chosen: dict[str, Any]) -> dict[str, Any]:
     # Whole tables first, so that a longer path changes what they set.
     for path in sorted(chosen, key=lambda path: path.count(".")):
         role, _, inner = path.partition(".")
-        set_field(fields, path, _over(role, fields[role], chosen[path]) if path in ROLES else chosen[path])
+        set_field(fields, path, _merged(role, fields[role], chosen[path]) if path in ROLES else chosen[path])
         if role in ROLES and inner == "kind":
             fields[role].pop(STAMP, None)
     return fields
 
 
-def _over(role: Any, base: dict[str, Any], value: Any) -> Any:
+def _merged(role: Any, base: dict[str, Any], value: Any) -> Any:
     """A task or algorithm of the search's own kind keeps the search's settings. Another starts afresh."""
     value = {"kind": value} if isinstance(value, str) else value
     if isinstance(value, Mapping):
@@ -195,60 +199,64 @@ def _over(role: Any, base: dict[str, Any], value: Any) -> Any:
     return value
 
 
-def _as_understood(search: SearchSpec, path: str, given: Any, paths: Iterable[str]) -> Any:
-    """Return what the value `given` for `path` became in `search`, less what other paths set in it."""
+def _canonical_value(search: SearchSpec, path: str, given: Any, paths: Iterable[str]) -> Any:
+    """Return the validated value at `path` in a cell's search, without the parts that other paths set."""
     value: Any = search
     for name in path.split("."):
         if not isinstance(value, Spec) or name not in dict(value):
             raise InputError(path, "this cannot be varied on its own; list whole tables for its parent")
         parent, value = value, getattr(value, name)
     if path in ROLES:
-        # A default that was spelled out stays, because it overrides the search's own setting.
+        # A default that was written out stays, because it overrides the search's own setting.
         named = given if isinstance(given, Mapping) else ()
-        value = _heading(value) | {name: _brief(value, name) for name, _ in value if name in named}
-    elif name == "kind" and STAMP in _heading(parent):
-        value = f"{value}@{_heading(parent)[STAMP]}"
+        value = _kind_and_stamps(value) | {
+            name: _canonical_field(value, name) for name, _ in value if name in named
+        }
+    elif name == "kind" and STAMP in _kind_and_stamps(parent):
+        value = f"{value}@{_kind_and_stamps(parent)[STAMP]}"
     else:
-        value = _brief(parent, name)
-    return _without(value, path, set(paths))
+        value = _canonical_field(parent, name)
+    return _without_paths(value, path, set(paths))
 
 
-def _heading(spec: Spec) -> dict[str, Any]:
+def _kind_and_stamps(spec: Spec) -> dict[str, Any]:
     stamps = spec.stamp() | stamps_of(spec) if isinstance(spec, KindSpec) else {}
     return spec.model_dump(include={"kind"}) | stamps
 
 
-def _brief(parent: Spec, name: str) -> Any:
-    """Return a field as JSON data that is the same however it was spelled: a table has no defaults."""
+def _canonical_field(parent: Spec, name: str) -> Any:
+    """Return a field as JSON data that is the same however it was written: a table has no defaults."""
     value = getattr(parent, name)
     if isinstance(value, tuple) and value and isinstance(value[0], Spec):
         return [item.model_dump(mode="json", exclude_defaults=True) for item in value]
     if not isinstance(value, Spec):
-        return _plain(value)
-    brief = _heading(value) | value.model_dump(mode="json", exclude_defaults=True)
+        return _json_value(value)
+    brief = _kind_and_stamps(value) | value.model_dump(mode="json", exclude_defaults=True)
     # In a table, as in a target's cycle, a field that is left out may mean "work it out".
     with suppress(InputError):
         if parent.parse(given_fields(parent) | {name: brief}, folder=None) == parent:
             return brief
-    return _as_data(value)
+    return _given_data(value)
 
 
-def _plain(value: Any) -> Any:
+def _json_value(value: Any) -> Any:
     """Return JSON data, in which an infinite bound is null, and a function is its stamp."""
     if isinstance(value, Stamp):
         return value
     if isinstance(value, dict) and all(isinstance(name, str) for name in value):
-        return {name: _plain(item) for name, item in value.items()}
+        return {name: _json_value(item) for name, item in value.items()}
     if isinstance(value, tuple | list) and value and isinstance(value[0], dict):
-        return list(map(_plain, value))
+        return list(map(_json_value, value))
     return stamp_of(value) if callable(value) else json_data(to_jsonable_python(value))
 
 
-def _without(value: Any, path: str, paths: set[str]) -> Any:
+def _without_paths(value: Any, path: str, paths: set[str]) -> Any:
     if not isinstance(value, dict):
         return value
     inner = {name: f"{path}.{name}" for name in value}
-    return {name: _without(value[name], inner[name], paths) for name in value if inner[name] not in paths}
+    return {
+        name: _without_paths(value[name], inner[name], paths) for name in value if inner[name] not in paths
+    }
 
 
 def _labels(values: Iterable[Any]) -> Iterator[Value]:
@@ -281,14 +289,14 @@ def _unstamped(value: Any) -> Any:
 
 def label_of(value: Any) -> Value:
     """Return a value as the table shows it. A long one is cut short, and kept apart by its digest."""
-    label = _spelled(_unstamped(value))
+    label = _label_text(_unstamped(value))
     if not isinstance(label, str) or len(label) <= _MAX_LABEL_LENGTH:
         return label
     return f"{label[: _MAX_LABEL_LENGTH // 2]}... #{hashlib.sha256(ascii(label).encode()).hexdigest()[:12]}"
 
 
-def _spelled(value: Any) -> Value:
-    """Spell a table as `ga(elites=2)`, and a list as JSON."""
+def _label_text(value: Any) -> Value:
+    """Write a table as `ga(elites=2)`, and a list as JSON."""
     if isinstance(value, str):
         return re.sub(r"@[^@]+:\w+#.*", "", value)  # The stamp after a kind.
     if value is None or isinstance(value, bool | int | float):
@@ -296,10 +304,10 @@ def _spelled(value: Any) -> Value:
     if not isinstance(value, Mapping):
         return json.dumps(value, default=repr, skipkeys=True)
     shown = (name for name in value if name not in ("kind", STAMP))
-    fields = ", ".join(f"{name}={_spelled(value[name])}" for name in shown)
+    fields = ", ".join(f"{name}={_label_text(value[name])}" for name in shown)
     return f"{value.get('kind', '')}({fields})" if fields else str(value.get("kind", "default"))
 
 
-def _in_cell(error: InputError, labels: Row) -> InputError:
+def _naming_cell(error: InputError, labels: Row) -> InputError:
     cell = ", ".join(f"{path} = {short_repr(label)}" for path, label in labels.items())
     return InputError(error.field, f"{error.reason} (in the cell {cell})" if cell else error.reason)

@@ -43,11 +43,14 @@ def run(*arguments):
 def test_stopping_it_keeps_finished_rows_and_leaves_no_worker(folder, stop, status):
     with subprocess.Popen([*COMMAND, "s.toml", "--workers=2"], stderr=subprocess.PIPE, text=True) as process:
         next(line for line in process.stderr if line.startswith("3 of 6 searches") and "left" in line)
-        [worker] = psutil.Process(process.pid).children()
+        children = psutil.Process(process.pid).children()
         process.send_signal(stop)
         assert "Traceback" not in process.stderr.read()
     assert process.returncode == status
-    wait_until(lambda: not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE)
+    assert children
+    wait_until(
+        lambda: not any(each.is_running() and each.status() != psutil.STATUS_ZOMBIE for each in children)
+    )
 
     with closing(LocalJournal(folder / "s.csv")) as journal:
         assert sorted(row["row"] for row in journal.rows()) == [0, 1, 2]

@@ -11,17 +11,17 @@ from evowalk import GymSpec, OscillatorSpec, StudySpec, WalkerSpec
 from evowalk.client.study_messages import study_spec_from, study_spec_message
 from evowalk.optimizers.settings import LoopSettings
 from evowalk.searches.studies.table import StudyTable
-from evowalk.web.entries import KEPT_CELLS, STUDY, entries_of, read, texts_of
+from evowalk.web.form_fields import KEPT_CELLS, STUDY, form_fields, form_values, parse_form
 
 HERE = Path(__file__).parent
 GRIDS = HERE / "264fa34-grids"
 
 
 def through_the_form(study):
-    texts, parts = texts_of(study, {}), {"task": study.search.task, "algorithm": study.search.algorithm}
-    entries = [entry for role, part in parts.items() for entry in entries_of(type(part), f"{role}.")]
-    entries += [*entries_of(LoopSettings, ""), *STUDY, KEPT_CELLS]
-    again, faults = read({role: texts[role] for role in parts}, entries, texts)
+    texts, parts = form_values(study, {}), {"task": study.search.task, "algorithm": study.search.algorithm}
+    entries = [entry for role, part in parts.items() for entry in form_fields(type(part), f"{role}.")]
+    entries += [*form_fields(LoopSettings, ""), *STUDY, KEPT_CELLS]
+    again, faults = parse_form({role: texts[role] for role in parts}, entries, texts)
     assert not faults
     return again
 

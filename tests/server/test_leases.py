@@ -11,7 +11,7 @@ from commands import run_command
 from servers import refused
 
 import evowalk
-from evowalk.cli.program import Program
+from evowalk.cli.external_program import Program
 from evowalk.client.client import Client
 from evowalk.server.app import serving
 from evowalk.server.settings import ServerSettings

@@ -21,15 +21,15 @@ from evowalk.client.messages import spec_from, spec_message
 from evowalk.client.spec_messages import json_message
 from evowalk.client.study_messages import study_fields, study_spec_from, study_spec_message
 from evowalk.core.registry import ROLES, classes
-from evowalk.core.toml_text import typed
+from evowalk.core.toml_values import format_value
 from evowalk.server.admission import Admission
 from evowalk.server.app import serving
 from evowalk.server.settings import ServerSettings
 from evowalk.v1 import optimizer_service_pb2, specs_pb2, study_service_pb2
+from evowalk.web.access import AccessControl
 from evowalk.web.app import dashboard
-from evowalk.web.entries import texts_of
-from evowalk.web.guard import Guard
-from evowalk.web.spelling import spellings
+from evowalk.web.form_fields import form_values
+from evowalk.web.snippets import snippets
 
 KINDS = {role: classes(role, ours=True) for role in ROLES}
 TABLES = {
@@ -115,7 +115,7 @@ def client(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def visitor(client):
-    visitor = dashboard(client, Guard("t" * 32, "s" * 32, [])).test_client()
+    visitor = dashboard(client, AccessControl("t" * 32, "s" * 32, [])).test_client()
     visitor.get(f"/?token={'t' * 32}")
     return visitor
 
@@ -125,11 +125,13 @@ def test_python_toml_options_storage_and_the_wire_agree(seed, tmp_path):
     fields, spec = drawn_search(seed)
     (file := tmp_path / "search.toml").write_text(tomli_w.dumps(fields))
     objects = {role: KINDS[role][fields[role]["kind"]](**fields[role]) for role in ROLES}
-    command, _, toml = spellings(spec).values()
+    command, _, toml = snippets(spec).values()
     ways = {
         "objects": SearchSpec(**fields | objects),
         "file": build_spec(file, {}, None),
-        "options": from_command([f"--{path}={typed(value)}" for path, value in dotted(fields).items()]),
+        "options": from_command(
+            [f"--{path}={format_value(value)}" for path, value in dotted(fields).items()]
+        ),
         "stored": SearchSpec.from_stored(json.loads(json.dumps(spec.to_stored()))),
         "at the server": Admission(ServerSettings()).spec(spec_message(spec)),
         "from the server": spec_from(spec_message(spec)),
@@ -173,8 +175,8 @@ def test_each_way_of_writing_a_grid_agrees(seed):
 @each_search
 def test_the_form_agrees(seed, visitor):
     _, spec = drawn_search(seed)
-    page = visitor.get("/new", query_string=texts_of(spec, {})).text
-    assert spellings(spec)["TOML"] in html.unescape(page)
+    page = visitor.get("/new", query_string=form_values(spec, {})).text
+    assert snippets(spec)["TOML"] in html.unescape(page)
 
 
 def test_a_given_default_is_carried_to_another_kind_which_may_lack_it():
@@ -246,8 +248,8 @@ def test_running_again_gives_only_what_was_given(client, visitor, task, tmp_path
 def test_a_hidden_field_is_offered_only_to_a_search_that_has_it(visitor, kind, name, value):
     assert f"--{name}" not in str(option_help())
     with pytest.raises(InputError, match=f"give --set task.{name}="):
-        from_command(["--task", kind, f"--{name}={typed(value)}"])
+        from_command(["--task", kind, f"--{name}={format_value(value)}"])
     field = f'name="task.{name}"'
     assert field not in visitor.get("/new", query_string={"task": kind}).text
     spec = SearchSpec(task={"kind": kind, name: value})
-    assert field in visitor.get("/new", query_string=texts_of(spec, {})).text
+    assert field in visitor.get("/new", query_string=form_values(spec, {})).text

@@ -14,14 +14,14 @@ from servers import wait_until
 import evowalk
 from evowalk.cli.spec_options import build_spec, read_words
 from evowalk.core import registry
-from evowalk.core.toml_text import parse_value, typed
+from evowalk.core.toml_values import format_value, parse_value
 from evowalk.server.app import serving
 from evowalk.server.settings import ServerSettings
+from evowalk.web.access import AccessControl, persistent_secret
 from evowalk.web.app import dashboard
 from evowalk.web.charts import chart
-from evowalk.web.entries import texts_of
-from evowalk.web.guard import Guard, lasting_secret
-from evowalk.web.spelling import spellings
+from evowalk.web.form_fields import form_values
+from evowalk.web.snippets import snippets
 
 TOKEN, OURS = "t" * 32, {"Origin": "http://localhost"}
 TOLD = {"kind": "objective", "lower": [-1.0], "upper": [1.0]}
@@ -52,7 +52,7 @@ def client(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def app(client):
-    return dashboard(client, Guard(TOKEN, "s" * 32, ["lab.example"]))
+    return dashboard(client, AccessControl(TOKEN, "s" * 32, ["lab.example"]))
 
 
 @pytest.fixture
@@ -109,11 +109,11 @@ def test_it_answers_to_its_own_names(app, host):
 
 
 def test_the_secret_lasts_while_it_is_private(tmp_path):
-    first = lasting_secret(file := tmp_path / "new" / "secret")
-    assert lasting_secret(file) == first
+    first = persistent_secret(file := tmp_path / "new" / "secret")
+    assert persistent_secret(file) == first
     file.chmod(0o644)
-    assert lasting_secret(file) != first
-    assert lasting_secret(file / "nowhere") != lasting_secret(file / "nowhere")
+    assert persistent_secret(file) != first
+    assert persistent_secret(file / "nowhere") != persistent_secret(file / "nowhere")
 
 
 def test_the_form_has_every_field_of_every_kind_with_its_help(visitor):
@@ -144,7 +144,7 @@ def test_the_form_reads_no_file_and_imports_nothing(visitor, tmp_path, monkeypat
 @pytest.mark.parametrize("fields", SPECS)
 def test_the_three_spellings_are_the_same_search(fields, monkeypatch):
     spec = evowalk.SearchSpec.parse(fields)
-    command, python, toml = spellings(spec).values()
+    command, python, toml = snippets(spec).values()
     assert evowalk.SearchSpec.parse(tomllib.loads(toml)) == spec
 
     words = shlex.split(command.replace("\\\n", ""))[2:]
@@ -176,13 +176,13 @@ def test_running_again_unchanged_is_the_same_search(visitor, client):
 )
 def test_a_study_is_the_same_in_its_spellings_and_in_the_form(visitor, grid):
     spec = evowalk.StudySpec.parse({"search": {"max_generations": 0}, "grid": grid, "seed": 3})
-    _, python, toml = spellings(spec).values()
+    _, python, toml = snippets(spec).values()
     assert evowalk.StudySpec.parse(tomllib.loads(toml)) == spec
     names = {"parse": evowalk.StudySpec}
     exec(python.replace("evowalk.study", "parse"), names)
     assert names["table"] == spec
 
-    assert toml in html.unescape(visitor.get("/new", query_string=texts_of(spec, {})).text)
+    assert toml in html.unescape(visitor.get("/new", query_string=form_values(spec, {})).text)
 
 
 def test_a_grid_that_is_no_toml_is_explained(visitor):
@@ -221,7 +221,7 @@ _DATA = st.recursive(
 @settings(max_examples=60)
 @given(_DATA)
 def test_a_value_is_read_as_it_was_typed(value):
-    assert parse_value(typed(value)) == value
+    assert parse_value(format_value(value)) == value
 
 
 @given(st.lists(st.floats(), max_size=6), st.booleans())

@@ -150,7 +150,9 @@ async function fill(field, file) {
   const response = await fetch(`/parts/read/${field.name}`, { method: "POST", body });
   const text = await response.text();
   if (response.ok) {
-    field.value = text;
+    const { value, note } = JSON.parse(text);
+    field.value = value;
+    field.form.elements[`note:${field.name}`].value = note;
     field.dispatchEvent(new Event("input", { bubbles: true }));
   } else {
     const page = new DOMParser().parseFromString(text, "text/html");
@@ -167,7 +169,10 @@ main.addEventListener("paste", (event) => {
 });
 
 let typing;
-main.addEventListener("input", ({ target }) => {
+main.addEventListener("input", ({ target, isTrusted }) => {
+  // A note on a file no longer holds once its field is edited by hand.
+  const note = target.form?.elements[`note:${target.name}`];
+  if (note && isTrusted) note.value = "";
   if (target.dataset.fills) {
     return fill(document.getElementById(target.dataset.fills), target.files[0]).finally(() => (target.value = ""));
   }

@@ -1,4 +1,4 @@
-"""Runs a program that reads a vector and prints a number."""
+"""Runs the user's program for `evowalk work`: it reads a genome, and prints its fitness."""
 
 import json
 import logging
@@ -23,8 +23,8 @@ _MAX_LINE_BYTES = 2**20
 _WHOLE_LINE = re.compile("(.+)")
 # Fortran writes the exponent of a double with a D.
 _NUMBER = re.compile(r"[-+]?((\d+(\.\d*)?|\.\d+)([ed][-+]?\d+)?|inf(inity)?|nan)", re.IGNORECASE | re.ASCII)
-# A run that takes longer than this, and far longer than every earlier one, is remarked on.
-_PATIENT_SECONDS = 60.0
+# A run that takes longer than this, and far longer than every earlier one, gets a warning.
+_SLOW_SECONDS = 60.0
 # SIGHUP, SIGINT, SIGKILL and SIGTERM come from outside, and so say nothing about the genome.
 _KILLED = (-1, -2, -9, -15)
 
@@ -77,7 +77,7 @@ class Program:
             began, line = monotonic(), " ".join(map(repr, genome.tolist())) + "\n"
             threading.Thread(target=_write, args=(process.stdin, line.encode()), daemon=True).start()
             (output := _Output(process.stdout, self._pattern)).start()
-            overdue = self._timeout_seconds or max(_PATIENT_SECONDS, 10 * self._longest_seconds)
+            overdue = self._timeout_seconds or max(_SLOW_SECONDS, 10 * self._longest_seconds)
             while process.poll() is None:
                 if self.unwanted.is_set():
                     raise TaskError("is no longer needed")

@@ -1,4 +1,4 @@
-"""Single values as people type them, in options and forms."""
+"""Parses and formats one value of an option or a form field, in TOML's syntax."""
 
 import json
 import tomllib
@@ -21,7 +21,7 @@ def parse_value(text: str) -> Any:
     return text
 
 
-def typed(value: Any) -> str:
+def format_value(value: Any) -> str:
     """Return the line that `parse_value` reads as this JSON data."""
     if isinstance(value, str) and parse_value(value) == value:
         return value

@@ -1,4 +1,4 @@
-"""Stored searches and studies as a table, in detail, and as JSON."""
+"""Formats a server's jobs for the terminal: as a table, in detail, and as JSON."""
 
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
@@ -9,7 +9,7 @@ from ..searches.result_file import generation_to_json
 
 def table(jobs: Sequence[Any]) -> str:
     """Return a line for each of some jobs, under a heading. A column that would be empty is left out."""
-    rows = [_facts(job) for job in jobs]
+    rows = [_columns(job) for job in jobs]
     names = [name for name in rows[0] if any(row[name] for row in rows)]
     widths = {name: max(len(name), *(len(row[name]) for row in rows)) for name in names}
     lines = [
@@ -21,7 +21,7 @@ def table(jobs: Sequence[Any]) -> str:
 
 def details(job: Any) -> str:
     """Return a line for each thing that is known of a job."""
-    rows = _facts(job) | {"waiting": job.waiting_for, "failure": job.failure and job.failure.message}
+    rows = _columns(job) | {"waiting": job.waiting_for, "failure": job.failure and job.failure.message}
     if job.kind == "study":
         rows["seed"] = str(job.seed)
     else:
@@ -59,7 +59,7 @@ def as_json(job: Any) -> dict[str, Any]:
     }
 
 
-def _facts(job: Any) -> dict[str, Any]:
+def _columns(job: Any) -> dict[str, Any]:
     if job.kind == "study":
         done = f"{job.done:,} of {job.total:,}"
     else:

@@ -19,7 +19,7 @@ MAX_WAITING = 10
 _MAX_PROCESSES, _IDLE_SECONDS = 4, 600.0
 
 
-class SlowWork:
+class WorkerPool:
     """A few worker processes, each started when all the others are busy."""
 
     def __init__(self) -> None:
@@ -60,7 +60,7 @@ def in_worker(function: Callable[..., Any], *arguments: Any) -> Any:
         if has_left():
             raise CancelledError("the browser has left")
 
-    return current_app.config["SLOW_WORK"].call(partial(function, *arguments), pause)
+    return current_app.config["WORKER_POOL"].call(partial(function, *arguments), pause)
 
 
 def _call(function: Callable[[], Any], pause: Pause) -> Any:

@@ -1,4 +1,4 @@
-"""A search or a study, spelled as a command, as Python and as TOML."""
+"""Writes a search or a study as code that the user can copy: a command, Python and TOML."""
 
 import re
 import shlex
@@ -11,7 +11,7 @@ from pydantic_core import to_jsonable_python
 from ..core.kinds import STAMP
 from ..core.registry import ROLES
 from ..core.spec import Spec
-from ..core.toml_text import typed
+from ..core.toml_values import format_value
 from ..searches.spec import SearchSpec
 from ..searches.studies.spec import StudySpec
 
@@ -40,8 +40,8 @@ def given_data(spec: Spec) -> dict[str, Any]:
     return to_jsonable_python(data, inf_nan_mode="constants")
 
 
-def spellings(spec: SearchSpec | StudySpec) -> dict[str, str]:
-    """Return the three, by name. A search that its caller must evaluate is submitted to a server."""
+def snippets(spec: SearchSpec | StudySpec) -> dict[str, str]:
+    """Return each snippet by its title. A search that its caller must evaluate is submitted to a server."""
     fields = fields_of(spec)
     if isinstance(spec, StudySpec):
         command, call = "evowalk study study.toml  # the TOML below", "table = evowalk.study"
@@ -49,10 +49,10 @@ def spellings(spec: SearchSpec | StudySpec) -> dict[str, str]:
         command, call = _command("submit", fields), "search_id = evowalk.Client().submit"
     else:
         command, call = _command("search", fields), "result = evowalk.search"
-    return {"Command": command, "Python": _python(call, fields), "TOML": toml_of(spec)}
+    return {"Command": command, "Python": _python(call, fields), "TOML": as_toml(spec)}
 
 
-def toml_of(spec: SearchSpec | StudySpec) -> str:
+def as_toml(spec: SearchSpec | StudySpec) -> str:
     """Return a search's or a study's file."""
     try:
         return tomli_w.dumps(fields_of(spec))
@@ -66,10 +66,10 @@ def _command(verb: str, fields: dict[str, Any]) -> str:
         flag = "--" + name.replace("_", "-")
         if name in ROLES:
             words.append(f"{flag} {shlex.quote(value['kind'])}")
-            own = (f"{name}.{field}={typed(each)}" for field, each in value.items() if field != "kind")
+            own = (f"{name}.{field}={format_value(each)}" for field, each in value.items() if field != "kind")
             words += (f"--set {shlex.quote(setting)}" for setting in own)
         elif value is not False:
-            words.append(flag if value is True else f"{flag} {shlex.quote(typed(value))}")
+            words.append(flag if value is True else f"{flag} {shlex.quote(format_value(value))}")
     return " \\\n  ".join(words)
 
 

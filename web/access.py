@@ -1,4 +1,4 @@
-"""Who may use the dashboard: whoever shows its token, and then that browser, from our own pages only."""
+"""Access control: a token signs a browser in with a cookie, and requests from other sites are refused."""
 
 import hmac
 import secrets
@@ -24,7 +24,7 @@ _HEADERS = {
 }
 
 
-class Guard:
+class AccessControl:
     """Checks every request, whatever it is for.
 
     Args:
@@ -39,7 +39,7 @@ class Guard:
 
     def check(self) -> None:
         """Refuse the current request, unless it may go on."""
-        if not self._knows(request.host):
+        if not self._is_allowed_host(request.host):
             abort(403, "The dashboard does not go by this name. To add it, start it with --allow-host.")
         origin, has_token = request.headers.get("Origin"), self._shows_token()
         # To a browser, another port is the same site, and its pages' requests carry our cookie.
@@ -54,7 +54,7 @@ class Guard:
         if is_foreign or (request.method not in ("GET", "HEAD") and origin is None):
             abort(403, "Another site may not use the dashboard.")
 
-    def seal(self, response: Response) -> Response:
+    def add_headers(self, response: Response) -> Response:
         """Add the headers that keep other sites out, and the cookie if the token was shown."""
         for name, value in _HEADERS.items():
             response.headers.setdefault(name, value)
@@ -62,7 +62,7 @@ class Guard:
             response.set_cookie(*self._cookie(), httponly=True, samesite="Strict")
         return response
 
-    def _knows(self, host: str) -> bool:
+    def _is_allowed_host(self, host: str) -> bool:
         """Another site can point its own name at this machine, but it cannot pass for a number."""
         try:
             name = urlsplit(f"//{host}").hostname or ""
@@ -79,7 +79,7 @@ class Guard:
         return f"evowalk-{digest[:8]}", digest[8:]
 
 
-def lasting_secret(file: Path) -> str:
+def persistent_secret(file: Path) -> str:
     """Return the secret that lets open pages outlive a restart, or a new one if it cannot be kept."""
     with suppress(InputError):
         return private_token(file)

@@ -1,4 +1,4 @@
-"""How the pages write numbers, times and names."""
+"""Template filters that format numbers, times and names."""
 
 import math
 import time

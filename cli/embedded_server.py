@@ -1,4 +1,4 @@
-"""A server that lives as long as its command. It has its own process, so that neither slows the other."""
+"""The server that `evowalk ui` starts. It has its own process, so that searches do not slow the pages."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -12,12 +12,12 @@ from ..server.logs import log_as_json
 from ..server.settings import ServerSettings
 
 _serving = deferred("evowalk.server.app:serving")
-# In the server's process, what ends the server.
+# Holds the server open between calls, in the server's process.
 _running = ExitStack()
 
 
 @contextmanager
-def own_server(settings: ServerSettings) -> Iterator[str]:
+def embedded_server(settings: ServerSettings) -> Iterator[str]:
     """Serve for the length of the block, and yield the address. The default port gives way if it is taken."""
     worker = ProcessWorker()
     try:

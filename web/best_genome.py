@@ -1,4 +1,4 @@
-"""A search's best controller as of any generation: its episode, its analysis and its files."""
+"""The views of a search's best genome at any generation: its episode, its analysis and its downloads."""
 
 from contextlib import suppress
 from functools import lru_cache, partial
@@ -17,7 +17,7 @@ from ..searches.result import Result
 from .circuit import MAX_NEURONS, circuit_view
 from .episode import episode_view
 from .jobs import client, download
-from .slow_work import in_worker
+from .worker_pool import in_worker
 
 _analyze = deferred("evowalk.analysis.dynamics.analysis:analyze")
 _replay = deferred("evowalk.analysis.replay:replay")
@@ -42,7 +42,7 @@ def chosen_generation(job: Any) -> int:
 @views.get("/parts/best")
 def best(job_id: str) -> str:
     """Show its episode and circuit or, if its task has no episode, its genes."""
-    result = _as_chosen(job := client.get(job_id))
+    result = _requested_result(job := client.get(job_id))
     task, genome = result.spec.task, np.asarray(result.best_genome)
     try:
         episode = _replay(result, trial=_trial(task.loaded()))
@@ -66,14 +66,14 @@ def best(job_id: str) -> str:
 @views.get("/parts/film")
 def film(job_id: str) -> str:
     """Show the task's own pictures of the episode."""
-    result = _as_chosen(client.get(job_id))
+    result = _requested_result(client.get(job_id))
     return in_worker(_film, result, _trial(result.spec.task.loaded()))
 
 
 @views.get("/best.<any(ns, json, csv, png):suffix>")
 def episode_file(job_id: str, suffix: str) -> Response:
     """Send its circuit, or its episode's table or figure."""
-    result = _as_chosen(job := client.get(job_id))
+    result = _requested_result(job := client.get(job_id))
     return download(job, suffix, partial(in_worker, _save_episode, result, _trial(result.spec.task.loaded())))
 
 
@@ -101,7 +101,7 @@ def analysis_page(job_id: str) -> Response:
 
 @lru_cache(maxsize=4)
 def _analysis_of(job_id: str, generation: int, trial: int | None) -> str:
-    return in_worker(_analysis_html, _as_of(client.get(job_id), generation), trial)
+    return in_worker(_analysis_html, _result_at(client.get(job_id), generation), trial)
 
 
 def _analysis_html(result: Result, trial: int | None) -> str:
@@ -139,11 +139,11 @@ def _files(episode: Any) -> dict[str, str]:
     return files
 
 
-def _as_chosen(job: Any) -> Result:
-    return _as_of(job, chosen_generation(job))
+def _requested_result(job: Any) -> Result:
+    return _result_at(job, chosen_generation(job))
 
 
-def _as_of(job: Any, generation: int) -> Result:
+def _result_at(job: Any, generation: int) -> Result:
     """Return a search's result as of a generation. A noisy one chooses its winner anew at its end."""
     if job.spec is None or not job.done:
         raise InputError("", "this search has nothing to show yet")
