@@ -26,7 +26,7 @@ from .envs.replay import Replay as Replay
 from .envs.walker.circuit import Circuit as Circuit
 from .envs.walker.circuit_file import read_circuit as read_circuit
 from .envs.walker.circuit_file import write_circuit as write_circuit
-from .envs.walker.fitting import start_from as start_from
+from .envs.walker.circuit_task import start_from as start_from
 from .envs.walker.policy import CTRNNPolicy as CTRNNPolicy
 from .envs.walker.spec import WalkerSpec as WalkerSpec
 from .optimizers.base import AlgorithmSpec as AlgorithmSpec

@@ -20,7 +20,7 @@ from .terminal import from_start
 
 checkpointed = deferred("evowalk.searches.store.local:checkpointed")
 _read_circuit = deferred("evowalk.envs.walker.circuit_file:read_circuit")
-_start_from = deferred("evowalk.envs.walker.fitting:start_from")
+_start_from = deferred("evowalk.envs.walker.circuit_task:start_from")
 
 
 @with_client

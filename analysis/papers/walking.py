@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ...envs.walker.reference import reference_gait
+from ...envs.walker.reference_gait import reference_gait
 from ...envs.walker.spec import BodySpec
 from ...searches.result import Result
 from ...searches.run import evaluate, search

@@ -14,7 +14,7 @@ from ..embodied import BIASES, GAINS, TIME_CONSTANTS, WEIGHTS, Embodied, Network
 from ..limits import most_steps
 from ..winner import finite_measures
 from .circuit import Circuit
-from .fitting import task_for
+from .circuit_task import task_for
 from .simulation import Simulation, seconds_per_walk
 from .spec import MOTOR_NAMES, SENSORS, WalkerSpec
 

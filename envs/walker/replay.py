@@ -17,10 +17,10 @@ from ..replay import Replay, numbered, shown_steps
 from ..winner import finite_measures
 from .circuit import Circuit
 from .circuit_file import CIRCUIT_FILE, write_circuit
+from .circuit_task import WALK_FIELDS, task_for
 from .env import FPS, new_renderer
-from .fitting import WALK_FIELDS, task_for
 from .observation import Readings
-from .reference import reference_gait, reference_velocity
+from .reference_gait import reference_gait, reference_velocity
 from .simulation import Simulation, fitness_from, warn_of_long_step
 from .spec import MOTOR_NAMES, WalkerSpec
 

@@ -11,7 +11,7 @@ from evowalk.core.workers import Workers
 from evowalk.envs.oscillator.spec import OscillatorSpec
 from evowalk.envs.walker.circuit import Circuit
 from evowalk.envs.walker.circuit_file import read_circuit, write_circuit
-from evowalk.envs.walker.fitting import start_from
+from evowalk.envs.walker.circuit_task import start_from
 from evowalk.envs.walker.replay import WalkerReplay
 from evowalk.envs.walker.spec import WalkerSpec
 
