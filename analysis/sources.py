@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from contextlib import closing, suppress
 from numbers import Integral
 from pathlib import Path
 from reprlib import repr as short_repr
@@ -15,8 +15,8 @@ from ..core.arrays import FloatArray
 from ..core.errors import InputError
 from ..core.files import FileKind
 from ..core.problem import SEED_RANGE, TaskSpec
-from ..core.registry import is_ours
 from ..core.trials import trial_seeds
+from ..core.workers import Workers
 from ..envs.walker.circuit import Circuit
 from ..envs.walker.circuit_file import read_circuit
 from ..envs.winner import winner_of
@@ -94,4 +94,7 @@ def trial_of(
     idle = task.idle_settings()
     for name in task.changed(*sorted(idle.keys() & changes.keys())):
         raise InputError(name, f"this has no effect, as {idle[name]}; leave it out")
-    return task, genome, seed if is_ours(type(task).__module__) else seed % SEED_RANGE
+    if seed >= SEED_RANGE:  # A replay gets the seed that an evaluation would.
+        with closing(task.problem(Workers(1))) as problem:
+            seed = problem.usable_seeds(seed)
+    return task, genome, seed

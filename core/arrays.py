@@ -18,7 +18,7 @@ IntArray: TypeAlias = NDArray[np.int64]
 BoolArray: TypeAlias = NDArray[np.bool_]
 
 # Among a problem's scores, the row of sums from each evaluation that `Problem.statistics` works from.
-SEEN = "_seen"
+OBSERVATION_SUMS = "_seen"
 
 
 def as_floats(values: Any, field: str) -> FloatArray:
@@ -51,8 +51,10 @@ def as_scores(answer: Any, count: int, field: str = "fitness") -> dict[str, Floa
         raise InputError(
             field, f"a dict of measures needs a 'fitness' too; this has {short_repr(list(answer))}"
         )
-    scores = as_measures({name: each for name, each in answer.items() if name != SEEN}, count, field)
-    return scores | {SEEN: answer[SEEN]} if SEEN in answer else scores
+    scores = as_measures(
+        {name: each for name, each in answer.items() if name != OBSERVATION_SUMS}, count, field
+    )
+    return scores | {OBSERVATION_SUMS: answer[OBSERVATION_SUMS]} if OBSERVATION_SUMS in answer else scores
 
 
 def as_measures(measures: Mapping[Any, Any], count: int, field: str) -> dict[str, FloatArray]:

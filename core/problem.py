@@ -118,7 +118,7 @@ class Problem(ABC):
         raise NotImplementedError
 
     def statistics(self, sums: FloatArray) -> FloatArray:
-        """Return the statistic genes, given the sum of the `SEEN` rows so far. Each starts with a count."""
+        """Return the statistic genes, given the total of `OBSERVATION_SUMS`. That starts with a count."""
         raise NotImplementedError
 
     def check_same_genes(self, other: "Problem", field: str) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import SEEN, FloatArray, IntArray, as_measures, as_scores
+from .arrays import OBSERVATION_SUMS, FloatArray, IntArray, as_measures, as_scores
 from .hints import Hints
 from .problem import Problem
 from .workers import Workers
@@ -60,8 +60,10 @@ class Trials(Problem):
         each = self._each(
             lambda trial, seeds: as_scores(trial.evaluate(genomes.copy(), seeds), len(genomes)), seeds
         )
-        seen = {SEEN: np.sum([scores[SEEN] for scores in each], axis=0)} if self.statistic_genes else {}
-        return self._merged(each, ("fitness",)) | seen
+        merged = self._merged(each, ("fitness",))
+        if self.statistic_genes:
+            merged[OBSERVATION_SUMS] = np.sum([scores[OBSERVATION_SUMS] for scores in each], axis=0)
+        return merged
 
     def statistics(self, sums: FloatArray) -> FloatArray:
         return self._trials[0].statistics(sums)

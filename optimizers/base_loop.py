@@ -66,7 +66,7 @@ class BaseLoop:
             self._set_best(genomes[row], fitness[row], self.optimizer.describe(row), own_measures)
         if (population := self._tell_optimizer(genomes, fitness)) is None:
             return None
-        self.stop_reason = self.rule.reason(self, population)
+        self.stop_reason = self.rule.reason(self.progress, self.optimizer, self.budget, population)
         return self._report(population)
 
     def accepts_unconfirmed_best(self) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.arrays import SEEN, FloatArray, IntArray, as_scores
+from ..core.arrays import OBSERVATION_SUMS, FloatArray, IntArray, as_scores
 from ..core.errors import CancelledError, InputError
 from ..core.generation import Generation, StopReason, Summary
 from ..core.pieces import PiecewiseProblem, Scores
@@ -101,8 +101,9 @@ class Loop:
     def tell_checked(self, scores: Scores) -> Generation | None:
         """Do as `tell`, with what `as_scores` gave for the batch. The loop keeps the dict and its arrays."""
         loop, fitness, self._partial = self._loop, scores.pop("fitness"), None
-        if (seen := scores.pop(SEEN, None)) is not None and isinstance(loop.optimizer, WithStatistics):
-            loop.optimizer.note(seen)
+        observed = scores.pop(OBSERVATION_SUMS, None)
+        if observed is not None and isinstance(loop.optimizer, WithStatistics):
+            loop.optimizer.note(observed)
         if self.samples and loop.batch is not None:
             self.samples.note(self.stage, loop.batch, loop.seeds, fitness, scores)
         return self._layers.tell(fitness, scores)

@@ -84,6 +84,9 @@ class NoisyLoop(BaseLoop):
         waiting, self._is_best_alone, self._is_paired = state["reevaluation"]
         self._waiting = waiting and Population(**waiting)
 
+    def _reason(self, finished: Population | None = None) -> StopReason | None:
+        return self.rule.reason(self.progress, self.optimizer, self.budget, finished)
+
     def _draw_seeds(self, count: int) -> IntArray:
         return self.problem.usable_seeds(self.rng.integers(2**48, size=count))
 
@@ -94,7 +97,7 @@ class NoisyLoop(BaseLoop):
         self.seeds = np.tile(self._draw_seeds(count), len(genomes))
 
     def _tries_contender(self, population: Population) -> bool:
-        if not (contender := self.optimizer.contender(population, bool(self.rule.reason(self)))):
+        if not (contender := self.optimizer.contender(population, bool(self._reason()))):
             return False
         (genome, pairs), best = contender, self.progress.best_genome
         # Enough is left for the winner's last score.
@@ -123,7 +126,7 @@ class NoisyLoop(BaseLoop):
             self.rule.margin = SOLVED_MARGIN * kernels.spread(fitness[rows])[2]
 
     def _end_generation(self, population: Population) -> Generation | None:
-        reason, progress = self.rule.reason(self, population), self.progress
+        reason, progress = self._reason(population), self.progress
         # At a ceiling, nothing could ever beat a best that got there by luck.
         is_tied = population.fitness.max(initial=-math.inf) == progress.best_fitness
         is_due = reason or (is_tied and progress.best_generation < progress.generation)
@@ -141,5 +144,5 @@ class NoisyLoop(BaseLoop):
     def _after_rescoring(self, population: Population, fitness: FloatArray, measures: Scores) -> Generation:
         self._rescore_best(fitness, measures, np.flatnonzero(fitness > -math.inf))
         # Judged afresh: if the target was only reached by luck, the search goes on.
-        self.stop_reason, self._is_best_alone = self.rule.reason(self), False
+        self.stop_reason, self._is_best_alone = self._reason(), False
         return self._report(population)

@@ -44,10 +44,10 @@ class WithStatistics(Optimizer[AlgorithmSpec]):
         self._is_frozen = bool(self.statistics.any())
         self.sums, self.count, self.is_due = np.zeros(1), 0.0, False
 
-    def note(self, seen: FloatArray) -> None:
-        """Take the `SEEN` rows of a batch."""
-        if not np.isfinite(total := seen.sum(axis=0)).all():
-            total = seen[np.isfinite(seen).all(axis=1)].sum(axis=0)
+    def note(self, observed: FloatArray) -> None:
+        """Take the `OBSERVATION_SUMS` rows of a batch."""
+        if not np.isfinite(total := observed.sum(axis=0)).all():
+            total = observed[np.isfinite(observed).all(axis=1)].sum(axis=0)
         self.sums = self.sums + total
 
     def ask(self) -> FloatArray:

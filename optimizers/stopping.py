@@ -3,7 +3,7 @@
 import math
 import time
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -11,11 +11,8 @@ from ..core.arrays import FloatArray
 from ..core.generation import StopReason
 from ..core.lazy import deferred
 from ..core.problem import Problem
-from .base import AlgorithmSpec, Population, Progress
+from .base import AlgorithmSpec, Optimizer, Population, Progress
 from .settings import LoopSettings
-
-if TYPE_CHECKING:
-    from .base_loop import BaseLoop
 
 kernels = deferred("evowalk.optimizers.kernels")
 
@@ -70,7 +67,7 @@ class StopRule:
         self.max_evaluations: float = settings.max_evaluations or self.default_budget or math.inf
         has_rule = has_limit or settings.target_fitness is not None
         self._solved_fitness = None if has_rule else problem.hints.solved_fitness
-        self._is_fixed = np.array_equal(problem.lower, problem.upper)
+        self._genes, self._is_fixed = problem.genes, np.array_equal(problem.lower, problem.upper)
         self._convergence = Convergence()
         self.set_clock(0.0)
 
@@ -83,11 +80,13 @@ class StopRule:
         limit = self.settings.max_seconds
         return limit is not None and time.perf_counter() - self._started >= limit
 
-    def reason(self, loop: "BaseLoop", finished: Population | None = None) -> StopReason | None:
+    def reason(
+        self, progress: Progress, optimizer: Optimizer[Any], budget: float, finished: Population | None = None
+    ) -> StopReason | None:
         """Return the reason to stop now, if any. Give each generation once, as `finished`."""
         if not self.applies:
             return None
-        settings, progress, optimizer = self.settings, loop.progress, loop.optimizer
+        settings = self.settings
         if settings.tolerance is not None and finished is not None:
             self._convergence.update(progress, finished.fitness, settings.tolerance)
         target = (
@@ -98,7 +97,7 @@ class StopRule:
         if optimizer.stop_reason:
             return optimizer.stop_reason
         if self._is_fixed or (
-            settings.tolerance is not None and self._convergence.is_reached(progress, loop.problem.genes)
+            settings.tolerance is not None and self._convergence.is_reached(progress, self._genes)
         ):
             return StopReason.CONVERGED
         if progress.earlier_generations + progress.generation == settings.max_generations:
@@ -106,7 +105,7 @@ class StopRule:
         late = settings.max_generations_after_breakthrough
         if late is not None and progress.generation - late == progress.breakthrough_generation:
             return StopReason.MAX_GENERATIONS_AFTER_BREAKTHROUGH
-        if progress.evaluations >= loop.budget:
+        if progress.evaluations >= budget:
             return StopReason.MAX_EVALUATIONS
         return StopReason.MAX_SECONDS if settings.max_seconds and self.is_out_of_time() else None
 

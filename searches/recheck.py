@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..core.arrays import SEEN, FloatArray, as_scores
+from ..core.arrays import OBSERVATION_SUMS, FloatArray, as_scores
 from ..core.errors import InputError
 from ..core.functions import StoredFunction, code_version_of, stamp_of
 from ..core.kinds import STAMP
@@ -208,7 +208,7 @@ def _scores(problem: Problem, samples: list[Sample]) -> dict[str, FloatArray]:
     genomes = np.array([each.genome for each in samples])
     seeds = problem.usable_seeds(np.array([each.seed or 0 for each in samples])) if problem.noisy else None
     scores = as_scores(problem.evaluate(genomes.copy(), seeds), len(genomes))
-    scores.pop(SEEN, None)
+    scores.pop(OBSERVATION_SUMS, None)
     if winners := [at for at, each in enumerate(samples) if each.measures.keys() - scores.keys()]:
         for name, values in problem.measures_of(genomes[winners]).items():
             scores.setdefault(name, np.full(len(genomes), math.nan))[winners] = values

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..core.arrays import SEEN, FloatArray, as_scores
+from ..core.arrays import OBSERVATION_SUMS, FloatArray, as_scores
 from ..core.errors import InputError
 from ..core.execution.blas import single_threaded
 from ..core.lazy import deferred
@@ -73,7 +73,7 @@ def score(
         seeds = problem.usable_seeds(np.full(len(batch), seed)) if problem.noisy else None
         own = batch if problem.is_trusted else batch.copy()
         scores = as_scores(problem.evaluate(own, seeds), len(batch), "task.evaluate")
-        scores.pop(SEEN, None)
+        scores.pop(OBSERVATION_SUMS, None)
         return scores | problem.measures_of(batch, seed) | scores if measures else scores
 
 

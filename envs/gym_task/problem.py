@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ...core.arrays import SEEN, FloatArray, IntArray
+from ...core.arrays import OBSERVATION_SUMS, FloatArray, IntArray
 from ...core.lazy import deferred
 from ...core.problem import Problem
 from ...core.workers import Workers
@@ -51,7 +51,7 @@ class GymProblem(Problem):
         """Return each genome's mean return and episode length, and the sums of its observations."""
         sums = self._runner.run(self.layout, genomes, np.zeros(len(genomes), int) if seeds is None else seeds)
         scores = {"fitness": sums[:, 0] / self._episodes, "episode_steps": sums[:, 1] / self._episodes}
-        return scores | {SEEN: sums[:, 1:]} if self.statistic_genes else scores
+        return scores | {OBSERVATION_SUMS: sums[:, 1:]} if self.statistic_genes else scores
 
     def measure(self, genomes: FloatArray, seeds: IntArray | None = None) -> dict[str, FloatArray]:
         """Report whether the episodes ran on a compiled model."""

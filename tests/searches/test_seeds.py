@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from own_models import Drift
 
 import evowalk
 from evowalk.core.problem import Problem, TaskSpec
@@ -58,3 +59,10 @@ def test_ask_and_tell_also_where_a_stored_batch_has_larger_seeds():
     first.ask()
     second.restore(first.state() | {"seeds": first.seeds + 2**40})
     assert second.seeds.max() == first.seeds.max() < 2**32
+
+
+def test_a_replay_of_a_users_model_gets_the_long_seed_that_its_evaluation_got():
+    task, seed = Drift(episodes=1, compiled=False), 2**40 + 1
+    result = evowalk.search(task, "random", seed=0, max_evaluations=3)
+    long, short = (evowalk.evaluate([result.best_genome], task, seed=each)[0] for each in (seed, 1))
+    assert evowalk.replay(result, seed=seed).fitness == pytest.approx(long) != short

@@ -7,7 +7,7 @@ import pytest
 from gym_episodes import play
 
 import evowalk
-from evowalk.core.arrays import SEEN
+from evowalk.core.arrays import OBSERVATION_SUMS
 from evowalk.core.workers import Workers
 from evowalk.envs.gym_task.rollouts import episode_seeds
 
@@ -22,7 +22,9 @@ def assert_same_episodes(task, genomes):
     problem, env, seeds = task.problem(Workers(1)), task.make_env(), np.arange(len(genomes))
     scores = problem.evaluate(genomes, seeds)
     assert evowalk.measure(genomes[:1], task)["compiled"] == [1]
-    for genome, seed, fitness, sums in zip(genomes, seeds, scores["fitness"], scores[SEEN], strict=True):
+    for genome, seed, fitness, sums in zip(
+        genomes, seeds, scores["fitness"], scores[OBSERVATION_SUMS], strict=True
+    ):
         policy, seen = task.make_policy(genome), []
 
         def watched(observation, policy=policy, seen=seen):
