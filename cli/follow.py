@@ -13,7 +13,7 @@ import typer
 from ..core.errors import InputError
 from ..core.generation import Generation
 from ..core.problem import TaskSpec
-from ..core.registry import blamed
+from ..core.registry import as_task_error
 from ..searches.progress import progress_bar
 from ..searches.result import Result
 from ..searches.stream import Stream
@@ -34,7 +34,7 @@ def follow(stream: Stream, *, as_json: bool, out: Path | None) -> Result | None:
                     history.append(generation)
                 show(generation)
     except BaseException as error:  # A task may even call `sys.exit`.
-        failure = blamed(error)
+        failure = as_task_error(error)
     # A second Ctrl-C must not cost the result.
     on_interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)
     with stream:

@@ -128,7 +128,7 @@ def main() -> None:
                 registry.imported(module, Path())
         app(arguments)
     except Exception as failure:
-        if not isinstance(error := registry.blamed(failure), EvowalkError):
+        if not isinstance(error := registry.as_task_error(failure), EvowalkError):
             raise
         typer.echo(f"error: {error}", err=True)
         sys.exit(2 if isinstance(error, InputError) else 1)

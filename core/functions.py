@@ -1,4 +1,4 @@
-"""Names a user's function in a row, a checkpoint or a result, and finds it again."""
+"""Stores a user's function by its name and version (see `stamps.py`), and finds it again from those."""
 
 import inspect
 import logging
@@ -15,7 +15,7 @@ from .stamps import Stamp, has_digest, is_installed, module_name, path_in, sourc
 if TYPE_CHECKING:
     from .spec import Spec
 
-# Follows the name of what that name alone would not give: a partial, a closure, a method or an object.
+# Marks a function that cannot be imported by its name: a partial, a closure, a method or an object.
 _UNNAMED = "(...)"
 
 # A function's file may be edited while the old code still runs, so its first digest is kept.
@@ -23,7 +23,7 @@ _digest_of = lru_cache(maxsize=1024)(lambda code, file: source_digest(code))
 
 
 class StoredFunction:
-    """Stands for a stored function that is not here, or is stamped otherwise today.
+    """A placeholder for a stored function that is not imported, or whose version has changed.
 
     Attributes:
         func: Today's function of that name, if there is one.
@@ -67,7 +67,7 @@ def note_other_version(stored: str) -> None:
 
 
 def layers_of(function: Any) -> list[Any]:
-    """Return a function, then each that it passes its arguments to."""
+    """Return a function and, if it is a wrapper such as `partial`, each function within it."""
     inner = function.func if isinstance(function, partial | WithArguments | StoredFunction) else None
     return [function] if inner is None else [function, *layers_of(inner)]
 
@@ -78,7 +78,7 @@ def code_version_of(code: Any) -> Any:
 
 
 def is_same_function(first: Any, second: Any) -> bool:
-    """Return whether two functions are one object, or one of them is what was stored of the other."""
+    """Return whether two functions are one object, or one is a placeholder with the other's stamp."""
     if isinstance(first, StoredFunction) or isinstance(second, StoredFunction):
         return stamp_of(first) == stamp_of(second)
     # A method is bound anew each time that it is looked up.

@@ -1,4 +1,8 @@
-"""Every task and algorithm by its kind: ours, installed packages', and those that this process defines."""
+"""Finds the spec class of a task or an algorithm by its name, or *kind*, such as "walker" or "ga".
+
+It knows the built-in kinds, those of installed packages, and those that the user's code has defined. A kind's
+*role* is "task" or "algorithm".
+"""
 
 import sys
 import traceback
@@ -31,7 +35,7 @@ def register(role: Role, kind: str, path: str) -> None:
 
 
 def define(role: Role, kind: str, path: str, spec: type) -> None:
-    """Take note of a spec class that now exists."""
+    """Register a spec class that has just been defined."""
     register(role, kind, path)
     _defined.setdefault(path, []).append(spec)
 
@@ -59,7 +63,7 @@ def find(role: Role, name: str) -> Any:
 
 
 def versions(role: Role, name: str) -> list[Any]:
-    """Return each class that `find` might, newest first."""
+    """Return every definition of a kind or `module:Name` in this process, newest first."""
     path = _paths[role].get(name.lower(), name)
     if path != name and is_ours(path):
         return _defined.get(path) or [resolve_name(path)]
@@ -67,7 +71,7 @@ def versions(role: Role, name: str) -> list[Any]:
 
 
 def load(role: Role, name: str, folder: Path | None = None) -> Any:
-    """Return the class of a kind or `module:Name`, imported if need be. Only the user may choose `name`."""
+    """Return the class of a kind or `module:Name`, imported if need be, so never for others' data."""
     if spec := find(role, name):
         return spec
     path = name if ":" in name else _paths[role].get(name.lower()) or _installed(role).get(name.lower())
@@ -83,7 +87,7 @@ def load(role: Role, name: str, folder: Path | None = None) -> Any:
 
 
 def imported(path: str, folder: Path | None = None) -> Any:
-    """Return the user's module or `module:Name`, which may lie in `folder`."""
+    """Import the user's module or `module:Name`, also from `folder`. A failure is an `InputError`."""
     if folder is not None and (place := str(folder.resolve())) not in sys.path:
         sys.path.append(place)  # Last, so that it hides no other module.
     try:
@@ -99,7 +103,7 @@ def is_declared(role: Role, path: str) -> bool:
     return path in _paths[role].values() or path in _installed(role).values()
 
 
-def blamed(error: BaseException) -> Any:
+def as_task_error(error: BaseException) -> Any:
     """Return a one-line `TaskError` if `error` came through the code of a user's kind, and else `error`."""
     if isinstance(error.__cause__, StopIteration):  # A generator of ours turned it into a RuntimeError.
         error = error.__cause__

@@ -126,7 +126,7 @@ def minimize(
     is_method = settings.keys() >= _SCIPY_PASSES
     progress = bool(settings.pop("disp")) if "disp" in settings else progress
     names = _ARGUMENTS | {ours: theirs for theirs, ours in _SCIPY_NAMES.items() if theirs in settings}
-    settings = _in_our_terms(settings | {"seed": seed, "max_evaluations": max_evaluations})
+    settings = _translate_scipy_options(settings | {"seed": seed, "max_evaluations": max_evaluations})
     if not callable(fun):
         raise InputError("fun", f"give a function, not {short_repr(fun)}")
     if callback and not callable(callback):
@@ -134,7 +134,7 @@ def minimize(
     if x0 is None and bounds is None:
         raise InputError("x0", "give the vector to start at, or bounds")
     args = args if isinstance(args, tuple) else (args,)
-    sides = _sides(bounds)
+    sides = _lower_and_upper(bounds)
     if is_method:
         x0 = _clipped(x0, sides)
     elif sides and not hasattr(bounds, "lb"):
@@ -153,9 +153,9 @@ def minimize(
     with started(spec, chosen, checkpoint, runs_ahead=not callback) as search:
         try:
             with reporting(progress, search.share_done) as show, suppress(_Stopped):
-                search.result(progress=_telling(callback, show) if callback else show or False)
+                search.result(progress=_with_callback(callback, show) if callback else show or False)
         except BaseException as error:
-            _offer(search.so_far(), error)
+            _attach_result(search.so_far(), error)
             raise
     return Minimum.of(search.result(progress=False))
 
@@ -164,7 +164,7 @@ class _Stopped(Exception):
     """The callback has asked to stop."""
 
 
-def _telling(callback: Callable[..., Any], show: Show | None) -> Show:
+def _with_callback(callback: Callable[..., Any], show: Show | None) -> Show:
     """Return a function of each generation that calls back as SciPy does."""
     takes_result, best = False, None
     with suppress(TypeError, ValueError):
@@ -189,7 +189,7 @@ def _telling(callback: Callable[..., Any], show: Show | None) -> Show:
     return tell
 
 
-def _offer(result: Result | None, error: BaseException) -> None:
+def _attach_result(result: Result | None, error: BaseException) -> None:
     """Give an error the best so far in SciPy's terms, and show it under the traceback."""
     if result is not None:
         found = Minimum.of(result)
@@ -199,7 +199,7 @@ def _offer(result: Result | None, error: BaseException) -> None:
             error.add_note(f"After {found.nfev:,} evaluations: fun = {found.fun!r}, x = {found.x.tolist()}")
 
 
-def _in_our_terms(settings: dict[str, Any]) -> dict[str, Any]:
+def _translate_scipy_options(settings: dict[str, Any]) -> dict[str, Any]:
     """Take out or rename what `scipy.optimize.minimize` passes to a method."""
     for name in ("jac", "hess", "hessp"):
         if settings.pop(name, None) not in (None, False):
@@ -224,7 +224,7 @@ def _in_our_terms(settings: dict[str, Any]) -> dict[str, Any]:
     return settings
 
 
-def _sides(bounds: Any) -> dict[str, Any]:
+def _lower_and_upper(bounds: Any) -> dict[str, Any]:
     """Return the `lower` and `upper` of an objective."""
     if bounds is None:
         return {}

@@ -13,7 +13,7 @@ from grpc import StatusCode
 
 from ..client.errors import ServiceError, status_of
 from ..core.errors import EvowalkError, InputError
-from ..core.registry import blamed
+from ..core.registry import as_task_error
 from .access import Access
 from .logs import log
 from .metrics import Metrics
@@ -75,7 +75,7 @@ class CallInterceptor(grpc.ServerInterceptor):
         except grpc.RpcError:
             raise
         except (Exception, SystemExit) as error:  # A user's task may call `sys.exit`.
-            cause = blamed(error)
+            cause = as_task_error(error)
             status = status_of(cause if isinstance(cause, EvowalkError) else _unexpected(method, error))
             if context.is_active():
                 code = status.code

@@ -13,7 +13,7 @@ from grpc import ServicerContext as Context
 
 from ..client.errors import BusyError
 from ..core.errors import CancelledError, EvowalkError
-from ..core.registry import blamed
+from ..core.registry import as_task_error
 from ..searches.job_description import described
 from ..searches.recheck import CodeChangedError
 from ..searches.store import DamagedError, Failure, Job, JobStateError, NotFoundError, Store
@@ -232,7 +232,7 @@ class Supervisor:
                 del self._runs[job.id]
 
     def _fail(self, job: Job, error: Any) -> None:
-        error = blamed(error)
+        error = as_task_error(error)
         bug = None if isinstance(error, EvowalkError) else error
         _log_job(job, "failed", logging.ERROR if bug else logging.WARNING, error=bug, reason=str(error))
         self._resources.metrics.failures.labels(job.kind).inc()

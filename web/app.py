@@ -75,7 +75,7 @@ def listening(
 
 
 def _failure(failure: Exception) -> tuple[str, int]:
-    error = registry.blamed(failure)
+    error = registry.as_task_error(failure)
     if isinstance(error, HTTPException):
         status, reason = error.code or 500, str(error.description)
     elif isinstance(error, ServiceError):

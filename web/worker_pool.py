@@ -67,4 +67,4 @@ def _call(function: Callable[[], Any], pause: Pause) -> Any:
     try:
         return function()
     except Exception as error:
-        raise registry.blamed(error) from None
+        raise registry.as_task_error(error) from None

@@ -103,7 +103,7 @@ class StudySpec(Spec):
         return upgraded_study(cls, data)
 
     def keeping(self, cells: dict[str, Any]) -> Self:
-        """Return this study with more `kept_cells`."""
+        """Return this study with more `kept_cells`, the overrides for cells that an older release stored."""
         if not cells:
             return self
         return self.parse(given_fields(self) | {"kept_cells": cells | self.kept_cells}, **STORED)
