@@ -40,6 +40,7 @@ class Database:
         file = OpenFile(path, file_type)
         self._connection, self.sizes = file.connection, file.sizes
         self._query(f"PRAGMA journal_size_limit = {MAX_LOG_BYTES}")
+        self._pages = 0
         self.write([], flush=False)  # Measures the file, and allocates the reserve.
 
     def close(self) -> None:
@@ -136,6 +137,7 @@ class Database:
         (before,) = self._query("PRAGMA freelist_count")
         with translate_errors(self.path):
             self._connection.executescript(f"PRAGMA incremental_vacuum({count})")
+        self.write([], flush=False)  # Measures the shorter file.
         return 0 < self._query("PRAGMA freelist_count")[0] < before
 
     @contextmanager
@@ -144,11 +146,11 @@ class Database:
             self._connection.execute(f"PRAGMA synchronous = {'FULL' if flush else 'NORMAL'}")
             with self._connection:
                 self._connection.execute("BEGIN")
-                (pages_before,) = self._query("PRAGMA page_count")
                 yield
                 (pages,), (free,) = self._query("PRAGMA page_count"), self._query("PRAGMA freelist_count")
-                if self._reserve:
-                    self._reserve.allocate(pages * PAGE_BYTES, has_grown=pages > pages_before)
+                if self._reserve and pages != self._pages:
+                    self._reserve.allocate(pages * PAGE_BYTES, has_grown=0 < self._pages < pages)
+            self._pages = pages
             self.used_bytes: int = (pages - free) * PAGE_BYTES
 
     def _query(self, sql: str, *values: int) -> Any:
