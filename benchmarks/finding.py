@@ -12,7 +12,7 @@ import evowalk
 from evowalk.core.workers import Workers
 from evowalk.searches.job_description import described
 from evowalk.searches.store import SearchRecord, Store, runner
-from evowalk.searches.store.waiting import never_wait
+from evowalk.searches.store.retry import never_wait
 
 JOBS, GENERATIONS = 10_000, 1_000_000
 CHEAP = {"algorithm": {"kind": "ga", "population_size": 10}, "seed": 0, "max_generations": 10**9}

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from ..client.studies import gather_news
+from ..client.studies import gather_updates
 from ..core.errors import EvowalkError, InputError
 from ..searches.progress import progress_bar
 from ..searches.spec_file import read_toml
@@ -28,7 +28,7 @@ def follow_study(client: Client, study_id: str, *, as_json: bool, out: Path | No
     spec = client.study_so_far(study_id, max_rows=0).spec
     try:
         with progress_bar() as show:
-            table = gather_news(spec, lambda _: client.watch_study(study_id), show, out)
+            table = gather_updates(spec, lambda _: client.watch_study(study_id), show, out)
     except EvowalkError as error:
         if so_far := getattr(error, "result", None):
             if saved := out if out and not out.exists() else None:

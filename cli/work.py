@@ -14,7 +14,7 @@ from ..client.errors import ServiceError
 from ..core.errors import InputError, TaskError
 from ..searches.progress import progress_bar
 from ..searches.store import Lease
-from ..searches.store.waiting import patiently
+from ..searches.store.retry import retry_while_full
 from . import job_format
 from .connect import Client, with_client
 from .external_program import Program
@@ -86,7 +86,7 @@ class _Worker:
                 if (scores := self._answer_for(lease)) is None:
                     self._client.renew(lease, 0)
                     continue
-                search = patiently(
+                search = retry_while_full(
                     partial(self._client.tell, self._search_id, lease, scores), _wait, ServiceError
                 )
                 self.answers += 1

@@ -75,7 +75,7 @@ class StudyClient(JobClient):
                 raise
 
         study, inputs = study_from_arguments(spec, fields, elsewhere=True), files_named(spec, fields)
-        table = gather_news(study, updates_of, progress, output, overwrite, inputs)
+        table = gather_updates(study, updates_of, progress, output, overwrite, inputs)
         if study_id and not stays:
             with suppress(ServiceError):
                 self.delete_study(study_id)
@@ -132,7 +132,7 @@ class StudyClient(JobClient):
         return update._replace(rows=rows).table
 
 
-def gather_news(
+def gather_updates(
     spec: StudySpec,
     updates_of: Callable[[StudySpec], Generator[StudyUpdate, None, None]],
     progress: bool | Show | None,

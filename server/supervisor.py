@@ -18,8 +18,8 @@ from ..searches.job_description import described
 from ..searches.recheck import CodeChangedError
 from ..searches.store import DamagedError, Failure, Job, JobStateError, NotFoundError, Store
 from ..searches.store.names import checked_labels, checked_name
+from ..searches.store.retry import retry_while_full
 from ..searches.store.store import JobT
-from ..searches.store.waiting import patiently
 from .logs import log
 from .resources import Resources
 from .scheduler import Slot
@@ -81,7 +81,7 @@ class JobRun:
 
     def reserve(self, size: int) -> None:
         """Wait until the first slot has this much memory set aside."""
-        patiently(partial(self.slots[0].reserve, size), self.wait, BusyError)
+        retry_while_full(partial(self.slots[0].reserve, size), self.wait, BusyError)
         self._store.note(self.job, waiting_for="")
 
 

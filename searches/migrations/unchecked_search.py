@@ -9,8 +9,8 @@ from ..store.codec import encode
 from ..store.errors import DamagedError
 from ..store.record import SearchRecord, SearchState
 from ..store.rerun import commit_rerun, rerun, unrepeatable
+from ..store.retry import Wait, retry_while_full
 from ..store.store import Store
-from ..store.waiting import Wait, patiently
 
 _log = logging.getLogger("evowalk")
 
@@ -40,4 +40,4 @@ def _trusted(store: Store, search: SearchRecord, cause: DamagedError, wait: Wait
     changes: dict[str, Any] = {"resumed_elsewhere": search.resumed_elsewhere or not search.external}
     if search.reached_its_end:
         changes["state"] = SearchState.FINISHED
-    return patiently(partial(store.commit, search, [], flush=True, in_doubt=False, **changes), wait)
+    return retry_while_full(partial(store.commit, search, [], flush=True, in_doubt=False, **changes), wait)

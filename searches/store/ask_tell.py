@@ -19,9 +19,9 @@ from .entries import Part
 from .errors import ConflictError, JobStateError
 from .record import SearchRecord
 from .restore import restore
+from .retry import never_wait
 from .runner import commit
 from .store import Store
-from .waiting import never_wait
 
 
 class Batch(NamedTuple):

@@ -22,10 +22,10 @@ from .history import in_order
 from .recheck import recheck_search
 from .record import SearchRecord
 from .restore import restore
+from .retry import wait_a_while
 from .runner import advance, this_platform
 from .spec_comparison import first_difference
 from .store import FILE_NAME, Store
-from .waiting import wait_a_while
 
 # A folder holds one checkpointed search, under this request id.
 _REQUEST_ID = "checkpoint"

@@ -13,9 +13,9 @@ from .entries import Entry, Part
 from .errors import DamagedError
 from .history import read
 from .record import SearchRecord, SearchState
+from .retry import Wait, retry_while_full
 from .runner import as_latest, checkpoint_entry
 from .store import Store
-from .waiting import Wait, patiently
 
 
 class Rerun(NamedTuple):
@@ -77,7 +77,7 @@ def commit_rerun(store: Store, search: SearchRecord, loop: Loop, made: Rerun, wa
     else:
         entries.append(checkpoint_entry(search, loop.state(), steps, done))
     drop = [Part.CHECKPOINT, *([Part.ANSWERS] if steps != search.steps else [])]
-    return patiently(partial(store.commit, search, entries, drop=drop, flush=True, **changes), wait)
+    return retry_while_full(partial(store.commit, search, entries, drop=drop, flush=True, **changes), wait)
 
 
 def unrepeatable(search: SearchRecord, cause: str = "that gives another history here") -> DamagedError:

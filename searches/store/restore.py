@@ -13,8 +13,8 @@ from .entries import Part
 from .errors import JobStateError
 from .record import SearchRecord
 from .rerun import commit_rerun, rerun
+from .retry import Wait, never_wait
 from .store import Store
-from .waiting import Wait, never_wait
 
 
 def restore(store: Store, search: SearchRecord, loop: Loop, wait: Wait = never_wait) -> SearchRecord:

@@ -19,8 +19,8 @@ from .codec import decode, encode
 from .entries import Entry, Part
 from .errors import StoreFullError
 from .record import SearchRecord, SearchState
+from .retry import Wait, retry_while_full
 from .store import Store
-from .waiting import Wait, patiently
 
 Packer: TypeAlias = Callable[[list[Generation]], Any]
 # May advance a loop that has made so many generations. It then returns the new ones, packed, and the last.
@@ -151,7 +151,7 @@ def commit(
     try:
         return write()
     except StoreFullError:
-        search = patiently(write, wait)
+        search = retry_while_full(write, wait)
     if not finished:  # Sets its clock back, so that the wait is not taken from its `max_seconds`.
         loop.restore(decode(entries[-1].data)["state"])
     return search

@@ -10,8 +10,8 @@ from ..store.database import Database
 from ..store.entries import JOURNAL_FILE, MAX_POSITION, Entry, Part
 from ..store.errors import InUseError, StoreError
 from ..store.record import SearchState, StudyRecord
+from ..store.retry import Wait, retry_while_full, wait_a_while
 from ..store.store import Store
-from ..store.waiting import Wait, patiently, wait_a_while
 from .columns import Row
 
 
@@ -35,7 +35,7 @@ class Journal:
         last = self._database.last(Part.ITEMS, self._job)
         numbered = enumerate(rows, last.position + 1 if last else 0)
         entries = [Entry(Part.ITEMS, self._job, at, json.dumps(row).encode()) for at, row in numbered]
-        patiently(partial(self._commit, entries, rows), wait)
+        retry_while_full(partial(self._commit, entries, rows), wait)
 
     def _commit(self, entries: list[Entry], rows: Sequence[Row]) -> None:
         self._database.write(entries)

@@ -22,8 +22,8 @@ from evowalk.searches.store import (
 )
 from evowalk.searches.store.entries import Part
 from evowalk.searches.store.restore import restore
+from evowalk.searches.store.retry import never_wait
 from evowalk.searches.store.store import FILE_NAME
-from evowalk.searches.store.waiting import never_wait
 from evowalk.searches.studies.journal import JobJournal, LocalJournal
 from evowalk.searches.studies.spec import StudySpec
 

@@ -19,7 +19,7 @@ from evowalk.envs.objective import objective
 from evowalk.searches import store as stores
 from evowalk.searches.run import local_stream
 from evowalk.searches.spec import SearchSpec
-from evowalk.searches.store import SearchRecord, SearchState, Store, ask, blocks, runner, tell, waiting
+from evowalk.searches.store import SearchRecord, SearchState, Store, ask, blocks, retry, runner, tell
 from evowalk.searches.store.codec import decode, encode
 from evowalk.searches.store.history import read
 from evowalk.searches.store.local import checkpointed
@@ -274,7 +274,7 @@ def test_a_journal_waits_for_a_disk_that_refuses_writes(tmp_path, monkeypatch):
     rows = [{"row": number, "spec": "x" * 2**20} for number in range(5)]
     with closing(LocalJournal(tmp_path / "table.csv")) as journal, ExitStack() as full:
         full.enter_context(no_room_past(2**22))
-        monkeypatch.setattr(waiting.time, "sleep", lambda seconds: full.close())
+        monkeypatch.setattr(retry.time, "sleep", lambda seconds: full.close())
         journal.add(rows)
         assert list(journal.rows()) == rows
 
@@ -283,7 +283,7 @@ REFUSED_WRITES = """
 import resource, sys
 from pathlib import Path
 from evowalk.core.workers import Workers
-from evowalk.searches.store import local, waiting
+from evowalk.searches.store import local, retry
 from evowalk.searches.store.history import read
 from evowalk.searches.store.restore import restore
 
@@ -291,7 +291,7 @@ def make_room(seconds):
     print("waited")
     resource.setrlimit(resource.RLIMIT_FSIZE, (-1, -1))
 
-waiting.time.sleep = make_room
+retry.time.sleep = make_room
 with local.checkpointed(None, Path(sys.argv[1]), Workers(1)) as stream:
     next(stream)
     resource.setrlimit(resource.RLIMIT_FSIZE, (2**19, -1))
@@ -313,7 +313,7 @@ def test_a_checkpointed_search_gives_up_on_a_disk_that_stays_full_and_loses_noth
         next(stream)
         full = shutil.disk_usage(tmp_path)._replace(free=0)
         patch.setattr(shutil, "disk_usage", lambda path: full)
-        patch.setattr(waiting, "WAIT_SECONDS", 0)
+        patch.setattr(retry, "WAIT_SECONDS", 0)
         with pytest.raises(stores.StoreFullError, match="same command"):
             stream.result()
     assert checkpointed(spec, tmp_path, Workers(1)).result() == unbroken(spec)

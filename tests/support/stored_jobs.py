@@ -9,7 +9,7 @@ from evowalk.searches.spec import SearchSpec
 from evowalk.searches.store import SearchRecord, runner
 from evowalk.searches.store.history import read
 from evowalk.searches.store.restore import restore
-from evowalk.searches.store.waiting import never_wait
+from evowalk.searches.store.retry import never_wait
 
 
 def create(store, spec):

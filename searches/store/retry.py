@@ -15,7 +15,9 @@ Wait: TypeAlias = Callable[[Exception, int], None]
 WAIT_SECONDS = 30
 
 
-def patiently(write: Callable[[], ResultT], wait: Wait, full: type[Exception] = StoreFullError) -> ResultT:
+def retry_while_full(
+    write: Callable[[], ResultT], wait: Wait, full: type[Exception] = StoreFullError
+) -> ResultT:
     """Repeat a write until it no longer raises `full`, or until `wait` raises."""
     waits = count()
     while True:
