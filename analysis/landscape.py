@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 
 from ..core.arrays import FloatArray, as_scores
 from ..core.errors import InputError
+from ..core.execution.workers import Workers
 from ..core.problem import Gene, Problem, task_from
-from ..core.workers import Workers
 from ..envs.winner import winner_of
 from ..searches.result import Result
 from ..searches.run import Task

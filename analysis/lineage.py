@@ -9,7 +9,7 @@ import numpy as np
 
 from ..core.arrays import FloatArray, IntArray
 from ..core.errors import InputError
-from ..core.workers import Workers
+from ..core.execution.workers import Workers
 from ..searches.result import Result
 
 DESCENDANTS = (

@@ -6,9 +6,9 @@ from typing import Any
 
 from ..core.arrays import FloatArray
 from ..core.errors import EvowalkError, TaskError, described
+from ..core.execution.workers import Workers
 from ..core.lazy import deferred
 from ..core.problem import TaskSpec
-from ..core.workers import Workers
 from ..envs.replay import Replay
 from ..envs.walker.circuit import Circuit
 from ..searches.run import score

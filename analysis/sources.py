@@ -13,10 +13,10 @@ import numpy as np
 
 from ..core.arrays import FloatArray
 from ..core.errors import InputError
+from ..core.execution.workers import Workers
 from ..core.files import FileKind
 from ..core.problem import SEED_RANGE, TaskSpec
 from ..core.trials import trial_seeds
-from ..core.workers import Workers
 from ..envs.walker.circuit import Circuit
 from ..envs.walker.circuit_file import read_circuit
 from ..envs.winner import winner_of

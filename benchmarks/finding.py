@@ -9,7 +9,7 @@ from harness import print_table, processor
 from places import Server
 
 import evowalk
-from evowalk.core.workers import Workers
+from evowalk.core.execution.workers import Workers
 from evowalk.searches.job_description import described
 from evowalk.searches.store import SearchRecord, Store, runner
 from evowalk.searches.store.retry import never_wait

@@ -20,7 +20,7 @@ import numpy as np
 from harness import best_seconds, print_table
 
 import evowalk
-from evowalk.core.workers import Workers
+from evowalk.core.execution.workers import Workers
 
 GOALS = {
     "CartPole-v1": 475,

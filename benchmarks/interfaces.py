@@ -10,7 +10,7 @@ from unittest.mock import patch
 
 from harness import best_seconds
 
-from evowalk.core.workers import Workers
+from evowalk.core.execution.workers import Workers
 
 KERNEL_CALLS = {"evaluate", "measure", "gradient", "curvature", "descend", "long_run_fitness"}
 # The command, made to report its own peak memory: a parent's figure for a child includes the parent.

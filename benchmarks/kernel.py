@@ -10,7 +10,7 @@ from baselines.jax_walker import jax_fitness
 from harness import best_seconds, print_table, processor
 
 import evowalk
-from evowalk.core.simd import LANES
+from evowalk.core.compilation.simd import LANES
 from evowalk.envs.walker.spec import WalkerSpec
 
 GENOMES = 20_000

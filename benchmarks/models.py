@@ -9,7 +9,7 @@ from baselines.c_walker import c_fitness
 from harness import best_seconds, print_table, processor
 
 import evowalk
-from evowalk.core.simd import LANES
+from evowalk.core.compilation.simd import LANES
 
 GENOMES = 4000
 SEEDS, UNSEEN_STARTS = range(1000, 1030), 50

@@ -18,7 +18,7 @@ from evosax.algorithms import CMA_ES
 from harness import print_table
 
 import evowalk
-from evowalk.core.workers import Workers
+from evowalk.core.execution.workers import Workers
 from evowalk.optimizers.auto.stall import StallDetector
 
 GOALS = (0.5, 0.6)

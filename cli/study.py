@@ -10,8 +10,8 @@ import typer
 
 from ..analysis.rerun import Finished
 from ..core.errors import InputError
+from ..core.execution.workers import Workers
 from ..core.files import check_output
-from ..core.workers import Workers
 from ..searches.progress import progress_bar
 from ..searches.result_file import RESULT_FILE
 from ..searches.run import local_stream

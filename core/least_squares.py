@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from .arrays import FloatArray
-from .jit import kernel
+from .compilation.jit import kernel
 
 
 def products(first: FloatArray, second: FloatArray) -> FloatArray:

@@ -10,12 +10,12 @@ from pydantic import Field, ValidationInfo, model_validator
 
 from .arrays import FloatArray, IntArray, as_floats, as_measures
 from .errors import InputError
+from .execution.workers import Workers
 from .hints import Hints
 from .kinds import Absent, KindSpec, parse_kind
 from .lazy import deferred
 from .limits import MAX_GENES
 from .spec import context_of, given_fields
-from .workers import Workers
 
 LONG_RUN_HORIZONS = 20
 MAX_TRIALS = 200

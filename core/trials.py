@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from .arrays import OBSERVATION_SUMS, FloatArray, IntArray, as_measures, as_scores
+from .execution.workers import Workers
 from .hints import Hints
 from .problem import Problem
-from .workers import Workers
 
 # Spaces the trials' seeds far apart, so that two trials with the same settings get different random numbers.
 _SEED_STEP = 0x1E3779B97F4A7C15

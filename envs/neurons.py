@@ -9,9 +9,9 @@ base-2 sigmoid, and the parameters are scaled to match. An Euler step is then mu
 
 from numba.extending import register_jitable
 
-from ..core.jit import inlined
-from ..core.simd import Real, Rows, fma, spread, where
-from ..core.vector_math import LARGEST_EXPONENT, LOG2_E, clip, sigmoid_base2, sigmoid_fraction
+from ..core.compilation.jit import inlined
+from ..core.compilation.simd import Real, Rows, fma, spread, where
+from ..core.compilation.vector_math import LARGEST_EXPONENT, LOG2_E, clip, sigmoid_base2, sigmoid_fraction
 
 
 @inlined

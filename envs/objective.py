@@ -11,12 +11,12 @@ from pydantic import Field, ValidationInfo, field_serializer, field_validator, m
 
 from ..core.arrays import FloatArray, json_data
 from ..core.errors import InputError
+from ..core.execution.workers import Workers
 from ..core.functions import function_named
 from ..core.lazy import deferred
 from ..core.limits import MAX_GENES
 from ..core.problem import Needs, Problem, TaskSpec
 from ..core.spec import context_of
-from ..core.workers import Workers
 
 # Keeps widths, and their squares, finite.
 MAX_BOUND = 1e100

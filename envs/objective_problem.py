@@ -18,10 +18,10 @@ from ..core.execution.executor import MAX_CRASHES, Executor
 from ..core.execution.payload import CodeError, Payload, Raised
 from ..core.execution.processes import CrashError
 from ..core.execution.threads import Pause
+from ..core.execution.workers import PIECE_SECONDS, SHARE_SECONDS, Workers
 from ..core.functions import layers_of
 from ..core.pieces import Pieces, PiecewiseProblem, Scores, fill_in
 from ..core.problem import Problem
-from ..core.workers import PIECE_SECONDS, SHARE_SECONDS, Workers
 
 _FIELD = "task.function"
 

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from ..core.arrays import FloatArray, IntArray
-from ..core.jit import kernel
+from ..core.compilation.jit import kernel
 from ..core.problem import Problem
 
 # Much less lets a wide distribution swell. A network's climbs start narrow, and need less.

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..core.arrays import FloatArray
-from ..core.jit import inlined, kernel
+from ..core.compilation.jit import inlined, kernel
 from .draws import HeldGenerator
 
 

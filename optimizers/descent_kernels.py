@@ -3,7 +3,7 @@
 import math
 
 from ..core.arrays import FloatArray
-from ..core.jit import inlined, kernel
+from ..core.compilation.jit import inlined, kernel
 from ..core.limits import MAX_SLOPE
 
 _MEAN_DECAY, _SQUARE_DECAY, _EPSILON = 0.9, 0.999, 1e-8

@@ -4,7 +4,7 @@ import numpy as np
 from numba import types
 from numba.experimental import structref
 
-from ..core.jit import kernel
+from ..core.compilation.jit import kernel
 
 
 @structref.register

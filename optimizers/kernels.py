@@ -7,10 +7,10 @@ import math
 
 import numpy as np
 
-from ..core import simd
 from ..core.arrays import FloatArray, IntArray
-from ..core.jit import kernel
-from ..core.simd import LANES, aligned, vectors, where
+from ..core.compilation import simd
+from ..core.compilation.jit import kernel
+from ..core.compilation.simd import LANES, aligned, vectors, where
 from .draws import HeldGenerator
 
 

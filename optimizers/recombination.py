@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..core.arrays import FloatArray, IntArray
-from ..core.jit import kernel
+from ..core.compilation.jit import kernel
 from .draws import HeldGenerator
 
 

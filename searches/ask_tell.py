@@ -4,8 +4,8 @@ from typing import Any
 
 from ..core.arrays import FloatArray, IntArray
 from ..core.errors import InputError
+from ..core.execution.workers import Workers
 from ..core.generation import Generation, StopReason
-from ..core.workers import Workers
 from .migrations.search_state import upgraded_state
 from .migrations.specs import upgraded_pickle
 from .result import Result

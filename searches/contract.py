@@ -11,9 +11,9 @@ import numpy as np
 
 from ..core.arrays import FloatArray
 from ..core.errors import EvowalkError, InputError
+from ..core.execution.workers import Workers
 from ..core.global_generators import global_generators
 from ..core.problem import task_from
-from ..core.workers import Workers
 from ..envs.objective import objective
 from .result import Result
 from .run import Algorithm, Task, score, search

@@ -13,9 +13,9 @@ import numpy as np
 from ..core.arrays import OBSERVATION_SUMS, FloatArray, as_scores
 from ..core.errors import InputError
 from ..core.execution.blas import single_threaded
+from ..core.execution.workers import Workers
 from ..core.lazy import deferred
 from ..core.problem import TaskSpec, task_from
-from ..core.workers import Workers
 from ..optimizers.base import AlgorithmSpec
 from ..optimizers.loop import Loop
 from ..optimizers.settings import LoopSettings

@@ -16,12 +16,12 @@ from pydantic import (
 )
 
 from ..core.errors import InputError
+from ..core.execution.workers import Workers
 from ..core.functions import stamp_of, stamps_of
 from ..core.kinds import STAMP, KindSpec, parse_kind
 from ..core.problem import AbsentTask, Changes, Problem, TaskSpec
 from ..core.registry import ROLES
 from ..core.spec import context_of, given_fields
-from ..core.workers import Workers
 from ..optimizers.base import AbsentAlgorithm, AlgorithmSpec
 from ..optimizers.loop import Loop
 from ..optimizers.settings import LoopSettings, StageEnd

@@ -1,6 +1,6 @@
 """The parts of a running server that its handlers and its jobs all use."""
 
-from ..core.workers import available_cores, available_memory
+from ..core.execution.workers import available_cores, available_memory
 from ..searches.store import Store
 from .admission import Admission
 from .metrics import Metrics

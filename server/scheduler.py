@@ -12,7 +12,7 @@ from typing import Any
 from ..client.errors import BusyError
 from ..core.errors import CancelledError
 from ..core.execution.threads import interrupt
-from ..core.workers import Workers
+from ..core.execution.workers import Workers
 
 # How long a slot keeps its core while others wait.
 TURN_SECONDS = 0.05

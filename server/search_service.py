@@ -20,7 +20,7 @@ from ..client.messages import (
 )
 from ..client.packed import join_messages
 from ..core.errors import InputError
-from ..core.workers import Workers
+from ..core.execution.workers import Workers
 from ..searches.run import score
 from ..searches.spec import SearchSpec
 from ..searches.store import Batch, Lease, SearchRecord, ask, tell

@@ -16,8 +16,8 @@ from ..core.errors import CancelledError
 from ..core.execution.payload import Payload
 from ..core.execution.processes import ProcessWorker
 from ..core.execution.threads import Pause
+from ..core.execution.workers import Workers, available_memory
 from ..core.generation import Generation
-from ..core.workers import Workers, available_memory
 from ..optimizers.loop import Loop
 from ..searches.recheck import runs_outside_code
 from ..searches.spec import SearchSpec

@@ -8,10 +8,10 @@ import math
 import numpy as np
 from scipy.integrate import RK45
 
-from ...core import simd, vector_math
 from ...core.arrays import FloatArray
-from ...core.jit import inlined, kernel
-from ...core.vector_math import sigmoid
+from ...core.compilation import simd, vector_math
+from ...core.compilation.jit import inlined, kernel
+from ...core.compilation.vector_math import sigmoid
 from ...envs import neurons
 from ...envs.neurons import integrate, row_offsets
 from .equations import Equations

@@ -4,7 +4,7 @@ import math
 from typing import Any, ClassVar, Self
 
 from ...core.arrays import FloatArray
-from ...core.jit import inlined
+from ...core.compilation.jit import inlined
 from ..models.functions import floor
 from ..models.model import Model
 from ..models.translation import Part

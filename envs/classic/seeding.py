@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...core.arrays import FloatArray, IntArray
-from ...core.jit import inlined, kernel
+from ...core.compilation.jit import inlined, kernel
 
 _U = np.uint64
 _LOW, _HALF = _U(0xFFFFFFFF), _U(32)

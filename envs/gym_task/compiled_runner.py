@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from ...core.arrays import FloatArray, IntArray
+from ...core.compilation.jit import kernel
+from ...core.compilation.simd import LANES
 from ...core.errors import EvowalkError, InputError
-from ...core.jit import kernel
-from ...core.simd import LANES
-from ...core.workers import Workers
+from ...core.execution.workers import Workers
 from ..classic.base import RESET_RANDOM_NUMBERS
 from ..classic.seeding import first_uniforms
 from ..models.controllers import Layers

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from ...core.arrays import OBSERVATION_SUMS, FloatArray, IntArray
+from ...core.execution.workers import Workers
 from ...core.lazy import deferred
 from ...core.problem import Problem
-from ...core.workers import Workers
 from .policy import PolicyLayout
 from .spec import GymSpec
 from .subprocess_runner import SubprocessRunner

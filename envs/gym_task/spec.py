@@ -12,10 +12,10 @@ from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from ...core.arrays import FloatArray
 from ...core.errors import EvowalkError, InputError
+from ...core.execution.workers import Workers
 from ...core.lazy import deferred
 from ...core.problem import Changes, Needs, TaskSpec, for_one_episode
 from ...core.spec import Spec
-from ...core.workers import Workers
 from ..classic.catalogue import model_for
 
 _EnvFactory = deferred("evowalk.envs.gym_task.env_factory:EnvFactory")

@@ -12,7 +12,7 @@ from ...core.errors import InputError, TaskError
 from ...core.execution.executor import Executor, on_processes
 from ...core.execution.payload import CodeError, Payload, Pickled
 from ...core.execution.processes import HangError
-from ...core.workers import Workers
+from ...core.execution.workers import Workers
 from .env_factory import EnvFactory
 from .policy import PolicyLayout
 from .rollouts import RETURN, EnvHost, EnvInfo, episode_seeds, read_info, roll_out, roll_out_twice

@@ -17,8 +17,8 @@ from numba.core.imputils import lower_getattr_generic, lower_setattr_generic
 from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_getattr, infer_global
 from numba.extending import lower_builtin, models, overload, overload_method, register_model
 
-from ...core.jit import INLINED_OPTIONS
-from ...core.simd import LANES, MASK, VECTOR, intrinsic
+from ...core.compilation.jit import INLINED_OPTIONS
+from ...core.compilation.simd import LANES, MASK, VECTOR, intrinsic
 from .rng import normal, uniform
 from .state import Place, Shape, State, flat
 from .translation import STAND_INS

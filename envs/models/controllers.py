@@ -6,9 +6,9 @@ A controller says which rows it adds to the state, and gives the methods that wo
 
 from typing import Any, NamedTuple
 
-from ...core.jit import inlined
-from ...core.simd import Real, Rows, any_lane, fma, maximum, minimum, where
-from ...core.vector_math import LOG2_E, tanh
+from ...core.compilation.jit import inlined
+from ...core.compilation.simd import Real, Rows, any_lane, fma, maximum, minimum, where
+from ...core.compilation.vector_math import LOG2_E, tanh
 from ..neurons import activate, integrate, network_rows, prepare_network, row_offsets
 from .rng import unit_noise
 from .state import Shape

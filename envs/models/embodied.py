@@ -8,7 +8,7 @@ import numpy as np
 
 from ...core.arrays import FloatArray, IntArray
 from ...core.errors import InputError
-from ...core.workers import Workers
+from ...core.execution.workers import Workers
 from ..embodied import BIASES, GAINS, TIME_CONSTANTS, WEIGHTS, Embodied, Network, Recording, as_table
 from ..winner import finite_measures
 from .controllers import Ctrnn, ProbedCtrnn

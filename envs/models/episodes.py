@@ -6,10 +6,10 @@ import numpy as np
 from numba import types
 from numba.extending import overload
 
-from ...core import interruptible, simd, vector_math
 from ...core.arrays import FloatArray
-from ...core.jit import inlined, kernel
-from ...core.simd import LANES, aligned, any_lane, where
+from ...core.compilation import interruptible, simd, vector_math
+from ...core.compilation.jit import inlined, kernel
+from ...core.compilation.simd import LANES, aligned, any_lane, where
 from .. import neurons
 from ..walker import body
 from . import compiled_model, compiled_state, controllers, functions, rng, translation

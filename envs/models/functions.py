@@ -2,9 +2,9 @@
 
 import math
 
-from ...core import simd, vector_math
-from ...core.jit import inlined
-from ...core.simd import Real, Rows
+from ...core.compilation import simd, vector_math
+from ...core.compilation.jit import inlined
+from ...core.compilation.simd import Real, Rows
 from .translation import Part
 
 any_lane = Part(simd.any_lane)

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from ...core.arrays import FloatArray, IntArray
+from ...core.compilation.simd import LANES
+from ...core.execution.workers import Workers
 from ...core.problem import Problem
-from ...core.simd import LANES
-from ...core.workers import Workers
 from .controllers import Ctrnn
 from .genome import Genome
 from .program import Program

@@ -12,9 +12,9 @@ from gymnasium.spaces import Discrete
 from numba.core.errors import NumbaError, UnsupportedBytecodeError
 
 from ...core.arrays import FloatArray
+from ...core.compilation.simd import LANES
 from ...core.errors import CancelledError, EvowalkError, TaskError
 from ...core.global_generators import global_generators
-from ...core.simd import LANES
 from ..rendering import Frame
 from ..replay import as_frame
 from . import episodes, error_messages

@@ -7,9 +7,9 @@ import numpy as np
 from llvmlite import ir
 
 from ...core.arrays import FloatArray
-from ...core.jit import inlined
-from ...core.simd import LANES, VECTOR, Real, intrinsic, log, sqrt
-from ...core.vector_math import any_sin_cos
+from ...core.compilation.jit import inlined
+from ...core.compilation.simd import LANES, VECTOR, Real, intrinsic, log, sqrt
+from ...core.compilation.vector_math import any_sin_cos
 from .translation import STAND_INS, plain
 
 # Steele, Lea and Flood's SplitMix64, with Stafford's mixer. Keys are spaced by another odd number.

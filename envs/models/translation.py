@@ -15,9 +15,9 @@ import numpy as np
 from numba.core.extending import _Intrinsic
 from numba.extending import is_jitted
 
-from ...core import simd
-from ...core.interruptible import INTERRUPTIBLE
-from ...core.jit import INLINED_OPTIONS, module_digest
+from ...core.compilation import simd
+from ...core.compilation.interruptible import INTERRUPTIBLE
+from ...core.compilation.jit import INLINED_OPTIONS, module_digest
 from ...core.registry import is_ours
 from ...core.stamps import is_installed
 from .declaration import names_in

@@ -9,13 +9,13 @@ from functools import cache
 
 import numpy as np
 
-from ...core import lanes, simd, vector_math
 from ...core.arrays import FloatArray
-from ...core.jit import inlined, kernel
-from ...core.lanes import load, store
+from ...core.compilation import lanes, simd, vector_math
+from ...core.compilation.jit import inlined, kernel
+from ...core.compilation.lanes import load, store
+from ...core.compilation.simd import LANES, Real, Rows, aligned, fma, spread, vectors, where
+from ...core.compilation.vector_math import clip
 from ...core.limits import MAX_SLOPE
-from ...core.simd import LANES, Real, Rows, aligned, fma, spread, vectors, where
-from ...core.vector_math import clip
 from . import kernels
 from .kernels import fill, step
 

@@ -9,12 +9,12 @@ from functools import cache
 
 import numpy as np
 
-from ...core import lanes, simd, vector_math
 from ...core.arrays import FloatArray
-from ...core.jit import inlined, kernel
-from ...core.lanes import load_fast
-from ...core.simd import LANES, Real, Rows, aligned, fma, spread, vectors
-from ...core.vector_math import LOG2_E, sigmoid, sigmoid_base2
+from ...core.compilation import lanes, simd, vector_math
+from ...core.compilation.jit import inlined, kernel
+from ...core.compilation.lanes import load_fast
+from ...core.compilation.simd import LANES, Real, Rows, aligned, fma, spread, vectors
+from ...core.compilation.vector_math import LOG2_E, sigmoid, sigmoid_base2
 
 _TILE_GROUPS, _TILE_FLOATS = 13, 2_400
 

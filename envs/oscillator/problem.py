@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from ...core.arrays import FloatArray, IntArray
+from ...core.compilation.simd import LANES
+from ...core.execution.workers import PIECE_SECONDS, SHARE_SECONDS, Workers
 from ...core.problem import LONG_RUN_HORIZONS, Problem
-from ...core.simd import LANES
-from ...core.workers import PIECE_SECONDS, SHARE_SECONDS, Workers
 from .bptt import descent_kernel
 from .kernels import fitness_kernel, unrolled
 from .rtrl import rtrl_gradient

@@ -7,11 +7,11 @@ import math
 
 import numpy as np
 
-from ...core import lanes, simd, vector_math
 from ...core.arrays import FloatArray, IntArray
-from ...core.jit import inlined, kernel
-from ...core.lanes import load
-from ...core.simd import LANES, Rows, aligned, fma, spread, vectors
+from ...core.compilation import lanes, simd, vector_math
+from ...core.compilation.jit import inlined, kernel
+from ...core.compilation.lanes import load
+from ...core.compilation.simd import LANES, Rows, aligned, fma, spread, vectors
 from . import kernels
 from .kernels import fill, step
 

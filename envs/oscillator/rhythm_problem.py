@@ -5,9 +5,9 @@ from functools import cached_property
 import numpy as np
 
 from ...core.arrays import FloatArray, IntArray
+from ...core.compilation.simd import LANES
+from ...core.execution.workers import Workers
 from ...core.problem import LONG_RUN_HORIZONS, Problem
-from ...core.simd import LANES
-from ...core.workers import Workers
 from .network import Dynamics, rhythm_measures
 from .rhythm_initialisation import Initialiser
 from .rhythm_kernels import fill_curvature, fill_fitness

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ...core.arrays import FloatArray
-from ...core.jit import kernel
+from ...core.compilation.jit import kernel
 from .rhythm_kernels import run_one
 
 

@@ -6,10 +6,10 @@ from typing import Any, ClassVar, Literal, Self
 from pydantic import Field, ValidationInfo, field_serializer, field_validator, model_validator
 
 from ...core.errors import InputError
+from ...core.execution.workers import Workers
 from ...core.lazy import deferred
 from ...core.problem import Gene, Problem, TaskSpec
 from ...core.spec import Spec, context_of
-from ...core.workers import Workers
 from .target import MAX_STEPS, PAPER_STEPS, Target
 from .target_input import target_fields
 

@@ -13,11 +13,11 @@ from functools import cache
 import numpy as np
 from numba.extending import register_jitable
 
-from ...core import simd, vector_math
 from ...core.arrays import FloatArray
-from ...core.jit import inlined, kernel
-from ...core.simd import LANES, Rows, aligned, spread, vectors, where
-from ...core.vector_math import LARGEST_EXPONENT, LOG2_E
+from ...core.compilation import simd, vector_math
+from ...core.compilation.jit import inlined, kernel
+from ...core.compilation.simd import LANES, Rows, aligned, spread, vectors, where
+from ...core.compilation.vector_math import LARGEST_EXPONENT, LOG2_E
 from .. import neurons
 from ..neurons import (
     activate,

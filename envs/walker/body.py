@@ -8,9 +8,9 @@ is up only the leg's angle, so that a step needs trigonometry only when a foot l
 import math
 from typing import NamedTuple
 
-from ...core.jit import inlined
-from ...core.simd import Mask, Real, Rows, any_lane, copysign, fma, seldom, spread, where
-from ...core.vector_math import arctan2, clip, sin_cos
+from ...core.compilation.jit import inlined
+from ...core.compilation.simd import Mask, Real, Rows, any_lane, copysign, fma, seldom, spread, where
+from ...core.compilation.vector_math import arctan2, clip, sin_cos
 from .body_spec import BodySpec
 
 X, VELOCITY, FOOT, ANGLE, OMEGA, OFFSET, LAST_OFFSET, HEIGHT = range(8)

@@ -7,9 +7,9 @@ around the present state, and then asks what the body can still do under the box
 
 import math
 
-from ...core.jit import inlined
-from ...core.simd import Mask, Real, Rows, any_lane, copysign, fma, maximum, minimum, where
-from ...core.vector_math import LOG2_E, sigmoid_base2
+from ...core.compilation.jit import inlined
+from ...core.compilation.simd import Mask, Real, Rows, any_lane, copysign, fma, maximum, minimum, where
+from ...core.compilation.vector_math import LOG2_E, sigmoid_base2
 from ..neurons import row_offsets
 from .body import ANGLE, DOWN, FALLEN, FOOT, OFFSET, OMEGA, UP, VELOCITY, Mechanics, X, within_limits
 

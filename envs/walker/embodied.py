@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from ...core.arrays import FloatArray, IntArray
-from ...core.simd import LANES
-from ...core.vector_math import LOG2_E
-from ...core.workers import Workers
+from ...core.compilation.simd import LANES
+from ...core.compilation.vector_math import LOG2_E
+from ...core.execution.workers import Workers
 from ..embodied import BIASES, GAINS, TIME_CONSTANTS, WEIGHTS, Embodied, Network, Recording, as_table
 from ..limits import most_steps
 from ..winner import finite_measures

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from ...core.arrays import BoolArray, FloatArray, as_floats
+from ...core.compilation.simd import LANES, aligned
 from ...core.errors import InputError
-from ...core.simd import LANES, aligned
 from ..env_base import RENDER_MODES, Info, Observation, SingleEnv, Spaces, TimeLimitedEnv
 from ..rendering import Frame, from_extra
 from ..vector_base import NativeVectorEnv

@@ -4,8 +4,8 @@ The state at one lift of the foot is saved as the anchor. A later lift closes a 
 back to the anchor, to within what it moves in a step or two: a period is seldom a whole number of steps.
 """
 
-from ...core.jit import inlined
-from ...core.simd import Real, Rows, any_lane, fma, maximum, minimum, where
+from ...core.compilation.jit import inlined
+from ...core.compilation.simd import Real, Rows, any_lane, fma, maximum, minimum, where
 from .body import ANGLE, BODY_ROWS, FALLEN, FOOT, UP, Mechanics, X
 
 # The counters' rows. First the sum of the drive squared, the falls, and the steps in stance so far.

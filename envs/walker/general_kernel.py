@@ -15,12 +15,12 @@ from typing import NamedTuple
 import numpy as np
 from numba.extending import register_jitable
 
-from ...core import lanes, simd, vector_math
 from ...core.arrays import FloatArray
-from ...core.jit import inlined, kernel
-from ...core.lanes import load, noise, store
-from ...core.simd import LANES, Real, Rows, aligned, any_lane, fma, seldom, vectors, where
-from ...core.vector_math import LOG2_E, sigmoid_base2
+from ...core.compilation import lanes, simd, vector_math
+from ...core.compilation.jit import inlined, kernel
+from ...core.compilation.lanes import load, noise, store
+from ...core.compilation.simd import LANES, Real, Rows, aligned, any_lane, fma, seldom, vectors, where
+from ...core.compilation.vector_math import LOG2_E, sigmoid_base2
 from .. import neurons
 from ..neurons import activate, integrate, network_rows, prepare_network, row_offsets, sense
 from . import body, gait_cycles

@@ -7,9 +7,9 @@ from collections.abc import Callable
 import numpy as np
 
 from ...core.arrays import FloatArray, IntArray
+from ...core.compilation.simd import LANES
+from ...core.execution.workers import Workers
 from ...core.problem import LONG_RUN_HORIZONS, Problem
-from ...core.simd import LANES
-from ...core.workers import Workers
 from .batch_kernel import batch_kernel, needs_guards, new_pool
 from .body import mechanics_of
 from .simulation import Simulation, fitness_from, seconds_per_walk

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from ...core.arrays import FloatArray, IntArray
-from ...core.simd import LANES
+from ...core.compilation.simd import LANES
 from ..limits import most_steps
 from .body import ANGLE, BODY_ROWS, X, mechanics_of, starting_body
 from .circuit import Circuit

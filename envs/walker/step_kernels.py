@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ...core import lanes, simd, vector_math
 from ...core.arrays import FloatArray
-from ...core.jit import inlined, kernel
-from ...core.simd import LANES, Real, Rows, aligned, vectors, where
-from ...core.vector_math import clip
+from ...core.compilation import lanes, simd, vector_math
+from ...core.compilation.jit import inlined, kernel
+from ...core.compilation.simd import LANES, Real, Rows, aligned, vectors, where
+from ...core.compilation.vector_math import clip
 from .. import neurons
 from ..neurons import activate, network_rows, row_offsets
 from . import body, gait_cycles, general_kernel, observation

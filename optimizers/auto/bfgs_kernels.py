@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from ...core.arrays import BoolArray, FloatArray
-from ...core.jit import kernel
+from ...core.compilation.jit import kernel
 
 
 @kernel(nogil=False)

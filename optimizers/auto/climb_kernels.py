@@ -7,7 +7,7 @@ for its diagonal alone. Plain loops keep BLAS, and so its number of threads, out
 import math
 
 from ...core.arrays import FloatArray, IntArray
-from ...core.jit import kernel
+from ...core.compilation.jit import kernel
 
 
 @kernel(nogil=False)

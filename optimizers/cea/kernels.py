@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from ...core.arrays import FloatArray, IntArray
-from ...core.jit import inlined, kernel
+from ...core.compilation.jit import inlined, kernel
 from ..draws import HeldGenerator
 from . import functions
 

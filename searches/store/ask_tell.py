@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from ...core.arrays import FloatArray, IntArray, as_floats, as_scores
 from ...core.errors import InputError
-from ...core.workers import Workers
+from ...core.execution.workers import Workers
 from ...optimizers.loop import Loop
 from ..spec import SearchSpec
 from .codec import decode, encode

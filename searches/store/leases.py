@@ -15,7 +15,7 @@ import numpy as np
 
 from ...core.arrays import FloatArray, IntArray, as_scores
 from ...core.errors import InputError
-from ...core.workers import Workers
+from ...core.execution.workers import Workers
 from .ask_tell import Batch, ask, check_asked, tell
 from .codec import decode, encode
 from .entries import Entry, Part

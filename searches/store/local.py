@@ -8,8 +8,8 @@ from reprlib import repr as short_repr
 from typing import Any
 
 from ...core.errors import InputError
+from ...core.execution.workers import Workers
 from ...core.generation import Summary
-from ...core.workers import Workers
 from ...optimizers.loop import Loop
 from ..migrations.specs import former_defaults, is_current
 from ..recheck import without_stamps

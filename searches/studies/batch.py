@@ -21,11 +21,11 @@ from ...core.errors import CancelledError, EvowalkError
 from ...core.execution.blas import single_threaded
 from ...core.execution.payload import CodeError
 from ...core.execution.threads import Pause
+from ...core.execution.workers import Workers
 from ...core.generation import Generation, Summary
 from ...core.lazy import deferred
 from ...core.problem import Problem, TaskSpec
 from ...core.stamps import path_in, version_in
-from ...core.workers import Workers
 from ...optimizers.loop import Loop
 from ...optimizers.measures import add_measures
 from ...optimizers.samples import Samples

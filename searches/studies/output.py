@@ -9,8 +9,8 @@ from itertools import count
 from pathlib import Path
 
 from ...core.errors import EvowalkError, InputError
+from ...core.execution.workers import Workers
 from ...core.files import check_output, replacing
-from ...core.workers import Workers
 from ..migrations.studies import with_released_labels
 from .columns import CHECKSUM, checksum, figures_of, sealed
 from .journal import LocalJournal

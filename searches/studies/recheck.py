@@ -8,9 +8,9 @@ from contextlib import closing
 import numpy as np
 
 from ...core.errors import InputError
+from ...core.execution.workers import Workers
 from ...core.generation import StopReason
 from ...core.problem import Problem
-from ...core.workers import Workers
 from ...optimizers.loop import Loop
 from ...optimizers.samples import Sample
 from ...optimizers.stages import stages_of

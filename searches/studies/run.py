@@ -11,7 +11,7 @@ from ...core.execution.executor import Executor, on_threads
 from ...core.execution.payload import CodeError
 from ...core.execution.processes import ProcessWorker
 from ...core.execution.threads import Worker
-from ...core.workers import Workers
+from ...core.execution.workers import Workers
 from ..progress import Show
 from ..recheck import runs_outside_code
 from .backlog import Backlog

@@ -12,9 +12,9 @@ from typing import Any, Self, TypeAlias
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from ...core.errors import InputError
+from ...core.execution.workers import Workers
 from ...core.limits import MAX_INTEGER
 from ...core.spec import Spec, context_of, given_fields
-from ...core.workers import Workers
 from ..migrations.studies import upgraded_study
 from ..spec import SEED_BITS, STORED, SearchSpec
 from ..spec_file import read_toml

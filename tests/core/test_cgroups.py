@@ -4,8 +4,8 @@ from math import inf
 import psutil
 import pytest
 
-from evowalk.core import workers
-from evowalk.core.cgroups import Limits, cgroup_limits
+from evowalk.core.execution import workers
+from evowalk.core.execution.cgroups import Limits, cgroup_limits
 
 V2 = "30 25 0:26 {root} {top} rw,nosuid shared:4 - cgroup2 cgroup2 rw,nsdelegate"
 V1 = """37 36 0:33 {root} {top}/cpu,cpuacct rw - cgroup cgroup rw,cpu,cpuacct

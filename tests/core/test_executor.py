@@ -13,12 +13,12 @@ from servers import wait_until
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import evowalk
+from evowalk.core.compilation.jit import kernel
 from evowalk.core.errors import CancelledError
 from evowalk.core.execution.executor import MAX_CRASHES, Executor, on_threads
 from evowalk.core.execution.payload import Payload
 from evowalk.core.execution.processes import CrashError
 from evowalk.core.execution.threads import Worker
-from evowalk.core.jit import kernel
 
 
 class Numbers:

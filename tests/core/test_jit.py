@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from evowalk.core.jit import kernel
+from evowalk.core.compilation.jit import kernel
 
 HELPER = """
-from evowalk.core.jit import inlined
+from evowalk.core.compilation.jit import inlined
 
 @inlined
 def value():
@@ -16,7 +16,7 @@ def value():
 """
 MAIN = """
 import helper
-from evowalk.core.jit import kernel
+from evowalk.core.compilation.jit import kernel
 
 @kernel
 def read():

@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from evowalk.core.simd import LANES, aligned, vectors
-from evowalk.core.vector_math import arctan2, sigmoid, sin_cos
+from evowalk.core.compilation.simd import LANES, aligned, vectors
+from evowalk.core.compilation.vector_math import arctan2, sigmoid, sin_cos
 
 RNG = np.random.default_rng(0)
 COUNT = 20_000

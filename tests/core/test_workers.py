@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evowalk.core.errors import CancelledError
-from evowalk.core.workers import Workers
+from evowalk.core.execution.workers import Workers
 
 
 @given(st.integers(0, 3000), st.integers(1, 7), st.floats(0, 0.01), st.integers(1, 64))

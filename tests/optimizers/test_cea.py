@@ -5,7 +5,7 @@ import pytest
 
 import evowalk
 from evowalk import InputError, TaskError
-from evowalk.core.workers import Workers
+from evowalk.core.execution.workers import Workers
 from evowalk.optimizers.cea.spec import CeaSpec
 
 NEVER, ALWAYS = {"scale": 0}, {"constant": 1}

@@ -8,7 +8,7 @@ import pytest
 from landscapes import landscape, sphere
 
 import evowalk
-from evowalk.core.workers import Workers
+from evowalk.core.execution.workers import Workers
 from evowalk.searches.migrations.search_state import upgraded_state
 
 FORMAT_1 = {"mean": "_mean", "step_size": "_sigma", "covariance": "_C", "axes": "_B", "axis_lengths": "_D"}

@@ -5,7 +5,7 @@ import plain_cea
 import pytest
 
 import evowalk
-from evowalk.core.workers import Workers
+from evowalk.core.execution.workers import Workers
 from evowalk.optimizers.base import Progress
 from evowalk.optimizers.descent import Descent
 

@@ -5,7 +5,7 @@ import pytest
 
 import evowalk
 from evowalk.core.errors import TaskError
-from evowalk.core.workers import Workers
+from evowalk.core.execution.workers import Workers
 from evowalk.optimizers.auto.spec import AutoSpec
 from evowalk.optimizers.cea.optimizer import Cea
 from evowalk.optimizers.cea.spec import CeaSpec

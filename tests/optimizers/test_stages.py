@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from own_kinds import as_notebook
 
 import evowalk
+from evowalk.core.execution.workers import Workers
 from evowalk.core.registry import classes
-from evowalk.core.workers import Workers
 from evowalk.searches.store.codec import decode, encode
 from evowalk.searches.store.local import checkpointed
 

@@ -10,7 +10,7 @@ import pytest
 from landscapes import landscape, rastrigin, rosenbrock, rotated_ellipsoid, sphere
 
 import evowalk
-from evowalk.core.workers import Workers
+from evowalk.core.execution.workers import Workers
 
 both = pytest.mark.parametrize("kind", ["auto", "cmaes"])
 

@@ -40,7 +40,9 @@ def python_on(tmp_path):
     ],
 )
 def test_every_history_is_the_same(python_on, processor, features, lanes):
-    shown = python_on(processor, features, "-c", "from evowalk.core.simd import LANES; print(LANES)")
+    shown = python_on(
+        processor, features, "-c", "from evowalk.core.compilation.simd import LANES; print(LANES)"
+    )
     assert int(shown.stdout) == lanes
     files = HERE / "test_pinned_histories.py", HERE / "test_same_bits.py", HERE / "test_lab_histories.py"
     done = python_on(processor, features, "-m", "pytest", "-q", "-k", "history_that_it_gave", *files)

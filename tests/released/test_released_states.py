@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import evowalk
-from evowalk.core.workers import Workers
+from evowalk.core.execution.workers import Workers
 from evowalk.searches.migrations.search_state import upgraded_state
 from evowalk.searches.store.codec import decode
 

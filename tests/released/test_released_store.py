@@ -15,7 +15,7 @@ from stored_jobs import history
 
 import evowalk
 from evowalk.client.client import Client
-from evowalk.core.workers import Workers
+from evowalk.core.execution.workers import Workers
 from evowalk.searches.spec import SearchSpec
 from evowalk.searches.store import Job, SearchRecord, Store, blocks
 from evowalk.searches.store.local import checkpointed

@@ -9,7 +9,7 @@ import pytest
 from stored_jobs import create, history, run_stored, stored
 
 import evowalk
-from evowalk.core.workers import Workers
+from evowalk.core.execution.workers import Workers
 from evowalk.searches.spec import SearchSpec
 from evowalk.searches.store import (
     DamagedError,

@@ -5,8 +5,8 @@ import pytest
 from own_models import Drift
 
 import evowalk
+from evowalk.core.execution.workers import Workers
 from evowalk.core.problem import Problem, TaskSpec
-from evowalk.core.workers import Workers
 
 BOX = {"lower": [-1, -1], "upper": [1, 1], "noisy": True}
 

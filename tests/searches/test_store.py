@@ -13,8 +13,8 @@ from hypothesis.extra import numpy as arrays
 from stored_jobs import create, history, run_stored, stored
 
 from evowalk.core.errors import CancelledError, InputError
+from evowalk.core.execution.workers import Workers
 from evowalk.core.registry import kinds
-from evowalk.core.workers import Workers
 from evowalk.envs.objective import objective
 from evowalk.searches import store as stores
 from evowalk.searches.run import local_stream
@@ -282,7 +282,7 @@ def test_a_journal_waits_for_a_disk_that_refuses_writes(tmp_path, monkeypatch):
 REFUSED_WRITES = """
 import resource, sys
 from pathlib import Path
-from evowalk.core.workers import Workers
+from evowalk.core.execution.workers import Workers
 from evowalk.searches.store import local, retry
 from evowalk.searches.store.history import read
 from evowalk.searches.store.restore import restore

@@ -9,7 +9,7 @@ from servers import EVOWALK
 SCRIPT = """
 import sys
 import numpy as np
-from evowalk.core.jit import kernel
+from evowalk.core.compilation.jit import kernel
 
 @kernel
 def allocate(matrix):

@@ -8,7 +8,7 @@ from counterparts import assert_same_episodes
 from gym_episodes import unseen_return
 
 import evowalk
-from evowalk.core.workers import Workers
+from evowalk.core.execution.workers import Workers
 from evowalk.envs.gym_task.rollouts import episode_seeds
 
 GOALS = {

@@ -17,8 +17,8 @@ from scipy import stats
 
 import evowalk
 from evowalk import parts
-from evowalk.core.jit import kernel
-from evowalk.core.simd import LANES, aligned, vectors
+from evowalk.core.compilation.jit import kernel
+from evowalk.core.compilation.simd import LANES, aligned, vectors
 
 ROOT = Path(__file__).parents[2]
 sys.path += [str(ROOT / folder) for folder in ("benchmarks", "examples/models", "examples/hexapod")]

@@ -13,7 +13,7 @@ from gaits import leg, stride
 from servers import Server
 
 import evowalk
-from evowalk.core.workers import Workers
+from evowalk.core.execution.workers import Workers
 from evowalk.envs.oscillator.network import rollout
 from evowalk.optimizers.gauss_newton import descend
 from evowalk.v1 import optimizer_service_pb2 as pb

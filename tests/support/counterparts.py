@@ -8,7 +8,7 @@ from gym_episodes import play
 
 import evowalk
 from evowalk.core.arrays import OBSERVATION_SUMS
-from evowalk.core.workers import Workers
+from evowalk.core.execution.workers import Workers
 from evowalk.envs.gym_task.rollouts import episode_seeds
 
 

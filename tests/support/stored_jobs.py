@@ -3,7 +3,7 @@
 from contextlib import closing, suppress
 
 from evowalk.core.errors import CancelledError
-from evowalk.core.workers import Workers
+from evowalk.core.execution.workers import Workers
 from evowalk.searches.result import Result
 from evowalk.searches.spec import SearchSpec
 from evowalk.searches.store import SearchRecord, runner

@@ -12,8 +12,8 @@ from gymnasium.envs.classic_control import CartPoleEnv
 from gymnasium.envs.registration import WrapperSpec
 
 from evowalk import GymSpec, TaskError
+from evowalk.core.execution.workers import Workers
 from evowalk.core.global_generators import global_generators, seeded_global_generators
-from evowalk.core.workers import Workers
 from evowalk.envs.gym_task.env_factory import EnvFactory
 from evowalk.envs.gym_task.rollouts import episode_seeds
 

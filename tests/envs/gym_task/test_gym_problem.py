@@ -10,7 +10,7 @@ from gym_episodes import play
 
 import evowalk
 from evowalk.core.errors import CancelledError, InputError, TaskError
-from evowalk.core.workers import Workers
+from evowalk.core.execution.workers import Workers
 from evowalk.envs.gym_task.env_factory import FALLBACK_EPISODE_STEPS
 from evowalk.envs.gym_task.rollouts import episode_seeds
 from evowalk.envs.gym_task.spec import GymSpec

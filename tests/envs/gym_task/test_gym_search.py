@@ -9,7 +9,7 @@ import pytest
 from gym_episodes import unseen_return
 
 import evowalk
-from evowalk.core.workers import Workers
+from evowalk.core.execution.workers import Workers
 from evowalk.optimizers.reevaluation import CONFIRMATIONS
 
 SHORT = evowalk.GymSpec(max_episode_steps=60)

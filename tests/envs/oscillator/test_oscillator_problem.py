@@ -6,7 +6,7 @@ import pytest
 
 import evowalk
 from evowalk import InputError, OscillatorSpec
-from evowalk.core.workers import Workers
+from evowalk.core.execution.workers import Workers
 from evowalk.envs.oscillator.network import rollout
 
 

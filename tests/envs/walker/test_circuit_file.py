@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evowalk.core.errors import InputError
-from evowalk.core.workers import Workers
+from evowalk.core.execution.workers import Workers
 from evowalk.envs.oscillator.spec import OscillatorSpec
 from evowalk.envs.walker.circuit import Circuit
 from evowalk.envs.walker.circuit_file import read_circuit, write_circuit

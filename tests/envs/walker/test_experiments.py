@@ -12,7 +12,7 @@ from plain_walker import plain_fitness, plain_walk
 
 import evowalk
 from evowalk import WalkerSpec
-from evowalk.core.workers import Workers
+from evowalk.core.execution.workers import Workers
 
 MIXED = {"angle_sensor": True, "trials": [{}, {"sensors_off": True}], "combine": "min"}
 CHANGES = [

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from plain_walker import plain_fitness
 
 import evowalk
-from evowalk.core.workers import Workers
+from evowalk.core.execution.workers import Workers
 from evowalk.envs.walker.batch_kernel import batch_kernel, needs_guards
 from evowalk.envs.walker.problem import WalkerProblem
 from evowalk.envs.walker.spec import WalkerSpec

@@ -7,7 +7,7 @@ import pytest
 from plain_walker import PlainBody, plain_walk
 
 from evowalk.core.errors import CancelledError, InputError
-from evowalk.core.workers import Workers
+from evowalk.core.execution.workers import Workers
 from evowalk.envs.walker.circuit import Circuit
 from evowalk.envs.walker.spec import WalkerSpec
 

@@ -14,8 +14,8 @@ import evowalk
 from evowalk.core.errors import InputError
 from evowalk.core.execution.executor import Executor
 from evowalk.core.execution.processes import ProcessWorker
+from evowalk.core.execution.workers import Workers
 from evowalk.core.registry import classes
-from evowalk.core.workers import Workers
 from evowalk.optimizers.loop import Loop
 from evowalk.searches.studies import batch
 from evowalk.searches.studies.backlog import Backlog

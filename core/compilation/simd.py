@@ -22,7 +22,7 @@ from numba.extending import (
     type_callable,
 )
 
-from .arrays import FloatArray
+from ..arrays import FloatArray
 
 # For annotations: a float or a vector of floats, a bool or a vector of bools, and an indexable run of Reals.
 Real: TypeAlias = Any

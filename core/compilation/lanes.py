@@ -7,7 +7,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 
-from .arrays import FloatArray
+from ..arrays import FloatArray
 from .jit import inlined
 from .simd import LANES, Real, Rows, intrinsic, vectors
 

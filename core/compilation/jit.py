@@ -15,8 +15,8 @@ import numba
 from numba.core import caching, event, serialize
 from numba.core.runtime import rtsys
 
+from ..registry import is_ours
 from .interruptible import INTERRUPTIBLE
-from .registry import is_ours
 
 FunctionT = TypeVar("FunctionT", bound=Callable[..., Any])
 

@@ -7,11 +7,11 @@ from functools import cache
 from numbers import Integral
 from typing import Any
 
+from ..errors import InputError
+from ..lazy import deferred
+from ..limits import MAX_THREADS
 from .cgroups import cgroup_limits
-from .errors import InputError
-from .execution.threads import Pause, Worker
-from .lazy import deferred
-from .limits import MAX_THREADS
+from .threads import Pause, Worker
 
 # Long enough that a piece's idle lanes cost little, short enough for a prompt cancel.
 PIECE_SECONDS = 0.05

@@ -1,0 +1,1 @@
+"""Compiles kernels with numba, and gives them vectors to compute with."""
