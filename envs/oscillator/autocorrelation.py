@@ -38,6 +38,18 @@ def normalised(samples: FloatArray) -> FloatArray:
     return np.where(np.isfinite(samples), signal, np.nan)
 
 
+def smoothed(signal: FloatArray, width: int) -> FloatArray:
+    """Return the running mean of what is known within about `width` samples. Gaps stay."""
+    if not (half := width // 2):
+        return signal
+    sums, counts = (
+        np.pad(each, [(half + 1, half), (0, 0)]).cumsum(axis=0)
+        for each in (np.nan_to_num(signal), np.isfinite(signal))
+    )
+    size = 2 * half + 1
+    return (sums[size:] - sums[:-size]) / (counts[size:] - counts[:-size]).clip(1) + 0 * signal
+
+
 def candidate_periods(signal: FloatArray) -> list[int]:
     """Return the lags at which a signal matches itself better than at any shorter lag, the shortest first."""
     count, sum_a, sum_b, squares, products = _sliding_sums(signal, signal)

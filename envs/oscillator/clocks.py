@@ -1,6 +1,8 @@
 """Tells clocks from joints by their numbers, and spaces samples evenly in time."""
 
+import re
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -15,6 +17,10 @@ MIN_TIMED_ROWS = 8
 _GAP_RATIO = 2.5
 # A short table of events is resampled at its finest interval, but to no more steps than this.
 _MAX_EVENT_STEPS = 100
+# A heading never makes a clock, but it settles a doubt about a column whose numbers may be one.
+_TIME_HEADING = re.compile(r"time|(?<![a-z/])(t|m?s|secs?|seconds)(?![a-z])", re.IGNORECASE)
+# Two clocks whose steps differ by these factors are one clock in two units.
+_UNIT_RATIOS = (1, 60, 3600, 1e3, 1e6, 1e9)
 _IGNORE_IT = "or set 'time' to the right column, or to false if the rows are evenly spaced"
 
 
@@ -30,7 +36,7 @@ def find_clock(table: Table, joints: Sequence[int]) -> int | None:
     """Return the column that holds the times of the samples, if one does.
 
     Raises:
-        InputError: Two columns may, and they disagree.
+        InputError: Two columns may and they disagree, or one may as well be a distance.
     """
     steps = {at: _steps(table.samples[:, at]) for at in table.numeric() if at not in joints}
     known = [at for at in table.clocks if at in steps]
@@ -43,30 +49,34 @@ def find_clock(table: Table, joints: Sequence[int]) -> int | None:
     if counters and not set(timed) & set(known):
         timed = [at for at in timed if not _is_phase(table.samples[:, at])]
     if even := [at for at in timed if _is_even(table.samples[:, at])]:
+        _check_one_rate(table, {at: steps[at].mean() for at in even if _TIME_HEADING.search(table.name(at))})
         return even[0]  # Nothing that is measured rises so evenly.
-    # Uneven times jitter or jump, while a distance rises smoothly. If a smooth column may be time, we ask.
-    rough = [at for at in timed if at in known or not _is_smooth(steps[at])]
-    if not timed or (counters and not rough and len(timed) > 1):
+    sure = [at for at in timed if at in known or _is_time(table, at, joints)]
+    if not timed or (counters and not sure and len(timed) > 1):
         return next(iter(counters + [at for at in known if (steps[at] < 0).any()]), None)
-    clock, *rivals = rough or timed + counters
+    clock, *rivals = sure or timed + counters
     for rival in rivals if steps[clock].min() >= 0 else []:
         if np.nanmax(abs(_in_rows(table.samples[:, clock]) - _in_rows(table.samples[:, rival]))) > 1:
             both = f"{table.label(clock)} and {table.label(rival)}"
             raise InputError("time", f"{both} both rise, but not alike; set this to the one that is time")
+    if not sure:
+        remedy = "set this to that column, or to false if the rows are evenly spaced"
+        raise InputError("time", f"{table.label(clock)} may be an uneven time, or a distance; {remedy}")
     return clock
 
 
-def resample(table: Table, joints: Sequence[int], clock: int) -> tuple[FloatArray, list[str], str]:
-    """Return the joints at even intervals, what was done to get them, and what to say of a gap in time.
+def resample(table: Table, samples: FloatArray, clock: int) -> tuple[FloatArray, list[str], str]:
+    """Return its joints at even intervals, what was done to get them, and what to say of a gap in time.
 
     Raises:
         InputError: Time goes back, or many samples share a time.
     """
     rows = np.flatnonzero(np.isfinite(table.samples[:, clock]))
-    times, samples, name = table.samples[rows, clock], table.samples[rows][:, joints], table.label(clock)
+    times, name = table.samples[rows, clock], table.label(clock)
     steps = np.diff(times)
     if len(rows) < 3 or not steps.any():
-        return table.samples[:, joints], [], ""
+        return samples, [], ""
+    samples = samples[rows]
     if _is_phase(times):
         steps = np.where(steps < 0, np.median(steps), steps)
     for row in np.flatnonzero(steps < 0)[:1] + 1:
@@ -88,7 +98,7 @@ def resample(table: Table, joints: Sequence[int], clock: int) -> tuple[FloatArra
     # No cycle outlasts all the samples, so a longer gap would only take up memory.
     times = np.append(0, np.where(is_gap, np.minimum(steps, step * len(rows)), steps).cumsum())
     count = round(max(times[-1] / step, min(times[-1] / steps.min(), _MAX_EVENT_STEPS)))
-    check_size(count + 1, len(joints))
+    check_size(count + 1, samples.shape[1])
     places, wanted = (times / times[-1] * count).round(6), np.arange(count + 1)
     even = np.column_stack([np.interp(wanted, places, values) for values in samples.T])
     before = np.searchsorted(places, wanted, side="right") - 1
@@ -118,8 +128,33 @@ def _is_clock(steps: FloatArray) -> bool:
     return bool(np.count_nonzero(steps) > max(len(steps) / 5, 2))
 
 
-def _is_smooth(steps: FloatArray) -> bool:
-    return bool(0.005 * steps.std() < np.median(abs(np.diff(steps))) < 0.4 * steps.std())
+def _is_time(table: Table, column: int, joints: Sequence[int]) -> bool:
+    """Return whether a column that rises unevenly is surely time.
+
+    Times jitter and skip, while a distance changes its pace smoothly. Where a true clock changes its pace,
+    the joints bend with it.
+    """
+    steps = np.nan_to_num(np.diff(table.samples[:, column]))
+    if len(steps) < 3 * MIN_TIMED_ROWS or steps.min() < 0 or _TIME_HEADING.search(table.name(column)):
+        return True
+    pace = steps.clip(0, np.percentile(steps, 95))  # Without skips.
+    if np.diff(pace).var() >= pace.var() or pace.std() < 0.01 * pace.mean():
+        return True
+    samples = table.samples[:, joints]
+    # How far each sample is from the middle of its neighbours, in time and then in each joint.
+    shifts = (-np.diff(steps) / np.maximum(2 * (steps[1:] + steps[:-1]), 1e-100))[:, None]
+    bends, expected = -np.diff(samples, 2, axis=0) / 2, shifts * (samples[2:] - samples[:-2])
+    by_clock, by_row = (np.nansum((shifts * errors) ** 2) for errors in (bends - expected, bends))
+    return bool(by_clock < by_row / 4)
+
+
+def _check_one_rate(table: Table, steps: dict[int, float]) -> None:
+    """Refuse clocks with different steps, since a row then holds samples from different times."""
+    for (one, fine), (other, coarse) in pairwise(sorted(steps.items(), key=lambda each: each[1])):
+        if not np.isclose(coarse / fine, _UNIT_RATIOS, rtol=0.01).any():
+            both = f"columns {one} ({table.label(one)}) and {other} ({table.label(other)})"
+            remedy = "set this to one of them, and 'columns' to the joints that it times"
+            raise InputError("time", f"{both} are clocks with different rates; {remedy}")
 
 
 def _is_phase(values: FloatArray) -> bool:

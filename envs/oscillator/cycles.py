@@ -10,7 +10,7 @@ import numpy as np
 
 from ...core.arrays import FloatArray
 from ...core.errors import InputError
-from .autocorrelation import MAX_STRETCH, MIN_PERIOD, candidate_periods, match_template, normalised
+from .autocorrelation import MAX_STRETCH, MIN_PERIOD, candidate_periods, match_template, normalised, smoothed
 from .recording import Recording
 from .target import interpolated
 
@@ -29,6 +29,10 @@ _MIN_EXPLAINED = 0.5
 _SAME = 0.04
 # One cycle may have up to three humps that look alike.
 _MAX_HUMPS = 3.3
+# Cycles are compared at about so many points. What is finer, such as mains hum, is noise to them.
+_RESOLUTION = 40
+# More numbers than these, or numbers with times, were recorded rather than typed.
+_MAX_TYPED = 200
 # The last sample of a whole cycle is within this share of its range of the first.
 _MAX_END_GAP = 0.25
 
@@ -72,8 +76,10 @@ def mean_cycle(recording: Recording, period: float | None) -> tuple[FloatArray, 
     if count > (period + 1 if period else 2) and np.isfinite(samples).sum(axis=0).min() > 1:
         if (whole := _exact_period(samples)) and period in (None, whole):
             return samples[:whole], np.full(count // whole, float(whole))
+        if walk := _between_standing(recording, period):
+            return _averaged(*walk), walk[1].lengths
         if cycles := _stated_cycles(normalised(samples), period) if period else _found_cycles(recording):
-            return _averaged(samples, cycles), cycles.lengths
+            return _averaged(recording, cycles), cycles.lengths
     known = np.flatnonzero(np.isfinite(samples).all(axis=1))
     if not period and recording.clock and not recording.spans_a_cycle and 1 < len(known) < count:
         recording.notices.append("Incomplete rows at its ends are left out.")
@@ -83,13 +89,59 @@ def mean_cycle(recording: Recording, period: float | None) -> tuple[FloatArray, 
     return samples, np.array([float(len(samples))])
 
 
-def _stated_cycles(signal: FloatArray, period: float) -> _Cycles | None:
-    if not (cycles := _cycles_in(signal, period)):
+def _stated_cycles(signal: FloatArray, period: float) -> _Cycles:
+    if not (cycles := _cycles_in(smoothed(signal, _grain(signal, period)), period)):
         raise InputError("period", f"nothing repeats after about {period:g} samples; leave this out")
     if abs((found := cycles.lengths.mean()) / period - 1) > 0.1:
         reason = f"the nearest cycle in the recording lasts {found:.4g} samples"
         raise InputError("period", f"{reason}; give that, or leave this out")
     return cycles
+
+
+def _between_standing(recording: Recording, period: float | None) -> tuple[Recording, _Cycles] | None:
+    """Return a recording with gaps for its still ends, and its cycles, if there are clearly some between."""
+    samples, count = recording.samples, len(recording.samples)
+    start, stop = _still_rows(samples), count - _still_rows(samples[::-1])
+    moving, rows = samples[start:stop], f"samples {start + 1} to {stop}"
+    is_short = len(moving) <= max(2 * MIN_PERIOD, 1.4 * (period or 0))
+    if recording.spans_a_cycle or is_short or len(moving) > 0.85 * count:
+        return None
+    if np.isfinite(moving).sum(axis=0).min() < 2:
+        return None
+    signal = normalised(moving)
+    fits = [] if period else [fit for fit in _fits(signal, True) if len(moving) > 1.4 * fit.period]
+    # Two humps may be one stance, but more are strides.
+    accepted = [fit for fit in fits if _is_certain(fit, len(moving), len(moving) < 2.5 * fit.period, False)]
+    fit = _shortest_whole(signal, accepted, True)
+    if not (usual := fit.period if fit else period):
+        # A stance that begins a cycle has only one still end.
+        is_between = min(start, count - stop) > count / 10 or len(moving) < count / 2
+        for each in (each for each in fits if is_between and each.overall > _MIN_EXPLAINED):
+            raise _ask(f"only {rows} move, and they may repeat every {each.period:.4g}", count)
+        return None
+    # Beside a knock, the walk itself may look still.
+    ends = [end for end in (samples[:start], samples[stop:]) if len(end) > _MANY * usual]
+    if any(usual / 4 < lag < len(end) / _MANY for end in ends for lag in _repeated_lags(end)):
+        return None
+    cycles = _with_doubts(recording._replace(samples=moving), fit) if fit else _stated_cycles(signal, usual)
+    if max(start, count - stop) > usual:
+        recording.notices.append(f"Only {rows} move, and the rest is left out.")
+    samples = np.pad(moving, [(start, count - stop), (0, 0)], constant_values=np.nan)
+    return recording._replace(samples=samples), cycles._replace(starts=cycles.starts + start)
+
+
+def _still_rows(samples: FloatArray) -> int:
+    """Return for how many rows the joints stay near where they begin."""
+    distances = []
+    for values in samples.T:
+        known = values[np.isfinite(values)]
+        swing = np.ptp(np.percentile(known, [1, 99]))
+        if len(known) > 2 and swing > 20 * np.median(
+            abs(np.diff(known, 2))
+        ):  # Else noise hides any stillness.
+            distances.append(np.nan_to_num(abs(values - np.median(known[:5])) / swing))
+    is_away = np.mean(distances or [np.ones(2)], axis=0) > 0.1
+    return int((is_away[:-1] & is_away[1:]).argmax())  # A spike is no movement.
 
 
 def _found_cycles(recording: Recording) -> _Cycles | None:
@@ -102,27 +154,23 @@ def _found_cycles(recording: Recording) -> _Cycles | None:
     is_ramp = (end_gaps > 0.99) | ((end_gaps > 0.5) & (_trends(samples) > 0.7))
     end_gap = end_gaps.mean() if is_ramp.all() else end_gaps[~is_ramp].mean()
     may_be_one = end_gap < (_MAX_END_GAP if recording.spans_a_cycle else 0.05)
-    remedy = f"give the samples in a cycle, which is {count} if the recording is a single one"
 
     fits, is_restless = _fits(signal, may_be_one), _swings(signal) >= _MANY
     accepted = [fit for fit in fits if _is_certain(fit, count, may_be_one, recording.spans_a_cycle)]
     if is_restless and not accepted:  # Otherwise a bout might be the ripple in the flat part of a stride.
         accepted = [fit for fit in fits if _fills_bouts(fit, count)]
-    if fit := _shortest_whole(signal, accepted, may_be_one):
+    fit = _shortest_whole(signal, accepted, may_be_one)
+    # What is taken for a cycle, without many like ones to bear it out, must not repeat within itself.
+    whole = fit.period if fit else count
+    if not recording.spans_a_cycle and not (fit and count >= _MANY * whole and fit.overall > 0.7):
+        for part in (part for part in fits if _repeats_within(part, whole)):
+            raise _ask(f"parts of it repeat every {part.period:.4g} samples, but not the whole", count)
+    if fit:
         # Noise has no cycle, but a smooth movement that the mean cycle loses may be the real one.
         is_lost = (fit.by_joint < _MIN_EXPLAINED / 2) & (np.nanvar(signal, axis=0) > 0.8)
-        lost = ", ".join(recording.names[at] or f"joint {at + 1}" for at in np.flatnonzero(is_lost))
-        if lost and may_be_one and not end_gaps[is_lost].any():
-            raise InputError("period", f"all but {lost} repeat every {fit.period:.4g} samples; {remedy}")
-        is_poor = fit.overall < 0.7 or fit.misfit > 0.15
-        doubts = {
-            f"Most of the movement of {lost} does not repeat, and is lost.": lost,
-            f"The mean cycle explains only {fit.overall:.0%} of the recording.": is_poor,
-            "So few cycles leave the period in doubt; set 'period' if it is wrong.": count < 3 * fit.period,
-            "A steady rise or fall is left out as drift.": _trends(samples).max() > 0.7,
-        }
-        recording.notices.extend(doubt for doubt, holds in doubts.items() if holds)
-        return fit.cycles
+        if is_lost.any() and may_be_one and not end_gaps[is_lost].any():
+            raise _ask(f"all but {recording.named(is_lost)} repeat every {fit.period:.4g} samples", count)
+        return _with_doubts(recording, fit)
 
     explained, period = max(((fit.overall, fit.period) for fit in fits), default=(0, 0))
     doubts = {
@@ -133,28 +181,66 @@ def _found_cycles(recording: Recording) -> _Cycles | None:
     reasons = ", and ".join(doubt for doubt, holds in doubts.items() if holds)
     is_open = (end_gap > _MAX_END_GAP and not is_ramp.all()) or (explained > 0.6 and not may_be_one)
     # Numbers that were typed as one cycle may swing as they like.
-    if not recording.spans_a_cycle and (is_open or (is_restless and recording.clock)):
-        raise InputError("period", f"it is unclear whether this is one cycle, as {reasons}; {remedy}")
+    if not recording.spans_a_cycle and (is_open or (is_restless and (recording.clock or count > _MAX_TYPED))):
+        raise _ask(f"it is unclear whether this is one cycle, as {reasons}", count)
     if reasons:
         recording.notices.append(f"Check that it is one cycle, or else set 'period': {reasons}.")
     return None
 
 
+def _ask(reason: str, count: int) -> InputError:
+    remedy = f"give the samples in a cycle, which is {count} if the recording is a single one"
+    return InputError("period", f"{reason}; {remedy}")
+
+
+def _with_doubts(recording: Recording, fit: _Fit) -> _Cycles:
+    """Return the cycles of an accepted fit, and note what the user should check."""
+    is_poor, is_short = fit.overall < 0.7 or fit.misfit > 0.15, len(recording.samples) < 3 * fit.period
+    doubts = {
+        f"The mean cycle explains only {fit.overall:.0%} of the recording.": is_poor,
+        "So few cycles leave the period in doubt; set 'period' if it is wrong.": is_short,
+        "Its pace varies widely.": fit.cycles.lengths.std() > 0.12 * fit.period,
+        "A steady rise or fall is left out as drift.": _trends(recording.samples).max() > 0.7,
+    }
+    recording.notices.extend(doubt for doubt, holds in doubts.items() if holds)
+    return fit.cycles
+
+
 def _fits(signal: FloatArray, may_be_one: bool) -> list[_Fit]:
-    """Try the periods that the whole suggests, and the usual one of its parts, which a knock cannot hide."""
-    lags = candidate_periods(signal)
+    """Try the periods that the whole suggests, then those that noise, hum or a knock may have hidden."""
+    lags, hidden = candidate_periods(signal), []
+    for width in (5, 25, 125):
+        coarse = smoothed(signal, width)[::width] if len(signal) >= _RESOLUTION * width else []
+        hidden += [width * lag for lag in _repeated_lags(coarse)]
     for count in (4, 16):
         parts = np.array_split(signal, count) if len(signal) >= 100 * count else []
-        parts = [normalised(part) for part in parts if np.isfinite(part).sum(axis=0).min() > 1]
-        found = np.array([lag for part in parts for lag in candidate_periods(part) if lag < len(part) / 2])
+        found = np.array([lag for part in parts for lag in _repeated_lags(part)])
         group = max((found[abs(found / lag - 1) < 0.15] for lag in found), key=len, default=found)
-        usual = round(np.median(group)) if len(group) >= max(2, count / 4) else None
-        if usual and not any(abs(usual / lag - 1) < 0.15 for lag in lags):
-            lags.append(usual)
-    return [fit for lag in sorted(lags) if (fit := _fit(signal, lag, may_be_one))]
+        hidden += [round(np.median(group))] if len(group) >= count / 4 else []
+    fits: list[_Fit] = []
+    for usual in hidden:
+        lags += [] if any(abs(usual / lag - 1) < 0.15 for lag in lags) else [usual]
+    for lag in sorted(lags):
+        if fit := _fit(signal, lag, may_be_one, _grain(signal, lag)):
+            fits.append(fit)
+            if fit.overall > 0.9 and len(fit.cycles.starts) >= 2 * _MANY and fit.misfit <= _SAME / 2:
+                break  # No longer period could do better.
+    return fits
 
 
-def _fit(signal: FloatArray, usual: float, may_be_one: bool) -> _Fit | None:
+def _repeated_lags(part: Any) -> list[int]:
+    if not len(part) or np.isfinite(part).sum(axis=0).min() < 2:
+        return []
+    return [lag for lag in candidate_periods(normalised(part)) if lag < len(part) / 2]
+
+
+def _grain(signal: FloatArray, period: float) -> int:
+    """Return the samples that count as one point of a cycle, or of its overlap with the next."""
+    return _odd(max(min(period, len(signal) - period), 0) / _RESOLUTION)
+
+
+def _fit(signal: FloatArray, usual: float, may_be_one: bool, grain: int) -> _Fit | None:
+    signal = smoothed(signal, grain)
     if not (cycles := _cycles_in(signal, usual)):
         return None
     # Drift would make a short overlap match too easily, and could pass for the slow swing of a single cycle.
@@ -165,7 +251,7 @@ def _fit(signal: FloatArray, usual: float, may_be_one: bool) -> _Fit | None:
     if not freedom.any():
         return None
     left = (residuals**2).sum(axis=(0, 1)).filled(0) / np.maximum(freedom, 1)
-    rough = (np.ma.diff(residuals, axis=1) ** 2).sum(axis=(0, 1)).filled(0) / np.maximum(freedom, 1)
+    rough = ((residuals[:, grain:] - residuals[:, :-grain]) ** 2).sum(axis=(0, 1)).filled(0) / freedom.clip(1)
     variance, weights = points.var(axis=(0, 1)).filled(0) + 1e-12, np.nanvar(signal, axis=0) + 1e-12
     # Any two flat stretches of one joint are alike, so an overlap is judged by its own variance.
     scale = np.minimum(variance, repeated.var(axis=(0, 1)).filled(0) * len(weights) ** 2 + 1e-12)
@@ -188,6 +274,12 @@ def _is_certain(fit: _Fit, count: int, may_be_one: bool, spans_a_cycle: bool) ->
     return is_alike if repeats < 2 else fit.overall > (0.6 if repeats < _MAX_HUMPS else _MIN_EXPLAINED)
 
 
+def _repeats_within(fit: _Fit, length: float) -> bool:
+    """Return whether cycles, larger than a ripple, fill some or all of something that is much longer."""
+    is_alike = len(fit.cycles.starts) > 1 and fit.within > 0.8 and fit.misfit < 3 * _SAME
+    return fit.overall > (0.05 if is_alike else 0.6) and length > 2.6 * fit.period
+
+
 def _fills_bouts(fit: _Fit, count: int) -> bool:
     """Return whether cycles explain long bouts, between upsets such as the handling of a sensor."""
     is_long = len(fit.cycles.starts) >= 2 * _MANY and fit.cycles.lengths.sum() > 0.3 * count
@@ -198,15 +290,21 @@ def _shortest_whole(signal: FloatArray, fits: list[_Fit], may_be_one: bool) -> _
     """Return the shortest cycles, unless they are unlike parts of longer ones, as steps are of strides."""
     if not fits:
         return None
-    best, *longer = fits
-    for lag in (2 * best.period, 3 * best.period) if best.misfit > _SAME / 2 else ():
-        is_new = 2 * lag < len(signal) and not any(abs(fit.period / lag - 1) < 0.1 for fit in fits)
-        if is_new and (fit := _fit(signal, lag, may_be_one)) and fit.overall > 0.8 * best.overall:
-            longer.append(fit)
+    best, grain = fits[0], _grain(signal, fits[0].period)
+    if best.misfit <= _SAME / 2:
+        return best
+    lags = [fit.period for fit in fits[1:] if fit.period < _MAX_HUMPS**2 * best.period]
+    for lag in (2 * best.period, 3 * best.period):
+        lags += [lag] if 2 * lag < len(signal) and not any(abs(each / lag - 1) < 0.1 for each in lags) else []
+    # All are seen at one grain, or the longer would seem the smoother.
+    longer = [fit for lag in lags if (fit := _fit(signal, lag, may_be_one, grain))]
+    longer = [fit for fit in longer if fit.overall > 0.8 * best.overall]
     for fit in sorted(longer, key=lambda fit: fit.period):
         by_chance = best.misfit * math.exp(-3 / math.sqrt(len(best.cycles.starts)))
         is_better = fit.misfit < min(by_chance, best.misfit - _SAME / 2)
-        if is_better and fit.period < min(_MAX_HUMPS * best.period, len(signal) / 1.3):
+        # Any stretch of a walk is like some later one, so three in a row must be seen twice.
+        repeats = 1.3 if fit.period < 2.5 * best.period else 2
+        if is_better and fit.period < min(_MAX_HUMPS * best.period, len(signal) / repeats):
             best = fit
     return best
 
@@ -305,10 +403,17 @@ def _without_drift(points: Any, cycles: _Cycles, rows: int) -> Any:
     return points - times * np.ma.filled(slope, 0)
 
 
-def _averaged(samples: FloatArray, cycles: _Cycles) -> FloatArray:
+def _averaged(recording: Recording, cycles: _Cycles) -> FloatArray:
     """Return the mean of the cycles, without drift, outliers, and the harmonics that are only noise."""
-    points, weights = _without_outliers(_aligned(samples, cycles)), None
-    points = _without_outliers(_without_drift(points, cycles, len(samples)))
+    samples, weights = recording.samples, None
+    aligned = _aligned(samples, cycles)
+    # A sensor that holds one number for whole cycles, but moves in several others, had stopped.
+    is_frozen = np.ma.filled(aligned.ptp(axis=1) == 0, False)
+    aligned[np.broadcast_to((is_frozen & ((~is_frozen).sum(axis=0) > 2))[:, None], aligned.shape)] = (
+        np.ma.masked
+    )
+    level = _without_drift(_without_outliers(aligned), cycles, len(samples))
+    points = _without_outliers(level)
     if len(cycles.starts) < 3:  # The parts at both ends fade out, or the mean would jump where they stop.
         rows = np.indices(samples.shape)[0]
         fade = np.minimum(rows, rows[::-1]) / cycles.lengths.mean() * 4
@@ -316,6 +421,10 @@ def _averaged(samples: FloatArray, cycles: _Cycles) -> FloatArray:
     mean = np.ma.filled(np.ma.average(points, axis=0, weights=weights), np.nan)
     if len(points) >= _MANY and np.isfinite(mean).all():
         mean = _without_noise(mean, (points - mean).filled(0))
+    recorded = np.ma.where(level.mask, aligned, level).transpose(2, 0, 1)
+    ranges = [np.ptp(np.percentile(each.compressed(), [2, 98])) if each.count() else 0 for each in recorded]
+    if lost := recording.named(np.ptp(mean, axis=0) < 0.55 * np.array(ranges)):
+        recording.notices.append(f"Most of the movement of {lost} does not repeat, and is lost.")
     # The digits below are noise, and would depend on the processor.
     swings = np.maximum(np.nan_to_num(np.ptp(mean, axis=0)), 1e-6 * np.nanmax(abs(samples), axis=0))
     digits = [5 - math.floor(math.log10(max(swing, 1e-100))) for swing in swings]

@@ -167,19 +167,38 @@ def _opensim(text: _Text, end: int) -> Table:
 
 
 def _trc(text: _Text, labels: int) -> Table:
-    """A row holds a frame, a time, and X, Y and Z for each marker that the row of labels names."""
-    names = list(filter(None, text.cells(labels)))
-    headings = [("", name) for name in names[:2]] + [(name, axis) for name in names[2:] for axis in "XYZ"]
-    rows = text.rows(labels + 1)[1:]
-    # Some programs add unnamed markers after the named ones.
-    width = max((len(text.cells(at)) for at in rows), default=0)
-    table = text.table(headings + [("", "")] * (width - len(headings)), rows, clocks=[0, 1])
-    for marker in (table.samples[:, at : at + 3] for at in range(2, len(headings), 3)):
+    """A row holds a frame, a time, and X, Y and Z for each marker. Labels name markers or coordinates."""
+    cells, rows = text.cells(labels), text.rows(labels + 1)
+    names = {at: name for at, name in enumerate(cells[2:]) if name}
+    width = max((len(text.cells(at)) - 2 for at in rows), default=0)
+    is_spaced = len({at % 3 for at in names}) == 1
+    if is_spaced or width >= 3 * len(names):
+        markers = (
+            {at // 3: name for at, name in names.items()} if is_spaced else dict(enumerate(names.values()))
+        )
+        # Some programs add markers that have no names.
+        count = max(width, 3 * max(markers, default=0) + 3)
+        headings = [(markers.get(at // 3, ""), "XYZ"[at % 3]) for at in range(count)]
+    elif width <= len(names) == len(cells) - 2:
+        headings = [_coordinate(name, "XYZ"[at % 3], cells) for at, name in names.items()]
+    else:
+        reason = f"{len(names)} names stand over {width} coordinates; give one to each marker or coordinate"
+        raise ValueError(f"line {labels + 1}: {reason}")
+    rows = rows[1:] if rows and not _number_columns(text.cells(rows[0])) else rows  # X1, Y1, Z1 and so on.
+    table = text.table([("", name) for name in cells[:2]] + headings, rows, clocks=[0, 1])
+    for marker in (table.samples[:, at : at + 3] for at in range(2, len(headings) + 2, 3)):
         # A hidden marker's cells are empty, though some programs write 0, 0, 0 for as long as it is hidden.
         is_hidden = abs(marker).sum(axis=1) == 0
         if (is_hidden[1:] & is_hidden[:-1]).any() and not is_hidden.all():
             marker[is_hidden] = np.nan
     return table
+
+
+def _coordinate(label: str, axis: str, labels: list[str]) -> tuple[str, str]:
+    """Return the marker and the axis in a label such as "Heel_x", or in one that stands three times."""
+    if found := re.fullmatch(r"(.+)[\s_.:]([xyz])", label, re.IGNORECASE):
+        return found[1], found[2]
+    return (label, axis) if labels.count(label) == 3 else ("", label)
 
 
 def _nexus(text: _Text, labels: list[int]) -> Table:
@@ -236,7 +255,7 @@ def _plain(text: _Text) -> Table:
         is_double_spaced = len(rows) > 2 and (np.diff(rows) > 1).all()
         rows = sorted(rows + [at for at in blanks if not (is_double_spaced and (at - start) % 2)])
     table = text.table(headings or [("", "")] * width, rows)
-    if not text.columns and len(table.numeric()) > 1:
+    if not text.columns and 1 < len(table.numeric()) <= MAX_JOINTS:
         may_be_decimals = text.delimiter == "," and not headings and not any("." in at for at in text.lines)
         if may_be_decimals or len(rows) < MIN_TIMED_ROWS:
             problem = "several columns hold numbers (or decimal commas split them: write points)"

@@ -5,11 +5,14 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ...core.arrays import FloatArray
+from ...core.arrays import BoolArray, FloatArray
 from ...core.errors import InputError
-from .clocks import find_clock, is_clock_like, is_plain_clock, resample
+from .clocks import MIN_TIMED_ROWS, find_clock, is_clock_like, is_plain_clock, resample
 from .table import Table, check_size, unclear
-from .target import MAX_JOINTS
+from .target import MAX_JOINTS, is_jagged
+
+# One number that recurs this many ranges away from all the others stands for a gap, as -9999 does.
+_SENTINEL_DISTANCE = 4
 
 
 class Recording(NamedTuple):
@@ -32,12 +35,16 @@ class Recording(NamedTuple):
     notices: list[str]
 
     @classmethod
-    def of(cls, table: Table, columns: Sequence[Any], time: Any) -> Self:
-        """Choose from a table, by a target's `columns` and `time`."""
+    def of(cls, table: Table, columns: Sequence[Any], time: Any, is_literal: bool) -> Self:
+        """Choose from a table, by a target's `columns` and `time`. If literal, no number stands for a gap."""
         clock = None if time is None or time is False else table.find(time)[0]
         others = [at for at in range(len(table.headings)) if at != clock and at not in table.clocks]
         others = sorted(set(others) & set(table.numeric())) or others[:1]
         joints = [at for column in columns for at in table.find(column)] or _default_joints(table, others)
+        if len(joints) > max(MAX_JOINTS, len(table.samples)):
+            problem = f"it has {len(joints)} columns, but only {len(table.samples)} rows"
+            remedy = "if each row is a joint, transpose it, or else set 'columns'"
+            raise InputError("", f"{problem}, and the limit is {MAX_JOINTS} joints; {remedy}")
         if not 0 < len(joints) <= MAX_JOINTS:
             raise unclear(
                 f"there are {len(joints)} joints, and the limit is {MAX_JOINTS}", table.headings, joints
@@ -48,11 +55,12 @@ class Recording(NamedTuple):
             raise InputError("", table.faults[at])
         if (abs(samples) > 1e100).any():
             raise InputError("", "give finite numbers within ±1e100")
+        if not is_literal:
+            samples[np.column_stack([_sentinels(values) for values in samples.T])] = np.nan
         for row, joint in np.argwhere(np.isnan(samples))[:1]:
-            fault = " is missing" if table.lines is None else f": column {joints[joint]} holds nothing"
-            gap = f"{table.where(row)}{fault}; give a finite number, or delete the row"
+            gap = _gap_message(table, row, joints[joint])
         if (clock := find_clock(table, joints) if time is None else clock) is not None:
-            samples, notices, skip = resample(table, joints, clock)
+            samples, notices, skip = resample(table, samples, clock)
             gap = gap or skip
         left_out = [] if columns else [at for at in others if at not in (*joints, clock)]
         if doubtful := [table.label(at) for at in left_out if not is_plain_clock(table.samples[:, at])]:
@@ -64,6 +72,36 @@ class Recording(NamedTuple):
             return cls(names, samples, gap, "", False, notices)
         spans_a_cycle = table.samples[[0, -1], clock].tolist() in ([0, 1], [0, 100])
         return cls(names, samples, gap, table.label(clock), spans_a_cycle, notices)
+
+    def named(self, is_chosen: BoolArray) -> str:
+        """Return the names of some joints, for a message."""
+        return ", ".join(self.names[at] or f"joint {at + 1}" for at in np.flatnonzero(is_chosen))
+
+
+def _sentinels(values: FloatArray) -> BoolArray:
+    """Return where a curve jumps to one far number. The levels of a pulse, noisy or not, are no curve."""
+    known = values[np.isfinite(values)]
+    for end in (known.min(), known.max()) if len(known) else ():
+        rest = known[known != end]
+        is_far = 1 < len(rest) < len(known) - 1 and abs(rest - end).min() > _SENTINEL_DISTANCE * np.ptp(rest)
+        if is_far and len(np.unique(rest)) >= MIN_TIMED_ROWS and not is_jagged(rest):
+            return np.asarray(values == end)
+    return np.zeros(len(values), bool)
+
+
+def _gap_message(table: Table, row: int, column: int) -> str:
+    # Deleting the row is no remedy, since without a clock that shortens the cycle.
+    where, value = table.where(row), table.samples[row, column]
+    if not np.isnan(value):
+        remedy = "correct it or, if it is meant, give the numbers with the kind 'cycle'"
+        return f"{where}: {table.label(column)} jumps to {value:g}, which looks like a gap; {remedy}"
+    if table.lines is None:
+        fault = f"{where} is missing in {table.label(column)}"
+    else:
+        fault = f"{where}: column {column} holds nothing" + f" for {table.label(column)}" * bool(
+            table.name(column)
+        )
+    return f"{fault}, and no other cycle fills the gap; give a finite number, or choose other 'columns'"
 
 
 def _default_joints(table: Table, columns: list[int]) -> list[int]:

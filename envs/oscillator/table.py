@@ -40,7 +40,7 @@ class Table:
         """Return the table in a list, an array, a DataFrame or a Series."""
         if hasattr(given, "iloc") and len(given):
             return cls._of_pandas(given if given.ndim == 2 else given.to_frame(given.name or ""))
-        samples = as_floats(given, "values")
+        samples = as_floats(unmasked(given), "values")
         samples = samples[:, None] if samples.ndim == 1 and np.ndim(given) else samples
         if samples.ndim != 2 or not samples.size:
             raise InputError("values", "give a list of numbers, or a table with a row for each sample")
@@ -112,6 +112,13 @@ class Table:
             problem = f"{len(found)} columns are headed {wanted!r}"
             raise unclear(problem, self.headings, found or self.numeric())
         return found
+
+
+def unmasked(values: Any) -> Any:
+    """Return numbers with NaN for any that a masked array, or a list of them, hides."""
+    if isinstance(values, list | tuple) and any(map(np.ma.isMaskedArray, values)):
+        return [unmasked(each) for each in values]
+    return np.where(values.mask, np.nan, values.data) if np.ma.isMaskedArray(values) else values
 
 
 def matches(headings: Sequence[tuple[str, str]], wanted: str) -> list[int]:

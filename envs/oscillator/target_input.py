@@ -12,7 +12,7 @@ from ...core.errors import InputError
 from .cycles import mean_cycle
 from .file_formats import read_table
 from .recording import Recording
-from .table import Table
+from .table import Table, unmasked
 from .target import FIELDS_OF_KIND, MAX_STEPS, PAPER_STEPS, Joint, Target, is_jagged
 
 _LONGEST_PATTERN = 40
@@ -53,10 +53,13 @@ def _read(fields: dict[str, Any], context: Mapping[str, Any], keeps_sequence: bo
     if is_file:
         table = read_table(_path(fields, context["folder"]), columns)
     elif fields.get("joints"):
-        table, columns = _table_of_joints(fields["joints"])
+        table, columns = _table_of_joints(fields["joints"], "joints")
+    elif isinstance(fields.get("values"), Mapping):
+        table, _ = _table_of_joints(fields["values"], "values")
     else:
         table = Table.of(fields.get("values", Target.model_fields["values"].default))
-    recording = Recording.of(table, columns, False if keeps_sequence else fields.get("time"))
+    time = False if keeps_sequence else fields.get("time")
+    recording = Recording.of(table, columns, time, is_literal=keeps_sequence or kind == "cycle")
 
     fields = {name: value for name, value in fields.items() if name not in (*_READING_FIELDS, "values")}
     samples, summary = recording.samples, []
@@ -88,12 +91,19 @@ def _as_dict(given: Any) -> dict[str, Any]:
         if isinstance(given, str) and not Path(given).suffix and Path(given).name == given:
             raise InputError("", f"there is no {given!r}; give 'sine', 'square', numbers or a .csv file")
         given = {"path": given}
-    elif not isinstance(given, Mapping):
+    elif not isinstance(given, Mapping) or _holds_columns(given):
         given = {"values": given}
     # Setting one field of a file's target, as `--target.period` does, leaves the path as its kind.
     if "." in (kind := str(given.get("kind", "csv" if "path" in given else "sequence"))):
         return {**given, "kind": "csv", "path": kind}
     return {**given, "kind": kind.strip().lower()}
+
+
+def _holds_columns(given: Mapping[Any, Any]) -> bool:
+    """Return whether a dict is a table, and not a target's fields. A short list may be a mistyped field."""
+    lists = [each for each in given.values() if isinstance(each, list | tuple) or np.ndim(each) > 0]
+    is_table = len(lists) == len(given) and sum(map(len, lists)) >= PAPER_STEPS
+    return is_table and not given.keys() & {"values", "joints", "columns"}
 
 
 def _path(fields: Mapping[str, Any], folder: Path | None) -> Path:
@@ -120,23 +130,21 @@ def _columns(fields: Mapping[str, Any]) -> list[Any]:
     return [] if given is None else list(given) if np.iterable(given) and given is not one else [given]
 
 
-def _table_of_joints(joints: Any) -> tuple[Table, list[int]]:
+def _table_of_joints(joints: Any, field: str) -> tuple[Table, list[int]]:
     """Return a table of named signals, and their positions in it."""
     if isinstance(joints, Mapping):
         joints = [{"name": name, "values": values} for name, values in joints.items()]
     try:
         joints = [dict(joint) for joint in joints]
-        samples = as_floats([joint["values"] for joint in joints], "joints").T
+        samples = as_floats([unmasked(joint["values"]) for joint in joints], field).T
         if samples.ndim != 2 or any(joint.keys() - Joint.model_fields.keys() for joint in joints):
             raise KeyError
     except (TypeError, KeyError, ValueError):
-        raise InputError(
-            "joints", "give each a 'name' and its 'values', with as many numbers in each"
-        ) from None
+        raise InputError(field, "give each a 'name' and its 'values', with as many numbers in each") from None
     table = Table([("", str(joint.get("name", ""))) for joint in joints], samples)
     if series := [joint["values"] for joint in joints if hasattr(joint["values"], "iloc")]:
         if not all(each.index.equals(series[0].index) for each in series):
-            raise InputError("joints", "these Series have different indexes; align them, or give arrays")
+            raise InputError(field, "these Series have different indexes; align them, or give arrays")
         table = table.beside(Table.of(series[0].to_frame().iloc[:, :0]))
     return table, list(range(len(joints)))
 

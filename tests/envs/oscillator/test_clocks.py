@@ -128,3 +128,26 @@ def test_what_may_be_time_or_distance_is_asked():
 def test_a_faulty_cell_in_a_dataframe_is_refused():
     with pytest.raises(InputError, match="'knee' holds something other than numbers"):
         target_of(pd.DataFrame({"hip": knee(EVEN), "knee": [*knee(EVEN[1:]), "12,5"]}))
+
+
+@pytest.mark.parametrize("pace", [knee(EVEN) ** 3, 5 + np.sin(4 * np.pi * EVEN)], ids=["heel", "pelvis"])
+def test_a_lone_distance_is_not_taken_for_time(pace):
+    frame = pd.DataFrame({"x": pace.cumsum(), "knee": knee(EVEN)})
+    with pytest.raises(InputError, match=r"target\.time: 'x' may be an uneven time, or a distance"):
+        target_of(frame)
+    assert_is_knee(target_of(frame, time=False))
+
+
+def test_a_smoothly_uneven_column_is_time_if_it_is_headed_so():
+    times = EVEN + 0.05 * np.sin(2 * np.pi * EVEN)
+    assert_is_knee(target_of(pd.DataFrame({"Time (s)": times, "knee": knee(times)})))
+
+
+@pytest.mark.parametrize("factor", [2, 10])
+def test_clocks_with_different_rates_are_asked_about(factor):
+    frame = pd.DataFrame(
+        {"X[s]": EVEN, "knee": knee(EVEN), "X[s].1": factor * EVEN, "b": knee(factor * EVEN)}
+    )
+    with pytest.raises(InputError, match=r"target\.time: .*different rates"):
+        target_of(frame)
+    assert_is_knee(target_of(frame, time=0, columns=["knee"]))

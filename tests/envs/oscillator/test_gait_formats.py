@@ -127,3 +127,19 @@ def test_a_file_past_the_limit_is_refused_before_it_is_parsed(read, row, count):
     with pytest.raises(InputError, match="limit"):
         read([row] * count)
     assert time.process_time() - start < 2
+
+
+@pytest.mark.parametrize("has_axes", [True, False])
+@pytest.mark.parametrize(
+    "names", ["A_x\tA_y\tA_z\tB_x\tB_y\tB_z", "A\tA\tA\tB\tB\tB", "\t\t\tB", "\tA\t\t\tB", "A\tB"]
+)
+def test_the_headings_of_a_trc_are_matched_with_its_columns(read, names, has_axes):
+    lines = trc(np.hstack([2 * WALK, WALK]), names)
+    lines = lines if has_axes else lines[:4] + lines[5:]
+    assert np.array_equal(read(lines, columns="B").sample(160), WALK)
+    assert np.array_equal(read(lines, columns="B_y").sample(160), WALK[:, 1])
+
+
+def test_headings_that_do_not_fit_a_trc_are_refused(read):
+    with pytest.raises(InputError, match="line 4: 4 names stand over 6 coordinates"):
+        read(trc(np.hstack([WALK, WALK]), "A\tB\tC\tD"))

@@ -299,3 +299,82 @@ def test_a_released_policy_search_keeps_its_episode_and_a_new_row_keeps_its_own(
     ]
     stored = [SearchSpec.from_stored(data).task for data in ({"task": task}, *rows)]
     assert [each.make_env().unwrapped.limit for each in stored] == [100, 600, 600]
+
+
+def standing_around(samples, rows, rng):
+    padded = np.pad(samples, [(rows, rows), (0, 0)])
+    return padded + rng.normal(0, 0.3, padded.shape)
+
+
+@pytest.mark.parametrize("joints", [[0], [1], [0, 1, 2]])
+@pytest.mark.parametrize("strides", [2, 3, 5])
+@pytest.mark.parametrize("rows", [120, 900])
+def test_a_few_strides_are_found_between_standing(joints, strides, rows):
+    walk = np.tile(stride(90)[:, joints], (strides, 1))
+    samples = standing_around(walk, rows, np.random.default_rng(0))
+    for target in (target_of(samples), target_of({"values": samples, "period": 90})):
+        assert target.period == pytest.approx(90, abs=1)
+        assert target.sample(rows + 90)[rows:].reshape(90, -1) == pytest.approx(walk[:90], abs=3)
+
+
+def test_one_stance_and_its_swing_are_one_cycle():
+    turn = np.linspace(0, np.pi, 62)
+    force = np.append(np.sin(turn) + 0.3 * np.sin(3 * turn), np.zeros(38))
+    assert target_of(force).period == pytest.approx(100, abs=1)
+
+
+def test_strides_are_not_kept_whole_beside_another_movement():
+    samples = np.concatenate([np.tile(stride(60)[:, 1], 4), 6 + 90 * np.sin(np.linspace(0, np.pi, 500))])
+    with pytest.raises(InputError, match=r"target\.period: parts of it repeat every (59|60|61)\b"):
+        target_of(samples)
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(("period", "hum", "noise"), [(1000, 15, 0), (450, 12, 1), (100, 0, 20)])
+def test_hum_and_noise_change_neither_the_period_nor_the_shape(period, hum, noise, seed):
+    rng = np.random.default_rng(seed)
+    phase = uneven_phases(rng, period, 12 if hum else 60, 0.02)
+    faults = hum * np.sin(np.arange(len(phase)) * 2 * np.pi * 46 / period) + rng.normal(0, noise, len(phase))
+    target = target_of(leg(phase)[:, 1] + faults)
+    assert target.period == pytest.approx(len(phase) / phase[-1], rel=0.02)
+    assert np.ptp(target.sample(period)) == pytest.approx(np.ptp(stride(period)[:, 1]), abs=6)
+
+
+def test_a_flattened_joint_is_named_and_a_frozen_one_is_taken_from_the_other_cycles(caplog):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(leg(np.arange(1400) / 70.3), columns=["hip", "knee", "ankle"])
+    table.loc[600:, "knee"] = 0
+    target = target_of(table.assign(emg=rng.normal(size=1400) * table["hip"]))
+    assert target.sample(70)[:, :3] == pytest.approx(leg(np.arange(70) / 70.3), abs=1)
+    assert "movement of emg does not repeat" in caplog.text
+
+
+@pytest.mark.parametrize("number", [-9999, 999, 1e20])
+def test_masked_cells_and_a_far_number_that_recurs_are_gaps(number):
+    samples = leg(np.arange(700) / 70.3)
+    samples[200:240] = samples[500:520, 1] = np.nan
+    expected, filled = target_of(samples), np.nan_to_num(samples, nan=number)
+    masked = np.ma.array(np.nan_to_num(samples), mask=np.isnan(samples))
+    assert target_of(filled) == target_of(masked) == target_of(list(masked.T)) == expected
+    with pytest.raises(InputError, match="sample 21: column 0 jumps to"):
+        target_of(filled[180:250])
+    assert np.array_equal(target_of({"kind": "cycle", "values": filled}).sample(700), filled)
+
+
+def test_a_level_of_a_pulse_is_no_gap():
+    pulses = np.where(np.arange(500) % 50 < 20, np.random.default_rng(0).normal(100, 1, 500), 0)
+    assert np.ptp(target_of(pulses).sample(50)) == pytest.approx(100, abs=10)
+
+
+def test_a_dict_of_columns_is_a_table():
+    columns = {"time": np.arange(200) / 50, "hip": np.tile(stride(50)[:, 0], 4).tolist()}
+    assert target_of(columns) == target_of({"values": columns}) == target_of(pd.DataFrame(columns))
+
+
+def test_a_gap_that_stays_names_its_joint_and_rows_of_joints_are_told_to_be_transposed():
+    table = pd.DataFrame(stride(50), columns=["hip", "knee", "ankle"])
+    with pytest.raises(InputError, match="transpose"):
+        target_of(table.T)
+    table.loc[30, "knee"] = np.nan
+    with pytest.raises(InputError, match=r"sample 31 is missing in 'knee'(?!.*delete)"):
+        target_of(table)
