@@ -51,8 +51,8 @@ class KindSpec(Spec):
         cls._source_digest = source_digest(
             *(sys.modules.get(name) for name in modules if not registry.is_ours(name))
         )
-        is_absent = STAMP in cls.model_fields
-        if not (is_absent or inspect.isabstract(cls) or cls.model_fields["kind"].is_required()):
+        is_unloaded = STAMP in cls.model_fields
+        if not (is_unloaded or inspect.isabstract(cls) or cls.model_fields["kind"].is_required()):
             registry.define(cls.role, cls.model_fields["kind"].default, cls.class_path(), cls)
 
     def __eq__(self, other: object) -> bool:
@@ -81,11 +81,11 @@ class KindSpec(Spec):
         return {} if registry.is_ours(type(self).__module__) else {STAMP: self.code_stamp()}
 
     def loaded(self) -> Self:
-        """Return this spec, able to run. See `Absent`."""
+        """Return this spec, able to run. See `Unloaded`."""
         return self
 
 
-class Absent(KindSpec):
+class Unloaded(KindSpec):
     """A placeholder that keeps the fields of a stored spec whose class is not imported, or has changed."""
 
     model_config = ConfigDict(extra="allow")
@@ -131,16 +131,16 @@ def kind_name(role: Role, value: Any) -> str:
     return name if ":" in name else name.lower()
 
 
-def parse_kind(absent: type[Absent], value: Any, context: Mapping[str, Any]) -> Any:
+def parse_kind(unloaded: type[Unloaded], value: Any, context: Mapping[str, Any]) -> Any:
     """Return the task or algorithm that a name, a dict with `kind` or a spec stands for.
 
     Args:
-        absent: The `Absent` of the role that is wanted.
+        unloaded: The `Unloaded` of the role that is wanted.
         value: What was given.
-        context: As for `Spec.parse`. Without a `folder` nothing is imported, and an unknown kind is absent.
-            With `elsewhere` it is absent too, since a server may know it.
+        context: As for `Spec.parse`. Without a `folder` nothing is imported, and an unknown kind is unloaded.
+            With `elsewhere` it is unloaded too, since a server may know it.
     """
-    role, folder = absent.role, context.get("folder")
+    role, folder = unloaded.role, context.get("folder")
     if isinstance(value, KindSpec) and value.role == role:
         return value
     # In a grid of kinds, a value is `name@stamp`.
@@ -156,4 +156,4 @@ def parse_kind(absent: type[Absent], value: Any, context: Mapping[str, Any]) -> 
         spec = registry.load(role, name, folder)
     if spec:
         return spec.parse(fields, **context)
-    return absent.parse({**fields, "kind": name, STAMP: stamp})
+    return unloaded.parse({**fields, "kind": name, STAMP: stamp})

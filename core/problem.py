@@ -12,7 +12,7 @@ from .arrays import FloatArray, IntArray, as_floats, as_measures
 from .errors import InputError
 from .execution.workers import Workers
 from .hints import Hints
-from .kinds import Absent, KindSpec, parse_kind
+from .kinds import KindSpec, Unloaded, parse_kind
 from .lazy import deferred
 from .limits import MAX_GENES
 from .spec import context_of, given_fields
@@ -353,10 +353,10 @@ class TaskSpec(KindSpec):
 _TRIALS_TYPE = TaskSpec.model_fields["trials"].annotation
 
 
-class AbsentTask(Absent, TaskSpec):
+class UnloadedTask(Unloaded, TaskSpec):
     """A task whose class is not here."""
 
-    model_config = Absent.model_config
+    model_config = Unloaded.model_config
 
     trials: Any = ()
     combine: Any = "mean"
@@ -375,7 +375,7 @@ def for_one_episode(self: Any, **changes: Any) -> Any:
 def task_from(value: Any) -> TaskSpec:
     """Return the task that the user means by a name, a dict with `kind` or a spec object."""
     try:
-        task = parse_kind(AbsentTask, value, {"folder": Path()})
+        task = parse_kind(UnloadedTask, value, {"folder": Path()})
     except InputError as error:
         raise error.within("task") from None
     return task.loaded()

@@ -12,7 +12,7 @@ import numpy as np
 from ..core.arrays import FloatArray, IntArray
 from ..core.errors import InputError
 from ..core.generation import StopReason
-from ..core.kinds import Absent, KindSpec
+from ..core.kinds import KindSpec, Unloaded
 from ..core.problem import Problem
 from ..core.spec import Spec
 from .starts import SIGMA_STEP, sample_around
@@ -121,10 +121,10 @@ class AlgorithmSpec(KindSpec):
         return {}
 
 
-class AbsentAlgorithm(Absent, AlgorithmSpec):
+class UnloadedAlgorithm(Unloaded, AlgorithmSpec):
     """An algorithm whose class is not here."""
 
-    model_config = Absent.model_config
+    model_config = Unloaded.model_config
 
     def optimizer(self, context: Context) -> "Optimizer[Any]":
         return self.loaded().optimizer(context)

@@ -19,10 +19,10 @@ from ..core.errors import InputError
 from ..core.execution.workers import Workers
 from ..core.functions import stamp_of, stamps_of
 from ..core.kinds import STAMP, KindSpec, parse_kind
-from ..core.problem import AbsentTask, Changes, Problem, TaskSpec
+from ..core.problem import Changes, Problem, TaskSpec, UnloadedTask
 from ..core.registry import ROLES
 from ..core.spec import context_of, given_fields
-from ..optimizers.base import AbsentAlgorithm, AlgorithmSpec
+from ..optimizers.base import AlgorithmSpec, UnloadedAlgorithm
 from ..optimizers.loop import Loop
 from ..optimizers.settings import LoopSettings, StageEnd
 from ..optimizers.stages import joined, stages_of
@@ -52,8 +52,8 @@ class SearchSpec(LoopSettings):
     @field_validator("task", "algorithm", mode="before")
     @classmethod
     def _choose_kind(cls, value: Any, info: ValidationInfo) -> Any:
-        absent = AbsentTask if info.field_name == "task" else AbsentAlgorithm
-        return parse_kind(absent, {} if value is None else value, context_of(info))
+        unloaded = UnloadedTask if info.field_name == "task" else UnloadedAlgorithm
+        return parse_kind(unloaded, {} if value is None else value, context_of(info))
 
     @field_serializer("task", "algorithm")
     def _with_stamp(self, part: KindSpec, info: SerializationInfo) -> Any:
@@ -151,7 +151,7 @@ class SearchSpec(LoopSettings):
         return copy
 
     def loaded(self) -> Self:
-        """Return this search with the real classes of its task and algorithm. See `Absent.loaded`."""
+        """Return this search with the real classes of its task and algorithm. See `Unloaded.loaded`."""
         return self.model_copy(update={role: getattr(self, role).loaded() for role in ROLES})
 
     def seeded(self) -> Self:

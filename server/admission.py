@@ -9,7 +9,7 @@ from ..client.limits import MAX_SPEC_BYTES
 from ..client.spec_messages import read_fields
 from ..core import registry
 from ..core.errors import InputError
-from ..core.kinds import Absent, KindSpec
+from ..core.kinds import KindSpec, Unloaded
 from ..core.problem import TaskSpec
 from ..core.registry import ROLES
 from ..searches.spec import SearchSpec
@@ -64,7 +64,7 @@ class Admission:
         allowed = {
             spec.model_fields["kind"].default: spec for spec in self._allowed if spec.role == part.role
         }
-        if isinstance(part, Absent) and path and part.kind in allowed:
+        if isinstance(part, Unloaded) and path and part.kind in allowed:
             if is_stored:
                 return
             raise ForbiddenError(

@@ -213,7 +213,7 @@ def test_joints_from_a_file_are_fitted_and_shown(page, ui, tmp_path):
     file.write_text("hip,knee\n" + "".join(f"{math.sin(t / 2)},{math.cos(t / 2)}\n" for t in range(60)))
     page.get_by_label("A file for task.target").set_input_files(file)
     expect(page.locator("#as-toml")).to_contain_text("knee")
-    expect(page.locator("[id='task.target-note']")).to_contain_text("period")
+    expect(page.locator("[id='task.target-note']")).to_contain_text("cycles of 12.")
     press(page, "Start the search")
     expect(page.locator("#best")).to_contain_text("knee: output over its target")
     assert "knee" in downloaded(page, "network", tmp_path).read_text()
