@@ -87,8 +87,9 @@ def test_a_study_has_the_local_table(server):
     client, turns = server
     study = {"search": SEARCHES[-1] | {"max_generations": 1000}, "replicates": 100_000, "seed": 0}
     study_id = client.submit_study(**study)
-    wait_until(lambda: turns() > 3, seconds=200)
+    wait_until(lambda: turns() > 3 and client.get_study(study_id).done, seconds=200)
     rows = client.study_so_far(client.cancel_study(study_id).id).table.rows
     assert rows
     local = evowalk.study(**study | {"replicates": rows[-1]["row"] + 1}, workers=1)
-    assert rows == [local.rows[row["row"]] for row in rows]
+    blank = dict.fromkeys(local.columns)  # Other rows may have measures that these lack.
+    assert [blank | row for row in rows] == [local.rows[row["row"]] for row in rows]
