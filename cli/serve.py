@@ -17,6 +17,8 @@ from .options import with_parameters
 
 serving = deferred("evowalk.server.app:serving")
 
+_EXIT_SECONDS = 3.0
+
 
 def serve(**options: Any) -> None:
     """Run the gRPC service. SIGTERM or Ctrl-C suspends stored searches, and the next start resumes them."""
@@ -38,6 +40,10 @@ def serve(**options: Any) -> None:
         # A signal that reaches another thread is handled only once this one wakes.
         while not stop.wait(0.2):
             pass
+    # Python would wait for the threads that a user's task has left running.
+    last_resort = threading.Timer(_EXIT_SECONDS, os._exit, [0])
+    last_resort.daemon = True
+    last_resort.start()
 
 
 def _option(name: str) -> inspect.Parameter:

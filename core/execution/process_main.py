@@ -67,8 +67,11 @@ def main() -> NoReturn:
 
     def send(reply: Any) -> None:
         nonlocal sent_at
-        replies.write(pickle.dumps(reply))
-        replies.flush()
+        try:
+            replies.write(pickle.dumps(reply))
+            replies.flush()
+        except OSError:
+            _exit()
         sent_at = time.monotonic()
 
     def heartbeat() -> None:
@@ -96,8 +99,12 @@ def _listen(requests: BinaryIO, calls: SimpleQueue[Request]) -> NoReturn:
         while True:
             calls.put(pickle.load(requests))
     finally:
-        kill_tree(os.getpid())
-        os._exit(0)
+        _exit()
+
+
+def _exit() -> NoReturn:
+    kill_tree(os.getpid())
+    os._exit(0)
 
 
 def _load(pickled: Pickled) -> tuple[Any, Any]:

@@ -21,6 +21,7 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 from ..lazy import deferred
+from ..stamps import is_installed
 from .blas import ONE_THREAD
 
 _MAX_DEPTH = 6
@@ -52,7 +53,7 @@ class ScriptState:
         names = sorted(name for name in sys.modules.keys() & imported if name.split(".")[0] not in ignored)
         script = vars(sys.modules["__main__"])
         return cls(
-            {name: _members_of(vars(sys.modules[name]), name.split(".")[0]) for name in names},
+            {name: _variables_of(name) for name in names},
             {name: dict(members) for name, members in copied.items()},
             {"__file__": script.get("__file__"), "__spec__": _name_only(script.get("__spec__"))},
             np.geterr(),
@@ -101,7 +102,13 @@ class _Members(dict[Any, Any]):
     """The plain data within a module, a dict or an object. It may hold more, such as an open file."""
 
 
-def _members_of(members: dict[Any, Any], package: str, depth: int = 0) -> _Members:
+def _variables_of(module: str) -> _Members:
+    # Deeper in a library lie its registries and caches, which are no script's settings.
+    levels = 1 if is_installed(module) else _MAX_DEPTH
+    return _members_of(vars(sys.modules[module]), module.partition(".")[0], levels)
+
+
+def _members_of(members: dict[Any, Any], package: str, levels: int) -> _Members:
     """Return the public data among a module's or an object's members, and in the package's own objects."""
     found = _Members()
     for name, value in list(members.items()):
@@ -112,8 +119,8 @@ def _members_of(members: dict[Any, Any], package: str, depth: int = 0) -> _Membe
         inner = value if type(value) is dict else getattr(value, "__dict__", None) if is_own else None
         if _is_data(value):
             found[name] = value
-        elif type(inner) is dict and not isinstance(value, Enum) and depth < _MAX_DEPTH:
-            found[name] = _members_of(inner, package, depth + 1)
+        elif type(inner) is dict and not isinstance(value, Enum) and levels:
+            found[name] = _members_of(inner, package, levels - 1)
     return found
 
 

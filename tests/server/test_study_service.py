@@ -102,7 +102,10 @@ def test_a_plain_grpc_client_gets_whole_rows(stub, client):
         "checksum",
         *(name for row in rows for name in row.measures),
     }
-    assert columns == set(pb.StudyRow.DESCRIPTOR.fields_by_name) - {"grid", "winner", "measures"}
+    of_users_code = {"recheck_samples"}
+    assert (
+        columns == set(pb.StudyRow.DESCRIPTOR.fields_by_name) - {"grid", "winner", "measures"} - of_users_code
+    )
 
 
 def test_a_request_id_makes_one_study(client, stub):

@@ -20,6 +20,7 @@ def run_command(*arguments):
         pytest.raises(SystemExit) as ended,
     ):
         main()
+    notices.setLevel(logging.NOTSET)
     for number, handler in handlers.items():
         signal.signal(number, handler)
     return ended.value.code
