@@ -1,4 +1,4 @@
-"""FormField point: finds the command, and turns errors meant for the user into one line."""
+"""The entry point: finds the command, and turns errors meant for the user into one line."""
 
 import gc
 import logging

@@ -1,4 +1,4 @@
-"""`evowalk study`."""
+"""`evowalk study`: runs the searches of a study, and writes their table."""
 
 import logging
 from contextlib import suppress

@@ -1,4 +1,4 @@
-"""Lets a winner's genome, though a plain array, be traced to the task that gives its genes their meaning."""
+"""Remembers which task a winner's genome came from, since a plain array cannot say so itself."""
 
 import weakref
 from functools import partial

@@ -1,4 +1,4 @@
-"""What the loop checks of an optimizer, unless that `is_trusted`."""
+"""Checks what an optimizer returns to the loop. One that sets `is_trusted` is spared this."""
 
 from typing import Any
 

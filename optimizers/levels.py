@@ -1,4 +1,4 @@
-"""Levels of fitness, compared whatever their units."""
+"""Finds a generation's best and median fitness, and whether two differ by more than rounding."""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""The layer for tasks on which lower is better. Everything within it maximises."""
+"""The search loop's layer for tasks on which lower is better: it negates fitness, so optimizers maximise."""
 
 from copy import copy
 from typing import Any

@@ -1,4 +1,4 @@
-"""Keeps running statistics in a genome's last genes, which the algorithm does not see.
+"""Keeps running statistics of observations in a genome's last genes, which the algorithm does not see.
 
 So whatever stores or sends a genome holds the statistics that it was scored with.
 """

@@ -1,4 +1,4 @@
-"""When a search ends."""
+"""`StopRule`: decides when a search ends, by its limits, its target or convergence."""
 
 import math
 import time

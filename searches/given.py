@@ -1,4 +1,4 @@
-"""Tells the fields that the user set from defaults. A stored search has both, and lists the former."""
+"""Tracks which fields of a spec the user gave, since a stored spec spells out the defaults too."""
 
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any

@@ -1,4 +1,4 @@
-"""Tells clocks from joints by their numbers, and spaces samples evenly in time."""
+"""Finds the time column of a recording by its values, and resamples the joints at even intervals."""
 
 import re
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""The joints of a table, at even intervals."""
+"""`Recording`: the joint signals of a user's table, evenly spaced in time, in which to find a cycle."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Self

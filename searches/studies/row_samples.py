@@ -1,4 +1,4 @@
-"""A search's samples as the text of one column of its row."""
+"""Writes and reads the column in which a row keeps a few evaluations, to recheck its task by."""
 
 import json
 from collections.abc import Iterable
