@@ -210,8 +210,8 @@ def _fits(signal: FloatArray, may_be_one: bool) -> list[_Fit]:
     """Try the periods that the whole suggests, then those that noise, hum or a knock may have hidden."""
     lags, hidden = candidate_periods(signal), []
     for width in (5, 25, 125):
-        coarse = smoothed(signal, width)[::width] if len(signal) >= _RESOLUTION * width else []
-        hidden += [width * lag for lag in _repeated_lags(coarse)]
+        if len(signal) >= _RESOLUTION * width:
+            hidden += [width * lag for lag in _repeated_lags(smoothed(signal, width)[::width])]
     for count in (4, 16):
         parts = np.array_split(signal, count) if len(signal) >= 100 * count else []
         found = np.array([lag for part in parts for lag in _repeated_lags(part)])
@@ -228,8 +228,8 @@ def _fits(signal: FloatArray, may_be_one: bool) -> list[_Fit]:
     return fits
 
 
-def _repeated_lags(part: Any) -> list[int]:
-    if not len(part) or np.isfinite(part).sum(axis=0).min() < 2:
+def _repeated_lags(part: FloatArray) -> list[int]:
+    if np.isfinite(part).sum(axis=0).min() < 2:
         return []
     return [lag for lag in candidate_periods(normalised(part)) if lag < len(part) / 2]
 
