@@ -13,6 +13,9 @@ from ..core.compilation.jit import kernel
 from ..core.compilation.simd import LANES, aligned, vectors, where
 from .draws import HeldGenerator
 
+# Mutated together: few enough for their random numbers to stay in the cache.
+_CHILDREN_AT_ONCE = 128
+
 
 @kernel(nogil=False)
 def screen(fitness: FloatArray) -> tuple[int, int]:
@@ -116,18 +119,23 @@ def mutate(
     The direction is uniform and the length normal, measured as if each gene's bounds were [-1, 1].
     """
     # Unsigned indices spare a test for negative ones, which would keep these loops out of the vector lanes.
-    rng, genes = held.rng, np.uintp(genomes.shape[1])
-    for row in range(unchanged):
+    genes = np.uintp(genomes.shape[1])
+    for elite in range(unchanged):
         for gene in range(genes):
-            offspring[row, gene] = genomes[parents[row], gene]
-    children, normals = range(np.uintp(unchanged), np.uintp(len(parents))), np.empty(genes)
-    for row in children:
-        squares = np.finfo(np.float64).tiny
-        for gene in range(genes):
-            normals[gene] = normal = rng.standard_normal()
-            squares += normal * normal
-        parent, scale = np.uintp(parents[row]), 0.5 * deviation * rng.standard_normal() / math.sqrt(squares)
-        for gene in range(genes):
-            moved = genomes[parent, gene] + scale * normals[gene] * (upper[gene] - lower[gene])
-            moved = lower[gene] if moved < lower[gene] else moved
-            offspring[row, gene] = upper[gene] if moved > upper[gene] else moved
+            offspring[elite, gene] = genomes[parents[elite], gene]
+    for first in range(unchanged, len(parents), _CHILDREN_AT_ONCE):
+        count = min(_CHILDREN_AT_ONCE, len(parents) - first)
+        # Each child's direction, and then its length. Arithmetic between the draws would slow them down.
+        normals = held.rng.standard_normal((count, genomes.shape[1] + 1))
+        for child in range(np.uintp(count)):
+            squares = np.finfo(np.float64).tiny
+            for gene in range(genes):
+                squares += normals[child, gene] * normals[child, gene]
+            normals[child, genes] = 0.5 * deviation * normals[child, genes] / math.sqrt(squares)
+        for child in range(np.uintp(count)):
+            row, scale = np.uintp(first) + child, normals[child, genes]
+            parent = np.uintp(parents[row])
+            for gene in range(genes):
+                moved = genomes[parent, gene] + scale * normals[child, gene] * (upper[gene] - lower[gene])
+                moved = lower[gene] if moved < lower[gene] else moved
+                offspring[row, gene] = upper[gene] if moved > upper[gene] else moved
