@@ -11,7 +11,7 @@ from typing import Any
 
 from ..client.errors import BusyError
 from ..core.errors import CancelledError
-from ..core.execution.threads import interrupt
+from ..core.execution.interrupts import interrupt
 from ..core.execution.workers import Workers
 
 # How long a slot keeps its core while others wait.

@@ -1,10 +1,6 @@
-"""A worker that is a thread, and the way to stop a thread that is stuck."""
+"""A worker that is a thread."""
 
-import ctypes
-import sys
 import threading
-import time
-import traceback
 from collections.abc import Callable
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
@@ -13,16 +9,13 @@ from queue import SimpleQueue
 from typing import Any, TypeAlias
 
 from ..errors import CancelledError
+from .interrupts import interrupt
 
 # The first argument of every call that a worker makes. Calling it shows that the call is alive, and raises
 # `CancelledError` if the call is no longer wanted.
 Pause: TypeAlias = Callable[[], None]
 
 POLL_SECONDS = 0.1
-# How long a cancelled call may take to reach its next pause, before it is interrupted.
-GRACE_SECONDS = 0.5
-# An interrupt in these packages could leave what all threads share half changed.
-_NOT_INTERRUPTIBLE = ("importlib", "numba", "llvmlite")
 
 
 class Worker:
@@ -107,24 +100,3 @@ class Worker:
                 future.set_exception(error)
             else:
                 future.set_result(result)
-
-
-def interrupt(thread: threading.Thread, is_stuck: Callable[[], bool]) -> None:
-    """Raise `CancelledError` in a thread, as Ctrl-C would in the main one, for as long as it `is_stuck`.
-
-    This returns at once. The exception arrives when the thread next runs Python code.
-    """
-
-    def insist() -> None:
-        time.sleep(GRACE_SECONDS)
-        while is_stuck():
-            stack = traceback.walk_stack(sys._current_frames().get(thread.ident or 0))
-            packages = {str(frame.f_globals.get("__name__")).partition(".")[0] for frame, _ in stack}
-            if packages.isdisjoint(_NOT_INTERRUPTIBLE) and is_stuck():
-                ctypes.pythonapi.PyThreadState_SetAsyncExc(
-                    ctypes.c_ulong(thread.ident or 0), ctypes.py_object(CancelledError)
-                )
-            time.sleep(GRACE_SECONDS)
-
-    with suppress(RuntimeError):  # Python is exiting, which ends the thread too.
-        threading.Thread(target=insist, name="evowalk-interrupt", daemon=True).start()
