@@ -9,13 +9,15 @@ from servers import EVOWALK
 SCRIPT = """
 import sys
 import numpy as np
-from evowalk.core.compilation.jit import kernel
+from evowalk.core.compilation import jit
 
-@kernel
+jit.is_ours = lambda module: True  # Only evowalk's own kernels are cached.
+
+@jit.kernel
 def allocate(matrix):
     return np.dot(matrix, matrix[0])[0] + len([1, 2]) + {1: 2.0}[1] + 0 * np.random.random()
 
-@kernel
+@jit.kernel
 def look_up():
     return {"a": 1.0, "bb": 2.0}["bb"]
 
