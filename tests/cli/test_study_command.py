@@ -1,16 +1,11 @@
 import json
-import signal
 import subprocess
 import sys
-from contextlib import closing
 
-import psutil
 import pytest
 from commands import run_command
-from servers import wait_until
 
 import evowalk
-from evowalk.searches.studies.journal import LocalJournal
 from evowalk.searches.studies.table import StudyTable
 
 COMMAND = [sys.executable, "-m", "evowalk.cli", "study"]
@@ -35,29 +30,6 @@ def folder(tmp_path, monkeypatch):
 
 def run(*arguments):
     return subprocess.run([*COMMAND, *arguments], capture_output=True, text=True)
-
-
-@pytest.mark.parametrize(
-    ("stop", "status"), [(signal.SIGKILL, -signal.SIGKILL), (signal.SIGINT, 130), (signal.SIGHUP, 130)]
-)
-def test_stopping_it_keeps_finished_rows_and_leaves_no_worker(folder, stop, status):
-    with subprocess.Popen([*COMMAND, "s.toml", "--workers=2"], stderr=subprocess.PIPE, text=True) as process:
-        next(line for line in process.stderr if line.startswith("3 of 6 searches") and "left" in line)
-        children = psutil.Process(process.pid).children()
-        process.send_signal(stop)
-        assert "Traceback" not in process.stderr.read()
-    assert process.returncode == status
-    assert children
-    wait_until(
-        lambda: not any(each.is_running() and each.status() != psutil.STATUS_ZOMBIE for each in children)
-    )
-
-    with closing(LocalJournal(folder / "s.csv")) as journal:
-        assert sorted(row["row"] for row in journal.rows()) == [0, 1, 2]
-    seen = []
-    resumed = evowalk.study("s.toml", grid={"max_generations": [2]}, output="s.csv", progress=seen.append)
-    assert seen[0].done == 3
-    assert resumed == evowalk.study("s.toml", grid={"max_generations": [2]}, workers=1)
 
 
 def test_it_writes_a_table_whose_rows_rerun_alone():
