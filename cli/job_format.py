@@ -61,7 +61,7 @@ def as_json(job: Any) -> dict[str, Any]:
 
 def _columns(job: Any) -> dict[str, Any]:
     if job.kind == "study":
-        done = f"{job.done:,} of {job.total:,}"
+        done = f"{job.done:,} of {job.total:,}" + f", {job.failed:,} failed" * bool(job.failed)
     else:
         done = f"generation {job.done - 1:,}" if job.done else ""
     return {

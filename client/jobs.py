@@ -1,19 +1,22 @@
-"""The client's methods to get, list, cancel, resume and delete stored searches and studies."""
+"""The client's methods to check, get, list, cancel, resume and delete stored searches and studies."""
 
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, TypeAlias, cast
 
 from ..core.errors import InputError
+from ..searches.spec import SearchSpec
 from ..searches.store import SearchRecord, SearchState, StudyRecord
 from ..searches.store.names import checked_labels, checked_name
+from ..searches.studies.spec import StudySpec
 from ..v1 import job_service_pb2 as pb
 from ..v1 import optimizer_service_pb2, search_pb2, study_service_pb2
 from .connection import Connection
 from .job_messages import search_from, study_from
 from .limits import MAX_PAGE_SIZE
-from .messages import message_of
+from .messages import message_of, sorted_map, spec_message
 from .spec_messages import enum_number
+from .study_messages import study_spec_message
 
 Record: TypeAlias = SearchRecord | StudyRecord
 
@@ -25,8 +28,32 @@ class JobPage(NamedTuple):
     total: int
 
 
+class JobCheck(NamedTuple):
+    """What to expect of a job.
+
+    Attributes:
+        notices: The warnings that starting it gives.
+        idle_settings: Why some of a search's settings have no effect, by path. `submit` refuses them.
+        evaluation_budget: The evaluations that a search gets, if its spec sets no limit.
+    """
+
+    notices: list[str]
+    idle_settings: dict[str, str]
+    evaluation_budget: int | None
+
+
 class JobClient(Connection):
     """Manages jobs. Unless a search is asked for in `full`, it has no `spec`, `latest` or `summary`."""
+
+    def check_job(self, spec: SearchSpec | StudySpec) -> JobCheck:
+        """Refuse a spec as `submit` or `submit_study` would, or say what to expect. Nothing is stored."""
+        if isinstance(spec, StudySpec):
+            request = pb.CheckJobRequest(study=study_spec_message(spec))
+        else:
+            request = pb.CheckJobRequest(search=spec_message(spec))
+        found = self._call(self._jobs.CheckJob, request)
+        idle = sorted_map(found.idle_settings)
+        return JobCheck(list(found.notices), idle, found.evaluation_budget or None)
 
     def get_job(self, job_id: str, *, full: bool = True) -> Record:
         """Return the search or study with this id or name, as it stands."""
@@ -39,8 +66,9 @@ class JobClient(Connection):
         Args:
             conditions: `kind` is "search" or "study". `states` is a list, such as `["running"]`. A job must
                 have all `labels`, where an empty value matches any. Each word of `text` must occur in its id,
-                name, title, labels or settings. `order_by` is "-created" by default, or "updated", "name",
-                "kind", "title", "state", "progress" or "best_fitness"; "-" makes it descend. And `full`.
+                name, title, labels or settings, and one such as "run=1" must match whole. `order_by` is
+                "-created" by default, or "updated", "name", "kind", "title", "state", "progress" or
+                "best_fitness"; "-" makes it descend. And `full`.
         """
         pages = self._pages(_request(0, MAX_PAGE_SIZE, **conditions))
         return (_record(job) for page in pages for job in page.jobs)

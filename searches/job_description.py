@@ -25,7 +25,7 @@ def described(spec: SearchSpec | StudySpec) -> dict[str, Any]:
         settings = (
             own | axes | {path: value for path, value in _changes(spec.search).items() if path not in axes}
         )
-    task = _listed(each.task.kind for each in searches)
+    task = _listed(next(iter(each.task.needs.env_ids), each.task.kind) for each in searches)
     algorithm = _listed(each.algorithm.kind for each in searches)
     shown = {_short(path): _short(value) for path, value in islice(settings.items(), _MAX_SETTINGS)}
     return {

@@ -7,12 +7,14 @@ from typing import Any
 from ..client.errors import ForbiddenError
 from ..client.limits import MAX_SPEC_BYTES
 from ..client.spec_messages import read_fields
+from ..client.study_messages import study_fields
 from ..core import registry
 from ..core.errors import InputError
 from ..core.kinds import KindSpec, Unloaded
 from ..core.problem import TaskSpec
 from ..core.registry import ROLES
 from ..searches.spec import SearchSpec
+from ..searches.studies.spec import StudySpec
 from .settings import DEFAULT_ENV_IDS, ServerSettings
 
 
@@ -39,6 +41,12 @@ class Admission:
         self.check(spec)
         return spec
 
+    def study(self, message: Any) -> StudySpec:
+        """Return the spec in a `StudySpec` message. Its cells are yet to be checked."""
+        if message.ByteSize() > MAX_SPEC_BYTES:
+            raise InputError("spec", f"it is over {MAX_SPEC_BYTES // 2**20} MiB; split it, or run it locally")
+        return StudySpec.parse(study_fields(message), folder=None)
+
     def check(self, spec: SearchSpec, *, is_stored: bool = False) -> None:
         """Refuse a kind or a Gymnasium id that the operator has not listed, and a caller's other code.
 
@@ -53,8 +61,8 @@ class Admission:
         for env_id in (each for variant in variants for each in variant.needs.env_ids):
             if env_id not in self._env_ids:
                 raise ForbiddenError(
-                    f"task.env_id: this server does not run {short_repr(env_id)}; its operator can add it "
-                    f"with --allow-env. Allowed now: {', '.join(self._env_ids)}"
+                    f"task.env_id: this server does not run {short_repr(env_id)}; choose from "
+                    f"{', '.join(self._env_ids)}, or its operator can add it with --allow-env"
                 )
 
     def _check_kind(self, part: KindSpec, is_stored: bool) -> None:

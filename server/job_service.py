@@ -1,4 +1,4 @@
-"""The RPCs that get, list, cancel, resume and delete stored jobs. Searches and studies share their code.
+"""The RPCs that check, get, list, cancel, resume and delete stored jobs. Both kinds share their code.
 
 The `.proto` files say what each promises. `CallInterceptor` turns the errors of handlers into statuses.
 """
@@ -11,7 +11,10 @@ from grpc import ServicerContext as Context
 
 from ..client.job_messages import search_message, study_message
 from ..client.messages import spec_message
+from ..client.notices import collected_notices
 from ..core.errors import InputError
+from ..optimizers.stages import stages_of
+from ..optimizers.stopping import StopRule
 from ..searches.spec import SearchSpec
 from ..searches.store import DamagedError, Job, Leases, SearchRecord, StudyRecord
 from ..searches.store.entries import Part
@@ -19,9 +22,11 @@ from ..searches.store.store import JobT
 from ..v1 import job_service_pb2 as pb
 from ..v1 import optimizer_service_pb2 as search_pb
 from ..v1 import study_service_pb2 as study_pb
+from .memory import started
 from .paging import matching, page
 from .resources import Resources
-from .supervisor import Supervisor
+from .study_runner import StudyRunner
+from .supervisor import JobRun, Supervisor
 
 _KINDS = {"": Job, "search": SearchRecord, "study": StudyRecord}
 # Clients list the same searches again and again, and most of that work is on their specs.
@@ -47,6 +52,22 @@ class JobService:
             found, request, partial(self._either, request.full), request.order_by, request.skip
         )
         return pb.ListJobsResponse(jobs=jobs, next_page_token=token, total_size=len(found))
+
+    def CheckJob(self, request: pb.CheckJobRequest, context: Context) -> pb.CheckJobResponse:
+        admission, response = self._resources.admission, pb.CheckJobResponse()
+        with (run := JobRun(self._resources)).held, run.tied_to(context), collected_notices() as notices:
+            if request.HasField("study"):
+                runner, study = StudyRunner(self._resources), admission.study(request.study)
+                runner.allow(study, is_stored=False)
+                runner.accept(study.seeded(), run.slots[0])
+            else:
+                spec = admission.spec(request.search).seeded().loaded()
+                with started(spec.accepted(), run.slots[0]) as loop:
+                    budget = StopRule(spec, stages_of(loop.problem)[-1], spec.algorithm).default_budget
+                    idle = spec.check(loop.problem)
+                response = pb.CheckJobResponse(idle_settings=idle, evaluation_budget=budget)
+        response.notices.extend(notices)
+        return response
 
     def _list(self, kind: type[Job], response: Any, field: str, request: Any, context: Context) -> Any:
         jobs, token = page(matching(self._store, kind, request.filter), request, self._message)

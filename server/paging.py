@@ -1,15 +1,20 @@
-"""Lists stored jobs: filtered, sorted, and a page at a time. It reads no spec, so thousands cost little."""
+"""Lists stored jobs: filtered, sorted, and a page at a time. Only a filter by a setting reads their specs."""
 
 import json
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from operator import attrgetter
 from typing import Any
 
 from ..client.limits import CHUNK_BYTES, DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE
 from ..client.spec_messages import enum_name
 from ..core.errors import InputError
+from ..core.toml_values import parse_value
+from ..searches.spec import SearchSpec
+from ..searches.store import DamagedError, NotFoundError, StudyRecord
 from ..searches.store.names import checked_labels, normalized
 from ..searches.store.store import Job, JobT, Store
+from ..searches.studies.spec import StudySpec
 from ..v1.search_pb2 import JobFilter, SearchState
 from .admission import refuse_negative
 
@@ -25,11 +30,11 @@ def matching(store: Store, kind: type[JobT], wanted: JobFilter) -> list[JobT]:
         raise InputError("states", f"choose among {', '.join(SearchState.keys()[1:])}")
     jobs = list(store.jobs(kind))
     if states := {enum_name(SearchState.DESCRIPTOR, state) for state in wanted.states}:
-        jobs = [job for job in jobs if job.state in states]
+        jobs = [job for job in jobs if job.state in states or ("failed" in states and _has_failures(job))]
     for key, value in checked_labels(wanted.labels).items():
         jobs = [job for job in jobs if key in job.labels and value in ("", job.labels[key])]
-    if words := set(normalized(wanted.text).casefold().split()):
-        jobs = [job for job in jobs if all(map(_text(job).__contains__, words))]
+    for word in sorted(set(normalized(wanted.text).casefold().split()), key=lambda word: "=" in word):
+        jobs = [job for job in jobs if _has_word(store, job, word)]
     return jobs
 
 
@@ -72,6 +77,38 @@ def _order(order_by: str) -> tuple[Callable[[Job], tuple[Any, ...]], bool]:
     return key, descends
 
 
-def _text(job: Job) -> str:
+def _has_failures(job: Job) -> bool:
+    return isinstance(job, StudyRecord) and job.failed > 0
+
+
+def _has_word(store: Store, job: Job, word: str) -> bool:
     pairs = map("=".join, (*job.labels.items(), *job.settings.items()))
-    return "\n".join([job.id, job.name, job.title, *pairs]).casefold()
+    text = "\n".join([job.id, job.name, job.title, *pairs]).casefold()
+    path, _, value = word.partition("=")
+    if not value:
+        return word in text
+    if word in text and any(f".{each}".endswith(f".{word}") for each in text.split()):
+        return True
+    is_setting = path.partition(".")[0] in SearchSpec.model_fields
+    return is_setting and _parsed(value) in _values_at(store, job.id, path)
+
+
+_parsed = lru_cache(maxsize=16)(parse_value)
+
+
+@lru_cache(maxsize=2**15)
+def _values_at(store: Store, job_id: str, path: str) -> list[Any]:
+    """Return a setting's value in each of a job's searches, with any text in lower case."""
+    try:
+        job = store.get(job_id, Job)
+        spec: Any = store.spec(job, StudySpec if isinstance(job, StudyRecord) else SearchSpec)
+    except (DamagedError, NotFoundError):
+        return []
+    values = []
+    for search in [cell.search for cell in spec.cells] if isinstance(spec, StudySpec) else [spec]:
+        value = search.model_dump(mode="json")
+        for name in path.split("."):
+            value = value.get(name) if isinstance(value, dict) else None
+        value = value.get("kind", value) if isinstance(value, dict) else value
+        values.append(value.casefold() if isinstance(value, str) else value)
+    return values

@@ -7,9 +7,8 @@ from grpc import ServicerContext as Context
 
 from ..client.errors import failure_error
 from ..client.job_messages import study_message
-from ..client.limits import CHUNK_BYTES, MAX_SPEC_BYTES
-from ..client.study_messages import row_message, study_fields, study_spec_message
-from ..core.errors import InputError
+from ..client.limits import CHUNK_BYTES
+from ..client.study_messages import row_message, study_spec_message
 from ..searches.store import StudyRecord
 from ..searches.studies.journal import JobJournal
 from ..searches.studies.spec import MAX_ROWS, StudySpec
@@ -24,9 +23,7 @@ class StudyService(JobService):
     """Adds the RPCs that only studies have."""
 
     def CreateStudy(self, request: pb.CreateStudyRequest, context: Context) -> pb.CreateStudyResponse:
-        if request.spec.ByteSize() > MAX_SPEC_BYTES:
-            raise InputError("spec", f"it is over {MAX_SPEC_BYTES // 2**20} MiB; split it, or run it locally")
-        spec = StudySpec.parse(study_fields(request.spec), folder=None)
+        spec = self._resources.admission.study(request.spec)
         study = self._supervisor.create(StudyRecord, spec, request, context)
         return pb.CreateStudyResponse(study=study_message(study))
 

@@ -89,9 +89,10 @@ def upgraded(read_table: TableReader) -> Iterator[Entry]:
 
     def row(number: int, position: int, index: int, text: str) -> Entry:
         record = jobs[searches + number]
-        if json.loads(text)["row"] != index or not 0 <= position < record["total"]:
+        if (values := json.loads(text))["row"] != index or not 0 <= position < record["total"]:
             raise ValueError
         record["done"] = max(record["done"], position + 1)
+        record["failed"] = record.get("failed", 0) + bool(values.get("error"))
         return Entry(Part.ITEMS, searches + number, position, text.encode())
 
     list(read_table("studies", study))

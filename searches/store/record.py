@@ -148,6 +148,7 @@ class StudyRecord(Job):
     Attributes:
         seed: The seed that was given or drawn.
         total: Its searches.
+        failed: Those of its stored rows that have an error.
         seconds_left: At the pace so far, while it runs.
     """
 
@@ -155,6 +156,7 @@ class StudyRecord(Job):
 
     seed: int = 0
     total: int = 0
+    failed: int = 0
     seconds_left: float | None = None
 
     def __post_init__(self) -> None:

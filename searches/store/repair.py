@@ -38,10 +38,11 @@ def _repaired(database: Database, job: Job, *, has_record: bool) -> tuple[Job, l
     if isinstance(job, StudyRecord):  # Its rows do not depend on each other, so all whole ones stay.
         rows = list(database.entries(Part.ITEMS, job.number))
         best = job.best_with(json.loads(row.data) for row in rows)
+        failed = sum(bool(json.loads(row.data).get("error")) for row in rows)
         state = SearchState.FINISHED if len(rows) == job.total else _unfinished(job.state)
         closed_up = [row._replace(position=position) for position, row in enumerate(rows)]
         return (
-            replace(job, done=len(rows), state=state, best_fitness=best),
+            replace(job, done=len(rows), failed=failed, state=state, best_fitness=best),
             closed_up,
             [(job.number, Part.ITEMS)],
         )

@@ -80,6 +80,7 @@ class JobJournal(Journal):
             flush=True,
             steps=study.steps + 1,
             done=done,
+            failed=study.failed + sum(bool(row.get("error")) for row in rows),
             state=SearchState.FINISHED if done >= study.total else SearchState.RUNNING,
             best_fitness=study.best_with(rows),
         )

@@ -83,6 +83,22 @@ def test_only_settings_that_differ_from_the_defaults_are_listed():
     assert settings == {"seed": "0", "task.neurons": "5"}
 
 
+def test_a_word_with_a_value_matches_whole_and_finds_defaults(connect):
+    client = connect()
+    for run, task in {"1": {}, "10": {"neurons": 30}}.items():
+        client.submit(task, "random", max_generations=0, labels={"run": run}, name=f"r{run}")
+    client.submit_study(STUDY, name="s")
+    for text, names in {
+        "run=1": {"r1"},
+        "run=": {"r1", "r10"},
+        "neurons=30": {"r10"},
+        "task.neurons=3": {"r1", "s"},
+        "task.max_weight=16 algorithm=GA": {"s"},
+        "task.neurons.x=3": set(),
+    }.items():
+        assert {job.name for job in client.list_jobs(text=text)} == names, text
+
+
 def test_lists_are_filtered_sorted_and_paged(connect):
     client, rng = connect(), random.Random(0)
     for number in range(12):

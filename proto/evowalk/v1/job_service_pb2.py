@@ -23,10 +23,11 @@ _sym_db = _symbol_database.Default()
 
 
 from evowalk.v1 import search_pb2 as evowalk_dot_v1_dot_search__pb2
+from evowalk.v1 import specs_pb2 as evowalk_dot_v1_dot_specs__pb2
 from evowalk.v1 import study_service_pb2 as evowalk_dot_v1_dot_study__service__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1c\x65vowalk/v1/job_service.proto\x12\nevowalk.v1\x1a\x17\x65vowalk/v1/search.proto\x1a\x1e\x65vowalk/v1/study_service.proto\"W\n\x03Job\x12$\n\x06search\x18\x01 \x01(\x0b\x32\x12.evowalk.v1.SearchH\x00\x12\"\n\x05study\x18\x02 \x01(\x0b\x32\x11.evowalk.v1.StudyH\x00\x42\x06\n\x04kind\"-\n\rGetJobRequest\x12\x0e\n\x06job_id\x18\x01 \x01(\t\x12\x0c\n\x04\x66ull\x18\x02 \x01(\x08\".\n\x0eGetJobResponse\x12\x1c\n\x03job\x18\x01 \x01(\x0b\x32\x0f.evowalk.v1.Job\"\x9b\x01\n\x0fListJobsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\x12%\n\x06\x66ilter\x18\x03 \x01(\x0b\x32\x15.evowalk.v1.JobFilter\x12\x0c\n\x04kind\x18\x04 \x01(\t\x12\x10\n\x08order_by\x18\x05 \x01(\t\x12\x0c\n\x04skip\x18\x06 \x01(\x03\x12\x0c\n\x04\x66ull\x18\x07 \x01(\x08\"^\n\x10ListJobsResponse\x12\x1d\n\x04jobs\x18\x01 \x03(\x0b\x32\x0f.evowalk.v1.Job\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x12\n\ntotal_size\x18\x03 \x01(\x03\x32\x94\x01\n\nJobService\x12?\n\x06GetJob\x12\x19.evowalk.v1.GetJobRequest\x1a\x1a.evowalk.v1.GetJobResponse\x12\x45\n\x08ListJobs\x12\x1b.evowalk.v1.ListJobsRequest\x1a\x1c.evowalk.v1.ListJobsResponseB\x12\n\x0e\x63om.evowalk.v1P\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1c\x65vowalk/v1/job_service.proto\x12\nevowalk.v1\x1a\x17\x65vowalk/v1/search.proto\x1a\x16\x65vowalk/v1/specs.proto\x1a\x1e\x65vowalk/v1/study_service.proto\"W\n\x03Job\x12$\n\x06search\x18\x01 \x01(\x0b\x32\x12.evowalk.v1.SearchH\x00\x12\"\n\x05study\x18\x02 \x01(\x0b\x32\x11.evowalk.v1.StudyH\x00\x42\x06\n\x04kind\"-\n\rGetJobRequest\x12\x0e\n\x06job_id\x18\x01 \x01(\t\x12\x0c\n\x04\x66ull\x18\x02 \x01(\x08\".\n\x0eGetJobResponse\x12\x1c\n\x03job\x18\x01 \x01(\x0b\x32\x0f.evowalk.v1.Job\"\x9b\x01\n\x0fListJobsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\x12%\n\x06\x66ilter\x18\x03 \x01(\x0b\x32\x15.evowalk.v1.JobFilter\x12\x0c\n\x04kind\x18\x04 \x01(\t\x12\x10\n\x08order_by\x18\x05 \x01(\t\x12\x0c\n\x04skip\x18\x06 \x01(\x03\x12\x0c\n\x04\x66ull\x18\x07 \x01(\x08\"^\n\x10ListJobsResponse\x12\x1d\n\x04jobs\x18\x01 \x03(\x0b\x32\x0f.evowalk.v1.Job\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x12\n\ntotal_size\x18\x03 \x01(\x03\"k\n\x0f\x43heckJobRequest\x12(\n\x06search\x18\x01 \x01(\x0b\x32\x16.evowalk.v1.SearchSpecH\x00\x12&\n\x05study\x18\x02 \x01(\x0b\x32\x15.evowalk.v1.StudySpecH\x00\x42\x06\n\x04spec\"\xd5\x01\n\x10\x43heckJobResponse\x12\x0f\n\x07notices\x18\x01 \x03(\t\x12\x45\n\ridle_settings\x18\x02 \x03(\x0b\x32..evowalk.v1.CheckJobResponse.IdleSettingsEntry\x12\x1e\n\x11\x65valuation_budget\x18\x03 \x01(\x03H\x00\x88\x01\x01\x1a\x33\n\x11IdleSettingsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x14\n\x12_evaluation_budget2\xdb\x01\n\nJobService\x12?\n\x06GetJob\x12\x19.evowalk.v1.GetJobRequest\x1a\x1a.evowalk.v1.GetJobResponse\x12\x45\n\x08ListJobs\x12\x1b.evowalk.v1.ListJobsRequest\x1a\x1c.evowalk.v1.ListJobsResponse\x12\x45\n\x08\x43heckJob\x12\x1b.evowalk.v1.CheckJobRequest\x1a\x1c.evowalk.v1.CheckJobResponseB\x12\n\x0e\x63om.evowalk.v1P\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,16 +35,24 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'evowalk.v1.job_service_pb2'
 if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'\n\016com.evowalk.v1P\001'
-  _globals['_JOB']._serialized_start=101
-  _globals['_JOB']._serialized_end=188
-  _globals['_GETJOBREQUEST']._serialized_start=190
-  _globals['_GETJOBREQUEST']._serialized_end=235
-  _globals['_GETJOBRESPONSE']._serialized_start=237
-  _globals['_GETJOBRESPONSE']._serialized_end=283
-  _globals['_LISTJOBSREQUEST']._serialized_start=286
-  _globals['_LISTJOBSREQUEST']._serialized_end=441
-  _globals['_LISTJOBSRESPONSE']._serialized_start=443
-  _globals['_LISTJOBSRESPONSE']._serialized_end=537
-  _globals['_JOBSERVICE']._serialized_start=540
-  _globals['_JOBSERVICE']._serialized_end=688
+  _globals['_CHECKJOBRESPONSE_IDLESETTINGSENTRY']._loaded_options = None
+  _globals['_CHECKJOBRESPONSE_IDLESETTINGSENTRY']._serialized_options = b'8\001'
+  _globals['_JOB']._serialized_start=125
+  _globals['_JOB']._serialized_end=212
+  _globals['_GETJOBREQUEST']._serialized_start=214
+  _globals['_GETJOBREQUEST']._serialized_end=259
+  _globals['_GETJOBRESPONSE']._serialized_start=261
+  _globals['_GETJOBRESPONSE']._serialized_end=307
+  _globals['_LISTJOBSREQUEST']._serialized_start=310
+  _globals['_LISTJOBSREQUEST']._serialized_end=465
+  _globals['_LISTJOBSRESPONSE']._serialized_start=467
+  _globals['_LISTJOBSRESPONSE']._serialized_end=561
+  _globals['_CHECKJOBREQUEST']._serialized_start=563
+  _globals['_CHECKJOBREQUEST']._serialized_end=670
+  _globals['_CHECKJOBRESPONSE']._serialized_start=673
+  _globals['_CHECKJOBRESPONSE']._serialized_end=886
+  _globals['_CHECKJOBRESPONSE_IDLESETTINGSENTRY']._serialized_start=813
+  _globals['_CHECKJOBRESPONSE_IDLESETTINGSENTRY']._serialized_end=864
+  _globals['_JOBSERVICE']._serialized_start=889
+  _globals['_JOBSERVICE']._serialized_end=1108
 # @@protoc_insertion_point(module_scope)

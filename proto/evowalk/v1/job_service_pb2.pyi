@@ -6,6 +6,7 @@ isort:skip_file
 import builtins
 import collections.abc
 import evowalk.v1.search_pb2
+import evowalk.v1.specs_pb2
 import evowalk.v1.study_service_pb2
 import google.protobuf.descriptor
 import google.protobuf.internal.containers
@@ -159,3 +160,79 @@ class ListJobsResponse(google.protobuf.message.Message):
     def ClearField(self, field_name: typing.Literal["jobs", b"jobs", "next_page_token", b"next_page_token", "total_size", b"total_size"]) -> None: ...
 
 global___ListJobsResponse = ListJobsResponse
+
+@typing.final
+class CheckJobRequest(google.protobuf.message.Message):
+    """A job that may be created later."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    SEARCH_FIELD_NUMBER: builtins.int
+    STUDY_FIELD_NUMBER: builtins.int
+    @property
+    def search(self) -> evowalk.v1.specs_pb2.SearchSpec:
+        """As for CreateSearch."""
+
+    @property
+    def study(self) -> evowalk.v1.study_service_pb2.StudySpec:
+        """As for CreateStudy."""
+
+    def __init__(
+        self,
+        *,
+        search: evowalk.v1.specs_pb2.SearchSpec | None = ...,
+        study: evowalk.v1.study_service_pb2.StudySpec | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["search", b"search", "spec", b"spec", "study", b"study"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["search", b"search", "spec", b"spec", "study", b"study"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["spec", b"spec"]) -> typing.Literal["search", "study"] | None: ...
+
+global___CheckJobRequest = CheckJobRequest
+
+@typing.final
+class CheckJobResponse(google.protobuf.message.Message):
+    """What to expect of a job."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    @typing.final
+    class IdleSettingsEntry(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: builtins.int
+        VALUE_FIELD_NUMBER: builtins.int
+        key: builtins.str
+        value: builtins.str
+        def __init__(
+            self,
+            *,
+            key: builtins.str = ...,
+            value: builtins.str = ...,
+        ) -> None: ...
+        def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
+
+    NOTICES_FIELD_NUMBER: builtins.int
+    IDLE_SETTINGS_FIELD_NUMBER: builtins.int
+    EVALUATION_BUDGET_FIELD_NUMBER: builtins.int
+    evaluation_budget: builtins.int
+    """The evaluations that a search gets, if its spec sets no limit."""
+    @property
+    def notices(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """The warnings that starting it gives."""
+
+    @property
+    def idle_settings(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.str]:
+        """A search's settings that have no effect, by dotted path, with the reason. CreateSearch refuses them."""
+
+    def __init__(
+        self,
+        *,
+        notices: collections.abc.Iterable[builtins.str] | None = ...,
+        idle_settings: collections.abc.Mapping[builtins.str, builtins.str] | None = ...,
+        evaluation_budget: builtins.int | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["_evaluation_budget", b"_evaluation_budget", "evaluation_budget", b"evaluation_budget"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_evaluation_budget", b"_evaluation_budget", "evaluation_budget", b"evaluation_budget", "idle_settings", b"idle_settings", "notices", b"notices"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["_evaluation_budget", b"_evaluation_budget"]) -> typing.Literal["evaluation_budget"] | None: ...
+
+global___CheckJobResponse = CheckJobResponse

@@ -47,6 +47,11 @@ class JobServiceStub(object):
                 request_serializer=evowalk_dot_v1_dot_job__service__pb2.ListJobsRequest.SerializeToString,
                 response_deserializer=evowalk_dot_v1_dot_job__service__pb2.ListJobsResponse.FromString,
                 _registered_method=True)
+        self.CheckJob = channel.unary_unary(
+                '/evowalk.v1.JobService/CheckJob',
+                request_serializer=evowalk_dot_v1_dot_job__service__pb2.CheckJobRequest.SerializeToString,
+                response_deserializer=evowalk_dot_v1_dot_job__service__pb2.CheckJobResponse.FromString,
+                _registered_method=True)
 
 
 class JobServiceServicer(object):
@@ -69,6 +74,13 @@ class JobServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def CheckJob(self, request, context):
+        """Refuses a spec as CreateSearch or CreateStudy would, or says what to expect of it. It stores nothing.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_JobServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -81,6 +93,11 @@ def add_JobServiceServicer_to_server(servicer, server):
                     servicer.ListJobs,
                     request_deserializer=evowalk_dot_v1_dot_job__service__pb2.ListJobsRequest.FromString,
                     response_serializer=evowalk_dot_v1_dot_job__service__pb2.ListJobsResponse.SerializeToString,
+            ),
+            'CheckJob': grpc.unary_unary_rpc_method_handler(
+                    servicer.CheckJob,
+                    request_deserializer=evowalk_dot_v1_dot_job__service__pb2.CheckJobRequest.FromString,
+                    response_serializer=evowalk_dot_v1_dot_job__service__pb2.CheckJobResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -140,6 +157,33 @@ class JobService(object):
             '/evowalk.v1.JobService/ListJobs',
             evowalk_dot_v1_dot_job__service__pb2.ListJobsRequest.SerializeToString,
             evowalk_dot_v1_dot_job__service__pb2.ListJobsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CheckJob(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/evowalk.v1.JobService/CheckJob',
+            evowalk_dot_v1_dot_job__service__pb2.CheckJobRequest.SerializeToString,
+            evowalk_dot_v1_dot_job__service__pb2.CheckJobResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -726,7 +726,8 @@ class JobFilter(google.protobuf.message.Message):
     STATES_FIELD_NUMBER: builtins.int
     text: builtins.str
     """Words that must each occur, in any letter case, in its id, its name, its title, one of its labels as
-    "key=value", or one of its settings as "path=value".
+    "key=value", or one of its settings as "path=value". A word with a value must match whole, and a
+    setting's full path also finds its default.
     """
     @property
     def labels(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.str]:
@@ -734,7 +735,7 @@ class JobFilter(google.protobuf.message.Message):
 
     @property
     def states(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[global___SearchState.ValueType]:
-        """It must be in one of these."""
+        """It must be in one of these. FAILED also finds a study in which any search has failed."""
 
     def __init__(
         self,

@@ -141,6 +141,7 @@ class Study(google.protobuf.message.Message):
     BEST_FITNESS_FIELD_NUMBER: builtins.int
     UPDATE_TIME_FIELD_NUMBER: builtins.int
     MINIMIZES_FIELD_NUMBER: builtins.int
+    FAILED_FIELD_NUMBER: builtins.int
     id: builtins.str
     """Names the study in other calls."""
     request_id: builtins.str
@@ -167,6 +168,8 @@ class Study(google.protobuf.message.Message):
     """The best of its stored rows, if any was finite."""
     minimizes: builtins.bool
     """Whether lower fitness is better."""
+    failed: builtins.int
+    """Those of its stored rows that have an `error`."""
     @property
     def failure(self) -> evowalk.v1.search_pb2.Failure:
         """Set if it has failed."""
@@ -208,9 +211,10 @@ class Study(google.protobuf.message.Message):
         best_fitness: builtins.float | None = ...,
         update_time: google.protobuf.timestamp_pb2.Timestamp | None = ...,
         minimizes: builtins.bool = ...,
+        failed: builtins.int = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_best_fitness", b"_best_fitness", "_seconds_left", b"_seconds_left", "best_fitness", b"best_fitness", "create_time", b"create_time", "failure", b"failure", "seconds_left", b"seconds_left", "update_time", b"update_time"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_best_fitness", b"_best_fitness", "_seconds_left", b"_seconds_left", "best_fitness", b"best_fitness", "create_time", b"create_time", "done", b"done", "failure", b"failure", "id", b"id", "labels", b"labels", "minimizes", b"minimizes", "name", b"name", "progress", b"progress", "request_id", b"request_id", "seconds_left", b"seconds_left", "seed", b"seed", "settings", b"settings", "state", b"state", "title", b"title", "total", b"total", "update_time", b"update_time", "waiting_for", b"waiting_for"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_best_fitness", b"_best_fitness", "_seconds_left", b"_seconds_left", "best_fitness", b"best_fitness", "create_time", b"create_time", "done", b"done", "failed", b"failed", "failure", b"failure", "id", b"id", "labels", b"labels", "minimizes", b"minimizes", "name", b"name", "progress", b"progress", "request_id", b"request_id", "seconds_left", b"seconds_left", "seed", b"seed", "settings", b"settings", "state", b"state", "title", b"title", "total", b"total", "update_time", b"update_time", "waiting_for", b"waiting_for"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_best_fitness", b"_best_fitness"]) -> typing.Literal["best_fitness"] | None: ...
     @typing.overload
