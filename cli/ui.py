@@ -14,7 +14,7 @@ import typer
 from ..core import registry
 from ..core.errors import EvowalkError, InputError
 from ..core.lazy import deferred
-from ..server.settings import ServerSettings
+from ..server.settings import DEFAULT_ENV_IDS, ServerSettings
 from .connect import Client, with_client
 
 listening = deferred("evowalk.web.app:listening")
@@ -74,12 +74,14 @@ def ui(
         # A page says that the server is away, and asks again by itself.
         client.reconnect_seconds, client.timeout_seconds = 0, 30
         token = secrets.token_urlsafe(32)
-        server, site = listening(client, token, host, port, allow_host or ())
+        env_ids = [*DEFAULT_ENV_IDS, *(allow_env or ())]
+        server, site, access = listening(client, token, host, port, allow_host or (), env_ids)
         stack.callback(server.close)
         typer.echo(f"The dashboard is at {site}/?token={token}")
         typer.echo(f"Commands reach its server with --server {client.address}. Ctrl-C stops the dashboard.")
         if browser:  # Some browsers return only when they are closed.
-            threading.Thread(target=webbrowser.open, args=[f"{site}/?token={token}"], daemon=True).start()
+            opening = f"{site}/?token={access.single_use_token()}"
+            threading.Thread(target=webbrowser.open, args=[opening], daemon=True).start()
         server.run()
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 from matplotlib.ticker import MaxNLocator
@@ -10,7 +11,58 @@ from numpy.typing import ArrayLike
 
 from ..core.arrays import FloatArray
 
+Span: TypeAlias = tuple[float, float]
+
 _LARGEST = 1e300
+
+
+class Axis(NamedTuple):
+    """Maps values to places, as `chart.js` maps places back.
+
+    Attributes:
+        low: Where it starts, as `high` is where it ends. On a log axis they are powers of ten.
+        shift: Added to a value before its logarithm is taken, so that generation 0 has a place.
+    """
+
+    low: float
+    high: float
+    is_log: bool = False
+    shift: float = 0
+
+    @classmethod
+    def around(cls, values: ArrayLike, margin: float, *, is_log: bool, shift: float = 0) -> Self:
+        """Return the axis that holds these values, with a share of their range to spare at each end."""
+        scaled = np.log10(np.add(values, shift)) if is_log else np.asarray(values)
+        low, high = (float(scaled.min()), float(scaled.max())) if len(scaled) else (0.0, 1.0)
+        if high - low <= max(1e-9 * abs(high), 1e-280):
+            high = low + max(1, abs(low) / 10)
+        return cls(low - margin * (high - low), high + margin * (high - low), is_log, shift)
+
+    def place(self, values: ArrayLike) -> FloatArray:
+        """Return how far along values lie."""
+        scaled = np.log10(np.add(values, self.shift)) if self.is_log else np.asarray(values)
+        return np.round(100 * (scaled - self.low) / (self.high - self.low), 2)
+
+    def ticks(self, most: int, *, whole: bool = False) -> list[tuple[float, str]]:
+        """Return the place and the text of each tick."""
+        ends = np.array([self.low, self.high])
+        if self.is_log and self.high - self.low > 2:
+            powers = np.array(_round_numbers(ends, most + 1, whole=True))
+            values = [0] * bool(self.shift) + (10 ** powers[powers < 308]).tolist()
+        else:
+            values = _round_numbers(10**ends - self.shift if self.is_log else ends, most, whole=whole)
+        placed = (
+            (float(self.place(value)), value) for value in values if not self.is_log or value > -self.shift
+        )
+        return [(place, _text(value)) for place, value in placed if 0 <= place <= 100]
+
+
+class Line(NamedTuple):
+    """An SVG path, and its values as text."""
+
+    path: str
+    xs: str
+    ys: str
 
 
 @dataclass(frozen=True)
@@ -18,23 +70,16 @@ class Chart:
     """What is drawn.
 
     Attributes:
-        lines: The SVG path of each line, by its name.
-        x_ticks: The place and the text of each tick, like `y_ticks`.
         marks: The place and the name of each upright line.
-        span: The values at the left and right edges.
     """
 
     title: str
     x_label: str
-    lines: dict[str, str]
-    x_ticks: list[tuple[float, str]]
-    y_ticks: list[tuple[float, str]]
+    lines: dict[str, Line]
+    x: Axis
+    y: Axis
+    has_whole_xs: bool
     marks: list[tuple[float, str]]
-    span: tuple[float, float]
-
-    def place(self, x: float) -> float:
-        """Return how far from the left edge a value lies."""
-        return float(_placed(x, self.span))
 
 
 def chart(
@@ -43,55 +88,47 @@ def chart(
     lines: Mapping[str, tuple[ArrayLike, ArrayLike]],
     marks: Iterable[tuple[float, str]] = (),
     *,
-    log: bool = False,
+    span: Span | None = None,
+    log_x: bool = False,
+    log_y: bool | None = False,
 ) -> Chart:
-    """Lay out named `(x, y)` lines. A value that is not finite leaves a gap.
+    """Lay out named `(x, y)` lines. A value that is not finite, or not on a log axis, leaves a gap.
 
     Args:
-        log: Use a logarithmic scale, if the values are positive and span several powers of ten.
+        span: The least and the greatest x to show. By default, all.
+        log_y: With `None`, it is used if the values are positive and span several powers of ten.
     """
     points = {name: np.array(line, dtype=float) for name, line in lines.items()}
-    for _, y in points.values():
-        y[np.abs(y) >= _LARGEST] = np.nan
+    for name, line in points.items():
+        line[1, np.abs(line[1]) >= _LARGEST] = np.nan
+        points[name] = line[:, (span[0] <= line[0]) & (line[0] <= span[1])] if span else line
     xs, ys = np.concatenate([np.empty((2, 0)), *points.values()], axis=1)
     ys = ys[np.isfinite(ys)]
-    log = bool(log and (ys >= 0).all() and ys.any() and ys.max() > 1000 * ys[ys > 0].min())
-    if log:
-        least = ys[ys > 0].min()
-        ys = np.log10(ys.clip(least))
-        points = {name: np.array([x, np.log10(y.clip(least))]) for name, (x, y) in points.items()}
-    across, up = _range(xs, 0), _range(ys, 0.06)
-    x_ticks = _ticks(across, 5, whole=bool((xs % 1 == 0).all()))
-    y_ticks = _ticks(up, 4, whole=log)
-    return Chart(
-        title,
-        x_label,
-        {name: _path(_placed(x, across), 100 - _placed(y, up)) for name, (x, y) in points.items()},
-        [(float(_placed(tick, across)), _text(tick)) for tick in x_ticks],
-        [(100 - float(_placed(tick, up)), f"1e{tick:.0f}" if log else _text(tick)) for tick in y_ticks],
-        [(float(_placed(x, across)), name) for x, name in marks],
-        across,
-    )
+    least = ys[ys > 0].min(initial=np.inf)
+    if log_y is None:
+        log_y = bool((ys >= 0).all() and ys.max(initial=0) / 1000 > least)
+    log_y = log_y and math.isfinite(least)
+    across = Axis.around(span or xs, 0, is_log=log_x, shift=1)
+    up = Axis.around(ys[ys > 0] if log_y else ys, 0.06, is_log=log_y)
+    drawn = {}
+    for name, (x, y) in points.items():
+        shown = np.where(y < 0, np.nan, y.clip(least)) if log_y else y
+        drawn[name] = Line(_path(across.place(x), 100 - up.place(shown)), _listed(x, 12), _listed(y, 5))
+    placed = [(float(across.place(x)), name) for x, name in marks]
+    inside = [(place, name) for place, name in placed if 0 <= place <= 100]
+    return Chart(title, x_label, drawn, across, up, bool((xs % 1 == 0).all()), inside)
 
 
-def _range(values: FloatArray, margin: float) -> tuple[float, float]:
-    low, high = (float(values.min()), float(values.max())) if len(values) else (0.0, 1.0)
-    if high - low <= max(1e-6 * abs(high), 1e-280):
-        high = low + max(1, abs(low) / 10)
-    return low - margin * (high - low), high + margin * (high - low)
-
-
-def _placed(values: ArrayLike, span: tuple[float, float]) -> FloatArray:
-    return np.round(100 * (np.asarray(values) - span[0]) / (span[1] - span[0]), 2)
-
-
-def _ticks(span: tuple[float, float], most: int, *, whole: bool) -> list[float]:
-    ticks = MaxNLocator(most + 1, steps=[1, 2, 5, 10], integer=whole).tick_values(*span)
-    return [float(tick) for tick in ticks if span[0] <= tick <= span[1]]
+def _round_numbers(ends: FloatArray, most: int, *, whole: bool) -> list[float]:
+    return list(MaxNLocator(most + 1, steps=[1, 2, 5, 10], integer=whole).tick_values(*ends))
 
 
 def _text(tick: float) -> str:
-    return f"{tick / 1000:g}k" if 1e3 <= abs(tick) < 1e7 else f"{tick:zg}".replace("e+0", "e")
+    return f"{tick / 1000:.9g}k" if 1e3 <= abs(tick) < 1e7 else f"{tick:z.7g}".replace("e+0", "e")
+
+
+def _listed(values: FloatArray, digits: int) -> str:
+    return (f"%.{digits}g " * len(values) % tuple(values.tolist())).rstrip()
 
 
 def _path(xs: FloatArray, ys: FloatArray) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..core.arrays import FloatArray
 from ..envs.replay import Replay
-from .charts import chart
+from .charts import Span, chart
 from .circuit import MAX_NEURONS
 from .formatting import sentence, spaced
 
@@ -23,14 +23,20 @@ _WALK = ("x", "foot_x", "hip_height", "foot_down", "fallen")
 _WALK_SPEED = 4
 
 
-def episode_view(replay: Replay) -> dict[str, Any]:
-    """Return the charts of an episode, and the data with which `episode.js` plays it."""
+def episode_view(replay: Replay, span: Span | None) -> dict[str, Any]:
+    """Return the charts of an episode, and the data with which `episode.js` plays it.
+
+    Args:
+        span: The times or steps to zoom in on.
+    """
     whole = replay.table()
-    length = len(next(iter(whole.values())))
+    clock = "time" if "time" in whole else "step"
+    every = whole.get(clock, np.arange(len(next(iter(whole.values())))))
+    rows = np.flatnonzero((span[0] <= every) & (every <= span[1])) if span else np.arange(0)
+    length = len(rows := rows if len(rows) > 1 else np.arange(len(every)))
     stride = -(-min(length, MAX_STEPS) // _MAX_POINTS)
-    table = {name: column[:MAX_STEPS:stride].astype(float) for name, column in whole.items()}
-    clock = "time" if "time" in table else "step"
-    times = table.get(clock, np.arange(0, min(length, MAX_STEPS), stride))
+    table = {name: column[rows[:MAX_STEPS:stride]].astype(float) for name, column in whole.items()}
+    times = every[rows[:MAX_STEPS:stride]]
     families: dict[str, Lines] = {}
     for name, column in table.items():
         if name not in ("step", "time"):
@@ -48,7 +54,7 @@ def episode_view(replay: Replay) -> dict[str, Any]:
         "rate": replay.fps * (_WALK_SPEED if is_walk else 1) / stride,
         "outputs": [_rounded(column.clip(0, 1), 2) for column in islice(neurons.values(), MAX_NEURONS)],
         "walk": {name: _rounded(table[name], 4) for name in _WALK} if is_walk else None,
-        "leg": float(table["hip_height"].max()) if is_walk else None,
+        "leg": float(whole["hip_height"].max()) if is_walk else None,
     }
     return {
         "data": json.dumps(data, separators=(",", ":")),

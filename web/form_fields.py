@@ -1,6 +1,7 @@
 """Makes the form's fields from the specs, and converts between their text and a search or a study."""
 
 import inspect
+import json
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -9,12 +10,18 @@ from typing import Any, Literal, get_args, get_origin
 from pydantic_core import to_jsonable_python
 
 from ..core.errors import EvowalkError, InputError
-from ..core.registry import ROLES, Role
+from ..core.registry import ROLES, Role, is_ours
 from ..core.spec import Spec, set_field
 from ..core.toml_values import format_value, parse_value
 from ..searches.spec import SearchSpec
+from ..searches.store.names import checked_labels
 from ..searches.studies.spec import StudySpec
+from .formatting import sentence, spaced
 from .snippets import fields_of
+from .wording import DEFAULTS, LABELS
+
+_QUOTED = r'"(?:[^"\\]|\\["\\])*"'
+_LABEL = re.compile(rf'({_QUOTED}|[^,"=]+)=\s*({_QUOTED}|[^,"]*)\s*(?:,\s*|$)')
 
 
 @dataclass(frozen=True)
@@ -30,13 +37,23 @@ class FormField:
     reads_files: bool = False
     is_hidden: bool = False
 
+    @property
+    def name(self) -> str:
+        """The last part of its path."""
+        return self.path.rpartition(".")[2]
+
+    @property
+    def label(self) -> str:
+        """What the form calls it."""
+        return LABELS.get(self.path) or sentence(spaced(self.name))
+
 
 NAMING = [
     FormField("name", "Any text, by which to find it again."),
-    FormField("labels", "Such as project=gaits, run=2."),
+    FormField("labels", 'Such as project=gaits, note="a, b".'),
 ]
 STUDY = [
-    FormField("replicates", "Searches for each combination of the grid, each from a seed of its own."),
+    FormField("replicates", "Searches for each combination of the grid, each from a seed of its own.", "1"),
     FormField("grid", 'The values to compare, such as task.neurons = [3, 5], algorithm = ["ga", "cmaes"].'),
 ]
 KEPT_CELLS = FormField("kept_cells", "What keeps the cells of a stored study as they were.", is_hidden=True)
@@ -54,11 +71,16 @@ def _form_field(spec: type[Spec], name: str, prefix: str) -> FormField:
     field = spec.model_fields[name]
     kind = field.annotation
     choices = (True, False) if kind is bool else get_args(kind) if get_origin(kind) is Literal else ()
-    is_blank = field.is_required() or field.default_factory or field.default is None
+    if field.is_required():
+        default = "required"
+    elif field.default_factory or field.default is None:
+        default = DEFAULTS.get(prefix + name, "automatic") if is_ours(spec.__module__) else "automatic"
+    else:
+        default = format_value(to_jsonable_python(field.default, fallback=str))
     return FormField(
         prefix + name,
         field.description or "",
-        default="" if is_blank else format_value(to_jsonable_python(field.default, fallback=str)),
+        default="none" if default in ("[]", "{}") else default,
         choices=tuple(map(format_value, choices)),
         is_text=kind is str,
         is_required=field.is_required(),
@@ -69,7 +91,7 @@ def _form_field(spec: type[Spec], name: str, prefix: str) -> FormField:
 
 def form_values(spec: SearchSpec | StudySpec, labels: Mapping[str, str]) -> dict[str, str]:
     """Return what to write in the form, by path, for this search or study."""
-    fields, texts = fields_of(spec), {"labels": ", ".join(f"{key}={value}" for key, value in labels.items())}
+    fields, texts = fields_of(spec), {"labels": ", ".join(map(_label_text, labels.items()))}
     if isinstance(spec, StudySpec):
         texts["grid"] = re.sub(r"^{ (.*) }$|^{}$", r"\1", format_value(fields.pop("grid", {})))
         fields, spec = fields.pop("search") | fields, spec.search
@@ -82,10 +104,23 @@ def form_values(spec: SearchSpec | StudySpec, labels: Mapping[str, str]) -> dict
     return {path: text for path, text in texts.items() if text}
 
 
+def _label_text(label: tuple[str, str]) -> str:
+    return "=".join(
+        json.dumps(part, ensure_ascii=False) if re.search('[,"]', part) else part for part in label
+    )
+
+
 def parse_labels(text: str) -> dict[str, str]:
-    """Read labels as `form_values` writes them. A value may hold commas."""
-    pairs = (pair.partition("=") for pair in re.split(r",(?=\s*[^\s=,]+=)", text) if pair.strip())
-    return {key.strip(): value.strip() for key, _, value in pairs}
+    """Read labels as `form_values` writes them. A key or a value that holds a comma is in quotes."""
+    labels, rest = {}, text.strip()
+    while rest:
+        if not (found := _LABEL.match(rest)):
+            raise InputError("labels", 'give key=value pairs, with quotes around a comma: note="a, b"')
+        key, value = (
+            json.loads(part, strict=False) if part[:1] == '"' else part.strip() for part in found.groups("")
+        )
+        labels[key], rest = value, rest[found.end() :]
+    return checked_labels(labels)
 
 
 def is_study(texts: Mapping[str, str]) -> bool:

@@ -8,10 +8,12 @@ from typing import Any
 from urllib.parse import urlencode
 
 from flask import Blueprint, Response, current_app, redirect, render_template, request, send_file, url_for
+from grpc import StatusCode
 from werkzeug.local import LocalProxy
 from werkzeug.utils import secure_filename
 
 from ..client.client import Client
+from ..client.errors import ServiceError
 
 PAGE_SIZE = 50
 
@@ -28,6 +30,16 @@ def here(**changes: Any) -> str:
 def address_of(job: Any) -> str:
     """Return the address of a search's or a study's page."""
     return url_for("searches.search" if job.kind == "search" else "studies.study", job_id=job.id)
+
+
+def find_job(id_or_name: str) -> Any:
+    """Return a job, or `None` if there is none."""
+    try:
+        return client.get_job(id_or_name, full=False)
+    except ServiceError as error:
+        if error.code != StatusCode.NOT_FOUND:
+            raise
+        return None
 
 
 def page_number() -> int:
@@ -55,12 +67,13 @@ def listing() -> str:
     order = given.get("sort", "-created")
     skip = (page_number() - 1) * PAGE_SIZE
     found = client.page_of_jobs(skip, PAGE_SIZE, order_by=order, text=words, kind=kind, states=state or None)
+    listed = {job.id for job in found.jobs}
     return render_template(
         "list.html",
         jobs=found.jobs,
         pages=(page_number(), PAGE_SIZE, found.total),
         order=order,
-        chosen=given.getlist("id"),
+        chosen=[each for each in given.getlist("id") if each in listed or find_job(each)],
         is_empty=not (found.total or words or kind or state),
     )
 
@@ -74,9 +87,9 @@ def status() -> str:
 
 @views.post("/jobs/<job_id>/<any(cancel, resume, delete):action>")
 def act(job_id: str, action: str) -> Any:
-    """Change a job, and go to where that can be seen."""
+    """Change a job. Its page stays as it is, unless the job is gone."""
     if action == "delete":
         client.delete_job(job_id)
         return redirect("/", 303)
-    change = client.cancel_job if action == "cancel" else client.resume_job
-    return redirect(address_of(change(job_id)), 303)
+    (client.cancel_job if action == "cancel" else client.resume_job)(job_id)
+    return "", 204

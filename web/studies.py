@@ -11,13 +11,12 @@ from flask import Blueprint, Response, redirect, render_template, request, url_f
 
 from ..core.errors import InputError
 from ..core.lazy import deferred
-from ..core.registry import ROLES
 from ..searches.given import only
 from ..searches.spec import SearchSpec
 from ..searches.studies.columns import SAMPLES, figures_of
 from ..searches.studies.table import Row, StudyTable
 from .formatting import number, sentence, spaced
-from .jobs import PAGE_SIZE, client, download, page_number
+from .jobs import PAGE_SIZE, address_of, client, download, page_number
 from .worker_pool import in_worker
 
 _figures = deferred("evowalk.analysis.figures.studies")
@@ -25,7 +24,7 @@ _compare = deferred("evowalk.analysis.compare:compare")
 _statistics = deferred("evowalk.analysis.statistics")
 
 _COLUMNS = ("best_fitness", "generations", "evaluations", "breakthrough_generation", "stop_reason", "seed")
-_MAX_CELLS_SHOWN, _MAX_CELLS_TESTED = 200, 12
+_MAX_CELLS_SHOWN, _MAX_CELLS_IN_PAIRS = 200, 12
 # Sorting needs every row, so a larger study first shows its rows as they finished.
 _MAX_ROWS_SORTED = 2000
 
@@ -63,7 +62,7 @@ def statistics(job_id: str) -> str:
     """Show each cell's medians, the tests between cells, and the figures that suit the chosen measure."""
     table = _table(job_id)
     if len(table) == len(table.failed):
-        raise InputError("", "no search of this study has run to its end, so there are no statistics")
+        raise InputError("", "every search so far has failed, so there are no statistics. The rows say why.")
     return render_template(
         "parts/statistics.html", **in_worker(_statistics_of, table, request.args.get("measure"))
     )
@@ -73,23 +72,59 @@ def _statistics_of(table: StudyTable, measure: str | None) -> dict[str, Any]:
     choices = {str(each): each.label for each in _statistics.measures(table)}
     choices |= {name: sentence(spaced(name)) for name in _measured(table)}
     measure = measure or next(iter(choices))
-    cells = _statistics.summary_rows(table)
-    figures, tests = {}, None
+    cells, figures = _medians(table), {}
     for name in ("groups", "survival", "sweep"):
         try:
             figures[name] = _data_address(getattr(_figures, f"{name}_figure")(table, measure))
         except InputError:
             continue  # Not every figure suits every study.
-    if figures and 1 < len(cells) <= _MAX_CELLS_TESTED:
-        tests = _compare(table, measure).report()
     return {
         "cells": cells[:_MAX_CELLS_SHOWN],
         "more": len(cells) - _MAX_CELLS_SHOWN,
         "choices": choices,
         "measure": measure,
         "figures": figures,
-        "tests": tests,
-    }
+    } | _tests(table, measure, len(cells))
+
+
+def _medians(table: StudyTable) -> list[dict[str, str]]:
+    """Return the summary's rows, with the digits in which good walkers differ."""
+    rows = _statistics.summary_rows(table)
+    for row, cell in zip(rows, _statistics.summarize(table), strict=True):
+        for heading, median in {
+            "Best fitness": cell.best_fitness,
+            "Steady velocity": cell.steady_velocity,
+        }.items():
+            if median and heading in row:
+                row[heading] = row[heading].replace(str(median), f"{median:.5g}")
+    return rows
+
+
+def _tests(table: StudyTable, measure: str, cells: int) -> dict[str, Any]:
+    """Return the tests between cells, by their names, and what to say of any that are left out."""
+    if cells == 1:
+        return {"left_out": "There is only one cell, so there is nothing to test."}
+    if cells > _MAX_CELLS_SHOWN:
+        return {"left_out": f"{cells:,} cells are too many to test here. Give the table to evowalk compare."}
+    is_whole = cells <= _MAX_CELLS_IN_PAIRS
+    try:
+        found = _compare(table, measure, against=None if is_whole else 0)
+    except InputError as error:
+        return {"left_out": f"There are no tests, as {error.reason}."}
+    title, groups, pairs = found.report()
+    for row, group in zip(groups, found.groups, strict=True):
+        del row["Group"]
+        row["Share" if group.is_share else "Median"] = f"{group.estimate:.5g}"
+    for place, pair in enumerate(found.pairs):
+        del pairs[place]["Groups"]
+        pairs[place] = {
+            "First": found.groups[pair.first].name,
+            "Second": found.groups[pair.second].name,
+        } | pairs[place]
+    left_out = (
+        f"With {cells} cells, each is tested against the first only. For other pairs, use evowalk compare."
+    )
+    return {"tests": (title, groups, pairs), "left_out": "" if is_whole else left_out}
 
 
 @views.post("/studies/<job_id>/rows/<int:row>")
@@ -101,29 +136,19 @@ def open_row(job_id: str, row: int) -> Any:
         raise InputError("row", f"row {row} has not ended; choose one from the study's page")
     spec, fitness = table.search_spec(places[0]), number(table.rows[places[0]]["best_fitness"])
     labels = {"study": job.id, "row": str(row), "row_best": fitness}
-    earlier = client.page_of_jobs(size=1, kind="search", labels=labels).jobs
-    while True:
-        try:
-            search_id = earlier[0].id if earlier else client.submit(spec, labels=labels)
-            return redirect(url_for("searches.search", job_id=search_id), 303)
-        except InputError as error:
-            # A study may have a setting that only its other cells use. A single search may not.
-            if "has no effect" not in error.reason or spec == (spec := _without(spec, error.field)):
-                raise
+    if earlier := client.page_of_jobs(size=1, kind="search", labels=labels).jobs:
+        return redirect(address_of(earlier[0]), 303)
+    # A study may have a setting that only its other cells use. A single search may not.
+    used = set(spec.given()) - client.check_job(spec).idle_settings.keys()
+    search_id = client.submit(SearchSpec.parse(only(spec.model_dump(), used), folder=None), labels=labels)
+    return redirect(url_for("searches.search", job_id=search_id), 303)
 
 
-def _without(spec: SearchSpec, path: str) -> SearchSpec:
-    role, _, name = path.partition(".")
-    kept = only(spec.model_dump(), spec.given())
-    (kept[role] if role in ROLES else kept).pop(name or role, None)
-    return SearchSpec.parse(kept, folder=None)
-
-
-@views.get("/studies/<job_id>/download.csv")
-def study_file(job_id: str) -> Response:
+@views.get("/studies/<job_id>/download.<any(csv):suffix>")
+def study_file(job_id: str, suffix: str) -> Response:
     """Send the table of the rows so far."""
     job = client.get_study(job_id)
-    return download(job, "csv", _table(job.id).to_csv)
+    return download(job, suffix, _table(job.id).to_csv)
 
 
 @lru_cache(maxsize=2)

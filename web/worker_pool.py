@@ -14,24 +14,26 @@ from ..core.execution.payload import Payload
 from ..core.execution.processes import ProcessWorker
 from ..core.execution.threads import POLL_SECONDS, Pause
 
-# Of the web server's threads, so many may wait for slow work. The others are kept for quick pages.
-MAX_WAITING = 10
-_MAX_PROCESSES, _IDLE_SECONDS = 4, 600.0
+_IDLE_SECONDS = 600.0
 
 
 class WorkerPool:
-    """A few worker processes, each started when all the others are busy."""
+    """A few worker processes, each started when all the others are busy.
 
-    def __init__(self) -> None:
-        self._places = threading.Semaphore(MAX_WAITING)
+    Args:
+        max_waiting: The web server's threads that may wait for it. The others are kept for quick pages.
+    """
+
+    def __init__(self, processes: int, max_waiting: int) -> None:
+        self._places = threading.Semaphore(max_waiting)
         self._idle: LifoQueue[ProcessWorker | None] = LifoQueue()
-        for _ in range(_MAX_PROCESSES):
+        for _ in range(processes):
             self._idle.put(None)
 
     def call(self, function: Callable[[], Any], pause: Pause) -> Any:
         """Return what a function gives in a worker. If `pause` raises meanwhile, the work is stopped."""
         if not self._places.acquire(blocking=False):
-            abort(429, "Many analyses and pictures are under way. Close some of their pages, and reload.")
+            abort(429, "Other slow work comes first. Wait for it to end, or close its pages.")
         try:
             worker = self._take(pause)
             try:
@@ -52,7 +54,7 @@ class WorkerPool:
                 continue
 
 
-def in_worker(function: Callable[..., Any], *arguments: Any) -> Any:
+def in_worker(function: Callable[..., Any], *arguments: Any, pool: str = "others") -> Any:
     """Call a function in a worker, for as long as the browser waits for the current request."""
     has_left = request.environ.get("waitress.client_disconnected", bool)
 
@@ -60,7 +62,7 @@ def in_worker(function: Callable[..., Any], *arguments: Any) -> Any:
         if has_left():
             raise CancelledError("the browser has left")
 
-    return current_app.config["WORKER_POOL"].call(partial(function, *arguments), pause)
+    return current_app.config["POOLS"][pool].call(partial(function, *arguments), pause)
 
 
 def _call(function: Callable[[], Any], pause: Pause) -> Any:

@@ -115,8 +115,8 @@ def client(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def visitor(client):
-    visitor = dashboard(client, AccessControl("t" * 32, "s" * 32, [])).test_client()
-    visitor.get(f"/?token={'t' * 32}")
+    visitor = dashboard(client, access := AccessControl("t" * 32, "s" * 32, [])).test_client()
+    visitor.environ_base["HTTP_EVOWALK_KEY"] = access.key
     return visitor
 
 
@@ -232,9 +232,10 @@ def test_a_raw_request_has_todays_defaults(client, sent, meant):
 def test_running_again_gives_only_what_was_given(client, visitor, task, tmp_path):
     spec = SearchSpec(task=task, algorithm="ga", max_generations=1, seed=0)
     first = client.submit(spec)
-    texts = visitor.get(f"/jobs/{first}/again", follow_redirects=True).request.args
+    texts = form_values(client.get(first).spec, {})
+    assert snippets(spec)["TOML"] in html.unescape(visitor.get(f"/jobs/{first}/again").text)
     assert set(texts) - set(ROLES) == set(spec.given()) - {"task.kind", "algorithm.kind"}
-    second = visitor.post("/new", data=texts, headers={"Origin": "http://localhost"}).location.split("/")[-1]
+    second = visitor.post("/new", data=texts).location.split("/")[-1]
     saved = evowalk.Result.load(client.result(second).save(tmp_path / "result.json"))
     table = evowalk.study(search=spec.replace(seed=None), grid={"seed": [0]}, workers=1)
     for result in (client.result(first), saved, Finished.of_row(table, 0).result()):

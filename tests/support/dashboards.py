@@ -10,6 +10,7 @@ from servers import EVOWALK, clean_environment
 from evowalk.client.client import Client
 
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+QUIET += ["--disable-sync", "--no-first-run"]
 
 
 class Dashboard:

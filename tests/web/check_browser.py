@@ -68,7 +68,8 @@ def tab(browser):
         page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
         page.on("console", lambda said: "Content Security" in said.text and faults.append(said.text))
         page.on(
-            "request", lambda sent: re.match(r"data:|http://127\.0\.0\.1:", sent.url) or faults.append(sent)
+            "request",
+            lambda sent: re.match(r"data:|blob:|http://127\.0\.0\.1:", sent.url) or faults.append(sent),
         )
         yield page
         assert faults == []
@@ -88,6 +89,29 @@ def finished(client, *arguments, **settings):
 
 def press(page, name):
     page.get_by_role("button", name=name, exact=True).or_(page.get_by_role("link", name=name)).first.click()
+
+
+def slow_down(page):
+    """Delay each answer by 0.15 s, until the next page is loaded."""
+    page.locator("h1").wait_for()
+    page.evaluate(
+        """() => {
+            const plain = fetch, pause = answer => new Promise(go => setTimeout(go, 150, answer));
+            window.fetch = (...given) => plain(...given).then(pause);
+        }"""
+    )
+
+
+def paste(page, field, text):
+    page.evaluate(
+        """text => document.addEventListener("copy", event => {
+            event.clipboardData.setData("text/plain", text);
+            event.preventDefault();
+        }, {once: true})""",
+        text,
+    )
+    field.press("ControlOrMeta+c")
+    field.press("ControlOrMeta+v")
 
 
 def figure(page, name):
@@ -121,8 +145,9 @@ def test_the_slider_shows_the_best_of_any_generation_and_survives_a_reload(page,
     search_id = finished(client, algorithm="ga", max_generations=40)
     result = client.result(search_id)
     page.goto(f"{ui.site}/searches/{search_id}")
-    page.get_by_role("slider").press("Home")
-    page.get_by_role("slider").press("ArrowRight")
+    slow_down(page)
+    for key in ["Home", *["ArrowRight"] * 12, *["ArrowLeft"] * 11]:
+        page.get_by_role("slider").press(key, delay=70)
     expect(figure(page, "Generation")).to_have_text("1")
     expect(page.get_by_role("slider")).to_be_focused()
     page.reload()
@@ -132,9 +157,20 @@ def test_the_slider_shows_the_best_of_any_generation_and_survives_a_reload(page,
     expect(page.locator("#best dt:text-is('Fitness') + dd")).to_have_text(f"{early:.5g}")
     assert evowalk.replay(downloaded(page, "circuit", tmp_path)).fitness == pytest.approx(early)
 
+    page.locator(".fitness .plot").hover()
+    box = page.locator(".fitness .plot").bounding_box()
+    page.mouse.move(box["x"] + box["width"] / 4 + 2, box["y"] + 50)
+    expect(page.locator("#readout")).to_contain_text(f"Mean: {result.history[10].mean_fitness:.5g}")
+    page.mouse.down()
+    page.mouse.move(box["x"] + box["width"] / 2 - 2, box["y"] + 50, steps=3)
+    page.mouse.up()
+    expect(page.locator(".fitness .plot path").first).to_have_attribute("data-xs", re.compile("^10 .* 20$"))
+    press(page, "Zoom out")
+
+    page.get_by_role("slider").fill("36")
     press(page, "Play back")
     expect(figure(page, "Generation")).to_have_text("40")
-    expect(page.locator("#play")).to_have_text("Play back")
+    expect(page.get_by_role("button", name="Play back")).to_be_visible()
 
     page.get_by_text("Download", exact=True).click()
     assert evowalk.Result.load(downloaded(page, "Result and history", tmp_path)) == result
@@ -147,7 +183,7 @@ def test_the_form_explains_faults_and_starts_the_search_that_it_spells(page, cli
     page.get_by_role("combobox", name="Algorithm").select_option("ga")
     expect(page.get_by_label("Mutation variance", exact=True)).to_be_attached()
     page.get_by_label("Population size", exact=True).fill("-3")
-    page.get_by_label("Neurons").fill("many")
+    page.get_by_label("Neurons").press_sequentially("many", delay=230)
     expect(page.locator("[id='algorithm.population_size-fault']")).to_contain_text("not -3")
     expect(page.locator("[id='task.neurons-fault']")).to_contain_text("'many'")
     for label, text in {"Population size": "12", "Neurons": "4", "Seed": "0", "Max generations": "5"}.items():
@@ -168,8 +204,15 @@ def test_the_form_explains_faults_and_starts_the_search_that_it_spells(page, cli
     press(page, "Run again with changes")
     expect(page.get_by_label("Neurons")).to_have_value("4")
     page.get_by_label("Name", exact=True).fill("from the form")
-    press(page, "Start the search")
     expect(page.locator("#name-fault")).to_contain_text("from the form")
+    press(page, "Start the search")
+    expect(page.get_by_label("Name", exact=True)).to_be_focused()
+
+    page.get_by_label("Name", exact=True).fill("")
+    before = client.page_of_jobs().total
+    page.get_by_role("button", name="Start the search").dblclick(delay=80)
+    expect(page.locator("h1")).to_have_text("ga on walker finished")
+    assert client.page_of_jobs().total == before + 1
 
 
 def test_a_search_is_followed_cancelled_resumed_and_deleted(page, ui, client):
@@ -177,21 +220,30 @@ def test_a_search_is_followed_cancelled_resumed_and_deleted(page, ui, client):
     page.goto(f"{ui.site}/searches/{search_id}")
     first = figure(page, "Generation").inner_text()
     expect(figure(page, "Generation")).not_to_have_text(first)
+    # The headline and the walker are one, whenever they are looked at.
+    page.locator("#best canvas").wait_for()
+    expect(page.locator("[aria-busy]")).to_have_count(0)
+    for _ in range(20):
+        shown = page.locator("#history dl > :nth-child(2) dd, #best dl > :first-child dd").all_inner_texts()
+        assert shown[0] == shown[1]
+        page.wait_for_timeout(100)
+    page.get_by_role("slider").press("Home")
     for button, state in (("Cancel", "cancelled"), ("Resume", "running")):
-        press(page, button)
+        page.get_by_role("button", name=button).dblclick(delay=80)
         expect(page.locator("h1 .state")).to_have_text(state)
+        expect(figure(page, "Generation")).to_have_text("0")
     page.get_by_role("button", name="Delete", exact=True).press("Enter")
     page.keyboard.press("Enter")
     expect(page.get_by_role("dialog")).to_be_hidden()
     assert client.get(search_id).name == "endless"
     press(page, "Delete")
-    press(page, "Delete for good")
+    page.get_by_role("button", name="Delete for good").dblclick(delay=80)
     expect(page).to_have_url(ui.site + "/")
     page.goto(f"{ui.site}/searches/{search_id}")
     expect(page.locator("h1")).to_have_text("Not found")
 
 
-def test_each_kind_of_task_shows_its_best(page, ui, client):
+def test_each_kind_of_task_shows_its_best(page, ui, client, tmp_path):
     for task, algorithm, expected in [
         ("oscillator", "cea", ["Output over its target", "Births", "Oldest"]),
         ({"kind": "gym", "env_id": "Mine-v0"}, "ga", ["Observation", "Action"]),
@@ -201,7 +253,14 @@ def test_each_kind_of_task_shows_its_best(page, ui, client):
         for text in expected:
             expect(page.locator("main")).to_contain_text(text)
         if algorithm == "ga":
-            expect(page.locator("#film img")).to_be_visible()
+            expect(page.locator("h1")).to_contain_text("ga on Mine-v0")
+            expect(page.locator("#film img")).to_have_attribute("src", re.compile("^data:image/gif"))
+            press(page, "Freeze")
+            expect(page.locator("#film img")).to_have_attribute("src", re.compile("^data:image/png"))
+    for code, command in {"command": [], "python": [sys.executable, "-c"]}.items():
+        text = page.locator(f"#as-{code}").text_content()
+        line = text.replace("evowalk search", f"{sys.executable} -m evowalk.cli search")
+        subprocess.run([*command, text] if command else ["sh", "-c", line], check=True, cwd=tmp_path)
 
 
 def test_joints_from_a_file_are_fitted_and_shown(page, ui, tmp_path):
@@ -219,15 +278,29 @@ def test_joints_from_a_file_are_fitted_and_shown(page, ui, tmp_path):
     assert "knee" in downloaded(page, "network", tmp_path).read_text()
 
 
-def test_cells_pasted_from_a_spreadsheet_become_the_target(page, ui):
-    page.goto(f"{ui.site}/new?task=oscillator")
-    rows = (f"{math.sin(t / 2)}\t{math.cos(t / 2)}\t{math.sin(t)}\r\n" for t in range(60))
-    page.context.grant_permissions(["clipboard-write"])
-    page.evaluate("text => navigator.clipboard.writeText(text)", "hip\tknee\tankle\r\n" + "".join(rows))
-    page.get_by_label("Target", exact=True).press("ControlOrMeta+v")
+def test_a_pasted_table_is_what_runs_or_else_nothing_does(page, ui, client):
+    page.goto(f"{ui.site}/new?task=oscillator&algorithm=de&max_generations=0")
+    slow_down(page)
+    rows = "".join(f"{math.sin(t / 8)}\t{math.cos(t / 8)}\t{math.sin(t / 4)}\r\n" for t in range(200))
+    table, target = "hip\tknee\tankle\r\n" + rows, page.get_by_label("Target", exact=True)
+    paste(page, target, table + "1\toops\t1\r\n" + rows)
+    page.get_by_label("Name", exact=True).press_sequentially("gait", delay=100)
+    press(page, "Start the search")
+    expect(target).to_be_focused()
+    expect(page.locator("[id='task.target-fault']")).to_contain_text("oops")
+    paste(page, target, table)
+    target.press("Enter")
+    expect(page.locator("h1")).to_have_text("gait finished")
+    assert client.get("gait").spec.task.target.names == ["hip", "knee", "ankle"]
+
+    press(page, "Run again with changes")
+    page.get_by_label("Seed").fill("77")
+    page.wait_for_url(re.compile("/new#.*seed=77"))  # Too long for a proxy's limit on addresses.
+    page.reload()
     expect(page.locator("#as-toml")).to_contain_text("ankle")
-    spec = evowalk.SearchSpec.parse(tomllib.loads(page.locator("#as-toml").inner_text()))
-    assert spec.task.target.names == ["hip", "knee", "ankle"]
+    page.get_by_label("Choose the target").select_option(label="Sine wave of 50 steps")
+    expect(page.locator("#as-toml")).to_contain_text("sine")
+    expect(page.locator("#as-toml")).not_to_contain_text("rhythm")
 
 
 def test_ask_and_tell_is_shown_before_and_after_its_first_generation(page, ui, client):
@@ -264,16 +337,22 @@ def test_searches_are_filtered_sorted_and_compared(page, ui, client):
         ga = {"kind": "ga", "population_size": size}
         finished(client, algorithm=ga, max_generations=10, name=f"size {size:02}", labels={"set": "sizes"})
     page.reload()
-    page.get_by_role("searchbox").fill("set=sizes")
+    slow_down(page)
+    page.get_by_role("searchbox").press_sequentially("set=sizes", delay=260)
+    expect(page.get_by_role("searchbox")).to_be_focused()
     expect(page.locator(".what > a")).to_have_text(["size 12", "size 04", "size 30"])
     press(page, "Name")
     expect(page.locator(".what > a")).to_have_text(["size 04", "size 12", "size 30"])
     page.get_by_label("Compare size 04").check()
     page.get_by_label("Compare size 30").check()
+    page.get_by_label("Compare size 12").check()
+    press(page, "set=sizes")
+    expect(page.get_by_role("link", name="Compare 3")).to_be_visible()
+    client.delete("size 12")
     press(page, "Compare 2")
     page.reload()
     expect(page.locator(".plot path")).to_have_count(2)
-    expect(page.locator("thead th")).to_have_text(["Search", "State", "Best", "algorithm.population_size"])
+    expect(page.get_by_role("rowheader")).to_have_text(["State", "Best", "algorithm.population_size"])
 
 
 def test_a_study_is_started_compared_and_opened_by_row(page, ui, client, tmp_path):
@@ -293,7 +372,8 @@ def test_a_study_is_started_compared_and_opened_by_row(page, ui, client, tmp_pat
     expect(page.locator("#statistics")).to_contain_text(f"{pair.delta:+z.2f}")
     assert StudyTable.from_csv(downloaded(page, "Download the table", tmp_path)) == table
     page.locator("#rows").get_by_role("link", name="Best fitness").click()
-    page.wait_for_url(re.compile("sort=-best_fitness"))
+    expect(page.locator("[aria-sort=descending]")).to_be_in_viewport()
+    assert page.evaluate("scrollY")
     page.locator("#rows").get_by_role("button").first.click()
     expect(figure(page, "Best so far")).to_have_text(f"{table['best_fitness'].max():.5g}")
     press(page, "Its study")
@@ -313,6 +393,16 @@ def test_a_row_opens_although_one_of_its_settings_serves_only_other_cells(page, 
     assert client.page_of_jobs(labels={"study": study_id}).total == 1
 
 
+def test_a_study_whose_searches_failed_says_so(page, ui, client):
+    client.study_table(
+        client.submit_study(search={"task": "broken", "algorithm": "ga"}, replicates=2, name="doomed")
+    )
+    page.goto(f"{ui.site}/?state=failed&kind=study")
+    expect(page.locator(".state")).to_have_text(["failed"])
+    press(page, "doomed")
+    expect(page.locator("main")).to_contain_text("2 of its 2 searches failed")
+
+
 def test_the_analysis_opens_from_a_search(page, ui, client):
     page.goto(f"{ui.site}/searches/{finished(client, target_fitness=0.5)}")
     press(page, "Analyse")
@@ -327,6 +417,7 @@ def test_no_view_is_wider_than_a_phone(page, ui, client):
     page.set_viewport_size({"width": 360, "height": 700})
     for path in ("/", "/new", f"/searches/{search_id}", f"/compare?id={search_id}", f"/studies/{study_id}"):
         page.goto(ui.site + path)
+        page.locator("h1").wait_for()
         expect(page.locator(".loading")).to_have_count(0)
         assert page.evaluate("document.documentElement.scrollWidth") == 360, path
 
@@ -336,20 +427,22 @@ def test_a_page_recovers_when_the_server_or_the_dashboard_returns(tab, tmp_path)
         tab.goto(ui.address)
         for away, name in ((server, "first"), (ui, "second")):
             away.stop()
-            expect(tab.get_by_role("alert")).to_contain_text("Disconnected")
+            expect(tab.locator("#notice")).to_contain_text("Disconnected")
+            tab.get_by_role("button", name="Teach a walker to walk").click()
+            expect(tab.locator("#refusal")).to_contain_text("did not work")
             if away is server:
                 tab.reload()
-                expect(tab.locator("h1")).to_have_text("Waiting for the server")
             away.start()
             server.client().submit(max_generations=0, name=name)
             expect(tab.get_by_role("link", name=name)).to_be_visible()
             expect(tab.locator("#notice")).to_be_hidden()
+        assert server.client().page_of_jobs().total == 2
 
 
 def test_another_site_can_neither_read_nor_start_anything(page, ui, client, tmp_path):
     (tmp_path / "index.html").write_text(
         f"<form method=post action={ui.site}/first-walk><button>Go</button></form>"
-        f"<iframe src={ui.site}></iframe>"
+        f"<iframe src={ui.site}></iframe><a href={ui.site}/new>Link</a>"
     )
     before = client.page_of_jobs().total
     with ThreadingHTTPServer(
@@ -358,12 +451,16 @@ def test_another_site_can_neither_read_nor_start_anything(page, ui, client, tmp_
         threading.Thread(target=other.serve_forever, daemon=True).start()
         visitor = page.context.new_page()
         visitor.goto(f"http://127.0.0.1:{other.server_port}")
+        press(visitor, "Link")
+        expect(visitor.locator("h1")).to_have_text("New search")
+        visitor.goto(f"http://127.0.0.1:{other.server_port}")
         other.shutdown()
     assert "Your work" not in visitor.frames[1].content()
+    assert page.context.cookies() == []
     read = "site => fetch(site, {credentials: 'include'}).then(() => 'read', () => 'refused')"
     assert visitor.evaluate(read, ui.site) == "refused"
     press(visitor, "Go")
-    expect(visitor.locator("h1")).to_have_text("Refused")
+    expect(visitor.locator("h1")).to_have_text("A token is needed")
     assert client.page_of_jobs().total == before
 
 
@@ -373,7 +470,9 @@ def test_the_command_opens_the_browser_and_takes_its_server_with_it(tmp_path):
     opener.chmod(0o700)
     with Dashboard(tmp_path, env={"BROWSER": str(opener)}) as ui:
         wait_until(lambda: (tmp_path / "opened").exists() and (tmp_path / "opened").read_text())
-        assert (tmp_path / "opened").read_text().strip() == ui.address
+        opened = (tmp_path / "opened").read_text().strip()
+        assert opened.startswith(f"{ui.site}/?token=")
+        assert opened != ui.address
         family = [process := psutil.Process(ui.process.pid), *process.children()]
         listeners = [
             each for member in family for each in member.net_connections() if each.status == "LISTEN"

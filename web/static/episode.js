@@ -95,6 +95,17 @@ function pointAt(holder, at) {
   }
 }
 
+// A GIF cannot be paused, so its first picture takes its place.
+function freeze(film) {
+  if (isPaused && !film.moving && film.naturalWidth) {
+    const still = Object.assign(document.createElement("canvas"), { width: film.naturalWidth, height: film.naturalHeight });
+    still.getContext("2d").drawImage(film, 0, 0);
+    [film.moving, film.src] = [film.src, still.toDataURL()];
+  } else if (!isPaused && film.moving) {
+    [film.src, film.moving] = [film.moving, null];
+  }
+}
+
 function frame() {
   // Drawing takes from the processor that a running search may need, and charts cost the most.
   const isSparing = document.querySelector("main").dataset.pace === "fast";
@@ -105,6 +116,8 @@ function frame() {
   const button = holder.querySelector("#animate");
   const label = isPaused ? "Animate" : "Freeze";
   if (button.textContent !== label) button.textContent = label;
+  const film = holder.querySelector("#film img");
+  if (film) freeze(film);
   if (text !== holder.dataset.episode) episode = JSON.parse((text = holder.dataset.episode));
   row = (row + (isPaused ? 0 : seconds * episode.rate)) % episode.rows;
   if (episode.walk) drawWalker(holder.querySelector("canvas"), episode, Math.floor(row));
