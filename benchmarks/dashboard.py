@@ -41,6 +41,7 @@ def rows(ui, client, page):
     for label, (path, *wanted) in {
         "Open a list of 10,000": ("/", ".what"),
         "Open its last page, by name": ("/?sort=name&page=200", ".what"),
+        "Filter it by a default": ("/?q=task.neurons=3", ".pager"),
         "Open a million generations: curves, and walker": ("/searches/long", ".fitness .plot", "canvas"),
     }.items():
         yield label, "; again, ".join(seconds_to_open(page, ui.site + path, wanted) for _ in range(2))

@@ -1,5 +1,6 @@
 """Runs analyses and draws pictures in worker processes, and stops them when nobody waits any longer."""
 
+import logging
 import threading
 from collections.abc import Callable
 from functools import partial
@@ -66,6 +67,7 @@ def in_worker(function: Callable[..., Any], *arguments: Any, pool: str = "others
 
 
 def _call(function: Callable[[], Any], pause: Pause) -> Any:
+    logging.getLogger("evowalk").setLevel(logging.INFO)  # As in the command, so that pages get all notices.
     try:
         return function()
     except Exception as error:

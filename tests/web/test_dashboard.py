@@ -242,12 +242,13 @@ def test_what_start_refuses_is_shown_before(visitor, client, query, expected):
     assert client.page_of_jobs().total == before
 
 
-def test_the_form_shows_the_budget_and_the_notices_of_both_ends(visitor, client):
+def test_the_form_shows_the_budget_and_the_notices_of_both_ends(visitor, client, caplog):
+    caplog.set_level("INFO", "evowalk")  # As the command does.
     told = client.submit(TOLD, "ga")
     client.tell(told, (batch := client.ask(told)).number, [0] * len(batch.genomes))
     client.cancel(told)
     page = visitor.get("/new?task=objective&task.lower=-1&task.upper=1&algorithm=ga").text
-    assert f'placeholder="{client.get(told).summary.evaluation_budget:,}"' in page
+    assert f'placeholder="{client.get(told).summary.evaluation_budget}"' in page
     assert "Without a seed" in page
     fixed = "/new?task=objective&task.lower=0,0&task.upper=0,1&task.start=0.5,0.5"
     assert "Equal bounds fix genes [0]" in visitor.get(fixed).text
