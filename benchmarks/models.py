@@ -1,24 +1,35 @@
-"""Users' models beside the walker's kernel and scalar C. With `tripod`, how often six legs find that gait."""
+"""Users' models beside plain C and Gymnasium. With `tripod`, how often six legs find that gait."""
 
+import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
+import gymnasium as gym
 import numpy as np
 from baselines import model_walkers
-from baselines.c_walker import c_fitness
+from baselines.c_walker import c_fitness, compiled_fitness
+from baselines.catcher import Catcher
 from harness import best_seconds, print_table, processor
 
 import evowalk
 from evowalk.core.compilation.simd import LANES
+from evowalk.core.execution.workers import Workers
 
 GENOMES = 4000
 SEEDS, UNSEEN_STARTS = range(1000, 1030), 50
 WAYS = {
     "`if` and `math`": model_walkers.WithIf,
-    "`where`, with trigonometry in every step": model_walkers.WithWhere,
-    "`where`, with trigonometry behind `any_lane`": model_walkers.WithAnyLane,
     "`step_body`": model_walkers.WithParts,
 }
+
+FIRST_USE = """
+import time, evowalk.parts
+from baselines import {module}
+start, task = time.perf_counter(), {module}.{name}()
+evowalk.evaluate([[0.1] * task.genes], task)
+print(time.perf_counter() - start)
+"""
 
 
 def speed_rows():
@@ -37,7 +48,35 @@ def speed_rows():
         assert np.quantile(abs(work() - evowalk.evaluate(genomes)), 0.95) < 1e-8
     seconds = best_seconds(*works.values())
     for name, each in zip(works, seconds, strict=True):
-        yield name, f"{each / GENOMES * 1e6:.1f}", f"{each / seconds[0]:.2f}", f"{each / seconds[-1]:.2f}"
+        yield name, f"{each / GENOMES * 1e6:.1f}", f"{each / seconds[0]:.2f}", f"{seconds[-1] / each:.1f}×"
+
+
+def catcher_rows():
+    in_c, task = compiled_fitness("catcher.c"), Catcher()
+    problem = task.problem(Workers(1))
+    for count in (1, 16, 512):
+        genomes = np.random.default_rng(count).uniform(-1, 1, (count, task.genes))
+        assert np.median(abs(problem.evaluate(genomes)["fitness"] - in_c(genomes))) < 1e-9
+        works = partial(problem.evaluate, genomes), partial(in_c, genomes)
+        ours, theirs = best_seconds(*works, repeats=max(3, 50 // count))
+        yield count, f"{ours * 1e3:.2f}", f"{theirs * 1e3:.2f}", f"{theirs / ours:.1f}×"
+
+
+def first_use_rows():
+    for module, name in (("catcher", "Catcher"), ("model_walkers", "WithIf")):
+        command = [sys.executable, "-c", FIRST_USE.format(module=module, name=name)]
+        yield name, f"{float(subprocess.check_output(command, cwd=Path(__file__).parent)):.2f}"
+
+
+def step_rows():
+    def stepping(env):
+        action = env.action_space.sample()
+        return lambda: (env.reset(seed=0), [env.step(action) for _ in range(200)])
+
+    ids = [Catcher.env_id, model_walkers.WithIf.env_id, "Pendulum-v1"]
+    seconds = best_seconds(*(stepping(gym.make(each)) for each in ids), repeats=50)
+    for env_id, each in zip(ids, seconds, strict=True):
+        yield env_id, f"{each / 200 * 1e6:.1f}", f"{seconds[-1] / each:.1f}×"
 
 
 def tripod_rows():
@@ -56,6 +95,7 @@ if __name__ == "__main__":
     if sys.argv[1:] == ["tripod"]:
         print_table(["Seed", "Velocity", "Share of swing time as a tripod", "Tripod"], tripod_rows())
     else:
-        print_table(
-            ["Walking genomes, one core", "µs a genome", "Time / the task's", "Time / C's"], speed_rows()
-        )
+        print_table(["Walking genomes", "µs a genome", "Time / the task's", "Speed-up over C"], speed_rows())
+        print_table(["Catcher's batch", "ms", "ms in C", "Speed-up"], catcher_rows())
+        print_table(["Model", "Seconds to the first fitness"], first_use_rows())
+        print_table(["Through gym.make", "µs a step", "Speed-up"], step_rows())

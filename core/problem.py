@@ -25,8 +25,6 @@ BOX_SIGMAS = 2.0
 SEED_RANGE = 2**32
 _LARGEST = np.finfo(float).max
 
-_trials = deferred("evowalk.core.trials:Trials")
-
 
 class Problem(ABC):
     """Bounds and a batch fitness to maximise. Everything else is optional.
@@ -244,9 +242,9 @@ class _OverTrials:
         self.func = method
 
     def __get__(self, task: Any, owner: type | None = None) -> Any:
-        return (
-            partial(_trials, task) if task is not None and task.has_trials else self.func.__get__(task, owner)
-        )
+        if task is not None and task.has_trials:
+            return partial(type(task).problem_over_trials, task)
+        return self.func.__get__(task, owner)
 
 
 class TaskSpec(KindSpec):
@@ -257,6 +255,8 @@ class TaskSpec(KindSpec):
     gradient_fields: ClassVar[tuple[str, ...]] = ()
     # The fields that decide what each gene stands for, and so cannot differ between trials.
     layout_fields: ClassVar[tuple[str, ...]] = ()
+    # What stands in for `problem` when there are trials.
+    problem_over_trials: ClassVar[Any] = deferred("evowalk.core.trials:Trials")
 
     trials: tuple[dict[str, Any], ...] = Field(
         (),
@@ -305,7 +305,7 @@ class TaskSpec(KindSpec):
         shared = {
             name: value for name, value in given_fields(self).items() if name not in ("trials", "combine")
         }
-        return self.parse(shared | changes, **context)
+        return self.parse(shared | changes | {"trials": ()}, **context)
 
     @abstractmethod
     def problem(self, workers: Workers) -> Problem:

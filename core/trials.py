@@ -1,7 +1,7 @@
 """One fitness from several trials, for any task."""
 
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from typing import Any
 
 import numpy as np
@@ -43,13 +43,11 @@ class Trials(Problem):
 
     def __init__(self, task: Any, workers: Workers) -> None:
         self._rule = _RULES[task.combine]
-        self._trials: list[Problem] = []
-        with ExitStack() as opened:
-            for place, variant in enumerate(task.variants()):
-                self._trials.append(trial := variant.problem(workers))
-                opened.callback(trial.close)
+        with ExitStack() as self._opened:
+            self._trials = self._problems(task, workers)
+            for place, trial in enumerate(self._trials):
                 self._trials[0].check_same_genes(trial, f"task.trials.{place}")
-            self._opened = opened.pop_all()
+            self._opened = self._opened.pop_all()
         first = self._trials[0]
         for name in ("lower", "upper", "centre", "sigma", "minimizes", "statistic_genes"):
             setattr(self, name, getattr(first, name))
@@ -57,9 +55,7 @@ class Trials(Problem):
         self.set_hints(self._combined_hints([trial.hints for trial in self._trials]))
 
     def evaluate(self, genomes: FloatArray, seeds: IntArray | None = None) -> dict[str, FloatArray]:
-        each = self._each(
-            lambda trial, seeds: as_scores(trial.evaluate(genomes.copy(), seeds), len(genomes)), seeds
-        )
+        each = self._scores(genomes, seeds)
         merged = self._merged(each, ("fitness",))
         if self.statistic_genes:
             merged[OBSERVATION_SUMS] = np.sum([scores[OBSERVATION_SUMS] for scores in each], axis=0)
@@ -69,10 +65,7 @@ class Trials(Problem):
         return self._trials[0].statistics(sums)
 
     def measure(self, genomes: FloatArray, seeds: IntArray | None = None) -> dict[str, FloatArray]:
-        def measures(trial: Problem, seeds: IntArray | None) -> dict[str, FloatArray]:
-            return as_measures(trial.measure(genomes, seeds), len(genomes), "task.measure")
-
-        return self._merged(self._each(measures, seeds), self._trials[0].hints.combined_measures)
+        return self._merged(self._measures(genomes, seeds), self._trials[0].hints.combined_measures)
 
     def long_run_fitness(self, genomes: FloatArray) -> FloatArray | None:
         each = [trial.long_run_fitness(genomes) for trial in self._trials]
@@ -95,6 +88,20 @@ class Trials(Problem):
 
     def close(self) -> None:
         self._opened.close()
+
+    def _problems(self, task: Any, workers: Workers) -> list[Problem]:
+        return [self._opened.enter_context(closing(each.problem(workers))) for each in task.variants()]
+
+    def _scores(self, genomes: FloatArray, seeds: IntArray | None) -> list[dict[str, FloatArray]]:
+        return self._each(
+            lambda trial, seeds: as_scores(trial.evaluate(genomes.copy(), seeds), len(genomes)), seeds
+        )
+
+    def _measures(self, genomes: FloatArray, seeds: IntArray | None) -> list[dict[str, FloatArray]]:
+        def measures(trial: Problem, seeds: IntArray | None) -> dict[str, FloatArray]:
+            return as_measures(trial.measure(genomes, seeds), len(genomes), "task.measure")
+
+        return self._each(measures, seeds)
 
     def _each(self, score: Callable[..., Any], seeds: IntArray | None) -> list[dict[str, FloatArray]]:
         return [

@@ -1,4 +1,4 @@
-"""Compiles and loads walker.c."""
+"""Compiles and loads walker.c, and the other C files here."""
 
 import ctypes
 import os
@@ -14,18 +14,15 @@ import numpy as np
 @cache
 def c_fitness(neurons: int = 3, angle_sensor: bool = False) -> Callable[[np.ndarray], np.ndarray]:
     """Return a function from `(n, genes)` genomes to `(n,)` fitness, compiled for this size of network."""
-    source = Path(__file__).with_name("walker.c")
-    options = [
-        "-O3",
-        "-march=native",
-        "-shared",
-        "-fPIC",
-        f"-DNEURONS={neurons}",
-        f"-DSENSOR={angle_sensor:d}",
-    ]
+    return compiled_fitness("walker.c", f"-DNEURONS={neurons}", f"-DSENSOR={angle_sensor:d}")
+
+
+def compiled_fitness(file: str, *options: str) -> Callable[[np.ndarray], np.ndarray]:
+    """Return the function `evaluate` of one of the C files here."""
+    command = [os.environ.get("CC", "cc"), "-O3", "-march=native", "-shared", "-fPIC", *options]
     with tempfile.TemporaryDirectory() as folder:
-        library = Path(folder, "walker.so")
-        subprocess.run([os.environ.get("CC", "cc"), *options, source, "-o", library, "-lm"], check=True)
+        library = Path(folder, "baseline.so")
+        subprocess.run([*command, Path(__file__).with_name(file), "-o", library, "-lm"], check=True)
         evaluate = ctypes.CDLL(str(library)).evaluate
     doubles = np.ctypeslib.ndpointer(np.float64, flags="C")
     evaluate.argtypes, evaluate.restype = [doubles, ctypes.c_long, doubles], None

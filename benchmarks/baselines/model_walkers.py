@@ -1,4 +1,4 @@
-"""The walker as a user would write it, four ways. Each takes the walker's own genomes."""
+"""The walker as a user would write it, two ways. Each takes the walker's own genomes."""
 
 import math
 
@@ -6,7 +6,6 @@ from gymnasium.spaces import Box
 
 import evowalk
 from evowalk import parts
-from evowalk.parts import any_lane, arctan2, clip, copysign, sin_cos, where
 
 LEG, LIMIT, FORCE, TORQUE, STRETCH, SPEED, ANGULAR_SPEED = 15.0, math.pi / 6, 0.05, 0.025, 20.0, 6.0, 1.0
 BODY = parts.mechanics()
@@ -53,63 +52,6 @@ class WithIf(evowalk.Model):
 
     def fitness(self, s, total):
         return max(s.x, 0) / (self.steps * self.dt)
-
-
-class WithWhere(WithIf):
-    """The same with `where`, so every step pays for both branches' trigonometry."""
-
-    def step(self, s, action):
-        down, drive, before = action[0] > 0.5, action[1] - action[2], s.x
-        standing, swinging = down & (s.fallen == 0), ~down & (s.fallen == 0)
-        pushing = standing & (abs(s.angle) <= LIMIT + 1e-12)
-        velocity = where(pushing, clip(s.velocity + self.dt * FORCE * drive, -SPEED, SPEED), s.velocity)
-        s.x += self.dt * velocity
-        falling = standing & (abs(s.foot - s.x) > STRETCH)
-        swing = clip(s.omega - self.dt * TORQUE * drive, -ANGULAR_SPEED, ANGULAR_SPEED)
-        angle = where(
-            standing, arctan2(s.foot - s.x, s.height), s.angle + self.dt * where(swinging, swing, 0)
-        )
-        stopped = falling | (swinging & (abs(angle) > LIMIT))
-        s.omega = where(stopped, 0, (angle - s.angle) * (1 / self.dt))
-        s.angle = where(stopped, copysign(LIMIT, angle), angle)
-        s.velocity = where(standing & ~falling, velocity, 0)
-        s.fallen = falling | (down & (s.fallen > 0))
-        sine, cosine = sin_cos(s.angle)
-        s.foot = where(swinging | falling, s.x + LEG * sine, s.foot)
-        s.height = where(swinging | falling, LEG * cosine, s.height)
-        return s.x - before
-
-
-class WithAnyLane(WithIf):
-    """With `where`, and with trigonometry only in the steps where some foot lands or lifts."""
-
-    state = ("x", "velocity", "angle", "omega", "foot", "height", "fallen", "planted")
-
-    def step(self, s, action):
-        down, drive, before = action[0] > 0.5, action[1] - action[2], s.x
-        was_planted, is_fallen = s.planted > 0, s.fallen > 0
-        standing, swinging = down & ~is_fallen, ~down & ~is_fallen
-        landing, lifting = standing & ~was_planted, swinging & was_planted
-        if any_lane(landing):
-            sine, cosine = sin_cos(s.angle)
-            s.foot, s.height = (
-                where(landing, s.x + LEG * sine, s.foot),
-                where(landing, LEG * cosine, s.height),
-            )
-        if any_lane(lifting):
-            angle = arctan2(s.foot - s.x, s.height)
-            turned = angle - arctan2(s.foot - s.x + self.dt * s.velocity, s.height)
-            s.angle, s.omega = where(lifting, angle, s.angle), where(lifting, turned / self.dt, s.omega)
-        pushing = standing & (abs(s.foot - s.x) <= s.height * BODY.max_slope)
-        velocity = clip(s.velocity + where(pushing, self.dt * FORCE * drive, 0), -SPEED, SPEED)
-        s.x += self.dt * velocity
-        falling = standing & (abs(s.foot - s.x) > STRETCH)
-        omega = where(swinging, clip(s.omega - self.dt * TORQUE * drive, -ANGULAR_SPEED, ANGULAR_SPEED), 0)
-        angle = where(falling, copysign(LIMIT, s.foot - s.x), s.angle + self.dt * omega)
-        s.angle, s.omega = clip(angle, -LIMIT, LIMIT), where(abs(angle) > LIMIT, 0, omega)
-        s.planted, s.fallen = standing & ~falling, falling | (down & is_fallen)
-        s.velocity = where(standing & ~falling, velocity, 0)
-        return s.x - before
 
 
 class WithParts(evowalk.Model):

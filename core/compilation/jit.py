@@ -16,17 +16,16 @@ from numba.core import caching, event, serialize
 from numba.core.runtime import rtsys
 
 from ..registry import is_ours
-from .interruptible import INTERRUPTIBLE
 
 FunctionT = TypeVar("FunctionT", bound=Callable[..., Any])
 
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
-INLINED_OPTIONS: dict[str, Any] = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
+_INLINED_OPTIONS: dict[str, Any] = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
 
 
 def inlined(function: FunctionT) -> FunctionT:
     """Compile a function into each kernel that calls it."""
-    return cast(FunctionT, numba.njit(**INLINED_OPTIONS)(function))
+    return cast(FunctionT, numba.njit(**_INLINED_OPTIONS)(function))
 
 
 @overload
@@ -36,7 +35,7 @@ def kernel(
 @overload
 def kernel(function: FunctionT, /) -> FunctionT: ...
 def kernel(*inlines: Any, variant: Hashable = "", nogil: bool = True) -> Any:
-    """Compile a serial function on its first call. In your own script, module or notebook, write `@kernel`.
+    """Compile a serial function on its first call.
 
     Only evowalk's own are cached on disk, since nothing shows all that another's machine code has frozen.
 
@@ -53,7 +52,7 @@ def kernel(*inlines: Any, variant: Hashable = "", nogil: bool = True) -> Any:
         # The name keys the cache file, and the symbols of the machine code.
         identity = repr((variant, list(map(module_digest, inlines)))) if is_cached else token_hex()
         function.__qualname__ += "_" + hashlib.sha256(identity.encode()).hexdigest()[:12]
-        dispatcher = numba.njit(nogil=nogil, **_OPTIONS, **({} if is_cached else INTERRUPTIBLE))(function)
+        dispatcher = numba.njit(nogil=nogil, **_OPTIONS)(function)
         if is_cached:
             with suppress(RuntimeError, OSError):  # No writable folder: compile in each process.
                 dispatcher._cache = _CheckedCache(function)

@@ -16,7 +16,6 @@ from numba.extending import (
     lower_builtin,
     lower_cast,
     models,
-    overload,
     register_jitable,
     register_model,
     type_callable,
@@ -33,17 +32,17 @@ Rows: TypeAlias = Any
 intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic
 
 
-def _lane_count() -> int:
+def processor_features() -> str:
+    """Return the features for which numba compiles."""
     settings: Any = config  # Numba fills this module in from the environment.
-    features = settings.CPU_FEATURES
-    if features is None:
-        features = "" if settings.CPU_NAME else binding.get_host_cpu_features().flatten()
-    return 8 if "+avx512f" in features else 4
+    if settings.CPU_FEATURES is not None:
+        return settings.CPU_FEATURES
+    return "" if settings.CPU_NAME else binding.get_host_cpu_features().flatten()
 
 
-LANES = _lane_count()
+LANES = 8 if "+avx512f" in processor_features() else 4
 # On ARM, LLVM may split a loop's `fmuladd` in two. On an x86 that cannot fuse, `fma` is a slow library call.
-_FMA = "llvm.fmuladd" if binding.get_process_triple().startswith("x86") else "llvm.fma"
+FMA = "llvm.fmuladd" if binding.get_process_triple().startswith("x86") else "llvm.fma"
 
 
 class _Vector(types.Type):
@@ -152,20 +151,6 @@ def _define_operators() -> None:
 _define_operators()
 
 
-@overload(operator.pow, jit_options={"forceinline": True})
-def _power(base: Any, exponent: Any) -> Any:
-    """Square and multiply, in the order that numba does for a scalar."""
-
-    def whole_power(base: Any, exponent: Any) -> Real:
-        result, left = spread(1.0, base), abs(exponent)
-        while left:
-            result = result * base if left & 1 else result
-            base, left = base * base, left >> 1
-        return 1.0 / result if exponent < 0 else result
-
-    return whole_power if base == VECTOR and isinstance(exponent, types.Integer) else None
-
-
 def _real_function(emit: Callable[..., Any], *operands: types.Type) -> Any:
     result = _shaped(types.float64, *operands)
     return result(*operands), _lanewise(emit, *[types.float64] * len(operands))
@@ -174,7 +159,7 @@ def _real_function(emit: Callable[..., Any], *operands: types.Type) -> Any:
 @intrinsic
 def fma(typing: Any, a: Real, b: Real, c: Real) -> Real:
     """Return a·b + c, rounded once on any processor that can."""
-    return _real_function(lambda builder, *values: _call(builder, _FMA, *values), a, b, c)
+    return _real_function(lambda builder, *values: _call(builder, FMA, *values), a, b, c)
 
 
 @intrinsic
@@ -202,54 +187,6 @@ def floor(typing: Any, a: Real) -> Real:
 
 
 @intrinsic
-def sqrt(typing: Any, a: Real) -> Real:
-    """Return the square root."""
-    return _real_function(lambda builder, x: _call(builder, "llvm.sqrt", x), a)
-
-
-@intrinsic
-def log(typing: Any, a: Real) -> Real:
-    """Return the natural logarithm. This is libm's, so it takes one lane at a time."""
-    return _real_function(lambda builder, x: _call(builder, "llvm.log", x), a)
-
-
-@intrinsic
-def as_float32(typing: Any, a: Real) -> Real:
-    """Return `a` rounded to single precision."""
-
-    def emit(builder: Any, x: Any) -> Any:
-        single = ir.VectorType(ir.FloatType(), LANES) if a == VECTOR else ir.FloatType()
-        return builder.fpext(builder.fptrunc(x, single), x.type)
-
-    return _real_function(emit, a)
-
-
-@intrinsic
-def gather(typing: Any, table: Any, index: Real) -> Real:
-    """Return the item of a flat float64 array at `index`, or at the nearer end."""
-    if not (isinstance(table, types.Array) and (table.ndim, table.dtype) == (1, types.float64)):
-        return None
-
-    def item(table: FloatArray, index: float) -> float:
-        return table[int(min(index, len(table) - 1.0)) if index > 0 else 0] if len(table) else np.nan
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        def at(place: Any) -> Any:
-            return context.compile_internal(
-                builder, item, types.float64(table, types.float64), [values[0], place]
-            )
-
-        places = context.cast(builder, values[1], index, signature.return_type)
-        if signature.return_type != VECTOR:
-            return at(places)
-        for lane in map(ir.IntType(32), range(LANES)):
-            places = builder.insert_element(places, at(builder.extract_element(places, lane)), lane)
-        return places
-
-    return _shaped(types.float64, index)(table, index), generate
-
-
-@intrinsic
 def spread(typing: Any, value: Real, like: Real) -> Real:
     """Return the scalar `value` in the shape of `like`."""
     return _real_function(lambda builder, x, _: x, value, like)
@@ -274,7 +211,7 @@ def polynomial(typing: Any, x: Real, coefficients: tuple[float, ...]) -> Real:
         terms = cgutils.unpack_tuple(builder, values[1])
         *rest, total = (_convert(context, builder, term, types.float64, x) for term in terms)
         for term in reversed(rest):
-            total = _call(builder, _FMA, total, values[0], term)
+            total = _call(builder, FMA, total, values[0], term)
         return total
 
     return x(x, coefficients), generate

@@ -85,6 +85,13 @@ def tanh(x: Real) -> Real:
 
 
 @inlined
+def rough_tanh(x: Real) -> Real:
+    """Return the same more cheaply, within a few times 10⁻¹⁶ however small it is."""
+    numerator, denominator = sigmoid_fraction(clip(x * (2 * LOG2_E), LARGEST_EXPONENT))
+    return fma(2.0, numerator, -denominator) / denominator
+
+
+@inlined
 def exp(x: Real) -> Real:
     """Return e to the power of `x`."""
     x = maximum(-746.0, minimum(710.0, x))

@@ -149,7 +149,7 @@ def _pickled_with_state(function: Any, copy_modules: bool) -> bytes:
         pickler = _NotingPickler(file)
         pickler.dump(function)
         # By the same pickler, so that these are the very objects that the function holds.
-        pickler.dump(ScriptState.capture(pickler.imported, pickler.copied))
+        pickler.dump(ScriptState.capture(pickler.imported, pickler.copied, pickler.files))
         return file.getvalue()
 
 
@@ -172,6 +172,7 @@ class _NotingPickler(_Pickler):
     def __init__(self, file: Any) -> None:
         super().__init__(file)
         self.imported: set[str] = set()
+        self.files: set[str] = set()
         self.copied: defaultdict[str, dict[str, Any]] = defaultdict(dict)
 
     def reducer_override(self, value: Any) -> Any:
@@ -184,6 +185,7 @@ class _NotingPickler(_Pickler):
             if getattr(sys.modules.get(value.__module__), name := value.__name__, None) is value:
                 self.copied[value.__module__][name] = value
             if isinstance(value, FunctionType):  # It may import a module itself.
+                self.files.add(value.__code__.co_filename)
                 self.imported.update(names := value.__code__.co_names)
                 # A copy has only the globals that its code names.
                 is_importable = value.__module__ in cloudpickle.list_registry_pickle_by_value()

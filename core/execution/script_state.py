@@ -1,6 +1,7 @@
 """What a script has set up around a function, carried to a worker so that it gives the same answers there."""
 
 import decimal
+import linecache
 import os
 import pickle
 import sys
@@ -36,18 +37,20 @@ class ScriptState:
         definitions: By module, the functions and classes that were copied. They get their names back, since
             a pool that the function opens finds them by name.
         main: What lets such a pool spawn processes that know the script.
+        sources: By file, the lines of the functions that were copied. Models are compiled from them.
     """
 
     variables: dict[str, dict[str, Any]]
     definitions: dict[str, dict[str, Any]]
     main: dict[str, Any]
+    sources: dict[str, list[str]]
     float_errors: Any
     warning_filters: list[Any]
     decimal_context: decimal.Context
     recursion_limit: int
 
     @classmethod
-    def capture(cls, imported: Iterable[str], copied: Mapping[str, Any]) -> Self:
+    def capture(cls, imported: Iterable[str], copied: Mapping[str, Any], files: Iterable[str]) -> Self:
         """Return the state for a pickle that names the modules `imported`, and holds what was `copied`."""
         ignored = {*sys.stdlib_module_names, "evowalk", "cloudpickle", "__main__"}
         names = sorted(name for name in sys.modules.keys() & imported if name.split(".")[0] not in ignored)
@@ -56,6 +59,7 @@ class ScriptState:
             {name: _variables_of(name) for name in names},
             {name: dict(members) for name, members in copied.items()},
             {"__file__": script.get("__file__"), "__spec__": _name_only(script.get("__spec__"))},
+            {file: lines for file in sorted(files) if (lines := linecache.getlines(file))},
             np.geterr(),
             # Libraries add filters for their own warnings, and a worker should not import them all for that.
             [each for each in warnings.filters if each[0] == "error" or each[2].__module__ == "builtins"],
@@ -73,6 +77,7 @@ class ScriptState:
         _ignore_second_registrations()
         decimal.setcontext(self.decimal_context)
         sys.setrecursionlimit(self.recursion_limit)
+        linecache.cache.update({file: (0, None, lines, file) for file, lines in self.sources.items()})
         sys.modules["__main__"] = ModuleType("__main__")
         vars(sys.modules["__main__"]).update(self.main)
         sys.meta_path[:] = [

@@ -4,10 +4,7 @@ import math
 from typing import Any, ClassVar, Self
 
 from ...core.arrays import FloatArray
-from ...core.compilation.jit import inlined
-from ..models.functions import floor
 from ..models.model import Model
-from ..models.translation import Part
 
 # No modelled environment draws more in its `reset`.
 RESET_RANDOM_NUMBERS = 4
@@ -38,8 +35,6 @@ class EnvModel(Model):
         return low + (high - low) * uniforms[:, : len(low)]
 
 
-@Part
-@inlined
 def wrap_angle(angle: Any) -> Any:
     """Return the same angle within ±π."""
-    return angle - math.tau * floor(angle * (1 / math.tau) + 0.5)
+    return angle - math.tau * math.floor(angle * (1 / math.tau) + 0.5)

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 
-from ..models.functions import as_float32, clip, cos, where
+from ..models.functions import as_float32, clip, where
 from .base import EnvModel
 
 LEFT, RIGHT, MAX_SPEED, GRAVITY = -1.2, 0.6, 0.07, 0.0025
@@ -33,7 +33,7 @@ class MountainCar(EnvModel):
 
     def drive(self, s: Any, push: Any) -> Any:
         """Move the car, and return whether it has arrived."""
-        velocity = clip(s.velocity + (push - GRAVITY * cos(3.0 * s.x)), -MAX_SPEED, MAX_SPEED)
+        velocity = clip(s.velocity + (push - GRAVITY * np.cos(3.0 * s.x)), -MAX_SPEED, MAX_SPEED)
         s.x = clip(s.x + velocity, LEFT, RIGHT)
         s.velocity = where((s.x == LEFT) & (velocity < 0.0), 0.0, velocity)
         return (s.x >= self.goal) & (s.velocity >= self.goal_velocity)

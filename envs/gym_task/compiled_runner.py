@@ -8,13 +8,12 @@ import numpy as np
 
 from ...core.arrays import FloatArray, IntArray
 from ...core.compilation.jit import kernel
-from ...core.compilation.simd import LANES
 from ...core.errors import EvowalkError, InputError
 from ...core.execution.workers import Workers
 from ..classic.base import RESET_RANDOM_NUMBERS
 from ..classic.seeding import first_uniforms
 from ..models.controllers import Layers
-from ..models.program import Program
+from ..models.program import program_of
 from .env_factory import EnvFactory
 from .policy import PolicyLayout
 from .rollouts import EnvInfo
@@ -23,7 +22,7 @@ from .spec import GymSpec
 # Rough costs, which only size the pieces of a batch.
 _STEP_SECONDS, _WEIGHT_SECONDS = 5e-9, 1e-10
 
-_program = lru_cache(maxsize=32)(Program)
+_program = lru_cache(maxsize=32)(program_of)
 
 
 class CompiledRunner:
@@ -78,7 +77,7 @@ class CompiledRunner:
             _add_up(ends, total, age, moments, centres, scales, sums[first:stop])
 
         seconds = episodes * self._limit * (_STEP_SECONDS + _WEIGHT_SECONDS * layout.layer_genes)
-        self._workers.run(work, len(genomes), seconds, max(1, LANES // episodes))
+        self._workers.run(work, len(genomes), seconds, max(1, program.stage("step").lanes // episodes))
         return sums[:, : 2 + layout.inputs.genes]
 
 

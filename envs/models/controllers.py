@@ -1,67 +1,95 @@
-"""The networks between a model's observations and its actions, written once for scalars and vectors.
+"""The networks between a model's observations and its actions. Row j of any weights holds those from unit j.
 
-A controller says which rows it adds to the state, and gives the methods that work on them. `_think` and then
-`_act` lead from `_observation` to `_action`. Row j of any weights holds those from unit j.
+A controller says which rows it adds to the state. It gets them ready in `prepare`, and steps them in `act`.
 """
 
 from typing import Any, NamedTuple
 
-from ...core.compilation.jit import inlined
-from ...core.compilation.simd import Real, Rows, any_lane, fma, maximum, minimum, where
-from ...core.compilation.vector_math import LOG2_E, tanh
-from ..neurons import activate, integrate, network_rows, prepare_network, row_offsets
-from .rng import unit_noise
+import numpy as np
+
+from ...core.compilation.vector_math import LOG2_E
+from .actions import Actions
+from .functions import fma, sigmoid_base2, tanh, weighted
+from .rng import unit_uniform
 from .state import Shape
 
 
 class Wiring(NamedTuple):
-    """What a controller adds to a model.
-
-    Attributes:
-        parameters: The rows that a genome sets.
-        shown: The rows that an episode's record includes.
-        memory: All others.
-        methods: Its compiled functions, by the names that kernels call.
-    """
+    """The rows that a controller adds to a model: those that a genome sets, and those that change."""
 
     parameters: dict[str, Shape]
-    shown: dict[str, Shape]
-    memory: dict[str, Shape]
-    methods: dict[str, Any]
+    state: dict[str, Shape]
 
 
 class Ctrnn(NamedTuple):
-    """The walker's network, with a weight from each observation to each neuron. The first ones are motors."""
+    """The walker's network, with a weight from each observation to each neuron. The first ones are motors.
+
+    As in `envs/neurons.py`, a state is (y + θ)·log₂e, and the parameters are scaled to match.
+
+    Attributes:
+        probed: Whether it can be disturbed. Its parameters then end with the first states, the deviation
+            that a step adds to each state, that noise's key and count, and its steps for each of the body's.
+    """
 
     neurons: int
     sensors: bool
+    method: str = "euler"
+    probed: bool = False
 
-    def wiring(self, inputs: int, outputs: int, is_discrete: bool) -> Wiring:
-        n = self.neurons
-        parameters = {"_time_constants": (n,), "_biases": (n,), "_weights": (n, n)}
-        methods = {"_prepare": _prepare_ctrnn, "_think": _integrate, "_act": _drive, "_show": _show_outputs}
-        return Wiring(
-            parameters | {"_sensor_weights": (inputs * self.sensors, n)},
-            {"_neurons": (n,)},
-            {"_network": (network_rows(n),), "_outputs": (outputs,)},
-            methods | {"_choose": _choose_greatest if is_discrete else _choose_share},
-        )
+    def wiring(self, inputs: int, actions: Actions) -> Wiring:
+        each = (n := self.neurons,)
+        parameters = {"_time_constants": each, "_biases": each, "_weights": (n, n)}
+        parameters["_sensor_weights"] = (inputs * self.sensors, n)
+        if self.probed:
+            parameters |= {
+                "_first_states": each,
+                **dict.fromkeys(["_noise", "_key", "_count", "_substeps"], ()),
+            }
+        return Wiring(parameters, {"_neurons": each, "_states": each})
 
+    def prepare(self, s: Any, dt: float) -> None:
+        """Turn time constants into decays and biases into drifts, and start at y = 0."""
+        rates = dt / s._time_constants
+        s._states = LOG2_E * s._biases
+        s._time_constants, s._biases = 1.0 - rates, rates * s._states
+        for weights in (s._weights, s._sensor_weights):
+            for source in range(len(weights)):
+                weights[source] *= rates * LOG2_E
+        if self.probed:
+            s._states += s._first_states * LOG2_E
+        s._neurons = sigmoid_base2(s._states)
 
-class ProbedCtrnn(Ctrnn):
-    """A CTRNN that shows its states, and can be disturbed.
+    def act(self, s: Any, observation: Any, actions: Actions) -> Any:
+        """Make a step, and return the action."""
+        self._integrate(s, observation)
+        if self.probed:
+            for _ in range(1, int(s._substeps)):
+                s._neurons = sigmoid_base2(s._states)
+                self._integrate(s, observation)
+            counts = s._count + 1.0 + np.arange(self.neurons)
+            s._states += s._noise * LOG2_E * ((unit_uniform(s._key, counts) - 0.5) * 12**0.5)
+            s._count += self.neurons
+        s._neurons = sigmoid_base2(s._states)
+        outputs = s._neurons[: actions.outputs]
+        if actions.is_discrete:
+            return actions.greatest(outputs)
+        return outputs * np.subtract(actions.high, actions.low) + actions.low
 
-    Its parameters end with the first states, the deviation that a step adds to each state, the key and the
-    count of that noise, and the Euler steps that it makes for each of the body's, which a batch must share.
-    """
+    def _integrate(self, s: Any, observation: Any) -> None:
+        def euler_step(states: Any, outputs: Any) -> Any:
+            stepped = weighted(fma(s._time_constants, states, s._biases), outputs, s._weights)
+            return weighted(stepped, observation, s._sensor_weights)
 
-    def wiring(self, inputs: int, outputs: int, is_discrete: bool) -> Wiring:
-        usual, each = super().wiring(inputs, outputs, is_discrete), (self.neurons,)
-        probes = {"_first_states": each, **dict.fromkeys(["_noise", "_key", "_count", "_substeps"], ())}
-        methods = {"_prepare": _prepare_probed, "_think": _integrate_probed, "_show": _show_probed}
-        return Wiring(
-            usual.parameters | probes, usual.shown | {"_states": each}, usual.memory, usual.methods | methods
-        )
+        def change_at(states: Any) -> Any:
+            return euler_step(states, sigmoid_base2(states)) - states
+
+        if self.method == "euler":
+            s._states = euler_step(s._states, s._neurons)
+            return
+        first = euler_step(s._states, s._neurons) - s._states
+        second = change_at(s._states + first / 2)
+        third = change_at(s._states + second / 2)
+        s._states += (first + 2 * (second + third) + change_at(s._states + third)) / 6
 
 
 class Layers(NamedTuple):
@@ -77,7 +105,7 @@ class Layers(NamedTuple):
     recurrent: bool = False
     scaled: bool = False
 
-    def wiring(self, inputs: int, outputs: int, is_discrete: bool) -> Wiring:
+    def wiring(self, inputs: int, actions: Actions) -> Wiring:
         n, scaled = self.hidden, inputs * self.scaled
         remembering = n * self.recurrent
         parameters: dict[str, Shape] = {
@@ -85,157 +113,31 @@ class Layers(NamedTuple):
             "_hidden_biases": (n,),
             "_recurrent_weights": (remembering, n),
             "_time_constants": (remembering,),
-            "_output_weights": (n or inputs, outputs),
-            "_output_biases": (outputs,),
+            "_output_weights": (n or inputs, actions.outputs),
+            "_output_biases": (actions.outputs,),
             "_centres": (scaled,),
             "_factors": (scaled,),
         }
-        methods = {"_prepare": _prepare_layers, "_think": _feed_hidden, "_act": _feed_outputs}
-        return Wiring(
-            parameters,
-            {"_neurons": (n,), "_sums": (2, scaled)},
-            {"_inputs": (inputs,), "_states": (n,), "_outputs": (outputs,)},
-            methods | {"_choose": _choose_greatest if is_discrete else _choose_about_centre},
-        )
+        return Wiring(parameters, {"_neurons": (n,), "_states": (remembering,), "_sums": (2, scaled)})
 
+    def prepare(self, s: Any, dt: float) -> None:
+        """Turn time constants into rates."""
+        s._time_constants = 1.0 / s._time_constants
 
-@inlined
-def _prepare_ctrnn(model: Any, s: Any) -> None:
-    network, n = s._network, len(s._biases)
-    biases, weights, _, gains, _ = row_offsets(n)
-    for i in range(n):
-        network[i], network[biases + i], network[gains + i] = s._time_constants[i], s._biases[i], 1.0
-        for j in range(n):
-            network[weights + j * n + i] = s._weights[j, i]
-        for j in range(len(s._sensor_weights)):
-            s._sensor_weights[j, i] *= model.dt / s._time_constants[i] * LOG2_E
-    prepare_network(network, n, model.dt, 1.0, False)
-
-
-@inlined
-def _integrate(model: Any, s: Any) -> None:
-    n = len(s._biases)
-    integrate(s._network, n)
-    for i in range(n):
-        state = row_offsets(n)[3] + i
-        s._network[state] = _weighted(s._network[state], s._sensor_weights, s._observation, i)
-
-
-@inlined
-def _drive(model: Any, s: Any) -> None:
-    n = len(s._biases)
-    activate(s._network, n)
-    for i in range(len(s._outputs)):
-        s._outputs[i] = s._network[row_offsets(n)[4] + i]
-    model._choose(s)
-
-
-@inlined
-def _show_outputs(model: Any, s: Any) -> None:
-    n = len(s._biases)
-    for i in range(n):
-        s._neurons[i] = s._network[row_offsets(n)[4] + i]
-
-
-@inlined
-def _prepare_probed(model: Any, s: Any) -> None:
-    _prepare_ctrnn(model, s)
-    n = len(s._biases)
-    for i in range(n):
-        s._network[row_offsets(n)[3] + i] += s._first_states[i] * LOG2_E
-    activate(s._network, n)
-
-
-@inlined
-def _integrate_probed(model: Any, s: Any) -> None:
-    n, done = len(s._biases), 1.0
-    _integrate(model, s)
-    while any_lane(s._substeps > done):
-        activate(s._network, n)
-        _integrate(model, s)
-        done += 1.0
-    for i in range(n):
-        s._count += 1.0
-        s._network[row_offsets(n)[3] + i] += s._noise * LOG2_E * unit_noise(s._key, s._count)
-
-
-@inlined
-def _show_probed(model: Any, s: Any) -> None:
-    _show_outputs(model, s)
-    n = len(s._biases)
-    for i in range(n):
-        s._states[i] = s._network[row_offsets(n)[3] + i] / LOG2_E - s._biases[i]
-
-
-@inlined
-def _prepare_layers(model: Any, s: Any) -> None:
-    for i in range(len(s._time_constants)):
-        s._time_constants[i] = 1.0 / s._time_constants[i]
-
-
-@inlined
-def _feed_hidden(model: Any, s: Any) -> None:
-    for j in range(len(s._inputs)):
-        seen = s._observation[j]
-        if len(s._centres):
-            seen = (seen - s._centres[j]) * s._factors[j]
-            s._sums[0, j] += seen
-            s._sums[1, j] = fma(seen, seen, s._sums[1, j])
-        s._inputs[j] = seen
-    for i in range(len(s._states)):
-        if len(s._time_constants):
-            pull = _weighted(-s._states[i], s._recurrent_weights, s._neurons, i)
-            pull = _weighted(pull, s._input_weights, s._inputs, i)
-            s._states[i] = fma(pull, s._time_constants[i], s._states[i])
-        else:
-            s._states[i] = _weighted(s._hidden_biases[i], s._input_weights, s._inputs, i)
-
-
-@inlined
-def _feed_outputs(model: Any, s: Any) -> None:
-    for i in range(len(s._states)):
-        s._neurons[i] = tanh(s._states[i] + s._hidden_biases[i] if len(s._time_constants) else s._states[i])
-    for i in range(len(s._outputs)):
-        if len(s._states):
-            s._outputs[i] = _weighted(s._output_biases[i], s._output_weights, s._neurons, i)
-        else:
-            s._outputs[i] = _weighted(s._output_biases[i], s._output_weights, s._inputs, i)
-    model._choose(s)
-
-
-@inlined
-def _weighted(total: Real, weights: Rows, signals: Rows, i: int) -> Real:
-    """Return `total` plus the weighted signals that reach unit `i`."""
-    for j in range(len(weights)):
-        total = fma(weights[j, i], signals[j], total)
-    return total
-
-
-@inlined
-def _choose_greatest(model: Any, s: Any) -> None:
-    greatest, choice = s._outputs[0], model._low[0]
-    for i in range(1, len(s._outputs)):
-        choice = where(s._outputs[i] > greatest, model._low[0] + i, choice)
-        greatest = maximum(s._outputs[i], greatest)
-    s._action[0] = choice
-
-
-@inlined
-def _choose_share(model: Any, s: Any) -> None:
-    for i in range(len(s._action)):
-        s._action[i] = fma(s._outputs[i], model._high[i] - model._low[i], model._low[i])
-
-
-@inlined
-def _choose_about_centre(model: Any, s: Any) -> None:
-    for i in range(len(s._action)):
-        low, high = model._low[i], model._high[i]
-        s._action[i] = fma(s._outputs[i], (high - low) / 2, (high + low) / 2)
-    clip_action(model, s)
-
-
-@inlined
-def clip_action(model: Any, s: Any) -> None:
-    """Hold the action within its bounds."""
-    for i in range(len(s._action)):
-        s._action[i] = minimum(maximum(s._action[i], model._low[i]), model._high[i])
+    def act(self, s: Any, observation: Any, actions: Actions) -> Any:
+        """Make a step, and return the action."""
+        signals = observation
+        if self.scaled:
+            signals = (observation - s._centres) * s._factors
+            s._sums = s._sums[0] + signals, fma(signals, signals, s._sums[1])
+        if self.hidden and self.recurrent:
+            pull = weighted(weighted(-s._states, s._neurons, s._recurrent_weights), signals, s._input_weights)
+            s._states = fma(pull, s._time_constants, s._states)
+            s._neurons = signals = tanh(s._states + s._hidden_biases)
+        elif self.hidden:
+            s._neurons = signals = tanh(weighted(s._hidden_biases, signals, s._input_weights))
+        outputs = weighted(s._output_biases, signals, s._output_weights)
+        if actions.is_discrete:
+            return actions.greatest(outputs)
+        low, high = np.array(actions.low), np.array(actions.high)
+        return actions.clipped(fma(outputs, (high - low) / 2, (high + low) / 2))

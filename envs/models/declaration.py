@@ -1,10 +1,10 @@
-"""Reads what a model declares: its state, genome, actions, constants and methods."""
+"""Reads what a model declares: its state, genome and actions."""
 
-import inspect
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from types import CodeType, FunctionType
+from functools import cached_property
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,8 @@ from gymnasium.spaces import Box, Discrete
 
 from ...core.errors import InputError, TaskError
 from ...core.limits import MAX_GENES
+from ...core.tracing.source import names_in
+from .actions import Actions
 
 MAX_STATE = 1_000_000
 
@@ -37,9 +39,8 @@ class Declaration:
         state: The shape of each name in the state.
         genome: Its own genes, by name.
         actions: Its action space, whose flat bounds are `low` and `high`.
-        methods: The functions that its author wrote, and the defaults that stand in for them.
-        constants: The names of its fields, properties and other class attributes.
-        names_read: The attributes and globals that its methods and properties name.
+        bounds: The same, as controllers use it.
+        summary: All of these, to be compared.
     """
 
     def __init__(self, model: Any) -> None:
@@ -78,23 +79,31 @@ class Declaration:
             require(is_box and space.is_bounded(), f"needs `actions`: {wanted}, not {space}")
             self.low, self.high = np.array([space.low.ravel(), space.high.ravel()], np.float64)
 
-        ours = next(base for base in kind.__mro__ if base.__module__ == f"{__package__}.model").__mro__
-        names = sorted({"reset", "fitness"}.union(*(vars(base) for base in kind.__mro__ if base not in ours)))
-        members = {name: inspect.getattr_static(kind, name) for name in names if not name.startswith("__")}
-        self.methods = {name: each for name, each in members.items() if isinstance(each, FunctionType)}
-        self.constants = {*members, *kind.model_fields} - self.methods.keys()
-        getters: list[Any] = [each.fget for each in members.values() if isinstance(each, property)]
-        self.names_read = {
-            name for each in (*self.methods.values(), *getters) for name in names_in(each.__code__)
-        }
+        self.bounds = Actions(
+            tuple(self.low.tolist()), tuple(self.high.tolist()), isinstance(space, Discrete)
+        )
+        self.summary = tuple(self.state.items()), tuple(self.genome.items()), self.bounds
+        self._kind = kind
 
+    @staticmethod
+    def computed_parts(model: Any) -> str:
+        """Return those of a model's declarations that may depend on its constants."""
+        names = [
+            name for name in ("state", "genome", "actions") if hasattr(getattr(type(model), name), "__get__")
+        ]
+        return repr([getattr(model, name) for name in names])
 
-def names_in(code: CodeType) -> Iterator[str]:
-    """Yield each global and attribute that some code names."""
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from names_in(constant)
+    @cached_property
+    def names_read(self) -> set[str]:
+        """The attributes and globals that its methods and properties name."""
+        return {name for function in self._functions() for name in names_in(function.__code__)}
+
+    def _functions(self) -> list[FunctionType]:
+        """Return the methods and the properties' getters that its author wrote, those of its parents too."""
+        ours = next(base for base in self._kind.__mro__ if base.__module__ == f"{__package__}.model").__mro__
+        members = [each for base in self._kind.__mro__ if base not in ours for each in [*vars(base).values()]]
+        functions = (getattr(each, "fget", each) for each in members)
+        return [each for each in functions if isinstance(each, FunctionType)]
 
 
 def _shape(size: Any, field: str) -> tuple[int, ...]:

@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 
 from ...core.arrays import FloatArray, IntArray
+from ...core.compilation.vector_math import LOG2_E
 from ...core.errors import InputError
 from ...core.execution.workers import Workers
 from ..embodied import BIASES, GAINS, TIME_CONSTANTS, WEIGHTS, Embodied, Network, Recording, as_table
 from ..winner import finite_measures
-from .controllers import Ctrnn, ProbedCtrnn
+from .controllers import Ctrnn
 from .genome import Genome
 from .problem import episode_means
-from .program import Program
+from .program import Program, program_of
 from .state import State
 
 _PARTS = ("time_constants", "biases", "weights")
@@ -66,13 +67,13 @@ class EmbodiedModel(Embodied):
 
     def record(self) -> Recording | None:
         program, n = self._program, self.network.neurons
-        start = self._layout.starts(np.array([self._seed]), 1)[0]
-        rows = program.record(self._rows(self.network.table[None])[0], start, self._model.steps)
+        rows = program.record(self._rows(self.network.table[None])[0], self._seed)
         trace = State(program.places, rows)
         if self.is_open:
             # A row holds the observation that led to it.
             inputs = dict(zip(self.network.sensors, trace._observation[1:].T, strict=False))
-            return Recording(trace._states[:-1], trace._neurons[:-1], inputs)
+            states = trace._states[:-1] / LOG2_E - self.network.table[BIASES]
+            return Recording(states, trace._neurons[:-1], inputs)
         if all(program.declared.state.get(name, ())[-1:] == (n,) for name in ("states", "outputs")):
             states, outputs = (each.reshape(len(rows), -1)[:, :n] for each in (trace.states, trace.outputs))
             return Recording(states, outputs, {})
@@ -80,8 +81,7 @@ class EmbodiedModel(Embodied):
 
     def measures(self) -> dict[str, float]:
         rows, seeds = self._rows(self.network.table[None]), np.array([self._seed])
-        means = episode_means(self._layout, self._program, self._program.measures, rows, seeds, Workers())
-        return finite_measures(means)
+        return finite_measures(self._means("measures", rows, seeds))
 
     def notes(self) -> list[str]:
         if self.is_open:
@@ -94,13 +94,13 @@ class EmbodiedModel(Embodied):
 
     @cached_property
     def _program(self) -> Program:
-        if not self.is_open:
+        if not isinstance(controller := self._layout.controller, Ctrnn):
             return self._layout.program
-        return Program(self._model, ProbedCtrnn(self._model.neurons, self._model.sensors))
+        return program_of(self._model, controller._replace(probed=True))
 
     @property
     def _motors(self) -> int:
-        return self._layout.program.wiring.memory["_outputs"][0] if self.is_open else 0
+        return self._layout.program.declared.bounds.outputs if self.is_open else 0
 
     def _table(self, parameters: FloatArray) -> FloatArray:
         genes = State(self._layout.places, parameters)
@@ -117,5 +117,7 @@ class EmbodiedModel(Embodied):
         return rows
 
     def _fitness(self, rows: FloatArray, seeds: IntArray) -> FloatArray:
-        program = self._program
-        return episode_means(self._layout, program, program.fitness, rows, seeds, Workers())["fitness"]
+        return self._means("fitness", rows, seeds)["fitness"]
+
+    def _means(self, read: str, rows: FloatArray, seeds: IntArray) -> dict[str, FloatArray]:
+        return episode_means(self._program, read, rows, seeds[:, None], [self._model], Workers())[0]

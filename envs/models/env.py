@@ -1,11 +1,12 @@
 """What `gym.make` and `gym.make_vec` return for a model."""
 
 from copy import deepcopy
+from functools import cached_property
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.spaces import Box, Discrete
+from gymnasium.spaces import Box
 from gymnasium.vector import AutoresetMode
 
 from ...core.arrays import BoolArray, FloatArray, as_floats
@@ -14,8 +15,7 @@ from ...core.limits import MAX_INTEGER
 from ..env_base import Info, Observation, TimeLimitedEnv, check_options
 from ..rendering import Frame
 from ..vector_base import NativeVectorEnv
-from .episodes import LEAVE, RESET, STEP, advance
-from .program import Program
+from .program import Program, program_of
 from .rng import streams
 from .state import State
 
@@ -40,23 +40,47 @@ class _Bodies:
         fresh = np.zeros((np.count_nonzero(mask), self.program.rows))
         fresh[:, self._at["_parameters"]] = self.program.declared.middle_genes
         fresh[:, self._at["rng"]] = streams(self.seeds[mask], self.episodes[mask])
-        self.program.run(advance, fresh, np.full(len(fresh), RESET, np.int8))
+        self.program.run("reset_environment", fresh)
         self.rows[mask] = fresh
         self.episodes += mask
 
-    def step(self, actions: FloatArray, orders: Any) -> tuple[FloatArray, BoolArray]:
-        """Return the rewards and the terminations."""
-        declared = self.program.declared
-        if isinstance(declared.actions, Discrete):
-            is_valid = np.minimum(np.maximum(np.floor(actions), declared.low), declared.high) == actions
-            if not is_valid.all():
-                raise InputError("action", f"give one of {declared.actions}, not {actions[~is_valid][0]:g}")
-        self.rows[:, self._at["_action"]] = actions.reshape(len(self.rows), -1)
-        self.program.run(advance, self.rows, orders)
-        return self.rows[:, self._at["_total"].start].copy(), self.rows[:, self._at["_done"].start] > 0
+    def step(self, actions: FloatArray, resting: Any) -> tuple[FloatArray, BoolArray]:
+        """Step all but the resting ones. Return the rewards and the terminations."""
+        rows, at = self.rows, self._at
+        rows[:, at["_action"]], rows[:, at["_is_resting"].start] = actions.reshape(len(rows), -1), resting
+        self.program.run("step_environment", self.rows)
+        if (refused := rows[:, at["_is_refused"].start] > 0).any():
+            raise self._refusal(actions[refused][0])
+        return rows[:, at["_total"].start].copy(), rows[:, at["_done"].start] > 0
+
+    def step_one(self, action: Any) -> tuple[Any, float, bool]:
+        """Step the only one, with as few calls as can be. Return its observation, reward and termination."""
+        place, observation, flags = self._views
+        if (numbers := as_floats(action, "action")).size != len(place):
+            raise self._refusal(action)
+        place[:] = numbers.ravel()
+        self.program.run("step_environment", self.rows)
+        reward, has_ended, is_refused = flags.tolist()
+        if is_refused:
+            raise self._refusal(action)
+        return observation.astype(self._dtype), reward, has_ended > 0
 
     def observations(self) -> Any:
         return self.rows[:, self._at["_observation"]].astype(self._dtype)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_views"}
+
+    @cached_property
+    def _views(self) -> tuple[FloatArray, ...]:
+        at, row = self._at, self.rows[0]
+        return row[at["_action"]], row[at["_observation"]], row[at["_total"].start : at["_is_refused"].stop]
+
+    def _refusal(self, action: Any) -> InputError:
+        declared = self.program.declared
+        if declared.bounds.is_discrete:
+            return InputError("action", f"give one of {declared.actions}, not {np.asarray(action).tolist()}")
+        return InputError("action", f"give finite numbers in shape {declared.actions.shape}")
 
 
 class ModelEnv(TimeLimitedEnv, gym.Env[Any, Any]):
@@ -74,7 +98,7 @@ class ModelEnv(TimeLimitedEnv, gym.Env[Any, Any]):
     ) -> None:
         self.model, self.render_mode, self._elapsed = model.parse(fields), render_mode, 0
         self._set_limit(self.model.steps, "steps" in fields, max_episode_steps)
-        self.metadata, self._bodies = _metadata(self.model, render_mode), _Bodies(Program(self.model), 1)
+        self.metadata, self._bodies = _metadata(self.model, render_mode), _Bodies(program_of(self.model), 1)
         self.observation_space, self.action_space = _spaces(self._bodies.program)
 
     @property
@@ -94,13 +118,9 @@ class ModelEnv(TimeLimitedEnv, gym.Env[Any, Any]):
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, Info]:
         """Advance by one step. A Box's action is clipped to its bounds."""
-        numbers = as_floats(action, "action")
-        if numbers.size != len(self._bodies.program.declared.low) or not np.isfinite(numbers).all():
-            raise InputError("action", f"give finite numbers in shape {self.action_space.shape}")
-        rewards, terminations = self._bodies.step(numbers.ravel(), np.full(1, STEP, np.int8))
+        observation, reward, has_ended = self._bodies.step_one(action)
         self._elapsed += 1
-        seen = self._bodies.observations()[0]
-        return seen, float(rewards[0]), bool(terminations[0]), self._elapsed >= self.limit, {}
+        return observation, reward, has_ended, self._elapsed >= self.limit, {}
 
     def render(self) -> Any:
         """Return the model's picture of the present state."""
@@ -121,7 +141,7 @@ class ModelVectorEnv(NativeVectorEnv):
     ) -> None:
         self.model = model.parse(fields)
         self._set_limit(self.model.steps, "steps" in fields, max_episode_steps)
-        metadata, program = _metadata(self.model, render_mode), Program(self.model)
+        metadata, program = _metadata(self.model, render_mode), program_of(self.model)
         super().__init__(num_envs, _spaces(program), autoreset_mode, render_mode)
         self._bodies, self._is_seeded = _Bodies(program, self.num_envs), False
         self.metadata |= metadata
@@ -143,10 +163,8 @@ class ModelVectorEnv(NativeVectorEnv):
         return self._bodies.observations(), {}
 
     def _advance(self, actions: FloatArray) -> tuple[Observation, Info, FloatArray]:
-        orders = np.full(self.num_envs, STEP, np.int8)
-        if self._ended is not None:  # The model need not know how to go on from those.
-            orders[self._ended] = LEAVE
-        rewards, self.terminated = self._bodies.step(actions, orders)
+        # The model need not know how to go on from an episode that has ended.
+        rewards, self.terminated = self._bodies.step(actions, False if self._ended is None else self._ended)
         return *self._observe(), rewards
 
     def _frame(self, index: int) -> Frame:

@@ -1,208 +1,94 @@
-"""The kernels that run any model: a batch in vector lanes, one episode on record, and environments."""
+"""The stages of an episode, as functions of its state. Each is traced and compiled, or run as it is."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from numba import types
-from numba.extending import overload
 
-from ...core.arrays import FloatArray
-from ...core.compilation import interruptible, simd, vector_math
-from ...core.compilation.jit import inlined, kernel
-from ...core.compilation.simd import LANES, aligned, any_lane, where
-from .. import neurons
-from ..walker import body
-from . import compiled_model, compiled_state, controllers, functions, rng, translation
-from .compiled_state import INLINE, StateType, as_argument, group_at, lane_at, put, state_at
-from .controllers import clip_action
-
-# What `advance` is to do with each environment.
-LEAVE, STEP, RESET = range(3)
-
-_kernel = kernel(
-    *(simd, vector_math, body, neurons, rng, compiled_model, compiled_state, controllers, functions),
-    *(translation, interruptible),
-    variant=LANES,
-)
+from .actions import Actions
+from .error_messages import wrong_result
 
 
-def outcome(result: Any) -> tuple[Any, Any]:
-    """Return the reward, and whether the episode has ended, from what `step` returned."""
-    return result if isinstance(result, tuple) else (result, False)
+class Episode(NamedTuple):
+    """A model and its network. Without one, actions come from its method `control`, or from outside."""
 
+    model: Any
+    controller: Any
+    actions: Actions
 
-@overload(outcome, **INLINE)
-def _outcome(result: Any) -> Any:
-    return (lambda result: result) if isinstance(result, types.BaseTuple) else lambda result: (result, False)
+    def count_inputs(self, s: Any) -> int:
+        """Return the length of an observation."""
+        return len(self._observation(s))
 
+    def begin(self, s: Any) -> None:
+        """Set the first state."""
+        self.model.reset(s)
+        self.prepare(s)
 
-@inlined
-def observe(model: Any, s: Any) -> None:
-    seen = model.observe(s)
-    if len(s._has_sensors):  # Otherwise the compiler can drop the work.
-        put(s._observation, seen)
+    def step(self, s: Any) -> Any:
+        """Make a step, and return whether it was the last."""
+        return self._stepped(s, self._action(s, self._observation(s)))
 
+    def recorded_step(self, s: Any) -> Any:
+        """Do as `step`, and keep the observation and the action in the state."""
+        s._observation = observation = self._observation(s)
+        s._action = action = self._action(s, observation)
+        s._done = is_done = self._stepped(s, action)
+        return is_done
 
-@inlined
-def act(model: Any, s: Any) -> None:
-    model._act(s)
+    def finish(self, s: Any) -> None:
+        """Score the episode."""
+        s._fitness = self._numbers("fitness", self.model.fitness(s, s._total), "a number", 1)[0]
 
+    def reset_environment(self, s: Any) -> None:
+        """Set the first state, and observe it."""
+        self.model.reset(s)
+        s._observation = self._observation(s)
 
-@inlined
-def step(model: Any, s: Any) -> None:
-    reward, is_done = outcome(model.step(s, as_argument(s._step_action)))
-    s._total += reward
-    s._done = where(is_done, 1.0, 0.0)
+    def step_environment(self, s: Any) -> None:
+        """Take the action in the state, if it is valid. `_total` becomes that step's reward."""
+        action = self.actions.clipped(s._action)
+        is_valid = np.floor(action) == s._action if self.actions.is_discrete else np.isfinite(s._action)
+        s._total, s._is_refused = 0.0, not is_valid.all()
+        if not (s._is_refused or s._is_resting):
+            s._done = self._outcome(s, action)
+            s._observation = self._observation(s)
 
+    def prepare(self, s: Any) -> None:
+        """Get the network ready for an episode."""
+        if self.controller:
+            self.controller.prepare(s, self.model.dt)
 
-@inlined
-def own_control(model: Any, s: Any) -> None:
-    """Stands for a network's `_act` in a model that has the method `control`."""
-    put(s._action, model.control(s, as_argument(s._observation)))
-    clip_action(model, s)
+    def decide(self, s: Any) -> None:
+        """Step the network, from the observation in the state to the action there."""
+        s._action = self._action(s, s._observation)
 
+    def _observation(self, s: Any) -> Any:
+        return self._numbers("observe", self.model.observe(s), "numbers")
 
-@inlined
-def nothing(model: Any, s: Any) -> None:
-    """Stands for a method that a controller has no use for."""
+    def _action(self, s: Any, observation: Any) -> Any:
+        if self.controller:
+            return self.controller.act(s, observation, self.actions)
+        action, count = self.model.control(s, observation), len(self.actions.low)
+        return self.actions.clipped(self._numbers("control", action, f"an action of length {count}", count))
 
-
-def vector_fault(stage: Any, model: Any) -> Exception | None:
-    """Return why a stage cannot be compiled for vectors, if it cannot."""
-    try:
-        stage.compile((model, StateType(model.places, simd.VECTOR, 1)))
-    except Exception as error:
-        return error
-    return None
-
-
-def _across(stage: Any, model: Any, pool: FloatArray, at: int, lanes: int) -> None:
-    """Run a stage on a group: all at once if its code allows, and else on each of the first `lanes`."""
-
-
-@overload(_across, **INLINE)
-def _choose_across(stage: Any, model: Any, pool: Any, at: Any, lanes: Any) -> Any:
-    run = stage.dispatcher
-
-    def together(stage: Any, model: Any, pool: FloatArray, at: int, lanes: int) -> None:
-        run(model, group_at(model, pool, at))
-
-    def lane_by_lane(stage: Any, model: Any, pool: FloatArray, at: int, lanes: int) -> None:
-        for lane in range(min(lanes, LANES)):
-            run(model, lane_at(model, pool, at + lane))
-
-    return lane_by_lane if vector_fault(run, model) else together
-
-
-@inlined
-def _begin(model: Any, s: Any, parameters: FloatArray, starts: FloatArray, episode: int) -> None:
-    """Clear a state, and give it its start and its genome's parameters."""
-    genome = episode // (len(starts) // len(parameters))
-    for row in range(len(s._all)):
-        s._all[row] = starts[episode, row] if row < starts.shape[1] else 0.0
-    for row in range(len(s._parameters)):
-        s._parameters[row] = parameters[genome, row]
-    s._episode = episode + 1
-    model.reset(s)
-    model._prepare(s)
-
-
-@inlined
-def _keep(s: Any, table: FloatArray, place: int) -> None:
-    for row in range(len(s._saved)):
-        table[place, row] = s._saved[row]
-
-
-@_kernel
-def play(
-    model: Any, parameters: FloatArray, starts: FloatArray, ends: FloatArray, memory: FloatArray, limit: float
-) -> None:
-    """Play an episode from each start, and keep its last state. `memory` holds zeros for some groups.
-
-    A lane whose episode ends takes the next one at once. When none is left, the last busy lane moves into
-    its place, so that vectors stay full.
-    """
-    pool = aligned(memory)
-    size = len(group_at(model, pool, 0)._all) * LANES
-    busy, begun, elapsed = min(len(pool) // size * LANES, len(starts)), 0, 0.0
-    while busy:
-        oldest = 0.0
-        for lane in range(busy - 1, -1, -1):
-            s = lane_at(model, pool, lane // LANES * size + lane % LANES)
-            s._age += elapsed
-            if s._episode and not s._done and s._age < limit:
-                oldest = max(oldest, s._age)
-                continue
-            if s._episode:
-                s._fitness = model.fitness(s, s._total)
-                _keep(s, ends, int(s._episode) - 1)
-            if begun < len(starts):
-                _begin(model, s, parameters, starts, begun)
-                begun += 1
-            else:
-                busy -= 1
-                last = lane_at(model, pool, busy // LANES * size + busy % LANES)
-                for row in range(len(s._all)):
-                    s._all[row] = last._all[row]
-                last._episode = 0.0
-        groups, elapsed, has_ended = -(-busy // LANES), 0.0, not busy
-        while not has_ended:
-            elapsed += 1.0
-            has_ended = oldest + elapsed >= limit
-            # Each stage waits for the one before, so the processor overlaps those of several groups.
-            for group in range(groups):
-                _across(observe, model, pool, group * size, busy - group * LANES)
-                model._think(group_at(model, pool, group * size))
-            for group in range(groups):
-                _across(act, model, pool, group * size, busy - group * LANES)
-            for group in range(groups):
-                _across(step, model, pool, group * size, busy - group * LANES)
-                each = group_at(model, pool, group * size)
-                has_ended |= any_lane((each._done > 0.0) & (each._episode > 0.0))
-
-
-@_kernel
-def record(
-    model: Any, parameters: FloatArray, start: FloatArray, trace: FloatArray, memory: FloatArray, limit: float
-) -> int:
-    """Play one episode, and return its length. Row k of `trace`, or its last, gets the state after step k."""
-    s = state_at(model, memory, 0)
-    _begin(model, s, parameters, start, 0)
-    while True:
-        is_done = s._done or s._age >= limit
-        if is_done:
-            s._fitness = model.fitness(s, s._total)
-        model._show(s)
-        _keep(s, trace, min(int(s._age), len(trace) - 1))
-        if is_done:
-            return int(s._age)
-        observe(model, s)
-        model._think(s)
-        act(model, s)
-        step(model, s)
+    def _stepped(self, s: Any, action: Any) -> Any:
+        has_ended = self._outcome(s, action)
         s._age += 1.0
+        return has_ended | (s._age >= s._limit)
 
+    def _outcome(self, s: Any, action: Any) -> Any:
+        result = self.model.step(s, int(action[0]) if self.actions.is_discrete else action)
+        wanted = "the reward, or the reward and whether the episode has ended"
+        outcome = self._numbers("step", result if isinstance(result, tuple) else (result, False), wanted, 2)
+        s._total += outcome[0]
+        return outcome[1] != 0
 
-@_kernel
-def advance(model: Any, states: FloatArray, orders: np.ndarray) -> None:
-    """Reset or step environments, which have a row each. `_total` becomes that step's reward."""
-    for index in range(len(states)):
-        s = state_at(model, states, index * states.shape[1])
-        s._total = 0.0
-        if orders[index] == RESET:
-            model.reset(s)
-        elif orders[index] == STEP:
-            clip_action(model, s)
-            step(model, s)
-        if orders[index] != LEAVE:
-            observe(model, s)
-
-
-@_kernel
-def decide(model: Any, memory: FloatArray, is_first: bool) -> None:
-    """Step a network, from the observation in its state to the action there."""
-    s = state_at(model, memory, 0)
-    if is_first:
-        model._prepare(s)
-    model._think(s)
-    act(model, s)
+    def _numbers(self, method: str, result: Any, wanted: str, count: int | None = None) -> Any:
+        """Return what a method has returned, as a flat array."""
+        parts = result if isinstance(result, tuple | list) else (result,)
+        if any(part is None or isinstance(part, str | dict) for part in parts):
+            raise wrong_result(self.model, method, wanted, result)
+        numbers = np.concatenate([np.zeros(0), *[np.ravel(np.asarray(part, float)) for part in parts]])
+        if count not in (None, len(numbers)):
+            raise wrong_result(self.model, method, wanted, result)
+        return numbers

@@ -1,75 +1,94 @@
-"""Functions that take numbers and vectors alike, in a compiled model and in plain Python."""
+"""The functions of `evowalk.parts` that NumPy lacks. They take numbers and arrays, compiled or not."""
 
-import math
+from collections.abc import Callable
+from typing import Any
 
-from ...core.compilation import simd, vector_math
-from ...core.compilation.jit import inlined
-from ...core.compilation.simd import Real, Rows
-from .translation import Part
+import numpy as np
 
-any_lane = Part(simd.any_lane)
-as_float32 = Part(simd.as_float32)
-copysign = Part(simd.copysign)
-floor = Part(simd.floor)
-gather = Part(simd.gather)
-log = Part(simd.log)
-maximum = Part(simd.maximum)
-minimum = Part(simd.minimum)
-sqrt = Part(simd.sqrt)
-where = Part(simd.where)
-exp = Part(vector_math.exp)
-sigmoid = Part(vector_math.sigmoid)
-tanh = Part(vector_math.tanh)
-
-_sin_cos, _arctan2 = vector_math.any_sin_cos, vector_math.arctan2
+from ...core.compilation.vector_math import LARGEST_EXPONENT, LOG2_E, rough_tanh
+from ...core.compilation.vector_math import sigmoid_base2 as _sigmoid_base2
+from ...core.tracing import large_arrays, scalars
+from ...core.tracing.arrays import Arithmetic, items_of
+from ...core.tracing.buffers import has_values
+from ...core.tracing.graph import Value, select, takes_values
 
 
-@Part
-@inlined
-def clip(x: Real, low: Real, high: Real) -> Real:
+def elementwise(on_values: Callable[..., Any], on_numbers: Callable[..., Any]) -> Callable[..., Any]:
+    """Return a function that broadcasts, from one for a trace's single values and one for NumPy's arrays."""
+
+    def on_items(*items: Any) -> Any:
+        return (on_values if Value in map(type, items) else on_numbers)(*items)
+
+    @takes_values
+    def apply(*args: Any) -> Any:
+        if all(map(np.isscalar, args)):
+            return on_numbers(*args)
+        traces = [each.trace for each in args if isinstance(each, Arithmetic)]
+        if traces and large_arrays.is_large(*args):
+            return large_arrays.mapped(traces[0], on_items, *args)
+        arrays = list(map(items_of, args))
+        traces += [
+            item.graph for each in arrays if has_values(each) for item in each.flat if type(item) is Value
+        ]
+        if not traces:
+            return on_numbers(*arrays)
+        found = np.frompyfunc(on_items, len(args), 1)(*(each.astype(object) for each in arrays))
+        return traces[0].array(found) if isinstance(found, np.ndarray) else found
+
+    return apply
+
+
+def _where(test: Any, a: Any, b: Any) -> Any:
+    return np.where(test, a, b)[()]
+
+
+def _logistic_base2(x: Any) -> Any:
+    return 1 / (1 + np.exp2(-np.clip(x, -LARGEST_EXPONENT, LARGEST_EXPONENT)))
+
+
+where = elementwise(select, _where)
+# These two give their second argument if either is NaN.
+minimum = elementwise(scalars.lesser, lambda a, b: _where(a < b, a, b))
+maximum = elementwise(scalars.greater, lambda a, b: _where(a > b, a, b))
+fma = elementwise(scalars.fma, lambda a, b, c: a * b + c)
+as_float32 = elementwise(scalars.as_float32, lambda x: np.float64(np.float32(x)))
+sigmoid = elementwise(scalars.sigmoid, lambda x: _logistic_base2(x * LOG2_E))
+sigmoid_base2 = elementwise(scalars.uncompiled(_sigmoid_base2), _logistic_base2)
+tanh = elementwise(scalars.uncompiled(rough_tanh), np.tanh)
+
+
+def any_lane(test: Any) -> Any:
+    """Return `test`. A plain `if` does as well."""
+    return test
+
+
+def clip(x: Any, low: Any, high: Any) -> Any:
     """Return `x` held between `low` and `high`."""
     return minimum(high, maximum(low, x))
 
 
-@Part
-@inlined
-def sin_cos(angle: Real) -> tuple[Real, Real]:
-    """Return the sine and the cosine, for little more than the cost of one."""
-    return _sin_cos(angle)
+def gather(table: Any, index: Any) -> Any:
+    """Return the item of a flat array at `index`, or at the nearer end."""
+    return table[int(minimum(maximum(index, 0), len(table) - 1))]
 
 
-@Part
-@inlined
-def sin(angle: Real) -> Real:
-    """Return the sine."""
-    return _sin_cos(angle)[0]
+def sin_cos(angle: Any) -> tuple[Any, Any]:
+    """Return the sine and the cosine."""
+    return np.sin(angle), np.cos(angle)
 
 
-@Part
-@inlined
-def cos(angle: Real) -> Real:
-    """Return the cosine."""
-    return _sin_cos(angle)[1]
+def weighted(total: Any, signals: Any, weights: Any) -> Any:
+    """Return `total + signals @ weights`."""
+    for source in range(len(weights)):
+        total = fma(weights[source], signals[source], total)
+    return total
 
 
-@Part
-@inlined
-def arctan2(y: Real, x: Real) -> Real:
-    """Return the angle of the point (x, y), within ±π."""
-    angle = _arctan2(y, where((x == 0) & (y == 0), 1.0, abs(x)))
-    return where(x < 0, copysign(math.pi, y) - angle, angle)
-
-
-@Part
-@inlined
 def step_ctrnn(
-    states: Rows, outputs: Rows, inputs: Rows, time_constants: Rows, biases: Rows, weights: Rows, dt: Real
+    states: Any, outputs: Any, inputs: Any, time_constants: Any, biases: Any, weights: Any, dt: Any
 ) -> None:
     """Make one Euler step of τ·y′ = −y + Σ w·σ(y + θ) + input. Row j of the weights is from neuron j."""
-    for i in range(len(states)):
-        total = inputs[i] - states[i]
-        for j in range(len(states)):
-            total += weights[j, i] * outputs[j]
-        states[i] += dt / time_constants[i] * total
-    for i in range(len(states)):
-        outputs[i] = sigmoid(states[i] + biases[i])
+    count = len(states)
+    drive = weighted(np.asarray(inputs)[:count] - states, outputs, weights[:count, :count])
+    states[:] = fma(dt / np.asarray(time_constants)[:count], drive, states)
+    outputs[:count] = sigmoid(states + np.asarray(biases)[:count])

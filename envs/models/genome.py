@@ -6,14 +6,13 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Discrete
 
-from ...core.arrays import FloatArray, IntArray
+from ...core.arrays import FloatArray
 from ...core.errors import InputError
 from ...core.limits import MAX_GENES
 from ...core.problem import Gene
 from .controllers import Ctrnn, Layers
 from .declaration import Genes
-from .program import Program
-from .rng import streams
+from .program import program_of
 from .state import State, lay_out
 
 
@@ -25,9 +24,9 @@ class Genome:
         size: The length of a genome.
     """
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Any, lane_fields: tuple[str, ...] = ()) -> None:
         self.model, self.controller = model, _controller_of(model)
-        self.program = Program(model, self.controller)
+        self.program = program_of(model, self.controller, lane_fields)
         parts = dict(self.program.declared.genome)
         for row_name, shape in self.program.wiring.parameters.items():
             if (name := row_name.removeprefix("_")) in parts:
@@ -46,13 +45,6 @@ class Genome:
         """Return genes in their own units."""
         return genomes * self._scales + self._offsets
 
-    def starts(self, seeds: IntArray, episodes: int) -> FloatArray:
-        """Return the rows from which each seed's episodes start."""
-        starts = np.zeros((len(seeds) * episodes, self.program.places["rng"].stop))
-        if self.program.draws:
-            starts[:, -2:] = streams(seeds[:, None], np.arange(episodes)).reshape(-1, 2)
-        return starts
-
     def hinted(self, genomes: FloatArray) -> FloatArray:
         """Return genomes whose network is centre-crossing, and which the model's `hint` has changed."""
         parameters = self.parameters(genomes)
@@ -62,7 +54,7 @@ class Genome:
         elif self.controller:
             genes.hidden_biases = genes.output_biases = 0
         if hasattr(self.model, "hint"):
-            with self.program.blaming():
+            with self.program.explaining():
                 self.model.hint(genes)
         scales = np.where(self._scales, self._scales, np.inf)
         return np.clip((parameters - self._offsets) / scales, -1, 1)
@@ -101,11 +93,16 @@ def _controller_of(model: Any) -> Ctrnn | Layers | None:
     motors = int(space.n) if isinstance(space, Discrete) else math.prod(getattr(space, "shape", None) or ())
     if model.neurons < motors:
         raise InputError("neurons", f"give at least {motors}, one for each action")
-    return Ctrnn(model.neurons, model.sensors)
+    return Ctrnn(model.neurons, model.sensors, model.ctrnn_method)
 
 
 def idle_settings(model: Any, of_network: dict[str, str]) -> dict[str, str]:
     """Return the idle fields, the network's and `episodes`, but for those that the model itself reads."""
-    program = Program(model)
-    idle = of_network if program.draws else of_network | {"episodes": "this model draws nothing from s.rng"}
-    return {name: reason for name, reason in idle.items() if name not in program.declared.names_read}
+    program = Genome(model).program
+    names = program.declared.names_read
+    idle = (
+        of_network
+        if "rng" in names or program.draws
+        else of_network | {"episodes": "this model draws nothing from s.rng"}
+    )
+    return {name: reason for name, reason in idle.items() if name not in names}

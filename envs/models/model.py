@@ -1,9 +1,13 @@
 """The class from which users derive their models."""
 
 import inspect
+from functools import reduce
+from operator import or_
+from types import GenericAlias
 from typing import Annotated, Any, ClassVar, Literal, Self, cast
 
 import gymnasium as gym
+import numpy as np
 from pydantic import ConfigDict, Field, model_validator
 from pydantic._internal._model_construction import ModelMetaclass
 from pydantic.fields import FieldInfo
@@ -17,7 +21,17 @@ from ..limits import MAX_NEURONS, MAX_STEPS, UNSTABLE_STEP, check_network
 
 # The paper's time constants, in steps.
 _TIME_CONSTANTS = {"min_time_constant": 5, "max_time_constant": 100}
-_NETWORK_FIELDS = ("controller", "neurons", "sensors", "max_weight", "max_bias", *_TIME_CONSTANTS)
+_NETWORK_FIELDS = (
+    "controller",
+    "neurons",
+    "sensors",
+    "max_weight",
+    "max_bias",
+    "ctrnn_method",
+    *_TIME_CONSTANTS,
+)
+# Each method, and the number of time constants from which its step is unstable.
+_METHODS = {"euler": ("Euler's method", UNSTABLE_STEP), "rk4": ("Runge-Kutta 4", 2.78)}
 
 _genome = deferred("evowalk.envs.models.genome")
 
@@ -46,8 +60,24 @@ class _Declaring(ModelMetaclass):
             elif any(key in getattr(base, "__class_vars__", ()) for base in bases):
                 hints[key] = ClassVar[Any]
             elif key not in hints:
-                hints[key] = type(value) if type(value) in (bool, int, float, str) else ClassVar[Any]
+                hints[key] = _type_of(value) or ClassVar[Any]
         return super().__new__(cls, name, bases, body | {"__annotations__": hints}, **options)
+
+    def __setattr__(cls, name: str, value: Any) -> None:
+        if name in vars(cls).get("__pydantic_fields__", ()):
+            remedy = f"give it as {cls.__name__}({name}=...), or define the class again"
+            raise InputError(name, f"a constant cannot be set on its class; {remedy}")
+        super().__setattr__(name, value)
+
+
+def _type_of(value: Any) -> Any:
+    """Return the type of the field that a class default makes, if it makes one."""
+    if type(value) is tuple:
+        types = [_type_of(item) for item in value]
+        return GenericAlias(tuple, (reduce(or_, types), ...)) if types and all(types) else None
+    return next(
+        (kind for kind in (bool, int, float, str) if type(value) in (kind, np.dtype(kind).type)), None
+    )
 
 
 def _annotations(body: dict[str, Any]) -> dict[str, Any]:
@@ -102,9 +132,13 @@ class Model(TaskSpec, metaclass=_Declaring):
     max_bias: float = Field(16.0, ge=0, le=1e4, description="A CTRNN's bias for a gene of 1.")
     min_time_constant: float = Field(0.5, gt=0, le=1e9, description="Time constant for a gene of −1.")
     max_time_constant: float = Field(10.0, gt=0, le=1e9, description="Time constant for a gene of 1.")
+    ctrnn_method: Literal["euler", "rk4"] = Field(
+        "euler", description="How the CTRNN is integrated: by Euler's method, or by Runge-Kutta 4."
+    )
     compiled: bool = Field(True, description="If false, run as plain Python, for a debugger.")
 
     problem: ClassVar[Any] = deferred("evowalk.envs.models.problem:ModelProblem")
+    problem_over_trials = deferred("evowalk.envs.models.problem:ModelTrials")
     replay: ClassVar[Any] = deferred("evowalk.envs.models.replay:ModelReplay")
     embodied: ClassVar[Any] = deferred("evowalk.envs.models.embodied:EmbodiedModel")
     network_figure: ClassVar[Any] = deferred("evowalk.envs.diagram:genome_figure")
@@ -156,15 +190,16 @@ class Model(TaskSpec, metaclass=_Declaring):
         return _genome.Genome(self).describe(genome)
 
     def lane_by_lane(self) -> dict[str, str]:
-        """Return, for each method that cannot run in vectors, the first line that keeps it from that."""
-        return _genome.Genome(self).program.lane_by_lane()
+        """Return the methods that cannot run in vectors, of which there are none."""
+        return {}
 
     def check(self) -> None:
         """Refuse a `dt` at which the CTRNN is unstable."""
-        limit = UNSTABLE_STEP * self.min_time_constant
+        method, steps = _METHODS[self.ctrnn_method]
+        limit = steps * self.min_time_constant
         if self.controller == "ctrnn" and not hasattr(self, "control") and self.dt >= limit:
             remedy = f"give less than {limit:g}, or raise min_time_constant"
-            raise InputError("dt", f"at {self.dt:g}, Euler's method is unstable for the CTRNN; {remedy}")
+            raise InputError("dt", f"at {self.dt:g}, {method} is unstable for the CTRNN; {remedy}")
 
     def idle_settings(self) -> dict[str, str]:
         """Return the reason for each field that can have no effect."""
@@ -172,5 +207,7 @@ class Model(TaskSpec, metaclass=_Declaring):
         if hasattr(self, "control"):
             idle = dict.fromkeys(_NETWORK_FIELDS, "this model has a controller of its own")
         elif self.controller == "mlp":
-            idle = dict.fromkeys(["sensors", "max_bias", *_TIME_CONSTANTS], "only a CTRNN has this")
+            idle = dict.fromkeys(
+                ["sensors", "max_bias", "ctrnn_method", *_TIME_CONSTANTS], "only a CTRNN has this"
+            )
         return _genome.idle_settings(self, idle) if self.changed("episodes", *idle) else {}

@@ -7,7 +7,6 @@ from gymnasium.spaces import Discrete
 
 from ...core.arrays import as_floats
 from ...core.errors import InputError
-from .episodes import decide
 from .genome import Genome
 from .state import State
 
@@ -26,12 +25,17 @@ class ModelPolicy:
 
     def reset(self) -> None:
         """Forget the previous episode."""
-        self._state, self._is_first = State(self._program.places, np.zeros(self._program.rows)), True
+        self._table = np.zeros((1, self._program.rows))
         self._state._parameters = self._parameters
+        self._program.run("prepare", self._table)
 
     def __call__(self, observation: Any) -> Any:
         """Return the action for the episode's next observation."""
         self._state._observation = observation
-        self._program.run(decide, self._state._rows, self._is_first)
-        self._is_first, space, action = False, self._program.declared.actions, self._state._action
+        self._program.run("decide", self._table)
+        space, action = self._program.declared.actions, self._state._action
         return int(action[0]) if isinstance(space, Discrete) else action.reshape(space.shape).copy()
+
+    @property
+    def _state(self) -> State:
+        return State(self._program.places, self._table[0])

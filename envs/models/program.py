@@ -1,101 +1,118 @@
 """A model joined to a controller, ready to run: compiled, or as plain Python."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from functools import cached_property, partial
-from types import CodeType, FunctionType, SimpleNamespace
-from typing import Any, NamedTuple
+import logging
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any
 
-import numba
 import numpy as np
-from gymnasium.spaces import Discrete
-from numba.core.errors import NumbaError, UnsupportedBytecodeError
 
-from ...core.arrays import FloatArray
-from ...core.compilation.simd import LANES
-from ...core.errors import CancelledError, EvowalkError, TaskError
-from ...core.global_generators import global_generators
+from ...core.arrays import FloatArray, IntArray
+from ...core.errors import EvowalkError, TaskError
+from ...core.tracing.graph import UntraceableError, kind_of
+from ...core.tracing.guards import snapshot
+from ...core.tracing.stage import Stage, StageError
 from ..rendering import Frame
 from ..replay import as_frame
-from . import episodes, error_messages
-from .compiled_model import CompiledModel
+from . import error_messages
 from .controllers import Wiring
 from .declaration import Declaration
-from .state import Place, State, flat, lay_out
-from .translation import Translation, frozen, plain
+from .episodes import Episode
+from .rng import Rng, streams
+from .state import Place, State, lay_out
 
-# The groups that step together fit the first-level cache. More than a few hide no more latency.
-_TILE_FLOATS, _MOST_GROUPS = 4000, 8
-_COMPILER_ERRORS = (NumbaError, UnsupportedBytecodeError)
-_NO_CONTROLLER = Wiring({}, {"_neurons": (0,)}, {}, {})
-# These only ever run as plain Python.
-_NEVER_COMPILED = {"describe", "draw", "figure", "hint", "measure", "replay"}
+# A long episode is recorded in parts of this size.
+_RECORDED_FLOATS = 2**20
+_MAX_KEPT_PROGRAMS = 256
+_SCALARS = ("_total", "_done", "_is_refused", "_is_resting", "_age", "_limit", "_fitness")
 
-
-class _Code(NamedTuple):
-    key: str
-    methods: dict[str, Any]
-    names: set[str]
-    codes: list[CodeType]
+_programs: dict[Any, "Program"] = {}
+_lock = threading.RLock()
 
 
-_translated: dict[str, _Code] = {}
+def program_of(model: Any, controller: Any = None, lane_fields: tuple[str, ...] = ()) -> "Program":
+    """Return a `Program`. An earlier one serves if nothing that its traces read has changed."""
+    declared = Declaration(model)
+    key = type(model), snapshot(vars(model)), declared.summary, controller, lane_fields
+    with _lock:
+        program = _programs.pop(key, None)
+        if program is None or not program.is_current():
+            program = Program(model, declared, controller, lane_fields)
+        _programs[key] = program
+        if len(_programs) > _MAX_KEPT_PROGRAMS:
+            del _programs[next(iter(_programs))]
+    return program
 
 
 class Program:
-    """Lays out a model's state, and runs the kernels on it.
+    """Lays out a model's state, and runs the stages of its episodes on tables of states.
 
     Args:
         model: The model, with its constants.
         controller: Its network. Without one, actions come from its method `control`, or from outside.
+        lane_fields: The constants that each episode has for itself, in the rows `_constants`.
 
     Attributes:
-        places: Where each name lies in the state.
+        places: Where each name lies in the state, which has `rows` numbers.
         wiring: What the controller adds.
         inputs: The length of an observation.
-        draws: Whether the model's code uses `s.rng`.
 
     Raises:
-        TaskError: The model is wrongly declared, or fails in its first step.
+        TaskError: The model is wrongly declared, or cannot be compiled.
     """
 
-    def __init__(self, model: Any, controller: Any = None) -> None:
-        self.model, self._controller, self.declared = model, controller, Declaration(model)
-        self._name, self._code = type(model).__name__, _code_of(self.declared.methods)
-        self.draws, self.inputs = "rng" in self._code.names, self._try_first_step()
-        low, high = self.declared.low, self.declared.high
-        is_discrete = isinstance(self.declared.actions, Discrete)
-        outputs = int(high[0] - low[0]) + 1 if is_discrete else len(low)
-        self.wiring = controller.wiring(self.inputs, outputs, is_discrete) if controller else _NO_CONTROLLER
-        own = {"_act": episodes.own_control} if hasattr(model, "control") else {}
-        idle = dict.fromkeys(["_prepare", "_think", "_act", "_show"], episodes.nothing)
-        self._methods = idle | own | self.wiring.methods
-        self._bounds = {"_low": tuple(low.tolist()), "_high": tuple(high.tolist())}
-
-        kept = {
-            "_total": (),
-            "_age": (),
-            "_fitness": (),
-            "_observation": (self.inputs,),
-            "_action": low.shape,
-        }
-        genes = {name: genes.shape for name, genes in self.declared.genome.items()}
-        places = self.places = lay_out(
-            {**self.declared.state, "rng": (2,), **kept, **self.wiring.shown, "_first": (0,), **genes}
-            | {"_network_genes": (0,), **self.wiring.parameters, "_done": (), "_episode": ()}
-            | {**self.wiring.memory, "_last": (0,)}
-        )
-        first, network_genes, self.rows = (
-            places.pop(name).start for name in ("_first", "_network_genes", "_last")
-        )
-        places["_all"], places["_saved"] = Place(0, (self.rows,)), Place(0, (network_genes,))
-        places["_parameters"] = Place(first, (places["_done"].start - first,))
-        places["_has_sensors"] = Place(0, (int(getattr(controller, "sensors", True)),))
-        places["_step_action"] = Place(places["_action"].start, () if is_discrete else low.shape)
-        self._compiled = self._compile() if model.compiled else None
+    def __init__(
+        self, model: Any, declared: Declaration, controller: Any, lane_fields: tuple[str, ...]
+    ) -> None:
+        self.model, self.declared, self.lane_fields = model, declared, lane_fields
+        self._episode = Episode(model, controller, declared.bounds)
+        self._stages: dict[str, Any] = {}
+        no_network = Wiring({}, {"_neurons": (0,)})
+        self._lay_out(0, no_network)
+        inputs = self._count_inputs()
+        self._lay_out(inputs, controller.wiring(inputs, declared.bounds) if controller else no_network)
 
     def __reduce__(self) -> Any:
-        return Program, (self.model, self._controller)
+        return program_of, (self.model, self._episode.controller, self.lane_fields)
+
+    @cached_property
+    def draws(self) -> bool:
+        """Whether its episodes draw from `s.rng`. Code that cannot be traced may do so."""
+        try:
+            stages = map(self.stage if self.model.compiled else self._traced, ("begin", "step", "finish"))
+            return any("rng" in stage.written for stage in list(stages))
+        except StageError:
+            return True
+
+    def is_current(self) -> bool:
+        """Return whether tracing it again would give the same."""
+        return all(isinstance(each, Stage) and each.guards.hold() for each in list(self._stages.values()))
+
+    def stage(self, name: str) -> Any:
+        """Return the `Stage`, or its like in plain Python, of one of `Episode`'s methods."""
+        if name not in self._stages:
+            with _lock, self.explaining():
+                self._stages[name] = self._new_stage(name)
+        return self._stages[name]
+
+    def run(self, stage: str, table: FloatArray, driver: str = "run") -> int:
+        """Take each row of a table of states through a stage. See `Stage.run`."""
+        try:
+            return self.stage(stage).run(table, driver)
+        except Exception:
+            with self.explaining():
+                raise
+
+    def starts(self, seeds: IntArray, episodes: int, constants: Any = ()) -> FloatArray:
+        """Return the first rows of the episodes of `(genomes, trials)` seeds and each trial's constants."""
+        starts = np.zeros((*seeds.shape, episodes, self.places["_constants"].stop))
+        if self.lane_fields:
+            State(self.places, starts)._constants = constants[:, None]
+        if self.draws:
+            State(self.places, starts).rng = streams(seeds[..., None], np.arange(episodes))
+        return starts.reshape(-1, starts.shape[-1])
 
     def ends(self, parameters: FloatArray, starts: FloatArray, limit: int) -> FloatArray:
         """Play an episode from each start, and return their last states as rows. This releases the GIL.
@@ -105,170 +122,145 @@ class Program:
             starts: The first rows of each episode's state. Each genome in turn gets an equal share of them.
             limit: The steps after which an episode is cut off.
         """
-        ends = np.empty((len(starts), self.places["_saved"].stop))
-        if parameters.shape[1:] != self.places["_parameters"].shape or len(starts) % max(1, len(parameters)):
-            raise ValueError(f"parameters {parameters.shape} and starts {starts.shape} do not fit the model")
+        table = self._begun(parameters, starts, limit)
+        self.run("step", table)
+        self.run("finish", table)
+        return table
 
-        def each_episode() -> Iterator[tuple[Any, ...]]:
-            for k in range(len(starts)):
-                genome = parameters[k * len(parameters) // len(starts)]
-                yield genome[None], starts[k][None], ends[k][None], np.zeros(self.rows), float(limit)
+    def record(self, parameters: FloatArray, seed: int) -> FloatArray:
+        """Play one episode. Return its first state and that after each step, without the network's genes."""
+        limit = self.model.steps
+        last = self._begun(parameters[None], self.starts(np.array([[seed]]), 1), limit)
+        parts = [last[:, : self._recorded]]
+        while not State(self.places, last[0])._done:
+            table = np.repeat(last, 1 + min(limit, 1 + _RECORDED_FLOATS // self.rows), axis=0)
+            length = self.run("recorded_step", table, "record")
+            parts.append(table[1:length, : self._recorded].copy())
+            last = table[length - 1 : length].copy()
+        self.run("finish", last)
+        trace = np.vstack(parts)
+        trace[-1] = last[0, : self._recorded]
+        return trace
 
-        if self._compiled is None:
-            for arguments in each_episode():
-                self.run(episodes.record, *arguments)
-            return ends
-        groups = max(1, -(-len(starts) // LANES))
-        waves = -(-groups // min(_MOST_GROUPS, max(1, _TILE_FLOATS // (self.rows * LANES))))
-        memory = np.zeros((-(-groups // waves) * self.rows + 1) * LANES)
-        try:
-            episodes.play(self._compiled, parameters, starts, ends, memory, float(limit))
-        except CancelledError:
-            raise
-        except Exception as error:
-            if not isinstance(error, _COMPILER_ERRORS):
-                for arguments in each_episode():  # To find the episode, and so the line.
-                    self.run(episodes.record, *arguments)
-            raise self._explained(error) from None
-        return ends
-
-    def record(self, parameters: FloatArray, start: FloatArray, limit: int) -> FloatArray:
-        """Play one episode, and return the rows of its first state and of that after each step."""
-        trace = np.empty((limit + 1, self.places["_saved"].stop))
-        length = self.run(
-            episodes.record, parameters[None], start[None], trace, np.zeros(self.rows), float(limit)
-        )
-        return trace[: length + 1]
-
-    def fitness(self, ends: FloatArray) -> dict[str, FloatArray]:
+    def fitness(self, ends: FloatArray, model: Any = None) -> dict[str, FloatArray]:
         """Return the score of each episode, under its name."""
-        return {"fitness": ends[:, self.places["_fitness"].start]}
+        return {"fitness": ends[..., self.places["_fitness"].start]}
 
-    def measures(self, ends: FloatArray) -> dict[str, FloatArray]:
-        """Return the length of each episode, and what the model's `measure` makes of its last state."""
-        with self.blaming():
-            each = [dict(self.model.measure(State(self.places, rows))) for rows in ends]
+    def measures(self, ends: FloatArray, model: Any = None) -> dict[str, FloatArray]:
+        """Return the length of each episode, and what a model's `measure` makes of its last state."""
+        with self.explaining():
+            each = [
+                dict((model or self.model).measure(State(self.places, rows)))
+                for rows in ends.reshape(-1, ends.shape[-1])
+            ]
             names = dict.fromkeys(name for found in each for name in found)
-            own = {name: np.array([float(found.get(name, np.nan)) for found in each]) for name in names}
+            own = {
+                name: np.array([float(found.get(name, np.nan)) for found in each]).reshape(ends.shape[:-1])
+                for name in names
+            }
         return {"episode_steps": State(self.places, ends)._age} | own
 
     def draw(self, rows: FloatArray) -> Frame:
         """Return the model's picture of a state."""
-        with self.blaming():
+        with self.explaining():
             return as_frame(self.model.draw(State(self.places, rows.copy())))
 
-    def run(self, kernel: Any, *arguments: Any) -> Any:
-        """Call one of the kernels for scalars. If it raises, it runs again uncompiled, to find the line."""
-        if self._compiled is None:
-            with np.errstate(all="ignore"):
-                return plain(kernel)(self._plain, *arguments)
-        try:
-            return kernel(self._compiled, *arguments)
-        except CancelledError:
-            raise
-        except Exception as error:
-            if not isinstance(error, _COMPILER_ERRORS):
-                with self.blaming():
-                    plain(kernel)(self._plain, *arguments)
-            raise self._explained(error) from None
-
-    def lane_by_lane(self) -> dict[str, str]:
-        """Return, for each method that cannot run in vectors, the first line that keeps it from that."""
-        stages = {"observe": episodes.observe, "control": episodes.act, "step": episodes.step}
-        model = (self._compiled or self._compile())._numba_type_
-        found = {name: episodes.vector_fault(stage, model) for name, stage in stages.items()}
-        lines = {
-            name: error_messages.compiler_fault(error, self._code.codes)
-            for name, error in found.items()
-            if error
-        }
-        return {name: where or reason for name, (where, reason) in lines.items()}
-
     @contextmanager
-    def blaming(self) -> Iterator[None]:
-        """Turn what the model's plain Python raises into one line, unless it is being debugged."""
+    def explaining(self) -> Iterator[None]:
+        """Turn what the model raises into one line, unless it is being debugged."""
         try:
             with np.errstate(all="ignore"):
                 yield
+        except StageError as error:
+            raise error_messages.from_stage(type(self.model), error) from None
         except Exception as error:
             if isinstance(error, EvowalkError) or not self.model.compiled:
                 raise
-            codes = [each.__code__ for each in self.declared.methods.values()]
-            raise error_messages.raised(self._name, error, codes + self._code.codes) from None
+            raise error_messages.raised(type(self.model), error) from None
 
-    def _explained(self, error: Exception) -> TaskError:
-        explain = (
-            error_messages.uncompilable if isinstance(error, _COMPILER_ERRORS) else error_messages.raised
+    def _begun(self, parameters: FloatArray, starts: FloatArray, limit: int) -> FloatArray:
+        table = np.zeros((len(starts), self.rows))
+        table[:, : starts.shape[1]], table[:, self.places["_limit"].start] = starts, limit
+        by_genome = table.reshape(len(parameters), -1, self.rows)
+        by_genome[:, :, self.places["_parameters"].start :] = parameters[:, None]
+        self.run("begin", table)
+        return table
+
+    def _new_stage(self, name: str) -> Any:
+        if self.model.compiled:
+            try:
+                return self._traced(name)
+            except StageError as failure:
+                if self.lane_fields or not failure.lacks_source or isinstance(failure.error, TaskError):
+                    raise self._diagnosed(failure, name) from None
+                notice = "%s runs as slow, plain Python (%s). To compile it, save it in a file."
+                logging.getLogger("evowalk").warning(
+                    notice, type(self.model).__name__, error_messages.reason(failure.error)
+                )
+        return _PlainStage(getattr(self._episode, name), self.places)
+
+    def _traced(self, name: str) -> Stage:
+        rows = enumerate(self.lane_fields, self.places["_constants"].start)
+        constants = {
+            id(self.model): {field: (row, kind_of(getattr(self.model, field))) for row, field in rows}
+        }
+        return Stage(getattr(self._episode, name), self.places, self.rows, {"rng": Rng}, constants)
+
+    def _diagnosed(self, failure: StageError, name: str) -> Exception:
+        """Tell a mistake, which plain Python makes too, from a limit of tracing."""
+        if failure.is_from_tracing and not isinstance(failure.error, UntraceableError):
+            try:
+                getattr(self._episode, name)(State(self.places, np.zeros(self.rows)))
+            except Exception as error:
+                if type(error) is type(failure.error):
+                    return error
+        return failure
+
+    def _lay_out(self, inputs: int, wiring: Wiring) -> None:
+        declared, self.inputs, self.wiring = self.declared, inputs, wiring
+        places = self.places = lay_out(
+            {
+                **declared.state,
+                "rng": (2,),
+                "_constants": (len(self.lane_fields),),
+                **dict.fromkeys(_SCALARS, ()),
+            }
+            | {"_observation": (inputs,), "_action": declared.low.shape, **wiring.state, "_first": (0,)}
+            | {name: genes.shape for name, genes in declared.genome.items()}
+            | {"_network_genes": (0,), **wiring.parameters, "_last": (0,)}
         )
-        return explain(self._name, error, self._code.codes)
-
-    @cached_property
-    def _plain(self) -> SimpleNamespace:
-        """What the kernels take as their model when they run as plain Python."""
-        names = ("reset", "observe", "control", "step", "fitness", "dt")
-        own = {name: getattr(self.model, name, None) for name in names}
-        model = SimpleNamespace(places=self.places, **self._bounds, **own)
-        vars(model).update({name: partial(plain(method), model) for name, method in self._methods.items()})
-        return model
-
-    def _compile(self) -> CompiledModel:
-        code, constants = self._code, self._bounds | {"dt": self.model.dt}
-        with self.blaming():
-            for name in sorted(code.names & self.declared.constants - code.methods.keys()):
-                value = frozen(getattr(self.model, name))
-                with suppress(ValueError, NumbaError):  # If it is used, the compiler names the line.
-                    numba.typeof(value)
-                    constants[name] = value
-        key = repr((code.key, {name: method.__name__ for name, method in self._methods.items()}))
-        return CompiledModel(key, code.methods | self._methods, constants, self.places)
-
-    def _try_first_step(self) -> int:
-        """Run each method once as plain Python, whose errors are clearest. Return an observation's length."""
-        model, declared = self.model, self.declared
-        places = lay_out(
-            {**declared.state, "rng": (2,), **{name: g.shape for name, g in declared.genome.items()}}
+        first, self._recorded, self.rows = (
+            places.pop(name).start for name in ("_first", "_network_genes", "_last")
         )
-        s = State(places, np.concatenate([np.zeros(places["rng"].stop), declared.middle_genes]))
-        middle, before = (declared.low + declared.high) / 2, _global_draws(self._code.names)
-        with self.blaming():
-            model.reset(s)
-            seen = self._numbers("observe", model.observe(s), "a tuple of numbers", None)
-            if hasattr(model, "control"):
-                wanted = f"an action of length {len(middle)}"
-                self._numbers("control", model.control(s, tuple(seen)), wanted, (len(middle),))
-            result = model.step(
-                s, int(middle[0]) if isinstance(declared.actions, Discrete) else tuple(middle)
-            )
-            wanted = "the reward, or the reward and whether the episode has ended"
-            self._numbers("step", result, wanted, (2,) if isinstance(result, tuple) else (1,))
-            self._numbers("fitness", model.fitness(s, np.float64(0)), "a number", (1,))
-        if before != _global_draws(self._code.names):
-            raise TaskError(f"the model {self._name} must draw from `s.rng`, which follows the seed")
-        return len(seen)
+        places["_parameters"] = Place(first, (self.rows - first,))
 
-    def _numbers(self, method: str, result: Any, wanted: str, shape: tuple[int] | None) -> FloatArray:
-        with suppress(ValueError, TypeError):
-            if shape in (None, (numbers := flat(result)).shape):
-                return numbers
-        code = getattr(self.model, method).__code__
-        where = error_messages.line(code.co_filename, code.co_firstlineno)
-        raise TaskError(
-            f"in the model {self._name}, `{method}` ({where}) must return {wanted}, not {result!r}"
-        )
+    def _count_inputs(self) -> int:
+        if isinstance(stage := self.stage("count_inputs"), Stage):
+            return stage.result
+        s = State(self.places, np.zeros(self.rows))
+        s._parameters = self.declared.middle_genes
+        with self.explaining():
+            self.model.reset(s)
+            return self._episode.count_inputs(s)
 
 
-def _global_draws(names: set[str]) -> Any:
-    return global_generators() if "random" in names else None
+class _PlainStage:
+    """Does what a `Stage` does by calling its function, one state after another."""
 
+    cost, lanes, written = 0, 1, ("rng",)
 
-def _code_of(written: dict[str, FunctionType]) -> _Code:
-    """Return a model's compiled methods. They are made anew whenever they, or what they use, have changed."""
-    functions = {name: each for name, each in written.items() if name not in _NEVER_COMPILED}
-    translation = Translation()
-    methods = {name: translation.compiled(each) for name, each in functions.items()}
-    key = translation.finish(methods)
-    # The same code on other lines shares its machine code, but not its messages.
-    place = repr(
-        (key, [(each.__code__.co_filename, each.__code__.co_firstlineno) for each in functions.values()])
-    )
-    return _translated.setdefault(place, _Code(key, methods, translation.names, translation.codes))
+    def __init__(self, function: Callable[[Any], Any], places: dict[str, Place]) -> None:
+        self._function, self._places = function, places
+
+    @np.errstate(all="ignore")
+    def run(self, table: FloatArray, driver: str = "run") -> int:
+        if driver == "run":
+            for s in (State(self._places, rows) for rows in table):
+                while (is_done := self._function(s)) is not None and not is_done:
+                    pass
+            return len(table)
+        for row in range(1, len(table)):
+            table[row] = table[row - 1]
+            if self._function(State(self._places, table[row])):
+                return row + 1
+        return len(table)

@@ -20,8 +20,7 @@ class ModelReplay(Replay):
     def __init__(self, task: Any, genome: FloatArray, seed: int) -> None:
         layout = Genome(task)
         self.task, self._program = task, layout.program
-        start = layout.starts(np.array([seed]), 1)[0]
-        self._trace = trace = self._program.record(layout.parameters(np.asarray(genome)), start, task.steps)
+        self._trace = trace = self._program.record(layout.parameters(np.asarray(genome)), seed)
         self.states = states = State(self._program.places, trace)
         columns = {"step": np.arange(len(trace))}
         for name in states.__dir__():
@@ -44,5 +43,5 @@ class ModelReplay(Replay):
         """Return the model's own figure of the episode, or else every column over the steps."""
         if not hasattr(self.task, "figure"):
             return super().figure()
-        with self._program.blaming():
+        with self._program.explaining():
             return self.task.figure(self.states)

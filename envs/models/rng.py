@@ -1,20 +1,16 @@
 """A model's random numbers. Two rows of its state, a key and a count of draws, decide the next one."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
 
 from ...core.arrays import FloatArray
-from ...core.compilation.jit import inlined
-from ...core.compilation.simd import LANES, VECTOR, Real, intrinsic, log, sqrt
-from ...core.compilation.vector_math import any_sin_cos
-from .translation import STAND_INS, plain
+from ...core.tracing.codegen import COUNT_STEP, KEY_STEP, MIXING_ROUNDS
+from ...core.tracing.graph import FLOAT, record
+from .functions import elementwise
 
-# Steele, Lea and Flood's SplitMix64, with Stafford's mixer. Keys are spaced by another odd number.
-_COUNT_STEP, _KEY_STEP = 0x9E3779B97F4A7C15, 0xD1342543DE82EF95
-_ROUNDS = ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1))
 # The greatest prime that a float counts up to, and the draws that are set aside for each episode.
 _KEYS, _DRAWS = 2**53 - 111, 2.0**32
 
@@ -24,51 +20,92 @@ def streams(seeds: Any, episodes: Any) -> FloatArray:
     return np.stack(np.broadcast_arrays(np.asarray(seeds % _KEYS, np.float64), episodes % 2**21 * _DRAWS), -1)
 
 
-@intrinsic
-def _unit_uniform(typing: Any, key: Real, count: Real) -> Real:
-    """Return a number in [0, 1)."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        real = values[0].type
-        whole = ir.VectorType(ir.IntType(64), LANES) if key == VECTOR else ir.IntType(64)
-        spaced = zip(values, (_KEY_STEP, _COUNT_STEP), strict=True)
-        bits = builder.add(*(builder.mul(builder.fptosi(x, whole), whole(step)) for x, step in spaced))
-        for shift, factor in _ROUNDS:
-            bits = builder.mul(builder.xor(bits, builder.lshr(bits, whole(shift))), whole(factor))
-        return builder.fmul(builder.sitofp(builder.lshr(bits, whole(11)), real), real(2.0**-53))
-
-    return key(key, count), generate
+def _mixed(key: Any, count: Any) -> Any:
+    with np.errstate(over="ignore"):
+        bits = np.uint64(key) * np.uint64(KEY_STEP) + np.uint64(count) * np.uint64(COUNT_STEP)
+        for shift, factor in MIXING_ROUNDS:
+            bits = (bits ^ bits >> np.uint64(shift)) * np.uint64(factor)
+    return (bits >> np.uint64(11)) * 2.0**-53
 
 
-def _plain_unit_uniform(key: float, count: float) -> float:
-    bits = (int(key) * _KEY_STEP + int(count) * _COUNT_STEP) % 2**64
-    for shift, factor in _ROUNDS:
-        bits = (bits ^ bits >> shift) * factor % 2**64
-    return np.float64(bits >> 11) * 2.0**-53
+# Gives a number in [0, 1) for a key and a count.
+unit_uniform = elementwise(partial(record, "random", FLOAT), _mixed)
 
 
-STAND_INS[_unit_uniform] = _plain_unit_uniform
+class Rng:
+    """What `s.rng` is. Its methods are like those of NumPy's `Generator`."""
+
+    def __init__(self, rows: Any) -> None:
+        self._rows = rows
+
+    def random(self, size: Any = None) -> Any:
+        """Draw from 0 up to 1."""
+        counts = 1.0 if size is None else 1.0 + np.arange(np.prod(size, dtype=int)).reshape(size)
+        drawn = unit_uniform(self._rows[0], self._rows[1] + counts)
+        self._rows[1] += np.size(counts)
+        return drawn
+
+    def uniform(self, low: Any = 0.0, high: Any = 1.0, size: Any = None) -> Any:
+        """Draw from `low` up to `high`."""
+        low, high = _operand(low), _operand(high)
+        return low + (high - low) * self.random(_size(size, low, high))
+
+    def normal(
+        self, mean: Any = 0.0, deviation: Any = 1.0, size: Any = None, *, loc: Any = 0, scale: Any = 1
+    ) -> Any:
+        """Draw from a normal distribution, by Box and Muller's method."""
+        mean, deviation = _operand(mean) + _operand(loc), _operand(deviation) * _operand(scale)
+        size = _size(size, mean, deviation)
+        radius = np.sqrt(-2.0 * np.log(1.0 - self.random(size)))
+        return mean + deviation * radius * np.cos(math.tau * self.random(size))
+
+    def standard_normal(self, size: Any = None) -> Any:
+        """Draw from the normal distribution of mean 0 and deviation 1."""
+        return self.normal(size=size)
+
+    def exponential(self, scale: Any = 1.0, size: Any = None) -> Any:
+        """Draw from the exponential distribution of that mean."""
+        return -_operand(scale) * np.log(1.0 - self.random(_size(size, scale)))
+
+    def lognormal(self, mean: Any = 0.0, sigma: Any = 1.0, size: Any = None) -> Any:
+        """Draw numbers whose logarithm is normal."""
+        return np.exp(self.normal(mean, sigma, size))
+
+    def poisson(self, lam: Any = 1.0, size: Any = None) -> Any:
+        """Draw how many events fall in an interval, where `lam` are expected."""
+        if (size := _size(size, lam)) is not None:
+            return np.reshape([self.poisson(each) for each in np.broadcast_to(lam, size).flat], size)
+        count, time = 0, self.exponential()
+        while time < lam:
+            count, time = count + 1, time + self.exponential()
+        return count
+
+    def binomial(self, n: int, p: Any, size: Any = None) -> Any:
+        """Draw how many of `n` tries succeed."""
+        return sum(self.random(_size(size, p)) < p for _ in range(n))
+
+    def permutation(self, x: Any) -> Any:
+        """Return the items of a sequence, or the whole numbers below `x`, in a random order."""
+        return np.argsort(self.random(x)) if isinstance(x, int) else np.asarray(x)[self.permutation(len(x))]
+
+    def integers(self, low: Any, high: Any = None, size: Any = None) -> Any:
+        """Draw whole numbers from `low` up to `high`, or from 0 up to `low`."""
+        drawn = np.floor(self.uniform(0, low, size) if high is None else self.uniform(low, high, size))
+        return drawn.astype(int) if np.ndim(drawn) else int(drawn)
+
+    def choice(self, a: Any, size: Any = None, *, p: Any = None) -> Any:
+        """Draw items of a sequence, or whole numbers below `a`, with replacement."""
+        items = range(a) if isinstance(a, int) else a
+        if p is None:
+            places = self.integers(len(items), size=size)
+        else:
+            places = np.searchsorted(np.cumsum(p)[:-1], self.random(size), side="right")
+        return items[places] if size is None else np.asarray(items)[places]
 
 
-@inlined
-def unit_noise(key: Real, count: Real) -> Real:
-    """Return a uniform number with mean 0 and variance 1."""
-    return (_unit_uniform(key, count) - 0.5) * 12**0.5
+def _operand(value: Any) -> Any:
+    return np.asarray(value) if isinstance(value, list | tuple) else value
 
 
-def uniform(rng: Any, low: Real = 0.0, high: Real = 1.0) -> Real:
-    """Draw a number from `low` up to `high`."""
-    rng[1] += 1.0
-    return low + (high - low) * _unit_uniform(rng[0], rng[1])
-
-
-def normal(rng: Any, mean: Real = 0.0, deviation: Real = 1.0) -> Real:
-    """Draw from a normal distribution, by Box and Muller's method."""
-    radius = sqrt(-2.0 * log(1.0 - rng.uniform()))
-    return mean + deviation * radius * any_sin_cos(math.tau * rng.uniform())[1]
-
-
-class PlainRng(np.ndarray):
-    """What `s.rng` is in plain Python."""
-
-    uniform, normal = plain(inlined(uniform)), plain(inlined(normal))
+def _size(size: Any, *parameters: Any) -> Any:
+    return (np.broadcast_shapes(*[np.shape(each) for each in parameters]) or None) if size is None else size

@@ -4,11 +4,9 @@ import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple, TypeAlias
 
-import numpy as np
-
 from ...core.arrays import FloatArray
 from ...core.registry import suggest
-from .rng import PlainRng
+from .rng import Rng
 
 Shape: TypeAlias = tuple[int, ...]
 
@@ -45,7 +43,7 @@ class State:
 
     def __getattr__(self, name: str) -> Any:
         numbers = self._numbers(name)
-        return numbers.view(PlainRng) if name == "rng" else numbers[()]
+        return Rng(numbers) if name == "rng" else numbers[()]
 
     def __setattr__(self, name: str, value: Any) -> None:
         self._numbers(name)[...] = value
@@ -64,11 +62,3 @@ class State:
                 f"the state has no '{name}'; add it to `state`, or {suggest(name, dir(self))}"
             )
         return self._rows[..., place.start : place.stop].reshape(self._rows.shape[:-1] + place.shape)
-
-
-def flat(values: Any) -> FloatArray:
-    """Return a number, or a sequence of numbers, as a flat array."""
-    numbers = np.array(values, dtype=None if values is None else np.float64, ndmin=1)
-    if values is None or numbers.ndim != 1:
-        raise ValueError("not flat")
-    return numbers

@@ -2,15 +2,15 @@
 
 from typing import Any
 
+from ...core.tracing.scalars import uncompiled
 from ..walker import body
 from ..walker.body_spec import BodySpec
-from .translation import Part
 
-foot_place = Part(body.foot_place)
-leg_angle = Part(body.leg_angle)
-leg_omega = Part(body.leg_omega)
-reset_body = Part(body.reset_body)
-step_body = Part(body.step_body)
+foot_place = uncompiled(body.foot_place)
+leg_angle = uncompiled(body.leg_angle)
+leg_omega = uncompiled(body.leg_omega)
+reset_body = uncompiled(body.reset_body)
+step_body = uncompiled(body.step_body)
 
 
 def mechanics(**fields: Any) -> body.Mechanics:

@@ -1,10 +1,12 @@
 """The walker on a slope. Run this file to evolve it for three slopes."""
 
+import math
+
 from gymnasium.spaces import Box
 
 import evowalk
 from evowalk import parts
-from evowalk.parts import DOWN, FOOT, VELOCITY, X, sin, where
+from evowalk.parts import DOWN, FOOT, VELOCITY, X
 
 BODY = parts.mechanics()
 
@@ -26,7 +28,8 @@ class Slope(evowalk.Model):
 
     def step(self, s, action):
         before = s.body[X]
-        s.body[VELOCITY] -= where(s.body[FOOT] == DOWN, BODY.dt * self.gravity * sin(self.slope), 0)
+        if s.body[FOOT] == DOWN:
+            s.body[VELOCITY] -= BODY.dt * self.gravity * math.sin(self.slope)
         parts.step_body(s.body, action[0], action[1], action[2], BODY)
         return (s.body[X] - before) / (self.steps * BODY.dt)
 

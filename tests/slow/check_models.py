@@ -16,15 +16,12 @@ from own_models import Drift, Swing
 from scipy import stats
 
 import evowalk
-from evowalk import parts
-from evowalk.core.compilation.jit import kernel
-from evowalk.core.compilation.simd import LANES, aligned, vectors
 
 ROOT = Path(__file__).parents[2]
 sys.path += [str(ROOT / folder) for folder in ("benchmarks", "examples/models", "examples/hexapod")]
 
 SCRIPT = """
-import math, numba, evowalk
+import math, evowalk.parts
 from gymnasium.spaces import Box
 SIZE, wave = 2.0, math.sin
 def helper(x):
@@ -38,9 +35,8 @@ class Own(evowalk.Model):
         s.x += action[0]
         return helper(1.0) + self.shift + s.x * evowalk.parts.where(s.x > 99, 1, 0)
 def score(**fields):
-    with numba.core.event.install_recorder("numba:compile") as compiles:
-        return evowalk.evaluate([[0] * 4], Own(**fields))[0] / 3, bool(compiles.buffer)
-""".replace("numba, evowalk", "numba, evowalk.parts")
+    return evowalk.evaluate([[0] * 4], Own(**fields))[0] / 3
+"""
 
 
 def run(folder, *arguments, **variables):
@@ -58,37 +54,38 @@ def walkers(count):
 
 
 @pytest.mark.parametrize(
-    "task", [Drift(), Swing(trials=[{}, {"steps": 5}], episodes=3)], ids=["lanes", "vectors"]
+    "task", [Drift(), Swing(trials=[{}, {"steps": 5}], episodes=3)], ids=["drift", "swing"]
 )
 def test_a_model_keeps_the_contract(task):
     evowalk.check_task(task)
 
 
 def test_vectors_give_the_bits_of_a_replay_and_nearly_those_of_plain_python():
-    assert Swing().lane_by_lane() == {}
-    assert "if abs(s.x) > 1" in Drift().lane_by_lane()["step"]
     genomes = np.random.default_rng(0).uniform(-1, 1, (40, Swing().genes))
     fitness = evowalk.evaluate(genomes, Swing(), seed=2)
     assert [Swing().replay(genome, 2).fitness for genome in genomes] == list(fitness)
     np.testing.assert_allclose(evowalk.evaluate(genomes, Swing(compiled=False), seed=2), fitness, rtol=1e-8)
 
 
-def test_the_vector_functions_agree_with_libm():
-    @kernel
-    def apply(table):
-        for at in range(0, len(table), 8 * LANES):
-            rows = vectors(table, at)
-            x, y = rows[0], rows[1]
-            rows[2], rows[3], rows[4], rows[5] = parts.sin(x), parts.cos(x), parts.exp(x), parts.tanh(x)
-            rows[6], rows[7] = parts.arctan2(y, x), x**-3
+def test_compiled_functions_agree_with_libm():
+    class Functions(Counter):
+        state, actions = {"found": 6}, Box(-1e9, 1e9, (2,), np.float64)
 
-    table, rng = aligned(np.zeros(8001 * LANES)), np.random.default_rng(0)
-    rows = table.reshape(-1, 8, LANES).swapaxes(0, 1)
-    rows[:2] = x, y = rng.normal(size=rows[:2].shape) * 10 ** rng.uniform(-9, 6, rows[:2].shape)
-    apply(table)
-    np.testing.assert_allclose(rows[2:4], [np.sin(x), np.cos(x)], rtol=0, atol=1e-15)
+        def observe(self, s):
+            return s.found
+
+        def step(self, s, action):
+            x, y = action
+            s.found = np.sin(x), np.cos(x), np.exp(x), np.tanh(x), np.arctan2(y, x), x**-3
+            return 0
+
+    rng, envs = np.random.default_rng(0), gym.make_vec(Functions.env_id, 8000)
+    x, y = rng.normal(size=(2, 8000)) * 10 ** rng.uniform(-9, 6, (2, 8000))
+    envs.reset()
+    found = envs.step(np.column_stack([x, y]))[0].T
+    np.testing.assert_allclose(found[:2], [np.sin(x), np.cos(x)], rtol=0, atol=1e-15)
     with np.errstate(over="ignore"):
-        np.testing.assert_allclose(rows[4:], [np.exp(x), np.tanh(x), np.arctan2(y, x), x**-3], 1e-14, 1e-320)
+        np.testing.assert_allclose(found[2:], [np.exp(x), np.tanh(x), np.arctan2(y, x), x**-3], 1e-14, 1e-320)
 
 
 def test_random_numbers_have_their_distributions():
@@ -101,7 +98,7 @@ def test_random_numbers_have_their_distributions():
     assert abs(np.corrcoef(starts[1:], starts[:-1])[0, 1]) < 0.05
 
 
-@pytest.mark.parametrize("name", ["WithIf", "WithAnyLane"])
+@pytest.mark.parametrize("name", ["WithIf", "WithParts"])
 def test_a_rewritten_walker_is_the_walker(name):
     from baselines import model_walkers
 
@@ -151,22 +148,21 @@ def test_six_legs_install_and_find_the_tripod(tmp_path):
     assert min((tmp_path / name).stat().st_size for name in ("gait.png", "six.gif")) > 10_000
 
 
-def test_every_edit_recompiles_and_nothing_else_does(tmp_path):
+def test_every_edit_takes_effect(tmp_path):
     edits = """
-print(*score(), *score(shift=1))
+print(score(), score(shift=1))
 SIZE = 3.0
-print(*score())
+print(score())
 wave = math.cos
-print(*score())
+print(score())
 def helper(x):
     return -x
-print(*score())
+print(score())
 """
     expected = [2 * math.sin(1), 2 * math.sin(1) + 1, 3 * math.sin(1), 3 * math.cos(1), -1]
-    for script, compiles in ((SCRIPT + edits, "10111"), ("# A comment.\n" + SCRIPT + edits, "00000")):
-        words = run(tmp_path, "-c", script, NUMBA_CACHE_DIR=str(tmp_path)).split()
-        assert list(map(float, words[::2])) == pytest.approx(expected)
-        assert [word == "True" for word in words[1::2]] == [each == "1" for each in compiles]
+    (tmp_path / "script.py").write_text(SCRIPT + edits)
+    for arguments in (["script.py"], ["-c", SCRIPT + edits]):
+        assert list(map(float, run(tmp_path, *arguments).split())) == pytest.approx(expected)
 
 
 def test_a_script_without_a_main_guard_runs_studies(tmp_path):
@@ -227,7 +223,7 @@ class Mistypes(Counter):
         (Overruns, r"IndexError at check_models.py, line \d+, `s.marks\[0, int\(s.count\)\] = 1`"),
         (
             Mistypes,
-            r'cannot be compiled at check_models.py, line \d+, `return "late" \+ count .*there is no add',
+            r'cannot be compiled at check_models.py, line \d+, `return "late" \+ count',
         ),
     ],
 )

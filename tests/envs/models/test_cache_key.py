@@ -1,4 +1,4 @@
-"""A compiled model is cached by what numba freezes, however the model reaches that."""
+"""A compiled model is used again only while all that it reads is unchanged."""
 
 from types import ModuleType
 
