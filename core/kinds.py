@@ -10,6 +10,7 @@ from reprlib import repr as short_repr
 from typing import Any, ClassVar, Self
 
 from pydantic import ConfigDict
+from pydantic_core import to_jsonable_python
 
 from . import registry
 from .errors import InputError
@@ -94,6 +95,17 @@ class Unloaded(KindSpec):
 
     def stamp(self) -> dict[str, str]:
         return {STAMP: self.defined_by}
+
+    def added_fields(self) -> dict[str, Any]:
+        """Return, as JSON data, the defaults of the fields that its class has gained, if that is imported."""
+        spec = registry.find(self.role, self.defined_by.partition("#")[0])
+        fields = spec.model_fields.items() if spec else ()
+        added = {
+            name: field.get_default(call_default_factory=True)
+            for name, field in fields
+            if not hasattr(self, name)
+        }
+        return to_jsonable_python(added, fallback=repr)
 
     def loaded(self) -> Any:
         """Return the real spec. Its class must be imported or installed, since a file may not import code."""

@@ -16,7 +16,7 @@ import numpy as np
 from ..core.arrays import OBSERVATION_SUMS, FloatArray, as_scores
 from ..core.errors import InputError
 from ..core.functions import StoredFunction, code_version_of, stamp_of
-from ..core.kinds import STAMP
+from ..core.kinds import STAMP, Unloaded
 from ..core.problem import Problem
 from ..core.registry import ROLES
 from ..core.stamps import has_digest, path_in, version_in
@@ -65,12 +65,15 @@ def runs_outside_code(spec: SearchSpec) -> bool:
 def without_stamps(spec: SearchSpec) -> dict[str, Any]:
     """Return a search as JSON data that says where it has the user's code, but not which."""
     data = spec.model_dump(mode="json")
+    for role in ROLES:
+        if isinstance(part := getattr(spec, role), Unloaded):
+            data[role] = part.added_fields() | data[role]
     for field in stamps_by_field(spec):
-        part: Any = data
+        holder: Any = data
         *parents, name = [field, STAMP] if field in ROLES else field.split(".")
         for parent in parents:
-            part = part[int(parent) if parent.isdigit() else parent]
-        part[name] = True
+            holder = holder[int(parent) if parent.isdigit() else parent]
+        holder[name] = True
     return comparable(data)
 
 

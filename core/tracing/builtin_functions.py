@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .alternatives import has_gaps, only_if, pairs_of
+from .alternatives import decided, has_gaps, only_if, pairs_of
 from .arrays import Array, Selection, is_symbolic
 from .graph import (
     BOOL,
@@ -151,7 +151,7 @@ def _range(trace: Any, *ends: Any) -> Any:
 def _sorted(trace: Any, items: Any, key: Any = None, reverse: bool = False) -> Any:
     """An insertion sort, which makes the same comparisons whatever their results."""
     if has_gaps(items):
-        return NotImplemented
+        return trace.explored(lambda: _sorted(trace, decided(items), key, reverse))
     pairs = [(item if key is None else trace.call(key, item), item) for item in items]
     if not is_symbolic([own for own, _ in pairs]):
         return trace.adopt([item for _, item in sorted(pairs, key=lambda pair: pair[0], reverse=reverse)])

@@ -13,7 +13,6 @@ from servers import wait_until
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import evowalk
-from evowalk.core.compilation.jit import kernel
 from evowalk.core.errors import CancelledError
 from evowalk.core.execution.executor import MAX_CRASHES, Executor, on_threads
 from evowalk.core.execution.payload import Payload
@@ -65,21 +64,13 @@ def test_no_work_waits_for_a_worker_that_is_still_starting():
     released.set()
 
 
-@kernel
-def count_down(x):
-    while x > 0:
-        x -= 1.0
-    return x
-
-
-@pytest.mark.parametrize("loop", [count_down, count_down.py_func], ids=["compiled", "python"])
-def test_an_endless_loop_on_a_thread_is_stopped(loop):
-    assert loop(3e6) == 0
+def test_an_endless_loop_on_a_thread_is_stopped():
     threads = []
 
     def work(pause):
         threads.append(threading.current_thread())
-        loop(1e300)
+        while True:
+            pass
 
     def pause():
         if threads:

@@ -28,9 +28,8 @@ class Winding(evowalk.Model):
     def observe(self, s): return (s.turns,)
     def control(self, s, observation): return 0.0
     def step(self, s, action):
-        s.turns = 1e300 if s.gain > 0.7 else 0.0
-        while s.turns > 1:
-            s.turns -= 1
+        for _ in range(10**14 if s.gain > 0.7 else 0):
+            s.turns = 1 - s.turns
         return s.turns
 
 class StuckSpec(evowalk.TaskSpec):
