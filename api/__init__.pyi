@@ -17,8 +17,11 @@ from .core.problem import Problem as Problem
 from .core.problem import TaskSpec as TaskSpec
 from .core.registry import register as register
 from .envs.gym_task.spec import GymSpec as GymSpec
-from .envs.models.declaration import Genes as Genes
 from .envs.models.model import Model as Model
+from .envs.models.network import Genes as Genes
+from .envs.models.network import Layer as Layer
+from .envs.models.network import Link as Link
+from .envs.models.network import Network as Network
 from .envs.objective import objective as objective
 from .envs.oscillator.network import OscillatorPolicy as OscillatorPolicy
 from .envs.oscillator.spec import OscillatorSpec as OscillatorSpec

@@ -85,9 +85,9 @@ def tanh(x: Real) -> Real:
 
 
 @inlined
-def rough_tanh(x: Real) -> Real:
-    """Return the same more cheaply, within a few times 10⁻¹⁶ however small it is."""
-    numerator, denominator = sigmoid_fraction(clip(x * (2 * LOG2_E), LARGEST_EXPONENT))
+def tanh_base2(x: Real) -> Real:
+    """Return tanh(x·ln 2 / 2) more cheaply, within a few times 10⁻¹⁶ however small it is."""
+    numerator, denominator = sigmoid_fraction(clip(x, LARGEST_EXPONENT))
     return fma(2.0, numerator, -denominator) / denominator
 
 

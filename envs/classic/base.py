@@ -18,6 +18,8 @@ class EnvModel(Model):
     """
 
     initial_range: ClassVar[Any]
+    # A policy's time constants are in steps.
+    dt: float = 1.0
 
     @classmethod
     def from_env(cls, env: Any) -> Self:

@@ -5,6 +5,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
+from gymnasium.spaces import flatdim
 
 from ...core.arrays import FloatArray, IntArray
 from ...core.compilation.jit import kernel
@@ -12,7 +13,8 @@ from ...core.errors import EvowalkError, InputError
 from ...core.execution.workers import Workers
 from ..classic.base import RESET_RANDOM_NUMBERS
 from ..classic.seeding import first_uniforms
-from ..models.controllers import Layers
+from ..models import short_names
+from ..models.controller import Controller
 from ..models.program import program_of
 from .env_factory import EnvFactory
 from .policy import PolicyLayout
@@ -59,8 +61,12 @@ class CompiledRunner:
 
     @cached_property
     def _program(self) -> Any:
-        policy, neurons = self._spec.policy, self._spec.neurons
-        return _program(self._model, Layers(0 if policy == "linear" else neurons, policy == "ctrnn", True))
+        spec, actions = self._spec, self._info.action_space
+        hidden, outputs = spec.neurons * (spec.policy != "linear"), flatdim(actions)
+        network = short_names.policy(
+            flatdim(self._info.observation_space), hidden, outputs, 1.0, spec.policy == "ctrnn"
+        )
+        return _program(self._model, Controller(network, scaled=True))
 
     def _sums(self, layout: PolicyLayout, genomes: FloatArray, seeds: IntArray, episodes: int) -> FloatArray:
         program, size = self._program, layout.inputs.size
@@ -70,7 +76,11 @@ class CompiledRunner:
         def work(first: int, stop: int) -> None:
             own = genomes[first:stop]
             centres, scales, factors = _scaling(layout, own[:, layout.layer_genes :].tobytes(), len(own))
-            parameters = np.concatenate([layout.layers(own), centres, factors], axis=1)
+            values = layout.layers(own)
+            parts = (values[:, layout.slices[name]] for name in program.wiring.genes)
+            parameters = np.concatenate(
+                [*(parts if self._spec.policy == "ctrnn" else [values]), centres, factors], axis=1
+            )
             uniforms = first_uniforms(seeds[first:stop], episodes, RESET_RANDOM_NUMBERS)
             starts = self._model.initial_states(uniforms.reshape(-1, RESET_RANDOM_NUMBERS))
             ends = program.ends(parameters, starts, self._limit)

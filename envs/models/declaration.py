@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from types import FunctionType
 from typing import Any
@@ -10,26 +9,13 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 
-from ...core.errors import InputError, TaskError
+from ...core.errors import TaskError
 from ...core.limits import MAX_GENES
 from ...core.tracing.source import names_in
 from .actions import Actions
+from .network import Genes, as_shape, network_of
 
 MAX_STATE = 1_000_000
-
-
-@dataclass(frozen=True)
-class Genes:
-    """A part of a model's own genome: one gene, or an array of them, from `low` to `high`."""
-
-    low: float
-    high: float
-    shape: Any = ()
-
-    def __post_init__(self) -> None:
-        if not -math.inf < self.low <= self.high < math.inf:
-            raise InputError("Genes", f"give finite bounds, the lower first, not {self.low} and {self.high}")
-        object.__setattr__(self, "shape", _shape(self.shape, "Genes.shape"))
 
 
 class Declaration:
@@ -38,6 +24,7 @@ class Declaration:
     Attributes:
         state: The shape of each name in the state.
         genome: Its own genes, by name.
+        network: The one that it declares, if any.
         actions: Its action space, whose flat bounds are `low` and `high`.
         bounds: The same, as controllers use it.
         summary: All of these, to be compared.
@@ -55,7 +42,7 @@ class Declaration:
         state, self.genome, self.actions = model.state, dict(model.genome), model.actions
         if not isinstance(state, Mapping):
             state = dict.fromkeys(state.replace(",", " ").split() if isinstance(state, str) else state, ())
-        self.state = {name: _shape(size, f"state.{name}") for name, size in state.items()}
+        self.state = {name: as_shape(size, f"state.{name}") for name, size in state.items()}
         for name in (names := [*self.state, *self.genome]):
             is_free = str(name).isidentifier() and name[0] != "_" and [*names, "rng"].count(name) == 1
             require(is_free, f"cannot name a part of its state or genome {name!r}; choose another name")
@@ -67,6 +54,10 @@ class Declaration:
         require(
             all(isinstance(each, Genes) for each in genes), "must give each part of `genome` as evowalk.Genes"
         )
+        is_plain = all(each == Genes(each.low, each.high, each.shape) for each in genes)
+        require(is_plain, "must give the Genes of its `genome` only bounds and a shape")
+        self.network = network_of(model)
+        require(not (self.network and hasattr(model, "control")), "has a `network` and a `control`; keep one")
         sizes = [math.prod(each.shape) for each in genes]
         require(sum(sizes) <= MAX_GENES, f"has over {MAX_GENES:,} genes")
         self.middle_genes = np.repeat([(each.low + each.high) / 2 for each in genes], sizes)
@@ -82,14 +73,16 @@ class Declaration:
         self.bounds = Actions(
             tuple(self.low.tolist()), tuple(self.high.tolist()), isinstance(space, Discrete)
         )
-        self.summary = tuple(self.state.items()), tuple(self.genome.items()), self.bounds
+        self.summary = tuple(self.state.items()), tuple(self.genome.items()), self.bounds, self.network
         self._kind = kind
 
     @staticmethod
     def computed_parts(model: Any) -> str:
         """Return those of a model's declarations that may depend on its constants."""
         names = [
-            name for name in ("state", "genome", "actions") if hasattr(getattr(type(model), name), "__get__")
+            name
+            for name in ("state", "genome", "actions", "network")
+            if hasattr(getattr(type(model), name, None), "__get__")
         ]
         return repr([getattr(model, name) for name in names])
 
@@ -104,10 +97,3 @@ class Declaration:
         members = [each for base in self._kind.__mro__ if base not in ours for each in [*vars(base).values()]]
         functions = (getattr(each, "fget", each) for each in members)
         return [each for each in functions if isinstance(each, FunctionType)]
-
-
-def _shape(size: Any, field: str) -> tuple[int, ...]:
-    shape = tuple(size) if isinstance(size, tuple | list) else (size,)
-    if not all(isinstance(length, int | np.integer) and length >= 0 for length in shape):
-        raise InputError(field, f"give () for one number, or an array's length or shape, not {size!r}")
-    return tuple(map(int, shape))

@@ -1,21 +1,17 @@
 """A model's CTRNN in its body, ready to be explained."""
 
 import math
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ...core.arrays import FloatArray, IntArray
-from ...core.compilation.vector_math import LOG2_E
 from ...core.errors import InputError
 from ...core.execution.workers import Workers
 from ..embodied import BIASES, GAINS, TIME_CONSTANTS, WEIGHTS, Embodied, Network, Recording, as_table
 from ..winner import finite_measures
-from .controllers import Ctrnn
 from .genome import Genome
 from .problem import episode_means
-from .program import Program, program_of
 from .state import State
 
 _PARTS = ("time_constants", "biases", "weights")
@@ -30,58 +26,54 @@ class EmbodiedModel(Embodied):
     """
 
     def __init__(self, model: Any, genome: FloatArray, seed: int) -> None:
-        self._model, self._layout, self._seed = model, (layout := Genome(model)), seed
-        self._parameters, self.is_open = layout.parameters(genome), isinstance(layout.controller, Ctrnn)
-        shapes = [layout.places[name].shape if name in layout.places else () for name in _PARTS]
-        n = math.prod(shapes[0])
-        if shapes != [(n,), (n,), (n, n)]:
-            remedy = f"use controller='ctrnn', or name its own genes {', '.join(_PARTS)}"
-            raise InputError("task", f"'{model.kind}' has no CTRNN to explain; {remedy}")
-        self._weights = ["weights", *(["sensor_weights"] * (self.is_open and model.sensors))]
-        table = self._table(self._parameters)
+        self._model, self._seed = model, seed
+        self._layout = layout = Genome(model, gated=True)
+        self._parameters, self.is_open = layout.parameters(genome), layout.controller is not None
+        self._places = self._network_places() if self.is_open else self._gene_places()
+        table, n = self._table(self._parameters), self._places.shape[1]
         if table[TIME_CONSTANTS].min() <= 0:
             raise InputError("task", "a CTRNN's time_constants must be above zero; raise their lower bound")
         sensors = tuple(f"observation_{j + 1}" for j in range(len(table) - WEIGHTS - n))
-        self.network = Network(table, sensors, tuple(f"action {i + 1}" for i in range(self._motors)))
+        motors = layout.program.declared.bounds.outputs * self.is_open
+        self.network = Network(table, sensors, tuple(f"action {i + 1}" for i in range(motors)))
         self.ranges = np.stack([self._table(layout.parameters(np.full(layout.size, end))) for end in (-1, 1)])
         self.start, self.dt = np.zeros(n), model.dt
 
     def scores(self, tables: FloatArray) -> FloatArray:
-        return self._fitness(self._rows(tables), np.full(len(tables), self._seed))
+        return self._means(self._layout, self._rows(tables))["fitness"]
 
     def disturbed(self, seeds: IntArray, noise: float = 0.0, spread: float = 0.0) -> FloatArray:
-        rows, n = self._rows(np.repeat(self.network.table[None], len(seeds), axis=0)), self.network.neurons
-        rows[:, -4 - n : -4] = np.random.default_rng(seeds).uniform(-spread, spread, (len(seeds), n))
-        rows[:, -4], rows[:, -3] = noise * math.sqrt(self.dt), seeds % 2**52
-        return self._fitness(rows, np.full(len(seeds), self._seed))
+        layout = Genome(self._model.replace(noise=noise, start_state_spread=spread), gated=True)
+        rows = np.tile(self._parameters, (len(seeds), 1))
+        rows[:, layout.own + layout.program.wiring.rows_of("_noise_key")[0]] = seeds % 2**52
+        return self._means(layout, rows)["fitness"]
 
     def by_dt(self) -> dict[float, float]:
-        found = {}
-        for count in _SUBSTEPS:
-            table = self.network.table.copy()
-            table[TIME_CONSTANTS] *= count
-            rows = self._rows(table[None])
-            rows[:, -1] = count
-            found[self.dt / count] = self._fitness(rows, np.array([self._seed])).item()
-        return found
+        layouts = {count: Genome(self._model, gated=True, substeps=count) for count in _SUBSTEPS}
+        return {
+            self.dt / count: self._means(each, self._parameters[None])["fitness"].item()
+            for count, each in layouts.items()
+        }
 
     def record(self) -> Recording | None:
-        program, n = self._program, self.network.neurons
-        rows = program.record(self._rows(self.network.table[None])[0], self._seed)
+        program, n = self._layout.program, self.network.neurons
+        rows = program.record(self._parameters, self._seed)
         trace = State(program.places, rows)
         if self.is_open:
             # A row holds the observation that led to it.
             inputs = dict(zip(self.network.sensors, trace._observation[1:].T, strict=False))
-            states = trace._states[:-1] / LOG2_E - self.network.table[BIASES]
-            return Recording(states, trace._neurons[:-1], inputs)
+            states = [
+                getattr(trace, f"{name}_states").reshape(len(rows), -1)
+                for name in program.wiring.network.layers
+            ]
+            return Recording(np.hstack(states)[:-1], trace._neurons[:-1], inputs)
         if all(program.declared.state.get(name, ())[-1:] == (n,) for name in ("states", "outputs")):
-            states, outputs = (each.reshape(len(rows), -1)[:, :n] for each in (trace.states, trace.outputs))
-            return Recording(states, outputs, {})
+            own, outputs = (each.reshape(len(rows), -1)[:, :n] for each in (trace.states, trace.outputs))
+            return Recording(own, outputs, {})
         return None
 
     def measures(self) -> dict[str, float]:
-        rows, seeds = self._rows(self.network.table[None]), np.array([self._seed])
-        return finite_measures(self._means("measures", rows, seeds))
+        return finite_measures(self._means(self._layout, self._parameters[None], "measures"))
 
     def notes(self) -> list[str]:
         if self.is_open:
@@ -92,32 +84,46 @@ class EmbodiedModel(Embodied):
             "Noise in the neurons, other starts and other lengths of step are out of reach."
         ]
 
-    @cached_property
-    def _program(self) -> Program:
-        if not isinstance(controller := self._layout.controller, Ctrnn):
-            return self._layout.program
-        return program_of(self._model, controller._replace(probed=True))
+    def _network_places(self) -> IntArray:
+        """Return the parameter's row for each place in the table, or −1."""
+        program = self._layout.program
+        wiring, (sources, targets, rows, _) = program.wiring, program.wiring.connections()
+        if not all(
+            each.is_dynamic and each.activation == "sigmoid" for each in wiring.network.layers.values()
+        ):
+            raise self._refusal()
+        places = np.full(
+            (WEIGHTS + max(wiring.network.size, sources.max(initial=0) + 1), wiring.network.size), -1
+        )
+        places[:WEIGHTS] = [
+            wiring.neuron_rows(f"{{}}_{kind}") for kind in ("time_constants", "biases", "gains")
+        ]
+        places[WEIGHTS + sources, targets] = rows
+        return np.where(places < 0, -1, places + self._layout.own)
 
-    @property
-    def _motors(self) -> int:
-        return self._layout.program.declared.bounds.outputs if self.is_open else 0
+    def _gene_places(self) -> IntArray:
+        genes = State(self._layout.places, np.arange(self._layout.size, dtype=float))
+        shapes = [getattr(genes, name).shape if name in self._layout.places else () for name in _PARTS]
+        if shapes != [(n := math.prod(shapes[0]),), (n,), (n, n)]:
+            raise self._refusal()
+        return as_table(genes.time_constants, genes.biases, genes.weights, gains=-1).astype(int)
+
+    def _refusal(self) -> InputError:
+        remedy = f"use controller='ctrnn', or name its own genes {', '.join(_PARTS)}"
+        return InputError("task", f"'{self._model.kind}' has no CTRNN to explain; {remedy}")
 
     def _table(self, parameters: FloatArray) -> FloatArray:
-        genes = State(self._layout.places, parameters)
-        return as_table(genes.time_constants, genes.biases, *(getattr(genes, name) for name in self._weights))
+        table = np.where(self._places < 0, 0.0, parameters[self._places])
+        table[GAINS, self._places[GAINS] < 0] = 1
+        return table
 
     def _rows(self, tables: FloatArray) -> FloatArray:
-        """Return the program's parameters. A gain is folded into its neuron's bias and incoming weights."""
-        n, probes = self.network.neurons, (self.network.neurons + 4) * self.is_open
-        rows = np.tile(np.append(self._parameters, np.zeros(probes)), (len(tables), 1))
-        genes, scaled = State(self._layout.places, rows), tables * tables[:, GAINS, None]
-        genes.time_constants, genes.biases = tables[:, TIME_CONSTANTS], scaled[:, BIASES]
-        for name, weights in zip(self._weights, np.split(scaled[:, WEIGHTS:], [n], axis=1), strict=False):
-            setattr(genes, name, weights)
+        rows, has_row = np.tile(self._parameters, (len(tables), 1)), self._places >= 0
+        if not self.is_open:  # A gain is folded into its neuron's bias and incoming weights.
+            tables = np.concatenate([tables[:, :BIASES], tables[:, BIASES:] * tables[:, GAINS, None]], axis=1)
+        rows[:, self._places[has_row]] = tables[:, has_row]
         return rows
 
-    def _fitness(self, rows: FloatArray, seeds: IntArray) -> FloatArray:
-        return self._means("fitness", rows, seeds)["fitness"]
-
-    def _means(self, read: str, rows: FloatArray, seeds: IntArray) -> dict[str, FloatArray]:
-        return episode_means(self._program, read, rows, seeds[:, None], [self._model], Workers())[0]
+    def _means(self, layout: Genome, rows: FloatArray, read: str = "fitness") -> dict[str, FloatArray]:
+        seeds = np.full((len(rows), 1), self._seed)
+        return episode_means(layout.program, read, rows, seeds, [layout.model], Workers())[0]

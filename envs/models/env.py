@@ -38,7 +38,7 @@ class _Bodies:
 
     def reset(self, mask: BoolArray) -> None:
         fresh = np.zeros((np.count_nonzero(mask), self.program.rows))
-        fresh[:, self._at["_parameters"]] = self.program.declared.middle_genes
+        fresh[:, self._at["_parameters"]] = self.program.middle_parameters
         fresh[:, self._at["rng"]] = streams(self.seeds[mask], self.episodes[mask])
         self.program.run("reset_environment", fresh)
         self.rows[mask] = fresh

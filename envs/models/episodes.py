@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .actions import Actions
+from .controller import Neurons
 from .error_messages import wrong_result
 
 
@@ -13,6 +14,7 @@ class Episode(NamedTuple):
 
     model: Any
     controller: Any
+    wiring: Any
     actions: Actions
 
     def count_inputs(self, s: Any) -> int:
@@ -41,7 +43,7 @@ class Episode(NamedTuple):
 
     def reset_environment(self, s: Any) -> None:
         """Set the first state, and observe it."""
-        self.model.reset(s)
+        self.begin(s)
         s._observation = self._observation(s)
 
     def step_environment(self, s: Any) -> None:
@@ -56,18 +58,19 @@ class Episode(NamedTuple):
     def prepare(self, s: Any) -> None:
         """Get the network ready for an episode."""
         if self.controller:
-            self.controller.prepare(s, self.model.dt)
+            Neurons(self.controller, self.wiring, self.model, s).start()
 
     def decide(self, s: Any) -> None:
         """Step the network, from the observation in the state to the action there."""
         s._action = self._action(s, s._observation)
+        s._age += 1.0
 
     def _observation(self, s: Any) -> Any:
         return self._numbers("observe", self.model.observe(s), "numbers")
 
     def _action(self, s: Any, observation: Any) -> Any:
         if self.controller:
-            return self.controller.act(s, observation, self.actions)
+            return Neurons(self.controller, self.wiring, self.model, s).act(observation, self.actions)
         action, count = self.model.control(s, observation), len(self.actions.low)
         return self.actions.clipped(self._numbers("control", action, f"an action of length {count}", count))
 

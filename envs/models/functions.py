@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ...core.compilation.vector_math import LARGEST_EXPONENT, LOG2_E, rough_tanh
+from ...core.compilation.vector_math import LARGEST_EXPONENT, LOG2_E
 from ...core.compilation.vector_math import sigmoid_base2 as _sigmoid_base2
+from ...core.compilation.vector_math import tanh_base2 as _tanh_base2
 from ...core.tracing import large_arrays, scalars
 from ...core.tracing.arrays import Arithmetic, items_of
 from ...core.tracing.buffers import has_values
@@ -54,7 +55,7 @@ fma = elementwise(scalars.fma, lambda a, b, c: a * b + c)
 as_float32 = elementwise(scalars.as_float32, lambda x: np.float64(np.float32(x)))
 sigmoid = elementwise(scalars.sigmoid, lambda x: _logistic_base2(x * LOG2_E))
 sigmoid_base2 = elementwise(scalars.uncompiled(_sigmoid_base2), _logistic_base2)
-tanh = elementwise(scalars.uncompiled(rough_tanh), np.tanh)
+tanh_base2 = elementwise(scalars.uncompiled(_tanh_base2), lambda x: np.tanh(x / (2 * LOG2_E)))
 
 
 def any_lane(test: Any) -> Any:

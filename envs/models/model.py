@@ -1,16 +1,10 @@
 """The class from which users derive their models."""
 
-import inspect
-from functools import reduce
-from operator import or_
-from types import GenericAlias
-from typing import Annotated, Any, ClassVar, Literal, Self, cast
+import math
+from typing import Any, ClassVar, Literal, Self, cast
 
 import gymnasium as gym
-import numpy as np
 from pydantic import ConfigDict, Field, model_validator
-from pydantic._internal._model_construction import ModelMetaclass
-from pydantic.fields import FieldInfo
 
 from ...core.errors import InputError
 from ...core.hints import Hints
@@ -18,17 +12,16 @@ from ...core.lazy import deferred
 from ...core.problem import TaskSpec, for_one_episode
 from ...core.registry import is_ours
 from ..limits import MAX_NEURONS, MAX_STEPS, UNSTABLE_STEP, check_network
+from .class_fields import TIME_CONSTANTS, DeclaringFields
+from .network import network_of
 
-# The paper's time constants, in steps.
-_TIME_CONSTANTS = {"min_time_constant": 5, "max_time_constant": 100}
 _NETWORK_FIELDS = (
     "controller",
     "neurons",
     "sensors",
     "max_weight",
     "max_bias",
-    "ctrnn_method",
-    *_TIME_CONSTANTS,
+    *TIME_CONSTANTS,
 )
 # Each method, and the number of time constants from which its step is unstable.
 _METHODS = {"euler": ("Euler's method", UNSTABLE_STEP), "rk4": ("Runge-Kutta 4", 2.78)}
@@ -36,57 +29,7 @@ _METHODS = {"euler": ("Euler's method", UNSTABLE_STEP), "rk4": ("Runge-Kutta 4",
 _genome = deferred("evowalk.envs.models.genome")
 
 
-class _Declaring(ModelMetaclass):
-    """Lets a constant be written as `gravity = 9.8`, and a field keep its limits under a new default."""
-
-    def __new__(cls, name: str, bases: tuple[type, ...], body: dict[str, Any], **options: Any) -> Any:
-        fields = {
-            key: field for base in bases[::-1] for key, field in getattr(base, "model_fields", {}).items()
-        }
-        hints = _annotations(body)
-        if "dt" in fields and isinstance(
-            dt := getattr(body.get("dt"), "default", body.get("dt")), int | float
-        ):
-            for key, steps in _TIME_CONSTANTS.items():
-                if fields[key].default == steps * fields["dt"].default:
-                    body.setdefault(key, steps * dt)
-        for key, value in list(body.items()):
-            if key[0] == "_" or key in ("kind", "model_config") or hasattr(value, "__get__"):
-                continue
-            if key in fields and not isinstance(value, FieldInfo):
-                old = fields[key]
-                limits = (*old.metadata, Field(description=old.description))
-                hints[key] = Annotated[(hints.get(key, old.annotation), *limits)]
-            elif any(key in getattr(base, "__class_vars__", ()) for base in bases):
-                hints[key] = ClassVar[Any]
-            elif key not in hints:
-                hints[key] = _type_of(value) or ClassVar[Any]
-        return super().__new__(cls, name, bases, body | {"__annotations__": hints}, **options)
-
-    def __setattr__(cls, name: str, value: Any) -> None:
-        if name in vars(cls).get("__pydantic_fields__", ()):
-            remedy = f"give it as {cls.__name__}({name}=...), or define the class again"
-            raise InputError(name, f"a constant cannot be set on its class; {remedy}")
-        super().__setattr__(name, value)
-
-
-def _type_of(value: Any) -> Any:
-    """Return the type of the field that a class default makes, if it makes one."""
-    if type(value) is tuple:
-        types = [_type_of(item) for item in value]
-        return GenericAlias(tuple, (reduce(or_, types), ...)) if types and all(types) else None
-    return next(
-        (kind for kind in (bool, int, float, str) if type(value) in (kind, np.dtype(kind).type)), None
-    )
-
-
-def _annotations(body: dict[str, Any]) -> dict[str, Any]:
-    """Return the annotations in a class's body, however this version of Python keeps them."""
-    kept = {key: value for key, value in body.items() if key.startswith("__annota")}
-    return dict(inspect.get_annotations(type("Body", (), kept)))
-
-
-class Model(TaskSpec, metaclass=_Declaring):
+class Model(TaskSpec, metaclass=DeclaringFields):
     """A body in plain Python, which becomes a compiled task and a Gymnasium environment.
 
     A subclass gives its constants, `state` and `actions`, and the methods `observe(self, s)` and
@@ -98,6 +41,7 @@ class Model(TaskSpec, metaclass=_Declaring):
         actions: A `Discrete`, or a `Box` with finite bounds.
         observations: The environment's `Box`; by default unbounded.
         genome: Its own genes, as a dict of `Genes`. Each is part of the state, under its name.
+        network: A `Network`, in place of the one that `controller` names.
         env_id: The environment's id; by default `evowalk/Name-v0`.
         fps: The steps that a second of video shows.
         breakthrough_fitness: The least fitness above the task's plateau, if it has one.
@@ -111,6 +55,7 @@ class Model(TaskSpec, metaclass=_Declaring):
     observations: ClassVar[Any] = None
     genome: ClassVar[Any] = {}
     env_id: ClassVar[str]
+    network_tools: ClassVar[frozenset[str]]
     fps: ClassVar[float] = 50
     breakthrough_fitness: ClassVar[float | None] = None
     evaluation_budget: ClassVar[int] = Hints().evaluation_budget
@@ -196,18 +141,37 @@ class Model(TaskSpec, metaclass=_Declaring):
     def check(self) -> None:
         """Refuse a `dt` at which the CTRNN is unstable."""
         method, steps = _METHODS[self.ctrnn_method]
-        limit = steps * self.min_time_constant
-        if self.controller == "ctrnn" and not hasattr(self, "control") and self.dt >= limit:
-            remedy = f"give less than {limit:g}, or raise min_time_constant"
+        if network := network_of(self):
+            least = min(
+                (each.least_time_constant for each in network.layers.values() if each.is_dynamic),
+                default=math.inf,
+            )
+        else:
+            least = (
+                self.min_time_constant
+                if self.controller == "ctrnn" and not hasattr(self, "control")
+                else math.inf
+            )
+        if self.dt >= steps * least:
+            field = "its time_constants" if network else "min_time_constant"
+            remedy = f"give less than {steps * least:g}, or raise {field}"
             raise InputError("dt", f"at {self.dt:g}, {method} is unstable for the CTRNN; {remedy}")
 
     def idle_settings(self) -> dict[str, str]:
         """Return the reason for each field that can have no effect."""
-        idle = {}
+        idle, tools = {}, self.network_tools
         if hasattr(self, "control"):
-            idle = dict.fromkeys(_NETWORK_FIELDS, "this model has a controller of its own")
+            idle = dict.fromkeys(
+                [*_NETWORK_FIELDS, "ctrnn_method", *tools], "this model has a controller of its own"
+            )
+        elif network_of(self):
+            idle = dict.fromkeys(_NETWORK_FIELDS, "this model declares its network")
         elif self.controller == "mlp":
             idle = dict.fromkeys(
-                ["sensors", "max_bias", "ctrnn_method", *_TIME_CONSTANTS], "only a CTRNN has this"
+                ["sensors", "max_bias", "ctrnn_method", *TIME_CONSTANTS], "only a CTRNN has this"
             )
+        elif not self.sensors and "sensors_off" in tools:
+            idle = {"sensors_off": "there is no sensor"}
+        if {"modulation_amplitude", "modulation_period"} <= tools and not vars(self)["modulation_amplitude"]:
+            idle.setdefault("modulation_period", "modulation_amplitude is 0")
         return _genome.idle_settings(self, idle) if self.changed("episodes", *idle) else {}

@@ -18,6 +18,11 @@ class ModelPolicy:
         layout, genes = Genome(model), as_floats(genome, "genome")
         if layout.controller is None or layout.program.declared.genome:
             raise InputError("task", "this model's own genes live in its state, so use a replay instead")
+        if any(
+            layout.program.stage(name).written & {*layout.program.wiring.parameters}
+            for name in ("begin", "step")
+        ):
+            raise InputError("task", "this body changes its network during life, so use a replay instead")
         if genes.shape != (layout.size,) or not (np.abs(genes) <= 1).all():
             raise InputError("genome", f"give {layout.size} numbers from -1 to 1")
         self._program, self._parameters = layout.program, layout.parameters(genes)

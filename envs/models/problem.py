@@ -10,7 +10,6 @@ from ...core.errors import TaskError
 from ...core.execution.workers import Workers
 from ...core.problem import Problem
 from ...core.trials import Trials, trial_seeds
-from .controllers import Ctrnn
 from .declaration import Declaration
 from .genome import Genome
 from .model import Model
@@ -39,8 +38,9 @@ class ModelProblem(Problem):
         self.has_hint = self._genome.controller is not None or hasattr(model, "hint")
         self.breakthrough_fitness, self.may_have_plateau = model.breakthrough_fitness, self.has_hint
         self.evaluation_budget = model.evaluation_budget
-        if isinstance(self._genome.controller, Ctrnn):
-            self.connections = np.arange(self.genes) >= self._genome.places["weights"].start
+        network = self._genome.controller and self._genome.controller.network
+        if network and any(layer.is_dynamic for layer in network.layers.values()):
+            self.connections = self._genome.weight_genes
 
     def evaluate(self, genomes: FloatArray, seeds: IntArray | None = None) -> FloatArray:
         """Return the `(n,)` fitness of C-ordered `(n, genes)` genomes."""

@@ -1,6 +1,7 @@
 """A model joined to a controller, ready to run: compiled, or as plain Python."""
 
 import logging
+import math
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,14 +11,14 @@ from typing import Any
 import numpy as np
 
 from ...core.arrays import FloatArray, IntArray
-from ...core.errors import EvowalkError, TaskError
+from ...core.errors import EvowalkError, InputError, TaskError
 from ...core.tracing.graph import UntraceableError, kind_of
 from ...core.tracing.guards import snapshot
 from ...core.tracing.stage import Stage, StageError
 from ..rendering import Frame
 from ..replay import as_frame
 from . import error_messages
-from .controllers import Wiring
+from .controller import Controller
 from .declaration import Declaration
 from .episodes import Episode
 from .rng import Rng, streams
@@ -56,7 +57,7 @@ class Program:
 
     Attributes:
         places: Where each name lies in the state, which has `rows` numbers.
-        wiring: What the controller adds.
+        wiring: The controller's. `_neurons` then names all its outputs, but not within a trace.
         inputs: The length of an observation.
 
     Raises:
@@ -67,24 +68,28 @@ class Program:
         self, model: Any, declared: Declaration, controller: Any, lane_fields: tuple[str, ...]
     ) -> None:
         self.model, self.declared, self.lane_fields = model, declared, lane_fields
-        self._episode = Episode(model, controller, declared.bounds)
+        # An environment does not step it, but its body may use its rows.
+        self._controller = controller or (declared.network and Controller(declared.network))
         self._stages: dict[str, Any] = {}
-        no_network = Wiring({}, {"_neurons": (0,)})
-        self._lay_out(0, no_network)
-        inputs = self._count_inputs()
-        self._lay_out(inputs, controller.wiring(inputs, declared.bounds) if controller else no_network)
+        self._lay_out(None)
+        self._lay_out(self._count_inputs())
 
     def __reduce__(self) -> Any:
-        return program_of, (self.model, self._episode.controller, self.lane_fields)
+        return program_of, (self.model, self._controller, self.lane_fields)
 
     @cached_property
     def draws(self) -> bool:
         """Whether its episodes draw from `s.rng`. Code that cannot be traced may do so."""
         try:
             stages = map(self.stage if self.model.compiled else self._traced, ("begin", "step", "finish"))
-            return any("rng" in stage.written for stage in list(stages))
+            return any(stage.written & {"rng", "_noise_rng"} for stage in list(stages))
         except StageError:
             return True
+
+    @property
+    def middle_parameters(self) -> FloatArray:
+        """The parameters of a genome of zeros."""
+        return np.append(self.declared.middle_genes, self.wiring.defaults if self.wiring else ())
 
     def is_current(self) -> bool:
         """Return whether tracing it again would give the same."""
@@ -216,29 +221,41 @@ class Program:
                     return error
         return failure
 
-    def _lay_out(self, inputs: int, wiring: Wiring) -> None:
-        declared, self.inputs, self.wiring = self.declared, inputs, wiring
-        places = self.places = lay_out(
-            {
-                **declared.state,
-                "rng": (2,),
-                "_constants": (len(self.lane_fields),),
-                **dict.fromkeys(_SCALARS, ()),
-            }
-            | {"_observation": (inputs,), "_action": declared.low.shape, **wiring.state, "_first": (0,)}
-            | {name: genes.shape for name, genes in declared.genome.items()}
-            | {"_network_genes": (0,), **wiring.parameters, "_last": (0,)}
+    def _lay_out(self, inputs: int | None) -> None:
+        declared, self.inputs = self.declared, inputs or 0
+        self.wiring: Any = self._controller and self._controller.wiring(inputs, declared.bounds)
+        self._episode = Episode(self.model, self._controller, self.wiring, declared.bounds)
+        state, parameters = (self.wiring.state, self.wiring.parameters) if self.wiring else ({}, {})
+        for name in {*state, *parameters} & {*declared.state, *declared.genome}:
+            raise InputError("network", f"it has '{name}', so give that part of the state another name")
+        shapes = {
+            **declared.state,
+            "rng": (2,),
+            "_constants": (len(self.lane_fields),),
+            **dict.fromkeys(_SCALARS, ()),
+        }
+        shapes |= {"_observation": (self.inputs,), "_action": declared.low.shape, "_neurons": (0,), **state}
+        shapes |= {
+            "_parameters": (0,),
+            **{name: genes.shape for name, genes in declared.genome.items()},
+            **parameters,
+        }
+        places = self.places = lay_out(shapes)
+        self.rows = sum(map(math.prod, shapes.values()))
+        # A body may change the parameters that it can name.
+        self._recorded = max(
+            place.stop for name, place in places.items() if name[0] != "_" or name == "_parameters"
         )
-        first, self._recorded, self.rows = (
-            places.pop(name).start for name in ("_first", "_network_genes", "_last")
+        places["_parameters"] = Place(first := places["_parameters"].start, (self.rows - first,))
+        places["_neurons"] = Place(
+            places["_neurons"].start, (self.wiring.network.size if self.wiring else 0,)
         )
-        places["_parameters"] = Place(first, (self.rows - first,))
 
     def _count_inputs(self) -> int:
         if isinstance(stage := self.stage("count_inputs"), Stage):
             return stage.result
         s = State(self.places, np.zeros(self.rows))
-        s._parameters = self.declared.middle_genes
+        s._parameters[: len(self.middle_parameters)] = self.middle_parameters
         with self.explaining():
             self.model.reset(s)
             return self._episode.count_inputs(s)
@@ -247,7 +264,7 @@ class Program:
 class _PlainStage:
     """Does what a `Stage` does by calling its function, one state after another."""
 
-    cost, lanes, written = 0, 1, ("rng",)
+    cost, lanes, written = 0, 1, frozenset({"rng"})
 
     def __init__(self, function: Callable[[Any], Any], places: dict[str, Place]) -> None:
         self._function, self._places = function, places

@@ -38,6 +38,10 @@ class Rng:
     def __init__(self, rows: Any) -> None:
         self._rows = rows
 
+    def fork(self, ahead: float, key: Any) -> Any:
+        """Return the rows of another stream: so many draws ahead, and with this added to its key."""
+        return (self._rows[0] + key) % _KEYS, self._rows[1] + ahead
+
     def random(self, size: Any = None) -> Any:
         """Draw from 0 up to 1."""
         counts = 1.0 if size is None else 1.0 + np.arange(np.prod(size, dtype=int)).reshape(size)
