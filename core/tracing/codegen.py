@@ -207,6 +207,14 @@ class _Writer:
         if op == "exponent":
             bits = self._emit(f"bitcast {_REAL} {operands[0]} to {_WHOLE}")
             return self._emit(f"bitcast {_WHOLE} {self._with_integer('shl', bits, 52)} to {_REAL}")
+        if op in ("log2_floor", "mantissa"):  # Of a positive, normal number.
+            bits = self._emit(f"bitcast {_REAL} {operands[0]} to {_WHOLE}")
+            if op == "mantissa":
+                bits, top, offset = self._with_integer("and", bits, 2**52 - 1), 1023 << 52, 0.0
+            else:
+                bits, top, offset = self._with_integer("lshr", bits, 52), 1075 << 52, 2.0**52 + 1023
+            number = self._emit(f"bitcast {_WHOLE} {self._with_integer('or', bits, top)} to {_REAL}")
+            return self._emit(f"fsub {_REAL} {number}, {self._operand(offset)}")
         if family == "libm":
             lanes = ([self._lane(_REAL, each, lane) for each in operands] for lane in range(LANES))
             return self._from_lanes([self._call(name, "double", each) for each in lanes])

@@ -91,6 +91,19 @@ def arctan2(y: Any, x: Any) -> Any:
     return select(copysign(1.0, x) < 0, copysign(math.pi, y) - angle, angle)
 
 
+def _natural_log(x: Value) -> Any:
+    """Every normal draw takes one, so libm's, one lane at a time, will not do."""
+    is_tiny = x < 1e-300
+    scaled = select(is_tiny, x * 2.0**200, x)
+    twos, mantissa = record("log2_floor", FLOAT, scaled), record("mantissa", FLOAT, scaled)
+    is_high = mantissa > math.sqrt(2)
+    rest = select(is_high, mantissa * 0.5, mantissa) - 1.0
+    ratio = rest / (rest + 2.0)
+    series = _INTRINSICS[simd.polynomial](ratio * ratio, [2 / odd for odd in range(1, 23, 2)])
+    found = fma(twos + is_high - select(is_tiny, 200.0, 0.0), math.log(2), ratio * series)
+    return select(x > 0, select(x < math.inf, found, x), select(x == 0, -math.inf, math.nan))
+
+
 def keeping_nan(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
     """Our kernels' functions saturate where Python's give NaN."""
     return lambda x: select(x != x, x, function(x))
@@ -119,7 +132,7 @@ def _libm(name: str) -> Callable[..., Any]:
     return partial(record, f"libm.{name}", FLOAT)
 
 
-_LIBM = "log log2 log10 log1p expm1 exp2 cbrt sinh cosh erf erfc lgamma"
+_LIBM = "log2 log10 log1p expm1 exp2 cbrt sinh cosh erf erfc lgamma"
 _INVERSES = "sin cos sinh cosh tanh"
 _OPERATORS: dict[str, Any] = {
     "add": operator.add,
@@ -160,6 +173,7 @@ UFUNCS: dict[str, Callable[..., Any]] = {
     "arctan": lambda x: _arctan2(x, 1.0),
     "arctan2": arctan2,
     "exp": _exp,
+    "log": _natural_log,
     "tanh": keeping_nan(tanh),
     "expit": keeping_nan(sigmoid),
     "gamma": _libm("tgamma"),
@@ -189,8 +203,8 @@ UFUNCS: dict[str, Callable[..., Any]] = {
 
 
 def _log(x: Any, base: Any = None) -> Any:
-    logs = [UFUNCS["log"](each) if type(each) is Value else np.log(each) for each in (x, base or math.e)]
-    return logs[0] if base is None else logs[0] / logs[1]
+    natural = _natural_log(x) if type(x) is Value else np.log(x)
+    return natural if base is None else natural / _log(base)
 
 
 def _is_close(a: Any, b: Any, rel_tol: float = 1e-9, abs_tol: float = 0.0) -> Any:

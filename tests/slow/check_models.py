@@ -69,23 +69,25 @@ def test_vectors_give_the_bits_of_a_replay_and_nearly_those_of_plain_python():
 
 def test_compiled_functions_agree_with_libm():
     class Functions(Counter):
-        state, actions = {"found": 6}, Box(-1e9, 1e9, (2,), np.float64)
+        state, actions = {"found": 7}, Box(-1e9, 1e9, (2,), np.float64)
 
         def observe(self, s):
             return s.found
 
         def step(self, s, action):
             x, y = action
-            s.found = np.sin(x), np.cos(x), np.exp(x), np.tanh(x), np.arctan2(y, x), x**-3
+            s.found = np.sin(x), np.cos(x), np.exp(x), np.tanh(x), np.arctan2(y, x), x**-3, np.log(x)
             return 0
 
     rng, envs = np.random.default_rng(0), gym.make_vec(Functions.env_id, 8000)
     x, y = rng.normal(size=(2, 8000)) * 10 ** rng.uniform(-9, 6, (2, 8000))
+    x[:4] = 0, 1, 1 + 1e-12, 5e-324
     envs.reset()
     found = envs.step(np.column_stack([x, y]))[0].T
     np.testing.assert_allclose(found[:2], [np.sin(x), np.cos(x)], rtol=0, atol=1e-15)
-    with np.errstate(over="ignore"):
-        np.testing.assert_allclose(found[2:], [np.exp(x), np.tanh(x), np.arctan2(y, x), x**-3], 1e-14, 1e-320)
+    with np.errstate(all="ignore"):
+        wanted = np.exp(x), np.tanh(x), np.arctan2(y, x), x**-3, np.log(x)
+    np.testing.assert_allclose(found[2:], wanted, 1e-14, 1e-320)
 
 
 def test_random_numbers_have_their_distributions():
