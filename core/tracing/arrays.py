@@ -108,8 +108,8 @@ class Array(Arithmetic):
 
     def __getitem__(self, key: Any) -> Any:
         parts = self._parts_of(key)
-        if is_symbolic_array(parts[0]) and len(parts) == 1 and kind_of(parts[0].flat[0]) == BOOL:
-            return Selection(self.trace, self.items(), parts[0])
+        if (masked := self._masked(parts)) is not None:
+            return Selection(self.trace, masked.items(), parts[0])
         if any(map(is_symbolic_array, parts)):
             shape, keys = single_keys(parts)
             chosen = items_of([self[each] for each in keys])
@@ -121,9 +121,9 @@ class Array(Arithmetic):
 
     def __setitem__(self, key: Any, value: Any) -> None:
         parts = self._parts_of(key)
-        if is_symbolic_array(parts[0]) and len(parts) == 1 and kind_of(parts[0].flat[0]) == BOOL:
-            selected = Selection(self.trace, self.items(), parts[0])
-            self.assign(selected.aligned(value), selected.mask)
+        if (masked := self._masked(parts)) is not None:
+            selected = Selection(self.trace, masked.items(), parts[0])
+            masked.assign(selected.aligned(value), selected.mask)
         elif any(map(is_symbolic_array, parts)):
             shape, keys = single_keys(parts)
             items = np.broadcast_to(items_of(value), shape + np.shape(self[keys[0]]))
@@ -185,6 +185,14 @@ class Array(Arithmetic):
     def transpose(self, *axes: Any) -> "Array":
         """As NumPy's."""
         return self.viewed(lambda places: places.transpose(*axes))
+
+    def _masked(self, parts: tuple[Any, ...]) -> "Array | None":
+        """If a key starts with a mask that depends on the state, return what the rest of the key selects."""
+        mask, *rest = parts
+        is_mask = is_symbolic_array(mask) and kind_of(mask.flat[0]) == BOOL
+        if not is_mask or any(isinstance(part, np.ndarray) for part in rest):
+            return None
+        return self.at((*[slice(None)] * mask.ndim, *rest))
 
     def _parts_of(self, key: Any) -> tuple[Any, ...]:
         parts = (key if isinstance(key, tuple) else (key,)) or (...,)

@@ -8,7 +8,7 @@ from .graph import BOOL, DTYPES, FLOAT, INT, UntraceableError, Value, as_kind, k
 from .scalars import as_float32
 
 # An array of more items than this is kept in memory, and worked through in loops.
-LARGE = 400
+LARGE = 256
 _KINDS = {"b": BOOL, "i": INT, "u": INT, "f": FLOAT}
 
 
@@ -84,6 +84,9 @@ class Buffer:
         if type(item) is not Value:
             return self.dtype.type(item)
         item = as_kind(item, _KINDS[self.dtype.kind])
+        if self.dtype.kind in "iu" and self.dtype.itemsize < 8:
+            least = np.iinfo(self.dtype).min
+            return (item - least) % 256**self.dtype.itemsize + least
         return as_float32(item) if self.dtype == np.float32 else item
 
     def needs_memory(self) -> RetraceError:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -20,19 +20,40 @@ from .graph import (
     both,
     either,
     is_scalar,
+    kind_of,
     negation,
     record,
 )
+from .indices import constant_difference
 from .owners import UNBOUND
 from .scalars import MATH, greater, lesser
 
 
-class SymbolicRange(NamedTuple):
-    """A `range` whose ends depend on the state."""
+class SymbolicRange(Traced):
+    """A `range` whose length depends on the state."""
 
-    start: Any
-    stop: Any
-    step: Any = 1
+    def __init__(self, start: Any, stop: Any, step: Any) -> None:
+        self.start, self.stop, self.step = start, stop, step
+
+    def __iter__(self, *unused: Any) -> Any:
+        raise UntraceableError("the length of this range depends on the state; loop over it with `for`")
+
+    __len__ = __getitem__ = __contains__ = __iter__
+
+
+class UnknownText(str):
+    """Text made from the state. It can only go into a message."""
+
+    def __add__(self, other: str) -> "UnknownText":
+        return UnknownText(f"{self}{other}")
+
+    def __radd__(self, other: str) -> "UnknownText":
+        return UnknownText(f"{other}{self}")
+
+    def __hash__(self, *unused: Any) -> Any:
+        raise UntraceableError("it uses text that is made from the state; use the number itself")
+
+    __eq__ = __ne__ = __contains__ = __len__ = __hash__
 
 
 class Zipped(Traced):
@@ -145,7 +166,12 @@ def _round(trace: Any, value: Any, ndigits: int | None = None) -> Any:
 def _range(trace: Any, *ends: Any) -> Any:
     if Value not in map(type, ends):
         return range(*ends)
-    return SymbolicRange(*(0, *ends) if len(ends) == 1 else ends)
+    start, stop, step = (0, *ends, 1) if len(ends) == 1 else (*ends, 1)[:3]
+    if FLOAT in map(kind_of, ends):
+        raise TypeError("a range takes whole numbers; use int()")
+    if type(step) is not Value and (length := constant_difference(start, stop)) is not None:
+        return tuple(start + at for at in range(0, length, step))
+    return SymbolicRange(start, stop, step)
 
 
 def _sorted(trace: Any, items: Any, key: Any = None, reverse: bool = False) -> Any:
@@ -167,6 +193,16 @@ def _is_instance(trace: Any, value: Any, classes: Any) -> bool:
     if type(value) is Value:
         return isinstance((False, 0, np.float64(0))[value.kind], classes)
     return issubclass(np.ndarray, classes) if isinstance(value, Array) else isinstance(value, classes)
+
+
+def _type(trace: Any, value: Any, *more: Any) -> Any:
+    return (
+        np.ndarray
+        if isinstance(value, Array)
+        else value.dtype.type
+        if type(value) is Value
+        else NotImplemented
+    )
 
 
 def _next(trace: Any, items: Any, default: Any = UNBOUND) -> Any:
@@ -209,6 +245,7 @@ BUILTINS: dict[Any, Callable[..., Any]] = {
     round: _round,
     sorted: _sorted,
     sum: _sum,
+    type: _type,
     zip: _zip,
     # The code runs once, and not in each step. With `compiled=False` these work.
     **dict.fromkeys([print, breakpoint], lambda trace, *args, **keywords: None),

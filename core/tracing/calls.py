@@ -5,6 +5,7 @@ import random
 import statistics
 import sys
 from collections.abc import Callable, Iterator, Mapping
+from enum import EnumType
 from functools import cached_property, partial
 from inspect import getattr_static
 from types import FunctionType, MethodType, ModuleType
@@ -98,7 +99,12 @@ class Calls(Trace):
 
     def truth(self, value: Any) -> Any:
         """Return a flag or a value for `bool(value)`."""
-        return as_kind(value, BOOL) if is_scalar(value) else self.call(bool, value)
+        if is_scalar(value):
+            return as_kind(value, BOOL)
+        may_be_false = (
+            type(value) is Either or hasattr(type(value), "__bool__") or hasattr(type(value), "__len__")
+        )
+        return self.call(bool, value) if may_be_false else True
 
     def operate(self, name: str, *operands: Any) -> Any:
         """Return the result of the operator of that name in the module `operator`."""
@@ -225,14 +231,18 @@ class Calls(Trace):
             for method, operands in self._special_methods(name.strip("_"), args):
                 if (result := self.call(method, *operands)) is not NotImplemented:
                     return result
-            if (
-                function in BUILTINS
-                and (result := BUILTINS[function](self, *map(self.used, args), **keywords))
-                is not NotImplemented
-            ):
-                return result
+            if function in BUILTINS:
+                # Those ask only for the class.
+                given = args if function in (isinstance, type, print) else map(self.used, args)
+                if (result := BUILTINS[function](self, *given, **keywords)) is not NotImplemented:
+                    return result
         if function is getattr(statistics, name, None) and name in _STATISTICS and is_symbolic(args):
             return self.call(_STATISTICS[name], *args, **keywords)
+        if isinstance(holder, Mapping) and name == "get" and type(args[0]) is Value:
+            is_known = self.call(any, [args[0] == each for each in holder])
+            return self.branch(is_known, lambda: self.item(holder, args[0]), lambda: (*args, None)[1])
+        if isinstance(function, EnumType) and is_symbolic(args):
+            return self.item({each.value: each for each in function}, args[0])  # type: ignore[var-annotated]
         if has_gaps(holder) and name not in _IGNORE_GAPS:
             raise UntraceableError(
                 "the length of this list depends on the state; use an array of a fixed size"

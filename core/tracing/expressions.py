@@ -12,7 +12,7 @@ from typing import Any
 from .alternatives import Either, has_gaps, narrowed, only_if, pairs_of
 from .arrays import View, is_symbolic
 from .buffers import Buffer, RetraceError
-from .builtin_functions import can_be_indexed, item_at
+from .builtin_functions import UnknownText, can_be_indexed, item_at
 from .calls import Calls
 from .graph import FLOAT, Traced, UntraceableError, Value, both, either, negation
 from .loops import MAX_FOR_ROUNDS, is_worth_rolling, roll
@@ -162,7 +162,11 @@ class Expressions(Calls):
 
     def _compared(self, op: ast.cmpop, a: Any, b: Any) -> Any:
         if isinstance(op, ast.Is | ast.IsNot):
-            holds = a == b if type(a) is Value and type(b) is bool else a is b
+            if type(a) is Value and type(b) is bool:
+                raise UntraceableError(
+                    "NumPy's flags are never True or False themselves; test them with `if`"
+                )
+            holds = a is b
         elif not isinstance(op, ast.In | ast.NotIn):
             return self.operate(OPERATORS[type(op)], a, b)
         elif is_symbolic(a) or (is_symbolic(b) and not isinstance(b, dict)):
@@ -263,8 +267,8 @@ class Expressions(Calls):
 
     def _FormattedValue(self, node: ast.FormattedValue, scope: Scope) -> str:
         value, form = self.value(node.value, scope), node.format_spec and self.value(node.format_spec, scope)
-        if isinstance(value, Value | Traced):
-            return "…"
+        if is_symbolic(value) or isinstance(value, Traced | UnknownText):
+            return UnknownText("…")
         return f"{{{f'!{chr(node.conversion)}' if node.conversion > 0 else ''}:{form or ''}}}".format(value)
 
     def _IfExp(self, node: ast.IfExp, scope: Scope) -> Any:
@@ -272,7 +276,7 @@ class Expressions(Calls):
         return self.branch(self.condition(node.test, scope), *sides)
 
     def _JoinedStr(self, node: ast.JoinedStr, scope: Scope) -> str:
-        return "".join(self._values(node.values, scope))
+        return reduce(operator.add, self._values(node.values, scope), "")
 
     def _Lambda(self, node: ast.Lambda, scope: Scope) -> Any:
         return self.closure(node, scope)

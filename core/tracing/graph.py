@@ -280,7 +280,7 @@ class Value:
     def __float__(self) -> NoReturn:
         raise UntraceableError("it needs a plain number where there is one that depends on the state")
 
-    __int__ = __index__ = __hash__ = __float__
+    __int__ = __index__ = __hash__ = __str__ = __float__
 
     def __getattr__(self, name: str) -> Any:
         """NumPy's numbers have the methods of arrays, and its functions call those of objects."""

@@ -1,12 +1,14 @@
 """Notes all that a trace reads outside the state, so that it serves only while none of that changes."""
 
-from collections.abc import Callable, Hashable
-from types import FunctionType, MethodType
+from collections.abc import Callable, Hashable, MappingView
+from types import EllipsisType, FunctionType, MethodType, UnionType
 from typing import Any
 
 import numpy as np
 
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, range, slice, np.generic)
+# A view shows only what its dict holds.
+_UNCHANGING = (EllipsisType, MappingView, UnionType, np.dtype)
 
 
 class _Same:
@@ -39,7 +41,7 @@ def snapshot(value: Any) -> Any:
 
 def is_data(value: Any) -> bool:
     """Return whether a `snapshot` covers all that operators and indices can get out of a value."""
-    return isinstance(value, (*_PLAIN, tuple, list, set, frozenset, dict, np.ndarray))
+    return isinstance(value, (*_PLAIN, tuple, list, set, frozenset, dict, np.ndarray, *_UNCHANGING))
 
 
 class Guards:

@@ -35,9 +35,8 @@ def resolved_slice(part: slice, length: int | None) -> Any:
     """Return a plain slice, a `Window` or, for the only index into an axis of this length, a mask."""
     if Value not in (type(part.start), type(part.stop)) or part.step is not None:
         return part
-    (start, before), (stop, after) = _split(part.start), _split(part.stop)
-    if start is stop and after > before:
-        return Window(part.start, after - before)
+    if (count := constant_difference(part.start, part.stop) or 0) > 0:
+        return Window(part.start, count)
     if length is None:
         return part
     ends = (0 if part.start is None else part.start), (length if part.stop is None else part.stop)
@@ -58,9 +57,15 @@ def single_keys(parts: tuple[Any, ...]) -> tuple[tuple[int, ...], list[tuple[Any
     )
     arrays = np.broadcast_arrays(*(np.asarray(part, object) for part in parts[:count]))
     if any(map(is_symbolic_array, parts[count:])) or any(kind_of(each.flat[0]) == BOOL for each in arrays):
-        raise UntraceableError("a mask must be the only index, and arrays of indices must come first")
+        raise UntraceableError("a mask or arrays of indices must come first in the brackets")
     shape = arrays[0].shape
     return shape, [(*(each[place] for each in arrays), *parts[count:]) for place in np.ndindex(shape)]
+
+
+def constant_difference(start: Any, stop: Any) -> int | None:
+    """Return `stop - start`, if they plainly differ by a constant."""
+    (first, before), (second, after) = _split(start), _split(stop)
+    return after - before if first is second else None
 
 
 def _split(end: Any) -> tuple[Any, int]:

@@ -4,7 +4,7 @@ import ast
 import importlib
 from collections.abc import Callable
 from contextlib import ExitStack
-from functools import partial
+from functools import partial, reduce
 from itertools import count
 from types import FunctionType
 from typing import Any
@@ -14,10 +14,10 @@ from .alternatives import pairs_of
 from .buffers import RetraceError
 from .builtin_functions import SymbolicRange, can_be_indexed, item_at
 from .expressions import OPERATORS, Closure, Expressions, Scope
-from .graph import UntraceableError, Value
+from .graph import UntraceableError, Value, both, either
 from .loops import MAX_FOR_ROUNDS, MAX_UNROLLED, MAX_UNROLLED_ROUNDS, MAX_WHILE_ROUNDS, is_worth_rolling, roll
 from .paths import Join, PathEnd
-from .source import Definition, binder_of, definition_of
+from .source import TOTAL, Definition, binder_of, definition_of, summing_loop
 from .without_source import run_without_source
 
 # Variables of a compiled loop: which `break` or `return` has left it, if any, and the value returned.
@@ -99,7 +99,7 @@ class Interpreter(Expressions):
 
         def rounds() -> None:
             if isinstance(items, SymbolicRange):
-                start, stop, step = items
+                start, stop, step = items.start, items.stop, items.step
                 return rolled(
                     0, lambda at: start + at * step, lambda at: (start + at * step - stop) * step < 0
                 )
@@ -235,6 +235,46 @@ class Interpreter(Expressions):
         raise scope.exits[type(node)](None)
 
     _Continue = _Break
+
+    def _Call(self, node: ast.Call, scope: Scope) -> Any:
+        is_sum = isinstance(node.func, ast.Name) and self.variable(node.func.id, scope) is sum
+        if (
+            not (is_sum and len(node.args) == 1 and isinstance(node.args[0], ast.GeneratorExp | ast.ListComp))
+            or node.keywords
+        ):
+            return super()._Call(node, scope)
+        # As statements, its loops may be long, or depend on the state.
+        inner, site = Scope({TOTAL: 0}, self.now(), scope.function, scope), self.site
+        self._run([summing_loop(node.args[0])], inner)
+        total, inner.is_finished, self.site = self.variable(TOTAL, inner), True, site
+        return total
+
+    def _Match(self, node: ast.Match, scope: Scope) -> None:
+        subject = self.value(node.subject, scope)
+
+        def try_cases(cases: list[ast.match_case]) -> None:
+            if cases:
+                guard = cases[0].guard
+                holds = self._matches(cases[0].pattern, subject, scope)
+                holds = self.branch(holds, lambda: not guard or self.condition(guard, scope), lambda: False)
+                self.branch(holds, partial(self._run, cases[0].body, scope), partial(try_cases, cases[1:]))
+
+        try_cases(node.cases)
+
+    def _matches(self, pattern: Any, subject: Any, scope: Scope) -> Any:
+        match pattern:
+            case ast.MatchValue(value):
+                return self.truth(self.operate("eq", subject, self.value(value, scope)))
+            case ast.MatchSingleton(value):
+                return self.for_either(partial(self._compared, ast.Is()), subject, value)
+            case ast.MatchOr(patterns):
+                return reduce(either, [self._matches(each, subject, scope) for each in patterns])
+            case ast.MatchAs(None, name):
+                self.write(scope, name, subject)
+                return True
+            case ast.MatchSequence(patterns) if isinstance(subject, tuple) and len(subject) == len(patterns):
+                return reduce(both, map(partial(self._matches, scope=scope), patterns, subject), True)
+        raise UntraceableError("this pattern cannot be compiled; use `if`")
 
     def _Expr(self, node: ast.Expr, scope: Scope) -> None:
         self.value(node.value, scope)

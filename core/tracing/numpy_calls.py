@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -35,6 +36,12 @@ REDUCTIONS: dict[Any, Any] = {
     **dict.fromkeys([np.max, np.amax], (np.maximum, -np.inf)),
     **dict.fromkeys([np.min, np.amin], (np.minimum, np.inf)),
 }
+# These need only what works on large arrays.
+_BY_SUMS: dict[Any, Any] = {
+    np.linalg.norm: lambda a, axis, **shape: np.sum(a * a, axis, **shape) ** 0.5,
+    np.var: lambda a, axis, **shape: np.mean((a - np.mean(a, axis, keepdims=True)) ** 2, axis, **shape),
+    np.std: lambda a, axis, **shape: np.var(a, axis=axis, **shape) ** 0.5,
+}
 
 
 def call_with_arrays(trace: Trace, function: Any, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
@@ -64,19 +71,47 @@ def call_with_arrays(trace: Trace, function: Any, args: tuple[Any, ...], keyword
     if function in _CONVERSIONS and (isinstance(first, Array) or is_symbolic(first)):
         return _converted(trace, function, *args, **keywords)
 
+    if function is np.isscalar and type(first) is Value:
+        return True
+    if isinstance(ufunc := getattr(function, "__self__", None), np.ufunc) and function.__name__ == "at":
+        return trace.call(_apply_at, ufunc, *args)
+    return _on_items(trace, function, args, keywords)
+
+
+def _on_items(trace: Trace, function: Any, given: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    """Call a function on NumPy's arrays: of objects, where they hold values."""
     copies: list[tuple[Array, np.ndarray]] = []
-    args, keywords = _unwrapped((args, keywords), copies)
-    befores = [items.tobytes() for _, items in copies]
+    args, keywords = _unwrapped((given, keywords), copies)
+    befores = [items.copy() for _, items in copies]
     if not is_symbolic((args, keywords)):
         result = function(*args, **keywords)
     elif isinstance(function, type) and issubclass(function, np.generic):
-        return _converted(trace, np.array, first, function)[()]
+        return _converted(trace, np.array, given[0], function)[()]
     else:
-        result = _on_objects(function, args, keywords)()
+        result = _on_objects(function, args, dict(keywords))()
     for (array, items), before in zip(copies, befores, strict=True):
-        if items.tobytes() != before:  # As `np.fill_diagonal` does.
-            array.assign(items)
-    return _wrapped(trace, result)
+        if items.tobytes() != before.tobytes():  # As `np.fill_diagonal` does.
+            for place in np.argwhere(np.frompyfunc(operator.is_not, 2, 1)(items, before)):
+                array[tuple(place)] = items[tuple(place)]
+    result = _wrapped(trace, result)
+    if is_symbolic(result) and any(array.dtype not in (float, int) for array, _ in copies):
+        # Objects lack the rules for flags and for narrow numbers, so NumPy shows the type on arrays of ones.
+        with suppress(Exception):
+            ones = (
+                np.ones(each.shape, each.dtype)[()] if isinstance(each, Array | Value) else each
+                for each in given
+            )
+            dtype = function(*ones, **keywords).dtype
+            return result if dtype == result.dtype else result.astype(dtype)
+    return result
+
+
+def _apply_at(ufunc: Any, array: Any, indices: Any, values: Any) -> None:
+    """This is traced as the user's code is."""
+    places = np.arange(array.size).reshape(array.shape)[indices]
+    for place, value in zip(places.ravel(), np.broadcast_to(values, np.shape(places)).ravel(), strict=True):
+        index = np.unravel_index(place, array.shape)
+        array[index] = ufunc(array[index], value)
 
 
 def _in_loops(trace: Trace, function: Any, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
@@ -92,6 +127,13 @@ def _in_loops(trace: Trace, function: Any, args: tuple[Any, ...], keywords: dict
         found = found / (first.size // found.size) if function is np.mean else found
         found = found if keywords.get("keepdims") else trace.call(np.squeeze, found, axis)
         return found if found.shape else found.item()
+    if (
+        function in _BY_SUMS
+        and large_arrays.is_large(first)
+        and len(args) == 1
+        and keywords.keys() <= {"axis", "keepdims"}
+    ):
+        return _BY_SUMS[function](first, keywords.get("axis"), keepdims=keywords.get("keepdims", False))
     if function in (np.matmul, np.dot, np.outer) and all(isinstance(each, Array) for each in args):
         if function is np.outer:
             return first.reshape(-1, 1) * args[1].flat

@@ -90,6 +90,32 @@ def _median(items: list[Any]) -> Any:
     return (items[len(items) // 2] + items[(len(items) - 1) // 2]) / 2
 
 
+def _quantile(a: np.ndarray, q: Any, axis: Any = None) -> Any:
+    def of_list(items: list[Any], share: float) -> Any:
+        below, rest = divmod(share * (len(items) - 1), 1)
+        low, high = (*_sorted(items), 0.0)[int(below) : int(below) + 2]
+        return low + rest * (high - low)
+
+    return np.array([_along(partial(of_list, share=each), True)(a, axis) for each in np.ravel(q)])[
+        slice(None) if np.ndim(q) else 0
+    ]
+
+
+def _covariance(m: Any, y: Any = None) -> Any:
+    rows = np.vstack([m] if y is None else [m, y]).astype(object)
+    rows = rows - _mean(rows, 1, True)
+    return np.squeeze(_matmul(rows, rows.T) / (rows.shape[1] - 1))
+
+
+def _correlation(x: Any, y: Any = None) -> Any:
+    deviations = apply(np.sqrt, np.diag(covariance := _covariance(x, y)))
+    return covariance / np.outer(deviations, deviations)
+
+
+def _unravel(index: Any, shape: tuple[int, ...]) -> tuple[Any, ...]:
+    return tuple(index // math.prod(shape[axis + 1 :]) % length for axis, length in enumerate(shape))
+
+
 def _mean(a: np.ndarray, axis: Any = None, keepdims: bool = False) -> Any:
     total = np.sum(a * 1, axis, keepdims=keepdims)
     return total / (a.size // np.size(total))
@@ -246,6 +272,8 @@ FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.argsort: _along(lambda items: [place for _, place in _sorted_with_places(items)], False),
     np.average: _average,
     np.clip: _clip,
+    np.corrcoef: _correlation,
+    np.cov: _covariance,
     np.count_nonzero: lambda a, axis=None: np.sum(_as_kind(BOOL, a) * 1, axis),
     np.digitize: lambda x, bins, right=False: _search_sorted(bins, x, "left" if right else "right"),
     np.dot: lambda a, b: _matmul(a, b) if 0 < np.ndim(a) <= 2 and 0 < np.ndim(b) <= 2 else np.dot(a, b),
@@ -265,12 +293,15 @@ FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.nanmax: _without_nan(np.max, -math.inf),
     np.nanmin: _without_nan(np.min, math.inf),
     np.nansum: _without_nan(np.sum, 0),
+    np.percentile: lambda a, q, axis=None: _quantile(a, np.divide(q, 100), axis),
+    np.quantile: _quantile,
     np.ptp: lambda a, axis=None: _reduction(np.maximum)(a, axis) - _reduction(np.minimum)(a, axis),
     np.searchsorted: _search_sorted,
     np.select: _select,
     np.sinc: lambda x: _where(apply(np.equal, x, 0), 1.0, apply(np.sin, math.pi * x) / (math.pi * x)),
     np.sort: _along(_sorted, False),
     np.std: lambda *args, **keywords: apply(np.sqrt, _variance(*args, **keywords)),
+    np.unravel_index: _unravel,
     np.unwrap: _unwrap,
     np.var: _variance,
     np.where: _where,

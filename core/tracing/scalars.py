@@ -135,7 +135,7 @@ def _libm(name: str) -> Callable[..., Any]:
 _LIBM = "log2 log10 log1p expm1 exp2 cbrt sinh cosh erf erfc lgamma"
 _INVERSES = "sin cos sinh cosh tanh"
 _OPERATORS: dict[str, Any] = {
-    "add": operator.add,
+    "add": lambda a, b: either(a, b) if kind_of(a) == kind_of(b) == BOOL else a + b,
     "subtract": operator.sub,
     "multiply": operator.mul,
     "divide": operator.truediv,

@@ -13,10 +13,11 @@ from typing import Any
 
 Definition = ast.FunctionDef | ast.Lambda
 
+TOTAL = "(total)"
 # A function with any of these is run by Python itself.
 _NOT_INTERPRETED = (
     *(ast.AsyncFor, ast.AsyncFunctionDef, ast.AsyncWith, ast.Await, ast.ClassDef, ast.Delete, ast.Global),
-    *(ast.Match, ast.TryStar, ast.Yield, ast.YieldFrom),
+    *(ast.TryStar, ast.Yield, ast.YieldFrom),
 )
 # These differ with the surroundings of a function, and not with what it does.
 _INCIDENTAL = {"EXTENDED_ARG", "NOP", "PUSH_NULL", "COPY_FREE_VARS"}
@@ -92,6 +93,19 @@ def _steps(code: CodeType) -> list[Any]:
             argument = None if step.opcode in dis.hasjrel else repr(step.argval)
             steps.append((step.opname.replace("LOAD_METHOD", "LOAD_ATTR"), argument))
     return steps
+
+
+@lru_cache(maxsize=1024)
+def summing_loop(node: ast.GeneratorExp | ast.ListComp) -> ast.stmt:
+    """Return a statement that adds a comprehension's items to the variable `TOTAL`."""
+    statement: ast.stmt = ast.Assign(
+        [ast.Name(TOTAL)], ast.BinOp(ast.Name(TOTAL), ast.Add(), node.elt), lineno=node.lineno
+    )
+    for generator in reversed(node.generators):
+        for test in reversed(generator.ifs):
+            statement = ast.If(test, [statement], [], lineno=node.lineno)
+        statement = ast.For(generator.target, generator.iter, [statement], [], lineno=node.lineno)
+    return statement
 
 
 @lru_cache(maxsize=1024)

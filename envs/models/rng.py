@@ -44,7 +44,7 @@ class Rng:
 
     def random(self, size: Any = None) -> Any:
         """Draw from 0 up to 1."""
-        counts = 1.0 if size is None else 1.0 + np.arange(np.prod(size, dtype=int)).reshape(size)
+        counts = 1.0 if size is None else 1.0 + np.arange(np.empty(size).size).reshape(size)
         drawn = unit_uniform(self._rows[0], self._rows[1] + counts)
         self._rows[1] += np.size(counts)
         return drawn
@@ -99,12 +99,12 @@ class Rng:
 
     def choice(self, a: Any, size: Any = None, *, p: Any = None) -> Any:
         """Draw items of a sequence, or whole numbers below `a`, with replacement."""
-        items = range(a) if isinstance(a, int) else a
+        is_count = isinstance(a, int | np.integer)
         if p is None:
-            places = self.integers(len(items), size=size)
+            places = self.integers(a if is_count else len(a), size=size)
         else:
             places = np.searchsorted(np.cumsum(p)[:-1], self.random(size), side="right")
-        return items[places] if size is None else np.asarray(items)[places]
+        return places if is_count else a[places] if size is None else np.asarray(a)[places]
 
 
 def _operand(value: Any) -> Any:

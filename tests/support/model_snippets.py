@@ -648,6 +648,63 @@ def the_nearest_hit(s):
 
 
 @snippet
+def ranges_from_the_state(s):
+    i = int(abs(s.x))
+    window = [s.v[j] for j in range(i, i + 2)]
+    return (
+        sum(s.v[j] * j for j in range(i + 1) if j != 1),
+        *window,
+        s.rng.binomial(9 * i, 0.3),
+        s.rng.choice(i + 5),
+    )
+
+
+@snippet
+def flags_and_narrow_numbers(s):
+    down, small = s.v > 0, (np.abs(s.v) * 80).astype(np.uint8)
+    flags = (
+        np.diff(down).sum(),
+        (down + (s.v > 1)).sum(),
+        down @ down,
+        np.isscalar(s.x),
+        type(s.v) is np.ndarray,
+    )
+    return *flags, *(small + np.uint8(200)), *(s.v.astype(np.float32) * 3)
+
+
+@snippet
+def springs(s):
+    forces = np.zeros((3, 3))
+    np.add.at(forces, np.array([0, 1, 1]), s.m)
+    np.subtract.at(s.v, [int(abs(s.x)), 0], 1.0)
+    s.m[s.m[:, 1] < 0, 1] *= -0.5
+    return *forces.flat, *s.v, *s.m.flat, *np.unravel_index(s.m.argmax(), s.m.shape)
+
+
+@snippet
+def statistics_of_the_state(s):
+    wide = GRID * s.x
+    np.fill_diagonal(wide, s.y)
+    large = *np.linalg.norm(wide, axis=1)[:3], wide.std(), wide[2, 2]
+    return (
+        np.corrcoef(s.v, s.v**2)[0, 1],
+        np.cov(s.v),
+        np.percentile(s.v, 30),
+        *np.quantile(s.m, [0, 1]),
+        *large,
+    )
+
+
+@snippet
+def lookups(s):
+    match int(s.x > 0), Phase(int(s.y > 0)):
+        case 0, Phase.SWING:
+            return {1: 1.0, 2: 5.0}.get(int(-s.x), 0.0)
+        case _, phase:
+            return [1.0, 2.0][phase]
+
+
+@snippet
 def runge_kutta(s):
     def slope(state):
         angle, speed = state

@@ -22,6 +22,8 @@ NEED_SOURCE = {
     "nested_loops_on_the_state",
     "indices_from_the_state",
     "dicts",
+    "lookups",
+    "ranges_from_the_state",
     "objects",
     "the_nearest_hit",
     "lists_whose_length_depends_on_the_state",
@@ -37,6 +39,13 @@ def test_ordinary_python_compiles(snippet):
 @pytest.mark.parametrize("seed", range(10))
 def test_random_code_compiles(seed):
     assert_compiles_to_the_same(random_snippet(seed)[0])
+
+
+@pytest.mark.parametrize("name", ["math_functions", "dicts", "masks", "random_numbers"])
+def test_a_second_evaluation_traces_nothing(name):
+    model = model_of(getattr(model_snippets, name))
+    first, second = (model().problem(Workers(1))._program for _ in range(2))
+    assert first is second
 
 
 def typed_at_a_prompt(snippet):
@@ -95,6 +104,14 @@ def complains(s):
     return 0
 
 
+def names_a_leg(s):
+    return {"leg1": 1.0}.get(f"leg{int(s.x)}", 0.0)
+
+
+def lists_a_range(s):
+    return len(list(range(int(s.x))))
+
+
 def misspells(s):
     return s.z
 
@@ -116,6 +133,8 @@ def forgets_a_case(s):
         (draws_without_a_seed, "`return np.random.*`s.rng`"),
         (takes_eigenvalues, "cannot be compiled at .*eigvalsh.*compiled=False"),
         (complains, "ValueError at .*`raise ValueError.*: too far"),
+        (names_a_leg, "text that is made from the state"),
+        (lists_a_range, "loop over it with `for`"),
         (misspells, "AttributeError at .*`return s.z`.*add it to `state`"),
         (forgets_a_case, "TypeError at .*`return math.sin"),
     ],
