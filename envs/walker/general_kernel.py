@@ -4,7 +4,7 @@ It can also count what is needed to measure a gait. It has no early exit, so `ba
 
 A walker is one row of a table, so that a walk can be continued at any time. The row holds its body, its
 counters, its random state, its network, and then n each of foot sensor weights, rate sensor weights, noise
-deviations, last states and anchored states. A network is one step ahead of its body.
+deviations, last states, anchored states and clamps' levels. A network is one step ahead of its body.
 """
 
 import math
@@ -44,22 +44,23 @@ class Settings(NamedTuple):
     phase_step: float
     noise: float  # The deviation that one step adds to a state.
     outputs_start_at_zero: float
+    clamping: float
     counting: float
     leeway: float = 1.0  # See `count_foot_change`.
 
 
 @register_jitable
-def extra_offsets(n: int) -> tuple[int, int, int, int, int, int]:
+def extra_offsets(n: int) -> tuple[int, int, int, int, int, int, int]:
     """Return where each run of rows after the network starts, and the last ends, from the network's."""
     end = network_rows(n)
-    return end, end + n, end + 2 * n, end + 3 * n, end + 4 * n, end + 5 * n
+    return end, end + n, end + 2 * n, end + 3 * n, end + 4 * n, end + 5 * n, end + 6 * n
 
 
 @inlined
 def prepare(network: Rows, n: int, task: Settings, mechanics: Mechanics) -> None:
     """Do what `prepare_network` does, and start from the states y that stand in the rows of last states."""
     _, _, _, states, outputs = row_offsets(n)
-    feet, rates, deviations, last, _, _ = extra_offsets(n)
+    feet, rates, deviations, last, _, _, _ = extra_offsets(n)
     for i in range(n):
         gain = network[states + i] * LOG2_E
         network[feet + i] *= gain * mechanics.dt / network[i]
@@ -71,6 +72,16 @@ def prepare(network: Rows, n: int, task: Settings, mechanics: Mechanics) -> None
         network[states + i] += network[last + i]
         if not task.outputs_start_at_zero:
             network[outputs + i] = sigmoid_base2(network[states + i])
+    clamp(network, n, task)
+
+
+@inlined
+def clamp(network: Rows, n: int, task: Settings) -> None:
+    """Hold the outputs of the neurons whose level is not negative."""
+    outputs, levels = row_offsets(n)[4], extra_offsets(n)[5]
+    if task.clamping:
+        for i in range(n):
+            network[outputs + i] = where(network[levels + i] < 0.0, network[outputs + i], network[levels + i])
 
 
 @inlined
@@ -83,7 +94,7 @@ def modulation(task: Settings, elapsed: int) -> float:
 def step_neurons(walker: Rows, network: Rows, n: int, task: Settings, factor: float) -> None:
     """Advance the states, but for the leg's sensors. Modulation overwrites the outputs."""
     _, _, _, states, outputs = row_offsets(n)
-    feet, _, deviations, _, _, _ = extra_offsets(n)
+    feet, _, deviations, _, _, _, _ = extra_offsets(n)
     if task.amplitude:
         for i in range(n):
             network[outputs + i] *= factor
@@ -144,7 +155,7 @@ def _compile(fixed_size: int) -> Callable[..., None]:
     ) -> None:
         """Make the steps from `first` to `last`. Step 0 moves only the network, which must be prepared."""
         n, task, mechanics = fixed_size or size, Settings(*settings), Mechanics(*constants)
-        rows = NETWORK + extra_offsets(n)[5]
+        rows = NETWORK + extra_offsets(n)[6]
         stride, groups = rows * LANES, -(-len(walkers) // LANES)
         tiles = min(groups, 1 + groups * stride // _TILE_FLOATS)
         memory = aligned(np.empty(-(-groups // tiles) * stride + LANES))
@@ -168,7 +179,9 @@ def _compile(fixed_size: int) -> Callable[..., None]:
                         omega = leg_omega(walker, angle, mechanics) if task.rate_sensor else angle
                         sense_leg(vectors(memory, at + NETWORK * LANES), n, factor, angle, omega)
                 for at in range(0, end, stride):
-                    activate(vectors(memory, at + NETWORK * LANES), n)
+                    network = vectors(memory, at + NETWORK * LANES)
+                    activate(network, n)
+                    clamp(network, n, task)
             for group in range(start, stop):
                 store(walkers, group * LANES, memory, (group - start) * stride, rows)
 

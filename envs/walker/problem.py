@@ -156,4 +156,4 @@ def _suits_batch_kernel(spec: WalkerSpec) -> bool:
     has_other_sensors = (spec.foot_sensor or spec.rate_sensor) and not spec.sensors_off
     starts_otherwise = spec.is_random or any(spec.start_states) or spec.first_angle != spec.max_angle
     is_changed = spec.motors != 3 or spec.modulation_amplitude or spec.effort_cost or spec.score == "steady"
-    return not (has_other_sensors or starts_otherwise or is_changed)
+    return not (has_other_sensors or starts_otherwise or is_changed or spec.clamps)

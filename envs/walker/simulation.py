@@ -67,7 +67,7 @@ class Simulation:
         n = spec.neurons
         self.spec, self.elapsed, self._pause = spec, -1, pause
         self.settings, self.constants = tuple(_settings(spec, counting)), mechanics_of(spec)
-        feet, _, deviations, last, anchored, end = extra_offsets(n)
+        feet, _, deviations, last, anchored, levels, end = extra_offsets(n)
         self.rows = np.zeros((len(parameters), NETWORK + end))
         network, wired = self.rows[:, NETWORK:], n * (n + 3)
         if spec.is_lesioned:
@@ -76,6 +76,7 @@ class Simulation:
         network[:, :wired], network[:, feet:deviations] = parameters[:, :wired], parameters[:, wired:]
         network[:, wired : wired + n] = gains
         network[:, last:anchored] = spec.start_states or 0.0
+        network[:, levels:] = [dict(spec.clamps).get(number, -1.0) for number in range(1, n + 1)]
         self.rows[:, :BODY_ROWS] = starting_body(spec)
         if spec.is_random:
             seeds = np.zeros(len(parameters), int) if seeds is None else seeds
@@ -198,6 +199,7 @@ def _settings(spec: WalkerSpec, counting: bool) -> Settings:
         phase_step=2 * math.pi * spec.dt / spec.modulation_period,
         noise=spec.noise * math.sqrt(spec.dt),
         outputs_start_at_zero=float(spec.outputs_start_at_zero),
+        clamping=float(bool(spec.clamps)),
         counting=float(counting),
     )
 

@@ -2,17 +2,17 @@
 
 from functools import lru_cache
 from itertools import compress
-from numbers import Real
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import Field, ValidationInfo, field_validator, model_validator
+from pydantic import Field, model_validator
 
 from ...core.arrays import BoolArray, FloatArray
 from ...core.errors import InputError
 from ...core.lazy import deferred
 from ...core.problem import Gene, TaskSpec
 from ..limits import MAX_NEURONS, check_network
+from ..network_tools import NetworkTools
 from .body_spec import BodySpec
 
 # The neurons that work the body, for each number of motors.
@@ -27,7 +27,7 @@ SENSORS = {"angle_sensor": "sensor_weights", "foot_sensor": "foot_weights", "rat
 _SILENCING_BIAS = -1e9
 
 
-class WalkerSpec(BodySpec, TaskSpec):
+class WalkerSpec(NetworkTools, BodySpec, TaskSpec):
     """The single-leg walker, driven by a CTRNN. Fitness is the mean forward speed.
 
     A genome lies in [−1, 1]: time constants, biases, weights (row j holds those from neuron j) and then
@@ -41,7 +41,6 @@ class WalkerSpec(BodySpec, TaskSpec):
     angle_sensor: bool = Field(False, description="Feed the leg's angle to every neuron.")
     foot_sensor: bool = Field(False, description="Feed every neuron 1 while the foot is down, and else 0.")
     rate_sensor: bool = Field(False, description="Feed every neuron the leg's rate over max_angular_speed.")
-    sensors_off: bool = Field(False, description="Let every sensor read 0. The genome keeps its length.")
     min_time_constant: float = Field(0.5, ge=1e-3, le=1e4, description="Time constant for a gene of −1.")
     max_time_constant: float = Field(10.0, ge=1e-3, le=1e4, description="Time constant for a gene of 1.")
     max_bias: float = Field(16.0, ge=0, le=1e4, description="Bias for a gene of 1.")
@@ -49,25 +48,6 @@ class WalkerSpec(BodySpec, TaskSpec):
     max_sensor_weight: float = Field(16.0, ge=0, le=1e4, description="Sensor weight for a gene of 1.")
     outputs_start_at_zero: bool = Field(
         False, description="Take the outputs as 0 in the first step, as the paper says, and not as σ(bias)."
-    )
-    lesions: tuple[int, ...] = Field(
-        (), max_length=MAX_NEURONS, description="Neurons, numbered from 1, whose output is held at 0."
-    )
-    cut_connections: tuple[tuple[int, int], ...] = Field(
-        (), max_length=MAX_NEURONS**2, description="Pairs of neurons, from and to, whose weight is held at 0."
-    )
-    modulation_amplitude: float = Field(
-        0.0, ge=-100, le=100, description="A in the factor 1 + A·sin(2π·t / period) on each neuron's input."
-    )
-    modulation_period: float = Field(220.0, ge=1e-6, le=1e12, description="That period, in time units.")
-    start_states: tuple[Annotated[float, Field(ge=-1e4, le=1e4)], ...] = Field(
-        (), max_length=MAX_NEURONS, description="Each neuron's first state; by default 0."
-    )
-    start_state_spread: float = Field(
-        0.0, ge=0, le=1e4, description="Shift each first state at random, within ± this."
-    )
-    noise: float = Field(
-        0.0, ge=0, le=1e4, description="Noise on each state: a step adds a deviation of this times √dt."
     )
     score: Literal["average", "steady"] = Field(
         "average",
@@ -89,29 +69,14 @@ class WalkerSpec(BodySpec, TaskSpec):
             raise InputError(
                 "neurons", f"give at least {self.motors}, one for each motor, or set motors to {n}"
             )
-        named = {
-            "lesions": self.lesions,
-            "cut_connections": [each for pair in self.cut_connections for each in pair],
-        }
-        for name, numbers in named.items():
-            if not all(1 <= number <= n for number in numbers):
-                raise InputError(name, f"neurons are numbered from 1 to {n}; give those")
-        if len(self.start_states) not in (0, n):
-            raise InputError("start_states", f"give {n} numbers, one for each neuron")
+        self.check_neurons(n)
+        if not all(0 <= level <= 1 for _, level in self.clamps):
+            raise InputError("clamps", "a neuron's output lies from 0 to 1; give such a level")
         if self.score == "steady" and not self.can_settle:
             raise InputError(
                 "score", "no state recurs under noise or modulation; use 'average' and more steps"
             )
         return self
-
-    @field_validator("lesions", "cut_connections", "start_states", mode="before")
-    @classmethod
-    def _as_list(cls, given: Any, info: ValidationInfo) -> Any:
-        """One item needs no list around it, as in `--lesions 2` or `--cut-connections 1,2`."""
-        given = given.tolist() if isinstance(given, np.ndarray) else given
-        is_pair = isinstance(given, list | tuple) and len(given) == 2 and isinstance(given[0], Real)
-        is_item = is_pair if info.field_name == "cut_connections" else isinstance(given, Real)
-        return [given] if is_item else given
 
     @property
     def sensors(self) -> tuple[bool, bool, bool]:

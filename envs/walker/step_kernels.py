@@ -25,7 +25,7 @@ from .body import (
     leg_omega,
     step_body,
 )
-from .general_kernel import NETWORK, Settings, modulation, prepare, sense_leg, step_neurons
+from .general_kernel import NETWORK, Settings, clamp, modulation, prepare, sense_leg, step_neurons
 from .observation import OBSERVED, Readings
 
 Constants = tuple[float, ...]
@@ -128,6 +128,7 @@ def step_network(
     step_neurons(walker, network, n, task, factor)
     sense_leg(network, n, factor, angle, omega)
     activate(network, n)
+    clamp(network, n, task)
     return effectors(network, row_offsets(n)[4], task.motors)
 
 

@@ -11,7 +11,8 @@ TASK = {
     "motors": 2,
     "start_states": [0.1, 0, 0],
     "cut_connections": [[1, 2]],
-    "trials": [{}, {"lesions": [3], "steps": 900}, {"noise": 0.1, "rules": "one_way"}],
+    "clamps": [[3, 0.25]],
+    "trials": [{}, {"lesions": [2], "steps": 900}, {"noise": 0.1, "rules": "one_way"}],
     "combine": "min",
 }
 

@@ -105,10 +105,12 @@ def plain_walk(genome, spec, seed=0):
     states = (np.array(spec.start_states or 0.0) + rng.uniform(-1, 1, n) * spec.start_state_spread).tolist()
     noise = noise_from(*rng.bit_generator.random_raw(2).tolist())
 
-    def outputs_now():
-        return [0.0 if i + 1 in spec.lesions else logistic(states[i] + biases[i]) for i in range(n)]
+    held = dict.fromkeys(spec.lesions, 0.0) | dict(spec.clamps)
 
-    outputs = [0.0] * n if spec.outputs_start_at_zero else outputs_now()
+    def outputs_now():
+        return [held.get(i + 1, logistic(states[i] + biases[i])) for i in range(n)]
+
+    outputs = [held.get(i + 1, 0.0) for i in range(n)] if spec.outputs_start_at_zero else outputs_now()
     for step in range(spec.steps):
         felt = [body.angle / spec.max_angle, float(body.down), body.omega / spec.max_angular_speed]
         readings = [] if spec.sensors_off else list(compress(felt, present))

@@ -377,24 +377,25 @@ class WalkerSpec(google.protobuf.message.Message):
     START_ANGLE_FIELD_NUMBER: builtins.int
     RANDOM_START_ANGLE_FIELD_NUMBER: builtins.int
     EFFORT_COST_FIELD_NUMBER: builtins.int
-    NEURONS_FIELD_NUMBER: builtins.int
-    ANGLE_SENSOR_FIELD_NUMBER: builtins.int
-    FOOT_SENSOR_FIELD_NUMBER: builtins.int
-    RATE_SENSOR_FIELD_NUMBER: builtins.int
     SENSORS_OFF_FIELD_NUMBER: builtins.int
-    MIN_TIME_CONSTANT_FIELD_NUMBER: builtins.int
-    MAX_TIME_CONSTANT_FIELD_NUMBER: builtins.int
-    MAX_BIAS_FIELD_NUMBER: builtins.int
-    MAX_WEIGHT_FIELD_NUMBER: builtins.int
-    MAX_SENSOR_WEIGHT_FIELD_NUMBER: builtins.int
-    OUTPUTS_START_AT_ZERO_FIELD_NUMBER: builtins.int
     LESIONS_FIELD_NUMBER: builtins.int
+    CLAMPS_FIELD_NUMBER: builtins.int
     CUT_CONNECTIONS_FIELD_NUMBER: builtins.int
     MODULATION_AMPLITUDE_FIELD_NUMBER: builtins.int
     MODULATION_PERIOD_FIELD_NUMBER: builtins.int
     START_STATES_FIELD_NUMBER: builtins.int
     START_STATE_SPREAD_FIELD_NUMBER: builtins.int
     NOISE_FIELD_NUMBER: builtins.int
+    NEURONS_FIELD_NUMBER: builtins.int
+    ANGLE_SENSOR_FIELD_NUMBER: builtins.int
+    FOOT_SENSOR_FIELD_NUMBER: builtins.int
+    RATE_SENSOR_FIELD_NUMBER: builtins.int
+    MIN_TIME_CONSTANT_FIELD_NUMBER: builtins.int
+    MAX_TIME_CONSTANT_FIELD_NUMBER: builtins.int
+    MAX_BIAS_FIELD_NUMBER: builtins.int
+    MAX_WEIGHT_FIELD_NUMBER: builtins.int
+    MAX_SENSOR_WEIGHT_FIELD_NUMBER: builtins.int
+    OUTPUTS_START_AT_ZERO_FIELD_NUMBER: builtins.int
     SCORE_FIELD_NUMBER: builtins.int
     combine: global___WalkerSpec.Combine.ValueType
     """How the trials' scores make one fitness: 'mean', 'min' or 'product'. Default: 'mean'."""
@@ -436,28 +437,8 @@ class WalkerSpec(google.protobuf.message.Message):
     """Subtracted from the score, times the mean of the drive squared. At least 0, at most 10000.0. Default:
     0.0.
     """
-    neurons: builtins.int
-    """Neurons. The first ones are the motors. At least 1, at most 200. Default: 3."""
-    angle_sensor: builtins.bool
-    """Feed the leg's angle to every neuron. Default: false."""
-    foot_sensor: builtins.bool
-    """Feed every neuron 1 while the foot is down, and else 0. Default: false."""
-    rate_sensor: builtins.bool
-    """Feed every neuron the leg's rate over max_angular_speed. Default: false."""
     sensors_off: builtins.bool
     """Let every sensor read 0. The genome keeps its length. Default: false."""
-    min_time_constant: builtins.float
-    """Time constant for a gene of −1. At least 0.001, at most 10000.0. Default: 0.5."""
-    max_time_constant: builtins.float
-    """Time constant for a gene of 1. At least 0.001, at most 10000.0. Default: 10.0."""
-    max_bias: builtins.float
-    """Bias for a gene of 1. At least 0, at most 10000.0. Default: 16.0."""
-    max_weight: builtins.float
-    """Weight between neurons for a gene of 1. At least 0, at most 10000.0. Default: 16.0."""
-    max_sensor_weight: builtins.float
-    """Sensor weight for a gene of 1. At least 0, at most 10000.0. Default: 16.0."""
-    outputs_start_at_zero: builtins.bool
-    """Take the outputs as 0 in the first step, as the paper says, and not as σ(bias). Default: false."""
     modulation_amplitude: builtins.float
     """A in the factor 1 + A·sin(2π·t / period) on each neuron's input. At least -100, at most 100. Default:
     0.0.
@@ -470,6 +451,26 @@ class WalkerSpec(google.protobuf.message.Message):
     """Noise on each state: a step adds a deviation of this times √dt. At least 0, at most 10000.0. Default:
     0.0.
     """
+    neurons: builtins.int
+    """Neurons. The first ones are the motors. At least 1, at most 200. Default: 3."""
+    angle_sensor: builtins.bool
+    """Feed the leg's angle to every neuron. Default: false."""
+    foot_sensor: builtins.bool
+    """Feed every neuron 1 while the foot is down, and else 0. Default: false."""
+    rate_sensor: builtins.bool
+    """Feed every neuron the leg's rate over max_angular_speed. Default: false."""
+    min_time_constant: builtins.float
+    """Time constant for a gene of −1. At least 0.001, at most 10000.0. Default: 0.5."""
+    max_time_constant: builtins.float
+    """Time constant for a gene of 1. At least 0.001, at most 10000.0. Default: 10.0."""
+    max_bias: builtins.float
+    """Bias for a gene of 1. At least 0, at most 10000.0. Default: 16.0."""
+    max_weight: builtins.float
+    """Weight between neurons for a gene of 1. At least 0, at most 10000.0. Default: 16.0."""
+    max_sensor_weight: builtins.float
+    """Sensor weight for a gene of 1. At least 0, at most 10000.0. Default: 16.0."""
+    outputs_start_at_zero: builtins.bool
+    """Take the outputs as 0 in the first step, as the paper says, and not as σ(bias). Default: false."""
     score: global___WalkerSpec.Score.ValueType
     """'average': the velocity over the walk, as in the paper. 'steady': that of the gait which the walker
     settles into, or 0. Default: 'average'.
@@ -481,6 +482,10 @@ class WalkerSpec(google.protobuf.message.Message):
     @property
     def lesions(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
         """Neurons, numbered from 1, whose output is held at 0."""
+
+    @property
+    def clamps(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[evowalk.v1.genome_pb2.Genome]:
+        """Pairs of a neuron and the level at which its output is held."""
 
     @property
     def cut_connections(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[evowalk.v1.genome_pb2.Genome]:
@@ -509,28 +514,29 @@ class WalkerSpec(google.protobuf.message.Message):
         start_angle: builtins.float | None = ...,
         random_start_angle: builtins.bool | None = ...,
         effort_cost: builtins.float | None = ...,
-        neurons: builtins.int | None = ...,
-        angle_sensor: builtins.bool | None = ...,
-        foot_sensor: builtins.bool | None = ...,
-        rate_sensor: builtins.bool | None = ...,
         sensors_off: builtins.bool | None = ...,
-        min_time_constant: builtins.float | None = ...,
-        max_time_constant: builtins.float | None = ...,
-        max_bias: builtins.float | None = ...,
-        max_weight: builtins.float | None = ...,
-        max_sensor_weight: builtins.float | None = ...,
-        outputs_start_at_zero: builtins.bool | None = ...,
         lesions: collections.abc.Iterable[builtins.int] | None = ...,
+        clamps: collections.abc.Iterable[evowalk.v1.genome_pb2.Genome] | None = ...,
         cut_connections: collections.abc.Iterable[evowalk.v1.genome_pb2.Genome] | None = ...,
         modulation_amplitude: builtins.float | None = ...,
         modulation_period: builtins.float | None = ...,
         start_states: collections.abc.Iterable[builtins.float] | None = ...,
         start_state_spread: builtins.float | None = ...,
         noise: builtins.float | None = ...,
+        neurons: builtins.int | None = ...,
+        angle_sensor: builtins.bool | None = ...,
+        foot_sensor: builtins.bool | None = ...,
+        rate_sensor: builtins.bool | None = ...,
+        min_time_constant: builtins.float | None = ...,
+        max_time_constant: builtins.float | None = ...,
+        max_bias: builtins.float | None = ...,
+        max_weight: builtins.float | None = ...,
+        max_sensor_weight: builtins.float | None = ...,
+        outputs_start_at_zero: builtins.bool | None = ...,
         score: global___WalkerSpec.Score.ValueType = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_angle_sensor", b"_angle_sensor", "_dt", b"_dt", "_effort_cost", b"_effort_cost", "_foot_sensor", b"_foot_sensor", "_leg_length", b"_leg_length", "_max_angle", b"_max_angle", "_max_angular_speed", b"_max_angular_speed", "_max_bias", b"_max_bias", "_max_force", b"_max_force", "_max_sensor_weight", b"_max_sensor_weight", "_max_speed", b"_max_speed", "_max_stretch", b"_max_stretch", "_max_time_constant", b"_max_time_constant", "_max_torque", b"_max_torque", "_max_weight", b"_max_weight", "_min_time_constant", b"_min_time_constant", "_modulation_amplitude", b"_modulation_amplitude", "_modulation_period", b"_modulation_period", "_motors", b"_motors", "_neurons", b"_neurons", "_noise", b"_noise", "_outputs_start_at_zero", b"_outputs_start_at_zero", "_random_start_angle", b"_random_start_angle", "_rate_sensor", b"_rate_sensor", "_sensors_off", b"_sensors_off", "_start_angle", b"_start_angle", "_start_state_spread", b"_start_state_spread", "_steps", b"_steps", "angle_sensor", b"angle_sensor", "dt", b"dt", "effort_cost", b"effort_cost", "foot_sensor", b"foot_sensor", "leg_length", b"leg_length", "max_angle", b"max_angle", "max_angular_speed", b"max_angular_speed", "max_bias", b"max_bias", "max_force", b"max_force", "max_sensor_weight", b"max_sensor_weight", "max_speed", b"max_speed", "max_stretch", b"max_stretch", "max_time_constant", b"max_time_constant", "max_torque", b"max_torque", "max_weight", b"max_weight", "min_time_constant", b"min_time_constant", "modulation_amplitude", b"modulation_amplitude", "modulation_period", b"modulation_period", "motors", b"motors", "neurons", b"neurons", "noise", b"noise", "outputs_start_at_zero", b"outputs_start_at_zero", "random_start_angle", b"random_start_angle", "rate_sensor", b"rate_sensor", "sensors_off", b"sensors_off", "start_angle", b"start_angle", "start_state_spread", b"start_state_spread", "steps", b"steps"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_angle_sensor", b"_angle_sensor", "_dt", b"_dt", "_effort_cost", b"_effort_cost", "_foot_sensor", b"_foot_sensor", "_leg_length", b"_leg_length", "_max_angle", b"_max_angle", "_max_angular_speed", b"_max_angular_speed", "_max_bias", b"_max_bias", "_max_force", b"_max_force", "_max_sensor_weight", b"_max_sensor_weight", "_max_speed", b"_max_speed", "_max_stretch", b"_max_stretch", "_max_time_constant", b"_max_time_constant", "_max_torque", b"_max_torque", "_max_weight", b"_max_weight", "_min_time_constant", b"_min_time_constant", "_modulation_amplitude", b"_modulation_amplitude", "_modulation_period", b"_modulation_period", "_motors", b"_motors", "_neurons", b"_neurons", "_noise", b"_noise", "_outputs_start_at_zero", b"_outputs_start_at_zero", "_random_start_angle", b"_random_start_angle", "_rate_sensor", b"_rate_sensor", "_sensors_off", b"_sensors_off", "_start_angle", b"_start_angle", "_start_state_spread", b"_start_state_spread", "_steps", b"_steps", "angle_sensor", b"angle_sensor", "combine", b"combine", "cut_connections", b"cut_connections", "dt", b"dt", "effort_cost", b"effort_cost", "foot_sensor", b"foot_sensor", "leg_length", b"leg_length", "lesions", b"lesions", "max_angle", b"max_angle", "max_angular_speed", b"max_angular_speed", "max_bias", b"max_bias", "max_force", b"max_force", "max_sensor_weight", b"max_sensor_weight", "max_speed", b"max_speed", "max_stretch", b"max_stretch", "max_time_constant", b"max_time_constant", "max_torque", b"max_torque", "max_weight", b"max_weight", "min_time_constant", b"min_time_constant", "modulation_amplitude", b"modulation_amplitude", "modulation_period", b"modulation_period", "motors", b"motors", "neurons", b"neurons", "noise", b"noise", "outputs_start_at_zero", b"outputs_start_at_zero", "random_start_angle", b"random_start_angle", "rate_sensor", b"rate_sensor", "rules", b"rules", "score", b"score", "sensors_off", b"sensors_off", "start_angle", b"start_angle", "start_state_spread", b"start_state_spread", "start_states", b"start_states", "steps", b"steps", "trials", b"trials"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_angle_sensor", b"_angle_sensor", "_dt", b"_dt", "_effort_cost", b"_effort_cost", "_foot_sensor", b"_foot_sensor", "_leg_length", b"_leg_length", "_max_angle", b"_max_angle", "_max_angular_speed", b"_max_angular_speed", "_max_bias", b"_max_bias", "_max_force", b"_max_force", "_max_sensor_weight", b"_max_sensor_weight", "_max_speed", b"_max_speed", "_max_stretch", b"_max_stretch", "_max_time_constant", b"_max_time_constant", "_max_torque", b"_max_torque", "_max_weight", b"_max_weight", "_min_time_constant", b"_min_time_constant", "_modulation_amplitude", b"_modulation_amplitude", "_modulation_period", b"_modulation_period", "_motors", b"_motors", "_neurons", b"_neurons", "_noise", b"_noise", "_outputs_start_at_zero", b"_outputs_start_at_zero", "_random_start_angle", b"_random_start_angle", "_rate_sensor", b"_rate_sensor", "_sensors_off", b"_sensors_off", "_start_angle", b"_start_angle", "_start_state_spread", b"_start_state_spread", "_steps", b"_steps", "angle_sensor", b"angle_sensor", "clamps", b"clamps", "combine", b"combine", "cut_connections", b"cut_connections", "dt", b"dt", "effort_cost", b"effort_cost", "foot_sensor", b"foot_sensor", "leg_length", b"leg_length", "lesions", b"lesions", "max_angle", b"max_angle", "max_angular_speed", b"max_angular_speed", "max_bias", b"max_bias", "max_force", b"max_force", "max_sensor_weight", b"max_sensor_weight", "max_speed", b"max_speed", "max_stretch", b"max_stretch", "max_time_constant", b"max_time_constant", "max_torque", b"max_torque", "max_weight", b"max_weight", "min_time_constant", b"min_time_constant", "modulation_amplitude", b"modulation_amplitude", "modulation_period", b"modulation_period", "motors", b"motors", "neurons", b"neurons", "noise", b"noise", "outputs_start_at_zero", b"outputs_start_at_zero", "random_start_angle", b"random_start_angle", "rate_sensor", b"rate_sensor", "rules", b"rules", "score", b"score", "sensors_off", b"sensors_off", "start_angle", b"start_angle", "start_state_spread", b"start_state_spread", "start_states", b"start_states", "steps", b"steps", "trials", b"trials"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_angle_sensor", b"_angle_sensor"]) -> typing.Literal["angle_sensor"] | None: ...
     @typing.overload
