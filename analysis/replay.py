@@ -38,12 +38,13 @@ def replay(
     if isinstance(source, Circuit):
         episode: Replay = _replay_circuit(source, changes, seed)
     else:
-        episode = _replay_search(*trial_of(source, seed, trial, changes))
+        episode = replay_search(*trial_of(source, seed, trial, changes))
     episode.inputs = inputs
     return episode
 
 
-def _replay_search(task: TaskSpec, genome: FloatArray, seed: int) -> Replay:
+def replay_search(task: TaskSpec, genome: FloatArray, seed: int) -> Replay:
+    """Return the episode of a genome on a task without trials."""
     try:
         episode = task.replay(genome, seed)
         if not isinstance(episode, Replay):

@@ -15,7 +15,7 @@ from ..core.arrays import FloatArray
 from ..core.errors import InputError
 from ..core.execution.workers import Workers
 from ..core.files import FileKind
-from ..core.problem import SEED_RANGE, TaskSpec
+from ..core.problem import SEED_RANGE, TRIAL_FIELDS, TaskSpec
 from ..core.trials import trial_seeds
 from ..envs.walker.circuit import Circuit
 from ..envs.walker.circuit_file import read_circuit
@@ -82,7 +82,7 @@ def trial_of(
     if trial not in (None, *range(1, len(trials) + 1)):
         raise InputError("trial", f"give a number from 1 to {len(trials)}, not {trial!r}")
     for name in (
-        sorted(changes.keys() & {"trials", "combine"}) if stored.has_trials or "trials" in changes else ()
+        sorted(changes.keys() & set(TRIAL_FIELDS)) if stored.has_trials or "trials" in changes else ()
     ):
         raise InputError(name, "a replay is of one trial; set that trial's fields themselves")
     if trial is None and len(trials) > 1:

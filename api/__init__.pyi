@@ -2,6 +2,7 @@
 from .analysis.compare import compare as compare
 from .analysis.dynamics.analysis import analyze as analyze
 from .analysis.dynamics.study_columns import with_dynamics as with_dynamics
+from .analysis.record import record as record
 from .analysis.replay import replay as replay
 from .client.client import Client as Client
 from .client.errors import ServiceError as ServiceError

@@ -22,6 +22,7 @@ from .terminal import fall_back_to_ascii, from_start, interrupt_on_signals, reme
 _COMMANDS = {
     "search": "search:search",
     "replay": "replay:replay",
+    "record": "record:record",
     "analyze": "analyze:analyze",
     "study": "study:study",
     "plot": "plot:plot",

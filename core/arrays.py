@@ -19,6 +19,8 @@ BoolArray: TypeAlias = NDArray[np.bool_]
 
 # Among a problem's scores, the row of sums from each evaluation that `Problem.statistics` works from.
 OBSERVATION_SUMS = "_seen"
+# The longest name of a measure.
+MAX_NAME = 64
 
 
 def as_floats(values: Any, field: str) -> FloatArray:
@@ -62,7 +64,7 @@ def as_measures(measures: Mapping[Any, Any], count: int, field: str) -> dict[str
     if len(measures) > MAX_MEASURES:
         raise InputError(field, f"give at most {MAX_MEASURES:,} measures, not {len(measures):,}")
     for name in measures:
-        if not (isinstance(name, str) and re.fullmatch("[a-z][a-z0-9_]{0,63}", name)):
+        if not (isinstance(name, str) and re.fullmatch("[a-z][a-z0-9_]*", name) and len(name) <= MAX_NAME):
             raise InputError(
                 field, f"name measures in lower case, like 'duty_factor', not {short_repr(name)}"
             )

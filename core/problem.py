@@ -1,12 +1,13 @@
 """What an optimizer may know about a task."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sized
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, ClassVar, Literal, NamedTuple, Self
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
-from pydantic import Field, ValidationInfo, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from .arrays import FloatArray, IntArray, as_floats, as_measures
 from .errors import InputError
@@ -15,15 +16,20 @@ from .hints import Hints
 from .kinds import KindSpec, Unloaded, parse_kind
 from .lazy import deferred
 from .limits import MAX_GENES
+from .registry import suggest
 from .spec import context_of, given_fields
 
 LONG_RUN_HORIZONS = 20
-MAX_TRIALS = 200
+MAX_TRIALS = 20_000
 # Random draws lie within this many sigmas of the start.
 BOX_SIGMAS = 2.0
 # `np.random.seed` and `RandomState` take no larger seeds than these.
 SEED_RANGE = 2**32
 _LARGEST = np.finfo(float).max
+# The fields that list a task's trials and combine their scores.
+TRIAL_FIELDS = ("trials", "combine", "trial_weights", "group_by")
+
+_trials = deferred("evowalk.core.trials")
 
 
 class Problem(ABC):
@@ -257,35 +263,65 @@ class TaskSpec(KindSpec):
     layout_fields: ClassVar[tuple[str, ...]] = ()
     # What stands in for `problem` when there are trials.
     problem_over_trials: ClassVar[Any] = deferred("evowalk.core.trials:Trials")
+    # Plays many variants at once for `evowalk.record`, if set. See `envs/traces.py`.
+    record_episodes: ClassVar[Any] = None
 
     trials: tuple[dict[str, Any], ...] = Field(
         (),
-        max_length=MAX_TRIALS,
         description="Score each genome once for each of these tables, which change fields of the task.",
     )
     combine: Literal["mean", "min", "product"] = Field(
         "mean", description="How the trials' scores make one fitness: 'mean', 'min' or 'product'."
+    )
+    trial_weights: tuple[Annotated[float, Field(gt=0, le=1e100)], ...] = Field(
+        (), description="Each trial's weight in a mean. By default, they weigh the same."
+    )
+    group_by: tuple[str, ...] = Field(
+        (), description="Trials that agree in these fields are averaged, and `combine` joins those means."
     )
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         if "problem" in vars(cls):
             cls.problem = _OverTrials(vars(cls)["problem"])  # type: ignore[assignment]
+            # A parent's short cuts would bypass this problem.
+            for name in {"problem_over_trials", "record_episodes"} - vars(cls).keys():
+                setattr(cls, name, vars(TaskSpec)[name])
+
+    @field_validator("trials", "combine", "trial_weights", "group_by", mode="before")
+    @classmethod
+    def _read_trial_fields(cls, given: Any, info: ValidationInfo) -> Any:
+        name = str(info.field_name)
+        if cls.model_fields[name].annotation != TaskSpec.model_fields[name].annotation:
+            return given
+        if callable(given):
+            raise InputError("", "give your function to the task's class, as its method `combine_scores`")
+        if name == "trials" and isinstance(given, Sized) and len(given) > MAX_TRIALS:
+            remedy = "draw the conditions at random in each episode, or map a winner with evowalk.record"
+            raise InputError("", f"give at most {MAX_TRIALS:,}, not {len(given):,}; for more, {remedy}")
+        return [given] if name == "group_by" and isinstance(given, str) else given
 
     @model_validator(mode="after")
     def _read_trials(self, info: ValidationInfo) -> Self:
         """Validate each trial, and store it in a canonical form that names no file."""
         if self.has_trials and not all(isinstance(changes, Changes) for changes in self.trials):
-            canonical = []
+            canonical, shared = [], self._shared_fields()
             for place, changes in enumerate(self.trials):
                 try:
-                    for name in sorted(changes.keys() & {"kind", "trials", "combine", *self.layout_fields}):
+                    for name in sorted(changes.keys() & {"kind", *TRIAL_FIELDS, *self.layout_fields}):
                         raise InputError(name, "this cannot differ between trials; set it on the task itself")
-                    trial = self._variant(changes, context_of(info))
+                    trial = self.parse(shared | changes, **context_of(info))
                 except InputError as error:
                     raise error.within(f"trials.{place}") from None
                 canonical.append(Changes(sorted(trial.model_dump(mode="json", include=set(changes)).items())))
             vars(self)["trials"] = tuple(canonical)
+        if self.has_trials:
+            if len(self.trial_weights) not in (0, count := len(self.trials)):
+                reason = f"give one for each of the {count:,} trials, not {len(self.trial_weights):,}"
+                raise InputError("trial_weights", reason)
+            for name in self.group_by:
+                if name not in (known := sorted(set().union(*self.trials))):
+                    raise InputError("group_by", f"no trial sets '{name}'; {suggest(name, known)}")
         return self
 
     @property
@@ -295,17 +331,23 @@ class TaskSpec(KindSpec):
 
     def variants(self) -> list[Self]:
         """Return the task of each trial, or just this one."""
-        return (
-            [self._variant(changes, {"folder": None}) for changes in self.trials]
-            if self.has_trials
-            else [self]
-        )
+        if not self.has_trials:
+            return [self]
+        shared = self._shared_fields()
+        return [self.parse(shared | changes, folder=None) for changes in self.trials]
 
-    def _variant(self, changes: dict[str, Any], context: dict[str, Any]) -> Self:
-        shared = {
-            name: value for name, value in given_fields(self).items() if name not in ("trials", "combine")
-        }
-        return self.parse(shared | changes | {"trials": ()}, **context)
+    def _shared_fields(self) -> dict[str, Any]:
+        # Spelled out, since a class may have other defaults.
+        return given_fields(self) | {name: TaskSpec.model_fields[name].default for name in TRIAL_FIELDS}
+
+    @property
+    def batch_fields(self) -> set[str]:
+        """The numbers in which its variants may differ and still run in one batch."""
+        return set()
+
+    def combine_scores(self, scores: FloatArray) -> FloatArray:
+        """Return the `(n,)` fitness for `(n, trials)` scores. Override it for a rule of your own."""
+        return _trials.Combination(self)(scores)
 
     @abstractmethod
     def problem(self, workers: Workers) -> Problem:
@@ -360,6 +402,8 @@ class UnloadedTask(Unloaded, TaskSpec):
 
     trials: Any = ()
     combine: Any = "mean"
+    trial_weights: Any = ()
+    group_by: Any = ()
 
     def problem(self, workers: Workers) -> Problem:
         return self.loaded().problem(workers)

@@ -19,6 +19,7 @@ from ..core.errors import EvowalkError, InputError
 from ..core.files import FileKind, check_output, replacing
 from ..core.lazy import deferred
 from .rendering import FIGURE_FILES, VIDEO_FILES, Frame, NoPictureError, from_extra
+from .traces import Trace
 
 _gif_parts = deferred("evowalk.envs.rendering.gif:gif_parts")
 _panels = deferred("evowalk.envs.rendering.panels")
@@ -92,6 +93,10 @@ class Replay:
     def table(self) -> dict[str, NDArray[Any]]:
         """Return the trajectory as named columns of equal length."""
         return dict(self._columns)
+
+    def traces(self) -> dict[str, Trace]:
+        """Return the trajectory as `evowalk.record` gives it. By default, each column is a variable."""
+        return {name: Trace(values) for name, values in self.table().items() if name not in ("step", "time")}
 
     def to_dataframe(self) -> Any:
         """Return the trajectory as a pandas DataFrame."""

@@ -22,6 +22,8 @@ from ..core.kinds import STAMP, KindSpec, parse_kind
 from ..core.problem import Changes, Problem, TaskSpec, UnloadedTask
 from ..core.registry import ROLES
 from ..core.spec import context_of, given_fields
+from ..core.trials import idle_trial_settings
+from ..core.variants import Variants
 from ..optimizers.base import AlgorithmSpec, UnloadedAlgorithm
 from ..optimizers.loop import Loop
 from ..optimizers.settings import LoopSettings, StageEnd
@@ -229,12 +231,17 @@ def _check_trials(task: TaskSpec) -> dict[str, str]:
         except InputError as error:
             is_own = task.has_trials and error.field in task.trials[place]
             raise error.within(f"trials.{place}" if is_own else "") from None
-    each = [variant.idle_settings() for variant in variants]
+    each: dict[int, dict[str, str]] = {}
+    for batch in Variants(variants).batches():
+        # Asking may trace a model, so one trial answers for its batch, unless it has a fault to report.
+        idle = batch.task.idle_settings()
+        is_shared = not batch.task.changed(*idle) and not idle.keys() & batch.numbers.keys()
+        each |= {at: idle if is_shared else variants[at].idle_settings() for at in batch.places.tolist()}
     for place, changes in enumerate(task.trials if task.has_trials else ()):
         for name in variants[place].changed(*changes.keys() & each[place].keys()):
             raise InputError(f"trials.{place}.{name}", _NO_EFFECT.format(each[place][name]))
-    idle = {name: why for name, why in each[0].items() if all(name in other for other in each)}
-    return idle if task.trials else idle | {"combine": "there are no trials"}
+    idle = {name: why for name, why in each[0].items() if all(name in other for other in each.values())}
+    return idle | idle_trial_settings(task)
 
 
 def _changes_in(stage: dict[str, Any]) -> dict[str, Any]:

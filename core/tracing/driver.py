@@ -17,6 +17,10 @@ _INT, _REAL = ir.IntType(64), ir.DoubleType()
 _STAGE = ir.FunctionType(_INT, [_REAL.as_pointer(), _REAL.as_pointer(), _INT])
 # A plan is an array of whole numbers: these, the rows that the stage reads, and those that it writes.
 PLAN = ("prepare", "repeat", "tables", "lanes", "state_rows", "rows", "reads", "writes")
+# A recorder is such an array too: these, the rows to record, and those that belong to the step before.
+# Its `target` is the address of `(table's rows, length, rows + lagging)` floats, and `clock` is the row that
+# counts repetitions.
+RECORDER = ("target", "length", "every", "clock", "rows", "lagging")
 # A function for stages, which lets Python handle its signals, and returns whether that raised an exception.
 POLL = "evowalk_poll"
 
@@ -50,14 +54,13 @@ def compiled(text: str) -> MachineCode:
 
 @cache
 def entry_point(name: str) -> Any:
-    """Return "run" or "record", as a function of `(plan, table, count)` that releases the GIL.
+    """Return "run" or "record", as a function of `(plan, table, count, recorder)` that releases the GIL.
 
     "run" takes each of `count` rows of the table through the stage, until it is done. A lane that is done
-    takes the next row at once. "record" repeats the stage from the first row, and puts each result in the
-    next, until it is done or the table is full. Both return how many rows they have written or, after a
-    failure, its number negated.
+    takes the next row at once. "record" does the same, and records after each `every`-th repetition. Both
+    return the count or, after a failure, its number negated.
     """
-    kinds = ctypes.c_void_p, ctypes.POINTER(ctypes.c_double), ctypes.c_int64
+    kinds = ctypes.c_void_p, ctypes.POINTER(ctypes.c_double), ctypes.c_int64, ctypes.c_void_p
     return ctypes.PYFUNCTYPE(ctypes.c_int64, *kinds)(_drivers().address(name))
 
 
@@ -66,7 +69,7 @@ def entry_point(name: str) -> Any:
 def _drivers() -> MachineCode:
     module = ir.Module()
     _Driver(module, "run").write_run()
-    _Driver(module, "record").write_record()
+    _RecordingDriver(module, "record").write_run()
     _write_poll(module)
     binding.add_symbol(POLL, (code := MachineCode(str(module))).address(POLL))
     return code
@@ -98,8 +101,8 @@ class _Driver:
 
     def __init__(self, module: ir.Module, name: str) -> None:
         wholes, reals = _INT.as_pointer(), _REAL.as_pointer()
-        function = ir.Function(module, ir.FunctionType(_INT, [wholes, reals, _INT]), name)
-        self._plan, self._table, self._count = function.args
+        function = ir.Function(module, ir.FunctionType(_INT, [wholes, reals, _INT, wholes]), name)
+        self._plan, self._table, self._count, self._recorder = function.args
         self._builder = builder = ir.IRBuilder(function.append_basic_block())
         plan = [builder.load(builder.gep(self._plan, [_INT(at)])) for at in range(len(PLAN))]
         self._prepare, self._repeat = (builder.inttoptr(each, _STAGE.as_pointer()) for each in plan[:2])
@@ -137,7 +140,7 @@ class _Driver:
         self._call(self._prepare, first)
         with self._while_below(ended):
             count, before = builder.load(busy), builder.load(begun)
-            with self._if_not_zero(self._call(self._repeat, count)) as done:
+            with self._if_not_zero(self._call_repeat(count)) as done:
                 with cgutils.for_range(builder, count) as each:
                     lane = builder.sub(builder.sub(count, _INT(1)), each.index)
                     with self._if_not_zero(builder.and_(builder.lshr(done, lane), _INT(1))):
@@ -150,18 +153,8 @@ class _Driver:
                     self._call(self._prepare, count)
         self._return(self._count)
 
-    def write_record(self) -> None:
-        builder, lane = self._builder, _INT(0)
-        written = cgutils.alloca_once_value(builder, _INT(1))
-        self._copy_in(_INT(0), lane)
-        self._call(self._prepare, _INT(1))
-        with self._while_below(written):
-            done, row = self._call(self._repeat, _INT(1)), builder.load(written)
-            self._copy_out(lane, row)
-            builder.store(builder.add(row, _INT(1)), written)
-            with self._if_not_zero(builder.and_(done, _INT(1))):
-                self._return(builder.load(written))
-        self._return(self._count)
+    def _call_repeat(self, busy: Any) -> Any:
+        return self._call(self._repeat, busy)
 
     @contextmanager
     def _while_below(self, counter: Any) -> Iterator[None]:
@@ -230,3 +223,50 @@ class _Driver:
     def _in_memory(self, place: Any, lane: Any) -> Any:
         builder = self._builder
         return builder.gep(self._memory, [builder.add(builder.mul(place, self._lanes), lane)])
+
+
+class _RecordingDriver(_Driver):
+    def __init__(self, module: ir.Module, name: str) -> None:
+        super().__init__(module, name)
+        target, self._length, self._every, self._clock, self._timely, lagging = (
+            self._setting(_INT(at)) for at in range(len(RECORDER))
+        )
+        self._target = self._builder.inttoptr(target, _REAL.as_pointer())
+        self._width = self._builder.add(self._timely, lagging)
+
+    def _copy_in(self, row: Any, lane: Any) -> None:
+        """A recorded row may be one that the stage leaves alone."""
+        super()._copy_in(row, lane)
+        builder = self._builder
+        with cgutils.for_range(builder, self._width) as column:
+            place = self._row_of(column.index)
+            builder.store(builder.load(self._in_table(row, place)), self._in_memory(place, lane))
+        self._record(lane, _INT(0), _INT(0), self._timely)
+
+    def _call_repeat(self, busy: Any) -> Any:
+        builder, done = self._builder, super()._call_repeat(busy)
+        with cgutils.for_range(builder, busy) as lane:
+            step = self._whole(self._clock, lane.index)
+            self._record(lane.index, step, _INT(0), self._timely)
+            self._record(lane.index, builder.sub(step, _INT(1)), self._timely, self._width)
+        return done
+
+    def _record(self, lane: Any, step: Any, first: Any, stop: Any) -> None:
+        builder = self._builder
+        time = builder.udiv(step, self._every)
+        is_due = builder.icmp_unsigned("==", builder.mul(time, self._every), step)
+        with builder.if_then(builder.and_(is_due, builder.icmp_unsigned("<", time, self._length))):
+            line = builder.add(builder.mul(self._whole(self._rows, lane), self._length), time)
+            target = builder.gep(self._target, [builder.mul(line, self._width)])
+            with cgutils.for_range(builder, stop, start=first) as column:
+                value = builder.load(self._in_memory(self._row_of(column.index), lane))
+                builder.store(value, builder.gep(target, [column.index]))
+
+    def _row_of(self, column: Any) -> Any:
+        return self._setting(self._builder.add(column, _INT(len(RECORDER))))
+
+    def _setting(self, at: Any) -> Any:
+        return self._builder.load(self._builder.gep(self._recorder, [at]))
+
+    def _whole(self, place: Any, lane: Any) -> Any:
+        return self._builder.fptosi(self._builder.load(self._in_memory(place, lane)), _INT)

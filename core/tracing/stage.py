@@ -1,10 +1,10 @@
 """A function of a state, traced and compiled."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from ctypes import c_double, c_int64
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -38,6 +38,29 @@ class StageError(Exception):
         super().__init__(error, place)
         self.error, self.place = error, place
         self.is_from_tracing, self.lacks_source = trace is not None, trace is not None and trace.lacks_source
+
+
+class Recorder(NamedTuple):
+    """What to record of each state in a table, at its start and after each `every`-th repetition.
+
+    Attributes:
+        target: A C-ordered array, by state, time and recorded row.
+        clock: The row in which the stage counts its repetitions, from 0.
+        rows: The rows to record.
+        lagging: Further rows, which are recorded at the time before the repetition that wrote them.
+    """
+
+    target: FloatArray
+    every: int
+    clock: int
+    rows: Sequence[int]
+    lagging: Sequence[int] = ()
+
+    def packed(self) -> Any:
+        """Return it as the driver reads it."""
+        head = self.target.ctypes.data, self.target.shape[1], self.every, self.clock
+        numbers = [*head, len(self.rows), len(self.lagging), *self.rows, *self.lagging]
+        return (c_int64 * len(numbers))(*numbers)
 
 
 class TracedState(Traced):
@@ -135,13 +158,15 @@ class Stage:
         """Roughly, the instructions of one repetition."""
         return self._schedule.cost
 
-    def run(self, table: FloatArray, driver: str = "run") -> int:
-        """Do to a C-ordered table of states what `entry_point` says of that driver."""
+    def run(self, table: FloatArray, recorder: Recorder | None = None) -> None:
+        """Take each row of a C-ordered table of states through the stage, until it is done."""
         if not (len(table) and (self._outputs or self._written_rows or self._trace.failures)):
-            return 0
-        if (count := entry_point(driver)(self._machine[0], c_double.from_buffer(table.data), len(table))) < 0:
+            return
+        driver, packed = (
+            (entry_point("record"), recorder.packed()) if recorder else (entry_point("run"), None)
+        )
+        if (count := driver(self._machine[0], c_double.from_buffer(table.data), len(table), packed)) < 0:
             raise StageError(*self._trace.failures[-count - 1])
-        return count
 
     def _note(self, first: int, buffer: Buffer) -> None:
         rows = range(first, first + buffer.size)

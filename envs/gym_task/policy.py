@@ -87,6 +87,9 @@ class PolicyBatch:
 
     A hidden neuron's output is tanh(y + bias). In an MLP, y is the weighted input. In a CTRNN, y moves
     1/τ of the way to its weighted input, the other neurons' outputs included, in each step.
+
+    Attributes:
+        hidden: The hidden neurons' y and outputs in the last step, if there are any.
     """
 
     def __init__(self, layout: PolicyLayout, genomes: FloatArray) -> None:
@@ -94,6 +97,7 @@ class PolicyBatch:
         self._parameters = layout.decode(genomes)
         # A CTRNN's states and outputs, once it has seen something.
         self._memory: FloatArray | None = None
+        self.hidden: tuple[FloatArray, ...] = ()
 
     def reset(self, rows: Any = None) -> None:
         """Clear a CTRNN's memory: in every row, or in those that an index or a mask picks."""
@@ -112,6 +116,7 @@ class PolicyBatch:
                 signals = self._ctrnn_step(drive)
             else:
                 signals = np.tanh(drive + parameters["hidden_biases"])
+            self.hidden = drive if self._memory is None else self._memory[0], signals
         outputs = _matmul_by_row(signals, parameters["output_weights"]) + parameters["output_biases"]
         return self._layout.outputs.actions(outputs, parameters["action_centres"], parameters["action_radii"])
 

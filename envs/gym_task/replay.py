@@ -13,6 +13,7 @@ from ...core.global_generators import seeded_global_generators
 from ...core.lazy import deferred
 from ..rendering import Frame, NoPictureError
 from ..replay import Replay, numbered, shown_steps
+from ..traces import Trace, shared_trace
 from .spec import GymSpec
 
 _episode_figure = deferred("evowalk.envs.gym_task.figure:episode_figure")
@@ -30,7 +31,8 @@ class GymReplay(Replay):
             fps = env.metadata.get("render_fps") or _FALLBACK_FPS
             self._can_render = "rgb_array" in env.metadata.get("render_modes", ())
             steps = list(self._play(env, env.reset(seed=self._seed)[0]))
-        observations, actions, rewards = map(np.array, zip(*steps, strict=True))
+        observations, actions, hidden, rewards = map(np.array, zip(*steps, strict=True))
+        self._steps = observations, actions, hidden, rewards
         columns = {
             "step": np.arange(1, len(steps) + 1),
             **numbered("observation", observations),
@@ -38,6 +40,18 @@ class GymReplay(Replay):
             "reward": rewards,
         }
         super().__init__(rewards.sum(), columns, fps=fps)
+
+    def traces(self) -> dict[str, Trace]:
+        """Return the observations, the actions, the hidden neurons and the rewards so far."""
+        observations, actions, hidden, rewards = self._steps
+        found = shared_trace("observation", np.vstack([observations, self._last_observation]))
+        found |= shared_trace("action", np.vstack([actions, np.full(actions.shape[1], np.nan)]))
+        if hidden.size:
+            states, outputs = np.pad(hidden[:, :, 0], [(1, 0), (0, 0), (0, 0)]).swapaxes(0, 1)
+            names = [f"hidden_{number}" for number in range(1, states.shape[1] + 1)]
+            found |= shared_trace("neuron_state", states, names)
+            found |= shared_trace("neuron_output", outputs, names)
+        return found | shared_trace("total_reward", np.append(0.0, rewards.cumsum()))
 
     def figure(self) -> Any:
         """Return observations, actions and return over the steps."""
@@ -57,7 +71,7 @@ class GymReplay(Replay):
                 if step in shown:
                     yield np.array(env.render(), dtype=np.uint8)
 
-    def _play(self, env: gym.Env[Any, Any], observation: Any) -> Iterator[tuple[Any, Any, float]]:
+    def _play(self, env: gym.Env[Any, Any], observation: Any) -> Iterator[tuple[Any, ...]]:
         self._policy.reset()
         terminated = truncated = False
         while not (terminated or truncated):
@@ -65,7 +79,8 @@ class GymReplay(Replay):
             # Copied first, since a step may change either in place.
             recorded = gym.spaces.flatten(env.observation_space, observation), np.array(action).ravel()
             observation, reward, terminated, truncated, _ = env.step(action)
-            yield *recorded, float(reward)
+            yield *recorded, np.array(self._policy.hidden), float(reward)
+        self._last_observation = gym.spaces.flatten(env.observation_space, observation)
 
     @contextmanager
     def _environment(self, **options: Any) -> Iterator[gym.Env[Any, Any]]:

@@ -11,7 +11,7 @@ from ...core.execution.workers import Workers
 from ..embodied import BIASES, GAINS, TIME_CONSTANTS, WEIGHTS, Embodied, Network, Recording, as_table
 from ..winner import finite_measures
 from .genome import Genome
-from .problem import episode_means
+from .problem import NO_CONSTANTS, episode_means
 from .state import State
 
 _PARTS = ("time_constants", "biases", "weights")
@@ -126,4 +126,5 @@ class EmbodiedModel(Embodied):
 
     def _means(self, layout: Genome, rows: FloatArray, read: str = "fitness") -> dict[str, FloatArray]:
         seeds = np.full((len(rows), 1), self._seed)
-        return episode_means(layout.program, read, rows, seeds, [layout.model], Workers())[0]
+        means = episode_means(layout.program, read, rows, seeds, NO_CONSTANTS, Workers())
+        return {name: values[:, 0] for name, values in means.items()}

@@ -84,6 +84,8 @@ class Model(TaskSpec, metaclass=DeclaringFields):
 
     problem: ClassVar[Any] = deferred("evowalk.envs.models.problem:ModelProblem")
     problem_over_trials = deferred("evowalk.envs.models.problem:ModelTrials")
+    record_episodes = deferred("evowalk.envs.models.traces:record_episodes")
+    batch_fields: ClassVar[Any] = property(deferred("evowalk.envs.models.problem:batch_fields"))
     replay: ClassVar[Any] = deferred("evowalk.envs.models.replay:ModelReplay")
     embodied: ClassVar[Any] = deferred("evowalk.envs.models.embodied:EmbodiedModel")
     network_figure: ClassVar[Any] = deferred("evowalk.envs.diagram:genome_figure")

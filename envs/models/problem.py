@@ -1,6 +1,9 @@
 """A model as optimizers see it."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +13,7 @@ from ...core.errors import TaskError
 from ...core.execution.workers import Workers
 from ...core.problem import Problem
 from ...core.trials import Trials, trial_seeds
+from ...core.variants import Variants
 from .declaration import Declaration
 from .genome import Genome
 from .model import Model
@@ -19,22 +23,27 @@ from .program import Program
 _MOST_FLOATS = 2**20
 # Roughly, for one instruction and one lane. It only sizes the pieces of a batch.
 _INSTRUCTION_SECONDS = 4e-11
+# The `constants` of a program without `lane_fields`.
+NO_CONSTANTS = np.empty((1, 0))
+# Those of every model's numbers that only its steps read.
+_STEP_FIELDS = ("dt", "noise", "start_state_spread", "modulation_amplitude", "modulation_period")
 
 
 class ModelProblem(Problem):
     """Fitness is the mean score of a genome's episodes. Without seeds, the seed is 0.
 
     Args:
-        lane_fields: The constants in which the trials of `means_by_trial` may differ.
+        numbers: The constants in which the variants of `means` differ, with each variant's value.
     """
 
     is_trusted = takes_long_seeds = True
 
-    def __init__(self, model: Any, workers: Workers, lane_fields: tuple[str, ...] = ()) -> None:
-        self._workers, self._genome = workers, Genome(model, lane_fields)
-        self._program = self._genome.program
+    def __init__(self, model: Any, workers: Workers, numbers: Mapping[str, FloatArray] = {}) -> None:
+        self._workers, self._genome = workers, Genome(model, tuple(numbers))
+        self.program = self._genome.program
+        self.constants = np.column_stack([*numbers.values()]) if numbers else NO_CONSTANTS
         self.lower, self.upper = np.full(self._genome.size, -1.0), np.full(self._genome.size, 1.0)
-        self.noisy = self._program.draws
+        self.noisy = self.program.draws
         self.has_hint = self._genome.controller is not None or hasattr(model, "hint")
         self.breakthrough_fitness, self.may_have_plateau = model.breakthrough_fitness, self.has_hint
         self.evaluation_budget = model.evaluation_budget
@@ -44,76 +53,84 @@ class ModelProblem(Problem):
 
     def evaluate(self, genomes: FloatArray, seeds: IntArray | None = None) -> FloatArray:
         """Return the `(n,)` fitness of C-ordered `(n, genes)` genomes."""
-        return self.means_by_trial("fitness", genomes, [seeds], [self._program.model])[0]["fitness"]
+        return self.means("fitness", genomes, _column(seeds, len(genomes)))["fitness"][:, 0]
 
     def measure(self, genomes: FloatArray, seeds: IntArray | None = None) -> dict[str, FloatArray]:
         """Return the mean length of each genome's episodes, and the means of the model's own measures."""
-        return self.means_by_trial("measures", genomes, [seeds], [self._program.model])[0]
+        means = self.means("measures", genomes, _column(seeds, len(genomes)))
+        return {name: values[:, 0] for name, values in means.items()}
 
     def hint(self, rng: np.random.Generator, count: int) -> FloatArray:
         """Draw centre-crossing networks."""
         return self._genome.hinted(self.uniform(rng, count))
 
-    def means_by_trial(
-        self, read: str, genomes: FloatArray, seeds: Sequence[IntArray | None], trials: Sequence[Any]
-    ) -> list[dict[str, FloatArray]]:
-        """Return the "fitness" or the "measures" of genomes in each trial, which has its own seeds."""
-        columns = [np.zeros(len(genomes), np.int64) if each is None else each for each in seeds]
+    def means(self, read: str, genomes: FloatArray, seeds: IntArray) -> dict[str, FloatArray]:
+        """Return the "fitness", "measures" or "scores" by genome and variant, as `seeds` are."""
         parameters = self._genome.parameters(genomes)
-        return episode_means(self._program, read, parameters, np.column_stack(columns), trials, self._workers)
+        return episode_means(self.program, read, parameters, seeds, self.constants, self._workers)
+
+    def parameters(self, genomes: FloatArray) -> FloatArray:
+        """Return genes as the program takes them."""
+        return self._genome.parameters(genomes)
 
 
 class ModelTrials(Trials):
     """Plays all the trials that differ only in numbers in one batch, each in its own lanes."""
 
     def _problems(self, task: Any, workers: Workers) -> list[Problem]:
-        self._variants = task.variants()
-        # A number that decides a size cannot differ between lanes.
-        for kinds in ((float, int), (float,), ()):
-            try:
-                self._groups = [
-                    (places, ModelProblem(self._variants[places[0]], workers, names))
-                    for places, names in _groups(self._variants, kinds if task.compiled else ())
-                ]
-                break
-            except TaskError:
-                if not kinds:
-                    raise
-        by_place = {place: problem for places, problem in self._groups for place in places}
-        return [by_place[place] for place in range(len(self._variants))]
+        self._batches = batch_problems(Variants(task.variants()), workers)
+        by_place = {place: problem for places, problem in self._batches for place in places.tolist()}
+        return [by_place[place] for place in range(len(by_place))]
 
-    def _scores(self, genomes: FloatArray, seeds: IntArray | None) -> list[dict[str, FloatArray]]:
+    def _scores(self, genomes: FloatArray, seeds: IntArray | None) -> dict[str, FloatArray]:
         return self._by_trial("fitness", genomes, seeds)
 
-    def _measures(self, genomes: FloatArray, seeds: IntArray | None) -> list[dict[str, FloatArray]]:
+    def _measures(self, genomes: FloatArray, seeds: IntArray | None) -> dict[str, FloatArray]:
         return self._by_trial("measures", genomes, seeds)
 
-    def _by_trial(
-        self, read: str, genomes: FloatArray, seeds: IntArray | None
-    ) -> list[dict[str, FloatArray]]:
-        found: dict[int, dict[str, FloatArray]] = {}
-        for places, problem in self._groups:
-            own = [None if seeds is None else trial_seeds(seeds, place) for place in places]
-            trials = [self._variants[place] for place in places]
-            found.update(zip(places, problem.means_by_trial(read, genomes, own, trials), strict=True))
-        return [found[place] for place in range(len(found))]
+    def _by_trial(self, read: str, genomes: FloatArray, seeds: IntArray | None) -> dict[str, FloatArray]:
+        found = defaultdict(partial(np.full, (len(genomes), len(self._trials)), np.nan))
+        for places, problem in self._batches:
+            own = trial_seeds(_column(seeds, len(genomes)), places * (seeds is not None))
+            for name, values in problem.means(read, genomes, own).items():
+                found[name][:, places] = values
+        return dict(found)
 
 
-def _groups(variants: list[Any], kinds: tuple[type, ...]) -> list[tuple[list[int], tuple[str, ...]]]:
-    """Return the trials that differ only in constants of these types, and the names of those constants."""
-    first = vars(variants[0])
-    differing = [name for name in first if any(vars(each)[name] != first[name] for each in variants)]
-    own = [name for name in differing if name == "dt" or name not in Model.model_fields]
-    numbers = [
+def batch_problems(variants: Variants, workers: Workers) -> list[tuple[IntArray, ModelProblem]]:
+    """Return as few problems as can play these variants, each with the places of its own."""
+
+    def problems(*kinds: type) -> list[tuple[IntArray, ModelProblem]]:
+        batches = variants.batches(kinds)
+        return [(each.places, ModelProblem(each.task, workers, each.numbers)) for each in batches]
+
+    # A number that decides a size cannot differ between lanes.
+    for kinds in ((float, int), (float,)):
+        with suppress(TaskError):
+            return problems(*kinds)
+    return problems()
+
+
+def batch_fields(model: Any) -> set[str]:
+    """Return the numbers that a model's steps read, but for those that its declarations depend on."""
+    fields = {name: getattr(model, name) for name in type(model).model_fields}
+    numbers = {
         name
-        for name in own
-        if any(all(type(vars(each)[name]) is kind for each in variants) for kind in kinds)
-    ]
-    groups: dict[Any, list[int]] = {}
-    for place, variant in enumerate(variants):
-        others = repr([vars(variant)[name] for name in differing if name not in numbers])
-        groups.setdefault((others, Declaration.computed_parts(variant)), []).append(place)
-    return [(places, tuple(numbers) if len(places) > 1 else ()) for places in groups.values()]
+        for name, value in fields.items()
+        if type(value) in (float, int) and (name in _STEP_FIELDS or name not in Model.model_fields)
+    }
+
+    def can_declare_without(name: str) -> bool:
+        lacking = model.model_copy()
+        vars(lacking).clear()
+        vars(lacking).update({key: value for key, value in fields.items() if key != name})
+        try:
+            return Declaration.computed_parts(lacking) == parts
+        except AttributeError:
+            return False
+
+    parts = Declaration.computed_parts(model)
+    return set(filter(can_declare_without, numbers)) if model.compiled else set()
 
 
 def episode_means(
@@ -121,37 +138,51 @@ def episode_means(
     read: str,
     parameters: FloatArray,
     seeds: IntArray,
-    trials: Sequence[Any],
+    constants: FloatArray,
     workers: Workers,
-) -> list[dict[str, FloatArray]]:
-    """Return, for each trial, each genome's means of what the program's method `read` gives of its episodes.
+    episodes: int | None = None,
+) -> dict[str, FloatArray]:
+    """Return the means over episodes of what the program's method `read` gives, by genome and variant.
 
     Args:
         parameters: A row for each genome.
-        seeds: Shape `(genomes, trials)`.
-        trials: Models that differ from the program's in its `lane_fields` at most.
+        seeds: Shape `(genomes, variants)`.
+        constants: For each variant, or once for all, a row of the program's `lane_fields`.
+        episodes: How many to average; by default, as many as the model says.
     """
-    model, count, step = program.model, len(parameters), program.stage("step")
-    episodes = model.episodes if program.draws else 1
-    constants = np.array([[getattr(trial, name) for name in program.lane_fields] for trial in trials], float)
-    means: list[dict[str, FloatArray]] = [{} if count else {"fitness": np.empty(0)} for _ in trials]
-    each = len(trials) * episodes
-    most = max(1, _MOST_FLOATS // (each * program.rows)) if step.cost else 1
+    count, flat_seeds = episodes or (program.model.episodes if program.draws else 1), seeds.ravel()
+    means: dict[str, FloatArray] = {} if seeds.size else {"fitness": np.empty(0)}
 
-    def play(start: int, stop: int) -> None:
+    def play(some: slice) -> None:
+        genomes, variants = np.divmod(np.arange(some.start, some.stop), seeds.shape[1])
+        starts = program.starts(flat_seeds[some], count, constants[variants % len(constants)])
+        ends = program.ends(parameters[genomes], starts, program.model.steps)
+        for name, values in getattr(program, read)(ends).items():
+            if name not in means:
+                means.setdefault(name, np.full(seeds.size, np.nan))
+            means[name][some] = np.ascontiguousarray(values).reshape(-1, count).sum(axis=1) / count
+
+    in_pieces(program, play, seeds.size, count, workers)
+    return {name: values.reshape(seeds.shape) for name, values in means.items()}
+
+
+def in_pieces(
+    program: Program, play: Callable[[slice], None], count: int, episodes: int, workers: Workers
+) -> None:
+    """Call `play` on slices that cover `count` items, each of which takes some `episodes`."""
+    step = program.stage("step")
+    most = max(1, _MOST_FLOATS // (episodes * program.rows)) if step.cost else 1
+
+    def work(start: int, stop: int) -> None:
         for first in range(start, stop, most):
             if not step.cost:
                 workers.pause()
-            some = slice(first, min(first + most, stop))
-            ends = program.ends(
-                parameters[some], program.starts(seeds[some], episodes, constants), model.steps
-            )
-            by_trial = ends.reshape(-1, len(trials), episodes, program.rows)
-            for place, trial in enumerate(trials):
-                for name, values in getattr(program, read)(by_trial[:, place], trial).items():
-                    mean = np.ascontiguousarray(values).sum(axis=1) / episodes
-                    means[place].setdefault(name, np.full(count, np.nan))[some] = mean
+            play(slice(first, min(first + most, stop)))
 
     # Plain Python costs nothing here, and so keeps to one thread, as a debugger wants.
-    workers.run(play, count, each * model.steps * step.cost * _INSTRUCTION_SECONDS, -(-step.lanes // each))
-    return means
+    seconds = episodes * program.model.steps * step.cost * _INSTRUCTION_SECONDS
+    workers.run(work, count, seconds, -(-step.lanes // episodes))
+
+
+def _column(seeds: IntArray | None, count: int) -> IntArray:
+    return np.zeros((count, 1), np.int64) if seeds is None else seeds[:, None]

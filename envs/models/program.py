@@ -3,7 +3,7 @@
 import logging
 import math
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
@@ -14,18 +14,17 @@ from ...core.arrays import FloatArray, IntArray
 from ...core.errors import EvowalkError, InputError, TaskError
 from ...core.tracing.graph import UntraceableError, kind_of
 from ...core.tracing.guards import snapshot
-from ...core.tracing.stage import Stage, StageError
+from ...core.tracing.stage import Recorder, Stage, StageError
 from ..rendering import Frame
 from ..replay import as_frame
 from . import error_messages
 from .controller import Controller
 from .declaration import Declaration
 from .episodes import Episode
+from .measuring import Measuring
 from .rng import Rng, streams
 from .state import Place, State, lay_out
 
-# A long episode is recorded in parts of this size.
-_RECORDED_FLOATS = 2**20
 _MAX_KEPT_PROGRAMS = 256
 _SCALARS = ("_total", "_done", "_is_refused", "_is_resting", "_age", "_limit", "_fitness")
 
@@ -71,6 +70,7 @@ class Program:
         # An environment does not step it, but its body may use its rows.
         self._controller = controller or (declared.network and Controller(declared.network))
         self._stages: dict[str, Any] = {}
+        self._measuring = Measuring(self)
         self._lay_out(None)
         self._lay_out(self._count_inputs())
 
@@ -102,21 +102,21 @@ class Program:
                 self._stages[name] = self._new_stage(name)
         return self._stages[name]
 
-    def run(self, stage: str, table: FloatArray, driver: str = "run") -> int:
+    def run(self, stage: str, table: FloatArray, recorder: Recorder | None = None) -> None:
         """Take each row of a table of states through a stage. See `Stage.run`."""
         try:
-            return self.stage(stage).run(table, driver)
+            self.stage(stage).run(table, recorder)
         except Exception:
             with self.explaining():
                 raise
 
     def starts(self, seeds: IntArray, episodes: int, constants: Any = ()) -> FloatArray:
-        """Return the first rows of the episodes of `(genomes, trials)` seeds and each trial's constants."""
-        starts = np.zeros((*seeds.shape, episodes, self.places["_constants"].stop))
+        """Return the first rows of the episodes of each seed, which has a row of `constants` for itself."""
+        starts = np.zeros((len(seeds), episodes, self.places["_constants"].stop))
         if self.lane_fields:
             State(self.places, starts)._constants = constants[:, None]
         if self.draws:
-            State(self.places, starts).rng = streams(seeds[..., None], np.arange(episodes))
+            State(self.places, starts).rng = streams(seeds[:, None], np.arange(episodes))
         return starts.reshape(-1, starts.shape[-1])
 
     def ends(self, parameters: FloatArray, starts: FloatArray, limit: int) -> FloatArray:
@@ -134,36 +134,48 @@ class Program:
 
     def record(self, parameters: FloatArray, seed: int) -> FloatArray:
         """Play one episode. Return its first state and that after each step, without the network's genes."""
-        limit = self.model.steps
-        last = self._begun(parameters[None], self.starts(np.array([[seed]]), 1), limit)
-        parts = [last[:, : self._recorded]]
-        while not State(self.places, last[0])._done:
-            table = np.repeat(last, 1 + min(limit, 1 + _RECORDED_FLOATS // self.rows), axis=0)
-            length = self.run("recorded_step", table, "record")
-            parts.append(table[1:length, : self._recorded].copy())
-            last = table[length - 1 : length].copy()
+        starts = self.starts(np.array([seed]), 1)
+        last = self._begun(parameters[None], starts, self.model.steps)
+        self.run("recorded_step", last)
         self.run("finish", last)
-        trace = np.vstack(parts)
-        trace[-1] = last[0, : self._recorded]
-        return trace
+        trace = np.zeros((1, int(State(self.places, last[0])._age) + 1, self._recorded))
+        self.record_into(trace, parameters[None], starts, range(self._recorded))
+        trace[0, -1] = last[0, : self._recorded]
+        return trace[0]
 
-    def fitness(self, ends: FloatArray, model: Any = None) -> dict[str, FloatArray]:
+    def record_into(
+        self,
+        target: FloatArray,
+        parameters: FloatArray,
+        starts: FloatArray,
+        rows: Sequence[int],
+        lagging: Sequence[int] = (),
+        every: int = 1,
+    ) -> None:
+        """Play episodes as `ends` does, and record them as a `Recorder` says."""
+        recorder = Recorder(target, every, self.places["_age"].start, rows, lagging)
+        self.run("recorded_step", self._begun(parameters, starts, self.model.steps), recorder)
+
+    def fitness(self, ends: FloatArray) -> dict[str, FloatArray]:
         """Return the score of each episode, under its name."""
-        return {"fitness": ends[..., self.places["_fitness"].start]}
+        return {"fitness": ends[:, self.places["_fitness"].start]}
 
-    def measures(self, ends: FloatArray, model: Any = None) -> dict[str, FloatArray]:
+    def measures(self, ends: FloatArray) -> dict[str, FloatArray]:
         """Return the length of each episode, and what a model's `measure` makes of its last state."""
         with self.explaining():
-            each = [
-                dict((model or self.model).measure(State(self.places, rows)))
-                for rows in ends.reshape(-1, ends.shape[-1])
-            ]
-            names = dict.fromkeys(name for found in each for name in found)
-            own = {
-                name: np.array([float(found.get(name, np.nan)) for found in each]).reshape(ends.shape[:-1])
-                for name in names
-            }
-        return {"episode_steps": State(self.places, ends)._age} | own
+            return {"episode_steps": State(self.places, ends)._age} | self._measuring.measures(ends)
+
+    def scores(self, ends: FloatArray) -> dict[str, FloatArray]:
+        """Return both the fitness and the measures."""
+        return self.measures(ends) | self.fitness(ends)
+
+    def traced(self, function: Callable[[Any], Any], places: dict[str, Place], rows: int) -> Stage:
+        """Trace a function of a state, in which each lane has its own `lane_fields`."""
+        own = enumerate(self.lane_fields, self.places["_constants"].start)
+        constants = {
+            id(self.model): {field: (row, kind_of(getattr(self.model, field))) for row, field in own}
+        }
+        return Stage(function, places, rows, {"rng": Rng}, constants)
 
     def draw(self, rows: FloatArray) -> Frame:
         """Return the model's picture of a state."""
@@ -205,11 +217,7 @@ class Program:
         return _PlainStage(getattr(self._episode, name), self.places)
 
     def _traced(self, name: str) -> Stage:
-        rows = enumerate(self.lane_fields, self.places["_constants"].start)
-        constants = {
-            id(self.model): {field: (row, kind_of(getattr(self.model, field))) for row, field in rows}
-        }
-        return Stage(getattr(self._episode, name), self.places, self.rows, {"rng": Rng}, constants)
+        return self.traced(getattr(self._episode, name), self.places, self.rows)
 
     def _diagnosed(self, failure: StageError, name: str) -> Exception:
         """Tell a mistake, which plain Python makes too, from a limit of tracing."""
@@ -270,14 +278,19 @@ class _PlainStage:
         self._function, self._places = function, places
 
     @np.errstate(all="ignore")
-    def run(self, table: FloatArray, driver: str = "run") -> int:
-        if driver == "run":
-            for s in (State(self._places, rows) for rows in table):
-                while (is_done := self._function(s)) is not None and not is_done:
-                    pass
-            return len(table)
-        for row in range(1, len(table)):
-            table[row] = table[row - 1]
-            if self._function(State(self._places, table[row])):
-                return row + 1
-        return len(table)
+    def run(self, table: FloatArray, recorder: Recorder | None = None) -> None:
+        for place, rows in enumerate(table):
+            s, step, is_done = State(self._places, rows), 0, False
+            _record(recorder, place, rows, step)
+            while is_done is not None and not is_done:
+                is_done, step = self._function(s), step + 1
+                _record(recorder, place, rows, step)
+
+
+def _record(recorder: Recorder | None, place: int, rows: FloatArray, step: int) -> None:
+    if recorder is None:
+        return
+    timely, lagging = np.split(recorder.target[place], [len(recorder.rows)], axis=1)
+    for target, chosen, time in ((timely, recorder.rows, step), (lagging, recorder.lagging, step - 1)):
+        if time % recorder.every == 0 and 0 <= time // recorder.every < len(target):
+            target[time // recorder.every] = rows[list(chosen)]

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from ...core.arrays import FloatArray, as_floats
 from ...core.errors import InputError
+from ...core.problem import TRIAL_FIELDS
 from ..limits import MAX_NEURONS
 from ..winner import genome_and_task, winner_of
 from .spec import SENSORS, BodySpec, WalkerSpec
@@ -16,8 +17,7 @@ from .spec import SENSORS, BodySpec, WalkerSpec
 # The fields that decide which circuit a genome stands for.
 CIRCUIT_FIELDS = WalkerSpec.model_fields.keys() - {
     "kind",
-    "trials",
-    "combine",
+    *TRIAL_FIELDS,
     "score",
     *BodySpec.model_fields,
 } | {"motors"}

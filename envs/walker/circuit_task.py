@@ -7,13 +7,13 @@ import numpy as np
 
 from ...core.arrays import FloatArray
 from ...core.errors import InputError
-from ...core.problem import TaskSpec
+from ...core.problem import TRIAL_FIELDS, TaskSpec
 from .circuit import Circuit
 from .spec import WalkerSpec
 
 # The fields that bear on a circuit's walk, and that its file does not hold.
 WALK_FIELDS = WalkerSpec.model_fields.keys() - {
-    *("kind", "trials", "combine", *WalkerSpec.layout_fields),
+    *("kind", *TRIAL_FIELDS, *WalkerSpec.layout_fields),
     *("min_time_constant", "max_time_constant", "max_bias", "max_weight", "max_sensor_weight"),
 }
 

@@ -1,0 +1,62 @@
+"""Takes a model's own measures of many last states: compiled if `measure` can be traced, or one by one."""
+
+from typing import Any
+
+import numpy as np
+
+from ...core.arrays import FloatArray
+from ...core.tracing.stage import Stage, StageError
+from .model import Model
+from .state import Place, State
+
+
+class Measuring:
+    """Runs the method `measure` of a program's model."""
+
+    def __init__(self, program: Any) -> None:
+        self._program = program
+        self._stages: dict[tuple[str, ...], Stage | None] = {}
+
+    def measures(self, ends: FloatArray) -> dict[str, FloatArray]:
+        """Return each measure of each row. One that a row does not have is NaN."""
+        if type(self._program.model).measure is Model.measure:
+            return {}
+        names = tuple(self._plain(ends[0]))
+        if stage := self._stage(names):
+            table = np.hstack([ends, np.zeros((len(ends), len(names)))])
+            try:
+                stage.run(table)
+                return dict(zip(names, table[:, ends.shape[1] :].T, strict=True))
+            except StageError:
+                pass  # Python will say what is wrong, or give measures that the first row lacks.
+        each = [self._plain(rows) for rows in ends]
+        names = tuple(dict.fromkeys(name for found in each for name in found))
+        return {name: np.array([float(found.get(name, np.nan)) for found in each]) for name in names}
+
+    def _plain(self, rows: FloatArray) -> dict[str, Any]:
+        program, s = self._program, State(self._program.places, rows.copy())
+        own = zip(program.lane_fields, s._constants, strict=True)
+        changes = {name: type(getattr(program.model, name))(value) for name, value in own}
+        if not changes:
+            return dict(program.model.measure(s))
+        return dict(program.model.replace(**changes).measure(s))
+
+    def _stage(self, names: tuple[str, ...]) -> Stage | None:
+        program, model = self._program, self._program.model
+
+        def measure(s: Any) -> None:
+            found = model.measure(s)
+            if len(found) != len(names):
+                raise KeyError("these are other measures")
+            for place in range(len(names)):
+                s._measures[place] = float(found[names[place]])
+
+        known = self._stages.get(names)
+        if model.compiled and (names not in self._stages or (known and not known.guards.hold())):
+            places = program.places | {"_measures": Place(program.rows, (len(names),))}
+            try:
+                known = program.traced(measure, places, program.rows + len(names))
+            except StageError:
+                known = None
+            self._stages[names] = known
+        return known
