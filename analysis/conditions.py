@@ -109,7 +109,7 @@ class Conditions:
             "group_by": [name for name in task.group_by if name not in self._axes],
         }
         if task.group_by and not left["group_by"]:  # They are all of one group now.
-            left["combine"] = "mean"  # type: ignore[assignment]
+            left["combine"] = "mean"
         return combination_of(task.model_copy(update=left))(scores)
 
 

@@ -11,8 +11,8 @@ from ..core.errors import InputError
 from ..core.files import FileKind, check_output, replacing
 
 _KINDS = {
-    ".nc": FileKind("a netCDF file from `evowalk record`", rb"CDF.*\x00conditions\x00.*\x00trained\x00"),
-    ".csv": FileKind("a table from `evowalk record`", rb"([^,\n]+,)*?(?<!best_)fitness[,\n]"),
+    ".nc": FileKind("a netCDF file from `evowalk record`", rb"CDF.*\x0aconditions\x00.*\x07trained\x00"),
+    ".csv": FileKind("a table from `evowalk record`", rb"condition_number,([^\n]*,)?fitness\b"),
 }
 # netCDF 3, which SciPy writes, has no larger variables and no wider whole numbers.
 _MAX_BYTES, _MAX_WHOLE = 2**31 - 4, 2**31 - 1
@@ -42,7 +42,8 @@ def save_record(data: Any, path: Path) -> None:
 
 def _table(data: Any) -> Any:
     """An array becomes a column for each of its items, and the times after an episode's end are left out."""
-    dims = [*data.get("trial_fitness", data["fitness"]).dims, *(["time"] if "time" in data.dims else [])]
+    scores = data.get("trial_fitness", data["fitness"])
+    dims = [*scores.dims, *(["time"] if "time" in data.dims else [])]
     columns, timed = {}, []
     for name, variable in data.items():
         own = [dim for dim in variable.dims if dim not in dims]
@@ -55,4 +56,5 @@ def _table(data: Any) -> Any:
     flat = type(data)(columns)
     table = flat.to_dataframe(dims).reset_index() if dims else flat.expand_dims("row").to_dataframe()
     table = table[[*(name for name in table if name not in columns), *columns]]
+    table.insert(0, "condition_number", np.arange(len(table)) // data.sizes.get("time", 1) + 1)
     return table.dropna(how="all", subset=timed) if timed else table

@@ -129,7 +129,7 @@ class Trials(Problem):
         return self._merged(measures, combined, listed if fits else combined)
 
     def long_run_fitness(self, genomes: FloatArray) -> FloatArray | None:
-        each = [trial.long_run_fitness(genomes) for trial in self._trials]
+        each: list[Any] = [trial.long_run_fitness(genomes) for trial in self._trials]
         return None if any(scores is None for scores in each) else self._combined(np.column_stack(each))
 
     def gradient(self, genomes: FloatArray) -> FloatArray:

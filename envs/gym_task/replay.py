@@ -80,7 +80,7 @@ class GymReplay(Replay):
             recorded = gym.spaces.flatten(env.observation_space, observation), np.array(action).ravel()
             observation, reward, terminated, truncated, _ = env.step(action)
             yield *recorded, np.array(self._policy.hidden), float(reward)
-        self._last_observation = gym.spaces.flatten(env.observation_space, observation)
+        self._last_observation: Any = gym.spaces.flatten(env.observation_space, observation)
 
     @contextmanager
     def _environment(self, **options: Any) -> Iterator[gym.Env[Any, Any]]:

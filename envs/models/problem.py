@@ -89,7 +89,8 @@ class ModelTrials(Trials):
         return self._by_trial("measures", genomes, seeds)
 
     def _by_trial(self, read: str, genomes: FloatArray, seeds: IntArray | None) -> dict[str, FloatArray]:
-        found = defaultdict(partial(np.full, (len(genomes), len(self._trials)), np.nan))
+        shape = len(genomes), len(self._trials)
+        found: dict[str, FloatArray] = defaultdict(partial(np.full, shape, np.nan))
         for places, problem in self._batches:
             own = trial_seeds(_column(seeds, len(genomes)), places * (seeds is not None))
             for name, values in problem.means(read, genomes, own).items():

@@ -46,7 +46,8 @@ def record_episodes(
 
 def variables(program: Program) -> dict[str, Trace]:
     """Return what can be recorded of a program. The `values` of each are the rows where it lies."""
-    rows, wiring, step = State(program.places, np.arange(program.rows)), program.wiring, program.stage("step")
+    numbers: Any = np.arange(program.rows)
+    rows, wiring, step = State(program.places, numbers), program.wiring, program.stage("step")
     # Parameters belong here only if they may change during life.
     changing = step.written if step.cost else program.declared.names_read
     parameters = [*program.declared.genome, *(wiring.parameters if wiring else ())]

@@ -363,6 +363,8 @@ class WalkerSpec(google.protobuf.message.Message):
 
     TRIALS_FIELD_NUMBER: builtins.int
     COMBINE_FIELD_NUMBER: builtins.int
+    TRIAL_WEIGHTS_FIELD_NUMBER: builtins.int
+    GROUP_BY_FIELD_NUMBER: builtins.int
     RULES_FIELD_NUMBER: builtins.int
     DT_FIELD_NUMBER: builtins.int
     STEPS_FIELD_NUMBER: builtins.int
@@ -480,6 +482,14 @@ class WalkerSpec(google.protobuf.message.Message):
         """Score each genome once for each of these tables, which change fields of the task."""
 
     @property
+    def trial_weights(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
+        """Each trial's weight in a mean. By default, they weigh the same."""
+
+    @property
+    def group_by(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Trials that agree in these fields are averaged, and `combine` joins those means."""
+
+    @property
     def lesions(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
         """Neurons, numbered from 1, whose output is held at 0."""
 
@@ -500,6 +510,8 @@ class WalkerSpec(google.protobuf.message.Message):
         *,
         trials: collections.abc.Iterable[google.protobuf.struct_pb2.Struct] | None = ...,
         combine: global___WalkerSpec.Combine.ValueType = ...,
+        trial_weights: collections.abc.Iterable[builtins.float] | None = ...,
+        group_by: collections.abc.Iterable[builtins.str] | None = ...,
         rules: global___WalkerSpec.Rules.ValueType = ...,
         dt: builtins.float | None = ...,
         steps: builtins.int | None = ...,
@@ -536,7 +548,7 @@ class WalkerSpec(google.protobuf.message.Message):
         score: global___WalkerSpec.Score.ValueType = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_angle_sensor", b"_angle_sensor", "_dt", b"_dt", "_effort_cost", b"_effort_cost", "_foot_sensor", b"_foot_sensor", "_leg_length", b"_leg_length", "_max_angle", b"_max_angle", "_max_angular_speed", b"_max_angular_speed", "_max_bias", b"_max_bias", "_max_force", b"_max_force", "_max_sensor_weight", b"_max_sensor_weight", "_max_speed", b"_max_speed", "_max_stretch", b"_max_stretch", "_max_time_constant", b"_max_time_constant", "_max_torque", b"_max_torque", "_max_weight", b"_max_weight", "_min_time_constant", b"_min_time_constant", "_modulation_amplitude", b"_modulation_amplitude", "_modulation_period", b"_modulation_period", "_motors", b"_motors", "_neurons", b"_neurons", "_noise", b"_noise", "_outputs_start_at_zero", b"_outputs_start_at_zero", "_random_start_angle", b"_random_start_angle", "_rate_sensor", b"_rate_sensor", "_sensors_off", b"_sensors_off", "_start_angle", b"_start_angle", "_start_state_spread", b"_start_state_spread", "_steps", b"_steps", "angle_sensor", b"angle_sensor", "dt", b"dt", "effort_cost", b"effort_cost", "foot_sensor", b"foot_sensor", "leg_length", b"leg_length", "max_angle", b"max_angle", "max_angular_speed", b"max_angular_speed", "max_bias", b"max_bias", "max_force", b"max_force", "max_sensor_weight", b"max_sensor_weight", "max_speed", b"max_speed", "max_stretch", b"max_stretch", "max_time_constant", b"max_time_constant", "max_torque", b"max_torque", "max_weight", b"max_weight", "min_time_constant", b"min_time_constant", "modulation_amplitude", b"modulation_amplitude", "modulation_period", b"modulation_period", "motors", b"motors", "neurons", b"neurons", "noise", b"noise", "outputs_start_at_zero", b"outputs_start_at_zero", "random_start_angle", b"random_start_angle", "rate_sensor", b"rate_sensor", "sensors_off", b"sensors_off", "start_angle", b"start_angle", "start_state_spread", b"start_state_spread", "steps", b"steps"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_angle_sensor", b"_angle_sensor", "_dt", b"_dt", "_effort_cost", b"_effort_cost", "_foot_sensor", b"_foot_sensor", "_leg_length", b"_leg_length", "_max_angle", b"_max_angle", "_max_angular_speed", b"_max_angular_speed", "_max_bias", b"_max_bias", "_max_force", b"_max_force", "_max_sensor_weight", b"_max_sensor_weight", "_max_speed", b"_max_speed", "_max_stretch", b"_max_stretch", "_max_time_constant", b"_max_time_constant", "_max_torque", b"_max_torque", "_max_weight", b"_max_weight", "_min_time_constant", b"_min_time_constant", "_modulation_amplitude", b"_modulation_amplitude", "_modulation_period", b"_modulation_period", "_motors", b"_motors", "_neurons", b"_neurons", "_noise", b"_noise", "_outputs_start_at_zero", b"_outputs_start_at_zero", "_random_start_angle", b"_random_start_angle", "_rate_sensor", b"_rate_sensor", "_sensors_off", b"_sensors_off", "_start_angle", b"_start_angle", "_start_state_spread", b"_start_state_spread", "_steps", b"_steps", "angle_sensor", b"angle_sensor", "clamps", b"clamps", "combine", b"combine", "cut_connections", b"cut_connections", "dt", b"dt", "effort_cost", b"effort_cost", "foot_sensor", b"foot_sensor", "leg_length", b"leg_length", "lesions", b"lesions", "max_angle", b"max_angle", "max_angular_speed", b"max_angular_speed", "max_bias", b"max_bias", "max_force", b"max_force", "max_sensor_weight", b"max_sensor_weight", "max_speed", b"max_speed", "max_stretch", b"max_stretch", "max_time_constant", b"max_time_constant", "max_torque", b"max_torque", "max_weight", b"max_weight", "min_time_constant", b"min_time_constant", "modulation_amplitude", b"modulation_amplitude", "modulation_period", b"modulation_period", "motors", b"motors", "neurons", b"neurons", "noise", b"noise", "outputs_start_at_zero", b"outputs_start_at_zero", "random_start_angle", b"random_start_angle", "rate_sensor", b"rate_sensor", "rules", b"rules", "score", b"score", "sensors_off", b"sensors_off", "start_angle", b"start_angle", "start_state_spread", b"start_state_spread", "start_states", b"start_states", "steps", b"steps", "trials", b"trials"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_angle_sensor", b"_angle_sensor", "_dt", b"_dt", "_effort_cost", b"_effort_cost", "_foot_sensor", b"_foot_sensor", "_leg_length", b"_leg_length", "_max_angle", b"_max_angle", "_max_angular_speed", b"_max_angular_speed", "_max_bias", b"_max_bias", "_max_force", b"_max_force", "_max_sensor_weight", b"_max_sensor_weight", "_max_speed", b"_max_speed", "_max_stretch", b"_max_stretch", "_max_time_constant", b"_max_time_constant", "_max_torque", b"_max_torque", "_max_weight", b"_max_weight", "_min_time_constant", b"_min_time_constant", "_modulation_amplitude", b"_modulation_amplitude", "_modulation_period", b"_modulation_period", "_motors", b"_motors", "_neurons", b"_neurons", "_noise", b"_noise", "_outputs_start_at_zero", b"_outputs_start_at_zero", "_random_start_angle", b"_random_start_angle", "_rate_sensor", b"_rate_sensor", "_sensors_off", b"_sensors_off", "_start_angle", b"_start_angle", "_start_state_spread", b"_start_state_spread", "_steps", b"_steps", "angle_sensor", b"angle_sensor", "clamps", b"clamps", "combine", b"combine", "cut_connections", b"cut_connections", "dt", b"dt", "effort_cost", b"effort_cost", "foot_sensor", b"foot_sensor", "group_by", b"group_by", "leg_length", b"leg_length", "lesions", b"lesions", "max_angle", b"max_angle", "max_angular_speed", b"max_angular_speed", "max_bias", b"max_bias", "max_force", b"max_force", "max_sensor_weight", b"max_sensor_weight", "max_speed", b"max_speed", "max_stretch", b"max_stretch", "max_time_constant", b"max_time_constant", "max_torque", b"max_torque", "max_weight", b"max_weight", "min_time_constant", b"min_time_constant", "modulation_amplitude", b"modulation_amplitude", "modulation_period", b"modulation_period", "motors", b"motors", "neurons", b"neurons", "noise", b"noise", "outputs_start_at_zero", b"outputs_start_at_zero", "random_start_angle", b"random_start_angle", "rate_sensor", b"rate_sensor", "rules", b"rules", "score", b"score", "sensors_off", b"sensors_off", "start_angle", b"start_angle", "start_state_spread", b"start_state_spread", "start_states", b"start_states", "steps", b"steps", "trial_weights", b"trial_weights", "trials", b"trials"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_angle_sensor", b"_angle_sensor"]) -> typing.Literal["angle_sensor"] | None: ...
     @typing.overload
@@ -681,6 +693,8 @@ class OscillatorSpec(google.protobuf.message.Message):
 
     TRIALS_FIELD_NUMBER: builtins.int
     COMBINE_FIELD_NUMBER: builtins.int
+    TRIAL_WEIGHTS_FIELD_NUMBER: builtins.int
+    GROUP_BY_FIELD_NUMBER: builtins.int
     RHYTHM_FIELD_NUMBER: builtins.int
     TARGET_FIELD_NUMBER: builtins.int
     STEPS_FIELD_NUMBER: builtins.int
@@ -718,6 +732,14 @@ class OscillatorSpec(google.protobuf.message.Message):
         """Score each genome once for each of these tables, which change fields of the task."""
 
     @property
+    def trial_weights(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
+        """Each trial's weight in a mean. By default, they weigh the same."""
+
+    @property
+    def group_by(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Trials that agree in these fields are averaged, and `combine` joins those means."""
+
+    @property
     def target(self) -> global___Target:
         """What the outputs should follow: a list of numbers, a table with a column a joint, 'sine', 'square', or a
         CSV file.
@@ -728,6 +750,8 @@ class OscillatorSpec(google.protobuf.message.Message):
         *,
         trials: collections.abc.Iterable[google.protobuf.struct_pb2.Struct] | None = ...,
         combine: global___OscillatorSpec.Combine.ValueType = ...,
+        trial_weights: collections.abc.Iterable[builtins.float] | None = ...,
+        group_by: collections.abc.Iterable[builtins.str] | None = ...,
         rhythm: global___OscillatorSpec.Rhythm.ValueType = ...,
         target: global___Target | None = ...,
         steps: builtins.int | None = ...,
@@ -738,7 +762,7 @@ class OscillatorSpec(google.protobuf.message.Message):
         gradient_method: global___OscillatorSpec.GradientMethod.ValueType = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_initial_output", b"_initial_output", "_max_weight", b"_max_weight", "_neurons", b"_neurons", "_steps", b"_steps", "_teacher_forcing", b"_teacher_forcing", "initial_output", b"initial_output", "max_weight", b"max_weight", "neurons", b"neurons", "steps", b"steps", "target", b"target", "teacher_forcing", b"teacher_forcing"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_initial_output", b"_initial_output", "_max_weight", b"_max_weight", "_neurons", b"_neurons", "_steps", b"_steps", "_teacher_forcing", b"_teacher_forcing", "combine", b"combine", "gradient_method", b"gradient_method", "initial_output", b"initial_output", "max_weight", b"max_weight", "neurons", b"neurons", "rhythm", b"rhythm", "steps", b"steps", "target", b"target", "teacher_forcing", b"teacher_forcing", "trials", b"trials"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_initial_output", b"_initial_output", "_max_weight", b"_max_weight", "_neurons", b"_neurons", "_steps", b"_steps", "_teacher_forcing", b"_teacher_forcing", "combine", b"combine", "gradient_method", b"gradient_method", "group_by", b"group_by", "initial_output", b"initial_output", "max_weight", b"max_weight", "neurons", b"neurons", "rhythm", b"rhythm", "steps", b"steps", "target", b"target", "teacher_forcing", b"teacher_forcing", "trial_weights", b"trial_weights", "trials", b"trials"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_initial_output", b"_initial_output"]) -> typing.Literal["initial_output"] | None: ...
     @typing.overload
@@ -814,6 +838,8 @@ class GymSpec(google.protobuf.message.Message):
 
     TRIALS_FIELD_NUMBER: builtins.int
     COMBINE_FIELD_NUMBER: builtins.int
+    TRIAL_WEIGHTS_FIELD_NUMBER: builtins.int
+    GROUP_BY_FIELD_NUMBER: builtins.int
     ENV_ID_FIELD_NUMBER: builtins.int
     ENV_KWARGS_FIELD_NUMBER: builtins.int
     WRAPPERS_FIELD_NUMBER: builtins.int
@@ -868,6 +894,14 @@ class GymSpec(google.protobuf.message.Message):
         """Score each genome once for each of these tables, which change fields of the task."""
 
     @property
+    def trial_weights(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
+        """Each trial's weight in a mean. By default, they weigh the same."""
+
+    @property
+    def group_by(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Trials that agree in these fields are averaged, and `combine` joins those means."""
+
+    @property
     def env_kwargs(self) -> google.protobuf.struct_pb2.Struct:
         """Keywords for the environment, as for gym.make. Default: {}."""
 
@@ -880,6 +914,8 @@ class GymSpec(google.protobuf.message.Message):
         *,
         trials: collections.abc.Iterable[google.protobuf.struct_pb2.Struct] | None = ...,
         combine: global___GymSpec.Combine.ValueType = ...,
+        trial_weights: collections.abc.Iterable[builtins.float] | None = ...,
+        group_by: collections.abc.Iterable[builtins.str] | None = ...,
         env_id: builtins.str | None = ...,
         env_kwargs: google.protobuf.struct_pb2.Struct | None = ...,
         wrappers: collections.abc.Iterable[global___WrapperSpec] | None = ...,
@@ -897,7 +933,7 @@ class GymSpec(google.protobuf.message.Message):
         vectorize: builtins.bool | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_compiled", b"_compiled", "_env_id", b"_env_id", "_episodes", b"_episodes", "_guided", b"_guided", "_max_episode_steps", b"_max_episode_steps", "_max_time_constant", b"_max_time_constant", "_neurons", b"_neurons", "_normalize", b"_normalize", "_reuse_env", b"_reuse_env", "_timeout_seconds", b"_timeout_seconds", "_vectorize", b"_vectorize", "_weight_scale", b"_weight_scale", "compiled", b"compiled", "env_id", b"env_id", "env_kwargs", b"env_kwargs", "episodes", b"episodes", "guided", b"guided", "max_episode_steps", b"max_episode_steps", "max_time_constant", b"max_time_constant", "neurons", b"neurons", "normalize", b"normalize", "reuse_env", b"reuse_env", "timeout_seconds", b"timeout_seconds", "vectorize", b"vectorize", "weight_scale", b"weight_scale"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_compiled", b"_compiled", "_env_id", b"_env_id", "_episodes", b"_episodes", "_guided", b"_guided", "_max_episode_steps", b"_max_episode_steps", "_max_time_constant", b"_max_time_constant", "_neurons", b"_neurons", "_normalize", b"_normalize", "_reuse_env", b"_reuse_env", "_timeout_seconds", b"_timeout_seconds", "_vectorize", b"_vectorize", "_weight_scale", b"_weight_scale", "combine", b"combine", "compiled", b"compiled", "env_id", b"env_id", "env_kwargs", b"env_kwargs", "episodes", b"episodes", "guided", b"guided", "max_episode_steps", b"max_episode_steps", "max_time_constant", b"max_time_constant", "neurons", b"neurons", "normalize", b"normalize", "policy", b"policy", "reuse_env", b"reuse_env", "timeout_seconds", b"timeout_seconds", "trials", b"trials", "vectorize", b"vectorize", "weight_scale", b"weight_scale", "wrappers", b"wrappers"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_compiled", b"_compiled", "_env_id", b"_env_id", "_episodes", b"_episodes", "_guided", b"_guided", "_max_episode_steps", b"_max_episode_steps", "_max_time_constant", b"_max_time_constant", "_neurons", b"_neurons", "_normalize", b"_normalize", "_reuse_env", b"_reuse_env", "_timeout_seconds", b"_timeout_seconds", "_vectorize", b"_vectorize", "_weight_scale", b"_weight_scale", "combine", b"combine", "compiled", b"compiled", "env_id", b"env_id", "env_kwargs", b"env_kwargs", "episodes", b"episodes", "group_by", b"group_by", "guided", b"guided", "max_episode_steps", b"max_episode_steps", "max_time_constant", b"max_time_constant", "neurons", b"neurons", "normalize", b"normalize", "policy", b"policy", "reuse_env", b"reuse_env", "timeout_seconds", b"timeout_seconds", "trial_weights", b"trial_weights", "trials", b"trials", "vectorize", b"vectorize", "weight_scale", b"weight_scale", "wrappers", b"wrappers"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_compiled", b"_compiled"]) -> typing.Literal["compiled"] | None: ...
     @typing.overload
@@ -960,6 +996,8 @@ class ObjectiveSpec(google.protobuf.message.Message):
 
     TRIALS_FIELD_NUMBER: builtins.int
     COMBINE_FIELD_NUMBER: builtins.int
+    TRIAL_WEIGHTS_FIELD_NUMBER: builtins.int
+    GROUP_BY_FIELD_NUMBER: builtins.int
     LOWER_FIELD_NUMBER: builtins.int
     UPPER_FIELD_NUMBER: builtins.int
     START_FIELD_NUMBER: builtins.int
@@ -981,6 +1019,14 @@ class ObjectiveSpec(google.protobuf.message.Message):
     @property
     def trials(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[google.protobuf.struct_pb2.Struct]:
         """Score each genome once for each of these tables, which change fields of the task."""
+
+    @property
+    def trial_weights(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
+        """Each trial's weight in a mean. By default, they weigh the same."""
+
+    @property
+    def group_by(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Trials that agree in these fields are averaged, and `combine` joins those means."""
 
     @property
     def lower(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
@@ -1005,6 +1051,8 @@ class ObjectiveSpec(google.protobuf.message.Message):
         *,
         trials: collections.abc.Iterable[google.protobuf.struct_pb2.Struct] | None = ...,
         combine: global___ObjectiveSpec.Combine.ValueType = ...,
+        trial_weights: collections.abc.Iterable[builtins.float] | None = ...,
+        group_by: collections.abc.Iterable[builtins.str] | None = ...,
         lower: collections.abc.Iterable[builtins.float] | None = ...,
         upper: collections.abc.Iterable[builtins.float] | None = ...,
         start: collections.abc.Iterable[builtins.float] | None = ...,
@@ -1015,7 +1063,7 @@ class ObjectiveSpec(google.protobuf.message.Message):
         vectorized: builtins.bool | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_breakthrough_fitness", b"_breakthrough_fitness", "_minimize", b"_minimize", "_noisy", b"_noisy", "_vectorized", b"_vectorized", "breakthrough_fitness", b"breakthrough_fitness", "minimize", b"minimize", "noisy", b"noisy", "vectorized", b"vectorized"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_breakthrough_fitness", b"_breakthrough_fitness", "_minimize", b"_minimize", "_noisy", b"_noisy", "_vectorized", b"_vectorized", "breakthrough_fitness", b"breakthrough_fitness", "combine", b"combine", "lower", b"lower", "minimize", b"minimize", "noisy", b"noisy", "sigma", b"sigma", "start", b"start", "trials", b"trials", "upper", b"upper", "vectorized", b"vectorized"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_breakthrough_fitness", b"_breakthrough_fitness", "_minimize", b"_minimize", "_noisy", b"_noisy", "_vectorized", b"_vectorized", "breakthrough_fitness", b"breakthrough_fitness", "combine", b"combine", "group_by", b"group_by", "lower", b"lower", "minimize", b"minimize", "noisy", b"noisy", "sigma", b"sigma", "start", b"start", "trial_weights", b"trial_weights", "trials", b"trials", "upper", b"upper", "vectorized", b"vectorized"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_breakthrough_fitness", b"_breakthrough_fitness"]) -> typing.Literal["breakthrough_fitness"] | None: ...
     @typing.overload
