@@ -45,7 +45,7 @@ def _replays(genome: Any, task: TaskSpec, seeds: IntArray, wanted: Selection, wo
         return Episodes(scores, {})
     parts = [
         ([place], Episodes({}, _traces(replay_search(task, genomes[0], seed), wanted)))
-        for place, seed in enumerate(seeds.tolist())
+        for place, seed in enumerate(map(problem.first_episode_seed, seeds.tolist()))
     ]
     return Episodes(scores, joined(parts, len(seeds)).traces)
 

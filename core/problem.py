@@ -159,6 +159,10 @@ class Problem(ABC):
         """Return seeds as `evaluate` and `measure` get them: see `takes_long_seeds`."""
         return seeds if self.takes_long_seeds else seeds % SEED_RANGE
 
+    def first_episode_seed(self, seed: int) -> int:
+        """Return the seed with which the task's `replay` plays the first episode of an evaluation."""
+        return seed
+
     def measures_of(self, genomes: FloatArray, seed: int = 0) -> dict[str, FloatArray]:
         """Return what `measure` gives, checked."""
         seeds = self.usable_seeds(np.full(len(genomes), seed)) if self.noisy else None

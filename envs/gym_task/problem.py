@@ -9,6 +9,7 @@ from ...core.execution.workers import Workers
 from ...core.lazy import deferred
 from ...core.problem import Problem
 from .policy import PolicyLayout
+from .rollouts import episode_seeds
 from .spec import GymSpec
 from .subprocess_runner import SubprocessRunner
 
@@ -68,6 +69,9 @@ class GymProblem(Problem):
             if name.endswith("biases"):
                 genomes[:, genes] = 0
         return genomes
+
+    def first_episode_seed(self, seed: int) -> int:
+        return episode_seeds(seed, 1)[0]
 
     def close(self) -> None:
         """End any worker processes."""

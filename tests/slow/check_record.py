@@ -35,7 +35,7 @@ def test_a_gymnasium_policy(policy):
     result = winner(task)
     data = evowalk.record(result, {"seed": range(4)})
     act, env = task.make_policy(result.best_genome), gym.make("CartPole-v1", max_episode_steps=60)
-    seen, ends = [env.reset(seed=2)[0]], [False]
+    seen, ends = [env.reset(seed=int(np.random.SeedSequence(2).generate_state(1)[0]))[0]], [False]
     while not any(ends):
         observation, _, *ends, _ = env.step(act(seen[-1]))
         seen.append(observation)

@@ -13,7 +13,7 @@ class Seeker(evowalk.Model):
 
     goal, speed, patience, side = 2.0, 1.0, 30, "right"
     steps, neurons = 40, 2
-    state = {"x": (), "age": (), "trail": 2}  # noqa: RUF012
+    state = {"x": (), "age": (), "trail": 2}
     actions = Box(0, 1, (1,))
 
     def observe(self, s):
