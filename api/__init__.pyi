@@ -2,6 +2,8 @@
 from .analysis.compare import compare as compare
 from .analysis.dynamics.analysis import analyze as analyze
 from .analysis.dynamics.study_columns import with_dynamics as with_dynamics
+from .analysis.information import mutual_information as mutual_information
+from .analysis.information import transfer_entropy as transfer_entropy
 from .analysis.record import record as record
 from .analysis.replay import replay as replay
 from .client.client import Client as Client

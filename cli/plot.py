@@ -19,17 +19,18 @@ StudyFigure = Literal["survival", "distribution", "sweep", "groups"]
 SearchFigure = Literal[
     "history", "lineage", "relatives", "histogram", "slice", "population", "network", "surfaces"
 ]
+RecordFigure = Literal["paths", "map", "information", "transfer"]
 
 
 @with_client
 def plot(
     kind: Annotated[
-        Literal[StudyFigure, SearchFigure],
+        Literal[StudyFigure, SearchFigure, RecordFigure],
         typer.Argument(case_sensitive=False, metavar="KIND", help="The figure; see above."),
     ],
     files: Annotated[
         list[Path] | None,
-        typer.Argument(help="Studies' CSV tables, result files or, with --server, ids or names."),
+        typer.Argument(help="Studies' CSV tables, results, a .nc record or, with --server, ids or names."),
     ] = None,
     out: Annotated[
         Path | None, typer.Option(help="The .png, .svg or .pdf file to write. By default, KIND.png.")
@@ -56,6 +57,22 @@ def plot(
     function_set: Annotated[
         int | None, typer.Option(help="surfaces: one of the paper's sets, 1 to 6, in place of a file.")
     ] = None,
+    variable: Annotated[
+        str | None, typer.Option(help="paths, information, transfer: the trace, such as x or neuron_state.")
+    ] = None,
+    against: Annotated[str | None, typer.Option(help="paths: the trace on the x axis, if not time.")] = None,
+    color: Annotated[str | None, typer.Option(help="paths: the condition or measure to colour by.")] = None,
+    axes: Annotated[
+        tuple[str, str] | None, typer.Option(metavar="X Y", help="map: the two conditions.")
+    ] = None,
+    panels: Annotated[
+        str | None, typer.Option(help="paths, map: a condition, with a panel for each of its values.")
+    ] = None,
+    about: Annotated[str | None, typer.Option(help="information: the condition to ask about.")] = None,
+    neuron: Annotated[
+        list[str] | None, typer.Option(help="paths, information, transfer: only this neuron. Repeatable.")
+    ] = None,
+    lag: Annotated[int | None, typer.Option(help="transfer: the rows to look ahead; by default 1.")] = None,
     title: Annotated[str | None, typer.Option(help="A title above the figure.")] = None,
     size: Annotated[
         tuple[float, float] | None, typer.Option(metavar="WIDTH HEIGHT", help="The size in inches.")
@@ -63,7 +80,7 @@ def plot(
     dpi: Annotated[int, typer.Option(min=50, max=1200, help="Dots an inch, for a PNG.")] = 300,
     client: "Client | None" = None,
 ) -> None:
-    """Draw a figure of a study or a search, as PNG, SVG or PDF.
+    """Draw a figure of a study, a search or a record, as PNG, SVG or PDF.
 
     \b
     Of a study's table:
@@ -80,6 +97,11 @@ def plot(
       population    CEA's population size, births, deaths and ages
       network       the best circuit's diagram, with an oscillator's output
       surfaces      CEA's four probability functions
+    Of a .nc file from `evowalk record`, or of a winner in its own trials:
+      paths         every episode's path, coloured by a condition
+      map           a score or --measure over two conditions, with the trained ones
+      information   what each neuron tells --about a condition, through time
+      transfer      the transfer entropy between neurons
     """
     out = out or Path(f"{kind}.png")
     style.check_figure_path(out, files or ())
@@ -96,6 +118,14 @@ def plot(
         "genes": genes,
         "resolution": resolution,
         "function_set": function_set,
+        "variable": variable,
+        "against": against,
+        "color": color,
+        "axes": axes,
+        "panels": panels,
+        "about": about,
+        "neuron": neuron or None,
+        "lag": lag,
     }
     given = {name: value for name, value in options.items() if value is not None}
     sources = find_sources(files or [], client) if files or kind != "surfaces" else {}

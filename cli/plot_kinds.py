@@ -17,6 +17,7 @@ from ..core.lazy import deferred
 from ..envs.walker.circuit import Circuit
 from ..searches.result import Result
 from ..searches.studies.table import StudyTable
+from .plot_records import OF_RECORDS, draw_record
 from .sources import read_tables
 
 _analyze = deferred("evowalk.analysis.dynamics.analysis:analyze")
@@ -31,10 +32,12 @@ POOLED_ROWS = 20
 
 def draw(kind: str, sources: dict[str, Any], options: dict[str, Any]) -> Figure:
     """Return the figure of that kind. An option that would have no effect on it is refused."""
-    figures = _OF_STUDIES | _OF_SEARCHES
+    figures = _OF_STUDIES | _OF_SEARCHES | OF_RECORDS
     for name in options.keys() - signature(figures[kind]).parameters.keys():
         users = [other for other, each in figures.items() if name in signature(each).parameters]
         raise InputError(f"--{name.replace('_', '-')}", f"leave it out; it goes with {', '.join(users)}")
+    if kind in OF_RECORDS:
+        return draw_record(kind, sources, options)
     if kind in _OF_STUDIES:
         return figures[kind](read_tables(sources), **options)
     return figures[kind]({name: read_source(each) for name, each in sources.items()}, **options)

@@ -1,6 +1,9 @@
 """Matplotlib panels, one above the other, for the figure of an episode."""
 
+import re
+import textwrap
 from collections.abc import Mapping
+from itertools import islice
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -8,28 +11,54 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from .style import BLUE, new_figure, plain, style_axes, whole_numbers
+from .style import COLOURS, new_figure, plain, style_axes, whole_numbers
 
 Columns: TypeAlias = Mapping[str, NDArray[Any]]
 
 _FAINT = {"color": "#C4C4C4", "linewidth": 0.7, "zorder": 1.8}
-_MOST_PANELS = 12
+_MOST_PANELS, _LEGEND_ROWS = 12, 5
 
 
 def table_figure(columns: Columns, title: str) -> Figure:
-    """Plot columns over the first one if it only rises, as time does, and otherwise over the steps."""
+    """Plot the columns that change. Numbered ones, such as `action_1` and `action_2`, share a panel.
+
+    The first column is the x axis if it only rises, as time does. Otherwise the steps are.
+    """
     (xlabel, x), *others = columns.items()
     if not (others and (np.diff(x) > 0).all()):
         xlabel, x, others = "step", np.arange(len(x)), list(columns.items())
-    shown = dict(others[:_MOST_PANELS])
-    if len(shown) < len(others):
-        title += f"; the first {len(shown)} of {len(others)} columns"
+    families: dict[str, dict[str, NDArray[Any]]] = {}
+    for name, values in others:
+        families.setdefault(re.sub(r"(?<=.)(_\d+)+$", "", name), {})[name] = values
+    changing = {name: each for name, each in families.items() if any(map(_changes, each.values()))}
+    shown = dict(islice((changing or families).items(), _MOST_PANELS))
+    if hidden := list(changing or families)[_MOST_PANELS:]:
+        title += f"; no room for {textwrap.shorten(', '.join(hidden), 60, placeholder=' and more')}"
     figure, panels = new_panels(title, xlabel, dict.fromkeys(shown, 2))
-    for axes, values in zip(panels, shown.values(), strict=True):
-        axes.plot(x, values, color=BLUE, linewidth=1.2)
-        whole_numbers(axes.yaxis, values)
+    for axes, (name, family) in zip(panels, shown.items(), strict=True):
+        _plot_family(axes, x, name, family)
     whole_numbers(panels[-1].xaxis, x)
-    return figure
+    return with_legends(figure)
+
+
+def _changes(values: NDArray[Any]) -> bool:
+    return len(np.unique(values[np.isfinite(values)])) > 1
+
+
+def _plot_family(axes: Axes, x: NDArray[Any], name: str, family: Columns) -> None:
+    """Plot a line for each column or, where colours would repeat, a row of an image."""
+    labels = [plain(column.removeprefix(f"{name}_")) for column in family]
+    rows = np.array(list(family.values()), dtype=float)
+    axes.set_ylabel(textwrap.fill(plain(name if len(rows) > 1 else next(iter(family))).replace("_", " "), 12))
+    if len(rows) > len(COLOURS):
+        image = axes.pcolormesh(x, range(len(rows)), np.ma.masked_invalid(rows), rasterized=True)
+        ticks = [0, len(rows) // 2, len(rows) - 1]
+        axes.set_yticks(ticks, [labels[tick] for tick in ticks])
+        axes.figure.colorbar(image, cax=axes.inset_axes((1.02, 0, 0.015, 1))).ax.tick_params(labelsize=8)
+        return
+    for label, values, colour in zip(labels, rows, COLOURS, strict=False):
+        axes.plot(x, values, color=colour, linewidth=1.2, label=label if len(rows) > 1 else None)
+    whole_numbers(axes.yaxis, rows)
 
 
 def new_panels(title: str, xlabel: str, heights: Mapping[str, float]) -> tuple[Figure, list[Axes]]:
@@ -60,6 +89,12 @@ def plot_faintly(axes: Axes, x: NDArray[Any], series: list[NDArray[Any]], label:
 def with_legends(figure: Figure) -> Figure:
     """Put each panel's legend beside it."""
     for axes in figure.axes:
-        if axes.get_legend_handles_labels()[0]:
-            axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False, fontsize=8)
+        if entries := len(axes.get_legend_handles_labels()[0]):
+            look = {
+                "frameon": False,
+                "fontsize": 8,
+                "ncols": 1 + (entries > _LEGEND_ROWS),
+                "columnspacing": 1,
+            }
+            axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), **look)
     return figure
