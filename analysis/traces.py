@@ -38,8 +38,8 @@ def find(data: Dataset, variable: Variable, field: str, *, trace: bool) -> DataA
 
 
 def conditions(data: Dataset) -> list[str]:
-    """Return the names of the conditions that differ between the episodes."""
-    names = json.loads(data.attrs.get("conditions", "[]"))
+    """Return the names of the conditions that differ between the episodes. A study's winner is one."""
+    names = [*json.loads(data.attrs.get("conditions", "[]")), "winner"]
     return [name for name in names if name in data.coords and len(np.unique(data[name])) > 1]
 
 

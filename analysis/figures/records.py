@@ -12,7 +12,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import Normalize, to_rgba_array
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
-from pandas import Index, factorize
+from pandas import DataFrame, Index, Series, factorize
 from xarray import DataArray, Dataset
 
 from ...core.errors import InputError
@@ -47,14 +47,14 @@ def paths_figure(
         variable: A trace's name, or an array such as `data.x - data.offset`. Each of its signals, such as
             a neuron, gets a row. By default, the body's variables that differ between the episodes.
         against: The trace on the x axis.
-        color: A condition, score or measure. By default, the first condition.
+        color: A condition, score or measure. By default, the condition with the fewest values.
         panels: A condition, each of whose values gets a column.
     """
     traces = _default_traces(data) if variable is None else [find(data, variable, "variable", trace=True)]
     rows = [row for trace in traces for row in _rows(trace)]
     x = find(data, against, "against", trace=True)
-    if own_dims(x):
-        raise InputError("against", f"{x.name} has several signals; choose one with sel")
+    if own_dims(x) or not x.sizes.items() <= traces[0].sizes.items():
+        raise InputError("against", f"give one signal, with the episodes and times of {traces[0].name}")
     xs = signals(x.broadcast_like(traces[0][dict.fromkeys(own_dims(traces[0]), 0)]))[1][..., 0]
     columns = _columns(data, panels, traces[0])
     for field, count, most in (("variable", len(rows), MAX_ROWS), ("data", len(xs), MAX_PATHS)):
@@ -63,7 +63,9 @@ def paths_figure(
 
     figure = new_figure(3.4 + 2.6 * len(columns), max(3.8, 1 + 1.3 * len(rows)))
     grid = figure.subplots(len(rows), len(columns), sharex=True, sharey="row", squeeze=False)
-    color = next((name for name in conditions(data) if name != panels), None) if color is None else color
+    if color is None:
+        choices = sorted(conditions(data), key=lambda name: len(_levels(data[name])))
+        color = next((name for name in choices if name != panels), None)
     colours = _colours(figure, data, color, traces[0], len(xs))
     # In the data's own order, the last condition would cover the others.
     order = np.random.default_rng(0).permutation(len(xs))
@@ -93,39 +95,38 @@ def map_figure(
     Args:
         data: What `evowalk.record` returned.
         measure: The name of a score or a measure, or an array without time.
-        axes: The conditions on the x and the y axis. By default, the two with the most values.
-            A cell is the mean over any others, and the colour bar says so.
+        axes: The conditions or other coordinates on the x and the y axis.
+            By default, the two conditions with the most values. A cell is the mean over any others,
+            and the colour bar says so.
         panels: A condition, each of whose values gets a map.
     """
     values = find(data, measure, "measure", trace=False)
     if not is_number(values) and values.dtype != bool:
         raise InputError("measure", f"give a score or a measure; {values.name} holds no numbers")
-    known = [name for name in [*conditions(data), "winner"] if name in values.coords and values[name].ndim]
+    names = dict.fromkeys([*conditions(data), *(axes or ()), *filter(None, [panels])])
+    known = [name for name in names if name in values.coords and values[name].ndim]
     across, up = _map_axes(values, known, axes, panels)
-    table = values.astype(float).reset_coords(drop=True).to_series().to_frame("value")
-    for name in known:
-        table[name] = values[name].variable.set_dims(values.sizes).values.ravel()
-    table = table.reset_index(drop=True)
+    table = DataFrame({name: values[name].variable.set_dims(values.sizes).values.ravel() for name in known})
+    numbers = Series(values.values.ravel(), dtype=float)
     xs, ys = _levels(values[across]), _levels(values[up])
-    parts = {level: table[table[panels] == level] for level in _levels(values[panels])} if panels else {}
+    parts = {level: table[panels] == level for level in _levels(values[panels])} if panels else {}
     if len(parts) > MAX_PANELS:
         raise InputError("panels", f"{panels} has {len(parts)} values; choose {MAX_PANELS} or fewer with sel")
+    places = [ys.get_indexer(table[up]), xs.get_indexer(table[across])]
     maps = {
-        level: part.groupby([up, across])["value"].mean(skipna=False).unstack().reindex(index=ys, columns=xs)
-        for level, part in (parts or {None: table}).items()
+        level: numbers[chosen].groupby([each[chosen] for each in places]).mean(skipna=False)
+        for level, chosen in (parts or {None: slice(None)}).items()
     }
 
     columns = min(len(maps), _MAP_COLUMNS)
     rows = -(-len(maps) // columns)
     figure = new_figure(3.2 + 2.6 * columns, 1.2 + rows * min(2.8, 0.4 + 0.45 * len(ys)))
     scale = Normalize()
-    scale.autoscale(np.ma.masked_invalid([each.to_numpy() for each in maps.values()]))
+    scale.autoscale(np.ma.masked_invalid(np.concatenate(list(maps.values()))))
     fixed = {str(name): each.item() for name, each in values.coords.items() if not each.ndim}
     for number, (level, cells) in enumerate(maps.items()):
         panel = style_axes(figure.add_subplot(rows, columns, number + 1), label_of(across), label_of(up))
-        panel.grid(False)
-        edges = _edges(panel.xaxis, xs), _edges(panel.yaxis, ys)
-        panel.pcolormesh(*edges, np.ma.masked_invalid(cells), norm=scale, cmap="viridis", rasterized=True)
+        _colour_cells(panel, cells, xs, ys, scale)
         here = fixed | ({panels: level} if panels else {})
         _mark_trained(panel, data, {across: xs, up: ys}, here)
         panel.set_title(_title(panels, level), fontsize=10)
@@ -223,6 +224,21 @@ def _levels(condition: DataArray) -> Any:
     return Index(np.unique(values) if is_number(values) else factorize(values)[1])
 
 
+def _colour_cells(axes: Axes, cells: Any, xs: Any, ys: Any, scale: Normalize) -> None:
+    """Colour the cells, which are indexed by row and column. Conditions that fill no grid are squares."""
+    rows, columns = (cells.index.get_level_values(level) for level in (0, 1))
+    edges = _edges(axes.xaxis, xs), _edges(axes.yaxis, ys)
+    look: dict[str, Any] = {"norm": scale, "cmap": "viridis", "rasterized": True}
+    axes.grid(False)
+    if 2 * len(cells) > len(xs) * len(ys):
+        image = np.full((len(ys), len(xs)), np.nan)
+        image[rows, columns] = cells
+        axes.pcolormesh(*edges, np.ma.masked_invalid(image), **look)
+    else:
+        x, y = (each[at] if is_number(each) else at for each, at in ((xs, columns), (ys, rows)))
+        axes.scatter(x, y, np.clip(20_000 / len(cells), 4, 150), cells, marker="s", linewidths=0, **look)
+
+
 def _edges(axis: Any, levels: Any) -> NDArray[Any]:
     """Return the borders of the cells along an axis, and name its categories."""
     if not is_number(levels):
@@ -249,7 +265,8 @@ def _mark_trained(axes: Axes, data: Dataset, levels: dict[str, Any], fixed: dict
             points.add(tuple(_position(trial.get(name), each) for name, each in levels.items()))
     (left, right), (bottom, top) = axes.get_xlim(), axes.get_ylim()
     if inside := sorted((x, y) for x, y in points if left <= x <= right and bottom <= y <= top):
-        axes.plot(*zip(*inside, strict=True), marker="o", markersize=4.5, **HOLLOW_MARKER)
+        size = np.clip(40 / len(inside) ** 0.5, 1, 4.5)  # Many marks must not hide the map.
+        axes.plot(*zip(*inside, strict=True), marker="o", markersize=size, mew=size / 5, **HOLLOW_MARKER)
         axes.set(xlim=(left, right), ylim=(bottom, top))
 
 

@@ -87,3 +87,11 @@ def test_a_replays_figure_leaves_out_constants_and_gathers_numbered_columns():
     assert [axes.get_ylabel() for axes in (x, rays, neurons)] == ["x", "ray", "neuron"]
     assert [line.get_ydata()[-1] for line in rays.lines] == [4, 8]
     assert np.shape(cells(neurons)) == (14, 5)
+
+
+def test_conditions_that_fill_no_grid_are_drawn_where_they_lie():
+    x, y = np.random.default_rng(0).uniform(size=(2, 5000))
+    data = Dataset({"fitness": ("trial", x + 2 * y)}, {"x": ("trial", x), "y": ("trial", y)})
+    (squares,) = map_figure(data, axes=["x", "y"]).axes[0].collections
+    assert len(squares.get_array()) == 5000
+    assert np.allclose(squares.get_array(), squares.get_offsets().data @ [1, 2])
