@@ -53,7 +53,7 @@ def own_dims(array: DataArray) -> tuple[Any, ...]:
 
 def signals(trace: DataArray) -> tuple[list[str], NDArray[np.float64]]:
     """Return the names of a trace's signals, and their values as `(episodes, time, signals)`."""
-    labels = [trace[dim].values for dim in own_dims(trace)]
+    labels = [trace[dim].values if dim in trace.coords else trace[dim].values + 1 for dim in own_dims(trace)]
     names = [
         ", ".join(str(each[i]) for each, i in zip(labels, index, strict=True)) or str(trace.name)
         for index in np.ndindex(*map(len, labels))

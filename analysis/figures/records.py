@@ -45,18 +45,20 @@ def paths_figure(
     Args:
         data: What `evowalk.record` returned.
         variable: A trace's name, or an array such as `data.x - data.offset`. Each of its signals, such as
-            a neuron, gets a row. By default, the body's variables that differ between the episodes.
+            a neuron, gets a row. By default, the body's first four that differ between the episodes.
         against: The trace on the x axis.
         color: A condition, score or measure. By default, the condition with the fewest values.
         panels: A condition, each of whose values gets a column.
     """
-    traces = _default_traces(data) if variable is None else [find(data, variable, "variable", trace=True)]
-    rows = [row for trace in traces for row in _rows(trace)]
+    if variable is None:
+        trace, rows = _default_rows(data)
+    else:
+        rows = _rows(trace := find(data, variable, "variable", trace=True))
     x = find(data, against, "against", trace=True)
-    if own_dims(x) or not x.sizes.items() <= traces[0].sizes.items():
-        raise InputError("against", f"give one signal, with the episodes and times of {traces[0].name}")
-    xs = signals(x.broadcast_like(traces[0][dict.fromkeys(own_dims(traces[0]), 0)]))[1][..., 0]
-    columns = _columns(data, panels, traces[0])
+    if own_dims(x) or not x.sizes.items() <= trace.sizes.items():
+        raise InputError("against", f"give one signal, with the episodes and times of {trace.name}")
+    xs = signals(x.broadcast_like(trace[dict.fromkeys(own_dims(trace), 0)]))[1][..., 0]
+    columns = _columns(data, panels, trace)
     for field, count, most in (("variable", len(rows), MAX_ROWS), ("data", len(xs), MAX_PATHS)):
         if count > most:
             raise InputError(field, f"{count:,} are too many to draw; choose {most:,} or fewer with sel")
@@ -66,7 +68,7 @@ def paths_figure(
     if color is None:
         choices = sorted(conditions(data), key=lambda name: len(_levels(data[name])))
         color = next((name for name in choices if name != panels), None)
-    colours = _colours(figure, data, color, traces[0], len(xs))
+    colours = _colours(figure, data, color, trace, len(xs))
     # In the data's own order, the last condition would cover the others.
     order = np.random.default_rng(0).permutation(len(xs))
     for row, (label, ys) in zip(grid, rows, strict=True):
@@ -156,13 +158,19 @@ def label_of(name: object) -> str:
     return plain(name).replace("_", " ")
 
 
-def _default_traces(data: Dataset) -> list[DataArray]:
+def _default_rows(data: Dataset) -> tuple[DataArray, list[tuple[str, NDArray[Any]]]]:
+    """Return the first few signals that change, of the body if it was recorded, and one of their traces."""
     find(data, "time", "data", trace=True)
     traces = [each for each in data.data_vars.values() if "time" in each.dims]
-    body = [each for each in traces if each.attrs.get("role") == "body" and not own_dims(each)]
-    moving = [each for each in body if (each.max("time") > each.min("time")).any()]
-    differing = [each for each in moving if (each.max(each.dims[:-1]) > each.min(each.dims[:-1])).any()]
-    return (differing or moving)[:_DEFAULT_ROWS] or traces[:1]
+    traces = [each for each in traces if each.attrs.get("role") == "body"] or traces[:1]
+    rows = [row for trace in traces for row in _rows(trace)]
+    moving = [row for row in rows if _differs(row[1], axis=1)]
+    differing = [row for row in moving if _differs(row[1], axis=0)]
+    return traces[0], (differing or moving or rows)[:_DEFAULT_ROWS]
+
+
+def _differs(values: NDArray[Any], axis: int) -> bool:
+    return bool((np.fmax.reduce(values, axis) > np.fmin.reduce(values, axis)).any())
 
 
 def _rows(trace: DataArray) -> list[tuple[str, NDArray[Any]]]:
