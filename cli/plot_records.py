@@ -24,7 +24,8 @@ def draw_record(kind: str, sources: dict[str, Any], options: dict[str, Any]) -> 
     (name, source), *others = sources.items()
     if others or is_table(source):
         raise InputError("files", "give one result, circuit, or .nc file from `evowalk record`")
-    data = _read(source) if isinstance(source, Path) and source.suffix.lower() == ".nc" else _record(source)
+    is_record = isinstance(source, Path) and source.suffix.lower() == ".nc"
+    data = _read(source) if is_record else _record(source, traces=kind != "map")
     try:
         return OF_RECORDS[kind](data, **options)
     except InputError as error:

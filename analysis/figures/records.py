@@ -26,10 +26,13 @@ from ...envs.rendering.style import (
     style_axes,
     whole_numbers,
 )
+from ..record import record
 from ..traces import Variable, by_episode, conditions, find, is_number, own_dims, signals
 
 MAX_ROWS, MAX_COLUMNS, MAX_PANELS, MAX_PATHS = 16, 6, 24, 20_000
 _DEFAULT_ROWS, _MAP_COLUMNS, _MAX_TICKS = 4, 3, 20
+# With more trials, a report thins the time.
+_FULL_PATHS = 100
 
 
 def paths_figure(
@@ -145,11 +148,15 @@ def map_figure(
     return figure
 
 
-def record_figures(data: Dataset) -> dict[str, Figure]:
-    """Return the figures that a report shows of a winner's trials, by caption."""
-    figures = {"The paths in all trials": paths_figure(data)}
-    if len(conditions(data)) > 1:
-        figures["The fitness in each trial"] = map_figure(data)
+def trial_figures(source: Any, /, **options: Any) -> dict[str, Figure]:
+    """Return a report's figures of a winner in all its trials, by caption. It takes what `record` does."""
+    scores = record(source, traces=False, **options)
+    figures, trials = {}, scores.sizes.get("trial", 1)
+    if 1 < trials <= MAX_PATHS:
+        data = record(source, every=-(-trials // _FULL_PATHS), **options)
+        figures[f"The body in each of the {trials:,} trials."] = paths_figure(data)
+    if len(conditions(scores)) > 1:
+        figures["The fitness in each trial."] = map_figure(scores.assign_attrs(trained="[]"))
     return figures
 
 
