@@ -118,10 +118,12 @@ def map_figure(
     if len(parts) > MAX_PANELS:
         raise InputError("panels", f"{panels} has {len(parts)} values; choose {MAX_PANELS} or fewer with sel")
     places = [ys.get_indexer(table[up]), xs.get_indexer(table[across])]
-    maps = {
-        level: numbers[chosen].groupby([each[chosen] for each in places]).mean(skipna=False)
-        for level, chosen in (parts or {None: slice(None)}).items()
-    }
+    maps = {}
+    for level, chosen in (parts or {None: slice(None)}).items():
+        groups = numbers[chosen].groupby([each[chosen] for each in places])
+        maps[level] = groups.mean().where(
+            groups.count() == groups.size()
+        )  # A missing value empties its cell.
 
     columns = min(len(maps), _MAP_COLUMNS)
     rows = -(-len(maps) // columns)
