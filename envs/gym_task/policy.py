@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from ...core.arrays import FloatArray, as_floats
 from ...core.errors import InputError
 from ...core.limits import MAX_GENES
+from ..export import Exportable, exported
 from .scaling import ActionScaler, ObservationScaler, subspaces
 from .spec import GymSpec
 
@@ -133,7 +134,7 @@ class PolicyBatch:
         return np.tanh(states + parameters["hidden_biases"], out=outputs)
 
 
-class Policy(PolicyBatch):
+class Policy(PolicyBatch, Exportable):
     """Maps an observation to an action, or a batch of them to a batch. Call `reset` before each episode."""
 
     def __init__(self, layout: PolicyLayout, genome: ArrayLike) -> None:
@@ -149,6 +150,35 @@ class Policy(PolicyBatch):
         return {
             name: each[0].copy() for name, each in self._parameters.items() if not name.startswith(unused)
         }
+
+    def export(self) -> dict[str, Any]:
+        """Return all that is needed to run the network elsewhere, on flattened observations."""
+        values, space = self.weights, self._layout.action_space
+        layers: list[dict[str, Any]] = [
+            {"name": name, "activation": activation, "biases": biases, "gains": np.ones(len(biases))}
+            | dict.fromkeys(["start_states", "start_outputs"], np.zeros(len(biases)))
+            for name, activation in (("hidden", "tanh"), ("output", "linear"))
+            if (biases := values.get(f"{name}_biases")) is not None
+        ]
+        n = len(values.get("hidden_biases", ()))
+        size = n + len(values["output_biases"])
+        weights = np.zeros((size + self._layout.inputs.size, size))
+        weights[slice(n) if n else slice(size, None), n:] = values["output_weights"]
+        weights[size:, :n], weights[:n, :n] = (
+            values.get("input_weights", 0),
+            values.get("recurrent_weights", 0),
+        )
+        if "time_constants" in values:
+            layers[0]["time_constants"] = values["time_constants"]
+        action: dict[str, Any] = {"neurons": np.arange(n, size)}
+        if isinstance(space, spaces.Discrete):
+            action["first_choice"] = space.start
+        else:
+            action |= {"offsets": values["action_centres"], "spans": values["action_radii"]}
+            action |= {"low": np.nan_to_num(space.low).ravel(), "high": np.nan_to_num(space.high).ravel()}
+            action |= {"shape": space.shape, "dtype": space.dtype.name}
+        inputs = {name: values[name] for name in ("input_centres", "input_scales")}
+        return exported(dt=1, method="euler", layers=layers, weights=weights, **inputs, action=action)
 
     def __call__(self, observation: Any) -> Any:
         """Return the action for the episode's next observation. A batch is as a vector environment's."""

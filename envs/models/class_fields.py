@@ -2,9 +2,9 @@
 
 import inspect
 from contextlib import suppress
-from functools import reduce
+from functools import cached_property, reduce
 from operator import or_
-from types import FunctionType, GenericAlias
+from types import FunctionType, GenericAlias, ModuleType
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
@@ -14,6 +14,7 @@ from pydantic.fields import FieldInfo
 
 from ...core.errors import InputError
 from ...core.registry import is_ours
+from ...core.stamps import is_installed
 from ...core.tracing.source import names_in
 from ..network_tools import NetworkTools
 
@@ -66,20 +67,48 @@ def _add_tools(
     """
     if is_ours(body["__module__"]):
         return frozenset()
-    functions = (getattr(each, "fget", each) for each in body.values())
-    read = {name for each in functions if isinstance(each, FunctionType) for name in names_in(each.__code__)}
+    classes = [each for base in bases for each in base.__mro__ if each not in NetworkTools.__mro__]
+    parents = [vars(each) for each in classes if not is_ours(each.__module__)]
+    read = _names_read([member for each in (body, *parents) for member in each.values()])
+    body["__written__"] = {*body, *hints}
     inherited, tools = {name for base in bases for name in getattr(base, "network_tools", ())}, set()
     for name, field in NetworkTools.model_fields.items():
-        is_defined = name in body or name in hints
-        if is_defined and (name in read or not _fits(name, body.get(name, ...))):
+        owner = next((each for each in (body, *parents) if name in each.get("__written__", each)), None)
+        if owner is body and (name in read or not _fits(name, body.get(name, ...))):
             fields.pop(name, None)
+            if hasattr(body.get(name), "__get__"):
+                hints[name] = ClassVar[Any]
+        elif owner and "__written__" not in owner:  # A plain class, which is mixed in.
+            hints[name] = ClassVar[Any]
         elif name in inherited:
-            tools.add(name)
+            tools |= set() if owner and name in read else {name}
         elif name not in fields and not any(hasattr(base, name) for base in bases):
             tools.add(name)
             fields[name], hints[name] = field, field.annotation
             body.setdefault(name, field.default)
     return frozenset(tools)
+
+
+def _names_read(members: list[Any]) -> set[str]:
+    """Return the names in these methods and properties, and in the helpers that they name."""
+    names, seen = set(), set()
+    while members:
+        member = members.pop()
+        if isinstance(member, property | cached_property | staticmethod | classmethod):
+            members += [getattr(member, key, None) for key in ("fget", "func", "__func__")]
+        elif isinstance(member, FunctionType) and member not in seen and not is_ours(member.__module__ or ""):
+            seen.add(member)
+            names |= (own := set(names_in(member.__code__)))
+            named = [member.__globals__.get(name) for name in own]
+            named += [vars(each).get(name) for each in named if isinstance(each, ModuleType) for name in own]
+            members += [each for each in named if isinstance(each, FunctionType) and _is_helper(each, member)]
+            members.append(vars(member).get("__wrapped__"))
+    return names
+
+
+def _is_helper(function: FunctionType, caller: FunctionType) -> bool:
+    theirs, own = str(function.__module__), str(caller.__module__)
+    return theirs.split(".")[0] == own.split(".")[0] or not is_installed(theirs)
 
 
 def _fits(name: str, default: Any) -> bool:

@@ -95,9 +95,8 @@ class Neurons:
         if actions.is_discrete:
             return actions.greatest(outputs)
         activation = network.layers[network.motors].activation
-        least, greatest = OUTPUT_RANGES[activation]
-        scales = np.subtract(actions.high, actions.low) / (greatest - least)
-        action = outputs * scales + (actions.low - least * scales)
+        offsets, spans = motor_scaling(activation, actions)
+        action = outputs * spans + offsets
         return action if activation == "sigmoid" and not self._wiring.gated else actions.clipped(action)
 
     def _advance(self, layers: list[Layer], signals: dict[str, Any], dt: Any) -> None:
@@ -184,6 +183,13 @@ class Neurons:
 
     def _tool(self, name: str) -> Any:
         return getattr(self._model, name) if name in self._model.network_tools else 0
+
+
+def motor_scaling(activation: str, actions: Actions) -> tuple[Any, Any]:
+    """Return the offsets and the factors with which motors' outputs span the actions."""
+    least, greatest = OUTPUT_RANGES[activation]
+    spans = np.subtract(actions.high, actions.low) / (greatest - least)
+    return actions.low - least * spans, spans
 
 
 def _added(total: Any, signals: Any, weights: Any, present: Any) -> Any:

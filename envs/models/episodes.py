@@ -21,9 +21,13 @@ class Episode(NamedTuple):
         """Return the length of an observation."""
         return len(self._observation(s))
 
+    def reset(self, s: Any) -> None:
+        """Set the body's first state."""
+        self.model.reset(s)
+
     def begin(self, s: Any) -> None:
         """Set the first state."""
-        self.model.reset(s)
+        self.reset(s)
         self.prepare(s)
 
     def step(self, s: Any) -> Any:

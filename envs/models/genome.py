@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ...core.arrays import BoolArray, FloatArray
+from ...core.arrays import BoolArray, FloatArray, as_floats
 from ...core.errors import InputError
 from ...core.limits import MAX_GENES
 from ...core.problem import Gene
@@ -13,8 +13,10 @@ from ..network_tools import NetworkTools
 from . import short_names
 from .controller import Controller
 from .declaration import Declaration
+from .fitting import fitted
 from .program import program_of
 from .state import State, lay_out
+from .wiring import Wiring
 
 
 class Genome:
@@ -61,6 +63,19 @@ class Genome:
     def parameters(self, genomes: FloatArray) -> FloatArray:
         """Return the program's parameters, in their own units."""
         return genomes.take(self._gene_of, axis=-1) * self._row_scales + self._row_offsets
+
+    def genome_for(self, parameters: FloatArray) -> FloatArray:
+        """Return the genome that gives these parameters, if any does."""
+        genome, evolved = np.zeros(self.size), self._row_scales > 0
+        genome[self._gene_of[evolved]] = (parameters - self._row_offsets)[evolved] / self._row_scales[evolved]
+        return genome.clip(-1, 1)  # The end of a range can round to just past 1.
+
+    def checked(self, genome: Any) -> FloatArray:
+        """Return a user's genome as an array."""
+        genes = as_floats(genome, "genome")
+        if genes.shape != (self.size,) or not (np.abs(genes) <= 1).all():
+            raise InputError("genome", f"give {self.size} numbers from -1 to 1")
+        return genes
 
     @property
     def weight_genes(self) -> BoolArray:
@@ -146,6 +161,8 @@ def _controller_of(model: Any, tools: NetworkTools, changes: dict[str, Any]) -> 
         network = short_names.ctrnn(
             model.neurons, time_constants, model.max_bias, model.max_weight, model.sensors
         )
+    if model.fitted_circuit:
+        network = fitted(Wiring(network, None, declared.bounds), model.fitted_circuit)
     tools.check_neurons(network.size)
     return Controller(network, model.ctrnn_method, bool(tools.levels or tools.cut_connections))._replace(
         **changes

@@ -59,7 +59,7 @@ class Model(TaskSpec, metaclass=DeclaringFields):
     fps: ClassVar[float] = 50
     breakthrough_fitness: ClassVar[float | None] = None
     evaluation_budget: ClassVar[int] = Hints().evaluation_budget
-    layout_fields = ("controller", "neurons", "sensors")
+    layout_fields = ("controller", "neurons", "sensors", "fitted_circuit")
 
     # Each subclass gets its own. Without one, this class is no task.
     kind: str = Field(default=cast(str, ...))
@@ -80,6 +80,10 @@ class Model(TaskSpec, metaclass=DeclaringFields):
     ctrnn_method: Literal["euler", "rk4"] = Field(
         "euler", description="How the CTRNN is integrated: by Euler's method, or by Runge-Kutta 4."
     )
+    fitted_circuit: tuple[tuple[float, ...], ...] = Field(
+        (),
+        description="A circuit's rows, which the network's ranges and ties must allow. `start_from` sets it.",
+    )
     compiled: bool = Field(True, description="If false, run as plain Python, for a debugger.")
 
     problem: ClassVar[Any] = deferred("evowalk.envs.models.problem:ModelProblem")
@@ -90,6 +94,8 @@ class Model(TaskSpec, metaclass=DeclaringFields):
     embodied: ClassVar[Any] = deferred("evowalk.envs.models.embodied:EmbodiedModel")
     network_figure: ClassVar[Any] = deferred("evowalk.envs.diagram:genome_figure")
     make_policy: ClassVar[Any] = deferred("evowalk.envs.models.policy:ModelPolicy")
+    to_circuit: ClassVar[Any] = deferred("evowalk.envs.models.circuits:to_circuit")
+    from_circuit: ClassVar[Any] = deferred("evowalk.envs.models.circuits:from_circuit")
     for_replay: ClassVar[Any] = for_one_episode
 
     @classmethod
@@ -154,6 +160,7 @@ class Model(TaskSpec, metaclass=DeclaringFields):
                 if self.controller == "ctrnn" and not hasattr(self, "control")
                 else math.inf
             )
+        least = min([least, *(each for row in self.fitted_circuit[:1] for each in row)])
         if self.dt >= steps * least:
             field = "its time_constants" if network else "min_time_constant"
             remedy = f"give less than {steps * least:g}, or raise {field}"
@@ -164,7 +171,8 @@ class Model(TaskSpec, metaclass=DeclaringFields):
         idle, tools = {}, self.network_tools
         if hasattr(self, "control"):
             idle = dict.fromkeys(
-                [*_NETWORK_FIELDS, "ctrnn_method", *tools], "this model has a controller of its own"
+                [*_NETWORK_FIELDS, "ctrnn_method", "fitted_circuit", *tools],
+                "this model has a controller of its own",
             )
         elif network_of(self):
             idle = dict.fromkeys(_NETWORK_FIELDS, "this model declares its network")

@@ -44,9 +44,10 @@ class Genes:
     name: str | None = None
 
     def __post_init__(self) -> None:
-        if not -math.inf < self.low <= self.high < math.inf:
+        low, high = as_floats(self.low, "Genes.low"), as_floats(self.high, "Genes.high")
+        if low.ndim or high.ndim or not -math.inf < low <= high < math.inf:
             raise InputError("Genes", f"give finite bounds, the lower first, not {self.low} and {self.high}")
-        object.__setattr__(self, "shape", as_shape(self.shape, "Genes.shape"))
+        vars(self).update(low=float(low), high=float(high), shape=as_shape(self.shape, "Genes.shape"))
 
 
 @dataclass(frozen=True)
@@ -117,6 +118,8 @@ class Link:
     def __post_init__(self) -> None:
         words = self.source, "to", self.between if isinstance(self.between, str) else "", self.target
         object.__setattr__(self, "name", self.name or "_".join(map(str, filter(None, words))))
+        if not str(self.name).isidentifier() or self.name == "rng":
+            raise InputError("Link.name", f"give a word such as 'weights', not {self.name!r}")
         object.__setattr__(self, "weights", _parameter(self.weights, f"{self.name}.weights"))
         for field, choices in (("connections", ("all", "one_to_one")), ("between", tuple(_COUPLINGS))):
             if isinstance(value := getattr(self, field), str) and value not in choices:
@@ -143,6 +146,7 @@ class Network:
     Args:
         motors: The layer whose first neurons give the action; by default the last.
         mirrored: Ties its genes, so that reversing every layer and the observation changes nothing.
+            Fixed numbers stay as they are given.
         copies: Each has the same genes, its own share of the observation, and its own share of the action.
         outputs_start_at_zero: Otherwise the first outputs are those that go with the first states.
     """
@@ -203,6 +207,10 @@ class Network:
 def network_of(model: Any) -> Network | None:
     """Return the network that a model declares. It may use that name for something else."""
     network = model.network if hasattr(type(model), "network") else None
+    if any(
+        isinstance(part, Layer | Link) for part in (network if type(network) in (tuple, list) else [network])
+    ):
+        raise InputError("network", "put its layers and links in evowalk.Network(...)")
     return network if isinstance(network, Network) else None
 
 
@@ -223,6 +231,6 @@ def _parameter(value: Any, field: str) -> Any:
     """Return genes, a number or nested tuples, which can be compared and never change."""
     if isinstance(value, Genes):
         return value
-    if not np.isfinite(numbers := as_floats(value, field)).all():
+    if not (np.isfinite(numbers := as_floats(value, field)).all() and numbers.size):
         raise InputError(field, "give Genes(low, high), or finite numbers")
     return tuple(_parameter(row, field) for row in numbers) if numbers.ndim else float(numbers)

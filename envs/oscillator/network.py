@@ -8,12 +8,14 @@ from numpy.typing import ArrayLike
 
 from ...core.arrays import FloatArray, as_floats
 from ...core.errors import InputError
+from ..export import Exportable
+from ..standalone import OSCILLATOR_FORMAT
 from ..winner import genome_and_task, winner_of
 from .autocorrelation import measure_period
 from .rhythm_kernels import run_one
 from .spec import OscillatorSpec
 
-EXPORT_FORMAT = "evowalk-oscillator"
+EXPORT_FORMAT = OSCILLATOR_FORMAT
 # The fields that decide which network a genome stands for. A rhythm's target sets its time constants.
 _NETWORK_FIELDS, _RHYTHM_FIELDS = ("neurons", "initial_output"), ("target", "rhythm")
 # A rhythm's cycle lasts this many of its hidden neurons' time constants.
@@ -84,7 +86,7 @@ def rollout(genome: Any, spec: Any = None, steps: int | None = None) -> Rollout:
     return Rollout(offset + span * levels, spec.target.sample(steps), activities, rmse, float(np.exp(-error)))
 
 
-class OscillatorPolicy:
+class OscillatorPolicy(Exportable):
     """A network as a policy for `OscillationTarget-v0`. It is autonomous, and ignores the observation.
 
     Args:

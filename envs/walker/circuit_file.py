@@ -11,13 +11,14 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 from reprlib import repr as short_repr
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...core.errors import InputError
 from ...core.files import FileKind, read_text, replacing
 from ..limits import MAX_NEURONS
+from ..winner import winner_of
 from .circuit import Circuit
 
 _LAYOUT = "a circuit file holds N, then N time constants, N biases, N gains and N×N weights"
@@ -56,12 +57,19 @@ def read_circuit(path: str | os.PathLike[str]) -> Circuit:
         raise InputError(str(path), str(error)) from None
 
 
-def write_circuit(circuit: Circuit, path: str | os.PathLike[str]) -> None:
+def write_circuit(circuit: Any, path: str | os.PathLike[str]) -> None:
     """Write a `.ns` file that reads back to the same bits.
+
+    Args:
+        circuit: A `Circuit`, or a result whose winner is the walker's or a model's CTRNN.
 
     Raises:
         InputError: The circuit has a sensor, for which the format has no place.
     """
+    if not isinstance(circuit, Circuit):
+        genome, task = winner_of(circuit)
+        task = task and task.loaded()
+        circuit = task.to_circuit(genome) if hasattr(task, "to_circuit") else Circuit.from_genome(circuit)
     if circuit.has_sensor:
         raise InputError(
             str(path), "a .ns file has no place for sensor weights; they are in the result's `best_circuit`"
@@ -85,7 +93,7 @@ def _parse(words: list[_Word]) -> Circuit:
     size = _number(first, "N, the number of neurons")
     if not (size.is_integer() and 1 <= size <= MAX_NEURONS):
         raise ValueError(
-            f"line {first.line}: N is {first.text}, but a walker needs a whole number of neurons from 1 to "
+            f"line {first.line}: N is {first.text}, but a circuit needs a whole number of neurons from 1 to "
             f"{MAX_NEURONS}; {_LAYOUT}"
         )
     n = int(size)
