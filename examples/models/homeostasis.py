@@ -7,8 +7,7 @@ import numpy as np
 from gymnasium.spaces import Box
 
 import evowalk
-from evowalk import Genes, parts
-from evowalk.parts import clip, sigmoid
+from evowalk import Genes, Layer, Link, Network, parts
 
 BODY = parts.mechanics()
 
@@ -19,34 +18,24 @@ class Homeostasis(evowalk.Model):
     rate = 0.05  # Of learning, in a time unit.
     lowest, highest = 0.25, 0.75  # The outputs between which nothing is learnt.
     steps = 2200
-    state = {"body": parts.BODY_ROWS, "states": 3, "outputs": 3}
-    genome = {
-        "time_constants": Genes(0.5, 10, 3),
-        "biases": Genes(-16, 16, 3),
-        "weights": Genes(-16, 16, (3, 3)),
-    }
-    actions = Box(0, 1, (3,))
+    state, actions = {"body": parts.BODY_ROWS}, Box(0, 1, (3,))
+    network = Network(
+        Layer("neuron", 3, time_constants=Genes(0.5, 10), biases=Genes(-16, 16)),
+        Link("neuron", "neuron", Genes(-16, 16), name="weights"),
+    )
 
     def reset(self, s):
         parts.reset_body(s.body, BODY)
-        for i in range(3):
-            s.outputs[i] = sigmoid(s.biases[i])
 
     def observe(self, s):
         return parts.leg_angle(s.body, BODY) / BODY.max_angle
 
-    def control(self, s, observation):
-        parts.step_ctrnn(s.states, s.outputs, (0, 0, 0), s.time_constants, s.biases, s.weights, BODY.dt)
-        for i in range(3):
-            change = BODY.dt * self.rate * (clip(s.outputs[i], self.lowest, self.highest) - s.outputs[i])
-            s.biases[i] += 16 * change
-            for j in range(3):
-                s.weights[j, i] = clip(s.weights[j, i] + change * abs(s.weights[j, i]), -16, 16)
-        return s.outputs
-
     def step(self, s, action):
+        change = BODY.dt * self.rate * (s.neuron_outputs.clip(self.lowest, self.highest) - s.neuron_outputs)
+        s.neuron_biases += 16 * change
+        s.weights = np.clip(s.weights + change * abs(s.weights), -16, 16)
         before = s.body[parts.X]
-        parts.step_body(s.body, action[0], action[1], action[2], BODY)
+        parts.step_body(s.body, *action, BODY)
         return (s.body[parts.X] - before) / (self.steps * BODY.dt)
 
 
