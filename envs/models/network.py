@@ -207,9 +207,8 @@ class Network:
 def network_of(model: Any) -> Network | None:
     """Return the network that a model declares. It may use that name for something else."""
     network = model.network if hasattr(type(model), "network") else None
-    if any(
-        isinstance(part, Layer | Link) for part in (network if type(network) in (tuple, list) else [network])
-    ):
+    parts = network if isinstance(network, tuple | list) else [network]
+    if any(isinstance(part, Layer | Link) for part in parts):
         raise InputError("network", "put its layers and links in evowalk.Network(...)")
     return network if isinstance(network, Network) else None
 

@@ -68,8 +68,8 @@ def write_circuit(circuit: Any, path: str | os.PathLike[str]) -> None:
     """
     if not isinstance(circuit, Circuit):
         genome, task = winner_of(circuit)
-        task = task and task.loaded()
-        circuit = task.to_circuit(genome) if hasattr(task, "to_circuit") else Circuit.from_genome(circuit)
+        own: Any = task and task.loaded()
+        circuit = own.to_circuit(genome) if hasattr(own, "to_circuit") else Circuit.from_genome(circuit)
     if circuit.has_sensor:
         raise InputError(
             str(path), "a .ns file has no place for sensor weights; they are in the result's `best_circuit`"
