@@ -77,7 +77,7 @@ def test_values_are_read_as_written_however_the_file_was_saved(tmp_path, text):
         (TEXT.replace("-0.5", "1e999"), "line 7: found '1e999' in place of the gain of neuron 3"),
         (TEXT.replace("30", "0"), "line 3: the time constant of neuron 3 is 0"),
         ("My circuit\n" + TEXT, "line 1: found 'My' in place of N"),
-        ("0 1 1 0 0 1 1 0 0 0 0", "N is 0, but a walker needs"),
+        ("0 1 1 0 0 1 1 0 0 0 0", "N is 0, but a circuit needs"),
         ("3.5" + TEXT[1:], "N is 3.5"),
         ("1e12", "N is 1e12"),
     ],
