@@ -92,11 +92,15 @@ def record(
         by_winner = zip(each, scores.reshape(len(each), -1, shape["trial"]), strict=True)
         fitness = np.reshape([own.combined(values) for own, values in by_winner], scores.shape[:-1])
         variables["fitness"] = dims[:-1], fitness, role
+    trained = first.trained()
+    if "winner" in shape:
+        numbered = zip(coords["winner"][1], each, strict=True)
+        trained = [trial | {"winner": number} for number, own in numbered for trial in own.trained()]
     attrs = {
         "task": winners[0][1].kind,
         "seed": str(seed),
         "conditions": json.dumps([*axes, *first.by_trial]),
-        "trained": json.dumps(first.trained()),
+        "trained": json.dumps(trained),
     }
     return xarray.Dataset(variables, coords, attrs)
 

@@ -62,6 +62,37 @@ def catcher_rows():
         yield count, f"{ours * 1e3:.2f}", f"{theirs * 1e3:.2f}", f"{theirs / ours:.1f}×"
 
 
+def record_rows():
+    sys.path.append(str(Path(__file__).parents[1] / "examples" / "models"))
+    from visual_agent import VisualAgent
+
+    offsets = np.linspace(-50, 50, 100)
+    maps = {
+        "Two numbers": (
+            VisualAgent(trials=[]),
+            {"object_x": offsets, "last_height": np.linspace(29, 31, 100)},
+        ),
+        "Shape and a number": (
+            VisualAgent(),
+            {"shape": ["circle", "diamond"], "object_x": np.linspace(-50, 50, 5000)},
+        ),
+        "A clamp and a number": (
+            VisualAgent(trials=[]),
+            {"clamps": [[[9, level / 100]] for level in range(100)], "object_x": offsets},
+        ),
+    }
+    for name, (task, over) in maps.items():
+        genome = evowalk.search(VisualAgent(), seed=0, max_evaluations=1000).best_genome
+        mapped, evaluated = best_seconds(
+            partial(evowalk.record, genome, over, task=task, traces=False, threads=1),
+            partial(evowalk.evaluate, np.tile(genome, (10_000, 1)), VisualAgent(trials=[]), threads=1),
+        )
+        yield name, f"{mapped * 1e3:.0f}", f"{mapped / evaluated:.2f}"
+    for task in (Catcher(), VisualAgent()):
+        (seconds,) = best_seconds(partial(evowalk.record, np.full(task.genes, 0.1), task=task, threads=1))
+        yield f"{type(task).__name__}'s 24 trials in full", f"{seconds * 1e3:.1f}", ""
+
+
 def first_use_rows():
     for module, name in (("catcher", "Catcher"), ("model_walkers", "WithIf")):
         command = [sys.executable, "-c", FIRST_USE.format(module=module, name=name)]
@@ -97,5 +128,6 @@ if __name__ == "__main__":
     else:
         print_table(["Walking genomes", "µs a genome", "Time / the task's", "Speed-up over C"], speed_rows())
         print_table(["Catcher's batch", "ms", "ms in C", "Speed-up"], catcher_rows())
+        print_table(["Record", "ms", "Time / 10,000 evaluations"], record_rows())
         print_table(["Model", "Seconds to the first fitness"], first_use_rows())
         print_table(["Through gym.make", "µs a step", "Speed-up"], step_rows())

@@ -89,7 +89,9 @@ class Variants:
     def batches(self, kinds: Collection[type] = (float, int)) -> Iterator[Batch]:
         """Split them into batches that differ only in those `batch_fields` that are of these types."""
         rows, first = [vars(task) for task in self.tasks], self.tasks[0]
-        differing = [name for name, value in rows[0].items() if any(row[name] != value for row in rows)]
+        differing = [
+            name for name in type(first).model_fields if any(row[name] != rows[0][name] for row in rows)
+        ]
         free = [
             name
             for name in sorted(first.batch_fields & {*differing, *self.numbers})

@@ -63,6 +63,10 @@ class Guards:
             self._reads.append((getter, holder, name, snapshot(self._values[key])))
         return self._values[key]
 
+    def may_have_read(self, holder: Any, name: str) -> bool:
+        """Return whether the trace may depend on an attribute."""
+        return not self.are_complete or (id(holder), name) in self._values
+
     def hold(self) -> bool:
         """Return whether tracing again would read the same."""
         try:

@@ -24,6 +24,7 @@ class Genome:
 
     Args:
         lane_fields: See `Program`.
+        program: One that is known to suit the model, which spares looking it up.
         changes: To its `Controller`.
 
     Attributes:
@@ -32,10 +33,12 @@ class Genome:
         own: How many of its genes, and of the parameters, are the model's own. They come first.
     """
 
-    def __init__(self, model: Any, lane_fields: tuple[str, ...] = (), **changes: Any) -> None:
+    def __init__(
+        self, model: Any, lane_fields: tuple[str, ...] = (), program: Any = None, **changes: Any
+    ) -> None:
         tools = NetworkTools.model_construct(**{name: getattr(model, name) for name in model.network_tools})
         self.model, self.controller = model, _controller_of(model, tools, changes)
-        self.program = program_of(model, self.controller, lane_fields)
+        self.program = program or program_of(model, self.controller, lane_fields)
         parts, wiring = dict(self.program.declared.genome), self.program.wiring
         self.own = len(self.program.declared.middle_genes)
         for name in parts.keys() & (wiring.genes if wiring else ()):

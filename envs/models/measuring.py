@@ -33,6 +33,10 @@ class Measuring:
         names = tuple(dict.fromkeys(name for found in each for name in found))
         return {name: np.array([float(found.get(name, np.nan)) for found in each]) for name in names}
 
+    def every_measure(self, s: Any) -> None:
+        """Take the measures and drop them, for a trace that tells what they read."""
+        self._program.model.measure(s)
+
     def _plain(self, rows: FloatArray) -> dict[str, Any]:
         program, s = self._program, State(self._program.places, rows.copy())
         own = zip(program.lane_fields, s._constants, strict=True)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,8 @@ _INSTRUCTION_SECONDS = 4e-11
 NO_CONSTANTS = np.empty((1, 0))
 # Those of every model's numbers that only its steps read.
 _STEP_FIELDS = ("dt", "noise", "start_state_spread", "modulation_amplitude", "modulation_period")
+# These only set parameters, so that one program can serve all their values.
+_GATE_FIELDS = ("lesions", "clamps", "cut_connections")
 
 
 class ModelProblem(Problem):
@@ -34,12 +36,15 @@ class ModelProblem(Problem):
 
     Args:
         numbers: The constants in which the variants of `means` differ, with each variant's value.
+        program: See `Genome`.
     """
 
     is_trusted = takes_long_seeds = True
 
-    def __init__(self, model: Any, workers: Workers, numbers: Mapping[str, FloatArray] = {}) -> None:
-        self._workers, self._genome = workers, Genome(model, tuple(numbers))
+    def __init__(
+        self, model: Any, workers: Workers, numbers: Mapping[str, FloatArray] = {}, program: Any = None
+    ) -> None:
+        self._workers, self._genome = workers, Genome(model, tuple(numbers), program)
         self.program = self._genome.program
         self.constants = np.column_stack([*numbers.values()]) if numbers else NO_CONSTANTS
         self.lower, self.upper = np.full(self._genome.size, -1.0), np.full(self._genome.size, 1.0)
@@ -102,8 +107,17 @@ def batch_problems(variants: Variants, workers: Workers) -> list[tuple[IntArray,
     """Return as few problems as can play these variants, each with the places of its own."""
 
     def problems(*kinds: type) -> list[tuple[IntArray, ModelProblem]]:
-        batches = variants.batches(kinds)
-        return [(each.places, ModelProblem(each.task, workers, each.numbers)) for each in batches]
+        found = []
+        programs: dict[Any, Program] = {}
+        is_shared = cache(lambda program: not program.may_read(_GATE_FIELDS))
+        for task, places, numbers in variants.batches(kinds):
+            others = [value for name, value in vars(task).items() if name not in (*_GATE_FIELDS, *numbers)]
+            is_gated = any(getattr(task, name) for name in _GATE_FIELDS)
+            key = repr(others), *numbers, is_gated, Declaration.computed_parts(task)
+            known = programs[key] if key in programs and is_shared(programs[key]) else None
+            found.append((places, problem := ModelProblem(task, workers, numbers, known)))
+            programs.setdefault(key, problem.program)
+        return found
 
     # A number that decides a size cannot differ between lanes.
     for kinds in ((float, int), (float,)):
@@ -130,8 +144,12 @@ def batch_fields(model: Any) -> set[str]:
         except AttributeError:
             return False
 
+    # What a model has worked out beforehand would be the first variant's in every lane.
+    is_prepared = model.__pydantic_post_init__ or not all(
+        hasattr(type(model), name) for name in vars(model).keys() - fields
+    )
     parts = Declaration.computed_parts(model)
-    return set(filter(can_declare_without, numbers)) if model.compiled else set()
+    return set(filter(can_declare_without, numbers)) if model.compiled and not is_prepared else set()
 
 
 def episode_means(

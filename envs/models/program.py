@@ -3,7 +3,7 @@
 import logging
 import math
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
@@ -35,7 +35,8 @@ _lock = threading.RLock()
 def program_of(model: Any, controller: Any = None, lane_fields: tuple[str, ...] = ()) -> "Program":
     """Return a `Program`. An earlier one serves if nothing that its traces read has changed."""
     declared = Declaration(model)
-    key = type(model), snapshot(vars(model)), declared.summary, controller, lane_fields
+    constants = vars(model) | {name: type(getattr(model, name)) for name in lane_fields}
+    key = type(model), snapshot(constants), declared.summary, controller, lane_fields
     with _lock:
         program = _programs.pop(key, None)
         if program is None or not program.is_current():
@@ -94,6 +95,17 @@ class Program:
     def is_current(self) -> bool:
         """Return whether tracing it again would give the same."""
         return all(isinstance(each, Stage) and each.guards.hold() for each in list(self._stages.values()))
+
+    def may_read(self, names: Collection[str]) -> bool:
+        """Return whether its episodes, their scores or their measures may depend on some constants."""
+        stages = [self.stage(name) for name in ("begin", "step", "finish")]
+        if not all(isinstance(each, Stage) for each in stages):
+            return True
+        try:
+            stages.append(self.traced(self._measuring.every_measure, self.places, self.rows))
+        except StageError:
+            return True
+        return any(stage.guards.may_have_read(self.model, name) for stage in stages for name in names)
 
     def stage(self, name: str) -> Any:
         """Return the `Stage`, or its like in plain Python, of one of `Episode`'s methods."""

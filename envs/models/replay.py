@@ -13,6 +13,8 @@ from .state import State
 class ModelReplay(Replay):
     """The first episode of an evaluation with this seed. Row k is the state after k steps.
 
+    A row's observation and action are those of the step that led to it.
+
     Attributes:
         states: The model's state, with a row for each of those: `states.x` is an array.
     """
@@ -30,7 +32,17 @@ class ModelReplay(Replay):
                 columns |= (
                     numbered(name, values.reshape(len(trace), -1)) if values.ndim > 1 else {name: values}
                 )
-        columns |= numbered("neuron", states._neurons) | numbered("action", states._action)
+        wiring = self._program.wiring
+        for name, layer in wiring.network.layers.items() if wiring else ():
+            # A declared layer's states stand above, under its own name.
+            if layer.is_dynamic and name[0] == "_":
+                columns |= numbered("neuron_state", getattr(states, f"{name}_states"))
+        for name, values in {
+            "neuron": states._neurons,
+            "observation": states._observation,
+            "action": states._action,
+        }.items():
+            columns |= numbered(name, values)
         columns["total_reward"] = states._total
         draw = (lambda row: self._program.draw(trace[row])) if hasattr(task, "draw") else None
         super().__init__(states._fitness[-1], columns, draw=draw, fps=task.fps)

@@ -63,3 +63,17 @@ def plain_episode(task, genome=GENOME):
     rows.append((x, states, outputs_of(states), [math.nan], [math.nan]))
     names = ("x", "neuron_state", "neuron_output", "observation", "action")
     return dict(zip(names, map(np.array, zip(*rows, strict=True)), strict=True))
+
+
+TRIALS = [{"side": side, "goal": goal} for side in ("right", "left") for goal in (1.0, -2.0, 9.0)]
+
+
+def record(task, over=None, **options):
+    return evowalk.record(GENOME, over, task=task, **options)
+
+
+def assert_is_episode(cell, task, every=1):
+    for name, values in plain_episode(task).items():
+        wanted = values[::every]
+        np.testing.assert_allclose(cell[name][: len(wanted)], wanted, atol=1e-9)
+        assert np.isnan(cell[name][len(wanted) :]).all()
