@@ -83,9 +83,10 @@ def record_rows():
     }
     for name, (task, over) in maps.items():
         genome = evowalk.search(VisualAgent(), seed=0, max_evaluations=1000).best_genome
+        alone = VisualAgent(trials=[], clamps=over.get("clamps", [[]])[0])
         mapped, evaluated = best_seconds(
             partial(evowalk.record, genome, over, task=task, traces=False, threads=1),
-            partial(evowalk.evaluate, np.tile(genome, (10_000, 1)), VisualAgent(trials=[]), threads=1),
+            partial(evowalk.evaluate, np.tile(genome, (10_000, 1)), alone, threads=1),
         )
         yield name, f"{mapped * 1e3:.0f}", f"{mapped / evaluated:.2f}"
     for task in (Catcher(), VisualAgent()):

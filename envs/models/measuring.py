@@ -15,14 +15,17 @@ class Measuring:
 
     def __init__(self, program: Any) -> None:
         self._program = program
-        self._stages: dict[tuple[str, ...], Stage | None] = {}
+        self._is_traceable = program.model.compiled
+        self._traced: tuple[tuple[str, ...], Stage] | None = None
 
     def measures(self, ends: FloatArray) -> dict[str, FloatArray]:
         """Return each measure of each row. One that a row does not have is NaN."""
         if type(self._program.model).measure is Model.measure:
             return {}
-        names = tuple(self._plain(ends[0]))
-        if stage := self._stage(names):
+        if self._is_traceable and not (self._traced and self._traced[1].guards.hold()):
+            self._trace(tuple(self._plain(ends[0])))
+        if self._traced:
+            names, stage = self._traced
             table = np.hstack([ends, np.zeros((len(ends), len(names)))])
             try:
                 stage.run(table)
@@ -45,7 +48,7 @@ class Measuring:
             return dict(program.model.measure(s))
         return dict(program.model.replace(**changes).measure(s))
 
-    def _stage(self, names: tuple[str, ...]) -> Stage | None:
+    def _trace(self, names: tuple[str, ...]) -> None:
         program, model = self._program, self._program.model
 
         def measure(s: Any) -> None:
@@ -55,12 +58,8 @@ class Measuring:
             for place in range(len(names)):
                 s._measures[place] = float(found[names[place]])
 
-        known = self._stages.get(names)
-        if model.compiled and (names not in self._stages or (known and not known.guards.hold())):
-            places = program.places | {"_measures": Place(program.rows, (len(names),))}
-            try:
-                known = program.traced(measure, places, program.rows + len(names))
-            except StageError:
-                known = None
-            self._stages[names] = known
-        return known
+        places = program.places | {"_measures": Place(program.rows, (len(names),))}
+        try:
+            self._traced = names, program.traced(measure, places, program.rows + len(names))
+        except StageError:
+            self._traced, self._is_traceable = None, False

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -52,9 +52,13 @@ class ModelProblem(Problem):
         self.has_hint = self._genome.controller is not None or hasattr(model, "hint")
         self.breakthrough_fitness, self.may_have_plateau = model.breakthrough_fitness, self.has_hint
         self.evaluation_budget = model.evaluation_budget
+
+    @cached_property
+    def connections(self) -> Any:
+        """The hint that marks a CTRNN's weights."""
         network = self._genome.controller and self._genome.controller.network
-        if network and any(layer.is_dynamic for layer in network.layers.values()):
-            self.connections = self._genome.weight_genes
+        is_ctrnn = network and any(layer.is_dynamic for layer in network.layers.values())
+        return self._genome.weight_genes if is_ctrnn else None
 
     def evaluate(self, genomes: FloatArray, seeds: IntArray | None = None) -> FloatArray:
         """Return the `(n,)` fitness of C-ordered `(n, genes)` genomes."""
@@ -148,8 +152,10 @@ def batch_fields(model: Any) -> set[str]:
     is_prepared = model.__pydantic_post_init__ or not all(
         hasattr(type(model), name) for name in vars(model).keys() - fields
     )
+    if is_prepared or not model.compiled:
+        return set()
     parts = Declaration.computed_parts(model)
-    return set(filter(can_declare_without, numbers)) if model.compiled and not is_prepared else set()
+    return numbers if parts == repr([]) else set(filter(can_declare_without, numbers))
 
 
 def episode_means(
