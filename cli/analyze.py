@@ -28,7 +28,7 @@ from .terminal import from_start
 analysis = deferred("evowalk.analysis.dynamics.analysis")
 study_columns = deferred("evowalk.analysis.dynamics.study_columns")
 
-_MAX_KINDS, _QUICK_NEURONS = 10, 12
+_MAX_KINDS, _QUICK_NEURONS = 10, 14
 
 
 @with_client
@@ -49,6 +49,18 @@ def analyze(
             metavar="NAME",
             help="Draw a bifurcation diagram over this, such as bias_2, weight_1_2, time_constant_1, "
             "gain_1 or input_3. Sensors always get one. Repeatable.",
+        ),
+    ] = None,
+    chart: Annotated[
+        tuple[str, str] | None,
+        typer.Option(metavar="NAME NAME", help="Chart where it oscillates over these two parameters."),
+    ] = None,
+    layers: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--layer",
+            metavar="NAME",
+            help="Explain only this layer of a declared network, with the rest as inputs. Repeatable.",
         ),
     ] = None,
     inputs: Annotated[
@@ -79,11 +91,18 @@ def analyze(
         if "=" not in each:
             raise InputError("--input", f"give NAME=VALUE, such as angle=0.5, not {each!r}")
     held = apply_settings({}, inputs) or None
-    options = {"row": row, "trial": trial, "seed": seed, "effort": effort, "inputs": held}
+    options = {
+        "row": row,
+        "trial": trial,
+        "seed": seed,
+        "effort": effort,
+        "inputs": held,
+        "layer": layers or None,
+    }
     options = {name: value for name, value in options.items() if value is not None}
     given = find_source(source, client)
     if row is None and is_table(given):
-        if options or changes or parameters:
+        if options or changes or parameters or chart:
             raise InputError("--row", "these options are for one circuit; name its row, or leave them out")
         _add_columns(given, file, out, as_json)
         return
@@ -94,9 +113,9 @@ def analyze(
         )
     if out or not as_json:
         name = f"{file.stem}.html" if row is None else f"{file.stem}-row-{row}.html"
-        out = found.save(from_start(Path(out or name)), parameters or None)
+        out = found.save(from_start(Path(out or name)), parameters or None, chart)
     if as_json:
-        typer.echo(json.dumps(found.to_json(parameters or None)))
+        typer.echo(json.dumps(found.to_json(parameters or None, chart)))
     else:
         typer.echo("\n".join([*found.summary(), f"The report is in {out}"]))
 

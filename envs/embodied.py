@@ -1,62 +1,13 @@
-"""The interface between tasks and `evowalk.analyze`: a CTRNN's parameters, and how to run it in a body."""
+"""The interface between tasks and `evowalk.analyze`: how to run a network and its variants in a body."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, NamedTuple, Self
-
-import numpy as np
+from typing import Any, NamedTuple, Self, TypeAlias
 
 from ..core.arrays import FloatArray, IntArray
+from .network_table import NetworkTable
 
-# The rows of a network's table. A row of weights from each neuron follows, and one from each sensor.
-TIME_CONSTANTS, BIASES, GAINS, WEIGHTS = range(4)
-# Holds an output at 0, for all that a sum of doubles can tell.
-_SILENCING_BIAS = -100.0
-
-
-@dataclass(frozen=True, eq=False)
-class Network:
-    """A CTRNN with any sensors.
-
-    Attributes:
-        table: Its parameters, with a column for each neuron.
-        sensors: Their names.
-        roles: What the first neurons drive, if that is known.
-    """
-
-    table: FloatArray
-    sensors: tuple[str, ...] = ()
-    roles: tuple[str, ...] = ()
-
-    @property
-    def neurons(self) -> int:
-        """The number of neurons."""
-        return self.table.shape[1]
-
-    @property
-    def weights(self) -> FloatArray:
-        """A row from each neuron, and then one from each sensor."""
-        return self.table[WEIGHTS:]
-
-    @cached_property
-    def places(self) -> dict[str, tuple[int, int]]:
-        """Where each parameter lies in the table. `weight_1_2` is from neuron 1 to neuron 2."""
-        sources = [*range(1, self.neurons + 1), *self.sensors]
-        rows = ["time_constant", "bias", "gain", *(f"weight_{source}" for source in sources)]
-        return {f"{name}_{i + 1}": (row, i) for row, name in enumerate(rows) for i in range(self.neurons)}
-
-    def without(self, *neurons: int) -> Self:
-        """Return a network in which these neurons, counted from 0, are cut off and silent."""
-        table = self.table.copy()
-        for i in neurons:
-            table[WEIGHTS:, i] = table[WEIGHTS + i] = 0.0
-            table[BIASES, i], table[GAINS, i] = _SILENCING_BIAS, 1.0
-        return type(self)(table, self.sensors, self.roles)
-
-    def is_silenced(self, neuron: int) -> bool:
-        """Return whether `without` has taken this neuron out."""
-        return self.table[BIASES, neuron] == _SILENCING_BIAS and not self.weights[:, neuron].any()
+# A neuron or, after the neurons, a sensor; and the neuron to which it is cut off, or `None` for all.
+Part: TypeAlias = tuple[int, int | None]
 
 
 class Recording(NamedTuple):
@@ -67,36 +18,48 @@ class Recording(NamedTuple):
         outputs: Likewise.
         inputs: What each sensor read, and any factor of modulation, by name.
         period: That of the gait, if the task measures it.
+        is_episode: It ends with the task's episode, whether or not the network has settled.
     """
 
     states: FloatArray
     outputs: FloatArray
     inputs: dict[str, FloatArray]
     period: float | None = None
+    is_episode: bool = False
 
 
 class Embodied(ABC):
     """Runs a network and its variants in a body. A task's `embodied` returns one, and runs nothing yet.
 
     Attributes:
-        network: With the task's own lesions.
-        ranges: `(2, *table.shape)`: the least and the greatest value that genes give each parameter.
-        start: The first states.
+        network: With the task's own lesions, clamps and cuts.
+        trials: How many trials make a score. All else is of the first.
         dt: The length of an Euler step.
         score_name: What `scores` returns.
-        is_open: Whether evowalk steps the network, and so can add noise or shorten its steps.
+        is_open: Whether evowalk steps the network, and so can lesion it.
+        may_learn: Whether the body may change the parameters during life.
+        disturbances: Which it can vary of noise in the "neurons", the "start" and "dt".
     """
 
-    network: Network
-    ranges: FloatArray
-    start: FloatArray
+    network: NetworkTable
+    trials = 1
     dt: float
     score_name = "fitness"
-    is_open = True
+    is_open, may_learn = True, False
+    disturbances: tuple[str, ...] = ("neurons", "start", "dt")
+
+    @property
+    @abstractmethod
+    def start(self) -> FloatArray:
+        """The first states."""
 
     @abstractmethod
-    def scores(self, tables: FloatArray) -> FloatArray:
-        """Return the score of each variant of the network's table. All get the same random numbers."""
+    def scores(self, values: FloatArray) -> FloatArray:
+        """Return the score for each row of values of the parameters. All get the same random numbers."""
+
+    @abstractmethod
+    def without(self, part: Part) -> FloatArray:
+        """Return values of the parameters under which a part carries no signal."""
 
     @abstractmethod
     def disturbed(self, seeds: IntArray, noise: float = 0.0, spread: float = 0.0) -> FloatArray:
@@ -119,6 +82,10 @@ class Embodied(ABC):
     def measures(self) -> dict[str, float]:
         """Return the task's measures of the network, where they are defined."""
 
+    def over_trials(self, task: Any) -> Self:
+        """Return it scored over all of a task's trials, of which its own is the first, if it can be."""
+        return self
+
     def verdict(self) -> str:
         """Return a sentence on whether the network does its job, if the task can tell."""
         return ""
@@ -126,8 +93,3 @@ class Embodied(ABC):
     def notes(self) -> list[str]:
         """Return what a reader must know of this task, in sentences."""
         return []
-
-
-def as_table(time_constants: Any, biases: Any, *weights: Any, gains: Any = 1.0) -> FloatArray:
-    """Return a network's table. The weights are those from the neurons, and then any from sensors."""
-    return np.vstack([*np.broadcast_arrays(time_constants, biases, gains), *weights], dtype=np.float64)

@@ -108,6 +108,11 @@ class AttractorSearch:
         return [each for each in self.reached if isinstance(each, Cycle)]
 
     @property
+    def has_settled(self) -> bool:
+        """Whether every start that was followed to the end reached an equilibrium or a cycle."""
+        return not len(self._pending)
+
+    @property
     def first(self) -> Attractor:
         """What the first start settles into."""
         # Following it for longer may settle it after all.

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from ...core.arrays import FloatArray
-from ...envs.embodied import WEIGHTS, Network
+from ...envs.network_table import BIASES, GAINS, TIME_CONSTANTS, WEIGHTS, NetworkTable
 
 
 class Equations(NamedTuple):
@@ -22,15 +22,29 @@ class Equations(NamedTuple):
     inputs: FloatArray
 
     @classmethod
-    def of(cls, network: Network, values: Mapping[str, float]) -> Self:
-        """Return a network's equations, with some of its parameters or inputs set to other values."""
-        n, values, table = network.neurons, resting_inputs(network) | dict(values), network.table.copy()
-        for name in values.keys() & network.places.keys():
-            table[network.places[name]] = values[name]
-        sensed = np.array([values[name] for name in network.sensors]) @ table[WEIGHTS + n :]
-        inputs = sensed + [values[f"input_{i + 1}"] for i in range(n)]
-        factor = values["modulation"]
-        return cls(table[0], table[1], table[2], factor * table[WEIGHTS : WEIGHTS + n], factor * inputs)
+    def of(cls, network: NetworkTable, values: Mapping[str, float]) -> Self:
+        """Return a network's equations, with some of its parameters or inputs set to other values.
+
+        A tanh is written as 2·σ(2·x) − 1, and a held output as a constant input to the others.
+        """
+        n, held = network.neurons, resting_inputs(network)
+        table = network.table_of(network.values_with({k: v for k, v in values.items() if k not in held}))
+        held |= values
+        weights, least, is_held = (
+            table[WEIGHTS : WEIGHTS + n],
+            network.least_outputs,
+            ~np.isnan(network.levels),
+        )
+        constants = [*np.where(is_held, network.levels, least), *(held[name] for name in network.sensors)]
+        inputs = constants @ table[WEIGHTS:] + [held[f"input_{name}"] for name in network.names]
+        holding = logit(scaled_outputs(network, network.levels).clip(0, 1)).clip(-100, 100)
+        return cls(
+            table[TIME_CONSTANTS],
+            np.where(is_held, holding, table[BIASES]),
+            np.where(is_held, 1, table[GAINS] * (1 - least)),
+            held["modulation"] * weights * np.where(is_held, 0, 1 - least)[:, None],
+            held["modulation"] * inputs,
+        )
 
     def at(self, index: Any) -> Self:
         """Return some of a batch. `None` makes a batch of one."""
@@ -104,10 +118,14 @@ def classify_equilibria(
     return list(map(Equilibrium, states, equations.outputs(states), values, kinds))
 
 
-def resting_inputs(network: Network) -> dict[str, float]:
+def resting_inputs(network: NetworkTable) -> dict[str, float]:
     """Return what reaches a network from outside, by name, when it is left alone."""
-    names = [*network.sensors, *(f"input_{i + 1}" for i in range(network.neurons))]
-    return dict.fromkeys(names, 0.0) | {"modulation": 1.0}
+    return {**network.resting, **{f"input_{name}": 0.0 for name in network.names}, "modulation": 1.0}
+
+
+def scaled_outputs(network: NetworkTable, outputs: FloatArray) -> FloatArray:
+    """Return outputs from 0 to 1, as the equations have them."""
+    return (outputs - network.least_outputs) / (1 - network.least_outputs)
 
 
 def sigmoid_slope(x: FloatArray) -> FloatArray:

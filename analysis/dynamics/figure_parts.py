@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 
 from ...core.arrays import FloatArray
 from ...core.errors import InputError
-from ...envs.embodied import WEIGHTS
+from ...envs.network_table import WEIGHTS
 from ...envs.rendering.style import (
     BLUE,
     GREEN,
@@ -28,12 +28,14 @@ from .findings import Findings
 from .orbits import Orbit
 from .sensitivity import sensor_name
 
+Neurons: TypeAlias = Sequence[int | str] | None
+
 WIDE = 9.6
 MAX_DRAWN_STEPS = 20_000
 _IN_BODY: dict[str, Any] = {
     "color": ORANGE,
     "linewidth": 1.8,
-    "label": "Euler steps in the body",
+    "label": "In the body",
     "zorder": 2.5,
 }
 _POINTS: dict[str, dict[str, Any]] = {
@@ -55,14 +57,27 @@ _BRANCHES: dict[str, dict[str, Any]] = {
 
 def parameter_label(parameter: str, found: Findings) -> str:
     """Return a parameter's name in words, for an axis."""
-    if parameter not in found.network.places:
-        other = "Factor of modulation" if parameter == "modulation" else f"Input to neuron {parameter[6:]}"
-        return f"Reading of {sensor_name(parameter)}" if parameter in found.network.sensors else other
-    (row, column), n = found.network.places[parameter], found.network.neurons
+    network = found.body.network
+    labels = {each.name: each.label for each in network.units}
+    if parameter in labels:
+        return f"Output of {labels[parameter]}"
+    if parameter in network.sensors:
+        return f"Reading of {sensor_name(parameter)}"
+    if parameter not in network.places:
+        return "Factor of modulation" if parameter == "modulation" else f"Input to {labels[parameter[6:]]}"
+    row, column = (each[network.places[parameter]] for each in network.parameters[-2:])
+    count, target = len(network.tied(parameter)), network.units[column]
+    tied = f" [{count} tied]" * (count > 1)
     if row < WEIGHTS:
-        return f"{('Time constant', 'Bias', 'Gain')[row]} of neuron {column + 1}"
-    source = row - WEIGHTS + 1 if row < WEIGHTS + n else sensor_name(found.network.sensors[row - WEIGHTS - n])
-    return f"Weight from {source} to {column + 1}"
+        return f"{('Time constant', 'Bias', 'Gain')[row]} of {target.label}{tied}"
+    source = [*network.names, *map(sensor_name, network.sensors)][row - WEIGHTS]
+    link = parameter.rpartition(f"_{target.name}_link_")[2] * (f"_{target.name}_link_" in parameter)
+    return f"Weight from {source} to {target.name}{f', link {link}' * bool(link)}{tied}".replace("_", " ")
+
+
+def state_label(found: Findings, neuron: int) -> str:
+    """Return the label of an axis that shows a neuron's state."""
+    return f"State of {found.network.units[neuron].label}"
 
 
 def new_grid(count: int, columns: int = 3, **options: Any) -> tuple[Figure, list[Axes]]:
@@ -90,15 +105,15 @@ def with_legend(figure: Figure, renamed: dict[str, str] | None = None) -> Figure
     return figure
 
 
-def chosen_neurons(found: Findings, neurons: Sequence[int] | None, most: int) -> list[int]:
-    """Return the indices of the neurons that the user has numbered or, by default, of the first few."""
+def chosen_neurons(found: Findings, neurons: Neurons, most: int) -> list[int]:
+    """Return the indices of the neurons that the user has given or, by default, of a few recurrent ones."""
     if neurons is None:
-        every = range(found.network.neurons)
+        every = found.recurrent_first
         living = [i for i in every if not found.network.is_silenced(i)]
-        return (living if len(living) > 1 else [*every])[:most]
+        return sorted((living if len(living) > 1 else every)[:most])
     if not np.size(neurons):
-        raise InputError("neurons", "give at least one, numbered from 1")
-    return list(dict.fromkeys(map(found.checked_neuron, np.ravel(neurons).tolist())))
+        raise InputError("neurons", "give at least one, by its name or its number from 1")
+    return list(dict.fromkeys(map(found.checked_neuron, np.array(neurons, object).ravel())))
 
 
 def joined_with_gaps(parts: Any) -> FloatArray:

@@ -1,25 +1,28 @@
 """The numbers of a circuit's analysis, such as equilibria and lesions, each computed on first use."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.sparse.csgraph import connected_components
 from scipy.special import expit
 
 from ...core.arrays import FloatArray, as_floats
 from ...core.errors import InputError
 from ...core.registry import suggest
-from ...envs.embodied import TIME_CONSTANTS, WEIGHTS, Embodied
+from ...envs.embodied import Embodied
+from ...envs.network_table import TIME_CONSTANTS
 from .attractors import Attractor, AttractorSearch, all_cycles, lyapunov_of, starts_for
 from .bifurcations import Bifurcation, ParameterFamily, bifurcation_of
 from .cycles import Cycle
-from .equations import Equations, inverse_sigmoid_slope, resting_inputs
+from .equations import Equations, inverse_sigmoid_slope, resting_inputs, scaled_outputs
 from .equilibria import Equilibria, find_equilibria
 from .orbits import Orbit, settled_orbit
+from .oscillation import OscillationChart, oscillation_chart
 from .sensitivity import (
     Curve,
     Lesion,
@@ -32,6 +35,7 @@ from .sensitivity import (
 
 STARTS = 200
 _MAX_EFFORT, _LARGEST = 1000, 1e9
+_CHART_POINTS, _MAX_CHART_POINTS = 25, 1000
 
 
 class InputOutput(NamedTuple):
@@ -55,28 +59,66 @@ class Findings:
         body: The circuit in its body.
         inputs: Constant values for its sensors, for "input_1" and so on, and for the factor of "modulation".
         effort: Scales the work after which a proof is given up, and the number of starts.
+        layer: Explain only this layer, or these, with the rest as inputs.
 
     Attributes:
-        network: The circuit.
+        is_chosen: Marks the neurons of `body.network` that are explained.
+        network: Those of them that are a CTRNN's, with all that feeds them as sensors. There may be none.
         inputs: All that reaches it from outside, in the continuous equations.
-        equations: Those equations.
     """
 
-    def __init__(self, body: Embodied, inputs: Mapping[str, float] | None = None, effort: float = 1) -> None:
-        self.body, self.network, self.inputs = body, body.network, resting_inputs(body.network)
+    def __init__(
+        self,
+        body: Embodied,
+        inputs: Mapping[str, float] | None = None,
+        effort: float = 1,
+        layer: str | Sequence[str] | None = None,
+    ) -> None:
+        self.body, whole = body, body.network
+        self.is_chosen = np.ones(whole.neurons, bool) if layer is None else whole.in_layers(layer)
+        self._in_equations = self.is_chosen & whole.is_ctrnn
+        self.network = whole.part(self._in_equations)
+        self.inputs = resting_inputs(self.network)
         if not isinstance(inputs or {}, Mapping):
             raise InputError("inputs", "give a dict from names to numbers, such as {'input_1': 2}")
         for name, value in (inputs or {}).items():
             self.inputs[_known_name(name, self.inputs, "inputs")] = _number(value, f"inputs.{name}")
         if not 0 < _number(effort, "effort") <= _MAX_EFFORT:
             raise InputError("effort", f"give a number above 0 and up to {_MAX_EFFORT:,}, not {effort}")
-        self.effort, self.equations = effort, Equations.of(self.network, self.inputs)
-        if not all(np.abs(part).max() <= _LARGEST for part in (*self.equations, 1 / self.equations[0])):
+        self.effort = effort
+        parts = (*self.equations, 1 / self.equations[0]) if self.network.neurons else ()
+        if not all(np.abs(part).max() <= _LARGEST for part in parts):
             reason = f"give parameters within ±{_LARGEST:g}, and time constants of at least {1 / _LARGEST:g}"
             raise InputError("circuit", reason)
         self._bifurcations: dict[tuple[str, float, float], Bifurcation] = {}
+        self._charts: dict[tuple[object, ...], OscillationChart] = {}
 
     # The continuous equations
+
+    @cached_property
+    def equations(self) -> Equations:
+        """Those of `network`, under `inputs`."""
+        if not self.network.neurons:
+            reason = "these neurons are no CTRNN's, so they have no continuous equations"
+            raise InputError("task", f"{reason}; ask for their lesions, sweeps or robustness")
+        return Equations.of(self.network, self.inputs)
+
+    @cached_property
+    def recurrent_first(self) -> list[int]:
+        """The neurons' indices: first those in the largest loop, and last those that are held."""
+        loops = connected_components(self.equations.weights != 0, connection="strong")[1]
+        sizes = np.bincount(loops)[loops] + (self.equations.weights.diagonal() != 0) / 2
+        return sorted(range(len(loops)), key=lambda i: (self.network.is_silenced(i), -int(sizes[i] * 2)))
+
+    @cached_property
+    def default_parameters(self) -> list[str]:
+        """What diagrams vary unless told: biases that are not tied to each other, and then an input."""
+        network, first = self.network, dict[object, str]()
+        for name in (network.names[i] for i in self.recurrent_first):
+            bias = f"bias_{name}"
+            if bias in network.places:
+                first.setdefault(network.tied(bias)[0], bias)
+        return [*first.values(), *(f"input_{network.names[i]}" for i in self.recurrent_first[:1])]
 
     @cached_property
     def equilibria(self) -> Equilibria:
@@ -111,8 +153,8 @@ class Findings:
     @property
     def parameters(self) -> dict[str, float]:
         """The value of each parameter and input, by name."""
-        own = {name: float(self.network.table[place]) for name, place in self.network.places.items()}
-        return own | self.inputs
+        values, places = self.body.network.parameters.values, self.body.network.places
+        return {name: float(values[place]) for name, place in places.items()} | self.inputs
 
     def bifurcation(self, parameter: str, low: float | None = None, high: float | None = None) -> Bifurcation:
         """Return the equilibria as one of the `parameters` varies.
@@ -134,15 +176,44 @@ class Findings:
             self._bifurcations[key] = bifurcation_of(family, *key, self.effort)
         return self._bifurcations[key]
 
-    def input_output(self, neuron: int) -> InputOutput:
-        """Return the steady-state input–output curve of a neuron, numbered from 1."""
+    def oscillation(
+        self, x: str, y: str, x_values: ArrayLike | None = None, y_values: ArrayLike | None = None
+    ) -> OscillationChart:
+        """Return where the circuit oscillates as two `parameters` vary; by default as in `bifurcation`."""
+        x, y = self.checked_parameter(x), self.checked_parameter(y)
+        places = self.network.places
+        if x == y or (x in places and places.get(y, -1) in self.network.tied(x)):
+            raise InputError("parameter", f"{x} and {y} move together; give two that do not")
+        axes = []
+        for name, given, field in ((x, x_values, "x_values"), (y, y_values, "y_values")):
+            values = self.grid(name, *self._default_range(name)) if given is None else given
+            axes.append(np.unique(self._checked_values(name, values, field)))
+            if not 2 <= len(axes[-1]) <= _MAX_CHART_POINTS:
+                raise InputError(field, f"give from 2 to {_MAX_CHART_POINTS:,} different numbers")
+        if (key := (x, y, *map(tuple, axes))) not in self._charts:
+            self._charts[key] = oscillation_chart(
+                lambda changes: Equations.of(self.network, self.inputs | changes),
+                {x: axes[0], y: axes[1]},
+                self.body.start[self._in_equations],
+                self.effort,
+            )
+        return self._charts[key]
+
+    def grid(self, name: str, low: float, high: float) -> FloatArray:
+        """Return a chart's values of a parameter. The one nearest to the circuit's own is moved onto it."""
+        values, own = np.linspace(low, high, _CHART_POINTS), self.parameters[name]
+        values[np.abs(values - own).argmin()] = np.clip(own, low, high)
+        return values
+
+    def input_output(self, neuron: int | str) -> InputOutput:
+        """Return the steady-state input–output curve of a neuron, by its name or its number from 1."""
         i = self.checked_neuron(neuron)
         gain, bias, own = self.equations.gains[i], self.equations.biases[i], self.equations.weights[i, i]
         if not gain:
             return InputOutput(np.array([-1e4, 1e4]), np.full(2, 0.5), np.ones(2, bool), ())
         knee = float(inverse_sigmoid_slope(np.array(1 / (gain * own)))) if gain * own > 4 else 0.0
         x = np.unique([*np.sinh(np.linspace(-4, 4, 201)), -knee, knee, *(np.array([-1e4, 1e4]) * gain)])
-        inputs = x / gain - bias - own * expit(x)
+        inputs = x / gain - bias - own * (expit(x) + self.network.least_outputs[i] / 2)
         folds = tuple(sorted(inputs[np.abs(x) == knee].tolist())) if knee else ()
         return InputOutput(inputs, expit(x), np.abs(x) >= knee, folds)
 
@@ -151,7 +222,7 @@ class Findings:
     @cached_property
     def score(self) -> float:
         """The intact circuit's score: for the walker, its velocity."""
-        return self.body.scores(self.network.table[None]).item()
+        return self.body.scores(self.body.network.parameters.values[None]).item()
 
     @cached_property
     def measures(self) -> dict[str, float]:
@@ -161,41 +232,50 @@ class Findings:
     @cached_property
     def orbit(self) -> Orbit | None:
         """The closed-loop motion that it settles into, unless the task cannot show it or it diverges."""
-        recording = self.body.record()
+        recording, kept = self.body.record() if self.network.neurons else None, self._in_equations
         if recording is None or not (np.abs(recording.states) < _LARGEST**2).all():
             return None
-        return settled_orbit(recording, self.body.dt)
+        signals = dict(zip(self.body.network.names, recording.outputs.T, strict=True)) | recording.inputs
+        own = recording._replace(
+            states=recording.states[:, kept],
+            outputs=scaled_outputs(self.network, recording.outputs[:, kept]),
+            inputs={name: signals[name] for name in self.inputs if name in signals},
+        )
+        return settled_orbit(own, self.body.dt)
 
     @cached_property
     def lesions(self) -> list[Lesion]:
-        """The score with each neuron, sensor and connection lesioned in turn."""
-        return lesions_of(self.body)
+        """The score with each neuron, sensor and connection lesioned in turn, if evowalk steps them."""
+        return lesions_of(self.body, self.is_chosen) if self.body.is_open else []
 
     def sweep(self, parameter: str, values: ArrayLike | None = None) -> Curve:
-        """Return the score against one parameter; by default over the range of its gene."""
-        name = _known_name(parameter, self.network.places, "parameter")
-        given = self._swept_values(name) if values is None else np.atleast_1d(as_floats(values, "values"))
-        if given.ndim > 1 or not given.size or not (np.abs(given) <= _LARGEST).all():
-            raise InputError("values", f"give a flat list of numbers within ±{_LARGEST:g}")
-        self._check_values(name, given.min(), "values")
+        """Return the score against one parameter and those tied to it; by default over its gene's range."""
+        name = self.checked_parameter(parameter, in_body=True)
+        given = self._swept_values(name) if values is None else self._checked_values(name, values, "values")
         return sweeps_of(self.body, {name: given})[name]
 
     @cached_property
     def sweeps(self) -> dict[str, Curve]:
-        """The score against each parameter that a gene sets."""
-        return sweeps_of(self.body, {name: self._swept_values(name) for name in swept_parameters(self.body)})
+        """The score against each gene, under the name of the first parameter that it sets."""
+        names = swept_parameters(self.body.network, self.is_chosen)
+        return sweeps_of(self.body, {name: self._swept_values(name) for name in names})
 
     @cached_property
     def robustness(self) -> dict[str, Curve]:
         """The score against noise in the "genes", in the "neurons" and in the "start", and against "dt"."""
         return robustness_of(self.body)
 
-    def checked_parameter(self, name: str) -> str:
+    def checked_parameter(self, name: str, *, in_body: bool = False) -> str:
         """Return the name of a parameter or an input, which the user may have written with spaces."""
+        if in_body:
+            return _known_name(name, self.body.network.places, "parameter")
+        self.equations  # noqa: B018  It refuses a network that has none.
         return _known_name(name, self.network.places | self.inputs, "parameter")
 
-    def checked_neuron(self, number: int) -> int:
-        """Return the index of a neuron that the user has numbered from 1."""
+    def checked_neuron(self, number: int | str) -> int:
+        """Return the index of a neuron that the user has named, or numbered from 1."""
+        if isinstance(number, str):
+            return self.network.names.index(_known_name(number, self.network.names, "neuron"))
         if number not in range(1, self.network.neurons + 1):
             raise InputError(
                 "neuron", f"neurons are numbered from 1 to {self.network.neurons}, not {number!r}"
@@ -205,37 +285,48 @@ class Findings:
     @cached_property
     def _attractor_search(self) -> AttractorSearch:
         count = math.ceil(STARTS * self.effort)
-        return AttractorSearch(
-            self.equations, starts_for(self.equations, self.body.start, self.equilibria, count)
-        )
+        start = self.body.start[self._in_equations]
+        return AttractorSearch(self.equations, starts_for(self.equations, start, self.equilibria, count))
 
     def _swept_values(self, name: str) -> FloatArray:
-        points = 129 if self.network.neurons <= 6 else 33
-        return np.union1d(
-            np.linspace(*self._default_range(name), points), self.network.table[self.network.places[name]]
-        )
+        whole = self.body.network
+        evenly = np.linspace(*parameter_range(whole, name), 129 if whole.neurons <= 6 else 33)
+        return np.union1d(evenly, whole.parameters.values[whole.places[name]])
 
     def _default_range(self, name: str) -> tuple[float, float]:
         if name in self.network.places:
-            return parameter_range(self.body, self.network.places[name])
-        if name.startswith("input_"):
-            half = max(16.0, np.abs(self.network.table[WEIGHTS:, int(name[6:]) - 1]).sum())
+            return parameter_range(self.network, name)
+        if name not in (*self.network.sensors, "modulation"):
+            half = max(16.0, np.abs(self.network.weights[:, self.network.names.index(name[6:])]).sum())
             return self.inputs[name] - half, self.inputs[name] + half
         sensed = (self.orbit.inputs if self.orbit else {}).get(name, np.empty(0))
         values = [self.inputs[name], *(each for each in sensed if abs(each) < _LARGEST / 2)]
         margin = 0.15 * float(np.ptp(values)) if np.ptp(values) > 1e-3 else 1.0
         return float(min(values) - margin), float(max(values) + margin)
 
+    def _checked_values(self, name: str, values: ArrayLike, field: str) -> FloatArray:
+        given = np.atleast_1d(as_floats(values, field))
+        if given.ndim > 1 or not given.size or not (np.abs(given) <= _LARGEST).all():
+            raise InputError(field, f"give a flat list of numbers within ±{_LARGEST:g}")
+        self._check_values(name, given.min(), field)
+        return given
+
     def _check_values(self, name: str, least: float, field: str) -> None:
-        if self.network.places.get(name, [None])[0] == TIME_CONSTANTS and least <= 0:
+        whole = self.body.network
+        if (
+            name in whole.places
+            and whole.parameters.rows[whole.places[name]] == TIME_CONSTANTS
+            and least <= 0
+        ):
             raise InputError(field, f"give a time constant above zero, not {least:g}")
 
 
-def _known_name(name: object, names: Mapping[str, object], field: str) -> str:
-    spelled = "_".join(str(name).lower().replace("-", " ").split())
-    if spelled not in names:
-        raise InputError(field, f"this circuit has no {name!r}; {suggest(spelled, list(names))}")
-    return spelled
+def _known_name(name: object, names: Collection[str], field: str) -> str:
+    spelled = "_".join(str(name).replace("-", " ").split())
+    for each in (spelled, spelled.lower()):
+        if each in names:
+            return each
+    raise InputError(field, f"this circuit has no {name!r}; {suggest(spelled.lower(), list(names))}")
 
 
 def _number(value: object, field: str) -> float:

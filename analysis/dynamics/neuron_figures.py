@@ -1,6 +1,5 @@
 """Figures of a circuit's neurons: how they are wired, what each makes of its input, and when they switch."""
 
-from collections.abc import Sequence
 from textwrap import fill
 
 import numpy as np
@@ -17,7 +16,15 @@ from ...envs.rendering.style import (
 from .attractors import Aperiodic
 from .cycles import Cycle
 from .equations import Equilibrium
-from .figure_parts import MAX_DRAWN_STEPS, chosen_neurons, draw_branch, draw_orbit, new_grid, with_legend
+from .figure_parts import (
+    MAX_DRAWN_STEPS,
+    Neurons,
+    chosen_neurons,
+    draw_branch,
+    draw_orbit,
+    new_grid,
+    with_legend,
+)
 from .findings import Findings
 from .orbits import REST_AMPLITUDE, Orbit
 
@@ -27,10 +34,10 @@ _MAX_SWITCHES = 24
 
 def circuit_figure(found: Findings) -> Figure:
     """Draw the circuit's diagram."""
-    return network_figure(found.network)
+    return network_figure(found.body.network)
 
 
-def input_output_figure(found: Findings, neurons: Sequence[int] | None = None) -> Figure:
+def input_output_figure(found: Findings, neurons: Neurons = None) -> Figure:
     """Draw each neuron's steady output against its input from all but itself, with its orbit on top."""
     shown, orbit = chosen_neurons(found, neurons, MAX_PANELS), _long_term_orbit(found)
     figure, panels = new_grid(len(shown), 3 if len(shown) <= 6 else 4, sharey=True)
@@ -43,7 +50,9 @@ def input_output_figure(found: Findings, neurons: Sequence[int] | None = None) -
         low, high = np.percentile([*sensed, *bend[np.abs(bend) < 1e3]], [0, 100])
         margin = 0.08 * (high - low) + 0.1
         style_axes(
-            axes, f"Input to neuron {i + 1}", "Output" if axes.yaxis.get_tick_params()["labelleft"] else ""
+            axes,
+            f"Input to {found.network.units[i].label}",
+            "Output" if axes.yaxis.get_tick_params()["labelleft"] else "",
         )
         axes.set(xlim=(low - margin, high + margin), ylim=(-0.05, 1.05))
         axes.set_title(_role(found, i), fontsize=10)
@@ -64,12 +73,13 @@ def switching_figure(found: Findings, cycle: Cycle | None = None) -> Figure:
         zero = switches[0].time if switches else zero
         times = (orbit.times[:-1] - zero + lead) % orbit.period - lead
         times, outputs = np.sort(times), outputs[:-1][np.argsort(times)]
-    elif len(switches) > _MAX_SWITCHES:
-        times, outputs = (each[orbit.times < switches[_MAX_SWITCHES].time] for each in (times, outputs))
+    elif len(switches) > (most := max(_MAX_SWITCHES, 8 * n)):
+        times, outputs = (each[orbit.times < switches[most].time] for each in (times, outputs))
     figure = new_figure(6, 4.6 if n <= 12 else min(0.3 * n, 12))
-    source = "Euler steps in the body" if orbit is found.orbit else "Continuous equations"
+    source = "In the body" if orbit is found.orbit else "Continuous equations"
     axes = style_axes(figure.add_subplot(), "Time", "Output of each neuron, from 0 to 1")
     motion = "at rest" if orbit.size < REST_AMPLITUDE else "no exact cycle"
+    source += f", trial 1 of {found.body.trials:,}" * (orbit is found.orbit and found.body.trials > 1)
     axes.set_title(f"{source}: {f'period {orbit.period:.4g}' if orbit.period else motion}", fontsize=10)
     bases = -1.35 * np.arange(n)
     for base, output in zip(bases, outputs.T, strict=True):
@@ -82,7 +92,10 @@ def switching_figure(found: Findings, cycle: Cycle | None = None) -> Figure:
     for number, each in enumerate(switches if orbit.period and len(switches) <= _MAX_SWITCHES else [], 1):
         place = (each.time - zero + lead) % (orbit.period or 1) - lead, bases[each.neuron - 1] + 0.5
         axes.text(*place, str(number), ha="center", va="center", fontsize=8, bbox=disc)
-    names = [f"{i + 1}\n{fill(_role(found, i), 10)}".strip() if n <= 6 else str(i + 1) for i in range(n)]
+    names = [
+        f"{name}\n{fill(_role(found, i), 10) * (n <= 6)}".strip().replace("_", " ")
+        for i, name in enumerate(found.network.names)
+    ]
     axes.set_yticks(bases + 0.5, names)
     axes.set(xlim=(times[0], max(times[-1], times[0] + 1e-9)), ylim=(bases[-1] - 0.15, 1.15))
     axes.grid(False, axis="y")
@@ -90,7 +103,7 @@ def switching_figure(found: Findings, cycle: Cycle | None = None) -> Figure:
 
 
 def _role(found: Findings, i: int) -> str:
-    return "lesioned" if found.network.is_silenced(i) else "".join(found.network.roles[i : i + 1])
+    return found.network.units[i].treatment or found.network.roles[i]
 
 
 def _long_term_orbit(found: Findings) -> Orbit:
@@ -107,10 +120,11 @@ def _long_term_orbit(found: Findings) -> Orbit:
 
 def _synaptic_inputs(found: Findings, orbit: Orbit, i: int) -> FloatArray:
     """Return what a neuron gets from all but itself. Modulation of its own connection counts as input."""
-    network, outputs = found.network, orbit.outputs
+    network, least = found.network, found.network.least_outputs
+    outputs = least + (1 - least) * orbit.outputs
     read = {
         name: orbit.inputs.get(name, np.full(len(outputs), value)) for name, value in found.inputs.items()
     }
     total = np.column_stack([outputs, *(read[name] for name in network.sensors)]) @ network.weights[:, i]
-    total += 0 if orbit is found.orbit else read[f"input_{i + 1}"]
-    return read["modulation"] * total - found.equations.weights[i, i] * outputs[:, i]
+    total += 0 if orbit is found.orbit else read[f"input_{network.names[i]}"]
+    return read["modulation"] * total - found.inputs["modulation"] * network.weights[i, i] * outputs[:, i]

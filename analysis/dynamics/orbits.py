@@ -94,8 +94,8 @@ def poincare_returns(
 
 
 def settled_orbit(recording: Recording, dt: float) -> Orbit:
-    """Return the last cycle of a recording or, if it has none, all but its start."""
-    states, outputs, inputs, period = recording
+    """Return the last cycle of a recording or, if it has none, its second half, or all of an episode."""
+    states, outputs, inputs, period, is_episode = recording
     times = dt * np.arange(len(states), dtype=np.float64)
     if period is None and len(states) > 8 and "modulation" not in inputs:
         ago = poincare_returns(times, states, fastest_late_step(times, states), 0.02)[0]
@@ -103,5 +103,7 @@ def settled_orbit(recording: Recording, dt: float) -> Orbit:
         if len(ago) >= 2 and np.ptp(laps) <= 0.05 * laps[0] + 2 * dt:
             period = float(laps.mean())
     first = len(states) // 2 if period is None else max(0, len(states) - 1 - round(period / dt))
+    if is_episode and period is None and np.ptp(states[first:], axis=0).max() >= REST_AMPLITUDE:
+        first = 0
     inputs = {name: values[first:] for name, values in inputs.items()}
     return Orbit(times[first:], states[first:], outputs[first:], period, inputs)

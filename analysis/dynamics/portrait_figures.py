@@ -1,6 +1,5 @@
 """Draws a circuit's phase portrait."""
 
-from collections.abc import Sequence
 from itertools import combinations
 from typing import Any
 
@@ -21,22 +20,24 @@ from ...envs.rendering.style import (
 from .attractors import Aperiodic
 from .figure_parts import (
     MAX_DRAWN_STEPS,
+    Neurons,
     add_arrow,
     chosen_neurons,
     joined_with_gaps,
     mark_points,
     new_grid,
+    state_label,
     with_legend,
 )
 from .findings import Findings
 from .integrator import Integrator
 
 
-def portrait_figure(found: Findings, neurons: Sequence[int] | None = None) -> Figure:
+def portrait_figure(found: Findings, neurons: Neurons = None) -> Figure:
     """Draw the phase portrait: a line for one neuron, a plane with nullclines for two, and else projections.
 
     Args:
-        neurons: Project onto each pair of these; by default the first three.
+        neurons: Project onto each pair of these; by default three, with those in a loop first.
     """
     n, shown = found.network.neurons, chosen_neurons(found, neurons, 3)
     if n == 1:
@@ -54,7 +55,7 @@ def portrait_figure(found: Findings, neurons: Sequence[int] | None = None) -> Fi
     integrator, duration = Integrator(found.equations), 12 * found.equations.time_constants.max()
     paths = [integrator.trace(start, duration, 1e-8)[1] for start in starts] if n > 2 else []
     for axes, pair in zip(panels, pairs, strict=True):
-        style_axes(axes, *(f"State of neuron {i + 1}" for i in pair)).grid(False)
+        style_axes(axes, *(state_label(found, i) for i in pair)).grid(False)
         if n == 2:
             _draw_plane(axes, found, low, high, pair)
         else:
@@ -108,7 +109,14 @@ def _draw_plane(
     for i, (colour, dashes) in enumerate([(VERMILION, "-"), (GREEN, "-.")]):
         if slopes[..., i].min() < 0 < slopes[..., i].max():
             axes.contour(x, y, slopes[..., i], [0], colors=colour, linewidths=1.2, linestyles=dashes)
-        axes.plot([], [], color=colour, linestyle=dashes, linewidth=1.2, label=f"Nullcline of neuron {i + 1}")
+        axes.plot(
+            [],
+            [],
+            color=colour,
+            linestyle=dashes,
+            linewidth=1.2,
+            label=f"Nullcline of {found.network.units[i].label}",
+        )
 
 
 def _phase_line(found: Findings) -> Figure:
@@ -116,7 +124,7 @@ def _phase_line(found: Findings) -> Figure:
     ends = found.equations.steady_states(np.array([[0.0], [1.0]]))
     low, high = _axis_limits(ends, found)
     states = np.linspace(low, high, 500)
-    style_axes(axes, "State of neuron 1", "Its rate of change").axhline(0, color=GREY, linewidth=0.8)
+    style_axes(axes, state_label(found, 0), "Its rate of change").axhline(0, color=GREY, linewidth=0.8)
     axes.plot(states, found.equations.slopes(states), color=BLUE)
     mark_points(axes, ((each.kind, (each.state[0], 0)) for each in found.equilibria))
     return with_legend(figure)

@@ -3,15 +3,17 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ...envs.embodied import BIASES, GAINS, TIME_CONSTANTS, WEIGHTS
+import numpy as np
+
+from ...envs.network_table import BIASES, GAINS, TIME_CONSTANTS, WEIGHTS
 from ..page import render_page
 from .bifurcation_figures import bifurcation_figure
 from .figure_parts import parameter_label
 from .findings import STARTS, Findings
 from .neuron_figures import MAX_PANELS
-from .report_json import bifurcation_parameters, first_neuron
-from .sensitivity import MAX_DETAILED_NEURONS
-from .summary import counted, listed, paragraphs
+from .report_json import MAX_DETAILED_NEURONS, bifurcation_parameters, chart_parameters
+from .sensitivity import MAX_CONNECTIONS, is_detailed
+from .summary import counted, listed, paragraphs, switch_names
 
 TITLE = "Analysis of a circuit"
 _MAX_ROWS, _MAX_NUMBERS = 50, 6
@@ -19,15 +21,15 @@ _MAX_ROWS, _MAX_NUMBERS = 50, 6
 
 def equilibria_rows(found: Findings) -> list[dict[str, Any]]:
     """Return a table of the equilibria, the stable ones first."""
-    dt = found.body.dt
+    dt, points = found.body.dt, found.equilibria if found.network.neurons else []
     return [
         {
             "Kind": each.kind,
             "State": _numbers(each.state),
             "Eigenvalues": _numbers(each.eigenvalues),
-            f"In steps of {dt:g}": "stable" if each.is_stable_in_steps(dt) else "unstable",
+            f"In Euler steps of {dt:g}": "stable" if each.is_stable_in_steps(dt) else "unstable",
         }
-        for each in sorted(found.equilibria, key=lambda each: not each.stable)[:_MAX_ROWS]
+        for each in sorted(points, key=lambda each: not each.stable)[:_MAX_ROWS]
     ]
 
 
@@ -38,17 +40,20 @@ def cycles_rows(found: Findings) -> list[dict[str, Any]]:
             "Cycle": each.stability,
             "Period": f"{each.period:.6g}",
             "Floquet multipliers": _numbers(each.multipliers.round(8)),
-            "Neurons switch": ", ".join(map(str, each.switches[:24])) + ", …" * (len(each.switches) > 24)
+            "Neurons switch": ", ".join(switch_names(found, each.switches[:24]))
+            + ", …" * (len(each.switches) > 24)
             or "never",
         }
-        for each in found.cycles[:_MAX_ROWS]
+        for each in (found.cycles[:_MAX_ROWS] if found.network.neurons else ())
     ]
 
 
-def report_html(found: Findings, origin: str, parameters: Sequence[str] | None) -> str:
+def report_html(
+    found: Findings, origin: str, parameters: Sequence[str] | None, chart: Sequence[str] | None
+) -> str:
     """Return the page. `origin` says where the circuit is from."""
-    names = bifurcation_parameters(found, parameters)
-    shown = None if len(names) <= 2 else [first_neuron(found)]  # Many diagrams get one panel each.
+    names, pair = bifurcation_parameters(found, parameters), chart_parameters(found, chart)
+    shown = None if len(names) <= 2 else [found.recurrent_first[0] + 1]  # Many diagrams get one panel each.
     measures = {name.replace("_", " "): value for name, value in found.measures.items()}
     intact = {found.body.score_name: found.score} | measures
     return render_page(
@@ -57,7 +62,7 @@ def report_html(found: Findings, origin: str, parameters: Sequence[str] | None) 
         title=f"{TITLE}: {origin}" if origin else TITLE,
         found=found,
         paragraphs=paragraphs(found),
-        parameters=_parameter_rows(found) if found.network.neurons <= MAX_DETAILED_NEURONS else [],
+        parameters=_parameter_rows(found) if found.body.network.neurons <= MAX_DETAILED_NEURONS else [],
         starts=f"{round(STARTS * found.effort):,}",
         equilibria=equilibria_rows(found),
         cycles=cycles_rows(found),
@@ -65,7 +70,8 @@ def report_html(found: Findings, origin: str, parameters: Sequence[str] | None) 
         intact={name.capitalize(): _numbers([value]) for name, value in intact.items()},
         counted=counted,
         MAX_PANELS=MAX_PANELS,
-        MAX_NEURONS=MAX_DETAILED_NEURONS,
+        chart=pair,
+        most_connections=None if is_detailed(found.body.network, found.is_chosen) else f"{MAX_CONNECTIONS:,}",
     )
 
 
@@ -86,13 +92,19 @@ def _caption(found: Findings, name: str) -> str:
 
 
 def _parameter_rows(found: Findings) -> list[dict[str, Any]]:
-    network = found.network
-    sources = [*range(1, network.neurons + 1), *network.sensors]
+    network = found.body.network
     rows = {"τ": TIME_CONSTANTS, "θ": BIASES, "Gain": GAINS}
-    rows |= {f"From {source}".replace("_", " "): row for row, source in enumerate(sources, WEIGHTS)}
+    for row, source in enumerate([*network.names, *network.sensors], WEIGHTS):
+        rows[f"From {source}".replace("_", " ")] = row
+    is_given = np.zeros(network.table.shape, bool)
+    is_placed = network.parameters.rows >= 0
+    is_given[GAINS] = is_given[network.parameters.rows[is_placed], network.parameters.columns[is_placed]] = (
+        True
+    )
+    is_given &= np.isnan(network.levels)
     return [
-        {"Neuron": i + 1}
-        | {name: "–" if network.is_silenced(i) else _numbers([column[row]]) for name, row in rows.items()}
+        {"Neuron": network.names[i].replace("_", " ")}
+        | {name: _numbers([column[row]]) if is_given[row, i] else "–" for name, row in rows.items()}
         for i, column in enumerate(network.table.T)
     ]
 

@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...core.arrays import FloatArray
-from ...envs.embodied import GAINS, TIME_CONSTANTS, WEIGHTS, Embodied
+from ...core.arrays import BoolArray, FloatArray
+from ...envs.embodied import Embodied, Part
+from ...envs.network_table import GAINS, TIME_CONSTANTS, WEIGHTS, NetworkTable
 
 NOISE_SAMPLES = 100
-# Beyond this many neurons, connections are too many to cut or to sweep one by one.
-MAX_DETAILED_NEURONS = 30
+# More connections than this are too many to cut or to sweep one by one.
+MAX_CONNECTIONS = 1000
 _LEVELS = {
     "genes": np.geomspace(1e-3, 1, 10),
     "neurons": np.geomspace(1e-2, 10, 10),
@@ -21,7 +22,7 @@ _BATCH_FLOATS = 2**22
 
 
 class Lesion(NamedTuple):
-    """The score without one part. Neurons are numbered from 1.
+    """The score without one part. A neuron goes by its name or, without layers, by its number from 1.
 
     Attributes:
         source: A neuron, or a sensor's name.
@@ -29,14 +30,14 @@ class Lesion(NamedTuple):
     """
 
     source: int | str
-    target: int | None
+    target: int | str | None
     score: float
 
     @property
     def name(self) -> str:
         """What is missing, as in "neuron 2", "1 → 3" or "angle sensor"."""
         if self.target:
-            return f"{self.source} → {self.target}"
+            return f"{self.source} → {self.target}".replace("_", " ")
         return f"neuron {self.source}" if isinstance(self.source, int) else sensor_name(self.source)
 
 
@@ -52,49 +53,59 @@ class Curve(NamedTuple):
     scores: FloatArray
 
 
-def lesions_of(body: Embodied) -> list[Lesion]:
-    """Silence each neuron and each sensor in turn, and then cut each connection."""
-    network, n = body.network, body.network.neurons
-    sources: list[int | str] = [*range(1, n + 1), *network.sensors]
-    parts = [(row, None) for row in range(len(sources)) if row >= n or not network.is_silenced(row)]
-    cuts = np.argwhere(network.weights).tolist() if n <= MAX_DETAILED_NEURONS else []
+def is_detailed(network: NetworkTable, is_chosen: BoolArray) -> bool:
+    """Return whether the connections to some neurons are few enough to be taken one by one."""
+    *_, rows, columns = network.parameters
+    return bool(np.count_nonzero((rows >= WEIGHTS) & is_chosen[columns]) <= MAX_CONNECTIONS)
 
-    def without(row: int, column: int | None) -> FloatArray:
-        if column is None and row < n:
-            return network.without(row).table
-        return _changed(network.table, (WEIGHTS + row, slice(None) if column is None else column), 0.0)
 
-    scores = _scores(body, (without(*part) for part in parts + cuts)).tolist()
+def lesions_of(body: Embodied, is_chosen: BoolArray) -> list[Lesion]:
+    """Silence each chosen neuron and each source of theirs in turn, and then cut each connection to them."""
+    network = body.network
+    names = [int(name) if name.isdigit() else name for name in (*network.names, *network.sensors)]
+    *_, rows, columns = network.parameters
+    pairs = np.unique(
+        np.column_stack([rows - WEIGHTS, columns])[(rows >= WEIGHTS) & is_chosen[columns]], axis=0
+    )
+    silent = np.flatnonzero(network.levels == 0)
+    sources, held = [*np.flatnonzero(is_chosen), *pairs[:, 0]], np.flatnonzero(~np.isnan(network.levels))
+    parts: list[Part] = [(row, None) for row in np.setdiff1d(sources, held).tolist()]
+    if is_detailed(network, is_chosen):
+        living = [(j, i) for j, i in pairs.tolist() if not (network.is_silenced(i) or j in silent)]
+        # A weight of 0 may grow.
+        parts += [pair for pair in living if network.weights[pair] or body.may_learn]
+    scores = _scores(body, map(body.without, parts)).tolist()
     return [
-        Lesion(sources[row], None if column is None else column + 1, score)
-        for (row, column), score in zip(parts + cuts, scores, strict=True)
+        Lesion(names[source], None if target is None else names[target], score)
+        for (source, target), score in zip(parts, scores, strict=True)
     ]
 
 
-def parameter_range(body: Embodied, place: tuple[int, int]) -> tuple[float, float]:
+def parameter_range(network: NetworkTable, name: str) -> tuple[float, float]:
     """Return the range that genes give a parameter, widened to hold its value."""
-    value, (low, high) = body.network.table[place], body.ranges[:, *place]
+    value, low, high, _, row, _ = (each[network.places[name]] for each in network.parameters)
     if low == high:
-        low, high = (value / 4, 2 * value) if value and place[0] in (TIME_CONSTANTS, GAINS) else (-16, 16)
+        low, high = (value / 4, 2 * value) if value and row in (TIME_CONSTANTS, GAINS) else (-16, 16)
     return float(min(low, high, value)), float(max(low, high, value))
 
 
-def swept_parameters(body: Embodied) -> list[str]:
-    """Return the parameters that genes set, except those of a silenced neuron."""
-    network, n = body.network, body.network.neurons
-    silenced = [i for i in range(n) if network.is_silenced(i)]
-    return [
-        name
-        for name, (row, column) in network.places.items()
-        if row != GAINS and column not in silenced and row - WEIGHTS not in silenced
-        if row < WEIGHTS or n <= MAX_DETAILED_NEURONS
-    ]
+def swept_parameters(network: NetworkTable, is_chosen: BoolArray) -> list[str]:
+    """Return a parameter for each gene that bears on the chosen neurons, unless they are held."""
+    (*_, genes, rows, columns), first = network.parameters, dict[int, str]()
+    is_swept = (genes >= 0) & (is_chosen & np.isnan(network.levels))[columns]
+    is_swept &= ~np.isin(rows - WEIGHTS, np.flatnonzero(network.levels == 0))
+    is_swept &= (rows < WEIGHTS) | is_detailed(network, is_chosen)
+    for name, place in network.places.items():
+        if is_swept[place]:
+            first.setdefault(genes[place], name)
+    return list(first.values())
 
 
 def sweeps_of(body: Embodied, values: dict[str, FloatArray]) -> dict[str, Curve]:
     """Set each parameter in turn to each of its values."""
-    table, places = body.network.table, body.network.places
-    scores = _scores(body, (_changed(table, places[name], each) for name in values for each in values[name]))
+    scores = _scores(
+        body, (body.network.values_with({name: each}) for name in values for each in values[name])
+    )
     parts = np.split(scores, np.cumsum([len(each) for each in values.values()]))
     return dict(zip(values, map(Curve, values.values(), parts), strict=False))
 
@@ -102,33 +113,28 @@ def sweeps_of(body: Embodied, values: dict[str, FloatArray]) -> dict[str, Curve]
 def robustness_of(body: Embodied) -> dict[str, Curve]:
     """Return the scores against noise in the "genes", the "neurons" and the "start", and against "dt"."""
     seeds = np.arange(NOISE_SAMPLES)
-    curves = {"genes": _scores(body, _mutants(body)).reshape(-1, NOISE_SAMPLES)}
-    if body.is_open:
-        curves["neurons"] = np.array([body.disturbed(seeds, noise=level) for level in _LEVELS["neurons"]])
-        curves["start"] = np.array([body.disturbed(seeds, spread=level) for level in _LEVELS["start"]])
+    curves = {"genes": _scores(body, _mutants(body.network)).reshape(-1, NOISE_SAMPLES)}
+    for cause, field in (("neurons", "noise"), ("start", "spread")):
+        if cause in body.disturbances:
+            curves[cause] = np.array([body.disturbed(seeds, **{field: level}) for level in _LEVELS[cause]])
     found = {name: Curve(_LEVELS[name], scores) for name, scores in curves.items()}
-    return found | {"dt": Curve(*np.transpose(list(body.by_dt().items())))} if body.is_open else found
+    if "dt" in body.disturbances:
+        found["dt"] = Curve(*np.transpose(list(body.by_dt().items())))
+    return found
 
 
-def _mutants(body: Embodied) -> Iterator[FloatArray]:
+def _mutants(network: NetworkTable) -> Iterator[FloatArray]:
     """Add normal noise to every gene, and hold it within its range, unless it lay outside."""
-    table, (low, high), rng = body.network.table, body.ranges, np.random.default_rng(0)
-    is_free = np.zeros(table.shape, bool)
-    is_free[:] = [not body.network.is_silenced(i) for i in range(body.network.neurons)]
+    (values, low, high, genes, *_), rng = network.parameters, np.random.default_rng(0)
     for level in _LEVELS["genes"]:
         for _ in range(NOISE_SAMPLES):
-            shifts = level * (high - low) / 2 * is_free * rng.normal(size=table.shape)
-            yield np.clip(table + shifts, np.minimum(low, table), np.maximum(high, table))
+            shifted = values + level * (high - low) / 2 * rng.normal(size=genes.max() + 1)[genes]
+            yield np.where(genes < 0, values, shifted.clip(np.minimum(low, values), np.maximum(high, values)))
 
 
-def _changed(table: FloatArray, place: tuple[int, int | slice], value: float) -> FloatArray:
-    table = table.copy()
-    table[place] = value
-    return table
-
-
-def _scores(body: Embodied, tables: Iterable[FloatArray]) -> FloatArray:
-    tables, size, scores = iter(tables), max(8, _BATCH_FLOATS // body.network.table.size), [np.empty(0)]
-    while batch := list(islice(tables, size)):
+def _scores(body: Embodied, variants: Iterable[FloatArray]) -> FloatArray:
+    variants, size = iter(variants), max(8, _BATCH_FLOATS // len(body.network.parameters.values))
+    scores = [np.empty(0)]
+    while batch := list(islice(variants, size)):
         scores.append(body.scores(np.array(batch)))
     return np.concatenate(scores)

@@ -24,6 +24,10 @@ _CAUSES = {
 
 def lesions_figure(found: Findings) -> Figure:
     """Draw the score with each part lesioned. Of many connections, those that matter most are shown."""
+    if not found.body.is_open:
+        raise InputError(
+            "task", "evowalk cannot lesion what a `control` steps; declare a `network` in its place"
+        )
     whole, cuts = (
         [each for each in found.lesions if bool(each.target) == is_cut] for is_cut in (False, True)
     )
@@ -128,7 +132,7 @@ def _curves_figure(found: Findings, parameters: list[str]) -> Figure:
         raise InputError("parameters", "name at least one, or leave this out")
     figure, panels = new_grid(len(parameters), sharey=True)
     for axes, given in zip(panels, parameters, strict=True):
-        curve, name = found.sweep(given), found.checked_parameter(given)
+        curve, name = found.sweep(given), found.checked_parameter(given, in_body=True)
         style_axes(axes, parameter_label(name, found), _score(found)).plot(*curve, ".-", color=BLUE)
         _mark_own(axes, found.parameters[name], found.score)
     return with_legend(figure)

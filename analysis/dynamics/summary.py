@@ -9,7 +9,7 @@ from .attractors import Aperiodic
 from .cycles import Cycle
 from .equations import Equilibrium, resting_inputs
 from .findings import Findings
-from .orbits import REST_AMPLITUDE, Orbit
+from .orbits import REST_AMPLITUDE, Orbit, Switch
 from .sensitivity import Lesion
 
 # A lesion or a disturbance matters if it costs this share of the score.
@@ -40,16 +40,52 @@ def listed(items: Iterable[str], conjunction: str = "and") -> str:
 
 def paragraphs(found: Findings) -> list[list[str]]:
     """Return the sentences on the body, those on the continuous equations, and any notes of the task's."""
-    return [each for each in (describe_body(found), describe_dynamics(found), found.body.notes()) if each]
+    return [each for each in (describe_body(found), describe_dynamics(found), notes(found)) if each]
+
+
+def notes(found: Findings) -> list[str]:
+    """Say what the analysis covers and what it leaves out."""
+    whole, said = found.body.network, []
+    is_left_out = found.is_chosen & ~whole.is_ctrnn
+    others = listed(dict.fromkeys(whole.units[i].layer for i in np.flatnonzero(is_left_out)))
+    if others:
+        fate = "they are inputs, held still, and any loop through them is open"
+        said.append(
+            f"Only a CTRNN of sigmoid or tanh neurons has its equations studied, which leaves out {others}: "
+            f"{fate if found.network.neurons else 'there are no equilibria, cycles or bifurcations here'}."
+        )
+    if set(found.network.sensors) & set(whole.names):
+        said.append("A neuron that is an input is held at the output that it has at a state of 0.")
+    if found.network.least_outputs.any():
+        said.append("A tanh neuron's output is given as (1 + output) / 2, so that it too is on above ½.")
+    genes = whole.parameters.genes[(whole.parameters.genes >= 0) & (whole.parameters.rows >= 0)]
+    if len(np.unique(genes)) < len(genes):
+        said.append("Parameters that share a gene vary together. A lesion or a cut is of one part alone.")
+    if found.body.trials > 1:
+        said.append("Scores are over all the trials. The network, its orbit and the measures are of trial 1.")
+    return said + found.body.notes()
+
+
+def switch_names(found: Findings, switches: Iterable[Switch]) -> list[str]:
+    """Return "2 on" or "inter 2 on" for each."""
+    names = found.network.names
+    return [f"{names[each.neuron - 1]} {'on' if each.on else 'off'}".replace("_", " ") for each in switches]
 
 
 def describe_dynamics(found: Findings) -> list[str]:
     """Describe the continuous equations."""
+    if not found.network.neurons:
+        return []
     points, rest = found.equilibria, resting_inputs(found.network)
     held = [f"{name} at {value:g}" for name, value in found.inputs.items() if value != rest[name]]
-    held += ["its other sensors at 0" if held else "its sensors at 0"] * any(
-        not found.inputs[name] for name in found.network.sensors
+    still = (
+        "sensors at 0" if set(found.network.sensors) <= set(found.body.network.sensors) else "inputs at rest"
     )
+    held += [f"its {'other ' * bool(held)}{still}"] * any(
+        found.inputs[name] == rest[name] for name in found.network.sensors
+    )
+    layers = listed(dict.fromkeys(each.layer for each in found.network.units))
+    subject = "the circuit" if found.network is found.body.network else f"the part in {layers}"
     how_many = ("exactly " if points.is_complete else "at least ") + counted(len(points), "equilibrium")
     proof = "It is proved that there is no other."
     if not points.is_complete:
@@ -62,7 +98,7 @@ def describe_dynamics(found: Findings) -> list[str]:
         proof = f"This list is only sampled: {why}."
     setting = f", with {listed(held)}," if held else ""
     kinds = equilibrium_counts(points) or "none was found"
-    sentences = [f"As continuous equations{setting} the circuit has {how_many}: {kinds}. {proof}"]
+    sentences = [f"As continuous equations{setting} {subject} has {how_many}: {kinds}. {proof}"]
     cycles = listed(
         f"{_with_article(each.stability)} one of period {each.period:.4g}" for each in found.cycles
     )
@@ -89,15 +125,15 @@ def describe_dynamics(found: Findings) -> list[str]:
 def describe_body(found: Findings) -> list[str]:
     """Describe the Euler steps in the body."""
     body, orbit = found.body, found.orbit
-    score = (
-        f"In its body, in Euler steps of {body.dt:g}, its {body.score_name} is {round(found.score, 12):.4g}"
-    )
+    name = body.score_name + f" over {body.trials:,} trials" * (body.trials > 1)
+    score = f"In its body, in steps of {body.dt:g}, its {name} is {round(found.score, 12):.4g}"
     if (curve := found.robustness.get("dt")) and _has_score(found):
         score += f"; in steps of {curve.values[0]:.3g} it would be {curve.scores[0]:.4g}"
     sentences = [body.verdict(), f"{score}."]
     if orbit and orbit.period:
         switches = orbit.switches
-        order = f": neuron {', '.join(map(str, switches))}" if 0 < len(switches) <= _MAX_SWITCHES else ""
+        first = ": neuron " if found.network.names[0].isdigit() else ": "
+        order = first + ", ".join(switch_names(found, switches)) if 0 < len(switches) <= _MAX_SWITCHES else ""
         sentences += [
             f"The circuit settles into a cycle of period {orbit.period:.4g}{order}.",
             _rhythm_source(found, orbit),
@@ -106,8 +142,11 @@ def describe_body(found: Findings) -> list[str]:
         sentences.append("The circuit comes to rest.")
     elif orbit:
         sentences.append("The circuit is still moving at the end, in no exact cycle.")
-    if changed := sum(each.stable and not each.is_stable_in_steps(body.dt) for each in found.equilibria):
-        sentences.append(f"Steps of {body.dt:g} make {counted(changed, 'stable equilibrium')} unstable.")
+    points = found.equilibria if found.network.neurons else []
+    if changed := sum(each.stable and not each.is_stable_in_steps(body.dt) for each in points):
+        sentences.append(
+            f"Euler steps of {body.dt:g} make {counted(changed, 'stable equilibrium')} unstable."
+        )
     return [_with_minus_signs(each) for each in [*sentences, _describe_lesions(found)] if each]
 
 
@@ -117,7 +156,9 @@ def _rhythm_source(found: Findings, orbit: Orbit) -> str:
         if orbit.inputs or not found.body.is_open:
             return "It can also oscillate alone, with its inputs held still."
         return "It oscillates with no input, as a central pattern generator does."
-    if found.network.sensors:
+    if set(found.network.sensors) & set(found.body.network.names):
+        cause = "the rest of the network"
+    elif found.network.sensors:
         cause = "the loop through its body and its sensors, as a reflex's does"
     elif orbit.inputs or not found.body.is_open:
         cause = "what the continuous equations leave out"
@@ -134,9 +175,9 @@ def _describe_lesions(found: Findings) -> str:
     if not (_has_score(found) and found.lesions):
         return ""
     least, name = found.score - _LOSS * abs(found.score), found.body.score_name
-    kinds: dict[str, list[Lesion]] = {}
+    kinds, sensors = dict[str, list[Lesion]](), found.body.network.sensors
     for each in found.lesions:
-        noun = "connection" if each.target else "neuron" if isinstance(each.source, int) else "sensor"
+        noun = "connection" if each.target else "sensor" if each.source in sensors else "neuron"
         kinds.setdefault(noun, []).append(each)
     vital = [words for noun, lesions in kinds.items() if (words := _essential_parts(lesions, noun, least))]
     if not vital:

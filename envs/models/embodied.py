@@ -1,130 +1,185 @@
-"""A model's CTRNN in its body, ready to be explained."""
+"""A model's network in its body, ready to be explained."""
 
+import copy
 import math
-from typing import Any
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
 from ...core.arrays import FloatArray, IntArray
 from ...core.errors import InputError
 from ...core.execution.workers import Workers
-from ..embodied import BIASES, GAINS, TIME_CONSTANTS, WEIGHTS, Embodied, Network, Recording, as_table
+from ...core.trials import combination_of, trial_seeds
+from ...core.variants import Batch, Variants
+from ..embodied import Embodied, Part, Recording
+from ..network_table import TIME_CONSTANTS
 from ..winner import finite_measures
 from .genome import Genome
-from .problem import NO_CONSTANTS, episode_means
+from .problem import NO_CONSTANTS, batch_problems, episode_means
 from .state import State
+from .table import genome_table
 
-_PARTS = ("time_constants", "biases", "weights")
-_SUBSTEPS = (32, 16, 8, 4, 2, 1)
+_SUBSTEPS = (8, 4, 2, 1)
 
 
 class EmbodiedModel(Embodied):
-    """The model's CTRNN or, if it has a controller of its own, its genes that are named as a CTRNN's are.
+    """The model's network or, if it has a controller of its own, its genes that are named as a CTRNN's are.
 
     Raises:
         InputError: It has neither.
     """
 
-    def __init__(self, model: Any, genome: FloatArray, seed: int) -> None:
-        self._model, self._seed = model, seed
-        self._layout = layout = Genome(model, gated=True)
-        self._parameters, self.is_open = layout.parameters(genome), layout.controller is not None
-        self._places = self._network_places() if self.is_open else self._gene_places()
-        table, n = self._table(self._parameters), self._places.shape[1]
-        if table[TIME_CONSTANTS].min() <= 0:
-            raise InputError("task", "a CTRNN's time_constants must be above zero; raise their lower bound")
-        sensors = tuple(f"observation_{j + 1}" for j in range(len(table) - WEIGHTS - n))
-        motors = layout.program.declared.bounds.outputs * self.is_open
-        self.network = Network(table, sensors, tuple(f"action {i + 1}" for i in range(motors)))
-        self.ranges = np.stack([self._table(layout.parameters(np.full(layout.size, end))) for end in (-1, 1)])
-        self.start, self.dt = np.zeros(n), model.dt
+    may_learn = True
 
-    def scores(self, tables: FloatArray) -> FloatArray:
-        return self._means(self._layout, self._rows(tables))["fitness"]
+    def __init__(self, model: Any, genome: FloatArray, seed: int) -> None:
+        self._model, self._genome, self._seed, self.dt = model, genome, seed, model.dt
+        self._variants, self._batches = Variants([model]), [Batch(model, np.zeros(1, int), {})]
+        self._combined: Any = lambda scores: scores[:, 0]
+        self._layout = layout = Genome(model, gated=True)
+        self.network, self.is_open = genome_table(layout, genome), layout.controller is not None
+        is_dynamic = self.network.table[TIME_CONSTANTS].any()
+        # A model may have taken a tool's name for a constant of its own.
+        can_vary = {
+            "neurons": "noise" in model.network_tools,
+            "start": is_dynamic and "start_state_spread" in model.network_tools,
+            "dt": is_dynamic,
+        }
+        self.disturbances = tuple(name for name, can in can_vary.items() if can and self.is_open)
+
+    def over_trials(self, task: Any) -> Self:
+        whole, variants, own = copy.copy(self), Variants(task.variants()), self.network.parameters
+        whole.trials, whole._variants, whole._combined = len(variants), variants, combination_of(task)
+        whole._batches = [
+            Batch(
+                each.program.model, places, dict(zip(each.program.lane_fields, each.constants.T, strict=True))
+            )
+            for places, each in batch_problems(variants, Workers())
+        ]
+        for layout in (Genome(each.task, tuple(each.numbers), gated=True) for each in whole._batches):
+            values = layout.parameters(self._genome)
+            if not (
+                np.array_equal(layout.gene_of, own.genes) and (values == own.values)[own.genes >= 0].all()
+            ):
+                raise InputError("trial", "its trials make different networks of the genes; choose one")
+        return whole
+
+    @property
+    def start(self) -> FloatArray:
+        recording = self.record() if self.is_open else None
+        return recording.states[0] if recording else np.zeros(self.network.neurons)
+
+    def scores(self, values: FloatArray) -> FloatArray:
+        return self._scores(values)
+
+    def without(self, part: Part) -> FloatArray:
+        (source, target), values = part, self.network.parameters.values.copy()
+        rows, (sources, targets, _, gates) = values[self._layout.own :], self._connections
+        if target is None and source < self.network.neurons:
+            rows[self._layout.program.wiring.neuron_rows("_held_{}")[source]] = 0.0
+        else:
+            rows[gates[(sources == source) & (target is None or targets == target)]] = 0.0
+        return values
 
     def disturbed(self, seeds: IntArray, noise: float = 0.0, spread: float = 0.0) -> FloatArray:
-        layout = Genome(self._model.replace(noise=noise, start_state_spread=spread), gated=True)
-        rows = np.tile(self._parameters, (len(seeds), 1))
-        rows[:, layout.own + layout.program.wiring.rows_of("_noise_key")[0]] = seeds % 2**52
-        return self._means(layout, rows)["fitness"]
+        values = np.tile(self.network.parameters.values, (len(seeds), 1))
+        values[:, self._layout.own + self._layout.program.wiring.rows_of("_noise_key")[0]] = seeds % 2**52
+        if noise:
+            return self._scores(values, "noise", np.hypot(self._variants.column("noise"), noise))
+        return self._scores(
+            values, "start_state_spread", self._variants.column("start_state_spread") + spread
+        )
 
     def by_dt(self) -> dict[float, float]:
-        layouts = {count: Genome(self._model, gated=True, substeps=count) for count in _SUBSTEPS}
-        return {
-            self.dt / count: self._means(each, self._parameters[None])["fitness"].item()
-            for count, each in layouts.items()
-        }
+        values = self.network.parameters.values[None]
+        return {self.dt / count: self._scores(values, substeps=count).item() for count in _SUBSTEPS}
 
     def record(self) -> Recording | None:
-        program, n = self._layout.program, self.network.neurons
-        rows = program.record(self._parameters, self._seed)
+        program, n, rows = self._layout.program, self.network.neurons, self._trace
         trace = State(program.places, rows)
-        if self.is_open:
-            # A row holds the observation that led to it.
-            inputs = dict(zip(self.network.sensors, trace._observation[1:].T, strict=False))
-            states = [
-                getattr(trace, f"{name}_states").reshape(len(rows), -1)
-                for name in program.wiring.network.layers
-            ]
-            return Recording(np.hstack(states)[:-1], trace._neurons[:-1], inputs)
-        if all(program.declared.state.get(name, ())[-1:] == (n,) for name in ("states", "outputs")):
+        if not self.is_open:
+            if any(program.declared.state.get(name, ())[-1:] != (n,) for name in ("states", "outputs")):
+                return None
             own, outputs = (each.reshape(len(rows), -1)[:, :n] for each in (trace.states, trace.outputs))
-            return Recording(own, outputs, {})
-        return None
+            return Recording(own, outputs, {}, is_episode=True)
+        states, outputs = np.zeros((len(rows), n)), trace._neurons[:-1].copy()
+        # A row holds the observation that led to it, and so too the outputs of the layers before the CTRNN.
+        inputs, is_before = dict(zip(self.network.sensors, trace._observation[1:].T, strict=False)), True
+        for name, layer in program.wiring.network.layers.items():
+            neurons = program.wiring.neurons[name].ravel()
+            if layer.is_dynamic:
+                states[:, neurons], is_before = getattr(trace, f"{name}_states").reshape(len(rows), -1), False
+            elif is_before:
+                outputs[:, neurons] = trace._neurons[1:, neurons]
+        if amplitude := self._tool("modulation_amplitude"):
+            phases = math.tau * self.dt / self._tool("modulation_period") * np.arange(len(outputs))
+            inputs["modulation"] = 1 + amplitude * np.sin(phases)
+        return Recording(states[:-1], outputs, inputs, is_episode=True)
 
     def measures(self) -> dict[str, float]:
-        return finite_measures(self._means(self._layout, self._parameters[None], "measures"))
+        values, seeds = self.network.parameters.values[None], np.array([[self._seed]])
+        means = episode_means(self._layout.program, "measures", values, seeds, NO_CONSTANTS, Workers())
+        return finite_measures({name: each[0] for name, each in means.items()})
 
     def notes(self) -> list[str]:
-        if self.is_open:
-            return ["At a shorter dt, the network makes several steps for each of the body's."]
-        return [
-            "This model steps its circuit itself. The continuous equations are those of its genes "
-            "time_constants, biases and weights, without what its code adds, such as sensors or learning. "
-            "Noise in the neurons, other starts and other lengths of step are out of reach."
+        if not self.is_open:
+            return [
+                "This model steps its circuit itself. The continuous equations are those of its genes, "
+                "without what its code adds, such as sensors or learning. Lesions, cuts, noise in the "
+                "neurons, other starts and other lengths of step are left out, since only its code can "
+                "reach the signals. A model that declares its network, and has no `control`, gets them all."
+            ]
+        notes, wiring, first = [], self._layout.program.wiring, self._layout.own
+        trace, born = State(self._layout.program.places, self._trace), self.network.parameters.values
+        changing = [
+            name
+            for name in wiring.parameters
+            if name[0] != "_"
+            and (
+                getattr(trace, name).reshape(len(self._trace), -1) != born[first + wiring.rows_of(name)]
+            ).any()
         ]
+        if changing:
+            notes.append(
+                f"The body changes {', '.join(changing)}. The diagram and the equations have the values that "
+                "the genes give, and sweeps vary those. Lesions and cuts hold throughout."
+            )
+        if self._tool("modulation_amplitude"):
+            notes.append("The task modulates every input. The continuous equations hold that factor still.")
+        if "dt" in self.disturbances and self._model.ctrnn_method != "euler":
+            notes.append("Its steps are by Runge-Kutta 4, so what is said of Euler steps does not bind it.")
+        if "dt" in self.disturbances:
+            notes.append("At a shorter dt, the network makes several steps for each of the body's.")
+        return notes
 
-    def _network_places(self) -> IntArray:
-        """Return the parameter's row for each place in the table, or −1."""
-        program = self._layout.program
-        wiring, (sources, targets, rows, _) = program.wiring, program.wiring.connections()
-        if not all(
-            each.is_dynamic and each.activation == "sigmoid" for each in wiring.network.layers.values()
-        ):
-            raise self._refusal()
-        places = np.full(
-            (WEIGHTS + max(wiring.network.size, sources.max(initial=0) + 1), wiring.network.size), -1
-        )
-        places[:WEIGHTS] = [
-            wiring.neuron_rows(f"{{}}_{kind}") for kind in ("time_constants", "biases", "gains")
-        ]
-        places[WEIGHTS + sources, targets] = rows
-        return np.where(places < 0, -1, places + self._layout.own)
+    @cached_property
+    def _trace(self) -> FloatArray:
+        return self._layout.program.record(self.network.parameters.values, self._seed)
 
-    def _gene_places(self) -> IntArray:
-        genes = State(self._layout.places, np.arange(self._layout.size, dtype=float))
-        shapes = [getattr(genes, name).shape if name in self._layout.places else () for name in _PARTS]
-        if shapes != [(n := math.prod(shapes[0]),), (n,), (n, n)]:
-            raise self._refusal()
-        return as_table(genes.time_constants, genes.biases, genes.weights, gains=-1).astype(int)
+    @cached_property
+    def _connections(self) -> Any:
+        return self._layout.program.wiring.connections()
 
-    def _refusal(self) -> InputError:
-        remedy = f"use controller='ctrnn', or name its own genes {', '.join(_PARTS)}"
-        return InputError("task", f"'{self._model.kind}' has no CTRNN to explain; {remedy}")
+    def _tool(self, name: str) -> Any:
+        return getattr(self._model, name) if name in self._model.network_tools else 0
 
-    def _table(self, parameters: FloatArray) -> FloatArray:
-        table = np.where(self._places < 0, 0.0, parameters[self._places])
-        table[GAINS, self._places[GAINS] < 0] = 1
-        return table
-
-    def _rows(self, tables: FloatArray) -> FloatArray:
-        rows, has_row = np.tile(self._parameters, (len(tables), 1)), self._places >= 0
-        if not self.is_open:  # A gain is folded into its neuron's bias and incoming weights.
-            tables = np.concatenate([tables[:, :BIASES], tables[:, BIASES:] * tables[:, GAINS, None]], axis=1)
-        rows[:, self._places[has_row]] = tables[:, has_row]
-        return rows
-
-    def _means(self, layout: Genome, rows: FloatArray, read: str = "fitness") -> dict[str, FloatArray]:
-        seeds = np.full((len(rows), 1), self._seed)
-        means = episode_means(layout.program, read, rows, seeds, NO_CONSTANTS, Workers())
-        return {name: values[:, 0] for name, values in means.items()}
+    def _scores(
+        self, values: FloatArray, field: str = "", levels: Any = None, **controller: Any
+    ) -> FloatArray:
+        """Return the fitness for each row of values, with one `field` at each trial's own level."""
+        scores = np.empty((len(values), self.trials))
+        is_changed = (values != self.network.parameters.values) & ~np.isnan(values)
+        for task, places, numbers in self._batches:
+            # In a lane, one program serves all levels. Plain Python has no lanes.
+            if field and self._layout.program.stage("step").cost:
+                numbers = numbers | {field: levels[places]}
+            elif field:
+                task = task.model_copy(update={field: levels[places[0]].item()})
+            layout = Genome(task, tuple(numbers), gated=True, **controller)
+            constants = np.column_stack([*numbers.values()]) if numbers else NO_CONSTANTS
+            # A trial keeps its own lesions, and whatever else it fixes.
+            rows = np.where(is_changed, values, layout.parameters(self._genome))
+            seeds = trial_seeds(np.full((len(rows), 1), self._seed), places)
+            means = episode_means(layout.program, "fitness", rows, seeds, constants, Workers())
+            scores[:, places] = means["fitness"]
+        return self._combined(scores)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ...core.arrays import BoolArray, FloatArray, as_floats
+from ...core.arrays import BoolArray, FloatArray, IntArray, as_floats
 from ...core.errors import InputError
 from ...core.limits import MAX_GENES
 from ...core.problem import Gene
@@ -96,6 +96,11 @@ class Genome:
                 self.model.hint(State(self.places, values))
         scales = np.where(self._scales, self._scales, np.inf)
         return np.clip((values - self._offsets) / scales, -1, 1)
+
+    @property
+    def gene_of(self) -> IntArray:
+        """For each parameter, the gene that sets it, or −1."""
+        return self._gene_of
 
     def gene(self, index: int) -> Gene:
         """Return the name and the units of a gene."""

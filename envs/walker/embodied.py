@@ -10,8 +10,9 @@ from ...core.arrays import FloatArray, IntArray
 from ...core.compilation.simd import LANES
 from ...core.compilation.vector_math import LOG2_E
 from ...core.execution.workers import Workers
-from ..embodied import BIASES, GAINS, TIME_CONSTANTS, WEIGHTS, Embodied, Network, Recording, as_table
+from ..embodied import Embodied, Part, Recording
 from ..limits import most_steps
+from ..network_table import BIASES, GAINS, TIME_CONSTANTS, WEIGHTS, NetworkTable, Neuron, Parameters, as_table
 from ..winner import finite_measures
 from .circuit import Circuit
 from .circuit_task import task_for
@@ -22,6 +23,8 @@ _SENSOR_NAMES = ("angle", "foot", "rate")
 _DT_FACTORS = (1 / 32, 1 / 16, 1 / 8, 1 / 4, 1 / 2, 1, 2, 4, 8)
 # A recording lasts this many of the task's walks or ideal strides, whichever is longer.
 _RECORDED_WALKS, _RECORDED_STRIDES, _MOST_RECORDED_STEPS = 8, 40, 400_000
+# Holds an output at 0, for all that a sum of doubles can tell.
+_SILENCING_BIAS = -100.0
 
 
 def embodied_genome(task: WalkerSpec, genome: FloatArray, seed: int) -> Embodied:
@@ -50,20 +53,37 @@ class EmbodiedWalker(Embodied):
         table = as_table(
             circuit.time_constants, circuit.biases, circuit.weights, sensor_weights, gains=circuit.gains
         )
-        for source, target in task.cut_connections:
-            table[WEIGHTS + source - 1, target - 1] = 0.0
-        sensors = tuple(_SENSOR_NAMES[each] for each in self._sensors)
-        network = Network(table, sensors, () if guess_motors else MOTOR_NAMES[task.motors])
-        self.network = network.without(*(number - 1 for number in task.lesions))
-        limits = [task.max_weight] * n + [task.max_sensor_weight] * len(sensors)
+        rows, columns = np.mgrid[: len(table), :n]
+        limits = [task.max_weight] * n + [task.max_sensor_weight] * len(self._sensors)
         high = np.array([task.max_time_constant, task.max_bias, 0, *limits])
         low = np.array([task.min_time_constant, *-high[1:]])
-        self.ranges = np.repeat(np.stack([low, high])[..., None], n, axis=2)
-        self.start, self.dt = np.array(task.start_states or np.zeros(n), np.float64), task.dt
-        self.score_name = f"{task.score} velocity"
+        genes = np.where(rows == GAINS, -1, rows * n + columns)
+        parts: tuple[Any, ...] = table, low[rows], high[rows], genes, rows, columns
+        for source, target in task.cut_connections:
+            rows[WEIGHTS + source - 1, target - 1] = -1
+        roles = [*(() if guess_motors else MOTOR_NAMES[task.motors]), *[""] * n]
+        self.network = NetworkTable(
+            Parameters(*(each.ravel() for each in parts)),
+            tuple(Neuron(str(i + 1), roles[i], task.levels.get(i + 1)) for i in range(n)),
+            {_SENSOR_NAMES[each]: 0.0 for each in self._sensors},
+        )
+        self.dt, self.score_name = task.dt, f"{task.score} velocity"
 
-    def scores(self, tables: FloatArray) -> FloatArray:
+    @property
+    def start(self) -> FloatArray:
+        return np.array(self._given_task.start_states or np.zeros(self.network.neurons), np.float64)
+
+    def scores(self, values: FloatArray) -> FloatArray:
+        tables = values.reshape(len(values), *self.network.table.shape)
         return self._velocities(self._task, tables, np.full(len(tables), self._seed))
+
+    def without(self, part: Part) -> FloatArray:
+        # Nothing changes a walker's parameters during life, so they can stand for its signals.
+        (source, target), table = part, self.network.table.copy()
+        table[WEIGHTS + source, slice(None) if target is None else target] = 0.0
+        if target is None and source < self.network.neurons:
+            table[WEIGHTS:, source], table[BIASES, source], table[GAINS, source] = 0.0, _SILENCING_BIAS, 1.0
+        return table.ravel()
 
     def disturbed(self, seeds: IntArray, noise: float = 0.0, spread: float = 0.0) -> FloatArray:
         task = self._task
@@ -92,7 +112,7 @@ class EmbodiedWalker(Embodied):
         rows, body = Simulation.of(self._circuit, task, self._seed).record(steps, states=True)
         # A gain of 0 hides the state.
         states = rows[:, :n] / (LOG2_E * np.where(table[GAINS], table[GAINS], np.inf)) - table[BIASES]
-        states[:, [number - 1 for number in task.lesions]] = 0.0
+        states[:, [number - 1 for number in task.levels]] = 0.0
         read = (body.angle / task.max_angle, body.foot_down, body.omega / task.max_angular_speed)
         inputs = {_SENSOR_NAMES[each]: read[each] for each in self._sensors}
         if task.modulation_amplitude:

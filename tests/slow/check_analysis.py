@@ -2,20 +2,17 @@
 
 import json
 import re
-import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 from circuits import CHAOS, KINDS, OSCILLATOR, missed, random_circuit, solved
 from commands import run_command
-from own_models import Drift, Swing
+from own_models import Swing
 
 import evowalk
 from evowalk import Circuit, InputError
 from evowalk.searches.studies.table import StudyTable
-
-sys.path.append(str(Path(__file__).parents[2] / "examples/models"))
 
 
 @pytest.fixture(scope="module")
@@ -134,18 +131,42 @@ def test_a_model_is_scored_as_its_search_was():
     assert abs(steps.scores[0] - steps.scores[1]) < abs(steps.scores[0] - steps.scores[-1])
     assert 0 < noisy[0].std() < noisy[-1].std()
     assert "observation 2" in analysis.to_html()
-    with pytest.raises(InputError, match="no CTRNN"):
-        evowalk.analyze(evowalk.search(Drift(compiled=False), "random", max_evaluations=1, max_generations=0))
 
 
 def test_a_model_that_steps_its_own_circuit_says_what_is_left_out():
-    from homeostasis import Homeostasis
+    class Unnamed(evowalk.Model):
+        steps, state, actions = 20, {"states": 2, "outputs": 2}, Swing.actions
+        genome = {"weights": evowalk.Genes(-4, 4, (2, 2))}
 
-    analysis = evowalk.analyze(result := evowalk.search(Homeostasis(), seed=0, max_evaluations=1000))
-    data = analysis.to_json()
+        def observe(self, s):
+            return 0.0
+
+        def control(self, s, observation):
+            s.outputs = 1 / (1 + np.exp(-s.states - s.biases))
+            s.states += 0.1 * (s.outputs @ s.weights - s.states) / s.time_constants
+            s.weights += 0.01
+            return s.outputs[0]
+
+        def step(self, s, action):
+            return action[0]
+
+    class Named(Unnamed):
+        genome = {
+            "time_constants": evowalk.Genes(1, 2, 2),
+            "biases": evowalk.Genes(-4, 4, 2),
+        } | Unnamed.genome
+
+    analysis = evowalk.analyze(result := evowalk.search(Named(), "random", seed=0, max_generations=0))
+    data, parts = analysis.to_json(), Named().describe(result.best_genome)
     assert data["in_body"]["score"] == pytest.approx(result.best_fitness)
-    assert list(data["in_body"]["robustness"]) == ["genes"]
-    assert "steps its circuit itself" in data["notes"][0]
+    assert analysis.equations.weights.tolist() == parts["weights"]
+    assert (data["in_body"]["lesions"], list(data["in_body"]["robustness"])) == ([], ["genes"])
+    assert "Lesions, cuts, noise" in data["notes"][0]
+    assert len(analysis.sweeps) == 8
+    with pytest.raises(InputError, match="cannot lesion"):
+        analysis.figure("lesions")
+    with pytest.raises(InputError, match="no CTRNN"):
+        Unnamed().embodied(np.zeros(4), 0)
 
 
 @pytest.mark.parametrize(
