@@ -20,6 +20,7 @@ from .core.problem import Problem as Problem
 from .core.problem import TaskSpec as TaskSpec
 from .core.registry import register as register
 from .envs.gym_task.spec import GymSpec as GymSpec
+from .envs.models.gait import Gait as Gait
 from .envs.models.model import Model as Model
 from .envs.models.network import Genes as Genes
 from .envs.models.network import Layer as Layer

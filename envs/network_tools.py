@@ -71,6 +71,18 @@ class NetworkTools(Spec):
         if len(self.start_states) not in (0, count):
             raise InputError("start_states", f"give {count} numbers, one for each neuron")
 
+    def check_score(self, score: str) -> None:
+        """Refuse the steady score where there can be no gait."""
+        if score == "steady" and not self.can_settle:
+            raise InputError(
+                "score", "no state recurs under noise or modulation; use 'average' and more steps"
+            )
+
+    @property
+    def can_settle(self) -> bool:
+        """Whether a network's state can recur."""
+        return not (self.noise or self.modulation_amplitude)
+
     @property
     def levels(self) -> dict[int, float]:
         """The output of each neuron that is lesioned or clamped."""

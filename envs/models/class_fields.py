@@ -17,6 +17,7 @@ from ...core.registry import is_ours
 from ...core.stamps import is_installed
 from ...core.tracing.source import names_in
 from ..network_tools import NetworkTools
+from .gait import SCORE, Gait
 
 # The paper's time constants, in steps.
 TIME_CONSTANTS = {"min_time_constant": 5, "max_time_constant": 100}
@@ -37,6 +38,8 @@ class DeclaringFields(ModelMetaclass):
                 if fields[key].default == steps * fields["dt"].default:
                     body.setdefault(key, steps * dt)
         tools = _add_tools(body, hints, bases, fields)
+        if isinstance(body.get("gait"), Gait):
+            body.setdefault("score", fields.setdefault("score", SCORE).default)
         for key, value in list(body.items()):
             if key[0] == "_" or key in ("kind", "model_config") or hasattr(value, "__get__"):
                 continue

@@ -16,6 +16,7 @@ class Episode(NamedTuple):
     controller: Any
     wiring: Any
     actions: Actions
+    strides: Any = None
 
     def count_inputs(self, s: Any) -> int:
         """Return the length of an observation."""
@@ -29,6 +30,8 @@ class Episode(NamedTuple):
         """Set the first state."""
         self.reset(s)
         self.prepare(s)
+        if self.strides:
+            self.strides.begin(s)
 
     def step(self, s: Any) -> Any:
         """Make a step, and return whether it was the last."""
@@ -39,6 +42,13 @@ class Episode(NamedTuple):
         s._observation = observation = self._observation(s)
         s._action = action = self._action(s, observation)
         s._done = is_done = self._stepped(s, action)
+        return is_done
+
+    def watched_step(self, s: Any) -> Any:
+        """Do as `step`, and count the strides."""
+        before = self.strides.read(s)
+        is_done = self.step(s)
+        self.strides.count(s, before)
         return is_done
 
     def finish(self, s: Any) -> None:
@@ -80,6 +90,8 @@ class Episode(NamedTuple):
 
     def _stepped(self, s: Any, action: Any) -> Any:
         has_ended = self._outcome(s, action)
+        if self.strides:
+            s._has_ended, s._distance = has_ended, self.strides.distance(s)
         s._age += 1.0
         return has_ended | (s._age >= s._limit)
 

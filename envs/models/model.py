@@ -12,7 +12,9 @@ from ...core.lazy import deferred
 from ...core.problem import TaskSpec, for_one_episode
 from ...core.registry import is_ours
 from ..limits import MAX_NEURONS, MAX_STEPS, UNSTABLE_STEP, check_network
+from ..network_tools import NetworkTools
 from .class_fields import TIME_CONSTANTS, DeclaringFields
+from .gait import gait_of
 from .network import network_of
 
 _NETWORK_FIELDS = (
@@ -42,6 +44,7 @@ class Model(TaskSpec, metaclass=DeclaringFields):
         observations: The environment's `Box`; by default unbounded.
         genome: Its own genes, as a dict of `Genes`. Each is part of the state, under its name.
         network: A `Network`, in place of the one that `controller` names.
+        gait: A `Gait`, for the steady score.
         env_id: The environment's id; by default `evowalk/Name-v0`.
         fps: The steps that a second of video shows.
         breakthrough_fitness: The least fitness above the task's plateau, if it has one.
@@ -116,7 +119,17 @@ class Model(TaskSpec, metaclass=DeclaringFields):
     @model_validator(mode="after")
     def _check_together(self) -> Self:
         check_network(self)
+        if gait_of(self):
+            tools = {name: getattr(self, name) for name in self.network_tools}
+            NetworkTools.model_construct(**tools).check_score(vars(self)["score"])
         return self
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_gait(cls, given: Any) -> Any:
+        if isinstance(given, dict) and "score" in given and "score" not in cls.model_fields:
+            raise InputError("score", "first give the model's class `gait = evowalk.Gait(distance, stride)`")
+        return given
 
     def reset(self, s: Any) -> None:
         """Set the state at the start of an episode."""

@@ -15,6 +15,7 @@ from ...core.problem import Problem
 from ...core.trials import Trials, trial_seeds
 from ...core.variants import Variants
 from .declaration import Declaration
+from .gait import gait_of
 from .genome import Genome
 from .model import Model
 from .program import Program
@@ -52,6 +53,7 @@ class ModelProblem(Problem):
         self.has_hint = self._genome.controller is not None or hasattr(model, "hint")
         self.breakthrough_fitness, self.may_have_plateau = model.breakthrough_fitness, self.has_hint
         self.evaluation_budget = model.evaluation_budget
+        self.combined_measures = ("steady_velocity",) if gait_of(model) else ()
 
     @cached_property
     def connections(self) -> Any:
@@ -181,7 +183,7 @@ def episode_means(
     def play(some: slice) -> None:
         genomes, variants = np.divmod(np.arange(some.start, some.stop), seeds.shape[1])
         starts = program.starts(flat_seeds[some], count, constants[variants % len(constants)])
-        ends = program.ends(parameters[genomes], starts, program.model.steps)
+        ends = program.ends(parameters[genomes], starts, program.model.steps, read != "fitness")
         for name, values in getattr(program, read)(ends).items():
             if name not in means:
                 means.setdefault(name, np.full(seeds.size, np.nan))

@@ -21,9 +21,11 @@ from . import error_messages
 from .controller import Controller
 from .declaration import Declaration
 from .episodes import Episode
+from .gait import gait_of
 from .measuring import Measuring
 from .rng import Rng, streams
 from .state import Place, State, lay_out
+from .strides import MEASURES, Strides, gaits
 
 _MAX_KEPT_PROGRAMS = 256
 _SCALARS = ("_total", "_done", "_is_refused", "_is_resting", "_age", "_limit", "_fitness")
@@ -131,17 +133,20 @@ class Program:
             State(self.places, starts).rng = streams(seeds[:, None], np.arange(episodes))
         return starts.reshape(-1, starts.shape[-1])
 
-    def ends(self, parameters: FloatArray, starts: FloatArray, limit: int) -> FloatArray:
+    def ends(
+        self, parameters: FloatArray, starts: FloatArray, limit: int, measuring: bool = False
+    ) -> FloatArray:
         """Play an episode from each start, and return their last states as rows. This releases the GIL.
 
         Args:
             parameters: `(genomes, P)`: the model's own genes and then the controller's, in their own units.
             starts: The first rows of each episode's state. Each genome in turn gets an equal share of them.
             limit: The steps after which an episode is cut off.
+            measuring: They are for `measures`.
         """
         table = self._begun(parameters, starts, limit)
         self.run("step", table)
-        self.run("finish", table)
+        self._finish(table, measuring)
         return table
 
     def record(self, parameters: FloatArray, seed: int) -> FloatArray:
@@ -149,7 +154,7 @@ class Program:
         starts = self.starts(np.array([seed]), 1)
         last = self._begun(parameters[None], starts, self.model.steps)
         self.run("recorded_step", last)
-        self.run("finish", last)
+        self._finish(last, True)
         trace = np.zeros((1, int(State(self.places, last[0])._age) + 1, self._recorded))
         self.record_into(trace, parameters[None], starts, range(self._recorded))
         trace[0, -1] = last[0, : self._recorded]
@@ -174,8 +179,10 @@ class Program:
 
     def measures(self, ends: FloatArray) -> dict[str, FloatArray]:
         """Return the length of each episode, and what a model's `measure` makes of its last state."""
+        s = State(self.places, ends)
+        gait = dict(zip(MEASURES, s._gait.T, strict=True)) if self._episode.strides else {}
         with self.explaining():
-            return {"episode_steps": State(self.places, ends)._age} | self._measuring.measures(ends)
+            return {"episode_steps": s._age} | gait | self._measuring.measures(ends)
 
     def scores(self, ends: FloatArray) -> dict[str, FloatArray]:
         """Return both the fitness and the measures."""
@@ -215,6 +222,15 @@ class Program:
         self.run("begin", table)
         return table
 
+    def _finish(self, table: FloatArray, measuring: bool) -> None:
+        s, is_steady = State(self.places, table), self._episode.strides and self.model.score == "steady"
+        if is_steady or (measuring and self._episode.strides):
+            s._gait, scores = gaits(self, table)
+        if is_steady:
+            s._fitness = scores
+        else:
+            self.run("finish", table)
+
     def _new_stage(self, name: str) -> Any:
         if self.model.compiled:
             try:
@@ -244,7 +260,8 @@ class Program:
     def _lay_out(self, inputs: int | None) -> None:
         declared, self.inputs = self.declared, inputs or 0
         self.wiring: Any = self._controller and self._controller.wiring(inputs, declared.bounds)
-        self._episode = Episode(self.model, self._controller, self.wiring, declared.bounds)
+        strides = gait_of(self.model) and Strides(self.model, declared.state, self.wiring)
+        self._episode = Episode(self.model, self._controller, self.wiring, declared.bounds, strides)
         state, parameters = (self.wiring.state, self.wiring.parameters) if self.wiring else ({}, {})
         for name in {*state, *parameters} & {*declared.state, *declared.genome}:
             raise InputError("network", f"it has '{name}', so give that part of the state another name")
@@ -253,6 +270,7 @@ class Program:
             "rng": (2,),
             "_constants": (len(self.lane_fields),),
             **dict.fromkeys(_SCALARS, ()),
+            **(strides.shapes if strides else {}),
         }
         shapes |= {"_observation": (self.inputs,), "_action": declared.low.shape, "_neurons": (0,), **state}
         shapes |= {

@@ -21,7 +21,7 @@ from ...core.compilation.jit import inlined, kernel
 from ...core.compilation.lanes import load, noise, store
 from ...core.compilation.simd import LANES, Real, Rows, aligned, any_lane, fma, seldom, vectors, where
 from ...core.compilation.vector_math import LOG2_E, sigmoid_base2
-from .. import neurons
+from .. import neurons, steady
 from ..neurons import activate, integrate, network_rows, prepare_network, row_offsets, sense
 from . import body, gait_cycles
 from .body import FOOT, UP, Mechanics, effectors, leg_angle, leg_omega, step_body
@@ -144,7 +144,7 @@ def general_kernel(n: int) -> Callable[..., None]:
 
 @cache
 def _compile(fixed_size: int) -> Callable[..., None]:
-    @kernel(simd, vector_math, lanes, body, neurons, gait_cycles, variant=(fixed_size, LANES))
+    @kernel(simd, vector_math, lanes, body, neurons, steady, gait_cycles, variant=(fixed_size, LANES))
     def walk(
         walkers: FloatArray,
         size: int,

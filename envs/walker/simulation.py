@@ -10,36 +10,18 @@ import numpy as np
 from ...core.arrays import FloatArray, IntArray
 from ...core.compilation.simd import LANES
 from ..limits import most_steps
+from ..steady import FIRST_STEP, LAST_STEP, STRIDES_AN_EPISODE, find_gaits, gait_measures, steady_score
 from .body import ANGLE, BODY_ROWS, X, mechanics_of, starting_body
 from .circuit import Circuit
-from .gait_cycles import (
-    COUNTERS_END,
-    CYCLES,
-    EFFORT,
-    FALLS,
-    FIRST_STANCE,
-    FIRST_STEP,
-    FIRST_X,
-    LAST_STANCE,
-    LAST_STEP,
-    LAST_X,
-    LONGEST,
-    SHORTEST,
-)
+from .gait_cycles import COUNTS, EFFORT, FALLS, FIRST_STANCE, LAST_STANCE
 from .general_kernel import NETWORK, RANDOM, Settings, extra_offsets, general_kernel
 from .observation import Readings
 from .spec import WalkerSpec
 from .step_kernels import prepare_all, record_walk
 
 GAIT = ("steady_velocity", "period", "duty_factor", "stride_length", "start_lag")
-# Fewer would leave the velocity at the mercy of where the steps fall.
-_LEAST_CYCLES = 4
-# Windows double until the walk is this many times as long as the task's, and as an ideal stride.
-_MOST_WALKS, _MOST_STRIDES = 15, 64
 # The velocity that a slow start may cost over a walk 100 times as long, before it lowers the steady score.
 _FREE_LOSS = 0.001
-# A longer window rules out more drift, so it may let the states lie this much further apart.
-_LEEWAY_GROWTH = 3.0
 
 
 class Simulation:
@@ -130,50 +112,27 @@ class Simulation:
             "effort": self.effort(),
             "falls": self.rows[:, FALLS].copy(),
         }
-        gaits = np.full((len(GAIT), len(self.rows)), np.nan)
-        if spec.can_settle:
-            gaits[0] = 0.0
-            self._find_gaits(gaits)
-        return measures | dict(zip(GAIT, gaits, strict=True))
-
-    def _find_gaits(self, gaits: FloatArray) -> None:
-        spec, walking = self.spec, np.arange(len(self.rows))
         stride = min(spec.stride_time() / spec.dt, most_steps(spec.neurons) / 4)
-        window, limit = 3 * spec.steps, max(_MOST_WALKS * spec.steps, _MOST_STRIDES * stride)
-        while len(walking) and self.elapsed < limit:
-            self.rows[:, FIRST_STEP:COUNTERS_END] = 0.0
-            self.advance(window)
-            counts = self.rows[:, :COUNTERS_END].T
-            # The cycles must be of similar length, and go on to the end.
-            is_regular = (counts[LONGEST] <= 1.05 * counts[SHORTEST] + 2) & (
-                self.elapsed - counts[LAST_STEP] <= 1.05 * counts[LONGEST] + 2
-            )
-            settled = is_regular & (counts[CYCLES] >= _LEAST_CYCLES)
-            done = counts[:, settled]
-            steps, distance = done[LAST_STEP] - done[FIRST_STEP], done[LAST_X] - done[FIRST_X]
-            gaits[:, walking[settled]] = (
-                np.maximum(distance, 0.0) / (steps * spec.dt),
-                steps * spec.dt / done[CYCLES],
-                (done[LAST_STANCE] - done[FIRST_STANCE]) / steps,
-                distance / done[CYCLES],
-                distance / steps * done[FIRST_STEP] - done[FIRST_X],
-            )
-            has_stopped = (counts[FIRST_STEP] == 0) & (window >= 8 * stride)
-            going = ~(settled | has_stopped)
-            self.rows, walking, window = self.rows[going], walking[going], 2 * window
-            settings = Settings(*self.settings)
-            self.settings = tuple(
-                settings._replace(leeway=min(settings.leeway * _LEEWAY_GROWTH, _LEEWAY_GROWTH**2))
-            )
+        found = np.full(self.rows.shape, np.nan).T
+        if spec.can_settle:
+            found = find_gaits(self.rows, COUNTS, spec.steps, stride, self._watch).T
+        gaits = gait_measures(counts := found[COUNTS:], spec.dt, spec.can_settle)
+        stance = found[LAST_STANCE] - found[FIRST_STANCE]
+        gaits["duty_factor"] = stance / (counts[LAST_STEP] - counts[FIRST_STEP])
+        return measures | {name: gaits[name] for name in GAIT}
+
+    def _watch(self, rows: FloatArray, window: int, leeway: float) -> bool:
+        self.rows, self.settings = rows, tuple(Settings(*self.settings)._replace(leeway=leeway))
+        self.advance(window)
+        return True
 
 
 def fitness_from(spec: WalkerSpec, measures: dict[str, FloatArray]) -> FloatArray:
     """Return the fitness of walks with these measures."""
     velocity = measures[f"{spec.score}_velocity"]
     if spec.score == "steady":
-        # Nothing else would keep a search from drifting into walkers that wait for long before they walk.
-        loss = measures["start_lag"] / (100 * max(spec.duration, 5 * spec.stride_time()))
-        velocity = np.maximum(velocity - np.fmax(loss - _FREE_LOSS, 0.0), 0.0)
+        duration = max(spec.duration, STRIDES_AN_EPISODE * spec.stride_time())
+        velocity = steady_score(measures, duration, _FREE_LOSS)
     return velocity - spec.effort_cost * measures["effort"]
 
 

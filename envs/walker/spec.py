@@ -72,10 +72,7 @@ class WalkerSpec(NetworkTools, BodySpec, TaskSpec):
         self.check_neurons(n)
         if not all(0 <= level <= 1 for _, level in self.clamps):
             raise InputError("clamps", "a neuron's output lies from 0 to 1; give such a level")
-        if self.score == "steady" and not self.can_settle:
-            raise InputError(
-                "score", "no state recurs under noise or modulation; use 'average' and more steps"
-            )
+        self.check_score(self.score)
         return self
 
     @property
@@ -87,11 +84,6 @@ class WalkerSpec(NetworkTools, BodySpec, TaskSpec):
     def is_random(self) -> bool:
         """Whether a walk depends on its seed."""
         return bool(self.random_start_angle or self.start_state_spread or self.noise)
-
-    @property
-    def can_settle(self) -> bool:
-        """Whether a walker's state can recur."""
-        return not (self.noise or self.modulation_amplitude)
 
     @property
     def is_lesioned(self) -> bool:
