@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from ...core.arrays import FloatArray, as_floats
 from ...core.errors import InputError
-from ...core.problem import TRIAL_FIELDS
+from ...core.problem import TRIAL_FIELDS, TaskSpec
 from ..limits import MAX_NEURONS
 from ..winner import genome_and_task, winner_of
 from .spec import SENSORS, BodySpec, WalkerSpec
@@ -88,6 +88,9 @@ class Circuit:
         """
         if task is None and winner_of(genome)[1] is None:
             raise InputError("task", "genes mean nothing without it; give it, or 'walker' for the default")
+        own: Any = task or winner_of(genome)[1]
+        if isinstance(own, TaskSpec) and hasattr(own := own.loaded(), "to_circuit"):
+            return own.to_circuit(winner_of(genome)[0])
         genome, spec = genome_and_task(genome, task, WalkerSpec, CIRCUIT_FIELDS)
         genes = _finite(genome, "genome", (spec.genes,))
         if np.abs(genes).max() > 1:

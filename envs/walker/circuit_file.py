@@ -18,7 +18,6 @@ import numpy as np
 from ...core.errors import InputError
 from ...core.files import FileKind, read_text, replacing
 from ..limits import MAX_NEURONS
-from ..winner import winner_of
 from .circuit import Circuit
 
 _LAYOUT = "a circuit file holds N, then N time constants, N biases, N gains and N×N weights"
@@ -67,9 +66,7 @@ def write_circuit(circuit: Any, path: str | os.PathLike[str]) -> None:
         InputError: The circuit has a sensor, for which the format has no place.
     """
     if not isinstance(circuit, Circuit):
-        genome, task = winner_of(circuit)
-        own: Any = task and task.loaded()
-        circuit = own.to_circuit(genome) if hasattr(own, "to_circuit") else Circuit.from_genome(circuit)
+        circuit = Circuit.from_genome(circuit)
     if circuit.has_sensor:
         raise InputError(
             str(path), "a .ns file has no place for sensor weights; they are in the result's `best_circuit`"

@@ -29,7 +29,7 @@ def task_for(circuit: Circuit, changes: dict[str, Any]) -> WalkerSpec:
     return task
 
 
-def start_from(circuit: Circuit, task: TaskSpec | None = None) -> tuple[WalkerSpec, FloatArray]:
+def start_from(circuit: Circuit, task: TaskSpec | None = None) -> tuple[Any, FloatArray]:
     """Return `task` fitted to a circuit, and the genome that behaves as the circuit does, up to rounding.
 
     A neuron's gain is folded into its bias and incoming weights. The task takes the circuit's size, and
@@ -39,8 +39,12 @@ def start_from(circuit: Circuit, task: TaskSpec | None = None) -> tuple[WalkerSp
         InputError: The circuit needs a change to a field that `task` sets, or a range beyond the limits.
     """
     task = task or WalkerSpec.parse({})
+    if hasattr(task, "from_circuit"):
+        return task.from_circuit(circuit)
     if not isinstance(task, WalkerSpec):
-        raise InputError("task", f"a circuit starts a walker search only; this task is '{task.kind}'")
+        raise InputError(
+            "task", f"a circuit starts a search of the walker or a model only; this task is '{task.kind}'"
+        )
     rows = circuit.parameters().reshape(-1, circuit.neurons)
     with np.errstate(over="ignore"):  # Infinity is refused below, as too wide a range.
         rows[1:] *= circuit.gains
