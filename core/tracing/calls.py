@@ -250,7 +250,7 @@ class Calls(Trace):
         is_pure = package in _STRUCTURAL | _NUMERIC and not any(function is each for each in _IMPURE)
         if not (is_pure or isinstance(function, type)):
             self.guards.are_complete = False
-        elif not (holder is None or isinstance(holder, ModuleType | np.ufunc)):
+        elif not (holder is None or isinstance(holder, ModuleType | np.ufunc | type)):
             self.used(holder)
         if args and has_gaps(args[0]) and package == "numpy" and (function in REDUCTIONS or name == "array"):
             flags, items = zip(*pairs_of(args[0]), strict=True)

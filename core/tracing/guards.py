@@ -1,7 +1,7 @@
 """Notes all that a trace reads outside the state, so that it serves only while none of that changes."""
 
 from collections.abc import Callable, Hashable, MappingView
-from types import EllipsisType, FunctionType, MethodType, UnionType
+from types import BuiltinMethodType, EllipsisType, FunctionType, MethodType, UnionType
 from typing import Any
 
 import numpy as np
@@ -34,6 +34,8 @@ def snapshot(value: Any) -> Any:
         return type(value), *map(snapshot, value.items() if isinstance(value, dict) else value)
     if isinstance(value, MethodType):
         return snapshot(value.__func__), _Same(value.__self__)
+    if isinstance(value, BuiltinMethodType):  # Each look makes a new one.
+        return value.__name__, _Same(value.__self__)
     if isinstance(value, FunctionType):
         return _Same(value), _Same(value.__code__), snapshot((value.__defaults__, value.__kwdefaults__))
     return _Same(value)

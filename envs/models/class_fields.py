@@ -50,7 +50,9 @@ class DeclaringFields(ModelMetaclass):
             elif any(key in getattr(base, "__class_vars__", ()) for base in bases):
                 hints[key] = ClassVar[Any]
             elif key not in hints:
-                hints[key] = _type_of(value) or ClassVar[Any]
+                hints[key] = (
+                    _type_of(value.default if isinstance(value, FieldInfo) else value) or ClassVar[Any]
+                )
         body, hints["network_tools"] = body | {"network_tools": tools}, ClassVar[Any]
         return super().__new__(cls, name, bases, body | {"__annotations__": hints}, **options)
 
