@@ -23,8 +23,8 @@ def find(data: Dataset, variable: Variable, field: str, *, trace: bool) -> DataA
     if isinstance(variable, DataArray):
         if ("time" in variable.dims) != trace:
             raise InputError(field, f"give an array {'with' if trace else 'without'} the dimension time")
-        return variable if variable.name else variable.rename("value")
-    own = {dim for each in data.data_vars.values() for dim in own_dims(each)}
+        return _in_order(variable if variable.name else variable.rename("value"), data)
+    own = {dim for each in data.data_vars.values() for dim in own_dims(_in_order(each, data))}
     names = [
         str(name)
         for name, each in data.variables.items()
@@ -34,13 +34,22 @@ def find(data: Dataset, variable: Variable, field: str, *, trace: bool) -> DataA
         raise InputError(field, "this record has no traces; record it again with them")
     if variable not in names:
         raise InputError(field, f"give one of {', '.join(names)}, not {variable!r}")
-    return data[variable]
+    return _in_order(data[variable], data)
 
 
 def conditions(data: Dataset) -> list[str]:
     """Return the names of the conditions that differ between the episodes. A study's winner is one."""
-    names = [*json.loads(data.attrs.get("conditions", "[]")), "winner"]
-    return [name for name in names if name in data.coords and len(np.unique(data[name])) > 1]
+    return [name for name in _condition_names(data) if name in data.coords and len(np.unique(data[name])) > 1]
+
+
+def _condition_names(data: Dataset) -> list[str]:
+    return [*json.loads(data.attrs.get("conditions", "[]")), "winner"]
+
+
+def _in_order(array: DataArray, data: Dataset) -> DataArray:
+    """Arithmetic may reorder the dimensions, as in `data.time * data.x`."""
+    first = [dim for dim in array.dims if dim in (*_condition_names(data), "trial")]
+    return array.transpose(*first, ..., "neuron", missing_dims="ignore")
 
 
 def episode_dims(trace: DataArray) -> tuple[Any, ...]:

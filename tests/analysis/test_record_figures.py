@@ -43,7 +43,7 @@ def test_each_path_has_its_own_conditions_colour_and_panel(data):
 
 def test_a_path_may_be_computed_and_drawn_against_another_trace(data):
     one = data.sel(shape="circle", offset=[4.0], lesions="[]")
-    (axes,) = paths_figure(one, "height", against=one.offset - one.x).axes
+    (axes,) = paths_figure(one, "height", against=-one.x.T + one.offset).axes
     assert axes.collections[0].get_segments()[0].tolist() == [[4, 9], [1, 8.5], [-2, 8]]
 
 
@@ -95,3 +95,8 @@ def test_conditions_that_fill_no_grid_are_drawn_where_they_lie():
     (squares,) = map_figure(data, axes=["x", "y"]).axes[0].collections
     assert len(squares.get_array()) == 5000
     assert np.allclose(squares.get_array(), squares.get_offsets().data @ [1, 2])
+
+
+def test_the_order_of_an_arrays_dimensions_does_not_matter(data):
+    (axes,) = paths_figure(data, data.time * data.fitness).axes
+    assert sorted(path[-1, 1] for path in axes.collections[0].get_segments()) == list(range(12))
