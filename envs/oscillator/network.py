@@ -15,7 +15,6 @@ from .autocorrelation import measure_period
 from .rhythm_kernels import run_one
 from .spec import OscillatorSpec
 
-EXPORT_FORMAT = OSCILLATOR_FORMAT
 # The fields that decide which network a genome stands for. A rhythm's target sets its time constants.
 _NETWORK_FIELDS, _RHYTHM_FIELDS = ("neurons", "initial_output"), ("target", "rhythm")
 # A rhythm's cycle lasts this many of its hidden neurons' time constants.
@@ -116,7 +115,7 @@ class OscillatorPolicy(Exportable):
         target = self.spec.target
         offsets, spans = target.units()
         return {
-            "format": EXPORT_FORMAT,
+            "format": OSCILLATOR_FORMAT,
             "version": 1,
             "joints": target.names,
             "target_period": target.cycle,

@@ -1,6 +1,5 @@
 """The oscillator's `Replay`: one free run as a table, a figure, a video or an exported network."""
 
-import json
 from collections.abc import Generator
 from pathlib import Path
 from typing import Any, ClassVar
@@ -8,24 +7,22 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ...core.arrays import FloatArray
-from ...core.files import FileKind, replacing
 from ...core.lazy import deferred
+from ..export import POLICY_FILES
 from ..rendering import Frame
 from ..replay import Replay, numbered, shown_steps
 from ..winner import finite_measures
 from .env import FPS, new_renderer
-from .network import EXPORT_FORMAT, OscillatorPolicy, rhythm_measures, rollout
+from .network import OscillatorPolicy, rhythm_measures, rollout
 from .spec import OscillatorSpec
 
 _figure = deferred("evowalk.envs.oscillator.figure")
-
-_NETWORK_FILE = FileKind("an exported network", rb'\s*\{\s*"format":\s*"%b"' % EXPORT_FORMAT.encode())
 
 
 class OscillatorReplay(Replay):
     """The network's outputs beside their targets, in the target's units, and each neuron's activity."""
 
-    network_files: ClassVar = {".json": _NETWORK_FILE}
+    network_files: ClassVar = POLICY_FILES
 
     def __init__(self, task: OscillatorSpec, genome: FloatArray, seed: int) -> None:
         self.task, self._genome, self._run = task, genome, (run := rollout(genome, task))
@@ -54,6 +51,4 @@ class OscillatorReplay(Replay):
             yield renderer.draw(self._run.activities[:step, : self.task.target.outputs])
 
     def _write_network(self, path: Path) -> None:
-        data = OscillatorPolicy(self._genome, self.task).export()
-        with replacing(path, _NETWORK_FILE) as scratch:
-            scratch.write_text(json.dumps(data, indent=1) + "\n", encoding="utf-8")
+        OscillatorPolicy(self._genome, self.task).save(path)

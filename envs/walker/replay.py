@@ -11,15 +11,17 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ...core.arrays import FloatArray
+from ...core.compilation.vector_math import LOG2_E
 from ...core.lazy import deferred
 from ..rendering import Frame
 from ..replay import Replay, numbered, shown_steps
+from ..traces import Trace, shared_trace
 from ..winner import finite_measures
 from .circuit import Circuit
 from .circuit_file import CIRCUIT_FILE, write_circuit
 from .circuit_task import WALK_FIELDS, task_for
 from .env import FPS, new_renderer
-from .observation import Readings
+from .observation import OBSERVED, Readings, as_effectors, effort_of, observation_factors
 from .reference_gait import reference_gait, reference_velocity
 from .simulation import Simulation, fitness_from, warn_of_long_step
 from .spec import MOTOR_NAMES, WalkerSpec
@@ -44,7 +46,8 @@ class WalkerReplay(Replay):
 
     def __init__(self, circuit: Circuit, task: WalkerSpec, seed: int = 0) -> None:
         warn_of_long_step(circuit, task)
-        outputs, body = Simulation.of(circuit, task, seed).record(task.steps)
+        neurons, body = Simulation.of(circuit, task, seed).record(task.steps, states=True)
+        self._states, outputs = np.hsplit(neurons, 2)
         outputs[:, [number - 1 for number in task.lesions]] = 0
         self.circuit, self.task, self._seed, self._body = circuit, task, seed, body
         self._velocity = max(0.0, float(body.x[-1])) / task.duration
@@ -61,6 +64,26 @@ class WalkerReplay(Replay):
         self.steps = task.steps
         if task.score == "steady" or task.effort_cost:
             self.fitness = float(fitness_from(task, self._measures)[0])
+
+    def traces(self) -> dict[str, Trace]:
+        """Return the body's columns, and what the environment and the neurons would show."""
+        task, circuit, columns = self.task, self.circuit, super().traces()
+        names = [f"neuron_{number}" for number in range(1, task.neurons + 1)]
+        outputs = np.column_stack([columns.pop(name.replace("neuron", "output")).values for name in names])
+        # A lesion, or a gain of 0, hides the state.
+        gains = np.where(circuit.gains, circuit.gains, np.nan)
+        gains[[number - 1 for number in task.lesions]] = np.nan
+        actions = np.vstack([2 * outputs[1:, : task.motors] - 1, np.full(task.motors, np.nan)])
+        costs = np.append(0.0, effort_of(as_effectors(actions[:-1]), task).cumsum())
+        observations = np.column_stack(self._body[:OBSERVED]) * observation_factors(task)
+        return (
+            columns
+            | shared_trace("observation", observations, Readings._fields[:OBSERVED])
+            | shared_trace("action", actions, MOTOR_NAMES[task.motors])
+            | shared_trace("neuron_state", self._states / (LOG2_E * gains) - circuit.biases, names)
+            | shared_trace("neuron_output", outputs, names)
+            | shared_trace("total_reward", self._body.x - costs)
+        )
 
     def measures(self) -> dict[str, float]:
         """Return those of the task's measures that this walk has."""

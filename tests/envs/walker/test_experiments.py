@@ -9,10 +9,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from plain_walker import plain_fitness, plain_walk
+from scipy.special import expit
 
 import evowalk
 from evowalk import WalkerSpec
 from evowalk.core.execution.workers import Workers
+from evowalk.envs.standalone import Policy
+from evowalk.envs.walker.body_spec import BodySpec
 
 MIXED = {"angle_sensor": True, "trials": [{}, {"sensors_off": True}], "combine": "min"}
 CHANGES = [
@@ -83,6 +86,24 @@ def test_the_fields_together_agree_in_the_kernel_the_replay_and_the_environment(
         observation, reward, _, _, info = env.step(policy(observation, info))
         total += reward
     assert (total - min(info["x"], 0)) / spec.duration == expected
+
+
+@pytest.mark.parametrize("fields", [each for each in CHANGES if not WalkerSpec(**each).is_random], ids=str)
+def test_a_walks_traces_are_what_its_exported_policy_meets_in_the_environment(fields):
+    spec = WalkerSpec(steps=150, **fields)
+    (genome,) = active(spec, 1)
+    traces = {name: each.values for name, each in spec.replay(genome, 0).traces().items()}
+    env = gym.make("SingleLegWalker-v0", **spec.model_dump(include=set(BodySpec.model_fields)))
+    policy, (observation, _), total = Policy(evowalk.CTRNNPolicy(genome, spec).export()), env.reset(), 0
+    for step in range(spec.steps):
+        seen = [*observation, *(action := policy(observation)), total]
+        recorded = np.hstack([traces[name][step] for name in ("observation", "action", "total_reward")])
+        np.testing.assert_allclose(seen, recorded, atol=1e-4)
+        observation, reward, *_ = env.step(action)
+        total += reward
+    free = [neuron for neuron in range(3) if neuron + 1 not in spec.levels]
+    outputs = expit(traces["neuron_state"] + evowalk.Circuit.from_genome(genome, spec).biases)
+    np.testing.assert_allclose(outputs[1:, free], traces["neuron_output"][1:, free], atol=1e-12)
 
 
 @pytest.mark.parametrize("motors", [1, 2, 3])
