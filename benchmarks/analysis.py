@@ -1,6 +1,7 @@
 """How long a circuit's report takes, and the dynamics of a thousand winners."""
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -29,6 +30,10 @@ def rows(folder: Path):
     for name, option in (("no sensor", ""), ("the angle sensor", "--angle-sensor")):
         slowest = max(page(option, seed) for seed in range(CIRCUITS))
         yield f"The page of three neurons with {name}, the slowest of {CIRCUITS} circuits", f"{slowest:.1f}"
+    shutil.copy(Path(__file__).parents[1] / "examples/models/visual_agent.py", folder)
+    seconds("search --import visual_agent.py --task VisualAgent --seed 0 --out agent.json")
+    agent = seconds("analyze agent.json --import visual_agent.py")
+    yield "The page of the visual agent, with 14 neurons and 24 trials", f"{agent:.1f}"
     search = {"task": "walker", "max_evaluations": 3000}
     evowalk.study(search=search, replicates=WINNERS, seed=0, output=folder / "study.csv", progress=False)
     yield f"The columns of {WINNERS:,} winners of three neurons", f"{seconds('analyze study.csv'):.1f}"

@@ -48,7 +48,7 @@ def analyze(
             "--parameter",
             metavar="NAME",
             help="Draw a bifurcation diagram over this, such as bias_2, weight_1_2, time_constant_1, "
-            "gain_1 or input_3. Sensors always get one. Repeatable.",
+            "gain_1 or input_3. A few sensors always get one. Repeatable.",
         ),
     ] = None,
     chart: Annotated[

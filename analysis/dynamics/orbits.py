@@ -103,7 +103,7 @@ def settled_orbit(recording: Recording, dt: float) -> Orbit:
         if len(ago) >= 2 and np.ptp(laps) <= 0.05 * laps[0] + 2 * dt:
             period = float(laps.mean())
     first = len(states) // 2 if period is None else max(0, len(states) - 1 - round(period / dt))
-    if is_episode and period is None and np.ptp(states[first:], axis=0).max() >= REST_AMPLITUDE:
+    if is_episode and period is None and np.ptp(states[max(0, first - 1) :], axis=0).max() >= REST_AMPLITUDE:
         first = 0
     inputs = {name: values[first:] for name, values in inputs.items()}
     return Orbit(times[first:], states[first:], outputs[first:], period, inputs)

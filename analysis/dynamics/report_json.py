@@ -16,6 +16,8 @@ from .summary import describe_body, describe_dynamics, notes
 # With more equilibria, sensors or neurons than these, a report follows only what it is asked for.
 _MAX_FOLLOWED, _MAX_SENSORS = 250, 4
 MAX_DETAILED_NEURONS = 30
+# Beyond this, a diagram takes seconds, so only one of many sensors gets one.
+_QUICK_NEURONS = 14
 
 
 def report_json(found: Findings, parameters: Sequence[str] | None, chart: Sequence[str] | None) -> Any:
@@ -74,7 +76,8 @@ def bifurcation_parameters(found: Findings, parameters: Sequence[str] | None) ->
     if not _is_small(found):
         return chosen
     inputs = found.orbit.inputs if found.orbit else {}
-    liveliest = sorted(inputs, key=lambda name: -np.std(inputs[name]))[:_MAX_SENSORS]
+    most = 1 if len(inputs) > _MAX_SENSORS and found.network.neurons > _QUICK_NEURONS else _MAX_SENSORS
+    liveliest = sorted(inputs, key=lambda name: -np.std(inputs[name]))[:most]
     sensed = [name for name in inputs if name in liveliest]
     return list(dict.fromkeys(sensed + chosen)) or found.default_parameters[:1]
 

@@ -49,7 +49,7 @@ def notes(found: Findings) -> list[str]:
     is_left_out = found.is_chosen & ~whole.is_ctrnn
     others = listed(dict.fromkeys(whole.units[i].layer for i in np.flatnonzero(is_left_out)))
     if others:
-        fate = "they are inputs, held still, and any loop through them is open"
+        fate = "what they feed it is held still, so any loop through them is open"
         said.append(
             f"Only a CTRNN of sigmoid or tanh neurons has its equations studied, which leaves out {others}: "
             f"{fate if found.network.neurons else 'there are no equilibria, cycles or bifurcations here'}."

@@ -15,6 +15,7 @@ from ...core.variants import Batch, Variants
 from ..embodied import Embodied, Part, Recording
 from ..network_table import TIME_CONSTANTS
 from ..winner import finite_measures
+from .gait import gait_of
 from .genome import Genome
 from .problem import NO_CONSTANTS, batch_problems, episode_means
 from .state import State
@@ -146,6 +147,10 @@ class EmbodiedModel(Embodied):
             )
         if self._tool("modulation_amplitude"):
             notes.append("The task modulates every input. The continuous equations hold that factor still.")
+        if gait_of(self._model) and self._model.score == "steady":
+            notes.append(
+                "No gait is steady under noise in the neurons, so there the velocity is the average."
+            )
         if "dt" in self.disturbances and self._model.ctrnn_method != "euler":
             notes.append("Its steps are by Runge-Kutta 4, so what is said of Euler steps does not bind it.")
         if "dt" in self.disturbances:

@@ -14,6 +14,8 @@ from scipy.special import expit
 
 import evowalk
 from evowalk import Circuit, Genes, InputError, Layer, Link, Network
+from evowalk.envs.gym_task.figure import network_figure
+from evowalk.envs.gym_task.spec import GymSpec
 
 sys.path.append(str(Path(__file__).parents[2] / "examples/models"))
 WEIGHTS, SLOW = Genes(-3, 3), Genes(1, 2)
@@ -225,6 +227,15 @@ def test_a_diagram_has_a_row_for_each_layer():
         (axes,) = task.network_figure(np.full(task.genes, 0.5)).axes
         heights = [each.center[1] for each in axes.patches if each.get_zorder() == 3]
         assert np.unique(np.negative(heights), return_counts=True)[1].tolist() == rows
+
+
+@pytest.mark.parametrize(
+    ("policy", "arrows"), [("linear", 4 * 2), ("mlp", 4 * 3 + 3 * 2), ("ctrnn", 18 + 3 * 2)]
+)
+def test_a_gym_policy_has_an_arrow_for_each_weight(policy, arrows):
+    task = GymSpec(env_id="CartPole-v1", policy=policy, **{} if policy == "linear" else {"neurons": 3})
+    (axes,) = network_figure(task, np.full(task.genes, 0.5)).axes
+    assert sum(hasattr(each, "get_arrowstyle") for each in axes.patches) == arrows
 
 
 def test_the_command_explains_a_layer_of_the_visual_agent(tmp_path, monkeypatch, capsys):
