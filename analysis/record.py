@@ -52,7 +52,7 @@ def record(
         every: Keep each `every`-th step.
         seed: The random seed of a noisy task.
         row: Run only this search of a table.
-        task: The task to run on; by default, the source's own.
+        task: The task to run on; by default the source's own, which for a circuit is the walker.
         threads: How many threads may work; by default, one for each core.
         changes: Fields of the task to change in all conditions, such as `steps=10_000`.
 
@@ -65,6 +65,8 @@ def record(
             fit in memory.
     """
     axes, selection, workers = axes_of(over), _selection(traces, every), Workers(threads)
+    for name in sorted(axes.keys() & changes.keys()):
+        raise InputError(name, "this is both varied and set; leave one of them out")
     winners, coords = _winners(read_source(source), row, task, changes, axes)
     each = [Conditions(own, axes, checked_seed(seed)) for _, own in winners]
     first, count = each[0], len(each[0].variants)
@@ -128,11 +130,11 @@ def _winners(
         coords = {name: coord for name, coord in coords.items() if name not in axes}
         coords["winner"] = "winner", [each["row"] for each in rows]
         return [_on_task(source.genome(place), task, changes) for place in found], coords
+    if isinstance(source, Circuit) and task is not None:
+        source, task = controller_in(source, row, None, task), None
     source = controller_in(source, row, None)
     if not isinstance(source, Circuit):
         return [_on_task(source, task, changes)], {}
-    if task is not None:
-        raise InputError("task", "a circuit is a walker's; change that task's fields one by one")
     own = {name: value for name, value in changes.items() if name not in TRIAL_FIELDS}
     task_for(source, own | {name: values[0] for name, values in axes.items() if name != "seed"})
     return [(source, task_for(source, own).replace(**changes))], {}

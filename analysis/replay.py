@@ -28,13 +28,14 @@ def replay(
         seed: The random seed of a noisy task, such as `gym`.
         trial: Which of the task's trials to run, counted from 1; by default the first.
         row: Which search of a table, by its column `row`; by default the best.
-        changes: Fields of the task to change, such as `rules="one_way"` or `steps=10_000`.
+        changes: Fields of the task to change, such as `rules="one_way"` or `steps=10_000`. With a circuit,
+            `task` is the model to put it in, in place of the walker.
 
     Raises:
         InputError: The source cannot be read, holds no controller, or does not suit the changes.
     """
     seed, inputs = checked_seed(seed), tuple(files_among([source, changes]))
-    source = controller_in(source, row, trial)
+    source = controller_in(source, row, trial, changes.pop("task", None))
     if isinstance(source, Circuit):
         episode: Replay = _replay_circuit(source, changes, seed)
     else:

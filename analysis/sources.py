@@ -15,7 +15,7 @@ from ..core.arrays import FloatArray
 from ..core.errors import InputError
 from ..core.execution.workers import Workers
 from ..core.files import FileKind
-from ..core.problem import SEED_RANGE, TRIAL_FIELDS, TaskSpec
+from ..core.problem import SEED_RANGE, TRIAL_FIELDS, TaskSpec, task_from
 from ..core.trials import trial_seeds
 from ..envs.walker.circuit import Circuit
 from ..envs.walker.circuit_file import read_circuit
@@ -57,9 +57,20 @@ def read_source(source: Any) -> Any:
     return Result.load(path, partial=True) if is_json else read_circuit(path)
 
 
-def controller_in(source: Any, row: int | None, trial: int | None) -> Any:
-    """Return the circuit or the one search that a source holds. Of a table, that is `row` or the best."""
+def controller_in(source: Any, row: int | None, trial: int | None, body: Any = None) -> Any:
+    """Return the circuit or the one search that a source holds. Of a table, that is `row` or the best.
+
+    Args:
+        body: The model to put a circuit in, in place of the walker. The result is then its genome.
+    """
     source = read_source(source)
+    if body is not None:
+        task: Any = task_from(body)
+        if not (isinstance(source, Circuit) and hasattr(task, "from_circuit")):
+            raise InputError(
+                "task", "this names a model to put a circuit in; otherwise change fields one by one"
+            )
+        source = task.from_circuit(source)[1]
     if isinstance(source, Mapping) and source.keys() >= {"row", "spec", "best_genome"}:
         source = StudyTable([dict(source)])
     if isinstance(source, StudyTable):

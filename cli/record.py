@@ -17,7 +17,7 @@ _files = deferred("evowalk.analysis.record_file")
 
 _MAX_RANGE = 10_000_000
 # What is no field of a task has an option of its own.
-_OWN_OPTIONS = {name: f"--{name}" for name in ("over", "traces", "every", "threads")} | {"task": "its fields"}
+_OWN_OPTIONS = {name: f"--{name}" for name in ("over", "traces", "every", "threads")}
 
 
 @with_client

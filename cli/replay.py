@@ -26,7 +26,7 @@ def replay(
         typer.Option(
             "--out",
             help="Write a video (.gif, .mp4), the trajectory (.csv), a figure (.png, .svg, .pdf), "
-            "a walker's circuit (.ns) or an oscillator's network (.json). Repeatable.",
+            "a circuit (.ns), or the network as data (.json) or as a module (.py). Repeatable.",
         ),
     ] = None,
     window: Annotated[

@@ -123,7 +123,7 @@ class Replay:
     def save(self, path: str | os.PathLike[str], *, speed: float = 1) -> None:
         """Write a video (.gif, .mp4), table (.csv) or figure (.png, .svg, .pdf).
 
-        A walker's replay also writes its circuit (.ns), and an oscillator's its network (.json).
+        Where the task has them, it also writes the circuit (.ns) or the network (.json, .py).
         """
         self.check_output(Path(path))
         self._write(Path(path), speed)

@@ -2,7 +2,8 @@
 
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
-from typing import Any
+from pathlib import Path
+from typing import Any, ClassVar
 
 import gymnasium as gym
 import numpy as np
@@ -11,6 +12,7 @@ from ...core.arrays import FloatArray
 from ...core.errors import EvowalkError, TaskError
 from ...core.global_generators import seeded_global_generators
 from ...core.lazy import deferred
+from ..export import POLICY_FILES
 from ..rendering import Frame, NoPictureError
 from ..replay import Replay, numbered, shown_steps
 from ..traces import Trace, shared_trace
@@ -22,6 +24,8 @@ _FALLBACK_FPS = 30
 
 class GymReplay(Replay):
     """The episode that starts from `reset(seed=seed)`, run in this process. Its fitness is its return."""
+
+    network_files: ClassVar = POLICY_FILES
 
     def __init__(self, task: GymSpec, genome: FloatArray, seed: int) -> None:
         # An environment may pass its seed to NumPy's global generator, which takes 32 bits.
@@ -70,6 +74,9 @@ class GymReplay(Replay):
             for step, _ in enumerate(self._play(env, observation), 1):
                 if step in shown:
                     yield np.array(env.render(), dtype=np.uint8)
+
+    def _write_network(self, path: Path) -> None:
+        self._policy.save(path)
 
     def _play(self, env: gym.Env[Any, Any], observation: Any) -> Iterator[tuple[Any, ...]]:
         self._policy.reset()

@@ -1,11 +1,14 @@
 """One episode of a model, on record."""
 
-from typing import Any
+from pathlib import Path
+from typing import Any, ClassVar
 
 import numpy as np
 
 from ...core.arrays import FloatArray
+from ..export import POLICY_FILES
 from ..replay import Replay, numbered
+from ..walker.circuit_file import CIRCUIT_FILE, write_circuit
 from .genome import Genome
 from .state import State
 
@@ -19,9 +22,11 @@ class ModelReplay(Replay):
         states: The model's state, with a row for each of those: `states.x` is an array.
     """
 
+    network_files: ClassVar = {".ns": CIRCUIT_FILE} | POLICY_FILES
+
     def __init__(self, task: Any, genome: FloatArray, seed: int) -> None:
         layout = Genome(task)
-        self.task, self._program = task, layout.program
+        self.task, self._genome, self._program = task, genome, layout.program
         self._trace = trace = self._program.record(layout.parameters(np.asarray(genome)), seed)
         self.states = states = State(self._program.places, trace)
         columns = {"step": np.arange(len(trace))}
@@ -37,12 +42,8 @@ class ModelReplay(Replay):
             # A declared layer's states stand above, under its own name.
             if layer.is_dynamic and name[0] == "_":
                 columns |= numbered("neuron_state", getattr(states, f"{name}_states"))
-        for name, values in {
-            "neuron": states._neurons,
-            "observation": states._observation,
-            "action": states._action,
-        }.items():
-            columns |= numbered(name, values)
+        columns |= numbered("neuron", states._neurons) | numbered("observation", states._observation)
+        columns |= numbered("action", states._action)
         columns["total_reward"] = states._total
         draw = (lambda row: self._program.draw(trace[row])) if hasattr(task, "draw") else None
         super().__init__(states._fitness[-1], columns, draw=draw, fps=task.fps)
@@ -57,3 +58,9 @@ class ModelReplay(Replay):
             return super().figure()
         with self._program.explaining():
             return self.task.figure(self.states)
+
+    def _write_network(self, path: Path) -> None:
+        if path.suffix.lower() == ".ns":
+            write_circuit(self.task.to_circuit(self._genome), path)
+        else:
+            self.task.make_policy(self._genome).save(path)

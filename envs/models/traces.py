@@ -29,7 +29,7 @@ def record_episodes(
     """Return the scores and the traces of a genome in each variant. See `envs/traces.py`."""
     parts = []
     for places, problem in batch_problems(variants, workers):
-        genomes, own = problem.checked([genome], "over"), seeds[places]
+        genomes, own = problem.checked([genome], "source"), seeds[places]
         scores = {name: each[0] for name, each in problem.means("scores", genomes, own[None]).items()}
         parameters, traces = problem.parameters(genomes), {}
         if selection.names != ():

@@ -72,6 +72,7 @@ class Checked(Seeker):
         (Limited(), {"speed": [1, 0, 3]}, {}, "over.speed: should be greater than 0"),
         (Checked(), {"speed": [1, 2, 3]}, {}, "two is out"),
         (Seeker(), None, {"traces": ["trial"]}, "no variable 'trial'; did you mean"),
+        (Seeker(), {"goal": [1]}, {"goal": 2}, "both varied and set"),
         (Seeker(), None, {"every": 0}, "every: give a whole number"),
         (Seeker(), {"goal": range(10**6), "speed": range(10**6)}, {}, "GB of memory.*fewer conditions"),
         (

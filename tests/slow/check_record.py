@@ -36,7 +36,7 @@ def test_a_walker_and_its_circuit():
 
 
 @pytest.mark.parametrize("policy", ["linear", "mlp", "ctrnn"])
-def test_a_gymnasium_policy(policy):
+def test_a_gymnasium_policy(policy, tmp_path):
     task = evowalk.GymSpec(env_id="CartPole-v1", policy=policy, episodes=1, max_episode_steps=60)
     result = winner(task)
     data = evowalk.record(result, {"seed": range(4)})
@@ -47,6 +47,8 @@ def test_a_gymnasium_policy(policy):
         seen.append(observation)
     np.testing.assert_allclose(data["observation"].sel(seed=2).dropna("time"), seen)
     np.testing.assert_array_equal(data["fitness"], data["total_reward"].max("time"))
+    evowalk.replay(result).save(tmp_path / "policy.json")
+    assert json.loads((tmp_path / "policy.json").read_text()) == act.export()
     if policy != "linear":
         later = data.isel(time=slice(1, None))
         outputs = np.tanh(later["neuron_state"] + act.weights["hidden_biases"])
@@ -174,3 +176,16 @@ def test_what_a_model_works_out_beforehand_is_each_condition_s_own():
             return self._twice
 
     assert record(Prepared(), {"goal": [1.0, 2.0]}, traces=False)["fitness"].values.tolist() == [2, 4]
+
+
+def test_a_circuit_file_runs_in_a_model_s_body(tmp_path):
+    task = Seeker(sensors=False, trials=TRIALS)
+    result = winner(task)
+    for name in ("a.ns", "a.py", "a.json"):
+        evowalk.replay(result, trial=1).save(tmp_path / name)
+    wanted = evowalk.record(result)
+    xr.testing.assert_allclose(evowalk.record(tmp_path / "a.ns", task=task), wanted, atol=1e-8)
+    again = evowalk.replay(tmp_path / "a.ns", task=task, trial=3)
+    assert again.fitness == pytest.approx(wanted["fitness"].sel(trial=3).item())
+    with pytest.raises(InputError, match="a model to put a circuit in"):
+        evowalk.record(tmp_path / "a.ns", task="oscillator")
