@@ -104,7 +104,7 @@ class Replay:
 
     def figure(self) -> Any:
         """Return a Matplotlib figure of the trajectory."""
-        return _panels.table_figure(self.table(), f"fitness {self.fitness:.6g}")
+        return self._table_figure(self.table())
 
     def frames(self, stride: int = 1) -> Generator[Frame, None, None]:
         """Yield pictures of the start and of each `stride`-th step, and last of all the final one."""
@@ -153,6 +153,9 @@ class Replay:
         if (last := (shown - 1) * stride) < self.steps - 1:
             notes.append(f"The first {last:,} steps; save() writes them all.")
         return picture_html(bytes(film) + b";", "gif", "The episode") + text_html(" ".join(notes))
+
+    def _table_figure(self, columns: Mapping[str, NDArray[Any]]) -> Any:
+        return _panels.table_figure(columns, f"fitness {self.fitness:.6g}")
 
     def _file_kinds(self) -> dict[str, FileKind]:
         headings = io.StringIO()

@@ -53,11 +53,16 @@ class ModelReplay(Replay):
         return {name: float(values[0]) for name, values in self._program.measures(self._trace[-1:]).items()}
 
     def figure(self) -> Any:
-        """Return the model's own figure of the episode, or else every column over the steps."""
-        if not hasattr(self.task, "figure"):
-            return super().figure()
-        with self._program.explaining():
-            return self.task.figure(self.states)
+        """Return the model's own figure of the episode, or else what changes over the steps."""
+        if hasattr(self.task, "figure"):
+            with self._program.explaining():
+                return self.task.figure(self.states)
+        # Each neuron is shown once: by its output, and under its layer's name if that has one.
+        layers = self._program.wiring.network.layers if self._program.wiring else {}
+        is_named = layers and all(name[0] != "_" for name in layers)
+        hidden = {"neuron_state", *(f"{name}_states" for name in layers), *["neuron"] * bool(is_named)}
+        shown = {name: each for name, each in self.table().items() if name.rpartition("_")[0] not in hidden}
+        return self._table_figure(shown)
 
     def _write_network(self, path: Path) -> None:
         if path.suffix.lower() == ".ns":
