@@ -53,7 +53,9 @@ class EmbodiedModel(Embodied):
         whole.trials, whole._variants, whole._combined = len(variants), variants, combination_of(task)
         whole._batches = [
             Batch(
-                each.program.model, places, dict(zip(each.program.lane_fields, each.constants.T, strict=True))
+                variants[places[0]],
+                places,
+                dict(zip(each.program.lane_fields, each.constants.T, strict=True)),
             )
             for places, each in batch_problems(variants, Workers())
         ]
@@ -130,17 +132,8 @@ class EmbodiedModel(Embodied):
                 "neurons, other starts and other lengths of step are left out, since only its code can "
                 "reach the signals. A model that declares its network, and has no `control`, gets them all."
             ]
-        notes, wiring, first = [], self._layout.program.wiring, self._layout.own
-        trace, born = State(self._layout.program.places, self._trace), self.network.parameters.values
-        changing = [
-            name
-            for name in wiring.parameters
-            if name[0] != "_"
-            and (
-                getattr(trace, name).reshape(len(self._trace), -1) != born[first + wiring.rows_of(name)]
-            ).any()
-        ]
-        if changing:
+        notes = []
+        if changing := self._changing_parameters():
             notes.append(
                 f"The body changes {', '.join(changing)}. The diagram and the equations have the values that "
                 "the genes give, and sweeps vary those. Lesions and cuts hold throughout."
@@ -164,6 +157,16 @@ class EmbodiedModel(Embodied):
     @cached_property
     def _connections(self) -> Any:
         return self._layout.program.wiring.connections()
+
+    def _changing_parameters(self) -> list[str]:
+        program, born = self._layout.program, self.network.parameters.values[self._layout.own :]
+        trace, wiring = State(program.places, self._trace), program.wiring
+        lives = {name: getattr(trace, name) for name in wiring.parameters if name[0] != "_"}
+        return [
+            name
+            for name, life in lives.items()
+            if (life.reshape(len(life), -1) != born[wiring.rows_of(name)]).any()
+        ]
 
     def _tool(self, name: str) -> Any:
         return getattr(self._model, name) if name in self._model.network_tools else 0
