@@ -148,7 +148,7 @@ def analyze(
         inputs: Constant inputs to the continuous equations, such as `{"angle": 0.5, "input_2": -1}`.
             By default, sensors read 0.
         effort: Scales the work after which a proof is given up, and the number of starts.
-        changes: Fields of the task to change, such as `dt=0.01`.
+        changes: Fields of the task to change, such as `dt=0.01`. `task` is a model to put a circuit in.
 
     Raises:
         InputError: The source cannot be read, holds no network, or does not suit the changes.
@@ -156,7 +156,7 @@ def analyze(
     seed, files = checked_seed(seed), tuple(files_among([source, changes]))
     origin = [Path(source).name] if isinstance(source, str | os.PathLike) else []
     origin += [f"row {row}"] * (row is not None)
-    source = controller_in(source, row, trial)
+    source = controller_in(source, row, trial, changes.pop("task", None))
     figures: Any = dict
     if isinstance(source, Circuit):
         body = embodied_circuit(source, changes, seed)

@@ -122,7 +122,7 @@ def _zoomed_chart(found: Findings, x: str, y: str) -> OscillationChart:
             values[max(at.min() - 1, 0)],
             values[min(at.max() + 1, len(values) - 1)],
         ]
-        axes.append(found.grid(name, min(ends), max(ends)))
+        axes.append(found.chart_values(name, min(ends), max(ends)))
     return found.oscillation(x, y, *axes)
 
 

@@ -98,9 +98,7 @@ class Findings:
     @cached_property
     def equations(self) -> Equations:
         """Those of `network`, under `inputs`."""
-        if not self.network.neurons:
-            reason = "these neurons are no CTRNN's, so they have no continuous equations"
-            raise InputError("task", f"{reason}; ask for their lesions, sweeps or robustness")
+        self._check_has_equations()
         return Equations.of(self.network, self.inputs)
 
     @cached_property
@@ -186,7 +184,7 @@ class Findings:
             raise InputError("parameter", f"{x} and {y} move together; give two that do not")
         axes = []
         for name, given, field in ((x, x_values, "x_values"), (y, y_values, "y_values")):
-            values = self.grid(name, *self._default_range(name)) if given is None else given
+            values = self.chart_values(name, *self._default_range(name)) if given is None else given
             axes.append(np.unique(self._checked_values(name, values, field)))
             if not 2 <= len(axes[-1]) <= _MAX_CHART_POINTS:
                 raise InputError(field, f"give from 2 to {_MAX_CHART_POINTS:,} different numbers")
@@ -199,7 +197,7 @@ class Findings:
             )
         return self._charts[key]
 
-    def grid(self, name: str, low: float, high: float) -> FloatArray:
+    def chart_values(self, name: str, low: float, high: float) -> FloatArray:
         """Return a chart's values of a parameter. The one nearest to the circuit's own is moved onto it."""
         values, own = np.linspace(low, high, _CHART_POINTS), self.parameters[name]
         values[np.abs(values - own).argmin()] = np.clip(own, low, high)
@@ -269,7 +267,7 @@ class Findings:
         """Return the name of a parameter or an input, which the user may have written with spaces."""
         if in_body:
             return _known_name(name, self.body.network.places, "parameter")
-        self.equations  # noqa: B018  It refuses a network that has none.
+        self._check_has_equations()
         return _known_name(name, self.network.places | self.inputs, "parameter")
 
     def checked_neuron(self, number: int | str) -> int:
@@ -303,6 +301,11 @@ class Findings:
         values = [self.inputs[name], *(each for each in sensed if abs(each) < _LARGEST / 2)]
         margin = 0.15 * float(np.ptp(values)) if np.ptp(values) > 1e-3 else 1.0
         return float(min(values) - margin), float(max(values) + margin)
+
+    def _check_has_equations(self) -> None:
+        if not self.network.neurons:
+            reason = "these neurons are no CTRNN's, so they have no continuous equations"
+            raise InputError("task", f"{reason}; ask for their lesions, sweeps or robustness")
 
     def _checked_values(self, name: str, values: ArrayLike, field: str) -> FloatArray:
         given = np.atleast_1d(as_floats(values, field))

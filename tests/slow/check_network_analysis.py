@@ -185,6 +185,19 @@ def test_copies_are_explained_and_feed_forward_layers_are_inputs():
     assert "leaves out filter and muscle" in " ".join(analysis.summary())
 
 
+def test_a_circuit_is_explained_in_a_model():
+    task = Reflex(controller="ctrnn", neurons=2, sensors=False)
+    analysis = evowalk.analyze(OSCILLATOR, task=task)
+    assert analysis.cycles[0].period == pytest.approx(evowalk.analyze(OSCILLATOR).cycles[0].period)
+    assert analysis.score == pytest.approx(evowalk.replay(OSCILLATOR, task=task).fitness)
+
+
+def test_each_trial_keeps_its_own_lesions_and_random_numbers():
+    task = Follower(combine="mean", noise=0.1, trials=[{"lesions": [4]}, {"clamps": [2, 0.5]}, {}])
+    analysis = evowalk.analyze(result := some_result(task), seed=3)
+    assert analysis.score == pytest.approx(evowalk.evaluate([result.best_genome], task, seed=3)[0])
+
+
 def test_a_feed_forward_network_gets_all_but_equations():
     analysis = evowalk.analyze(result := some_result(Reflex()))
     assert {each.name: each.score for each in analysis.lesions}["neuron 2"] == score_of(result, lesions=[2])
