@@ -1,7 +1,11 @@
-"""Users' models beside plain C and Gymnasium. With `tripod`, how often six legs find that gait."""
+"""Users' models beside plain C and Gymnasium.
+
+With `tripod`, how often six legs find that gait. With `examples`, what the default search makes of the others.
+"""
 
 import subprocess
 import sys
+import time
 from functools import partial
 from pathlib import Path
 
@@ -122,10 +126,26 @@ def tripod_rows():
         yield seed, f"{velocity:.3f}", f"{tripod:.2f}", "yes" if velocity > 0.9 and tripod > 0.5 else "no"
 
 
+def example_rows():
+    sys.path.append(str(Path(__file__).parents[1] / "examples" / "models"))
+    from swimmer import Swimmer
+    from three_bodies import ThreeBodies
+    from visual_agent import VisualAgent
+
+    for model in (VisualAgent, Swimmer, ThreeBodies):
+        if sys.argv[2:] in ([], [model.__name__]):
+            for seed in SEEDS[:5]:
+                start, result = time.process_time(), evowalk.search(model(), seed=seed, threads=1)
+                seconds = time.process_time() - start
+                yield model.__name__, seed, f"{result.best_fitness:.3f}", result.evaluations, f"{seconds:.1f}"
+
+
 if __name__ == "__main__":
     print(f"{processor()}, {LANES} lanes")
     if sys.argv[1:] == ["tripod"]:
         print_table(["Seed", "Velocity", "Share of swing time as a tripod", "Tripod"], tripod_rows())
+    elif sys.argv[1:2] == ["examples"]:
+        print_table(["Model", "Seed", "Fitness", "Evaluations", "Processor seconds"], example_rows())
     else:
         print_table(["Walking genomes", "µs a genome", "Time / the task's", "Speed-up over C"], speed_rows())
         print_table(["Catcher's batch", "ms", "ms in C", "Speed-up"], catcher_rows())

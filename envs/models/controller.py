@@ -134,7 +134,7 @@ class Neurons:
             )
         for link in self._network.links:
             if link.target == layer.name:
-                pairs, present = link.pairs(copies), self._wiring.present[link.name]
+                pairs, present = self._wiring.pairs[link.name], self._wiring.present[link.name]
                 weights = getattr(s, link.name).reshape(len(pairs), *present.shape)
                 if self._wiring.gated:
                     weights = weights * getattr(s, f"_gates_{link.name}").reshape(weights.shape)

@@ -50,7 +50,7 @@ def parameters_in(table: Any, wiring: Wiring) -> dict[str, Parameter]:
             )
     for link in network.links:
         if link.source != OBSERVATION:
-            sources, targets = np.transpose(link.pairs(network.copies))
+            sources, targets = np.transpose(wiring.pairs[link.name])
             at = wiring.neurons[link.source][sources, :, None], wiring.neurons[link.target][targets, None]
             present = wiring.present[link.name]
             found[link.name] = Parameter(link, "weights", weights[at] * present, present)

@@ -42,6 +42,7 @@ class Wiring:
         evolved: For each part of the genome, the first parameter that it sets.
         neurons: The numbers of each layer's neurons, with a row for each copy.
         present: For each link, where it has connections.
+        pairs: For each link, the copies that it leads from and to.
     """
 
     def __init__(self, network: Network, inputs: int | None, actions: Actions, gated: bool = False) -> None:
@@ -74,6 +75,7 @@ class Wiring:
         self.genes: dict[str, Genes] = {}
         self.evolved: dict[str, str] = {}
         self.present: dict[str, BoolArray] = {}
+        self.pairs = {link.name: link.pairs(copies) for link in network.links}
         self._values: list[tuple[IntArray, FloatArray]] = [(np.empty(0, int), np.empty(0))]
         links = [link for link in network.links if inputs is not None or link.source != OBSERVATION]
         for part in network.parts:
@@ -83,7 +85,7 @@ class Wiring:
                 self._add_link(part, (sizes[part.source], sizes[part.target]))
         if gated:
             for link in links:
-                self._add(f"_gates_{link.name}", 1.0, len(link.pairs(copies)), self.present[link.name])
+                self._add(f"_gates_{link.name}", 1.0, len(self.pairs[link.name]), self.present[link.name])
             for name in layers:
                 self._add(f"_held_{name}", math.nan, copies, np.ones(sizes[name], bool))
             self._add("_noise_key", 0.0, 1, np.ones((), bool))
@@ -115,7 +117,7 @@ class Wiring:
         """Return all connections. Two links may join the same neurons. Without gates, their rows are −1."""
         found = [np.empty((4, 0), int)]
         for link in self.network.links:
-            sources, targets = np.transpose(link.pairs(self.network.copies))
+            sources, targets = np.transpose(self.pairs[link.name])
             shape = len(sources), *self.present[link.name].shape
             ends = self.neurons[link.source][sources, :, None], self.neurons[link.target][targets, None]
             gates = self.rows_of(f"_gates_{link.name}").reshape(shape) if self.gated else -1
@@ -135,7 +137,7 @@ class Wiring:
         if present.shape != shape:
             reason = f"it joins {shape[0]} units to {shape[1]}, so give 'all' or a table of that shape"
             raise InputError(f"{link.name}.connections", reason)
-        self._add(link.name, link.weights, len(link.pairs(self.network.copies)), present)
+        self._add(link.name, link.weights, len(self.pairs[link.name]), present)
 
     def _add(self, name: str, value: Any, count: int, present: BoolArray) -> None:
         """Add a parameter, so many times over."""

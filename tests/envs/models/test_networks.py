@@ -7,6 +7,7 @@ from plain_network import PlainCtrnn, slide
 
 import evowalk
 from evowalk import Genes, InputError, Layer, Link, Network
+from evowalk.envs.models.genome import Genome
 
 TOOLS = [
     {"lesions": [2]},
@@ -220,3 +221,9 @@ def test_a_bad_declaration_says_what_is_wrong(declare, message):
 def test_a_tool_must_fit_the_network(tools, message):
     with pytest.raises(InputError, match=message):
         score(Layered(compiled=False, **tools))
+
+
+def test_a_network_of_copies_is_traced_once():
+    program = Genome(Copied()).program
+    program.stage("step")
+    assert Genome(Copied()).program is program
