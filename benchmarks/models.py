@@ -132,20 +132,25 @@ def example_rows():
     from three_bodies import ThreeBodies
     from visual_agent import VisualAgent
 
-    for model in (VisualAgent, Swimmer, ThreeBodies):
-        if sys.argv[2:] in ([], [model.__name__]):
-            for seed in SEEDS[:5]:
-                start, result = time.process_time(), evowalk.search(model(), seed=seed, threads=1)
-                seconds = time.process_time() - start
-                yield model.__name__, seed, f"{result.best_fitness:.3f}", result.evaluations, f"{seconds:.1f}"
+    def row(model, seed):
+        start, history = time.process_time(), []
+
+        def note(generation):
+            history.append((time.process_time() - start, generation.best_fitness))
+
+        evowalk.search(model(), seed=seed, threads=1, progress=note)
+        early = max(best for seconds, best in history if seconds <= 15)
+        return model.__name__, seed, f"{early:.3f}", f"{history[-1][1]:.3f}", f"{history[-1][0]:.1f}"
+
+    return (row(model, seed) for model in (VisualAgent, Swimmer, ThreeBodies) for seed in SEEDS[:5])
 
 
 if __name__ == "__main__":
     print(f"{processor()}, {LANES} lanes")
     if sys.argv[1:] == ["tripod"]:
         print_table(["Seed", "Velocity", "Share of swing time as a tripod", "Tripod"], tripod_rows())
-    elif sys.argv[1:2] == ["examples"]:
-        print_table(["Model", "Seed", "Fitness", "Evaluations", "Processor seconds"], example_rows())
+    elif sys.argv[1:] == ["examples"]:
+        print_table(["Model", "Seed", "Within 15 s", "At the end", "Processor seconds"], example_rows())
     else:
         print_table(["Walking genomes", "µs a genome", "Time / the task's", "Speed-up over C"], speed_rows())
         print_table(["Catcher's batch", "ms", "ms in C", "Speed-up"], catcher_rows())
