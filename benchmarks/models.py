@@ -1,6 +1,6 @@
 """Users' models beside plain C and Gymnasium.
 
-With `tripod`, how often six legs find that gait. With `examples`, what the default search makes of the others.
+With `tripod`, how often six legs find that gait. With `examples`, how well the others evolve.
 """
 
 import subprocess
