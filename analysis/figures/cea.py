@@ -94,6 +94,6 @@ def network_figure(genome: Result | ArrayLike, task: Task | None = None) -> Figu
     spec = task_from(task or own or "oscillator")
     if not hasattr(spec, "network_figure"):
         raise InputError(
-            "task", f"'{spec.kind}' draws no networks; use a walker, an oscillator or a model with a CTRNN"
+            "task", f"'{spec.kind}' draws no networks; use a walker, an oscillator, a model or a gym task"
         )
     return spec.network_figure(genome)

@@ -150,7 +150,7 @@ def test_each_format_is_written_and_names_are_not_taken_for_mathematics(tmp_path
         (lambda walk: history_figure("walker.json"), "result"),
         (lambda walk: population_figure(walk), "algorithm"),
         (lambda walk: surfaces_figure("ga"), "algorithm"),
-        (lambda walk: network_figure(walk.best_genome, {"kind": "gym", "env_id": "CartPole-v1"}), "task"),
+        (lambda walk: network_figure(walk.best_genome, {"kind": "gym", "env_id": "CartPole-v1"}), "genome"),
         (lambda walk: network_figure(walk.best_genome.tolist()), "genome"),
     ],
 )

@@ -14,7 +14,6 @@ from scipy.special import expit
 
 import evowalk
 from evowalk import Circuit, Genes, InputError, Layer, Link, Network
-from evowalk.envs.gym_task.figure import network_figure
 from evowalk.envs.gym_task.spec import GymSpec
 
 sys.path.append(str(Path(__file__).parents[2] / "examples/models"))
@@ -247,7 +246,7 @@ def test_a_diagram_has_a_row_for_each_layer():
 )
 def test_a_gym_policy_has_an_arrow_for_each_weight(policy, arrows):
     task = GymSpec(env_id="CartPole-v1", policy=policy, **{} if policy == "linear" else {"neurons": 3})
-    (axes,) = network_figure(task, np.full(task.genes, 0.5)).axes
+    (axes,) = task.network_figure(np.full(task.genes, 0.5)).axes
     assert sum(hasattr(each, "get_arrowstyle") for each in axes.patches) == arrows
 
 
