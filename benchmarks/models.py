@@ -93,6 +93,17 @@ def record_rows():
             partial(evowalk.evaluate, np.tile(genome, (10_000, 1)), alone, threads=1),
         )
         yield name, f"{mapped * 1e3:.0f}", f"{mapped / evaluated:.2f}"
+    walker = evowalk.search(seed=0, max_evaluations=3000)
+    over = {"max_force": np.linspace(0.04, 0.06, 100), "leg_length": np.linspace(14, 16, 100)}
+    genomes = np.tile(walker.best_genome, (10_000, 1))
+    works = {
+        "The walker's map": partial(evowalk.record, walker, over, traces=False, threads=1),
+        "10,000 walkers, measured": partial(evowalk.measure, genomes, threads=1),
+        "10,000 walkers, evaluated": partial(evowalk.evaluate, genomes, threads=1),
+    }
+    each = best_seconds(*works.values(), repeats=2)
+    for name, seconds in zip(works, each, strict=True):
+        yield name, f"{seconds * 1e3:.0f}", f"{seconds / each[-1]:.2f}"
     for task in (Catcher(), VisualAgent()):
         (seconds,) = best_seconds(partial(evowalk.record, np.full(task.genes, 0.1), task=task, threads=1))
         yield f"{type(task).__name__}'s 24 trials in full", f"{seconds * 1e3:.1f}", ""
