@@ -101,7 +101,7 @@ class Program:
     def may_read(self, names: Collection[str]) -> bool:
         """Return whether its episodes, their scores or their measures may depend on some constants."""
         stages = [self.stage(name) for name in ("begin", "step", "finish")]
-        if not all(isinstance(each, Stage) for each in stages):
+        if self.declared.names_read & set(names) or not all(isinstance(each, Stage) for each in stages):
             return True
         try:
             stages.append(self.traced(self._measuring.every_measure, self.places, self.rows))

@@ -142,3 +142,11 @@ def test_what_can_have_no_gait_is_refused_and_a_models_own_names_stay_its_own(ro
         evowalk.evaluate([rower], Misnamed())
     with pytest.raises(evowalk.InputError, match=r"score: .*evowalk\.Gait"):
         Drift(score="steady")
+
+
+def test_a_map_has_each_condition_s_own_gait(rower):
+    data = evowalk.record(rower, {"dt": [0.1, 0.05], "drag": [0.2, 0.3]}, task=Rower(score="steady"))
+    assert data.sizes["time"] == Rower().steps + 1
+    wanted = evowalk.measure([rower], Rower(score="steady", dt=0.05, drag=0.3))
+    for name in ("fitness", "period"):
+        assert data[name].sel(dt=0.05, drag=0.3) == pytest.approx(wanted[name][0])
