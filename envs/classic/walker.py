@@ -6,11 +6,11 @@ import numpy as np
 from gymnasium.spaces import Box
 
 from ...core.arrays import FloatArray
-from ..models.functions import as_float32, where
-from ..models.walker_parts import foot_place, leg_angle, leg_omega, reset_body, step_body
-from ..walker.body import ANGLE, BODY_ROWS, FALLEN, FOOT, UP, VELOCITY, Mechanics, X, mechanics_of
+from ..models.functions import as_float32
+from ..models.walker_parts import read_body, reset_body, step_body
+from ..walker.body import ANGLE, BODY_ROWS, Mechanics, X, mechanics_of
 from ..walker.body_spec import BodySpec
-from ..walker.observation import observation_factors
+from ..walker.observation import effort_of, observation_factors
 from .base import EnvModel
 
 
@@ -31,14 +31,6 @@ class Walker(EnvModel):
         return Mechanics(*mechanics_of(self.body_spec))
 
     @property
-    def factors(self) -> tuple[float, ...]:
-        return observation_factors(self.body_spec)
-
-    @property
-    def effort_price(self) -> float:
-        return self.body_spec.effort_cost * self.body_spec.dt
-
-    @property
     def is_deterministic(self) -> bool:
         return not self.body_spec.random_start_angle
 
@@ -52,21 +44,10 @@ class Walker(EnvModel):
         s.body[ANGLE] = s.first_angle
 
     def observe(self, s: Any) -> Any:
-        angle = leg_angle(s.body, self.mechanics)
-        offset, height = foot_place(s.body, angle, self.mechanics)
-        return (
-            as_float32(s.body[VELOCITY] * self.factors[0]),
-            as_float32(angle * self.factors[1]),
-            as_float32(leg_omega(s.body, angle, self.mechanics) * self.factors[2]),
-            as_float32(offset * self.factors[3]),
-            as_float32(height * self.factors[4]),
-            where(s.body[FOOT] == UP, 0.0, 1.0),
-            where(s.body[FOOT] == FALLEN, 1.0, 0.0),
-        )
+        readings, factors = read_body(s.body, self.mechanics), observation_factors(self.body_spec)
+        return [as_float32(reading * factor) for reading, factor in zip(readings, factors, strict=False)]
 
     def step(self, s: Any, action: Any) -> Any:
-        foot = (as_float32(action[0]) + 1.0) * 0.5
-        backward, forward = (as_float32(action[1]) + 1.0) * 0.5, (as_float32(action[2]) + 1.0) * 0.5
-        before = s.body[X]
-        step_body(s.body, foot, backward, forward, self.mechanics)
-        return s.body[X] - before - self.effort_price * (backward - forward) ** 2
+        action, before = as_float32(action), s.body[X]
+        step_body(s.body, *(action + 1.0) * 0.5, self.mechanics)
+        return s.body[X] - before - effort_of(action, self.body_spec)

@@ -9,6 +9,7 @@ from ..walker.body_spec import BodySpec
 foot_place = uncompiled(body.foot_place)
 leg_angle = uncompiled(body.leg_angle)
 leg_omega = uncompiled(body.leg_omega)
+read_body = uncompiled(body.read_body)
 reset_body = uncompiled(body.reset_body)
 step_body = uncompiled(body.step_body)
 

@@ -126,6 +126,15 @@ def effectors(outputs: Rows, first: int, motors: float) -> tuple[Real, Real, Rea
 
 
 @inlined
+def read_body(body: Rows, mechanics: Mechanics) -> tuple[Real, ...]:
+    """Return the `Readings` of `observation.py`."""
+    angle = leg_angle(body, mechanics)
+    offset, height = foot_place(body, angle, mechanics)
+    down, fallen = where(body[FOOT] == UP, 0.0, 1.0), where(body[FOOT] == FALLEN, 1.0, 0.0)
+    return body[VELOCITY], angle, leg_omega(body, angle, mechanics), offset, height, down, fallen, body[X]
+
+
+@inlined
 def step_body(body: Rows, foot: Real, backward: Real, forward: Real, mechanics: Mechanics) -> None:
     """Advance the body by one step, under effector values in [0, 1]."""
     drive_body(body, foot, backward - forward, mechanics, True)

@@ -6,25 +6,12 @@ from numpy.typing import NDArray
 from ...core.arrays import FloatArray
 from ...core.compilation import lanes, simd, vector_math
 from ...core.compilation.jit import inlined, kernel
-from ...core.compilation.simd import LANES, Real, Rows, aligned, vectors, where
+from ...core.compilation.simd import LANES, Real, Rows, aligned, vectors
 from ...core.compilation.vector_math import clip
 from .. import neurons
 from ..neurons import activate, network_rows, row_offsets
 from . import body, gait_cycles, general_kernel, observation
-from .body import (
-    BODY_ROWS,
-    FALLEN,
-    FOOT,
-    UP,
-    VELOCITY,
-    Mechanics,
-    X,
-    effectors,
-    foot_place,
-    leg_angle,
-    leg_omega,
-    step_body,
-)
+from .body import BODY_ROWS, Mechanics, effectors, read_body, step_body
 from .general_kernel import NETWORK, Settings, clamp, modulation, prepare, sense_leg, step_neurons
 from .observation import OBSERVED, Readings
 
@@ -46,15 +33,6 @@ _kernel = kernel(
 
 
 @inlined
-def _read(state: Rows, mechanics: Mechanics) -> tuple[Real, ...]:
-    """Return the `Readings`."""
-    angle = leg_angle(state, mechanics)
-    offset, height = foot_place(state, angle, mechanics)
-    down, fallen = where(state[FOOT] == UP, 0.0, 1.0), where(state[FOOT] == FALLEN, 1.0, 0.0)
-    return state[VELOCITY], angle, leg_omega(state, angle, mechanics), offset, height, down, fallen, state[X]
-
-
-@inlined
 def _act(state: Rows, foot: Real, backward: Real, forward: Real, mechanics: Mechanics) -> None:
     """Step under actions in [-1, 1]. Any beyond count as the nearer end."""
     foot, backward, forward = clip(foot, 1.0), clip(backward, 1.0), clip(forward, 1.0)
@@ -73,7 +51,7 @@ def step_one(
     mechanics = Mechanics(*constants)
     if len(action):
         _act(state, action[0], action[1], action[2], mechanics)
-    readings = _read(state, mechanics)
+    readings = read_body(state, mechanics)
     for place in range(OBSERVED):
         observed[place] = readings[place] * factors[place]
     return readings
@@ -103,7 +81,7 @@ def step_many(
                 scratch[effector * LANES + lane] = flat_actions[np.uintp((first + lane) * 3 + effector)]
         _act(vectors(groups, first * BODY_ROWS), rows[0], rows[1], rows[2], mechanics)
     for first in range(0, len(observed), LANES):
-        values = _read(vectors(groups, first * BODY_ROWS), mechanics)
+        values = read_body(vectors(groups, first * BODY_ROWS), mechanics)
         for place in range(_READINGS):
             vectors(readings, place * readings.shape[1] + first)[0] = values[place]
     for index in range(len(observed)):
@@ -150,6 +128,6 @@ def record_walk(
             step_body(walker, foot, backward, forward, mechanics)
         for row in range(neuron_rows.shape[1]):
             neuron_rows[step, row] = walker[first + row]
-        values = _read(walker, mechanics)
+        values = read_body(walker, mechanics)
         for place in range(_READINGS):
             readings[step, place] = values[place]
