@@ -18,6 +18,7 @@ class VisualAgent(evowalk.Model):
     shape: Literal["circle", "diamond", "line"] = "circle"
     object_x, last_height = 0.0, 30.0
     trials = [{"shape": s, "object_x": x} for s in ("circle", "diamond") for x in np.linspace(-50, 50, 12)]
+    breakthrough_fitness = 0.6  # Standing still scores 0.5.
     state, actions = ("x", "object_y"), Box(0, 1, (2,))
     network = Network(
         Layer(
