@@ -1,14 +1,13 @@
 """The `gym` task on one core. Its search was tuned on seeds from 100 up, and is measured from 0 up.
 
-Give the names of the tables that you want: by default `steps searches share`. `mujoco` takes about half an
-hour, and it and two rows of `share` need `pip install "gymnasium[mujoco]"`.
+Give the names of the tables that you want: by default `steps searches share`. Two rows of `share` need
+`pip install "gymnasium[mujoco]"`.
 """
 
 import os
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing
 from importlib.util import find_spec
 from itertools import islice
 from pathlib import Path
@@ -31,8 +30,6 @@ GOALS = {
 }
 SEEDS, UNSEEN_EPISODES = 10, 100
 BATCHES = (256, 4096)
-# Tuned ARS in rl-baselines3-zoo: its return, and its steps.
-ARS = {"Swimmer-v5": (355, 2_000_000), "Hopper-v5": (3344, 7_000_000)}
 Rows = Iterator[list[object]]
 
 
@@ -138,7 +135,7 @@ class Timed(gym.Wrapper):
 def share() -> Rows:
     """Yield the share of a search's time, after its first generation, inside the environment."""
     for env_id, generations in {"LunarLander-v3": 30, "Swimmer-v5": 4, "Hopper-v5": 25}.items():
-        if env_id in ARS and not find_spec("mujoco"):
+        if env_id.endswith("-v5") and not find_spec("mujoco"):
             continue
         with TemporaryDirectory() as folder:
             log = Path(folder, "seconds")
@@ -151,22 +148,6 @@ def share() -> Rows:
                 list(islice(search, generations))
                 seconds = time.perf_counter() - start
             yield [env_id, f"{np.loadtxt(log).sum() / seconds:.1%}"]
-
-
-def mujoco() -> Rows:
-    """Yield what the default search has reached after half the steps of ARS."""
-    for env_id, (goal, their_steps) in ARS.items():
-        task = evowalk.GymSpec(env_id=env_id)
-        for seed in range(2):
-            loop, made = evowalk.SearchSpec(task=task, seed=seed).start(Workers(1)), 0.0
-            with closing(loop.problem):
-                while made < their_steps / 2 and not loop.stop_reason:
-                    genome = loop.progress.best_genome
-                    scores = loop.problem.evaluate(loop.ask(), loop.seeds)
-                    made += scores["episode_steps"].sum()
-                    loop.tell(scores)
-            genome = loop.progress.best_genome if made <= their_steps / 2 else genome
-            yield [env_id, seed, f"{made:,.0f}", f"{unseen_return(task, genome, 20):.0f}", goal]
 
 
 TABLES = {
@@ -182,7 +163,6 @@ TABLES = {
     ],
     searches: ["Default search", "Goal", "Solved", "Unseen", "Evaluations", "Median seconds", "Most seconds"],
     share: ["Environment", "Time inside it"],
-    mujoco: ["Environment", "Seed", "Steps", "Unseen episodes", "ARS in twice the steps"],
 }
 
 if __name__ == "__main__":

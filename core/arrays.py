@@ -19,6 +19,8 @@ BoolArray: TypeAlias = NDArray[np.bool_]
 
 # Among a problem's scores, the row of sums from each evaluation that `Problem.statistics` works from.
 OBSERVATION_SUMS = "_seen"
+# Among them too, the steps that each evaluation took, over all its episodes.
+ENVIRONMENT_STEPS = "environment_steps"
 # The longest name of a measure.
 MAX_NAME = 64
 

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .arrays import FloatArray, IntArray
+from .arrays import ENVIRONMENT_STEPS, FloatArray, IntArray
 
 
 class StopReason(StrEnum):
@@ -16,6 +16,7 @@ class StopReason(StrEnum):
     MAX_GENERATIONS = "max_generations"
     MAX_GENERATIONS_AFTER_BREAKTHROUGH = "max_generations_after_breakthrough"
     MAX_EVALUATIONS = "max_evaluations"
+    MAX_ENVIRONMENT_STEPS = "max_environment_steps"
     MAX_SECONDS = "max_seconds"
     EXTINCT = "extinct"
     POPULATION_CEILING = "population_ceiling"
@@ -58,7 +59,7 @@ class Generation(_Record):
         non_finite: Fitness calls so far that gave NaN or an infinity.
         phase: 1, or 2 from the breakthrough generation on.
         best_genome: The genome of `best_fitness` if it changed in this generation.
-        details: The algorithm's own figures, such as `births`.
+        details: The algorithm's own figures, such as `births`, and any `environment_steps`.
         population: `(population_size, genes)` genomes, with `record_population`.
         fitness: Each individual's fitness, with `record_population` or `record_lineage`.
         parents: Each individual's parent as a row of the generation before, or -1, with `record_lineage`.
@@ -80,6 +81,11 @@ class Generation(_Record):
     fitness: FloatArray | None = None
     parents: IntArray | None = None
 
+    @property
+    def environment_steps(self) -> int:
+        """The steps of all episodes so far, or 0 if the task counts none."""
+        return int(self.details.get(ENVIRONMENT_STEPS, 0))
+
 
 @dataclass(eq=False, kw_only=True)
 class Summary(_Record):
@@ -91,6 +97,7 @@ class Summary(_Record):
         best_genome: The winner, or `None` if no fitness was finite.
         generations: The index of the last generation.
         evaluations: Every fitness call, whatever it was for.
+        environment_steps: The steps of all their episodes, or 0 if the task counts none.
         gradient_steps: Every gradient step.
         non_finite: Fitness calls that gave NaN or an infinity.
         breakthrough_generation: The first generation above the task's plateau, if any.
@@ -105,6 +112,7 @@ class Summary(_Record):
     best_genome: FloatArray | None
     generations: int
     evaluations: int
+    environment_steps: int = 0
     gradient_steps: int
     non_finite: int
     breakthrough_generation: int | None

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from .arrays import BoolArray
+from .arrays import BoolArray, FloatArray
 
 
 class Hints(NamedTuple):
@@ -17,6 +17,10 @@ class Hints(NamedTuple):
         genes_are_weights: The genes are a network's weights in their own units. Searches that learn then
             start from small ones, and size their steps in those units and not by the bounds.
         is_policy: The genes are a policy for a noisy environment, best searched from near 0.
+        idle_policy: The genome to start from instead of 0, if it is a policy: one that does nothing.
+        weight_units: How far each of a policy's genes moves in a step that changes a weight by 1.
+        has_discrete_actions: A policy takes the action with the greatest output.
+        counts_steps: `evaluate` gives each evaluation's "environment_steps", which a search adds up.
         breakthrough_fitness: The least fitness above the plateau, which is what trivial solutions score.
         may_have_plateau: There may be such a plateau, but its level is unknown.
         good_fitness: For a fitness that runs from 0 to 1, the one at which the task counts as solved.
@@ -42,6 +46,10 @@ class Hints(NamedTuple):
     stop_notice: str | None = None
     measures_winner: bool = True
     combined_measures: tuple[str, ...] = ()
+    counts_steps: bool = False
+    has_discrete_actions: bool = False
+    idle_policy: FloatArray | None = None
+    weight_units: FloatArray | None = None
 
     @property
     def is_black_box(self) -> bool:

@@ -6,7 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import MAX_NAME, OBSERVATION_SUMS, FloatArray, IntArray, as_fitness, as_measures, as_scores
+from .arrays import (
+    ENVIRONMENT_STEPS,
+    MAX_NAME,
+    OBSERVATION_SUMS,
+    FloatArray,
+    IntArray,
+    as_fitness,
+    as_measures,
+    as_scores,
+)
 from .errors import EvowalkError, TaskError, described
 from .execution.workers import Workers
 from .hints import Hints
@@ -114,9 +123,9 @@ class Trials(Problem):
 
     def evaluate(self, genomes: FloatArray, seeds: IntArray | None = None) -> dict[str, FloatArray]:
         scores = self._scores(genomes, seeds)
-        sums = scores.pop(OBSERVATION_SUMS, None)
-        merged = self._merged(scores, ("fitness",), ("fitness",))
-        return merged if sums is None else merged | {OBSERVATION_SUMS: sums.sum(axis=1)}
+        added = (name for name in (OBSERVATION_SUMS, ENVIRONMENT_STEPS) if name in scores)
+        sums = {name: scores.pop(name).sum(axis=1) for name in added}
+        return self._merged(scores, ("fitness",), ("fitness",)) | sums
 
     def statistics(self, sums: FloatArray) -> FloatArray:
         return self._trials[0].statistics(sums)

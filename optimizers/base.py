@@ -22,8 +22,8 @@ from .starts import SIGMA_STEP, sample_around
 class Progress:
     """A search's counters and its best so far. An optimizer reads them, and adds only to `gradient_steps`.
 
-    In a new stage, `evaluations`, `gradient_steps` and `non_finite` go on counting. All else starts afresh,
-    and `earlier_generations` is the number of generations in the stages before.
+    In a new stage, `evaluations`, `non_finite` and both kinds of steps go on counting. All else starts
+    afresh, and `earlier_generations` is the number of generations in the stages before.
     """
 
     generation: int = 0
@@ -37,6 +37,7 @@ class Progress:
     best_generation: int = -1
     breakthrough_generation: int | None = None
     earlier_generations: int = 0
+    environment_steps: int = 0
 
     @property
     def index(self) -> int:
@@ -178,6 +179,9 @@ class Optimizer(ABC, Generic[SpecT]):
             The generation, if this round completes one.
         """
 
+    def note_measures(self, measures: dict[str, FloatArray]) -> None:
+        """Take the measures that came with the fitness about to be told, if the task counts steps."""
+
     def challenger(self, fitness: FloatArray, top: int) -> int | None:
         """Return the row of the batch, about to be told, that becomes the search's best, if any."""
         return top if fitness[top] > self.progress.best_fitness else None
@@ -194,8 +198,18 @@ class Optimizer(ABC, Generic[SpecT]):
 
     @property
     def repeats(self) -> int:
-        """How often the batch last asked for holds its genomes. If noisy, each repeat gets its own seed."""
+        """How many equal runs of rows the batch last asked for has. If noisy, each gets its own seed."""
         return 1
+
+    @property
+    def observation_memory(self) -> float:
+        """The weight that earlier observations keep in their statistics, when that batch's are added."""
+        return 1.0
+
+    @property
+    def stops_early(self) -> bool:
+        """Whether an `EpisodicProblem` may stop that batch's episodes early. It must end no generation."""
+        return False
 
     @property
     def defers_target(self) -> bool:

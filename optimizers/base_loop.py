@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..core.arrays import FloatArray, IntArray
+from ..core.arrays import ENVIRONMENT_STEPS, FloatArray, IntArray
+from ..core.episodes import EARLY_RETURN
 from ..core.errors import InputError
 from ..core.generation import Generation, StopReason, Summary
 from ..core.lazy import deferred
@@ -27,7 +28,7 @@ class BaseLoop:
         batch: The genomes that wait for their fitness, if any.
         seeds: On a noisy problem, the seed for each of them.
         population: That of the generation last reported.
-        budget: The count of evaluations at which the optimizer gets no more.
+        budget: The count of evaluations at which the optimizer gets no more. The rule allows `reserve` more.
         stop_reason: `None` until the search has ended.
     """
 
@@ -38,7 +39,7 @@ class BaseLoop:
         self.problem, self.rng, self.progress = context.problem, context.rng, context.progress
         self.optimizer = _started(algorithm, context)
         self._is_trusted = self.optimizer.is_trusted  # Even a call that checks nothing would show.
-        self.rule, self.budget = rule, rule.max_evaluations
+        self.rule, self.budget, self.reserve = rule, rule.max_evaluations, 0
         self.stop_reason: StopReason | None = None
         self.batch: FloatArray | None = None
         self._is_cut = False
@@ -53,14 +54,19 @@ class BaseLoop:
 
     def start_batch(self, genomes: FloatArray) -> FloatArray:
         """Make the optimizer's genomes the batch, or as many of them as the budget allows."""
-        remaining = self.budget - self.progress.evaluations
+        remaining = max(self.budget - self.progress.evaluations, 1)
         self._is_cut = len(genomes) > remaining
         self.batch, self._uncut = (genomes[: int(remaining)], genomes) if self._is_cut else (genomes, None)
         return self.batch
 
+    def hold_back(self, evaluations: int = 0) -> None:
+        """Add to the reserve, and bring the budget up to date."""
+        self.reserve += evaluations
+        self.budget = self.rule.max_evaluations - self.reserve
+
     def tell(self, fitness: FloatArray, measures: Scores) -> Generation | None:
         """Take the batch's scores, and keep the arrays. Return the generation, if that completes one."""
-        genomes, top = self._end_batch(fitness)
+        genomes, top = self._end_batch(fitness, measures)
         if (row := self.optimizer.challenger(fitness, top)) is not None:
             own_measures = means_of(measures, [row]) if measures else {}
             self._set_best(genomes[row], fitness[row], self.optimizer.describe(row), own_measures)
@@ -72,6 +78,14 @@ class BaseLoop:
     def accepts_unconfirmed_best(self) -> bool:
         """Whether a single evaluation is enough for a genome to be reported as the best."""
         return True
+
+    def is_reevaluating(self) -> bool:
+        """Whether the batch is the loop's own, and not the optimizer's."""
+        return False
+
+    def stops_early(self) -> bool:
+        """Whether the batch's episodes may stop early. Such a fitness is never reported."""
+        return False
 
     def summary(self, progress: Progress, cut_short: StopReason) -> Summary:
         """Sum up `progress`. If the search has not ended, give `cut_short` as the reason."""
@@ -103,6 +117,7 @@ class BaseLoop:
     def restore(self, state: dict[str, Any]) -> None:
         """Go on from a `state`, and keep its arrays."""
         self.rule.restore(state)
+        self.hold_back()
         vars(self.progress).update(state["progress"])
         saved = state["optimizer"]
         if state.get("optimizer_is_partial"):  # What a migration could not supply stays as it starts.
@@ -116,14 +131,25 @@ class BaseLoop:
         if state["uncut"] is not None and self.batch is not None:
             BaseLoop.start_batch(self, state["uncut"])  # The budget may have been raised.
 
-    def _end_batch(self, fitness: FloatArray) -> tuple[FloatArray, int]:
+    def _end_batch(self, fitness: FloatArray, measures: Scores) -> tuple[FloatArray, int]:
         """Count the evaluations, and turn failures into minus infinity. Return the batch and its best row."""
         genomes, self.batch, self._uncut = self.batch, None, None
         assert genomes is not None
         top, non_finite = kernels.screen(fitness)
         self.progress.evaluations += len(fitness)
         self.progress.non_finite += non_finite
+        if ENVIRONMENT_STEPS in measures:
+            self.optimizer.note_measures(dict(measures))
+            measures.pop(EARLY_RETURN, None)
+            self._count_steps(np.nan_to_num(measures.pop(ENVIRONMENT_STEPS), posinf=0, neginf=0))
         return genomes, top
+
+    def _count_steps(self, steps: FloatArray) -> None:
+        self.progress.environment_steps += int(steps.sum())
+        # A budget that is spent stays spent, even if its last episodes were short.
+        if self.rule.settings.max_environment_steps and self.progress.evaluations < self.budget:
+            self.rule.fit_to_steps(self.progress, steps)
+            self.hold_back()
 
     def _tell_optimizer(self, genomes: FloatArray, fitness: FloatArray) -> Population | None:
         """Return the generation that a batch completes. The budget's last batch always completes one."""
@@ -166,6 +192,8 @@ class BaseLoop:
             None,
             details or {},
         )
+        if progress.environment_steps:
+            generation.details = generation.details | {ENVIRONMENT_STEPS: progress.environment_steps}
         # Copies, so that a reader who changes them cannot change the search.
         if progress.best_generation == progress.generation and progress.best_genome is not None:
             generation.best_genome = progress.best_genome.copy()

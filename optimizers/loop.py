@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ..core.arrays import OBSERVATION_SUMS, FloatArray, IntArray, as_scores
+from ..core.arrays import ENVIRONMENT_STEPS, OBSERVATION_SUMS, FloatArray, IntArray, as_scores
+from ..core.episodes import EpisodicProblem
 from ..core.errors import CancelledError, InputError
 from ..core.generation import Generation, StopReason, Summary
 from ..core.pieces import PiecewiseProblem, Scores
@@ -93,6 +94,12 @@ class Loop:
             self._enter(self._stages.stage, self._stages.loop)
         return genomes if self._is_trusted else genomes.copy()
 
+    def evaluator(self) -> Callable[[FloatArray, IntArray | None], Any]:
+        """Return the method of `scorer` for the genomes last asked for. Its `evaluate` would always do."""
+        if self._loop.stops_early() and isinstance(self.scorer, EpisodicProblem):
+            return self.scorer.evaluate_early
+        return self.scorer.evaluate
+
     def tell(self, answer: Any) -> Generation | None:
         """Take what `Problem.evaluate` gives for the batch. Return the generation, if that completes one."""
         genomes = self.ask() if self._loop.batch is None else self._loop.batch
@@ -100,11 +107,15 @@ class Loop:
 
     def tell_checked(self, scores: Scores) -> Generation | None:
         """Do as `tell`, with what `as_scores` gave for the batch. The loop keeps the dict and its arrays."""
+        if self.settings.max_environment_steps and ENVIRONMENT_STEPS not in scores:
+            remedy = f"tell a dict of 'fitness' and '{ENVIRONMENT_STEPS}', or limit evaluations instead"
+            raise InputError("max_environment_steps", f"no steps came with the fitness; {remedy}")
         loop, fitness, self._partial = self._loop, scores.pop("fitness"), None
         observed = scores.pop(OBSERVATION_SUMS, None)
-        if observed is not None and isinstance(loop.optimizer, WithStatistics):
+        # A best that stands still for long episodes would swamp what the search itself sees.
+        if observed is not None and isinstance(loop.optimizer, WithStatistics) and not loop.is_reevaluating():
             loop.optimizer.note(observed)
-        if self.samples and loop.batch is not None:
+        if self.samples and loop.batch is not None and not loop.stops_early():
             self.samples.note(self.stage, loop.batch, loop.seeds, fitness, scores)
         return self._layers.tell(fitness, scores)
 
@@ -122,7 +133,7 @@ class Loop:
                     self._partial = self._partial or PartialBatch(np.zeros(len(genomes), bool), {})
                     answer = self._partial.evaluate(self.scorer, genomes, self._loop.seeds, keep)
                 else:
-                    answer = self.scorer.evaluate(genomes, self._loop.seeds)
+                    answer = self.evaluator()(genomes, self._loop.seeds)
             except BaseException as error:
                 if self._is_piecewise or not isinstance(error, CancelledError):
                     keep(True)

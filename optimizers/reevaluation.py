@@ -28,7 +28,7 @@ def new_loop(algorithm: AlgorithmSpec, context: Context, rule: StopRule) -> Base
 
 def reevaluations(rule: StopRule) -> int:
     """Return how many seeds a re-evaluation gets. Under a budget of four, there is none."""
-    return int(min(REEVALUATIONS, rule.max_evaluations / 4))
+    return int(min(REEVALUATIONS, rule.given_evaluations / 4))
 
 
 class NoisyLoop(BaseLoop):
@@ -41,17 +41,17 @@ class NoisyLoop(BaseLoop):
     def __init__(self, algorithm: AlgorithmSpec, context: Context, rule: StopRule) -> None:
         super().__init__(algorithm, context, rule)
         self._count = self._final_count = reevaluations(rule)
-        if self.problem.hints.is_policy and self.budget < math.inf and rule.applies:
-            self._final_count = max(self._count, min(int(self.budget / 100), CONFIRMATIONS))
+        if self.problem.hints.is_policy and rule.given_evaluations < math.inf and rule.applies:
+            self._final_count = max(self._count, min(int(rule.given_evaluations / 100), CONFIRMATIONS))
         # Both re-evaluations may follow the last batch, and they too stay within the limit.
-        self.budget -= self._count + self._final_count
+        self.hold_back(self._count + self._final_count)
         # During a re-evaluation: the generation that waits for it, and what the batch holds.
         self._waiting: Population | None = None
         self._is_best_alone = self._is_paired = False
 
     def start_batch(self, genomes: FloatArray) -> FloatArray:
         batch, repeats = super().start_batch(genomes), self.optimizer.repeats
-        # One seed for each repeat of the batch, so that its rows are ranked on the same episodes.
+        # Rows that are compared get one seed, and so the same episodes.
         self.seeds = self._draw_seeds(repeats).repeat(len(genomes) // repeats)[: len(batch)]
         self._uncut = None  # It plans by its limits, so those are never raised.
         return batch
@@ -59,7 +59,7 @@ class NoisyLoop(BaseLoop):
     def tell(self, fitness: FloatArray, measures: Scores) -> Generation | None:
         if not self._count:
             return super().tell(fitness, measures)
-        genomes, _ = self._end_batch(fitness)
+        genomes, _ = self._end_batch(fitness, measures)
         if (population := self._waiting) is not None:
             self._waiting = None
             if self._is_best_alone:
@@ -73,6 +73,15 @@ class NoisyLoop(BaseLoop):
 
     def accepts_unconfirmed_best(self) -> bool:
         return not self._count or self.progress.best_genome is None
+
+    def is_reevaluating(self) -> bool:
+        return self._waiting is not None
+
+    def stops_early(self) -> bool:
+        if self.batch is None or self.is_reevaluating() or not self._count:
+            return False
+        # The budget's last batch is reported as a generation.
+        return self.optimizer.stops_early and self.progress.evaluations + len(self.batch) < self.budget
 
     def state(self) -> dict[str, Any]:
         waiting = self._waiting and self._waiting._asdict()
@@ -101,11 +110,13 @@ class NoisyLoop(BaseLoop):
             return False
         (genome, pairs), best = contender, self.progress.best_genome
         # Enough is left for the winner's last score.
-        pairs = int(min(pairs, (self.budget + self._count - self.progress.evaluations) / 2))
-        if pairs and best is not None:
+        left = self.budget + self._count - self.progress.evaluations
+        if (pairs := int(min(pairs, left / 2))) > 0 and best is not None:
             self._reevaluate(population, [genome, best], pairs)
-        else:
-            self._reevaluate(population, [genome], self._count)
+        elif left > 0 or best is None:
+            self._reevaluate(population, [genome], int(np.clip(left, 1, self._count)))
+        else:  # Only a limit on steps can leave so little.
+            return False
         return True
 
     def _judge_contender(self, genome: FloatArray, fitness: FloatArray, measures: Scores) -> None:
@@ -130,15 +141,15 @@ class NoisyLoop(BaseLoop):
         # At a ceiling, nothing could ever beat a best that got there by luck.
         is_tied = population.fitness.max(initial=-math.inf) == progress.best_fitness
         is_due = reason or (is_tied and progress.best_generation < progress.generation)
-        if progress.best_genome is None or not is_due:
+        left = self.rule.max_evaluations - progress.evaluations
+        if progress.best_genome is None or not is_due or left < 1:
             self.stop_reason = reason
             return self._report(population)
         count = self._final_count if reason else self._count
         if reason is StopReason.TARGET_FITNESS and self.problem.hints.is_policy:
             count = CONFIRMATIONS
-        count = int(min(count, self.rule.max_evaluations - progress.evaluations))
         self._is_best_alone = True
-        self._reevaluate(population, [progress.best_genome], count)
+        self._reevaluate(population, [progress.best_genome], int(min(count, left)))
         return None
 
     def _after_rescoring(self, population: Population, fitness: FloatArray, measures: Scores) -> Generation:

@@ -24,7 +24,7 @@ class WithStatistics(Optimizer[AlgorithmSpec]):
 
     Attributes:
         inner: The algorithm's own optimizer.
-        sums: The sums of the observations of all evaluations so far.
+        sums: The sums of the observations of the algorithm's batches so far.
         statistics: The genes that this generation gets, and `count` is the count behind them.
         is_due: Whether the next batch starts a generation, and so may renew them.
     """
@@ -48,7 +48,13 @@ class WithStatistics(Optimizer[AlgorithmSpec]):
         """Take the `OBSERVATION_SUMS` rows of a batch."""
         if not np.isfinite(total := observed.sum(axis=0)).all():
             total = observed[np.isfinite(observed).all(axis=1)].sum(axis=0)
-        self.sums = self.sums + total
+        memory = self.inner.observation_memory
+        self.sums = memory * self.sums + total
+        if memory < 1:  # The count no longer tells how much has changed.
+            self.count = 0.0
+
+    def note_measures(self, measures: dict[str, FloatArray]) -> None:
+        self.inner.note_measures(measures)
 
     def ask(self) -> FloatArray:
         if self.is_due and self.sums[0] > RENEWAL * self.count and not self._is_frozen:
@@ -77,6 +83,10 @@ class WithStatistics(Optimizer[AlgorithmSpec]):
     @property
     def repeats(self) -> int:
         return self.inner.repeats
+
+    @property
+    def stops_early(self) -> bool:
+        return self.inner.stops_early
 
     @property
     def defers_target(self) -> bool:

@@ -48,8 +48,8 @@ class StageEnd(Spec):
 class LoopSettings(Spec):
     """The seed, the stop rule, and what each generation records.
 
-    The first limit reached stops the search. With no limit on generations, evaluations or seconds, it gets
-    a number of evaluations that suits its task and algorithm.
+    The first limit reached stops the search. With no limit on generations, evaluations, steps or seconds,
+    it gets a number of evaluations that suits its task and algorithm.
     """
 
     seed: int | None = Field(
@@ -63,6 +63,13 @@ class LoopSettings(Spec):
     )
     max_evaluations: int | None = Field(
         None, ge=1, le=MAX_INTEGER, description="Most fitness calls; the last generation is cut to fit."
+    )
+    max_environment_steps: int | None = Field(
+        None,
+        ge=1,
+        le=MAX_INTEGER,
+        description="Most steps of a Gymnasium environment, over all episodes. After the first batch, "
+        "episodes are played only if they would fit were each as long as the longest so far.",
     )
     target_fitness: float | None = Field(None, description="Stop once the best fitness reaches this.")
     tolerance: float | None = Field(

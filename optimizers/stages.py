@@ -86,7 +86,7 @@ class StagedLoop:
         context = self._context._replace(problem=self._problems[stage], progress=progress, starts=starts)
         self.loop = new_loop(self._algorithm, context, self._rule)
         if self._is_early and self._problems[-1].noisy:
-            self.loop.budget -= 2 * reevaluations(self._rule)
+            self.loop.hold_back(2 * reevaluations(self._rule))
 
     def _stage_due(self) -> int:
         progress = self.loop.progress
@@ -105,7 +105,9 @@ class StagedLoop:
             genomes, fitness = self._latest
             starts, self._origins = _handed_on(genomes, fitness, progress.best_genome)
         work = progress.evaluations, progress.gradient_steps, progress.non_finite
-        self._enter(stage, Progress(0, *work, earlier_generations=progress.index), starts)
+        carried = Progress(0, *work, earlier_generations=progress.index)
+        carried.environment_steps = progress.environment_steps
+        self._enter(stage, carried, starts)
 
     def _note_stage(self, generation: Generation, population: Population) -> None:
         generation.details = generation.details | {"stage": self.stage + 1}

@@ -45,6 +45,14 @@ def sample_around(
     return genomes.clip(problem.lower, problem.upper, out=genomes)
 
 
+def is_flat_start(optimizer: Any, fitness: FloatArray) -> bool:
+    """Return whether a batch about the user's start all ties with it, and nothing better has been seen."""
+    progress = optimizer.progress
+    return bool(
+        len(optimizer.starts) and progress.best_generation == 0 and (fitness == progress.best_fitness).all()
+    )
+
+
 def should_retreat(optimizer: Any, fitness: FloatArray, from_start: bool, is_guess: bool) -> bool:
     """Return whether a climb should go back to the best genome so far, and halve its step.
 

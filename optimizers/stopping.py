@@ -53,18 +53,22 @@ class StopRule:
     """The user's limits and target or, where there are none, the task's.
 
     Attributes:
-        max_evaluations: The whole search's budget, which may be infinite.
-        default_budget: That budget, if the user set no limit.
+        given_evaluations: The whole search's budget, which may be infinite.
+        max_evaluations: That, or as many as fit within a limit on environment steps.
+        default_budget: The budget, if the user set no limit.
         applies: False during an early stage, which cannot end the search.
+        longest: The most environment steps that an evaluation has taken.
         margin: By how much a noisy search's best must exceed the task's `solved_fitness`.
     """
 
     def __init__(self, settings: LoopSettings, problem: Problem, algorithm: AlgorithmSpec) -> None:
         limits = settings.max_generations, settings.max_evaluations, settings.max_seconds
-        has_limit = any(limit is not None for limit in limits)
+        has_limit = any(limit is not None for limit in (*limits, settings.max_environment_steps))
         self.settings, self.applies, self.margin = settings, True, 0.0
         self.default_budget = None if has_limit else algorithm.default_evaluations(problem)
-        self.max_evaluations: float = settings.max_evaluations or self.default_budget or math.inf
+        self.given_evaluations = settings.max_evaluations or self.default_budget or math.inf
+        self.max_evaluations: float = self.given_evaluations
+        self.longest = 1.0
         has_rule = has_limit or settings.target_fitness is not None
         self._solved_fitness = None if has_rule else problem.hints.solved_fitness
         self._genes, self._is_fixed = problem.genes, np.array_equal(problem.lower, problem.upper)
@@ -79,6 +83,13 @@ class StopRule:
         """Return whether `max_seconds` have passed."""
         limit = self.settings.max_seconds
         return limit is not None and time.perf_counter() - self._started >= limit
+
+    def fit_to_steps(self, progress: Progress, steps: FloatArray) -> None:
+        """Allow as many more evaluations as are sure to fit, unless they are longer than any so far."""
+        assert self.settings.max_environment_steps
+        self.longest = max(self.longest, float(steps.max()))
+        left = max(self.settings.max_environment_steps - progress.environment_steps, 0)
+        self.max_evaluations = min(self.given_evaluations, progress.evaluations + left // self.longest)
 
     def reason(
         self, progress: Progress, optimizer: Optimizer[Any], budget: float, finished: Population | None = None
@@ -106,15 +117,21 @@ class StopRule:
         if late is not None and progress.generation - late == progress.breakthrough_generation:
             return StopReason.MAX_GENERATIONS_AFTER_BREAKTHROUGH
         if progress.evaluations >= budget:
-            return StopReason.MAX_EVALUATIONS
+            is_lowered = self.max_evaluations < self.given_evaluations
+            return StopReason.MAX_ENVIRONMENT_STEPS if is_lowered else StopReason.MAX_EVALUATIONS
         return StopReason.MAX_SECONDS if settings.max_seconds and self.is_out_of_time() else None
 
     def state(self) -> dict[str, Any]:
         """Return its part of the loop's state."""
         seconds = time.perf_counter() - self._started
-        return {"seconds": seconds, "margin": self.margin, "convergence": dict(vars(self._convergence))}
+        state = {"seconds": seconds, "margin": self.margin, "convergence": dict(vars(self._convergence))}
+        if self.settings.max_environment_steps:
+            state["step_limit"] = [self.longest, self.max_evaluations]
+        return state
 
     def restore(self, state: dict[str, Any]) -> None:
         """Go on from the loop's state."""
         self.set_clock(state["seconds"])
         self.margin, self._convergence = state["margin"], Convergence(**state["convergence"])
+        if self.settings.max_environment_steps:
+            self.longest, self.max_evaluations = state["step_limit"]

@@ -132,7 +132,8 @@ def _restored_at_every_round(spec: SearchSpec, asks_first: bool) -> Result:
                 raise ContractError(f"the optimizer's state must be plain data: {error}") from None
             loop = type(loop)(problem, spec.algorithm, spec)
             loop.restore(state)
-            if generation := loop.tell(problem.evaluate(loop.ask(), loop.seeds)):
+            genomes = loop.ask()
+            if generation := loop.tell(loop.evaluator()(genomes, loop.seeds)):
                 history.append(generation)
         return Result.of(spec, loop.summary(), history)
 

@@ -19,6 +19,7 @@ from ..core.functions import WithArguments
 from ..core.generation import Generation, StopReason
 from ..core.limits import MAX_INTEGER
 from ..envs.objective import ObjectiveSpec, objective
+from ..optimizers.stopping import PATIENCE
 from .progress import Show, reporting
 from .result import Result
 from .run import spec_from_arguments, started, workers_for
@@ -42,8 +43,8 @@ class Minimum(OptimizeResult):
     """SciPy's `x`, `fun`, `nfev`, `nit`, `success`, `status` and `message`, and the `seed`.
 
     Attributes:
-        status: 0 for success. 1 if it stopped short of a given target or tolerance, or 2 if the limit on
-            generations did that. 3 if no value was finite, and 99 if it was interrupted.
+        status: 0 for success. 1 if it stopped short of a given target or tolerance or too soon to leave `x0`,
+            or 2 if the limit on generations did that. 3 if no value was finite, and 99 if it was interrupted.
         search: The whole `Result`, with its history.
     """
 
@@ -62,6 +63,8 @@ class Minimum(OptimizeResult):
             status, message = unmet, f"{message} It fell short of the target."
         elif spec.tolerance is not None and reason not in (StopReason.CONVERGED, StopReason.TARGET_FITNESS):
             status, message = unmet, f"{message} The value had not settled within the tolerance."
+        elif _is_untried(result):
+            status, message = unmet, f"{message} That was too soon to find anything better than x0."
         else:
             status = 0
         counts = {"nfev": result.evaluations, "nit": result.generations + 1, "seed": result.seed}
@@ -76,6 +79,13 @@ class Minimum(OptimizeResult):
             facts_html({name: self[name] for name in ("fun", "x", "nfev", "message")})
             + self.search._repr_html_()
         )
+
+
+def _is_untried(result: Result) -> bool:
+    """Whether a limit left the start as the best, before a search could tell that it is a minimum."""
+    start = result.spec.task.start  # type: ignore[attr-defined]
+    is_early = result.stop_reason.startswith("max_") and result.evaluations < PATIENCE * len(start or ())
+    return is_early and np.array_equal(np.asarray(result.best_genome), start)
 
 
 def minimize(

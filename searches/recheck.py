@@ -132,7 +132,8 @@ class Recheck:
             with reruns.long_seeds(problem):
                 if _close(wanted, again()).all():
                     return None
-        if not is_close[-1] and made_by not in {version("evowalk"), *reruns.REPEATABLE_RELEASES}:
+        repeatable = reruns.REPEATABLE_RELEASES if not problem.hints.is_policy else ()
+        if not is_close[-1] and made_by not in {version("evowalk"), *repeatable}:
             return self.cannot(f"evowalk {made_by} made it, and a search takes another path today")
         field = "algorithm" if "algorithm" in self._before else self._task_field(0)
         return self._judge(field, "", wanted, [now, again()], 0.0)

@@ -101,6 +101,11 @@ class SearchSpec(LoopSettings):
         """Return the task of each stage. The last is the search's own."""
         return [*(_task_of_stage(self.task, stage, {"folder": None}) for stage in self.stages), self.task]
 
+    def __setstate__(self, state: dict[Any, Any]) -> None:
+        # A field that is newer than the pickle has its default.
+        defaults = {name: field.default for name, field in type(self).model_fields.items()}
+        super().__setstate__(state | {"__dict__": defaults | state["__dict__"]})
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, SearchSpec) and vars(self) == vars(other)
 
@@ -180,7 +185,8 @@ class SearchSpec(LoopSettings):
                     raise InputError(path, reason)
             opened.pop_all()
         rules = (self.max_generations, self.max_evaluations, self.max_seconds, self.target_fitness)
-        if problems[-1].hints.stop_notice and all(rule is None for rule in rules):
+        has_rule = any(rule is not None for rule in (*rules, self.max_environment_steps))
+        if problems[-1].hints.stop_notice and not has_rule:
             logging.getLogger("evowalk").warning(problems[-1].hints.stop_notice)
         return loop
 
@@ -197,6 +203,8 @@ class SearchSpec(LoopSettings):
         reasons = {path: why for path, why in each[-1].items() if all(path in idle for idle in each)}
         if problems[-1].hints.breakthrough_fitness is None:
             reasons["max_generations_after_breakthrough"] = "this task has no breakthrough"
+        if not all(each.hints.counts_steps for each in problems):
+            reasons["max_environment_steps"] = "this task counts none, so give max_evaluations"
         for place, stage in enumerate(self.stages):
             if vars(tasks[place]) == vars(self.task) and not self.task.needs.caller:
                 reasons[f"stages.{place}"] = "it changes nothing in the task"

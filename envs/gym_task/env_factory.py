@@ -21,6 +21,7 @@ from .tested_classes import RETURN_PRESERVING_WRAPPERS, REUSABLE, VECTORIZABLE, 
 
 # For an environment that registers no limit: a fixed policy may never end an episode.
 FALLBACK_EPISODE_STEPS = 10_000
+HORIZONS_PER_EPISODE, LEAST_HORIZON = 5, 100
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,12 @@ class EnvFactory:
     def is_vectorizable(self) -> bool:
         """Whether our tests prove that several copies can be stepped in turn."""
         return self._class_paths <= VECTORIZABLE
+
+    @property
+    def horizon(self) -> int:
+        """The steps after which an episode is stopped early."""
+        limit = self.max_episode_steps or self.registration.max_episode_steps or FALLBACK_EPISODE_STEPS
+        return max(limit // HORIZONS_PER_EPISODE, LEAST_HORIZON)
 
     def make(self, **options: Any) -> gym.Env[Any, Any]:
         """Return the environment. No episode of it depends on those before. `options` go to `gym.make`."""

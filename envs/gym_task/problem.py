@@ -3,13 +3,15 @@
 from typing import Any
 
 import numpy as np
+from gymnasium.spaces import Discrete
 
-from ...core.arrays import OBSERVATION_SUMS, FloatArray, IntArray
+from ...core.arrays import ENVIRONMENT_STEPS, OBSERVATION_SUMS, FloatArray, IntArray
+from ...core.episodes import EARLY_RETURN, EpisodicProblem
 from ...core.execution.workers import Workers
 from ...core.lazy import deferred
-from ...core.problem import Problem
+from .linear_start import linear_start
 from .policy import PolicyLayout
-from .rollouts import episode_seeds
+from .rollouts import EARLY, RETURN, STEPS, episode_seeds
 from .spec import GymSpec
 from .subprocess_runner import SubprocessRunner
 
@@ -18,11 +20,11 @@ _CompiledRunner = deferred("evowalk.envs.gym_task.compiled_runner:CompiledRunner
 BUDGET, COMPILED_BUDGET, UNGUIDED_BUDGET = 20_000, 150_000, 1000
 
 
-class GymProblem(Problem):
+class GymProblem(EpisodicProblem):
     """Scores policies. A row's seed decides its episodes; without seeds, it is 0."""
 
     noisy = True
-    is_trusted = takes_long_seeds = has_hint = True
+    is_trusted = takes_long_seeds = has_hint = counts_steps = True
 
     def __init__(self, spec: GymSpec, workers: Workers) -> None:
         self._episodes = spec.episodes
@@ -36,6 +38,9 @@ class GymProblem(Problem):
         self.upper = np.ones(self.layout.genes)
         self.lower = -self.upper
         self.statistic_genes = self.layout.inputs.genes
+        self.horizon = spec.episodes * info.horizon
+        self.idle_policy, self.weight_units = linear_start(self.layout)
+        self.has_discrete_actions = isinstance(info.action_space, Discrete)
         self.is_policy, self.evaluation_budget = spec.guided, UNGUIDED_BUDGET
         if spec.guided:
             self.evaluation_budget = COMPILED_BUDGET if self._runner.is_compiled else BUDGET
@@ -49,10 +54,12 @@ class GymProblem(Problem):
                 )
 
     def evaluate(self, genomes: FloatArray, seeds: IntArray | None = None) -> dict[str, FloatArray]:
-        """Return each genome's mean return and episode length, and the sums of its observations."""
-        sums = self._runner.run(self.layout, genomes, np.zeros(len(genomes), int) if seeds is None else seeds)
-        scores = {"fitness": sums[:, 0] / self._episodes, "episode_steps": sums[:, 1] / self._episodes}
-        return scores | {OBSERVATION_SUMS: sums[:, 1:]} if self.statistic_genes else scores
+        """Return each genome's mean return and episode length, its steps, and its observations' sums."""
+        seeds = np.zeros(len(genomes), int) if seeds is None else seeds
+        return self._scores(self._runner.run(self.layout, genomes, seeds))
+
+    def evaluate_early(self, genomes: FloatArray, seeds: IntArray | None) -> dict[str, FloatArray]:
+        return self._scores(self._runner.run(self.layout, genomes, seeds, stops_early=True))
 
     def measure(self, genomes: FloatArray, seeds: IntArray | None = None) -> dict[str, FloatArray]:
         """Report whether the episodes ran on a compiled model."""
@@ -76,3 +83,15 @@ class GymProblem(Problem):
     def close(self) -> None:
         """End any worker processes."""
         self._runner.close()
+
+    def _scores(self, totals: FloatArray) -> dict[str, FloatArray]:
+        scores = {
+            "fitness": totals[:, RETURN] / self._episodes,
+            "episode_steps": totals[:, STEPS] / self._episodes,
+            ENVIRONMENT_STEPS: totals[:, STEPS].copy(),
+        }
+        if self.statistic_genes:
+            scores[OBSERVATION_SUMS] = totals[:, STEPS : STEPS + 1 + self.statistic_genes]
+        if not self._runner.is_compiled:  # A compiled episode is too cheap to be worth stopping.
+            scores[EARLY_RETURN] = totals[:, EARLY] / self._episodes
+        return scores

@@ -24,6 +24,8 @@ _BLOCK_STEPS = 64
 _MAX_BLOCK_NUMBERS = 2**14
 # The first columns of a rollout's totals. The sums of the observations follow, then those of their squares.
 RETURN, STEPS = range(2)
+# The last column is the return within the factory's horizon.
+EARLY = -1
 
 
 class EnvInfo(NamedTuple):
@@ -36,6 +38,7 @@ class EnvInfo(NamedTuple):
     changes_from_registration: list[str]
     is_reusable: bool
     is_vectorizable: bool
+    horizon: int
 
     @classmethod
     def of(cls, factory: EnvFactory, env: gym.Env[Any, Any]) -> "EnvInfo":
@@ -48,6 +51,7 @@ class EnvInfo(NamedTuple):
             factory.changes_from_registration(),
             factory.is_reusable,
             factory.is_vectorizable,
+            factory.horizon,
         )
 
 
@@ -88,12 +92,14 @@ def roll_out(
     genomes: FloatArray,
     seeds: IntArray,
     copies: int,
+    stops_early: bool = False,
 ) -> FloatArray:
     """Return a row of totals for each genome, added over its episodes.
 
     Args:
         seeds: Shape `(genomes, episodes)`: what each episode is reset with.
         copies: How many copies of the environment may be stepped in turn.
+        stops_early: Whether episodes end at the factory's horizon.
     """
     factory, kept = host.factory, host.copies
     is_reused = factory.is_reusable or factory.reuse_env
@@ -108,7 +114,7 @@ def roll_out(
                 envs.append(factory.make() if is_reused else made.enter_context(factory.make()))
             if is_reused:  # It must not matter whether a copy was made just now.
                 seed_global_generators(int(seeds[0]))
-            return _play(envs, layout, genomes, seeds, heartbeat)
+            return _play(envs, layout, genomes, seeds, heartbeat, factory.horizon, stops_early)
 
     groups = [slice(first, first + copies) for first in range(0, len(genomes), copies)]
     return np.vstack(
@@ -124,15 +130,23 @@ def roll_out_twice(
     with replace(host.factory, reuse_env=True).make() as env:
         for _ in range(2):
             seed_global_generators(seed)
-            totals.append(_play([env], layout, genome[None], np.array([seed]), heartbeat))
+            totals.append(
+                _play([env], layout, genome[None], np.array([seed]), heartbeat, host.factory.horizon)
+            )
     return totals
 
 
 def _play(
-    envs: list[Any], layout: PolicyLayout, genomes: FloatArray, seeds: IntArray, heartbeat: Heartbeat
+    envs: list[Any],
+    layout: PolicyLayout,
+    genomes: FloatArray,
+    seeds: IntArray,
+    heartbeat: Heartbeat,
+    horizon: int,
+    stops_early: bool = False,
 ) -> FloatArray:
     count, size = len(genomes), layout.inputs.size
-    policies, totals = PolicyBatch(layout, genomes), np.zeros((count, STEPS + 1 + layout.inputs.genes))
+    policies, totals = PolicyBatch(layout, genomes), np.zeros((count, STEPS + 2 + layout.inputs.genes))
     block = np.zeros((count, min(_BLOCK_STEPS, 1 + _MAX_BLOCK_NUMBERS // size), size))
     observed, acted = layout.observation_space, layout.action_space
     is_flat = isinstance(observed, gym.spaces.Box) and len(observed.shape) == 1
@@ -146,6 +160,7 @@ def _play(
     while playing:
         block[:, time % block.shape[1]] = observations
         time += 1
+        is_last = stops_early and time == horizon
         actions = policies.act(observations)
         if is_scalar:
             actions = actions.tolist() if is_discrete else [np.array(action) for action in actions]
@@ -153,13 +168,15 @@ def _play(
             heartbeat()
             observation, reward, terminated, truncated, _ = steps[row](actions[row])
             returns[row] += float(reward)
-            if terminated or truncated:
+            if terminated or truncated or is_last:
                 totals[row, RETURN], totals[row, STEPS], observations[row] = returns[row], time, 0
                 playing = [other for other in playing if other != row]
             else:
                 observations[row] = observation if is_flat else layout.flatten(observation)
+        if time == horizon or (time < horizon and not playing):
+            totals[:, EARLY] = returns
         if layout.inputs.genes and not (playing and time % block.shape[1]):
-            totals[:, STEPS + 1 :] += np.hstack([block.sum(axis=1), (block * block).sum(axis=1)])
+            totals[:, STEPS + 1 : EARLY] += np.hstack([block.sum(axis=1), (block * block).sum(axis=1)])
             block[:] = 0
     heartbeat()
     return totals

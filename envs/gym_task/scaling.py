@@ -13,8 +13,6 @@ UNBOUNDED = 1e6
 MAX_INPUT = 10.0
 # An action whose bounds lie further than this from their middle gets a gene for its scale.
 MAX_UNSCALED_RADIUS = 10.0
-# A mean is half removed when it lies this many standard deviations from 0.
-HALF_CENTRING_DEVIATIONS = 3.0
 # A variance below this share of the mean square is rounding error.
 _MIN_RELATIVE_VARIANCE = 1e-13
 _MAX_EXPONENT = 200.0
@@ -55,10 +53,8 @@ class ObservationScaler:
         mean, square = (sums[1:] / sums[0]).reshape(2, -1)
         variance = square - mean * mean
         variance = np.where(variance > _MIN_RELATIVE_VARIANCE * square, variance, 0)
-        # A mean near 0 tells more of the policy than of the environment, so there 0 stays the centre.
-        offset = mean * variance / np.maximum(variance + (mean / HALF_CENTRING_DEVIATIONS) ** 2, 1e-300)
-        deviation = np.where(variance > 0, np.sqrt(variance + offset**2), self._radius)
-        shift = (mean - offset - self._centre) / self._radius
+        deviation = np.where(variance > 0, np.sqrt(variance), self._radius)
+        shift = (mean - self._centre) / self._radius
         exponents = np.append(np.arcsinh(shift), np.log(deviation / self._radius))
         return exponents / (1 + np.abs(exponents))
 

@@ -57,18 +57,22 @@ class SubprocessRunner:
         """Return what was last read of this environment, which saves starting a process."""
         return _infos.get(self._pickled) or self.read_info()
 
-    def run(self, layout: PolicyLayout, genomes: FloatArray, seeds: IntArray) -> FloatArray:
-        """Return each genome's return, steps and sums of observations, added over its episodes."""
+    def run(
+        self, layout: PolicyLayout, genomes: FloatArray, seeds: IntArray, stops_early: bool = False
+    ) -> FloatArray:
+        """Return each genome's return, steps, sums of observations and early return, over its episodes."""
         by_seed = {seed: episode_seeds(seed, self._spec.episodes) for seed in set(seeds.tolist())}
         seeds = np.array([by_seed[seed] for seed in seeds.tolist()])
         # One at a time, episodes go in smaller calls, which keep every process busy though lengths differ.
         call_count = self._workers.threads * (1 if self._copies > 1 else 4)
         size = min(-(-len(genomes) // call_count), MAX_COPIES)
         calls = [
-            (roll_out, layout, genomes[at : at + size], seeds[at : at + size], self._copies)
+            (roll_out, layout, genomes[at : at + size], seeds[at : at + size], self._copies, stops_early)
             for at in range(0, len(genomes), size)
         ]
         totals = np.vstack(self._map(calls))
+        if stops_early:
+            return totals
         self._batches += 1
         is_proven = self._info.is_reusable or (self._info.is_vectorizable and not self._spec.reuse_env)
         # Batches 1, 2, 4, 8 and so on, so that a long search pays next to nothing.

@@ -9,7 +9,15 @@ from ...core.arrays import FloatArray
 from ..base import Context, Optimizer, Population
 from ..descent import Descent, first_genomes
 from ..levels import best_and_median
-from ..starts import NARROW_STEP, WIDE_STEP, given_step, sample_around, should_retreat
+from ..starts import (
+    NARROW_STEP,
+    WIDE_STEP,
+    given_step,
+    greatest_step,
+    is_flat_start,
+    sample_around,
+    should_retreat,
+)
 from .climb import Climb
 from .spec import MAX_GROWN_POPULATION, AutoSpec
 from .stall import StallDetector
@@ -23,6 +31,11 @@ BREAKTHROUGH_RADIUS, RATE_BOOST = 1.5, 5.0
 QUICK_ATTEMPTS, BROAD_STEP, BROAD_SIZES = 4, 0.25, 3
 # After this many draws on the plateau, the best of them is climbed from anyway.
 MAX_DRAWS = 1000
+# A climb adapts its step over about as many generations as it has genes. With more than these, the step is
+# halved after this many generations without a record.
+MANY_GENES, OVERSHOOT_PATIENCE = 400, 10
+# On a flat start, the step doubles up to this.
+MOST_FLAT_STEP = 1000.0
 # The first attempt ends when it gains less than this share of its fitness. Later ones are finer.
 LEAST_GAIN = 0.004
 # A descent starts within ± this over ∜genes, takes steps of this length, and is evaluated after this many.
@@ -93,6 +106,11 @@ class Auto(Optimizer[AutoSpec]):
         if self.climb:
             if should_retreat(self, fitness, self._keeps_to_start, not (self._given_step or self.climb.age)):
                 self.climb.retreat(self.progress.best_genome)
+            elif self.problem.hints.is_black_box and is_flat_start(self, fitness):
+                self.climb.step = min(2 * self.climb.step, greatest_step(self.problem), MOST_FLAT_STEP)
+            elif self._overshoots:
+                self.climb.retreat(self.progress.best_genome)
+                self.stall = StallDetector(self.stall.patience, self.stall.least_gain)
             else:
                 self.climb.tell(self.problem, fitness)
             if self.stall.update(best, median):
@@ -132,6 +150,12 @@ class Auto(Optimizer[AutoSpec]):
     @property
     def _keeps_to_start(self) -> bool:
         return bool(len(self.starts)) and not (self.restarts or self.inherits or self._follows_gradient)
+
+    @property
+    def _overshoots(self) -> bool:
+        """Whether a climb from the start gains nothing, and would take too long to shorten its own step."""
+        is_slow = self.problem.genes > MANY_GENES and self.problem.hints.is_black_box
+        return is_slow and self._keeps_to_start and self.stall.idle >= OVERSHOOT_PATIENCE
 
     @property
     def _least_gain(self) -> float:

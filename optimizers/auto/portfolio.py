@@ -12,7 +12,7 @@ import numpy as np
 from ...core.arrays import FloatArray
 from ..base import Context, Optimizer, Population
 from ..levels import EPSILON, ROUNDING, best_and_median, is_flat
-from ..starts import NARROW_STEP, WIDE_STEP, given_step, greatest_step, should_retreat
+from ..starts import NARROW_STEP, WIDE_STEP, given_step, greatest_step, is_flat_start, should_retreat
 from .bfgs import Bfgs
 from .climb import Climb
 from .spec import MAX_GROWN_POPULATION, AutoSpec
@@ -115,6 +115,8 @@ class Portfolio(Optimizer[AutoSpec]):
             # Ripples can hide at a finer scale, so each later climb needs more such scans.
             if self.smooth_scans >= self.climbs:
                 self._start_ascent(genomes[fitness.argmax()], self.climb.step)
+        elif self.step < self._widest and not self._opens_with_starts and is_flat_start(self, fitness):
+            self.step = min(2 * self.step, self._widest)
         elif not self._opens_with_starts:
             self.is_rugged = _turns(fitness[-SCAN_POINTS:]) >= RUGGED_TURNS
             best = genomes[0] if self.progress.best_genome is None else self.progress.best_genome

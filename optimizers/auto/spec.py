@@ -37,7 +37,8 @@ class AutoSpec(AlgorithmSpec):
         ge=1e-12,
         le=1,
         description="A climb's first standard deviation, a gene's range counting as 2. By default up to "
-        "0.01 after a descent, up to 0.07 from a breakthrough or a given genome, and otherwise about 0.4.",
+        "0.01 after a descent, up to 0.07 from a breakthrough or a given genome, "
+        "and otherwise about 0.4. For a policy it is in weights, and 0.06.",
     )
     use_gradient: bool = Field(
         True, description="Follow the task's gradient, if it has one, before climbing."

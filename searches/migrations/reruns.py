@@ -8,7 +8,7 @@ from ...optimizers.stages import stages_of
 
 # Today's code repeats the searches of these releases, as `tests/released` shows. Take a release out when an
 # algorithm or the compiler's rounding changes: a rerun that then finds another winner is not held against
-# the user's code.
+# the user's code. Searches for policies are repeated from no release.
 REPEATABLE_RELEASES = {"0.2.0"}
 # These gave seeds of 48 bits to users' code.
 LONG_SEED_RELEASES = {"0.1.0", "0.2.0"}

@@ -1,10 +1,15 @@
 """Converts the search state in the checkpoints of earlier releases."""
 
+import logging
 from typing import Any
 
 import numpy as np
 
+from ...core.lazy import deferred
 from ...optimizers.reevaluation import SOLVED_MARGIN
+
+_PolicyClimb = deferred("evowalk.optimizers.auto.policy_climb:PolicyClimb")
+_log = logging.getLogger("evowalk")
 
 # Format 1 held a run of `cmaes` as the attributes of the library of that name.
 _CMAES_ATTRIBUTES = {
@@ -23,7 +28,6 @@ _RENAMED = [
         {"leader": "attempt_best", "leader_fitness": "attempt_fitness", "draws": "sampled", "watch": "stall"},
         {"network", "climb"},
     ),
-    ({"favourite": "mean", "last_duel": "last_reevaluation", "draws": "sampled"}, {"levels", "climb"}),
     (
         {
             "rival": "earlier_best",
@@ -56,6 +60,8 @@ def upgraded_state(state: dict[str, Any]) -> dict[str, Any]:
     optimizer = state["optimizer"]
     if state["version"] == 1 and "library" in optimizer:
         optimizer = _own_cmaes(dict(optimizer))
+    is_asked = state["batch"] is not None and state["waiting"] is None
+    optimizer = _mirrored_policy_search(optimizer, is_asked)
     state = {"answers": None, "uncut": None} | state
     return state | {
         "version": 3,
@@ -75,6 +81,27 @@ def _renamed(data: Any) -> Any:
         return data
     names = next((names for names, others in _RENAMED if data.keys() >= names.keys() | others), {})
     return {names.get(name, name): _renamed(value) for name, value in data.items()}
+
+
+def _mirrored_policy_search(optimizer: dict[str, Any], is_asked: bool) -> dict[str, Any]:
+    """Format 2 searched for policies by MA-ES. Go on from its mean, or from a batch that is under way."""
+    if "inner" in optimizer:
+        return optimizer | {"inner": _mirrored_policy_search(optimizer["inner"], is_asked)}
+    if "last_duel" not in optimizer:
+        return optimizer
+    _log.warning(
+        "The search for policies has been rebuilt, so this one goes on from what it had, by another path."
+    )
+    ascent, mean = None, optimizer["favourite"]
+    if (climb := optimizer["climb"]) and not is_asked:
+        ascent = vars(_PolicyClimb.start(mean, len(climb["points"]), climb["step"], is_wide=True))
+    return {
+        "restarts": max(optimizer["restarts"], 1),
+        "candidate": mean,
+        "last_reevaluation": optimizer["last_duel"],
+        "ascent": ascent,
+        "episodes": {"bonus": 0.0},
+    }
 
 
 def _own_cmaes(optimizer: dict[str, Any]) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from .entries import Part
 from .record import SearchRecord, SearchState
 from .store import Store
 
-LIMITS = ("max_evaluations", "max_generations", "max_seconds")
+LIMITS = ("max_evaluations", "max_environment_steps", "max_generations", "max_seconds")
 
 
 def extended(store: Store, search: SearchRecord, spec: SearchSpec, loop: Loop) -> SearchRecord:
@@ -31,8 +31,9 @@ def extended(store: Store, search: SearchRecord, spec: SearchSpec, loop: Loop) -
     before, after = _limits(stored, search.summary), _limits(spec, loop.summary())
     if lower := [name for name in LIMITS if after[name] < before[name]]:
         raise InputError(lower[0], f"this is lower than for {theirs}; raise it, or name another folder")
-    if loop.problem.noisy or spec.stages:
-        raise InputError(changed[0], f"{theirs} has noise or stages, and so plans by its limits; {remedy}")
+    if loop.problem.noisy or spec.stages or stored.max_environment_steps:
+        cause = "has noise, stages or a limit on steps, and so plans by its limits"
+        raise InputError(changed[0], f"{theirs} {cause}; {remedy}")
 
     changes: dict[str, Any] = {}
     if search.summary and search.reached_its_end:

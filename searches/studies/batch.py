@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from ...core.arrays import FloatArray, as_scores
+from ...core.arrays import ENVIRONMENT_STEPS, FloatArray, as_scores
 from ...core.errors import CancelledError, EvowalkError
 from ...core.execution.blas import single_threaded
 from ...core.execution.payload import CodeError
@@ -206,18 +206,18 @@ def _run_in_lockstep(batch: list[RowSearch], problems: _Problems, advanced: dict
 
 def _run_round(searches: list["_Search"], problems: _Problems) -> int:
     """Evaluate what every search asks for, in one call a problem, and return the number of genomes."""
-    groups: defaultdict[int, dict[_Search, FloatArray]] = defaultdict(dict)
+    groups: defaultdict[object, dict[_Search, FloatArray]] = defaultdict(dict)
     for search in searches:
         genomes = search.loop.ask()
-        groups[id(search.loop.scorer)][search] = genomes
+        groups[search.loop.evaluator()][search] = genomes
     return sum(_evaluate_together(list(group), list(group.values()), problems) for group in groups.values())
 
 
 def _evaluate_together(searches: list["_Search"], asked: list[FloatArray], problems: _Problems) -> int:
-    problem = searches[0].loop.scorer
+    problem, evaluate = searches[0].loop.scorer, searches[0].loop.evaluator()
     seeds = [search.loop.seeds for search in searches if search.loop.seeds is not None]
     genomes = problems.gathered(problem, asked) if len(asked) > 1 else asked[0]
-    scores = as_scores(problem.evaluate(genomes, np.concatenate(seeds) if seeds else None), len(genomes))
+    scores = as_scores(evaluate(genomes, np.concatenate(seeds) if seeds else None), len(genomes))
     stop = 0
     for search, own in zip(searches, asked, strict=True):
         start, stop = stop, stop + len(own)
@@ -281,6 +281,8 @@ class _Search:
         }
         if self.loop.samples:
             outcome[SAMPLES] = samples_text(self.loop.samples.all(), genome)
+        if steps := outcome.pop(ENVIRONMENT_STEPS):  # Like a measure, it is a column of some tasks only.
+            outcome |= measure_columns({ENVIRONMENT_STEPS: float(steps)})
         del outcome["evaluation_budget"]  # A row's spec and version tell it.
         outcome |= {name: value.item() for name, value in outcome.items() if isinstance(value, np.generic)}
         return replace(self.origin, suspended=None, outcome=outcome)

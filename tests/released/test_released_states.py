@@ -55,7 +55,23 @@ def test_a_pickled_ask_tell_goes_on():
     assert found.best_fitness == pytest.approx(wanted.best_fitness)
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("is_asked", [False, True])
+def test_a_policy_search_goes_on_from_what_it_had_with_a_notice(is_asked, caplog):
+    with ZipFile(STATES) as states:
+        state = decode(states.read("policy"))
+    if is_asked:
+        state["waiting"] = None
+    loop, before = start("policy"), state["progress"]
+    loop.restore(upgraded_state(state))
+    assert "goes on from what it had" in caplog.text
+    np.testing.assert_array_equal(loop.progress.best_genome, before["best_genome"])
+    np.testing.assert_array_equal(loop.ask(), state["batch"])
+    later = rounds(loop, 100)
+    assert later[0].index == before["generation"]
+    assert (loop.stop_reason, later[-1].best_fitness) == ("max_generations", 500)
+
+
+@pytest.mark.parametrize("name", ["ascent", "climb"])
 def test_auto_goes_on_from_format_2(name):
     resumed, unbroken = start(name), start(name)
     with ZipFile(STATES) as states:

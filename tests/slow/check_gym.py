@@ -8,6 +8,7 @@ from counterparts import assert_same_episodes
 from gym_episodes import unseen_return
 
 import evowalk
+from evowalk.core.episodes import EARLY_RETURN
 from evowalk.core.execution.workers import Workers
 from evowalk.envs.gym_task.rollouts import episode_seeds
 
@@ -69,6 +70,39 @@ def test_no_bounds_stop_learning(kwargs):
     """The best constant action earns 5.5."""
     task = evowalk.GymSpec(env_id="odd_envs:Gauge-v0", env_kwargs=kwargs)
     assert unseen_return(evowalk.search(task, seed=0, threads=1, target_fitness=8)) > 7.5
+
+
+@pytest.mark.parametrize("algorithm", ["auto", "ars"])
+def test_a_start_at_rest_does_not_stop_learning(algorithm):
+    """Standing still earns -20."""
+    task = evowalk.GymSpec(env_id="odd_envs:Cart-v0", reuse_env=True)
+    assert evowalk.search(task, algorithm, seed=0, threads=1, max_evaluations=1000).best_fitness > -10
+
+
+@pytest.mark.parametrize("algorithm", ["auto", "ars"])
+def test_a_sparse_reward_is_found(algorithm):
+    task = evowalk.GymSpec(env_id="FrozenLake-v1", env_kwargs={"is_slippery": False})
+    result = evowalk.search(task, algorithm, seed=0, threads=1, target_fitness=1, max_evaluations=5000)
+    assert result.best_fitness == 1
+
+
+def test_an_episode_that_stops_early_is_the_start_of_the_whole_one():
+    task = evowalk.GymSpec(env_id="Pendulum-v1", compiled=False, max_episode_steps=600, episodes=2)
+    with closing(task.problem(Workers(1))) as problem:
+        genomes, seeds = problem.hint(np.random.default_rng(0), 3), np.full(3, 7)
+        whole, early = problem.evaluate(genomes, seeds), problem.evaluate_early(genomes, seeds)
+    wanted = evowalk.evaluate(genomes, task.replace(max_episode_steps=120), seed=7).tolist()
+    assert early["fitness"].tolist() == whole[EARLY_RETURN].tolist() == wanted
+    assert early["environment_steps"].tolist() == [problem.horizon] * 3 == [240] * 3
+
+
+def test_a_start_among_thousands_of_genes_is_left():
+    def bowl(x):
+        return ((x - 1) ** 2).sum(axis=-1)
+
+    settings = {"x0": np.zeros(3000), "sigma": 0.5, "seed": 0, "vectorized": True}
+    assert evowalk.minimize(bowl, **settings, max_evaluations=5000).fun < 2500
+    assert not evowalk.minimize(bowl, **settings, max_evaluations=50).success
 
 
 @pytest.mark.parametrize("env_id", ["LunarLander-v3", "BipedalWalker-v3"])

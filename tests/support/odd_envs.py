@@ -134,3 +134,21 @@ class Gauge(gym.Env):
 
 
 gym.register("Gauge-v0", entry_point="odd_envs:Gauge", max_episode_steps=10)
+
+
+class Cart(gym.Env):
+    """Rests at 0, where it sees only zeros, and is fined for its distance from 1."""
+
+    observation_space, action_space = gym.spaces.Box(-50, 50, (2,)), gym.spaces.Box(-1, 1, (1,))
+
+    def reset(self, *, seed=None, options=None):
+        self.state = np.zeros(2, np.float32)
+        return self.state, {}
+
+    def step(self, action):
+        speed = self.state[1] + action[0] / 5
+        self.state = np.float32([self.state[0] + speed / 5, speed])
+        return self.state, -abs(float(self.state[0]) - 1), False, False, {}
+
+
+gym.register("Cart-v0", entry_point="odd_envs:Cart", max_episode_steps=20)

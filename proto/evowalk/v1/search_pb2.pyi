@@ -50,6 +50,8 @@ class _StopReasonEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._Enu
     """A local search was interrupted. A server resumes its searches, so it does not send this."""
     STOP_REASON_CANCELLED: _StopReason.ValueType  # 10
     """CancelSearch was called."""
+    STOP_REASON_MAX_ENVIRONMENT_STEPS: _StopReason.ValueType  # 11
+    """No more episodes fit within `max_environment_steps`."""
 
 class StopReason(_StopReason, metaclass=_StopReasonEnumTypeWrapper):
     """Why a search ended."""
@@ -76,6 +78,8 @@ STOP_REASON_INTERRUPTED: StopReason.ValueType  # 9
 """A local search was interrupted. A server resumes its searches, so it does not send this."""
 STOP_REASON_CANCELLED: StopReason.ValueType  # 10
 """CancelSearch was called."""
+STOP_REASON_MAX_ENVIRONMENT_STEPS: StopReason.ValueType  # 11
+"""No more episodes fit within `max_environment_steps`."""
 global___StopReason = StopReason
 
 class _SearchState:
@@ -352,7 +356,7 @@ class Generation(google.protobuf.message.Message):
 
     @property
     def details(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.float]:
-        """The algorithm's own figures, such as "births"."""
+        """The algorithm's own figures, such as "births", and the "environment_steps" so far if the task counts them."""
 
     def __init__(
         self,
@@ -468,6 +472,7 @@ class Summary(google.protobuf.message.Message):
     BEST_DETAILS_FIELD_NUMBER: builtins.int
     MEASURES_FIELD_NUMBER: builtins.int
     EVALUATION_BUDGET_FIELD_NUMBER: builtins.int
+    ENVIRONMENT_STEPS_FIELD_NUMBER: builtins.int
     stop_reason: global___StopReason.ValueType
     """Why it ended."""
     best_fitness: builtins.float
@@ -486,6 +491,8 @@ class Summary(google.protobuf.message.Message):
     """The winner's fitness over a run twenty times as long, if the task has a horizon."""
     evaluation_budget: builtins.int
     """The evaluations that it was allowed, if its spec set no limit."""
+    environment_steps: builtins.int
+    """The steps of all episodes, or 0 if the task counts none."""
     @property
     def best_genome(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
         """The winner; empty if no fitness was finite."""
@@ -513,9 +520,10 @@ class Summary(google.protobuf.message.Message):
         best_details: collections.abc.Mapping[builtins.str, builtins.float] | None = ...,
         measures: collections.abc.Mapping[builtins.str, builtins.float] | None = ...,
         evaluation_budget: builtins.int | None = ...,
+        environment_steps: builtins.int = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_breakthrough_generation", b"_breakthrough_generation", "_evaluation_budget", b"_evaluation_budget", "_long_run_fitness", b"_long_run_fitness", "breakthrough_generation", b"breakthrough_generation", "evaluation_budget", b"evaluation_budget", "long_run_fitness", b"long_run_fitness"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_breakthrough_generation", b"_breakthrough_generation", "_evaluation_budget", b"_evaluation_budget", "_long_run_fitness", b"_long_run_fitness", "best_details", b"best_details", "best_fitness", b"best_fitness", "best_genome", b"best_genome", "breakthrough_generation", b"breakthrough_generation", "evaluation_budget", b"evaluation_budget", "evaluations", b"evaluations", "generations", b"generations", "gradient_steps", b"gradient_steps", "long_run_fitness", b"long_run_fitness", "measures", b"measures", "non_finite", b"non_finite", "stop_reason", b"stop_reason"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_breakthrough_generation", b"_breakthrough_generation", "_evaluation_budget", b"_evaluation_budget", "_long_run_fitness", b"_long_run_fitness", "best_details", b"best_details", "best_fitness", b"best_fitness", "best_genome", b"best_genome", "breakthrough_generation", b"breakthrough_generation", "environment_steps", b"environment_steps", "evaluation_budget", b"evaluation_budget", "evaluations", b"evaluations", "generations", b"generations", "gradient_steps", b"gradient_steps", "long_run_fitness", b"long_run_fitness", "measures", b"measures", "non_finite", b"non_finite", "stop_reason", b"stop_reason"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_breakthrough_generation", b"_breakthrough_generation"]) -> typing.Literal["breakthrough_generation"] | None: ...
     @typing.overload

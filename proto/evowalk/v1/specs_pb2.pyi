@@ -66,6 +66,7 @@ class SearchSpec(google.protobuf.message.Message):
     SEED_FIELD_NUMBER: builtins.int
     MAX_GENERATIONS_FIELD_NUMBER: builtins.int
     MAX_EVALUATIONS_FIELD_NUMBER: builtins.int
+    MAX_ENVIRONMENT_STEPS_FIELD_NUMBER: builtins.int
     TARGET_FITNESS_FIELD_NUMBER: builtins.int
     TOLERANCE_FIELD_NUMBER: builtins.int
     MAX_SECONDS_FIELD_NUMBER: builtins.int
@@ -81,6 +82,10 @@ class SearchSpec(google.protobuf.message.Message):
     """Index of the last generation; the initial population is 0. At least 0."""
     max_evaluations: builtins.int
     """Most fitness calls; the last generation is cut to fit. At least 1."""
+    max_environment_steps: builtins.int
+    """Most steps of a Gymnasium environment, over all episodes. After the first batch, episodes are played only
+    if they would fit were each as long as the longest so far. At least 1.
+    """
     target_fitness: builtins.float
     """Stop once the best fitness reaches this."""
     tolerance: builtins.float
@@ -127,6 +132,7 @@ class SearchSpec(google.protobuf.message.Message):
         seed: builtins.int | None = ...,
         max_generations: builtins.int | None = ...,
         max_evaluations: builtins.int | None = ...,
+        max_environment_steps: builtins.int | None = ...,
         target_fitness: builtins.float | None = ...,
         tolerance: builtins.float | None = ...,
         max_seconds: builtins.float | None = ...,
@@ -137,8 +143,10 @@ class SearchSpec(google.protobuf.message.Message):
         record_lineage: builtins.bool | None = ...,
         given: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_max_evaluations", b"_max_evaluations", "_max_generations", b"_max_generations", "_max_generations_after_breakthrough", b"_max_generations_after_breakthrough", "_max_seconds", b"_max_seconds", "_record_lineage", b"_record_lineage", "_record_population", b"_record_population", "_seed", b"_seed", "_target_fitness", b"_target_fitness", "_tolerance", b"_tolerance", "algorithm", b"algorithm", "max_evaluations", b"max_evaluations", "max_generations", b"max_generations", "max_generations_after_breakthrough", b"max_generations_after_breakthrough", "max_seconds", b"max_seconds", "record_lineage", b"record_lineage", "record_population", b"record_population", "seed", b"seed", "target_fitness", b"target_fitness", "task", b"task", "tolerance", b"tolerance"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_max_evaluations", b"_max_evaluations", "_max_generations", b"_max_generations", "_max_generations_after_breakthrough", b"_max_generations_after_breakthrough", "_max_seconds", b"_max_seconds", "_record_lineage", b"_record_lineage", "_record_population", b"_record_population", "_seed", b"_seed", "_target_fitness", b"_target_fitness", "_tolerance", b"_tolerance", "algorithm", b"algorithm", "given", b"given", "initial_genomes", b"initial_genomes", "max_evaluations", b"max_evaluations", "max_generations", b"max_generations", "max_generations_after_breakthrough", b"max_generations_after_breakthrough", "max_seconds", b"max_seconds", "record_lineage", b"record_lineage", "record_population", b"record_population", "seed", b"seed", "stages", b"stages", "target_fitness", b"target_fitness", "task", b"task", "tolerance", b"tolerance"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_max_environment_steps", b"_max_environment_steps", "_max_evaluations", b"_max_evaluations", "_max_generations", b"_max_generations", "_max_generations_after_breakthrough", b"_max_generations_after_breakthrough", "_max_seconds", b"_max_seconds", "_record_lineage", b"_record_lineage", "_record_population", b"_record_population", "_seed", b"_seed", "_target_fitness", b"_target_fitness", "_tolerance", b"_tolerance", "algorithm", b"algorithm", "max_environment_steps", b"max_environment_steps", "max_evaluations", b"max_evaluations", "max_generations", b"max_generations", "max_generations_after_breakthrough", b"max_generations_after_breakthrough", "max_seconds", b"max_seconds", "record_lineage", b"record_lineage", "record_population", b"record_population", "seed", b"seed", "target_fitness", b"target_fitness", "task", b"task", "tolerance", b"tolerance"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_max_environment_steps", b"_max_environment_steps", "_max_evaluations", b"_max_evaluations", "_max_generations", b"_max_generations", "_max_generations_after_breakthrough", b"_max_generations_after_breakthrough", "_max_seconds", b"_max_seconds", "_record_lineage", b"_record_lineage", "_record_population", b"_record_population", "_seed", b"_seed", "_target_fitness", b"_target_fitness", "_tolerance", b"_tolerance", "algorithm", b"algorithm", "given", b"given", "initial_genomes", b"initial_genomes", "max_environment_steps", b"max_environment_steps", "max_evaluations", b"max_evaluations", "max_generations", b"max_generations", "max_generations_after_breakthrough", b"max_generations_after_breakthrough", "max_seconds", b"max_seconds", "record_lineage", b"record_lineage", "record_population", b"record_population", "seed", b"seed", "stages", b"stages", "target_fitness", b"target_fitness", "task", b"task", "tolerance", b"tolerance"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_max_environment_steps", b"_max_environment_steps"]) -> typing.Literal["max_environment_steps"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_max_evaluations", b"_max_evaluations"]) -> typing.Literal["max_evaluations"] | None: ...
     @typing.overload
@@ -221,6 +229,7 @@ class Algorithm(google.protobuf.message.Message):
     DE_FIELD_NUMBER: builtins.int
     CMAES_FIELD_NUMBER: builtins.int
     MICROBIAL_FIELD_NUMBER: builtins.int
+    ARS_FIELD_NUMBER: builtins.int
     CUSTOM_FIELD_NUMBER: builtins.int
     @property
     def auto(self) -> global___AutoSpec:
@@ -259,6 +268,10 @@ class Algorithm(google.protobuf.message.Message):
         """Individuals meet in pairs. The loser takes some of the winner's genes, and is mutated."""
 
     @property
+    def ars(self) -> global___ArsSpec:
+        """Augmented Random Search. Lengths are in a policy's weights, or else a gene's range counts as 2."""
+
+    @property
     def custom(self) -> global___Custom:
         """Any other algorithm."""
 
@@ -274,11 +287,12 @@ class Algorithm(google.protobuf.message.Message):
         de: global___DeSpec | None = ...,
         cmaes: global___CmaesSpec | None = ...,
         microbial: global___MicrobialSpec | None = ...,
+        ars: global___ArsSpec | None = ...,
         custom: global___Custom | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["auto", b"auto", "cea", b"cea", "cmaes", b"cmaes", "custom", b"custom", "de", b"de", "diffusive", b"diffusive", "ga", b"ga", "kind", b"kind", "microbial", b"microbial", "random", b"random", "rtrl", b"rtrl"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["auto", b"auto", "cea", b"cea", "cmaes", b"cmaes", "custom", b"custom", "de", b"de", "diffusive", b"diffusive", "ga", b"ga", "kind", b"kind", "microbial", b"microbial", "random", b"random", "rtrl", b"rtrl"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["kind", b"kind"]) -> typing.Literal["auto", "ga", "diffusive", "random", "cea", "rtrl", "de", "cmaes", "microbial", "custom"] | None: ...
+    def HasField(self, field_name: typing.Literal["ars", b"ars", "auto", b"auto", "cea", b"cea", "cmaes", b"cmaes", "custom", b"custom", "de", b"de", "diffusive", b"diffusive", "ga", b"ga", "kind", b"kind", "microbial", b"microbial", "random", b"random", "rtrl", b"rtrl"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["ars", b"ars", "auto", b"auto", "cea", b"cea", "cmaes", b"cmaes", "custom", b"custom", "de", b"de", "diffusive", b"diffusive", "ga", b"ga", "kind", b"kind", "microbial", b"microbial", "random", b"random", "rtrl", b"rtrl"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["kind", b"kind"]) -> typing.Literal["auto", "ga", "diffusive", "random", "cea", "rtrl", "de", "cmaes", "microbial", "ars", "custom"] | None: ...
 
 global___Algorithm = Algorithm
 
@@ -1090,7 +1104,8 @@ class AutoSpec(google.protobuf.message.Message):
     """
     step_size: builtins.float
     """A climb's first standard deviation, a gene's range counting as 2. By default up to 0.01 after a descent,
-    up to 0.07 from a breakthrough or a given genome, and otherwise about 0.4. At least 1e-12, at most 1.
+    up to 0.07 from a breakthrough or a given genome, and otherwise about 0.4. For a policy it is in weights,
+    and 0.06. At least 1e-12, at most 1.
     """
     use_gradient: builtins.bool
     """Follow the task's gradient, if it has one, before climbing. Default: true."""
@@ -1848,6 +1863,53 @@ class MicrobialSpec(google.protobuf.message.Message):
 global___MicrobialSpec = MicrobialSpec
 
 @typing.final
+class ArsSpec(google.protobuf.message.Message):
+    """Augmented Random Search. Lengths are in a policy's weights, or else a gene's range counts as 2."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    PAIRS_FIELD_NUMBER: builtins.int
+    KEPT_FIELD_NUMBER: builtins.int
+    NOISE_FIELD_NUMBER: builtins.int
+    STEP_SIZE_FIELD_NUMBER: builtins.int
+    SURVIVAL_BONUS_FIELD_NUMBER: builtins.int
+    pairs: builtins.int
+    """Directions in a generation. Each is tried both ways. At least 1, at most 5000. Default: 16."""
+    kept: builtins.int
+    """The best pairs, which decide the step; by default 3 in 8. At least 1, at most 5000."""
+    noise: builtins.float
+    """A direction's standard deviation; by default 0.03, or the task's sigma. It is doubled for as long as all
+    pairs tie. At least 1e-12, at most 10.
+    """
+    step_size: builtins.float
+    """The learning rate; by default two thirds of the noise. At least 1e-12, at most 10."""
+    survival_bonus: builtins.float
+    """Taken off each environment step's reward when pairs are compared. Default: 0.0."""
+    def __init__(
+        self,
+        *,
+        pairs: builtins.int | None = ...,
+        kept: builtins.int | None = ...,
+        noise: builtins.float | None = ...,
+        step_size: builtins.float | None = ...,
+        survival_bonus: builtins.float | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["_kept", b"_kept", "_noise", b"_noise", "_pairs", b"_pairs", "_step_size", b"_step_size", "_survival_bonus", b"_survival_bonus", "kept", b"kept", "noise", b"noise", "pairs", b"pairs", "step_size", b"step_size", "survival_bonus", b"survival_bonus"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_kept", b"_kept", "_noise", b"_noise", "_pairs", b"_pairs", "_step_size", b"_step_size", "_survival_bonus", b"_survival_bonus", "kept", b"kept", "noise", b"noise", "pairs", b"pairs", "step_size", b"step_size", "survival_bonus", b"survival_bonus"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_kept", b"_kept"]) -> typing.Literal["kept"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_noise", b"_noise"]) -> typing.Literal["noise"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_pairs", b"_pairs"]) -> typing.Literal["pairs"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_step_size", b"_step_size"]) -> typing.Literal["step_size"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_survival_bonus", b"_survival_bonus"]) -> typing.Literal["survival_bonus"] | None: ...
+
+global___ArsSpec = ArsSpec
+
+@typing.final
 class Target(google.protobuf.message.Message):
     """A periodic signal: a sequence of numbers, a sine or square wave, or one cycle of some joints."""
 
@@ -2171,6 +2233,7 @@ class RunGeneticRequest(google.protobuf.message.Message):
     SEED_FIELD_NUMBER: builtins.int
     MAX_GENERATIONS_FIELD_NUMBER: builtins.int
     MAX_EVALUATIONS_FIELD_NUMBER: builtins.int
+    MAX_ENVIRONMENT_STEPS_FIELD_NUMBER: builtins.int
     TARGET_FITNESS_FIELD_NUMBER: builtins.int
     TOLERANCE_FIELD_NUMBER: builtins.int
     MAX_SECONDS_FIELD_NUMBER: builtins.int
@@ -2185,6 +2248,10 @@ class RunGeneticRequest(google.protobuf.message.Message):
     """Index of the last generation; the initial population is 0. At least 0."""
     max_evaluations: builtins.int
     """Most fitness calls; the last generation is cut to fit. At least 1."""
+    max_environment_steps: builtins.int
+    """Most steps of a Gymnasium environment, over all episodes. After the first batch, episodes are played only
+    if they would fit were each as long as the longest so far. At least 1.
+    """
     target_fitness: builtins.float
     """Stop once the best fitness reaches this."""
     tolerance: builtins.float
@@ -2225,6 +2292,7 @@ class RunGeneticRequest(google.protobuf.message.Message):
         seed: builtins.int | None = ...,
         max_generations: builtins.int | None = ...,
         max_evaluations: builtins.int | None = ...,
+        max_environment_steps: builtins.int | None = ...,
         target_fitness: builtins.float | None = ...,
         tolerance: builtins.float | None = ...,
         max_seconds: builtins.float | None = ...,
@@ -2234,8 +2302,10 @@ class RunGeneticRequest(google.protobuf.message.Message):
         record_population: builtins.bool | None = ...,
         record_lineage: builtins.bool | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_max_evaluations", b"_max_evaluations", "_max_generations", b"_max_generations", "_max_generations_after_breakthrough", b"_max_generations_after_breakthrough", "_max_seconds", b"_max_seconds", "_record_lineage", b"_record_lineage", "_record_population", b"_record_population", "_seed", b"_seed", "_target_fitness", b"_target_fitness", "_tolerance", b"_tolerance", "algorithm", b"algorithm", "max_evaluations", b"max_evaluations", "max_generations", b"max_generations", "max_generations_after_breakthrough", b"max_generations_after_breakthrough", "max_seconds", b"max_seconds", "record_lineage", b"record_lineage", "record_population", b"record_population", "seed", b"seed", "target_fitness", b"target_fitness", "task", b"task", "tolerance", b"tolerance"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_max_evaluations", b"_max_evaluations", "_max_generations", b"_max_generations", "_max_generations_after_breakthrough", b"_max_generations_after_breakthrough", "_max_seconds", b"_max_seconds", "_record_lineage", b"_record_lineage", "_record_population", b"_record_population", "_seed", b"_seed", "_target_fitness", b"_target_fitness", "_tolerance", b"_tolerance", "algorithm", b"algorithm", "initial_genomes", b"initial_genomes", "max_evaluations", b"max_evaluations", "max_generations", b"max_generations", "max_generations_after_breakthrough", b"max_generations_after_breakthrough", "max_seconds", b"max_seconds", "record_lineage", b"record_lineage", "record_population", b"record_population", "seed", b"seed", "stages", b"stages", "target_fitness", b"target_fitness", "task", b"task", "tolerance", b"tolerance"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_max_environment_steps", b"_max_environment_steps", "_max_evaluations", b"_max_evaluations", "_max_generations", b"_max_generations", "_max_generations_after_breakthrough", b"_max_generations_after_breakthrough", "_max_seconds", b"_max_seconds", "_record_lineage", b"_record_lineage", "_record_population", b"_record_population", "_seed", b"_seed", "_target_fitness", b"_target_fitness", "_tolerance", b"_tolerance", "algorithm", b"algorithm", "max_environment_steps", b"max_environment_steps", "max_evaluations", b"max_evaluations", "max_generations", b"max_generations", "max_generations_after_breakthrough", b"max_generations_after_breakthrough", "max_seconds", b"max_seconds", "record_lineage", b"record_lineage", "record_population", b"record_population", "seed", b"seed", "target_fitness", b"target_fitness", "task", b"task", "tolerance", b"tolerance"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_max_environment_steps", b"_max_environment_steps", "_max_evaluations", b"_max_evaluations", "_max_generations", b"_max_generations", "_max_generations_after_breakthrough", b"_max_generations_after_breakthrough", "_max_seconds", b"_max_seconds", "_record_lineage", b"_record_lineage", "_record_population", b"_record_population", "_seed", b"_seed", "_target_fitness", b"_target_fitness", "_tolerance", b"_tolerance", "algorithm", b"algorithm", "initial_genomes", b"initial_genomes", "max_environment_steps", b"max_environment_steps", "max_evaluations", b"max_evaluations", "max_generations", b"max_generations", "max_generations_after_breakthrough", b"max_generations_after_breakthrough", "max_seconds", b"max_seconds", "record_lineage", b"record_lineage", "record_population", b"record_population", "seed", b"seed", "stages", b"stages", "target_fitness", b"target_fitness", "task", b"task", "tolerance", b"tolerance"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_max_environment_steps", b"_max_environment_steps"]) -> typing.Literal["max_environment_steps"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_max_evaluations", b"_max_evaluations"]) -> typing.Literal["max_evaluations"] | None: ...
     @typing.overload
@@ -2268,6 +2338,7 @@ class RunDiffusiveRequest(google.protobuf.message.Message):
     SEED_FIELD_NUMBER: builtins.int
     MAX_GENERATIONS_FIELD_NUMBER: builtins.int
     MAX_EVALUATIONS_FIELD_NUMBER: builtins.int
+    MAX_ENVIRONMENT_STEPS_FIELD_NUMBER: builtins.int
     TARGET_FITNESS_FIELD_NUMBER: builtins.int
     TOLERANCE_FIELD_NUMBER: builtins.int
     MAX_SECONDS_FIELD_NUMBER: builtins.int
@@ -2282,6 +2353,10 @@ class RunDiffusiveRequest(google.protobuf.message.Message):
     """Index of the last generation; the initial population is 0. At least 0."""
     max_evaluations: builtins.int
     """Most fitness calls; the last generation is cut to fit. At least 1."""
+    max_environment_steps: builtins.int
+    """Most steps of a Gymnasium environment, over all episodes. After the first batch, episodes are played only
+    if they would fit were each as long as the longest so far. At least 1.
+    """
     target_fitness: builtins.float
     """Stop once the best fitness reaches this."""
     tolerance: builtins.float
@@ -2322,6 +2397,7 @@ class RunDiffusiveRequest(google.protobuf.message.Message):
         seed: builtins.int | None = ...,
         max_generations: builtins.int | None = ...,
         max_evaluations: builtins.int | None = ...,
+        max_environment_steps: builtins.int | None = ...,
         target_fitness: builtins.float | None = ...,
         tolerance: builtins.float | None = ...,
         max_seconds: builtins.float | None = ...,
@@ -2331,8 +2407,10 @@ class RunDiffusiveRequest(google.protobuf.message.Message):
         record_population: builtins.bool | None = ...,
         record_lineage: builtins.bool | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_max_evaluations", b"_max_evaluations", "_max_generations", b"_max_generations", "_max_generations_after_breakthrough", b"_max_generations_after_breakthrough", "_max_seconds", b"_max_seconds", "_record_lineage", b"_record_lineage", "_record_population", b"_record_population", "_seed", b"_seed", "_target_fitness", b"_target_fitness", "_tolerance", b"_tolerance", "algorithm", b"algorithm", "max_evaluations", b"max_evaluations", "max_generations", b"max_generations", "max_generations_after_breakthrough", b"max_generations_after_breakthrough", "max_seconds", b"max_seconds", "record_lineage", b"record_lineage", "record_population", b"record_population", "seed", b"seed", "target_fitness", b"target_fitness", "task", b"task", "tolerance", b"tolerance"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_max_evaluations", b"_max_evaluations", "_max_generations", b"_max_generations", "_max_generations_after_breakthrough", b"_max_generations_after_breakthrough", "_max_seconds", b"_max_seconds", "_record_lineage", b"_record_lineage", "_record_population", b"_record_population", "_seed", b"_seed", "_target_fitness", b"_target_fitness", "_tolerance", b"_tolerance", "algorithm", b"algorithm", "initial_genomes", b"initial_genomes", "max_evaluations", b"max_evaluations", "max_generations", b"max_generations", "max_generations_after_breakthrough", b"max_generations_after_breakthrough", "max_seconds", b"max_seconds", "record_lineage", b"record_lineage", "record_population", b"record_population", "seed", b"seed", "stages", b"stages", "target_fitness", b"target_fitness", "task", b"task", "tolerance", b"tolerance"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_max_environment_steps", b"_max_environment_steps", "_max_evaluations", b"_max_evaluations", "_max_generations", b"_max_generations", "_max_generations_after_breakthrough", b"_max_generations_after_breakthrough", "_max_seconds", b"_max_seconds", "_record_lineage", b"_record_lineage", "_record_population", b"_record_population", "_seed", b"_seed", "_target_fitness", b"_target_fitness", "_tolerance", b"_tolerance", "algorithm", b"algorithm", "max_environment_steps", b"max_environment_steps", "max_evaluations", b"max_evaluations", "max_generations", b"max_generations", "max_generations_after_breakthrough", b"max_generations_after_breakthrough", "max_seconds", b"max_seconds", "record_lineage", b"record_lineage", "record_population", b"record_population", "seed", b"seed", "target_fitness", b"target_fitness", "task", b"task", "tolerance", b"tolerance"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_max_environment_steps", b"_max_environment_steps", "_max_evaluations", b"_max_evaluations", "_max_generations", b"_max_generations", "_max_generations_after_breakthrough", b"_max_generations_after_breakthrough", "_max_seconds", b"_max_seconds", "_record_lineage", b"_record_lineage", "_record_population", b"_record_population", "_seed", b"_seed", "_target_fitness", b"_target_fitness", "_tolerance", b"_tolerance", "algorithm", b"algorithm", "initial_genomes", b"initial_genomes", "max_environment_steps", b"max_environment_steps", "max_evaluations", b"max_evaluations", "max_generations", b"max_generations", "max_generations_after_breakthrough", b"max_generations_after_breakthrough", "max_seconds", b"max_seconds", "record_lineage", b"record_lineage", "record_population", b"record_population", "seed", b"seed", "stages", b"stages", "target_fitness", b"target_fitness", "task", b"task", "tolerance", b"tolerance"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_max_environment_steps", b"_max_environment_steps"]) -> typing.Literal["max_environment_steps"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_max_evaluations", b"_max_evaluations"]) -> typing.Literal["max_evaluations"] | None: ...
     @typing.overload
@@ -2365,6 +2443,7 @@ class RunRandomSamplingRequest(google.protobuf.message.Message):
     SEED_FIELD_NUMBER: builtins.int
     MAX_GENERATIONS_FIELD_NUMBER: builtins.int
     MAX_EVALUATIONS_FIELD_NUMBER: builtins.int
+    MAX_ENVIRONMENT_STEPS_FIELD_NUMBER: builtins.int
     TARGET_FITNESS_FIELD_NUMBER: builtins.int
     TOLERANCE_FIELD_NUMBER: builtins.int
     MAX_SECONDS_FIELD_NUMBER: builtins.int
@@ -2379,6 +2458,10 @@ class RunRandomSamplingRequest(google.protobuf.message.Message):
     """Index of the last generation; the initial population is 0. At least 0."""
     max_evaluations: builtins.int
     """Most fitness calls; the last generation is cut to fit. At least 1."""
+    max_environment_steps: builtins.int
+    """Most steps of a Gymnasium environment, over all episodes. After the first batch, episodes are played only
+    if they would fit were each as long as the longest so far. At least 1.
+    """
     target_fitness: builtins.float
     """Stop once the best fitness reaches this."""
     tolerance: builtins.float
@@ -2419,6 +2502,7 @@ class RunRandomSamplingRequest(google.protobuf.message.Message):
         seed: builtins.int | None = ...,
         max_generations: builtins.int | None = ...,
         max_evaluations: builtins.int | None = ...,
+        max_environment_steps: builtins.int | None = ...,
         target_fitness: builtins.float | None = ...,
         tolerance: builtins.float | None = ...,
         max_seconds: builtins.float | None = ...,
@@ -2428,8 +2512,10 @@ class RunRandomSamplingRequest(google.protobuf.message.Message):
         record_population: builtins.bool | None = ...,
         record_lineage: builtins.bool | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_max_evaluations", b"_max_evaluations", "_max_generations", b"_max_generations", "_max_generations_after_breakthrough", b"_max_generations_after_breakthrough", "_max_seconds", b"_max_seconds", "_record_lineage", b"_record_lineage", "_record_population", b"_record_population", "_seed", b"_seed", "_target_fitness", b"_target_fitness", "_tolerance", b"_tolerance", "algorithm", b"algorithm", "max_evaluations", b"max_evaluations", "max_generations", b"max_generations", "max_generations_after_breakthrough", b"max_generations_after_breakthrough", "max_seconds", b"max_seconds", "record_lineage", b"record_lineage", "record_population", b"record_population", "seed", b"seed", "target_fitness", b"target_fitness", "task", b"task", "tolerance", b"tolerance"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_max_evaluations", b"_max_evaluations", "_max_generations", b"_max_generations", "_max_generations_after_breakthrough", b"_max_generations_after_breakthrough", "_max_seconds", b"_max_seconds", "_record_lineage", b"_record_lineage", "_record_population", b"_record_population", "_seed", b"_seed", "_target_fitness", b"_target_fitness", "_tolerance", b"_tolerance", "algorithm", b"algorithm", "initial_genomes", b"initial_genomes", "max_evaluations", b"max_evaluations", "max_generations", b"max_generations", "max_generations_after_breakthrough", b"max_generations_after_breakthrough", "max_seconds", b"max_seconds", "record_lineage", b"record_lineage", "record_population", b"record_population", "seed", b"seed", "stages", b"stages", "target_fitness", b"target_fitness", "task", b"task", "tolerance", b"tolerance"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_max_environment_steps", b"_max_environment_steps", "_max_evaluations", b"_max_evaluations", "_max_generations", b"_max_generations", "_max_generations_after_breakthrough", b"_max_generations_after_breakthrough", "_max_seconds", b"_max_seconds", "_record_lineage", b"_record_lineage", "_record_population", b"_record_population", "_seed", b"_seed", "_target_fitness", b"_target_fitness", "_tolerance", b"_tolerance", "algorithm", b"algorithm", "max_environment_steps", b"max_environment_steps", "max_evaluations", b"max_evaluations", "max_generations", b"max_generations", "max_generations_after_breakthrough", b"max_generations_after_breakthrough", "max_seconds", b"max_seconds", "record_lineage", b"record_lineage", "record_population", b"record_population", "seed", b"seed", "target_fitness", b"target_fitness", "task", b"task", "tolerance", b"tolerance"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_max_environment_steps", b"_max_environment_steps", "_max_evaluations", b"_max_evaluations", "_max_generations", b"_max_generations", "_max_generations_after_breakthrough", b"_max_generations_after_breakthrough", "_max_seconds", b"_max_seconds", "_record_lineage", b"_record_lineage", "_record_population", b"_record_population", "_seed", b"_seed", "_target_fitness", b"_target_fitness", "_tolerance", b"_tolerance", "algorithm", b"algorithm", "initial_genomes", b"initial_genomes", "max_environment_steps", b"max_environment_steps", "max_evaluations", b"max_evaluations", "max_generations", b"max_generations", "max_generations_after_breakthrough", b"max_generations_after_breakthrough", "max_seconds", b"max_seconds", "record_lineage", b"record_lineage", "record_population", b"record_population", "seed", b"seed", "stages", b"stages", "target_fitness", b"target_fitness", "task", b"task", "tolerance", b"tolerance"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_max_environment_steps", b"_max_environment_steps"]) -> typing.Literal["max_environment_steps"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_max_evaluations", b"_max_evaluations"]) -> typing.Literal["max_evaluations"] | None: ...
     @typing.overload
@@ -2462,6 +2548,7 @@ class RunContinualEvolutionRequest(google.protobuf.message.Message):
     SEED_FIELD_NUMBER: builtins.int
     MAX_GENERATIONS_FIELD_NUMBER: builtins.int
     MAX_EVALUATIONS_FIELD_NUMBER: builtins.int
+    MAX_ENVIRONMENT_STEPS_FIELD_NUMBER: builtins.int
     TARGET_FITNESS_FIELD_NUMBER: builtins.int
     TOLERANCE_FIELD_NUMBER: builtins.int
     MAX_SECONDS_FIELD_NUMBER: builtins.int
@@ -2476,6 +2563,10 @@ class RunContinualEvolutionRequest(google.protobuf.message.Message):
     """Index of the last generation; the initial population is 0. At least 0."""
     max_evaluations: builtins.int
     """Most fitness calls; the last generation is cut to fit. At least 1."""
+    max_environment_steps: builtins.int
+    """Most steps of a Gymnasium environment, over all episodes. After the first batch, episodes are played only
+    if they would fit were each as long as the longest so far. At least 1.
+    """
     target_fitness: builtins.float
     """Stop once the best fitness reaches this."""
     tolerance: builtins.float
@@ -2516,6 +2607,7 @@ class RunContinualEvolutionRequest(google.protobuf.message.Message):
         seed: builtins.int | None = ...,
         max_generations: builtins.int | None = ...,
         max_evaluations: builtins.int | None = ...,
+        max_environment_steps: builtins.int | None = ...,
         target_fitness: builtins.float | None = ...,
         tolerance: builtins.float | None = ...,
         max_seconds: builtins.float | None = ...,
@@ -2525,8 +2617,10 @@ class RunContinualEvolutionRequest(google.protobuf.message.Message):
         record_population: builtins.bool | None = ...,
         record_lineage: builtins.bool | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_max_evaluations", b"_max_evaluations", "_max_generations", b"_max_generations", "_max_generations_after_breakthrough", b"_max_generations_after_breakthrough", "_max_seconds", b"_max_seconds", "_record_lineage", b"_record_lineage", "_record_population", b"_record_population", "_seed", b"_seed", "_target_fitness", b"_target_fitness", "_tolerance", b"_tolerance", "algorithm", b"algorithm", "max_evaluations", b"max_evaluations", "max_generations", b"max_generations", "max_generations_after_breakthrough", b"max_generations_after_breakthrough", "max_seconds", b"max_seconds", "record_lineage", b"record_lineage", "record_population", b"record_population", "seed", b"seed", "target_fitness", b"target_fitness", "task", b"task", "tolerance", b"tolerance"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_max_evaluations", b"_max_evaluations", "_max_generations", b"_max_generations", "_max_generations_after_breakthrough", b"_max_generations_after_breakthrough", "_max_seconds", b"_max_seconds", "_record_lineage", b"_record_lineage", "_record_population", b"_record_population", "_seed", b"_seed", "_target_fitness", b"_target_fitness", "_tolerance", b"_tolerance", "algorithm", b"algorithm", "initial_genomes", b"initial_genomes", "max_evaluations", b"max_evaluations", "max_generations", b"max_generations", "max_generations_after_breakthrough", b"max_generations_after_breakthrough", "max_seconds", b"max_seconds", "record_lineage", b"record_lineage", "record_population", b"record_population", "seed", b"seed", "stages", b"stages", "target_fitness", b"target_fitness", "task", b"task", "tolerance", b"tolerance"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_max_environment_steps", b"_max_environment_steps", "_max_evaluations", b"_max_evaluations", "_max_generations", b"_max_generations", "_max_generations_after_breakthrough", b"_max_generations_after_breakthrough", "_max_seconds", b"_max_seconds", "_record_lineage", b"_record_lineage", "_record_population", b"_record_population", "_seed", b"_seed", "_target_fitness", b"_target_fitness", "_tolerance", b"_tolerance", "algorithm", b"algorithm", "max_environment_steps", b"max_environment_steps", "max_evaluations", b"max_evaluations", "max_generations", b"max_generations", "max_generations_after_breakthrough", b"max_generations_after_breakthrough", "max_seconds", b"max_seconds", "record_lineage", b"record_lineage", "record_population", b"record_population", "seed", b"seed", "target_fitness", b"target_fitness", "task", b"task", "tolerance", b"tolerance"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_max_environment_steps", b"_max_environment_steps", "_max_evaluations", b"_max_evaluations", "_max_generations", b"_max_generations", "_max_generations_after_breakthrough", b"_max_generations_after_breakthrough", "_max_seconds", b"_max_seconds", "_record_lineage", b"_record_lineage", "_record_population", b"_record_population", "_seed", b"_seed", "_target_fitness", b"_target_fitness", "_tolerance", b"_tolerance", "algorithm", b"algorithm", "initial_genomes", b"initial_genomes", "max_environment_steps", b"max_environment_steps", "max_evaluations", b"max_evaluations", "max_generations", b"max_generations", "max_generations_after_breakthrough", b"max_generations_after_breakthrough", "max_seconds", b"max_seconds", "record_lineage", b"record_lineage", "record_population", b"record_population", "seed", b"seed", "stages", b"stages", "target_fitness", b"target_fitness", "task", b"task", "tolerance", b"tolerance"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_max_environment_steps", b"_max_environment_steps"]) -> typing.Literal["max_environment_steps"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_max_evaluations", b"_max_evaluations"]) -> typing.Literal["max_evaluations"] | None: ...
     @typing.overload

@@ -1,0 +1,32 @@
+"""Where the search for a policy starts: at a network that does nothing, and acts as a linear one nearby."""
+
+import numpy as np
+
+from ...core.arrays import FloatArray
+from .policy import PolicyLayout
+
+# How far parameters move beside the weights from the observations, which matter most.
+BIAS_SHARE, LATER_WEIGHT_SHARE = 0.25, 0.3
+# Time constants and the scales of actions are exponents, and have a long way to go.
+EXPONENT_UNIT = 2.0
+
+
+def linear_start(layout: PolicyLayout) -> tuple[FloatArray, FloatArray]:
+    """Return the hints `idle_policy` and `weight_units`.
+
+    The weights from the observations are 0, and each output copies one hidden neuron.
+    """
+    genome, units, slices = np.zeros(layout.genes), np.full(layout.genes, EXPONENT_UNIT), layout.slices
+    weights_per_gene = layout.layers(np.ones((1, layout.genes)))[0]
+    first_layer = next(iter(slices))
+    for name, genes in slices.items():
+        if name != "time_constants":
+            share = 1.0 if name == first_layer else BIAS_SHARE if "biases" in name else LATER_WEIGHT_SHARE
+            units[genes] = share / weights_per_gene[genes]
+    if first_layer != "output_weights":
+        genes, outputs = slices["output_weights"], np.arange(layout.outputs.size)
+        matrix = genome[genes].reshape(-1, len(outputs))
+        matrix[outputs % len(matrix), outputs] = 1 / weights_per_gene[genes.start]
+    if "time_constants" in slices:
+        genome[slices["time_constants"]] = -0.5
+    return genome.clip(-1, 1), units
