@@ -45,6 +45,15 @@ class Spec(BaseModel):
     # Otherwise pydantic would validate through `__init__`, and drop the context.
     __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]
 
+    def __setstate__(self, state: dict[Any, Any]) -> None:
+        # A field that is newer than the pickle has its default.
+        values, fields = state["__dict__"], type(self).model_fields
+        if fields.keys() - values.keys():
+            values = {
+                name: field.get_default(call_default_factory=True) for name, field in fields.items()
+            } | values
+        super().__setstate__(state | {"__dict__": values})
+
     def __reduce_ex__(self, protocol: Any) -> Any:
         # `pickle` alone refuses a lambda, and a class that a notebook has defined again since.
         cls = type(self)

@@ -101,11 +101,6 @@ class SearchSpec(LoopSettings):
         """Return the task of each stage. The last is the search's own."""
         return [*(_task_of_stage(self.task, stage, {"folder": None}) for stage in self.stages), self.task]
 
-    def __setstate__(self, state: dict[Any, Any]) -> None:
-        # A field that is newer than the pickle has its default.
-        defaults = {name: field.default for name, field in type(self).model_fields.items()}
-        super().__setstate__(state | {"__dict__": defaults | state["__dict__"]})
-
     def __eq__(self, other: object) -> bool:
         return isinstance(other, SearchSpec) and vars(self) == vars(other)
 

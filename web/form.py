@@ -116,7 +116,7 @@ def _page(values: Mapping[str, str]) -> str:
     if "Evowalk-Quick" not in request.headers:
         found, errors = _checked(spec, values.get("name", "").strip())
         faults = dict(locate_error(error, entries) for error in errors) | faults
-    has_limit = any(values.get(name) for name in ("max_generations", "max_seconds"))
+    has_limit = any(values.get(name) for name in ("max_generations", "max_seconds", "max_environment_steps"))
     return render_template(
         "new.html",
         noun="study" if is_study(values) else "search",

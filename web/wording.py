@@ -40,6 +40,7 @@ DEFAULTS = {
     "target_fitness": "the task's own, if any",
     "seed": "drawn at random",
     **dict.fromkeys(["tolerance", "task.breakthrough_fitness"], "none"),
+    "max_environment_steps": "no limit",
     **dict.fromkeys(["max_generations", "max_seconds", "max_generations_after_breakthrough"], "no limit"),
 }
 TARGETS = {
