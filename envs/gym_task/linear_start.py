@@ -7,8 +7,8 @@ from .policy import PolicyLayout
 
 # How far parameters move beside the weights from the observations, which matter most.
 BIAS_SHARE, LATER_WEIGHT_SHARE = 0.25, 0.3
-# Time constants and the scales of actions are exponents, and have a long way to go.
-EXPONENT_UNIT = 2.0
+# The gene for an action's scale starts off 0, where it has no slope. It and a time constant's are exponents.
+FIRST_SCALE_GENE, EXPONENT_UNIT = 0.25, 0.5
 
 
 def linear_start(layout: PolicyLayout) -> tuple[FloatArray, FloatArray]:
@@ -27,6 +27,7 @@ def linear_start(layout: PolicyLayout) -> tuple[FloatArray, FloatArray]:
         genes, outputs = slices["output_weights"], np.arange(layout.outputs.size)
         matrix = genome[genes].reshape(-1, len(outputs))
         matrix[outputs % len(matrix), outputs] = 1 / weights_per_gene[genes.start]
+    genome[layout.layer_genes : layout.layer_genes + layout.outputs.genes] = FIRST_SCALE_GENE
     if "time_constants" in slices:
         genome[slices["time_constants"]] = -0.5
     return genome.clip(-1, 1), units

@@ -11,8 +11,8 @@ from ...core.problem import Problem
 
 # The share of the bonus that is taken off. Where survival is all that is paid, the rest still ranks policies.
 BONUS_SHARE = 0.98
-# It is this quantile of the first episodes' rewards a step. Too much does less harm than too little.
-BONUS_QUANTILE = 0.85
+# It is this quantile of the first episodes' rewards a step.
+BONUS_QUANTILE = 0.6
 # An episode has ended in a fall if the time limit is this many times as long.
 SURVIVAL_RATIO = 4
 # While the early returns have this correlation with the later ones, each whole batch is followed by this many
@@ -28,12 +28,14 @@ class EpisodeModel:
         bonus: What a step pays a policy that merely survives, once that is known. Left in, it would make
             standing still better than any first attempt to move.
         is_new: Whether no batch has been measured yet.
+        is_fragile: Whether its first episodes were paid for each step, and ended early.
         correlation: That of what is earned before the horizon with what is earned after it.
         early_batches: The batches that may still stop at the horizon.
     """
 
     bonus: float | None = None
     is_new: bool = True
+    is_fragile: bool = False
     correlation: float = 0.0
     early_batches: int = 0
 
@@ -56,7 +58,8 @@ class EpisodeModel:
     def _measure_bonus(self, fitness: FloatArray, steps: FloatArray) -> None:
         is_first, self.is_new = self.is_new, False
         survived, fell = steps == steps.max(), SURVIVAL_RATIO * steps < steps.max()
-        if is_first and fitness.sum() > 0:
+        if is_first and fitness.sum() > 0 and not survived.all():
+            self.is_fragile = True
             self.bonus = BONUS_SHARE * float(np.quantile(fitness / steps, BONUS_QUANTILE))
         elif 4 * survived.sum() >= max(len(steps), 8) and fell.sum() > 1:
             # A fine for falling pays for survival too, but shows only once episodes tie at the time limit.

@@ -22,6 +22,8 @@ LEAST_SEEDS, MOST_SEEDS = 4, 128
 REPEATS = 3
 # The first noise of a climb that goes on from the best.
 POLISHING_NOISE = 0.08
+# A body that falls keeps this noise. With more, it learns to dive forward and never to balance.
+FRAGILE_NOISE = 0.035
 # In a narrow climb, the statistics of observations follow the policy: this much outlasts each batch.
 OBSERVATION_MEMORY = 0.9
 
@@ -65,7 +67,11 @@ class PolicySearch(Optimizer[AutoSpec]):
 
     @property
     def observation_memory(self) -> float:
-        return OBSERVATION_MEMORY if self.ascent and not self.ascent.is_wide else 1.0
+        if not self.ascent or self.ascent.is_wide:
+            return 1.0
+        if self.episodes.is_fragile:  # Scales that drift upset a balance, so only the first are dropped.
+            return float(len(self.ascent.levels) != 1)
+        return OBSERVATION_MEMORY
 
     @property
     def stops_early(self) -> bool:
@@ -100,6 +106,8 @@ class PolicySearch(Optimizer[AutoSpec]):
             self._start(climb.mean, is_wide=True)
             return population
         climb.tell(self._pairs[climb.is_wide], genomes, returns, self.problem.hints.has_discrete_actions)
+        if self.episodes.is_fragile and not climb.is_wide and returns.min() < returns.max():
+            climb.noise = self.spec.step_size or FRAGILE_NOISE
         self.candidate = climb.average
         if is_early:
             return None
