@@ -101,7 +101,8 @@ class Conditions:
     def combined(self, scores: FloatArray) -> FloatArray:
         """Return the fitness for scores by cell and trial."""
         task = self._task
-        if has_own_combination(task) or len(self._kept) == len(task.trials):
+        is_as_trained = len(self._kept) == len(task.trials) and self._axes.keys().isdisjoint(task.group_by)
+        if has_own_combination(task) or is_as_trained:
             return combination_of(task)(scores[:, self._merged])
         left = {
             "trials": [task.trials[place] for place in self._kept],

@@ -15,6 +15,7 @@ from ..core.arrays import FloatArray
 from ..core.errors import InputError
 from ..core.execution.workers import Workers
 from ..core.files import FileKind
+from ..core.genome import of_task
 from ..core.problem import SEED_RANGE, TRIAL_FIELDS, TaskSpec, task_from
 from ..core.trials import trial_seeds
 from ..envs.walker.circuit import Circuit
@@ -61,16 +62,19 @@ def controller_in(source: Any, row: int | None, trial: int | None, body: Any = N
     """Return the circuit or the one search that a source holds. Of a table, that is `row` or the best.
 
     Args:
-        body: The model to put a circuit in, in place of the walker. The result is then its genome.
+        body: A genome's task, or a model to put a circuit in. The result is then a genome.
     """
     source = read_source(source)
     if body is not None:
         task: Any = task_from(body)
-        if not (isinstance(source, Circuit) and hasattr(task, "from_circuit")):
-            raise InputError(
-                "task", "this names a model to put a circuit in; otherwise change fields one by one"
-            )
-        source = task.from_circuit(source)[1]
+        if isinstance(source, np.ndarray | list | tuple):
+            with closing(task.problem(Workers(1))) as problem:
+                source = of_task(problem.checked([source], "genome")[0].copy(), task)
+        elif isinstance(source, Circuit) and hasattr(task, "from_circuit"):
+            source = task.from_circuit(source)[1]
+        else:
+            reason = "this is for a genome, or a circuit in a model; otherwise change fields one by one"
+            raise InputError("task", reason)
     if isinstance(source, Mapping) and source.keys() >= {"row", "spec", "best_genome"}:
         source = StudyTable([dict(source)])
     if isinstance(source, StudyTable):

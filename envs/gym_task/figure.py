@@ -1,29 +1,24 @@
-"""The diagram of a policy's network."""
-
-from typing import Any
+"""The figure of an episode in any environment."""
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from .. import diagram
-from ..network_table import NetworkTable, Neuron, Parameters, as_table
+from ..rendering.panels import Columns, new_panels, plot_faintly, series_of, with_legends
+from ..rendering.style import INK, line_style
+
+_MOST_NAMED_LINES = 8
 
 
-def network_figure(task: Any, genome: Any) -> Figure:
-    """Draw a policy's layers. Its weights act on scaled observations, and its time constants are in steps."""
-    parts = task.make_policy(genome).weights
-    hidden, outputs = len(parts.get("hidden_biases", ())), len(parts["output_biases"])
-    inputs = len(parts["input_weights" if hidden else "output_weights"])
-    n = hidden + outputs
-    weights, time_constants = np.zeros((n + inputs, n)), np.zeros(n)
-    weights[:hidden, :hidden] = parts.get("recurrent_weights", 0)
-    weights[n:, :hidden] = parts.get("input_weights", 0)
-    weights[slice(hidden) if hidden else slice(n, None), hidden:] = parts["output_weights"]
-    time_constants[:hidden] = parts.get("time_constants", 0)
-    table = as_table(time_constants, [*parts.get("hidden_biases", ()), *parts["output_biases"]], weights)
-    values, (rows, columns) = table.ravel(), np.indices(table.shape).reshape(2, -1)
-    units = [Neuron(f"hidden_{i + 1}", layer="hidden", activation="tanh") for i in range(hidden)]
-    units += [Neuron(f"output_{i + 1}", layer="output", activation="linear") for i in range(outputs)]
-    parameters = Parameters(values, values, values, np.full(len(values), -1), rows, columns)
-    sensors = {f"observation_{j + 1}": 0.0 for j in range(inputs)}
-    return diagram.network_figure(NetworkTable(parameters, tuple(units), sensors))
+def episode_figure(episode: Columns, title: str) -> Figure:
+    """Plot the observations, actions and return of an episode in any environment."""
+    figure, (observed, acted, earned) = new_panels(
+        title, "step", {"observation": 3, "action": 2, "return": 2}
+    )
+    steps = episode["step"]
+    for axes, name in ((observed, "observation"), (acted, "action")):
+        series = series_of(episode, name)
+        for index, values in enumerate(series[:_MOST_NAMED_LINES]):
+            axes.plot(steps, values, linewidth=1, label=f"{name} {index + 1}", **line_style(index))
+        plot_faintly(axes, steps, series[_MOST_NAMED_LINES:], "others")
+    earned.plot(steps, np.cumsum(episode["reward"]), color=INK, linewidth=1.2)
+    return with_legends(figure)

@@ -142,7 +142,7 @@ class GymSpec(TaskSpec):
     hidden_fields = ("guided",)
     problem: ClassVar[Any] = deferred("evowalk.envs.gym_task.problem:GymProblem")
     replay: ClassVar[Any] = deferred("evowalk.envs.gym_task.replay:GymReplay")
-    network_figure: ClassVar[Any] = deferred("evowalk.envs.gym_task.figure:network_figure")
+    network_figure: ClassVar[Any] = deferred("evowalk.envs.gym_task.diagram:network_figure")
     for_replay: ClassVar[Any] = for_one_episode
 
     @field_validator("wrappers", mode="before")

@@ -40,6 +40,20 @@ def test_a_grid_overrides_the_trials_and_combines_those_that_are_left():
     )
 
 
+def test_a_grid_over_the_groups_field_leaves_one_group():
+    trials = [{"side": "left", "goal": 1.0}, {"side": "right", "goal": 2.0}]
+    task = Seeker(trials=trials, group_by="side", combine="product")
+    data = record(task, {"side": ["left"]}, traces=False)
+    np.testing.assert_allclose(data["fitness"], data["trial_fitness"].mean("trial"))
+
+
+def test_a_bare_genome_is_checked_and_replayed_in_its_task():
+    with pytest.raises(InputError, match="genome"):
+        evowalk.analyze([0.0], task=Seeker())
+    replay = evowalk.replay(list(GENOME), task=Seeker())
+    assert replay.fitness == evowalk.evaluate([GENOME], Seeker())[0]
+
+
 def test_a_replay_has_the_observations_and_the_neurons_states():
     table, wanted = Seeker().replay(GENOME, 0).table(), plain_episode(Seeker())
     np.testing.assert_allclose(table["observation_1"][1:], wanted["observation"][:-1, 0])

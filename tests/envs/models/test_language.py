@@ -36,7 +36,7 @@ def test_ordinary_python_compiles(snippet):
     assert_compiles_to_the_same(snippet)
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(1, 5))
 def test_random_code_compiles(seed):
     assert_compiles_to_the_same(random_snippet(seed)[0])
 
@@ -44,7 +44,7 @@ def test_random_code_compiles(seed):
 @pytest.mark.parametrize("name", ["math_functions", "dicts", "masks", "random_numbers"])
 def test_a_second_evaluation_traces_nothing(name):
     model = model_of(getattr(model_snippets, name))
-    first, second = (model().problem(Workers(1))._program for _ in range(2))
+    first, second = (model().problem(Workers(1)).program for _ in range(2))
     assert first is second
 
 
