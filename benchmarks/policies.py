@@ -24,7 +24,7 @@ CASES = {
     "LunarLander-v3": (250_000, 0, []),
     "InvertedDoublePendulum-v5": (250_000, 0, []),
     "BipedalWalker-v3": (5_000_000, 0, []),
-    # These had no part in tuning.
+    # These were not tuned on.
     "Walker2d-v5": (200_000, 200_000, [Settings(survival_pay=1.0)]),
     "LunarLanderContinuous-v3": (200_000, 200_000, [Settings()]),
     "Pusher-v5": (100_000, 100_000, [Settings()]),
