@@ -83,7 +83,7 @@ class CompiledRunner:
             )
             uniforms = first_uniforms(seeds[first:stop], episodes, RESET_RANDOM_NUMBERS)
             starts = self._model.initial_states(uniforms.reshape(-1, RESET_RANDOM_NUMBERS))
-            ends = program.ends(parameters, starts, self._limit)
+            ends = program.played(parameters, starts, self._limit)
             _add_up(ends, total, age, moments, centres, scales, sums[first:stop])
 
         seconds = episodes * self._limit * (_STEP_SECONDS + _WEIGHT_SECONDS * layout.layer_genes)

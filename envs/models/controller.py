@@ -68,10 +68,10 @@ class Neurons:
                 first = first + spread * (2 * self._uniform(numbers.shape) - 1)
             if layer.is_dynamic:
                 first = self._rows(layer, "states")[:] = self._rows(layer, "states") + first
-            outputs = (
-                np.zeros(numbers.shape) if self._network.outputs_start_at_zero else self._output(layer, first)
-            )
-            self._rows(layer, "outputs")[:] = self._held(layer, outputs)
+            if not self._network.outputs_start_at_zero:
+                self._respond(layer, first)
+            elif self._wiring.gated:
+                self._rows(layer, "outputs")[:] = self._held(layer, np.zeros(numbers.shape))
 
     def act(self, observation: Any, actions: Actions) -> Any:
         """Make a step, and return the action."""

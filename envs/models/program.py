@@ -144,9 +144,12 @@ class Program:
             limit: The steps after which an episode is cut off.
             measuring: They are for `measures`.
         """
-        table = self._begun(parameters, starts, limit)
-        self.run("step", table)
-        self._finish(table, measuring)
+        self._finish(table := self.played(parameters, starts, limit), measuring)
+        return table
+
+    def played(self, parameters: FloatArray, starts: FloatArray, limit: int) -> FloatArray:
+        """Do the same, without scoring them."""
+        self.run("step", table := self._begun(parameters, starts, limit))
         return table
 
     def record(self, parameters: FloatArray, seed: int) -> FloatArray:
