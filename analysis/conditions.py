@@ -56,10 +56,11 @@ class Conditions:
         shape: The length of each dimension, of which `trial` is the last, if any trials are left.
         variants: The task in each condition, in the order of a C array of that shape.
         seeds: Each one's seed, which is that of its trial in an evaluation.
+        sharing: The dimensions along which the seeds stay the same.
         by_trial: The value in each trial of each field that the trials set.
     """
 
-    def __init__(self, task: TaskSpec, axes: dict[str, list[Any]], seed: int) -> None:
+    def __init__(self, task: TaskSpec, axes: dict[str, list[Any]], seed: int, shared_noise: bool) -> None:
         self._task, self._axes = task, axes
         fields = dict(axes)
         seeds = [seed] if "seed" in type(task).model_fields else fields.pop("seed", [seed])
@@ -86,7 +87,9 @@ class Conditions:
         full = (*map(len, axes.values()), len(kept))
         self.variants = variants.at(np.broadcast_to(np.arange(len(variants)).reshape(sizes), full).ravel())
         by_axis = np.reshape(seeds, [1 if name in fields else -1 for name in axes] + [1])
-        self.seeds = np.broadcast_to(trial_seeds(by_axis, kept), full).ravel()
+        places = kept if shared_noise else np.arange(math.prod(full)).reshape(full)
+        self.seeds = np.broadcast_to(trial_seeds(by_axis, places), full).ravel()
+        self.sharing = list(fields) if shared_noise else []
         self._kept = kept
 
     def trained(self) -> list[dict[str, Any]]:

@@ -42,12 +42,12 @@ def _replays(genome: Any, task: TaskSpec, seeds: IntArray, wanted: Selection, wo
         scores = as_measures(problem.measure(genomes, own), len(seeds), "task.measure") | scores
         scores.pop(OBSERVATION_SUMS, None)
     if wanted.names == () or (wanted.names is None and type(task).replay is TaskSpec.replay):
-        return Episodes(scores, {})
+        return Episodes(scores, {}, problem.noisy)
     parts = [
         ([place], Episodes({}, _traces(replay_search(task, genomes[0], seed), wanted)))
         for place, seed in enumerate(map(problem.first_episode_seed, seeds.tolist()))
     ]
-    return Episodes(scores, joined(parts, len(seeds)).traces)
+    return Episodes(scores, joined(parts, len(seeds)).traces, problem.noisy)
 
 
 def _walks(circuit: Any, task: TaskSpec, seeds: IntArray, wanted: Selection, workers: Workers) -> Episodes:
@@ -56,7 +56,7 @@ def _walks(circuit: Any, task: TaskSpec, seeds: IntArray, wanted: Selection, wor
         walk = _walker_replay(circuit, task, seed)
         scores = {name: np.array([value]) for name, value in walk.measures().items()}
         scores["fitness"] = np.array([walk.fitness])
-        parts.append(([place], Episodes(scores, _traces(walk, wanted))))
+        parts.append(([place], Episodes(scores, _traces(walk, wanted), walk.task.is_random)))
     return joined(parts, len(seeds))
 
 

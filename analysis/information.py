@@ -4,6 +4,7 @@ Those are Kraskov, Stögbauer and Grassberger's (2004), Ross's (2014) for catego
 Pompe's (2007) for the conditional information that transfer entropy is.
 """
 
+import json
 import math
 from functools import partial
 from itertools import permutations
@@ -210,6 +211,12 @@ def _one_network(data: Dataset, variable: Variable) -> Any:
     trace = find(data, variable, "variable", trace=True)
     if trace.sizes.get("winner", 1) > 1:
         raise InputError("data", "each winner has neurons of its own; choose one, as in data.isel(winner=0)")
+    for dim in json.loads(data.attrs.get("shared_noise", "[]")):
+        if trace.sizes.get(dim, 1) > 1:
+            remedy = "record again with shared_noise=False (--no-shared-noise)"
+            raise InputError(
+                "data", f"each {dim} got the same noise, which would pass for information; {remedy}"
+            )
     return trace
 
 

@@ -38,6 +38,7 @@ def record(
     traces: bool | Sequence[str] = True,
     every: int = 1,
     seed: int = 0,
+    shared_noise: bool = True,
     row: int | None = None,
     task: Any = None,
     threads: int | None = None,
@@ -51,6 +52,7 @@ def record(
         traces: Whether to record through time, or the names of the variables to record.
         every: Keep each `every`-th step.
         seed: The random seed of a noisy task.
+        shared_noise: Whether all cells of `over` get the same random numbers, as evaluations do.
         row: Run only this search of a table.
         task: The task to run on; by default the source's own, which for a circuit is the walker.
         threads: How many threads may work; by default, one for each core.
@@ -68,7 +70,7 @@ def record(
     for name in sorted(axes.keys() & changes.keys()):
         raise InputError(name, "this is both varied and set; leave one of them out")
     winners, coords = _winners(read_source(source), row, task, changes, axes)
-    each = [Conditions(own, axes, checked_seed(seed)) for _, own in winners]
+    each = [Conditions(own, axes, checked_seed(seed), shared_noise) for _, own in winners]
     first, count = each[0], len(each[0].variants)
     if any((other.shape, other.by_trial) != (first.shape, first.by_trial) for other in each):
         raise InputError("source", "these searches differ in their trials; choose a row, or set the trials")
@@ -102,6 +104,7 @@ def record(
         "task": winners[0][1].kind,
         "seed": str(seed),
         "conditions": json.dumps([*axes, *first.by_trial]),
+        "shared_noise": json.dumps(first.sharing if episodes.is_noisy else []),
         "trained": json.dumps(trained),
     }
     return xarray.Dataset(variables, coords, attrs)

@@ -17,7 +17,9 @@ _files = deferred("evowalk.analysis.record_file")
 
 _MAX_RANGE = 10_000_000
 # What is no field of a task has an option of its own.
-_OWN_OPTIONS = {name: f"--{name}" for name in ("over", "traces", "every", "threads")}
+_OWN_OPTIONS = {name: f"--{name}" for name in ("over", "traces", "every", "threads")} | {
+    "shared_noise": "--shared-noise"
+}
 
 
 @with_client
@@ -41,6 +43,9 @@ def record(
     ] = None,
     every: Annotated[int, typer.Option(min=1, help="Keep one step in this many.")] = 1,
     seed: SeedOption = None,
+    shared_noise: Annotated[
+        bool, typer.Option(help="Give all cells of --over the same random numbers.")
+    ] = True,
     row: Annotated[int | None, typer.Option(help="Which search of a study. By default, all.")] = None,
     settings: TaskChangesOption = None,
     threads: Annotated[int | None, typer.Option(help="Threads to use. By default, one a core.")] = None,
@@ -55,6 +60,7 @@ def record(
         raise InputError("--over", "a field is given twice; give all its values at once")
     chosen = [name.strip() for each in variables or () for name in each.split(",")]
     options = {"traces": chosen or traces, "every": every, "seed": seed or 0, "row": row, "threads": threads}
+    options["shared_noise"] = shared_noise
     try:
         data = _record(find_source(source, client), axes, **options, **task_changes(settings, **_OWN_OPTIONS))
     except InputError as error:

@@ -53,6 +53,7 @@ class Episodes(NamedTuple):
 
     scores: dict[str, FloatArray]
     traces: dict[str, Trace]
+    is_noisy: bool = False
 
 
 class Selection(NamedTuple):
@@ -107,4 +108,4 @@ def joined(parts: list[tuple[Any, Episodes]], count: int) -> Episodes:
             scores[name][places] = values
         for name, trace in part.traces.items():
             traces[name].values[(places, *map(slice, trace.values.shape[1:]))] = trace.values
-    return Episodes(scores, traces)
+    return Episodes(scores, traces, any(part.is_noisy for _, part in parts))

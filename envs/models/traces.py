@@ -40,7 +40,7 @@ def record_episodes(
                 )
                 lengths = first["episode_steps"]
             traces = _traces(problem, parameters, own, int(lengths.max()), selection, workers)
-        parts.append((places, Episodes(scores, traces)))
+        parts.append((places, Episodes(scores, traces, problem.noisy)))
     return joined(parts, len(variants))
 
 

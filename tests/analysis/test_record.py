@@ -54,6 +54,14 @@ def test_a_bare_genome_is_checked_and_replayed_in_its_task():
     assert replay.fitness == evowalk.evaluate([GENOME], Seeker())[0]
 
 
+def test_shared_noise_does_not_pass_for_information():
+    task, over = Seeker(noise=1.0), {"goal": np.linspace(2, 2.001, 100)}
+    with pytest.raises(InputError, match="shared_noise=False"):
+        evowalk.mutual_information(record(task, over), "goal")
+    found = evowalk.mutual_information(record(task, over, shared_noise=False), "goal", times=4, shuffles=1)
+    assert abs(found["information"].mean()) < 0.1
+
+
 def test_a_replay_has_the_observations_and_the_neurons_states():
     table, wanted = Seeker().replay(GENOME, 0).table(), plain_episode(Seeker())
     np.testing.assert_allclose(table["observation_1"][1:], wanted["observation"][:-1, 0])
