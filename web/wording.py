@@ -14,6 +14,7 @@ KINDS = {
     "de": "Differential evolution",
     "cmaes": "CMA evolution strategy",
     "microbial": "Microbial genetic algorithm",
+    "ars": "Augmented random search",
 }
 LABELS = {
     "task.dt": "Time step",
