@@ -24,13 +24,13 @@ def penalised_ranking(fitness: FloatArray, points: FloatArray, problem: Problem)
     root = math.sqrt(problem.genes)
     penalty, least = (PENALTY, FADED / root) if problem.hints.is_black_box else (NETWORK_PENALTY, 1.0)
     ranking, weight = (-fitness).argsort(kind="stable"), penalty * len(points) / root
-    return _places(fitness, ranking, points, problem.lower, problem.upper, weight, least).argsort(
-        kind="stable"
-    )
+    places = np.empty(len(points))
+    _place(fitness, ranking, points, problem.lower, problem.upper, weight, least, places)
+    return places.argsort(kind="stable")
 
 
 @kernel(nogil=False)
-def _places(
+def _place(
     fitness: FloatArray,
     ranking: IntArray,
     points: FloatArray,
@@ -38,10 +38,10 @@ def _places(
     upper: FloatArray,
     weight: float,
     least: float,
-) -> FloatArray:
-    """Return each row's rank, plus its squared distance outside the bounds in the batch's own deviations."""
+    places: FloatArray,
+) -> None:
+    """Give each row its rank, plus its squared distance outside the bounds in the batch's own deviations."""
     size, genes = points.shape
-    places = np.empty(size)
     for rank, row in enumerate(ranking):
         places[row] = rank if fitness[row] > -math.inf else math.inf
     for gene in range(genes):
@@ -49,10 +49,9 @@ def _places(
         for row in range(size):
             mean += points[row, gene] / size
         for row in range(size):
-            variance += (points[row, gene] - mean) ** 2 / size
+            variance += (points[row, gene] - mean) * (points[row, gene] - mean) / size
         if variance > 0:
             share = min(max(math.sqrt(variance) / (upper[gene] - lower[gene]) / WIDE, least), 1.0)
             for row in range(size):
                 excess = max(lower[gene] - points[row, gene], points[row, gene] - upper[gene], 0.0)
-                places[row] += share * weight * excess**2 / variance
-    return places
+                places[row] += share * weight * (excess * excess) / variance

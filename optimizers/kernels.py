@@ -44,7 +44,7 @@ def spread(fitness: FloatArray) -> tuple[float, float, float]:
     mean, squares = total / count, 0.0
     for value in fitness:
         if value > -math.inf:
-            squares += (value - mean) ** 2
+            squares += (value - mean) * (value - mean)
     return best, mean, math.sqrt(squares / count)
 
 

@@ -16,16 +16,17 @@ from numba.core import caching, event, serialize
 from numba.core.runtime import rtsys
 
 from ..registry import is_ours
+from .pipeline import InlinedCompiler, KernelCompiler
 
 FunctionT = TypeVar("FunctionT", bound=Callable[..., Any])
 
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
-_INLINED_OPTIONS: dict[str, Any] = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
+_INLINED_OPTIONS = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
 
 
 def inlined(function: FunctionT) -> FunctionT:
     """Compile a function into each kernel that calls it."""
-    return cast(FunctionT, numba.njit(**_INLINED_OPTIONS)(function))
+    return cast(FunctionT, numba.njit(pipeline_class=InlinedCompiler, **_INLINED_OPTIONS)(function))
 
 
 @overload
@@ -52,7 +53,7 @@ def kernel(*inlines: Any, variant: Hashable = "", nogil: bool = True) -> Any:
         # The name keys the cache file, and the symbols of the machine code.
         identity = repr((variant, list(map(module_digest, inlines)))) if is_cached else token_hex()
         function.__qualname__ += "_" + hashlib.sha256(identity.encode()).hexdigest()[:12]
-        dispatcher = numba.njit(nogil=nogil, **_OPTIONS)(function)
+        dispatcher = numba.njit(nogil=nogil, pipeline_class=KernelCompiler, **_OPTIONS)(function)
         if is_cached:
             with suppress(RuntimeError, OSError):  # No writable folder: compile in each process.
                 dispatcher._cache = _CheckedCache(function)

@@ -105,7 +105,7 @@ def _compile(fixed_size: int, sensor: bool, guarded: bool) -> Callable[..., int]
                 tiles = min(groups, 1 + groups * stride // _TILE_FLOATS)
                 for tile in range(tiles):
                     start, stop = tile * groups // tiles * stride, (tile + 1) * groups // tiles * stride
-                    _advance(pool, start, stop, block, n, mechanics, fixed_size > 0, sensor, guarded)
+                    _advance(pool, stride, start, stop, block, n, mechanics, fixed_size > 0, sensor, guarded)
                 if shortcuts:
                     for start in range(0, groups * stride, stride):
                         group, network = vectors(pool, start), _network(pool, start)
@@ -173,6 +173,7 @@ def _fill(
 @inlined
 def _advance(
     pool: FloatArray,
+    stride: int,
     start: int,
     stop: int,
     steps: int,
@@ -183,7 +184,6 @@ def _advance(
     guarded: bool,
 ) -> None:
     """Step a tile. Each stage waits for the one before, so each has a loop of its own."""
-    stride = _stride(n)
     for _ in range(steps):
         if is_unrolled:
             for at in range(start, stop, stride):

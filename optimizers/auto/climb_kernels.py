@@ -2,6 +2,7 @@
 
 `shape` is the matrix M that turns standard normal noise into directions: `(genes, genes)`, or `(genes, 1)`
 for its diagonal alone. Plain loops keep BLAS, and so its number of threads, out of the result.
+A square is a product, as numba takes long to compile a power.
 """
 
 import math
@@ -57,7 +58,7 @@ def recombine(
             shift += weights[rank] * directions[ranking[rank], gene]
             drift += weights[rank] * noise[ranking[rank], gene]
         path[gene] = (1 - path_rate) * path[gene] + path_gain * drift
-        squares += path[gene] ** 2
+        squares += path[gene] * path[gene]
         mean[gene] += step * shift * radius[gene]
     return math.sqrt(squares / (genes - 0.5 + 0.125 / genes))
 
@@ -87,12 +88,13 @@ def reshape(
             along += shape[gene, column] * path[first + column]
         for column in range(width):
             shape[gene, column] += rank_one_rate / 2 * (along * path[first + column] - shape[gene, column])
-        for rank, row in enumerate(ranking):
+        for rank in range(len(ranking)):
+            row = ranking[rank]
             pull = rank_mu_rate / 2 * weights[rank] * directions[row, gene]
             for column in range(width):
                 shape[gene, column] += pull * noise[row, first + column]
         for column in range(width):
-            squares += shape[gene, column] ** 2
+            squares += shape[gene, column] * shape[gene, column]
     size = math.sqrt(squares / genes)
     for gene in range(genes):
         for column in range(width):
