@@ -7,12 +7,12 @@ lines of numbers, which are then parsed alike.
 import csv
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from functools import reduce
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial, reduce
 from itertools import takewhile, zip_longest
 from pathlib import Path
 from reprlib import repr as short_repr
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -20,7 +20,8 @@ from ...core.arrays import FloatArray
 from ...core.errors import InputError
 from ...core.files import read_text
 from .clocks import MIN_TIMED_ROWS
-from .table import MAX_NUMBERS, Table, check_size, matches, unclear
+from .recording import choose_columns
+from .table import MAX_NUMBERS, Table, matches, unclear
 from .target import MAX_JOINTS
 
 _NUMBER = re.compile(r"[-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?")
@@ -33,30 +34,41 @@ _UNIT = re.compile(
     r"[(\[].*[)\]]|deg(rees?)?|°|rad(ians?)?|%|m?s|sec|[mc]?m|n\W?m?|g|\S+/\S+|-?", re.IGNORECASE
 )
 _SUMMARY = re.compile(r"(grand |sub)?totals?:?|sum|mean|average", re.IGNORECASE)
-_COMMENT = re.compile(r"\s*#(\s|$)")
 # Two quotes alone are not blank: that is how pandas writes a lone column's missing value.
 _BLANK = re.compile(r'(?!""$)[\s,;"]*')
+_BLANK_OR_COMMENT = re.compile(rf"{_BLANK.pattern}$|\s*#(\s|$)")
 _NO_NUMBERS = "found no numbers; give one a row, in columns split by commas, semicolons or tabs"
-_MAX_CELLS = 10 * MAX_NUMBERS
+_MAX_CELLS, _MAX_COLUMNS = 10 * MAX_NUMBERS, 20_000
+# A file of more characters is first read in an excerpt: so many runs of rows, with about so many cells each.
+_LONG_FILE, _RUNS, _RUN_CELLS = 2**20, 20, 2000
 
 _Headings: TypeAlias = list[tuple[str, str]]
 
 
-def read_table(path: Path, columns: Sequence[str | int]) -> Table:
-    """Return a file's table or, if it has several, the one with these columns."""
+def read_table(path: Path, columns: Sequence[str | int], time: Any) -> Table:
+    """Return a file's table or, if it has several, the one with a target's `columns` and `time`."""
     try:
         text = read_text(path).replace("−", "-")
         if text.count("\n") > MAX_NUMBERS:
             raise ValueError(f"it has over {MAX_NUMBERS:,} lines, which is the limit; give fewer")
-        if end := _line_starting("endheader", text):
-            return _opensim(_Text(text, columns), end[0])
-        if _line_starting("PathFileType", text) and (labels := _line_starting("Frame#", text)):
-            return _trc(_Text(text, columns), labels[0])
-        if labels := _line_starting(r"Frame\W+Sub ?Frame", text):
-            return _nexus(_Text(text, columns), labels)
-        return _plain(_Text(text, columns))
+        read, lines = _reader(text), _Text(text, columns)
+        if len(text) > _LONG_FILE:  # Parsing takes seconds, and the joints decide the limit.
+            lines.is_excerpt = True
+            choose_columns(read(lines), columns, time, lines.row_count)
+            lines.is_excerpt = False
+        return read(lines)
     except (ValueError, csv.Error) as error:
         raise InputError("", getattr(error, "reason", str(error))) from None
+
+
+def _reader(text: str) -> Callable[["_Text"], Table]:
+    if end := _line_starting("endheader", text):
+        return partial(_opensim, end=end[0])
+    if _line_starting("PathFileType", text) and (labels := _line_starting("Frame#", text)):
+        return partial(_trc, labels=labels[0])
+    if labels := _line_starting(r"Frame\W+Sub ?Frame", text):
+        return partial(_nexus, labels=labels)
+    return _plain
 
 
 def _line_starting(pattern: str, text: str) -> list[int]:
@@ -65,11 +77,21 @@ def _line_starting(pattern: str, text: str) -> list[int]:
 
 
 class _Text:
-    """A file's lines, counted from 0, with the mark between their cells and the columns that are wanted."""
+    """A file's lines, counted from 0, with the mark between their cells and the columns that are wanted.
+
+    Attributes:
+        is_excerpt: Whether a table gets only some of its rows, and `row_count` how many the last has in all.
+    """
+
+    is_excerpt, row_count = False, 0
 
     def __init__(self, text: str, columns: Sequence[str | int]) -> None:
         self.lines, self.columns = text.split("\n"), columns
         self.names = [str(column) for column in columns if not str(column).isdecimal()]
+        longest = max(self.lines, key=len)
+        if max(*map(longest.count, ",;\t"), len(longest.split(None, _MAX_COLUMNS)) - 1) >= _MAX_COLUMNS:
+            problem = f"it has over {_MAX_COLUMNS:,} columns, which is the limit"
+            raise ValueError(f"{problem}; if each row is a joint, transpose it")
         # Titles and footers may hold any mark, so judge by a line of numbers from the middle.
         some = range(0, len(self.lines), len(self.lines) // 500 * 2 + 1)
         numeric = [at for at in some if re.search(r"\d", self.lines[at]) and not self.is_skipped(at)]
@@ -84,7 +106,7 @@ class _Text:
 
     def is_skipped(self, at: int) -> bool:
         """Return whether a line is blank, or a comment."""
-        return bool(_BLANK.fullmatch(self.lines[at]) or _COMMENT.match(self.lines[at]))
+        return bool(_BLANK_OR_COMMENT.match(self.lines[at]))
 
     def split(self, rows: Iterable[int]) -> Iterator[list[str]]:
         """Yield the cells of some lines."""
@@ -100,16 +122,22 @@ class _Text:
 
     def rows(self, start: int, stop: int | None = None) -> list[int]:
         """Return those of some lines that are not skipped."""
-        lines = range(len(self.lines))[start:stop]
-        # Two columns may be clocks. Whatever is past the limit even so is refused before it is parsed.
-        joints = len(self.columns) or len(_number_columns(self.cells(self.middle))) - 2
-        check_size(len(lines) - self.lines[start:stop].count(""), min(max(joints, 1), MAX_JOINTS))
-        return [at for at in lines if not self.is_skipped(at)]
+        skipped = map(_BLANK_OR_COMMENT.match, self.lines[start:stop])
+        return [at for at, is_skipped in enumerate(skipped, start) if not is_skipped]
+
+    def width(self, rows: Iterable[int]) -> int:
+        """Return the most cells that some lines of numbers have."""
+        mark, lines = self.delimiter.strip(" ") or None, map(self.lines.__getitem__, rows)
+        return max((len(line.rstrip(' ,;\t"').split(mark)) for line in lines), default=0)
 
     def table(self, headings: _Headings, rows: list[int], clocks: Sequence[int] = ()) -> Table:
         """Parse some lines, which have a cell for each heading."""
         if not 0 < len(rows) * len(headings) <= _MAX_CELLS:
             raise ValueError(f"it has over {_MAX_CELLS:,} cells; give fewer" if rows else _NO_NUMBERS)
+        self.row_count, run = len(rows), max(_RUN_CELLS // len(headings), MIN_TIMED_ROWS)
+        if self.is_excerpt and len(rows) > _RUNS * run:  # In runs, so that a clock still looks like one.
+            firsts = np.linspace(0, len(rows) - run, _RUNS, dtype=int)
+            rows = [at for first in firsts for at in rows[first : first + run]]
         samples = np.full((len(rows), len(headings)), np.nan)
         words: dict[int, dict[int, str]] = defaultdict(dict)
         for row, line in enumerate(self.split(rows)):
@@ -170,7 +198,7 @@ def _trc(text: _Text, labels: int) -> Table:
     """A row holds a frame, a time, and X, Y and Z for each marker. Labels name markers or coordinates."""
     cells, rows = text.cells(labels), text.rows(labels + 1)
     names = {at: name for at, name in enumerate(cells[2:]) if name}
-    width = max((len(text.cells(at)) - 2 for at in rows), default=0)
+    width = max(text.width(rows) - 2, 0)
     is_spaced = len({at % 3 for at in names}) == 1
     if is_spaced or width >= 3 * len(names):
         markers = (

@@ -37,19 +37,7 @@ class Recording(NamedTuple):
     @classmethod
     def of(cls, table: Table, columns: Sequence[Any], time: Any, is_literal: bool) -> Self:
         """Choose from a table, by a target's `columns` and `time`. If literal, no number stands for a gap."""
-        clock = None if time is None or time is False else table.find(time)[0]
-        others = [at for at in range(len(table.headings)) if at != clock and at not in table.clocks]
-        others = sorted(set(others) & set(table.numeric())) or others[:1]
-        joints = [at for column in columns for at in table.find(column)] or _default_joints(table, others)
-        if len(joints) > max(MAX_JOINTS, len(table.samples)):
-            problem = f"it has {len(joints)} columns, but only {len(table.samples)} rows"
-            remedy = "if each row is a joint, transpose it, or else set 'columns'"
-            raise InputError("", f"{problem}, and the limit is {MAX_JOINTS} joints; {remedy}")
-        if not 0 < len(joints) <= MAX_JOINTS:
-            raise unclear(
-                f"there are {len(joints)} joints, and the limit is {MAX_JOINTS}", table.headings, joints
-            )
-        check_size(len(table.samples), len(joints))
+        clock, joints, others = choose_columns(table, columns, time, len(table.samples))
         samples, gap, notices = table.samples[:, joints], "", list[str]()
         for at in (at for at in (*joints, clock) if at in table.faults):
             raise InputError("", table.faults[at])
@@ -76,6 +64,26 @@ class Recording(NamedTuple):
     def named(self, is_chosen: BoolArray) -> str:
         """Return the names of some joints, for a message."""
         return ", ".join(self.names[at] or f"joint {at + 1}" for at in np.flatnonzero(is_chosen))
+
+
+def choose_columns(
+    table: Table, columns: Sequence[Any], time: Any, rows: int
+) -> tuple[int | None, list[int], list[int]]:
+    """Return any given clock, the joints, and all that could be joints, if so many rows are within limits."""
+    clock = None if time is None or time is False else table.find(time)[0]
+    others = [at for at in range(len(table.headings)) if at != clock and at not in table.clocks]
+    others = sorted(set(others) & set(table.numeric())) or others[:1]
+    joints = [at for column in columns for at in table.find(column)] or _default_joints(table, others)
+    if len(joints) > max(MAX_JOINTS, rows):
+        problem = f"it has {len(joints)} columns, but only {rows} rows"
+        remedy = "if each row is a joint, transpose it, or else set 'columns'"
+        raise InputError("", f"{problem}, and the limit is {MAX_JOINTS} joints; {remedy}")
+    if not 0 < len(joints) <= MAX_JOINTS:
+        raise unclear(
+            f"there are {len(joints)} joints, and the limit is {MAX_JOINTS}", table.headings, joints
+        )
+    check_size(rows, len(joints))
+    return clock, joints, others
 
 
 def _sentinels(values: FloatArray) -> BoolArray:

@@ -141,7 +141,8 @@ def unclear(problem: str, headings: Sequence[tuple[str, str]], columns: Sequence
 def check_size(rows: int, joints: int) -> None:
     """Refuse a recording with more than `MAX_NUMBERS` in its joints."""
     if rows > (most := MAX_NUMBERS // joints):
-        raise InputError("", f"there are {rows:,} samples, and the limit is {most:,}; give fewer")
+        remedy = "give fewer" + f", or choose fewer than {joints} joints with 'columns'" * (joints > 1)
+        raise InputError("", f"there are {rows:,} samples, and the limit is {most:,}; {remedy}")
 
 
 def _words(name: str) -> str:

@@ -50,15 +50,15 @@ def _read(fields: dict[str, Any], context: Mapping[str, Any], keeps_sequence: bo
         return fields
 
     columns = _columns(fields)
+    time = False if keeps_sequence else fields.get("time")
     if is_file:
-        table = read_table(_path(fields, context["folder"]), columns)
+        table = read_table(_path(fields, context["folder"]), columns, time)
     elif fields.get("joints"):
         table, columns = _table_of_joints(fields["joints"], "joints")
     elif isinstance(fields.get("values"), Mapping):
         table, _ = _table_of_joints(fields["values"], "values")
     else:
         table = Table.of(fields.get("values", Target.model_fields["values"].default))
-    time = False if keeps_sequence else fields.get("time")
     recording = Recording.of(table, columns, time, is_literal=keeps_sequence or kind == "cycle")
 
     fields = {name: value for name, value in fields.items() if name not in (*_READING_FIELDS, "values")}

@@ -1,12 +1,11 @@
 """OpenSim, .trc and Vicon Nexus files, as their programs write them."""
 
-import time
-
 import numpy as np
 import pytest
 from gaits import leg, stride
 
 from evowalk import InputError, OscillatorSpec
+from evowalk.envs.oscillator.file_formats import read_table
 
 WALK = np.tile(stride(40).round(3), (4, 1))
 
@@ -121,12 +120,33 @@ def test_an_unclear_choice_from_nexus_is_refused(read, columns, message):
         read(nexus(), columns=columns)
 
 
-@pytest.mark.parametrize(("row", "count"), [("0.5", 2_000_001), ("1,2,0.5,0.5,0.5", 700_000)])
-def test_a_file_past_the_limit_is_refused_before_it_is_parsed(read, row, count):
-    start = time.process_time()
-    with pytest.raises(InputError, match="limit"):
-        read([row] * count)
-    assert time.process_time() - start < 2
+MARKERS = [f"M{number}" for number in range(5)]
+HEADS = {
+    "plain": [joined(["frame", "t", *(marker + axis for marker in MARKERS for axis in "xyz")])],
+    "opensim": ["endheader", joined(["frame", "time", *(m + axis for m in MARKERS for axis in "xyz")])],
+    "trc": ["PathFileType,4", joined(["Frame#", "Time", *(f"{marker},," for marker in MARKERS)])],
+    "nexus": [joined([",", *(f"{marker},," for marker in MARKERS)]), "Frame,Sub Frame" + ",X,Y,Z" * 5],
+}
+
+
+@pytest.mark.parametrize("head", HEADS)
+def test_a_file_past_the_limit_is_refused_before_it_is_parsed(read, head):
+    rows = [f"{at},{at}" + f",{abs(at % 8 - 4)}" * 15 for at in range(133_334)]
+    rows[1000] += ",parsing would end here" * (head != "trc")
+    with pytest.raises(InputError, match="133,334 samples, and the limit is 133,333"):
+        read([*HEADS[head], *rows, ",,,"])
+
+
+@pytest.mark.parametrize("lines", [["0.5"] * 2_000_001, ["1,2," * 20_000], ["1 2 " * 20_000]])
+def test_too_many_lines_or_columns_are_refused(read, lines):
+    with pytest.raises(InputError, match="which is the limit"):
+        read(lines)
+
+
+def test_columns_that_are_no_joints_do_not_count_towards_the_limit(tmp_path):
+    rows = [f"{at},{abs(at % 8 - 4)}" + ",1" * 20 for at in range(126_000)]
+    (path := tmp_path / "long.csv").write_text("\n".join(["t,hip" + ",hip SD" * 20, *rows]))
+    assert read_table(path, [], None).samples.shape == (126_000, 22)
 
 
 @pytest.mark.parametrize("has_axes", [True, False])
