@@ -146,8 +146,9 @@ def _distinct_trials(task: TaskSpec, fields: Mapping[str, Any]) -> tuple[IntArra
 
 
 def _refuse_idle(variants: Variants, fields: Mapping[str, Any]) -> None:
+    tasks = [*variants.tasks, *variants.corners(variants.tasks[0])]
     for name in fields:
-        changed = [task for task in variants.tasks if task.changed(name)]
+        changed = [task for task in tasks if task.changed(name)]
         if changed and all(name in task.idle_settings() for task in changed):
             reason = changed[0].idle_settings()[name]
             raise InputError(f"over.{name}", f"this has no effect, as {reason}; leave it out")

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import cached_property
 from itertools import product
 from typing import Any, NamedTuple, Self
 
@@ -54,10 +55,6 @@ class Variants:
             for cell in product(*others.values())
             for trial in trials
         ]
-        ends = [(np.min(values).item(), np.max(values).item()) for values in numbers.values()]
-        for task, corner in product(tasks if numbers else (), product(*ends)):
-            task.replace(**dict(zip(numbers, corner, strict=True)))
-
         shape = (*map(len, axes.values()), len(trials))
 
         def spread(values: Any, names: Collection[str], per_trial: int = 1) -> Any:
@@ -65,7 +62,18 @@ class Variants:
             return np.broadcast_to(np.reshape(values, (*own, per_trial)), shape).ravel()
 
         columns = {name: spread(np.array(values, float), [name]) for name, values in numbers.items()}
-        return cls(tasks, spread(np.arange(len(tasks)), others, len(trials)), columns)
+        variants = cls(tasks, spread(np.arange(len(tasks)), others, len(trials)), columns)
+        for task in tasks if numbers else ():
+            variants.corners(task)
+        return variants
+
+    def corners(self, task: Any) -> list[Any]:
+        """Return a task at each corner of the range of the `numbers`, or raise if one is not valid."""
+        return [task.replace(**dict(zip(self.numbers, each, strict=True))) for each in product(*self._ends)]
+
+    @cached_property
+    def _ends(self) -> list[tuple[float, float]]:
+        return [(column.min().item(), column.max().item()) for column in self.numbers.values()]
 
     def __len__(self) -> int:
         return len(self.choices)
@@ -78,7 +86,8 @@ class Variants:
     def at(self, places: Any) -> Self:
         """Return some of them."""
         numbers = {name: column[places] for name, column in self.numbers.items()}
-        return type(self)(self.tasks, self.choices[places], numbers)
+        used, choices = np.unique(self.choices[places], return_inverse=True)
+        return type(self)([self.tasks[each] for each in used.tolist()], choices, numbers)
 
     def column(self, name: str) -> FloatArray:
         """Return each one's value of a field that is a number."""
@@ -89,21 +98,13 @@ class Variants:
     def batches(self, kinds: Collection[type] = (float, int)) -> Iterator[Batch]:
         """Split them into batches that differ only in those `batch_fields` that are of these types."""
         rows, first = [vars(task) for task in self.tasks], self.tasks[0]
-        differing = [
-            name for name in type(first).model_fields if any(row[name] != rows[0][name] for row in rows)
-        ]
         free = [
             name
-            for name in sorted(first.batch_fields & {*differing, *self.numbers})
+            for name in sorted(first.batch_fields & {*self._differing(), *self.numbers})
             if any(all(type(row[name]) is kind for row in rows) for kind in kinds)
         ]
-        labels: dict[str, int] = {}
-        fixed = [repr([row[name] for name in differing if name not in free]) for row in rows]
-        keys = [np.array([labels.setdefault(each, len(labels)) for each in fixed])[self.choices]]
-        keys += [column for name, column in self.numbers.items() if name not in free]
-        order, columns = np.lexsort(keys), {name: self.column(name) for name in free}
-        starts = np.flatnonzero(np.any([np.diff(key[order]) for key in keys], axis=0)) + 1
-        for places in np.split(order, starts):
+        columns = {name: self.column(name) for name in free}
+        for places in self.groups(free):
             task, own = self[places[0]], {name: column[places] for name, column in columns.items()}
             own = {name: column for name, column in own.items() if (column != column[0]).any()}
             if own.keys() <= task.batch_fields:
@@ -111,6 +112,20 @@ class Variants:
             else:
                 for part in self.at(places).batches(()):
                     yield part._replace(places=places[part.places])
+
+    def groups(self, free: Collection[str], *alike: Any) -> list[IntArray]:
+        """Return the places of those that differ only in the `free` fields, and agree in some columns."""
+        labels: dict[str, int] = {}
+        names = [name for name in self._differing() if name not in free]
+        fixed = [repr([getattr(task, name) for name in names]) for task in self.tasks]
+        keys = [np.array([labels.setdefault(each, len(labels)) for each in fixed])[self.choices], *alike]
+        keys += [column for name, column in self.numbers.items() if name not in free]
+        order = np.lexsort(keys)
+        return np.split(order, np.flatnonzero(np.any([np.diff(key[order]) for key in keys], axis=0)) + 1)
+
+    def _differing(self) -> list[str]:
+        rows, names = [vars(task) for task in self.tasks], type(self.tasks[0]).model_fields
+        return [name for name in names if any(row[name] != rows[0][name] for row in rows)]
 
 
 def _ranges_only(task: Any, names: Collection[str]) -> list[str]:

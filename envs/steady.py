@@ -54,20 +54,21 @@ def count_stride(rows: Rows, at: int, begins: Mask, is_back: Mask, now: float, x
 
 
 def find_gaits(
-    rows: FloatArray, at: int, steps: int, stride: float, watch: Callable[[FloatArray, int, float], Any]
+    rows: FloatArray, at: int, steps: int, stride: Any, watch: Callable[[FloatArray, int, float], Any]
 ) -> FloatArray:
     """Walk on in ever longer windows. Return each state at the end of the one that shows its gait, or NaN.
 
     Args:
         rows: States at the end of an episode, which this changes. Their counters start at column `at`.
         steps: The length of that episode.
-        stride: About how many steps a stride takes.
+        stride: About how many steps a stride takes, for all rows or for each.
         watch: Advances some rows by a window's steps, with a factor on the tolerances. It returns which
             of them may have a gait, for all that it knows.
     """
     found, walking = np.full(rows.shape, np.nan), np.arange(len(rows))
     elapsed, window, leeway = steps, 3 * steps, 1.0
-    while len(walking) and elapsed < max(_MOST_EPISODES * steps, _MOST_STRIDES * stride):
+    strides = np.full(len(rows), stride)
+    while len(walking):
         rows[:, at : at + COUNTERS], elapsed = 0.0, elapsed + window
         is_possible, counts = watch(rows, window, leeway), rows[:, at:].T
         # The cycles must be of similar length, and go on to the end.
@@ -76,8 +77,9 @@ def find_gaits(
         )
         settled = is_possible & is_regular & (counts[CYCLES] >= _LEAST_CYCLES)
         found[walking[settled]] = rows[settled]
-        has_stopped = (counts[FIRST_STEP] == 0) & (window >= 8 * stride)
-        going = ~(settled | has_stopped)
+        has_stopped = (counts[FIRST_STEP] == 0) & (window >= 8 * strides[walking])
+        has_time = elapsed < np.maximum(_MOST_EPISODES * steps, _MOST_STRIDES * strides[walking])
+        going = has_time & ~(settled | has_stopped)
         rows, walking, window = rows[going], walking[going], 2 * window
         leeway = min(leeway * _LEEWAY_GROWTH, _LEEWAY_GROWTH**2)
     return found

@@ -109,3 +109,15 @@ def joined(parts: list[tuple[Any, Episodes]], count: int) -> Episodes:
         for name, trace in part.traces.items():
             traces[name].values[(places, *map(slice, trace.values.shape[1:]))] = trace.values
     return Episodes(scores, traces, any(part.is_noisy for _, part in parts))
+
+
+def traces_of(replays: Iterable[Any], wanted: Selection) -> dict[str, Trace]:
+    """Return the wanted traces of some `Replay`s, by episode."""
+    parts = []
+    for place, known in enumerate(replay.traces() for replay in replays):
+        traces = {
+            name: known[name]._replace(values=np.array(known[name].values[None, :: wanted.every], float))
+            for name in wanted.among(known)
+        }
+        parts.append(([place], Episodes({}, traces)))
+    return joined(parts, len(parts)).traces

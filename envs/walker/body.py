@@ -11,7 +11,7 @@ from typing import NamedTuple
 from ...core.compilation.jit import inlined
 from ...core.compilation.simd import Mask, Real, Rows, any_lane, copysign, fma, seldom, spread, where
 from ...core.compilation.vector_math import arctan2, clip, sin_cos
-from .body_spec import BodySpec
+from .body_spec import BodySpec, elementwise
 
 X, VELOCITY, FOOT, ANGLE, OMEGA, OFFSET, LAST_OFFSET, HEIGHT = range(8)
 BODY_ROWS = 8
@@ -46,7 +46,7 @@ def mechanics_of(spec: BodySpec) -> tuple[float, ...]:
             dt=spec.dt,
             leg_length=spec.leg_length,
             max_angle=spec.max_angle,
-            max_slope=math.tan(spec.max_angle + _ANGLE_TOLERANCE),
+            max_slope=elementwise(math.tan, spec.max_angle + _ANGLE_TOLERANCE),
             max_stretch=spec.max_stretch,
             max_speed=spec.max_speed,
             max_angular_speed=spec.max_angular_speed,

@@ -1,7 +1,8 @@
 """The settings of the walker's body and episode, which are all that its environment needs."""
 
 import math
-from typing import Literal, Self
+from collections.abc import Callable
+from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -88,13 +89,17 @@ class BodySpec(Spec):
             fault = "Euler's method is too coarse for this body, and gives scores that no walk earns"
         return f"at {self.dt:g}, {fault}; give less than {min(neuron_limit, body_limit):.3g}"
 
-    def stride_time(self) -> float:
+    @np.errstate(divide="ignore", invalid="ignore", over="ignore")
+    def stride_time(self) -> Any:
         """Return about how long it takes to push, coast and swing the leg: 44 for the paper's body."""
-        if not (self.max_force and self.max_torque):
-            return math.inf
-        half_stride = self.leg_length * math.sin(self.max_angle)
-        speed = min(self.max_speed, math.sqrt(4 * self.max_force * half_stride))
-        swing = max(
-            math.sqrt(4 * self.max_angle / self.max_torque), 2 * self.max_angle / self.max_angular_speed
-        )
-        return speed / (2 * self.max_force) + (half_stride + self.max_stretch) / speed + swing
+        half_stride = self.leg_length * elementwise(math.sin, self.max_angle)
+        speed = np.minimum(self.max_speed, np.sqrt(4 * self.max_force * half_stride))
+        from_rest = np.sqrt(np.divide(4 * self.max_angle, self.max_torque))
+        swing = np.maximum(from_rest, 2 * self.max_angle / self.max_angular_speed)
+        time = speed / (2 * self.max_force) + (half_stride + self.max_stretch) / speed + swing
+        return np.fmin(time, math.inf)  # Without force it is NaN.
+
+
+def elementwise(function: Callable[[float], float], values: Any) -> Any:
+    """Apply a function of `math` to a number or an array. NumPy's own may differ in the last bit."""
+    return np.array(list(map(function, values.tolist()))) if np.ndim(values) else function(values)

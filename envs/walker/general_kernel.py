@@ -3,8 +3,9 @@
 It can also count what is needed to measure a gait. It has no early exit, so `batch_kernel.py` is faster.
 
 A walker is one row of a table, so that a walk can be continued at any time. The row holds its body, its
-counters, its random state, its network, and then n each of foot sensor weights, rate sensor weights, noise
-deviations, last states, anchored states and clamps' levels. A network is one step ahead of its body.
+counters, its random state, its `Mechanics`, the amplitude of its modulation, its network, and then n each of
+foot sensor weights, rate sensor weights, noise deviations, last states, anchored states and clamps' levels.
+A network is one step ahead of its body.
 """
 
 import math
@@ -27,22 +28,23 @@ from . import body, gait_cycles
 from .body import FOOT, UP, Mechanics, effectors, leg_angle, leg_omega, step_body
 from .gait_cycles import COUNTERS_END, EFFORT, count_foot_change
 
-RANDOM, NETWORK = COUNTERS_END, COUNTERS_END + 2
+RANDOM, MECHANICS = COUNTERS_END, COUNTERS_END + 2
+AMPLITUDE = MECHANICS + len(Mechanics._fields)
+NETWORK = AMPLITUDE + 1
 _TILE_FLOATS = 3_000
 # These sizes get a kernel of their own, with unrolled loops. All others share one.
 _UNROLLED_SIZES = (2, 3, 4, 5)
 
 
 class Settings(NamedTuple):
-    """The task's settings, in the form that a step uses. All are floats, and 0 switches a part off."""
+    """The settings that all walkers of a batch share. All are floats, and 0 switches a part off."""
 
     motors: float
     angle_sensor: float
     foot_sensor: float
     rate_sensor: float
-    amplitude: float
-    phase_step: float
-    noise: float  # The deviation that one step adds to a state.
+    phase_step: float  # Of the modulation.
+    noise: float
     outputs_start_at_zero: float
     clamping: float
     counting: float
@@ -57,6 +59,14 @@ def extra_offsets(n: int) -> tuple[int, int, int, int, int, int, int]:
 
 
 @inlined
+def mechanics_in(walker: Rows) -> Mechanics:
+    """Return a walker's own mechanics."""
+    at = MECHANICS
+    sizes = walker[at], walker[at + 1], walker[at + 2], walker[at + 3], walker[at + 4], walker[at + 5]
+    return Mechanics(*sizes, walker[at + 6], walker[at + 7], walker[at + 8], walker[at + 9], walker[at + 10])
+
+
+@inlined
 def prepare(network: Rows, n: int, task: Settings, mechanics: Mechanics) -> None:
     """Do what `prepare_network` does, and start from the states y that stand in the rows of last states."""
     _, _, _, states, outputs = row_offsets(n)
@@ -65,7 +75,7 @@ def prepare(network: Rows, n: int, task: Settings, mechanics: Mechanics) -> None
         gain = network[states + i] * LOG2_E
         network[feet + i] *= gain * mechanics.dt / network[i]
         network[rates + i] *= gain * mechanics.dt / network[i] / mechanics.max_angular_speed
-        network[deviations + i] = gain * task.noise
+        network[deviations + i] *= gain
         network[last + i] *= gain
     prepare_network(network, n, mechanics.dt, mechanics.max_angle, True)
     for i in range(n):
@@ -85,17 +95,17 @@ def clamp(network: Rows, n: int, task: Settings) -> None:
 
 
 @inlined
-def modulation(task: Settings, elapsed: int) -> float:
-    """Return the factor on every input in the step that follows `elapsed` steps."""
-    return 1.0 + task.amplitude * math.sin(task.phase_step * elapsed) if task.amplitude else 1.0
+def wave(task: Settings, elapsed: int) -> float:
+    """Return the modulation's sine in the step that follows `elapsed` steps."""
+    return math.sin(task.phase_step * elapsed) if task.phase_step else 0.0
 
 
 @inlined
-def step_neurons(walker: Rows, network: Rows, n: int, task: Settings, factor: float) -> None:
+def step_neurons(walker: Rows, network: Rows, n: int, task: Settings, factor: Real) -> None:
     """Advance the states, but for the leg's sensors. Modulation overwrites the outputs."""
     _, _, _, states, outputs = row_offsets(n)
     feet, _, deviations, _, _, _, _ = extra_offsets(n)
-    if task.amplitude:
+    if task.phase_step:
         for i in range(n):
             network[outputs + i] *= factor
     integrate(network, n)
@@ -107,7 +117,7 @@ def step_neurons(walker: Rows, network: Rows, n: int, task: Settings, factor: fl
 
 
 @inlined
-def sense_leg(network: Rows, n: int, factor: float, angle: Real, omega: Real) -> None:
+def sense_leg(network: Rows, n: int, factor: Real, angle: Real, omega: Real) -> None:
     """Add the share of the leg's angle and of its rate to the step that `step_neurons` made."""
     sense(network, n, factor * angle)
     _add(network, n, extra_offsets(n)[1], factor * omega)
@@ -121,7 +131,8 @@ def _add(network: Rows, n: int, weights: int, reading: Real) -> None:
 
 
 @inlined
-def _move(walker: Rows, network: Rows, n: int, task: Settings, mechanics: Mechanics, step: int) -> None:
+def _move(walker: Rows, network: Rows, n: int, task: Settings, step: int) -> None:
+    mechanics = mechanics_in(walker)
     foot, backward, forward = effectors(network, row_offsets(n)[4], task.motors)
     before = walker[FOOT]
     step_body(walker, foot, backward, forward, mechanics)
@@ -145,16 +156,9 @@ def general_kernel(n: int) -> Callable[..., None]:
 @cache
 def _compile(fixed_size: int) -> Callable[..., None]:
     @kernel(simd, vector_math, lanes, body, neurons, steady, gait_cycles, variant=(fixed_size, LANES))
-    def walk(
-        walkers: FloatArray,
-        size: int,
-        first: int,
-        last: int,
-        settings: tuple[float, ...],
-        constants: tuple[float, ...],
-    ) -> None:
+    def walk(walkers: FloatArray, size: int, first: int, last: int, settings: tuple[float, ...]) -> None:
         """Make the steps from `first` to `last`. Step 0 moves only the network, which must be prepared."""
-        n, task, mechanics = fixed_size or size, Settings(*settings), Mechanics(*constants)
+        n, task = fixed_size or size, Settings(*settings)
         rows = NETWORK + extra_offsets(n)[6]
         stride, groups = rows * LANES, -(-len(walkers) // LANES)
         tiles = min(groups, 1 + groups * stride // _TILE_FLOATS)
@@ -166,15 +170,16 @@ def _compile(fixed_size: int) -> Callable[..., None]:
                 load(walkers, group * LANES, memory, (group - start) * stride, rows)
             # Each stage waits for the one before, so each has a loop of its own.
             for step in range(first, last + 1):
-                factor = modulation(task, step)
+                sine = wave(task, step)
                 for at in range(0, end, stride):
                     walker, network = vectors(memory, at), vectors(memory, at + NETWORK * LANES)
                     if step:
-                        _move(walker, network, n, task, mechanics, step)
-                    step_neurons(walker, network, n, task, factor)
+                        _move(walker, network, n, task, step)
+                    step_neurons(walker, network, n, task, 1.0 + walker[AMPLITUDE] * sine)
                 if task.angle_sensor or task.rate_sensor:
                     for at in range(0, end, stride):
                         walker = vectors(memory, at)
+                        mechanics, factor = mechanics_in(walker), 1.0 + walker[AMPLITUDE] * sine
                         angle = leg_angle(walker, mechanics)
                         omega = leg_omega(walker, angle, mechanics) if task.rate_sensor else angle
                         sense_leg(vectors(memory, at + NETWORK * LANES), n, factor, angle, omega)

@@ -1,6 +1,5 @@
 """The settings of the `walker` task: its circuit, the experiments on it, and its score."""
 
-from functools import lru_cache
 from itertools import compress
 from typing import Any, ClassVar, Literal, Self
 
@@ -58,6 +57,7 @@ class WalkerSpec(NetworkTools, BodySpec, TaskSpec):
     problem: ClassVar[Any] = deferred("evowalk.envs.walker.problem:WalkerProblem")
     describe: ClassVar[Any] = deferred("evowalk.envs.walker.circuit:describe")
     replay: ClassVar[Any] = deferred("evowalk.envs.walker.replay:replay_genome")
+    record_episodes = deferred("evowalk.envs.walker.traces:record_episodes")
     embodied: ClassVar[Any] = deferred("evowalk.envs.walker.embodied:embodied_genome")
     network_figure: ClassVar[Any] = deferred("evowalk.envs.diagram:genome_figure")
 
@@ -103,9 +103,21 @@ class WalkerSpec(NetworkTools, BodySpec, TaskSpec):
     @property
     def gene_map(self) -> FloatArray:
         """`(scales, offsets)`, shape `(2, genes)`: a parameter is its gene × scale + offset."""
-        half_range = (self.max_time_constant - self.min_time_constant) / 2
-        scales = (half_range, self.max_bias, self.max_weight, self.max_sensor_weight)
-        return _gene_map(self.neurons, sum(self.sensors), scales, self.min_time_constant + half_range)
+        n = self.neurons
+        return self._gene_ranges.repeat([n, n, n * n, n * sum(self.sensors)], axis=1)
+
+    @property
+    def _gene_ranges(self) -> FloatArray:
+        """The `gene_map` of a time constant, a bias, a weight and a sensor's weight."""
+        half = (self.max_time_constant - self.min_time_constant) / 2
+        scales = half, self.max_bias, self.max_weight, self.max_sensor_weight
+        return np.array([scales, (self.min_time_constant + half, *[0 * half] * 3)])
+
+    @property
+    def batch_fields(self) -> set[str]:
+        """The numbers that each lane of the general kernel has for itself."""
+        kinds = {name: field.annotation for name, field in WalkerSpec.model_fields.items()}
+        return {name for name, kind in kinds.items() if kind in (float, float | None)} - {"modulation_period"}
 
     @property
     def has_gene(self) -> BoolArray:
@@ -116,7 +128,7 @@ class WalkerSpec(NetworkTools, BodySpec, TaskSpec):
     def parameters(self, genomes: FloatArray) -> FloatArray:
         """Return each genome's time constants, biases, weights and all three sensors' weights, as a row."""
         rows, (scales, offsets) = np.zeros((len(genomes), self.neurons * (self.neurons + 5))), self.gene_map
-        rows[:, self.has_gene] = genomes * scales + offsets
+        rows[:, self.has_gene] = genomes * scales.T + offsets.T
         return rows
 
     @property
@@ -141,7 +153,8 @@ class WalkerSpec(NetworkTools, BodySpec, TaskSpec):
         )
         parts = ["Time constant of", "Bias of", *weights, *sensors]
         part, neuron = divmod(index, self.neurons)
-        return Gene(f"{parts[part]} {names[neuron]}", *self.gene_map[:, index].tolist())
+        kind = min(part, 2) + (part >= self.neurons + 2)
+        return Gene(f"{parts[part]} {names[neuron]}", *self._gene_ranges[:, kind].tolist())
 
     def for_replay(self, **changes: Any) -> Self:
         """Return a changed task. Under another `dt` the walk lasts as long, unless `steps` is given too."""
@@ -166,8 +179,3 @@ class WalkerSpec(NetworkTools, BodySpec, TaskSpec):
         if not any(self.sensors):
             idle |= dict.fromkeys(["max_sensor_weight", "sensors_off"], "there is no sensor")
         return idle
-
-
-@lru_cache(maxsize=16)
-def _gene_map(n: int, sensors: int, scales: tuple[float, ...], middle_time_constant: float) -> FloatArray:
-    return np.repeat([scales, (middle_time_constant, 0, 0, 0)], [n, n, n * n, n * sensors], axis=1)

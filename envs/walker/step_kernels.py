@@ -12,7 +12,17 @@ from .. import neurons
 from ..neurons import activate, network_rows, row_offsets
 from . import body, gait_cycles, general_kernel, observation
 from .body import BODY_ROWS, Mechanics, effectors, read_body, step_body
-from .general_kernel import NETWORK, Settings, clamp, modulation, prepare, sense_leg, step_neurons
+from .general_kernel import (
+    AMPLITUDE,
+    NETWORK,
+    Settings,
+    clamp,
+    mechanics_in,
+    prepare,
+    sense_leg,
+    step_neurons,
+    wave,
+)
 from .observation import OBSERVED, Readings
 
 Constants = tuple[float, ...]
@@ -90,10 +100,10 @@ def step_many(
 
 
 @_kernel
-def prepare_all(walkers: FloatArray, n: int, settings: Constants, constants: Constants) -> None:
+def prepare_all(walkers: FloatArray, n: int, settings: Constants) -> None:
     """Make each walker's network ready for its first step."""
     for row in range(len(walkers)):
-        prepare(walkers[row, NETWORK:], n, Settings(*settings), Mechanics(*constants))
+        prepare(walkers[row, NETWORK:], n, Settings(*settings), mechanics_in(walkers[row]))
 
 
 @_kernel
@@ -102,7 +112,7 @@ def step_network(
 ) -> tuple[float, ...]:
     """Step a walker's network while its sensors read this leg, and return its effector values."""
     task, network = Settings(*settings), walker[NETWORK:]
-    factor = modulation(task, elapsed)
+    factor = 1.0 + walker[AMPLITUDE] * wave(task, elapsed)
     step_neurons(walker, network, n, task, factor)
     sense_leg(network, n, factor, angle, omega)
     activate(network, n)
@@ -112,15 +122,10 @@ def step_network(
 
 @_kernel
 def record_walk(
-    walker: FloatArray,
-    n: int,
-    neuron_rows: FloatArray,
-    readings: FloatArray,
-    settings: Constants,
-    constants: Constants,
+    walker: FloatArray, n: int, neuron_rows: FloatArray, readings: FloatArray, settings: Constants
 ) -> None:
     """Walk, and write the network's last rows and the `Readings` for the start and for each step."""
-    mechanics, first = Mechanics(*constants), NETWORK + network_rows(n) - neuron_rows.shape[1]
+    mechanics, first = mechanics_in(walker), NETWORK + network_rows(n) - neuron_rows.shape[1]
     for step in range(len(neuron_rows)):
         if step:
             angle, omega = readings[step - 1, 1], readings[step - 1, 2]
