@@ -1,14 +1,19 @@
-"""Medians, means and shares, each with its 95% confidence interval."""
+"""Medians, means and shares, each with its 95% confidence interval.
+
+This, `survival.py` and `rank_tests.py` do without `scipy.stats`, which takes longer to import than a command
+takes to run. The tests hold them against it.
+"""
 
 import math
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import stats
+from scipy import special
 
 CONFIDENCE = 0.95
 TAIL = (1 - CONFIDENCE) / 2
+Z_SCORE = -float(special.ndtri(TAIL))
 
 
 @dataclass(frozen=True)
@@ -64,13 +69,13 @@ def median(values: ArrayLike) -> Estimate:
 
     NaN stands for a missing value, and is left out.
     """
-    sample = _present(values)
+    sample = np.sort(_present(values))
     if not sample.size:
         return Estimate()
-    low, high = stats.quantile_test(sample).confidence_interval(CONFIDENCE)
+    rank = np.searchsorted(special.bdtr(np.arange(sample.size), sample.size, 0.5), TAIL)
     with np.errstate(invalid="ignore"):  # Between opposite infinities there is no median.
         middle = float(np.median(sample))
-    return Estimate(middle) if math.isnan(low) else Estimate(middle, float(low), float(high))
+    return Estimate(middle, float(sample[rank - 1]), float(sample[-rank])) if rank else Estimate(middle)
 
 
 def mean(values: ArrayLike) -> Estimate:
@@ -81,7 +86,7 @@ def mean(values: ArrayLike) -> Estimate:
     if np.isinf(sample).any():
         return Estimate(sum(sample.tolist()))
     middle = float(sample.mean())
-    margin = float(stats.t.isf(TAIL, sample.size - 1) * sample.std(ddof=1) / math.sqrt(sample.size))
+    margin = float(-special.stdtrit(sample.size - 1, TAIL) * sample.std(ddof=1) / math.sqrt(sample.size))
     return Estimate(middle, middle - margin, middle + margin)
 
 
@@ -89,7 +94,8 @@ def share(count: int, total: int) -> Estimate:
     """Return `count / total`, with Clopper and Pearson's exact interval."""
     if not total:
         return Estimate()
-    low, high = stats.binomtest(count, total).proportion_ci(CONFIDENCE)
+    low = special.betaincinv(count, total - count + 1, TAIL) if count else 0
+    high = special.betaincinv(count + 1, total - count, 1 - TAIL) if count < total else 1
     return Estimate(count / total, float(low), float(high))
 
 

@@ -6,10 +6,10 @@ from itertools import combinations, compress
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import optimize, stats
+from scipy import special
 
 from ..core.arrays import FloatArray
-from .estimates import TAIL, Estimate
+from .estimates import Z_SCORE, Estimate
 from .groups import Group
 from .survival import log_rank_p_value
 
@@ -43,18 +43,19 @@ def cliffs_delta(first: Group, second: Group) -> Estimate:
     if not m * n:
         return Estimate()
     delta = (_wins(first, second) - _wins(second, first)) / (m * n)
+    return Estimate(delta, _lower_end((1 + delta) / 2, m, n), -_lower_end((1 - delta) / 2, m, n))
 
-    def lower_end(found: float) -> float:
-        def excess(probability: float) -> float:
-            spread = 1 + ((m + n) / 2 - 1) * (
-                (1 - probability) / (2 - probability) + probability / (1 + probability)
-            )
-            return found - probability - z * math.sqrt(probability * (1 - probability) * spread / (m * n))
 
-        return 2 * optimize.brentq(excess, 0, found * (1 - 1e-12)) - 1 if found else -1.0
-
-    z = float(stats.norm.isf(TAIL))
-    return Estimate(delta, lower_end((1 + delta) / 2), -lower_end((1 - delta) / 2))
+@lru_cache(maxsize=4096)
+def _lower_end(found: float, m: int, n: int) -> float:
+    """Return the least delta that the probability which was `found` allows, by bisection."""
+    low, high = 0.0, found
+    while high - low > 1e-13:
+        middle = (low + high) / 2
+        spread = 1 + ((m + n) / 2 - 1) * ((1 - middle) / (2 - middle) + middle / (1 + middle))
+        is_too_far = found - middle > Z_SCORE * math.sqrt(middle * (1 - middle) * spread / (m * n))
+        low, high = (middle, high) if is_too_far else (low, middle)
+    return 2 * low - 1
 
 
 def holm(p_values: ArrayLike) -> FloatArray:
@@ -67,21 +68,38 @@ def holm(p_values: ArrayLike) -> FloatArray:
 
 def _mann_whitney(first: Group, second: Group) -> float:
     m, n, both = len(first.values), len(second.values), np.r_[first.values, second.values]
-    levels = np.unique(both)
-    if len(levels) <= 2:  # The ranks then say no more than a table of counts, whose exact test is Fisher's.
-        counts = [[np.sum(s.values == levels[0]), np.sum(s.values != levels[0])] for s in (first, second)]
-        return float(stats.fisher_exact(counts).pvalue)
-    is_exact = len(levels) == m + n and max(m, n) <= EXACT_SIZE
-    if not is_exact and _can_enumerate(m, n):
-        return _permutation_p_value(stats.rankdata(both), m)
-    method = "exact" if is_exact else "asymptotic"
-    return float(stats.mannwhitneyu(first.values, second.values, method=method).pvalue)
+    levels, ranks = np.unique(both), _ranks(both)
+    if len(levels) <= 2:  # The ranks then say no more than a table of counts.
+        return _fisher_test(int((both[:m] == levels[0]).sum()), int((both == levels[0]).sum()), m, n)
+    if len(levels) == m + n and max(m, n) <= EXACT_SIZE:
+        return _twice_lesser_tail(_rank_sum_counts(m, n), int(ranks[:m].sum()))
+    if _can_enumerate(m, n):
+        return _permutation_p_value(ranks, m)
+    distance = abs(ranks[:m].sum() - m * ranks.mean()) - 0.5
+    return min(1.0, math.erfc(distance / math.sqrt(2 * m * n * ranks.var() / (m + n - 1))))
+
+
+def _fisher_test(count: int, total: int, m: int, n: int) -> float:
+    """Return the exact p-value for `count` of `m` values, when `total` of all `m + n` are of their kind."""
+    counts = np.arange(max(total - n, 0), min(total, m) + 1)
+    logs = -special.gammaln(np.add([counts, m - counts, total - counts, n - total + counts], 1)).sum(axis=0)
+    weights = np.exp(logs - logs.max())
+    return float(weights[logs <= logs[count - counts[0]] + 1e-7].sum() / weights.sum())
+
+
+@lru_cache(maxsize=256)
+def _rank_sum_counts(m: int, n: int) -> FloatArray:
+    """Return in how many ways `m` of the ranks from 1 to `m + n` make each sum."""
+    counts = np.zeros((m + 1, m * (m + n) + 2))
+    counts[0, 0] = 1
+    for rank in range(1, m + n + 1):
+        counts[1:, rank:] += counts[:-1, :-rank]
+    return counts[m].copy()
 
 
 def _log_rank(first: Group, second: Group) -> float:
     if not _can_enumerate(len(first.values), len(second.values)):
-        p_value = log_rank_p_value(first.durations, second.durations)
-        return 1.0 if math.isnan(p_value) else p_value
+        return log_rank_p_value(first.durations, second.durations)
     times, arrived = np.r_[first.values, second.values], np.r_[first.arrived, second.arrived]
     # A search's score is its arrival, less the hazard that it was exposed to.
     order, arrivals = np.sort(times), np.sort(times[arrived])
@@ -92,20 +110,29 @@ def _log_rank(first: Group, second: Group) -> float:
 
 
 def _sign_test(differences: FloatArray) -> float:
-    return float(stats.binomtest(int((differences > 0).sum()), len(differences)).pvalue)
+    fewer = min((differences > 0).sum(), (differences < 0).sum())
+    return min(1.0, 2 * float(special.bdtr(fewer, len(differences), 0.5)))
 
 
 def _signed_rank_test(differences: FloatArray) -> float:
-    ranks, is_large = stats.rankdata(np.abs(differences)), len(differences) > EXACT_SIZE
-    if is_large or len(set(ranks)) == len(ranks):
-        signed = np.copysign(ranks, differences)  # Finite, as a difference need not be.
-        return float(stats.wilcoxon(signed, method="auto" if is_large else "exact").pvalue)
-    # The distribution of the rank sum, doubled to be whole. With ties, SciPy takes seconds or approximates.
-    ranks, probabilities = (2 * ranks).astype(int), np.ones(1)
-    for rank in ranks:
-        probabilities = (np.pad(probabilities, (0, rank)) + np.pad(probabilities, (rank, 0))) / 2
-    lesser = min(ranks[differences > 0].sum(), ranks[differences < 0].sum())
-    return min(1.0, 2 * float(probabilities[: lesser + 1].sum()))
+    ranks = _ranks(np.abs(differences))
+    if len(ranks) > EXACT_SIZE:
+        return math.erfc(abs(np.copysign(ranks, differences).sum()) / math.sqrt(2 * (ranks**2).sum()))
+    ranks = (2 * ranks).astype(int)  # Whole, even with ties.
+    counts = np.r_[1.0, np.zeros(ranks.sum())]
+    for rank in ranks.tolist():
+        counts[rank:] += counts[:-rank]
+    return _twice_lesser_tail(counts, ranks[differences > 0].sum())
+
+
+def _ranks(values: FloatArray) -> FloatArray:
+    """Return ranks from 1. Equal values share their mean rank."""
+    order = np.sort(values)
+    return (np.searchsorted(order, values) + np.searchsorted(order, values, "right") + 1) / 2
+
+
+def _twice_lesser_tail(counts: FloatArray, found: int) -> float:
+    return min(1.0, 2 * float(min(counts[: found + 1].sum(), counts[found:].sum()) / counts.sum()))
 
 
 def _can_enumerate(m: int, n: int) -> bool:
@@ -114,15 +141,21 @@ def _can_enumerate(m: int, n: int) -> bool:
 
 def _permutation_p_value(scores: FloatArray, size: int) -> float:
     """Return the share of subsets whose sum lies as far from its mean as that of the first `size` scores."""
-    # SciPy's `permutation_test` gives the same, but takes a second for each pair of groups of ten.
     scores = scores - scores.mean()
-    subsets = _subsets(len(scores), min(size, len(scores) - size))
-    return float(np.mean(np.abs(scores[subsets].sum(axis=1)) >= abs(scores[:size].sum()) - 1e-9))
+    distance, size = abs(scores[:size].sum()) - 1e-9, min(size, len(scores) - size)
+    # Each subset is one of the first half and one of the second, which are far fewer to sum.
+    first, second, count = scores[::2], scores[1::2], 0
+    for taken in range(size + 1):
+        sums = first[_subsets(len(first), taken)].sum(axis=1)
+        rests = np.sort(second[_subsets(len(second), size - taken)].sum(axis=1))
+        count += (rests.searchsorted(-distance - sums, "right") + len(rests)).sum()
+        count -= rests.searchsorted(distance - sums).sum()
+    return min(1.0, float(count) / math.comb(len(scores), size))
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=64)
 def _subsets(count: int, size: int) -> np.ndarray:
-    return np.array(list(combinations(range(count), size)))
+    return np.array(list(combinations(range(count), size)), dtype=int, ndmin=2)
 
 
 def _wins(first: Group, second: Group) -> int:

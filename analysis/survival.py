@@ -1,18 +1,19 @@
 """Survival analysis of how long searches take to reach a goal: Kaplan–Meier curves, medians and fits."""
 
 import math
-import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import optimize, stats
 
 from ..core.arrays import BoolArray, FloatArray, as_floats
 from ..core.errors import InputError
-from .estimates import CONFIDENCE, TAIL, Estimate, share
+from ..core.lazy import deferred
+from .estimates import TAIL, Z_SCORE, Estimate, share
+
+_least_squares = deferred("scipy.optimize:least_squares")
 
 # The fit reads the curve at each whole time, or at this many where there are more.
 MAX_FIT_POINTS = 2000
@@ -88,18 +89,25 @@ class Durations:
         index = np.asarray(chosen)
         return type(self)(self.times[index], self.arrived[index])
 
+    def counts(self, times: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """Return how many searches were still watched at each of `times`, and how many arrived just then."""
+        arrivals = np.sort(self.times[self.arrived])
+        watched = float(len(self)) - np.searchsorted(np.sort(self.times), times)
+        return watched, 1.0 * np.searchsorted(arrivals, times, "right") - np.searchsorted(arrivals, times)
+
     @cached_property
     def curve(self) -> SurvivalCurve:
         """The survival curve, with Greenwood's log-log band."""
         if not len(self):
             return SurvivalCurve(np.zeros(1), np.ones(1), np.zeros(1), np.ones(1))
-        survival = stats.ecdf(stats.CensoredData.right_censored(self.times, ~self.arrived)).sf
-        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-            band = survival.confidence_interval(CONFIDENCE, method="log-log")
-        waiting, low, high = (np.r_[1.0, each.probabilities] for each in (survival, band.low, band.high))
+        times = np.r_[0.0, np.unique(self.times)]
+        watched, arrivals = self.counts(times)
+        arrivals[0] = 0
+        waiting = np.cumprod((watched - arrivals) / watched)
+        with np.errstate(all="ignore"):
+            error = np.sqrt(np.cumsum(arrivals / (watched * (watched - arrivals)))) / -np.log(waiting)
+            low, high = waiting ** np.exp(Z_SCORE * error), waiting ** np.exp(-Z_SCORE * error)
         # Greenwood's formula says nothing while all, or none, are waiting. The binomial bound does.
-        times = np.r_[0.0, survival.quantiles]
-        watched = len(self) - np.searchsorted(np.sort(self.times), times)
         low = np.select([waiting == 1, waiting == 0], [TAIL ** (1 / watched), 0], low)
         high = np.select(
             [waiting == 1, waiting == 0], [1, 1 - TAIL ** (1 / self.arrived.sum().clip(1))], high
@@ -143,7 +151,7 @@ class Durations:
         times = np.linspace(0, until, min(max(int(until), MIN_FIT_STEPS) + 1, MAX_FIT_POINTS))
         waiting = curve.waiting[curve.index_at(times)]
         # Fitting in units of the whole span keeps the problem well scaled, for generations or evaluations.
-        best = optimize.least_squares(lambda guess: _decay(times / until, *guess) - waiting, (1.0, 1.0))
+        best = _least_squares(lambda guess: _decay(times / until, *guess) - waiting, (1.0, 1.0))
         r_squared = 1 - np.mean(best.fun**2) / waiting.var()
         return ExponentialFit(float(best.x[0]), float(best.x[1]) / until, float(r_squared), until)
 
@@ -169,9 +177,12 @@ class Durations:
 
 def log_rank_p_value(first: Durations, second: Durations) -> float:
     """Return the two-sided p-value of the log-rank test that two groups of searches are equally fast."""
-    samples = (stats.CensoredData.right_censored(each.times, ~each.arrived) for each in (first, second))
-    with np.errstate(invalid="ignore", divide="ignore"):
-        return float(stats.logrank(*samples).pvalue)
+    times = np.union1d(first.times, second.times)
+    (ours, our_arrivals), (theirs, their_arrivals) = first.counts(times), second.counts(times)
+    watched, arrivals = ours + theirs, our_arrivals + their_arrivals
+    excess = (our_arrivals - arrivals * ours / watched).sum()
+    variance = (ours * theirs / watched**2 * arrivals * (watched - arrivals) / (watched - 1).clip(1)).sum()
+    return math.erfc(abs(excess) / math.sqrt(2 * variance)) if variance else 1.0
 
 
 def _decay(times: FloatArray, initial: float, rate: float) -> FloatArray:

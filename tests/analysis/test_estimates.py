@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import stats
 
 from evowalk import InputError
 from evowalk.analysis.estimates import Estimate, mean, median, ratio, share
@@ -87,3 +88,27 @@ def test_plain_estimates():
     assert f"{share(5, 10):.0%}" == "50% (19% to 81%)"
     assert str(ratio(Estimate(10, 5, 20), Estimate(2, 2, 2))) == "5 (2.5 to 10)"
     assert str(ratio(Estimate(math.inf), Estimate(2, 1, 3))) == "–"
+
+
+@pytest.mark.filterwarnings("ignore:The confidence interval is undefined")
+@pytest.mark.parametrize("size", [6, 17, 400])
+def test_intervals_and_curves_are_scipys(size):
+    rng = np.random.default_rng(size)
+    times, arrived = rng.integers(30, size=size), rng.random(size) < 0.7
+    for ours, theirs in [
+        (median(times), stats.quantile_test(times).confidence_interval()),
+        (mean(times), stats.ttest_1samp(times, 0).confidence_interval()),
+        *((share(count, size), stats.binomtest(count, size).proportion_ci()) for count in (0, 2, size)),
+    ]:
+        assert (ours.low, ours.high) == pytest.approx(tuple(theirs))
+    curve, survival = (
+        Durations(times, arrived).curve,
+        stats.ecdf(stats.CensoredData.right_censored(times, ~arrived)).sf,
+    )
+    assert curve.waiting[1:] == pytest.approx(survival.probabilities)
+    for ours, theirs in zip(
+        (curve.low, curve.high), survival.confidence_interval(method="log-log"), strict=True
+    ):
+        known = ~np.isnan(theirs.probabilities)
+        assert known.any()
+        assert ours[1:][known] == pytest.approx(theirs.probabilities[known])

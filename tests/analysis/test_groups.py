@@ -270,3 +270,22 @@ def test_infeasible_searches_are_shown_apart_from_crashed_ones(minimize):
     assert "n = 3, 2 infeasible (and 1 failed)" in axes.get_yticklabels()[1].get_text()
     (crosses,) = (line for line in axes.lines if line.get_label() == "Infeasible")
     assert crosses.get_xdata().tolist() == [float(minimize)] * 10
+
+
+@pytest.mark.parametrize(("m", "n"), [(1, 9), (7, 12), (50, 31), (51, 70)])
+def test_p_values_are_scipys(m, n):
+    rng = np.random.default_rng(m)
+    first, second = rng.normal(0.5, size=m), rng.normal(size=n)
+
+    def p_value(*cells, paired=False):
+        return pytest.approx(pair(*(cell.tolist() for cell in cells), paired=paired).p_value)
+
+    method = "exact" if n <= 50 else "asymptotic"
+    assert p_value(first, second) == stats.mannwhitneyu(first, second, method=method).pvalue
+    before = rng.normal(size=m)
+    assert p_value(first, before, paired=True) == stats.wilcoxon(first - before).pvalue
+    counts = [[(cell > 0).sum(), (cell <= 0).sum()] for cell in (first, second)]
+    assert p_value(first > 0, second > 0) == stats.fisher_exact(counts).pvalue
+    if m > 10:
+        first, second = first.round(), second.round()
+        assert p_value(first, second) == stats.mannwhitneyu(first, second).pvalue
