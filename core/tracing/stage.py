@@ -160,6 +160,8 @@ class Stage:
 
     def run(self, table: FloatArray, recorder: Recorder | None = None) -> None:
         """Take each row of a C-ordered table of states through the stage, until it is done."""
+        if table.shape[1] != self._trace.state_rows:  # Machine code would write past the table's end.
+            raise ValueError(f"a state has {self._trace.state_rows} numbers, not {table.shape[1]}")
         if not (len(table) and (self._outputs or self._written_rows or self._trace.failures)):
             return
         driver, packed = (

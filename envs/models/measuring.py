@@ -26,10 +26,11 @@ class Measuring:
             self._trace(tuple(self._plain(ends[0])))
         if self._traced:
             names, stage = self._traced
-            table = np.hstack([ends, np.zeros((len(ends), len(names)))])
+            # A replay's rows lack the parameters that the body cannot name.
+            table = np.pad(ends, [(0, 0), (0, self._program.rows + len(names) - ends.shape[1])])
             try:
                 stage.run(table)
-                return dict(zip(names, table[:, ends.shape[1] :].T, strict=True))
+                return dict(zip(names, table[:, self._program.rows :].T, strict=True))
             except StageError:
                 pass  # Python will say what is wrong, or give measures that the first row lacks.
         each = [self._plain(rows) for rows in ends]

@@ -133,3 +133,11 @@ def test_a_mistake_is_one_line(step, message):
 def test_a_part_works_in_plain_python(name):
     for x in np.random.default_rng(0).uniform(0, 20, 50):
         assert getattr(parts, name)(x) == pytest.approx(getattr(math, name)(x), rel=1e-12, abs=1e-14)
+
+
+@pytest.mark.parametrize("fields", [{}, {"lesions": [1]}, {"controller": "ctrnn"}])
+def test_a_replay_has_the_measures_of_an_evaluation(fields):
+    task = Drift(episodes=1, **fields)
+    (genome,) = genomes_of(task, 1)
+    distance = evowalk.measure([genome], task)["distance"].item()
+    assert task.replay(genome, 0).measures()["distance"] == distance > 0
