@@ -63,8 +63,8 @@ def as_scores(answer: Any, count: int, field: str = "fitness") -> dict[str, Floa
 
 def as_measures(measures: Mapping[Any, Any], count: int, field: str) -> dict[str, FloatArray]:
     """Return the user's named arrays, checked."""
-    if len(measures) > MAX_MEASURES:
-        raise InputError(field, f"give at most {MAX_MEASURES:,} measures, not {len(measures):,}")
+    if (given := len(measures) - ("fitness" in measures)) > MAX_MEASURES:
+        raise InputError(field, f"give at most {MAX_MEASURES:,} measures, not {given:,}")
     for name in measures:
         if not (isinstance(name, str) and re.fullmatch("[a-z][a-z0-9_]*", name) and len(name) <= MAX_NAME):
             raise InputError(

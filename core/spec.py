@@ -1,9 +1,11 @@
 """`Spec`, the pydantic model behind all settings, which turns validation errors into plain messages."""
 
 import pickle
+import re
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Sized
 from functools import lru_cache
+from numbers import Real
 from pathlib import Path
 from reprlib import repr as short_repr
 from typing import Any, ClassVar, Literal, Self, get_args, get_origin
@@ -15,6 +17,18 @@ from pydantic_core import ErrorDetails
 from .errors import InputError
 from .lazy import Deferred
 from .registry import suggest
+
+# By pydantic's name for a fault, the remedy. It takes the limit.
+_LIMITS = {
+    "greater_than": "give more than {}",
+    "greater_than_equal": "give at least {}",
+    "less_than": "give less than {}",
+    "less_than_equal": "give at most {}",
+    "too_short": "give a list of at least {}",
+    "too_long": "give a list of at most {}",
+    "string_too_short": "give {} or more characters",
+    "string_too_long": "give at most {} characters",
+}
 
 
 class Spec(BaseModel):
@@ -64,14 +78,18 @@ class Spec(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _read_choices(cls, given: Any) -> Any:
-        """Take choices in any letter case."""
+    def _read_fields(cls, given: Any) -> Any:
+        """Take choices in any letter case, and refuse too long a list before its items are looked at."""
         if not isinstance(given, dict | Mapping):
             return given
         fields = dict(given)
         for name, choices in _choices(cls):
             if isinstance(value := fields.get(name), str) and value not in choices.values():
                 fields[name] = choices.get(value.strip().lower(), value)
+        for name, most in _max_lengths(cls):
+            is_list = isinstance(value := fields.get(name), list | tuple | range) or getattr(value, "ndim", 0)
+            if is_list and isinstance(value, Sized) and len(value) > most:
+                raise InputError(name, _past_limit("too_long", most, len(value)))
         return fields
 
     @classmethod
@@ -146,6 +164,12 @@ def _choices(spec: Any) -> list[tuple[str, dict[str, Any]]]:
     ]
 
 
+@lru_cache(maxsize=256)
+def _max_lengths(spec: Any) -> list[tuple[str, int]]:
+    rules = ((name, rule) for name, field in spec.model_fields.items() for rule in field.metadata)
+    return [(name, rule.max_length) for name, rule in rules if getattr(rule, "max_length", None)]
+
+
 def given_fields(spec: Spec) -> dict[str, Any]:
     """Return the fields that were set, from which a changed copy is parsed."""
     return {name: value for name, value in spec if name in spec.model_fields_set}
@@ -177,13 +201,27 @@ def _explain(model: type[Spec], fault: ErrorDetails) -> InputError:
     elif fault["type"] == "extra_forbidden":
         known = [name for name in model_at(model, path[:-1]).model_fields if name != "kind"]
         reason = f"no such field; {suggest(path[-1], known)}"
+    elif fault["type"] in _LIMITS:
+        limit = next(value for name, value in fault["ctx"].items() if name != "field_type")
+        is_length = fault["type"].endswith(("long", "short")) and isinstance(fault["input"], Sized)
+        reason = _past_limit(fault["type"], limit, len(fault["input"]) if is_length else fault["input"])
     elif fault["type"] == "tuple_type":
         reason = f"give a list, not {short_repr(fault['input'])}"
     elif fault["type"] == "missing":
         reason = "this field is required; give it a value"
     else:
-        reason = f"{fault['msg'].removeprefix('Input ')}, not {short_repr(fault['input'])}"
+        remedy = re.sub(", (unable to|got a) .*", "", fault["msg"]).replace("Input should be", "give")
+        reason = f"{remedy}, not {short_repr(fault['input'])}"
     return InputError(".".join(path), reason)
+
+
+def _past_limit(fault: str, limit: Any, given: Any) -> str:
+    return f"{_LIMITS[fault].format(_number(limit))}, not {_number(given)}"
+
+
+def _number(value: Any) -> str:
+    is_number = isinstance(value, Real) and abs(value) < 1e20
+    return f"{value:,}".removesuffix(".0") if is_number else short_repr(value)
 
 
 def model_at(model: type[Spec], path: Sequence[str]) -> type[Spec]:

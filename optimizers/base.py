@@ -105,8 +105,12 @@ class AlgorithmSpec(KindSpec):
 
     @property
     def largest_population(self) -> int:
-        """The most individuals that it holds at once, to be checked before any is allocated."""
+        """The most individuals that it holds at once."""
         return 1
+
+    def required_population(self, problem: Problem) -> int:
+        """How many must fit within the limit on genes, which is checked before any is allocated."""
+        return self.largest_population
 
     @property
     def follows_gradient(self) -> bool:

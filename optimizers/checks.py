@@ -43,10 +43,15 @@ def checked_tell(optimizer: Optimizer[Any], genomes: FloatArray, fitness: FloatA
 
 
 def check_size(problem: Problem, algorithm: AlgorithmSpec) -> None:
-    """Refuse a population that is too large, before any is allocated."""
-    if algorithm.largest_population * problem.genes > MAX_POPULATION_GENES:
-        raise InputError(
-            "algorithm",
-            f"a population of {algorithm.largest_population:,} with {problem.genes:,} genes each is over the "
-            f"limit of {MAX_POPULATION_GENES:,} genes; use a smaller population_size or network",
-        )
+    """Refuse a population that is too large, before any is allocated. Name the setting that made it so."""
+    size, genes = algorithm.required_population(problem), problem.genes
+    if size <= (most := MAX_POPULATION_GENES // genes):
+        return
+    for name in algorithm.changed(*type(algorithm).model_fields):
+        field = type(algorithm).model_fields[name]
+        without = algorithm.model_copy(update={name: field.get_default(call_default_factory=True)})
+        if not field.is_required() and without.required_population(problem) < size:
+            reason = f"this makes {size:,} individuals, and {genes:,} genes allow at most {most:,}"
+            raise InputError(f"algorithm.{name}", f"{reason}; give less, or use fewer genes")
+    reason = f"'{algorithm.kind}' takes up to {MAX_POPULATION_GENES // size:,} genes here, not {genes:,}"
+    raise InputError("task", f"{reason}; use fewer, or 'ga' with a population_size of at most {most:,}")

@@ -52,6 +52,9 @@ class CmaesSpec(AlgorithmSpec):
     def largest_population(self) -> int:
         return max(self.population_size or 0, MAX_GROWN_POPULATION)
 
+    def required_population(self, problem: Problem) -> int:
+        return self.population_size or 1  # Its own limit on genes leaves room to grow.
+
     @property
     def follows_gradient(self) -> bool:
         return False

@@ -4,7 +4,7 @@ import inspect
 import logging
 import math
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sized
 from contextlib import suppress
 from os import PathLike
 from reprlib import repr as short_repr
@@ -17,7 +17,7 @@ from ..core.display import facts_html
 from ..core.errors import InputError
 from ..core.functions import WithArguments
 from ..core.generation import Generation, StopReason
-from ..core.limits import MAX_INTEGER
+from ..core.limits import MAX_GENES, MAX_INTEGER
 from ..envs.objective import ObjectiveSpec, objective
 from ..optimizers.stopping import PATIENCE
 from .progress import Show, reporting
@@ -240,6 +240,8 @@ def _lower_and_upper(bounds: Any) -> dict[str, Any]:
         return {}
     if hasattr(bounds, "lb"):
         return {"lower": bounds.lb, "upper": bounds.ub}
+    if isinstance(bounds, Sized) and getattr(bounds, "ndim", 1) and len(bounds) > MAX_GENES:
+        raise InputError("bounds", f"give at most {MAX_GENES:,} pairs, not {len(bounds):,}")
     pairs = np.array(list(bounds) if isinstance(bounds, Iterator) else bounds, dtype=object, ndmin=2)
     if pairs.ndim != 2 or pairs.shape[1] != 2 or any(np.ndim(side) for side in pairs.flat):
         raise InputError("bounds", f"{_BOUNDS_FORMS}, not {short_repr(bounds)}")

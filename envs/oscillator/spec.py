@@ -133,9 +133,11 @@ class OscillatorSpec(SignalSpec, TaskSpec):
     def _check_work(self) -> Self:
         max_steps = MAX_RUN_WORK * (2 if self.is_rhythm else 1) // self.genes
         if self.length > max_steps:
-            raise InputError(
-                "steps", f"{self.size} neurons allow at most {max_steps:,} steps; use fewer of either"
-            )
+            reason = f"{self.size} neurons allow at most {max_steps:,} steps"
+            if self.steps:
+                raise InputError("steps", f"{reason}; use fewer of either")
+            remedy = "use fewer neurons, or set steps"
+            raise InputError("target", f"this takes {self.length:,} steps, and {reason}; {remedy}")
         if self.gradient_method == "rtrl" and self.neurons > MAX_RTRL_NEURONS:
             raise InputError(
                 "gradient_method", f"'rtrl' allows at most {MAX_RTRL_NEURONS} neurons; use 'bptt'"

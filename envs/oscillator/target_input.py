@@ -165,6 +165,8 @@ def _cycle_fields(recording: Recording, period: Any, is_one: bool) -> dict[str, 
         except InputError as error:
             raise InputError("period", f"{error.reason}; it counts samples, not seconds") from None
     points, lengths = recording.samples, np.array([len(recording.samples)])
+    if is_one and len(points) > (most := MAX_STEPS if period else MAX_STEPS // 2):
+        raise InputError("", f"one cycle may have {most:,} samples, not {len(points):,}; give fewer")
     if not is_one:
         points, lengths = mean_cycle(recording, period)
     if np.isnan(points).any() and recording.gap:

@@ -6,6 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from ...core.arrays import FloatArray
+from ...core.limits import MAX_POPULATION_GENES
 from ..base import Context, Optimizer, Population
 from ..descent import Descent, first_genomes
 from ..levels import best_and_median
@@ -205,13 +206,14 @@ class Auto(Optimizer[AutoSpec]):
 
     def _start_climb(self) -> None:
         size, genes = self.spec.first_population, self.problem.genes
+        most = min(MAX_GROWN_POPULATION, MAX_POPULATION_GENES // genes)
         if self._follows_gradient or self._seeks_breakthrough:
             # Each attempt finds another way off the plateau, so many are tried before any is polished.
             step = POLISHING_STEP if self._follows_gradient else NARROW_STEP
             patience = 5 * math.sqrt(genes)
             if self._is_broad:
                 step, patience = BROAD_STEP, 0.7 * patience
-                size = max(size, min(BROAD_SIZES * size, MAX_GROWN_POPULATION))
+                size = max(size, min(BROAD_SIZES * size, most))
             step = min(step, BREAKTHROUGH_RADIUS / math.sqrt(genes))
             self.stall, boost = StallDetector(patience, self._least_gain), RATE_BOOST
         else:
@@ -220,6 +222,6 @@ class Auto(Optimizer[AutoSpec]):
             doublings, least_gain = self.restarts, 0.0
             if self.problem.hints.may_have_plateau:  # Creeping along it would hold up the next attempt.
                 doublings, least_gain = self.restarts // 2, self._least_gain
-            size = max(size, min(size << doublings, MAX_GROWN_POPULATION))
+            size = max(size, min(size << doublings, most))
             self.stall, boost = StallDetector(20 + 30 * genes / size, least_gain), 0.0
         self.climb = Climb.start(self.attempt_best, self._given_step or step, size, boost)

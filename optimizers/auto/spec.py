@@ -53,6 +53,10 @@ class AutoSpec(AlgorithmSpec):
     def largest_population(self) -> int:
         return max(self.first_population, MAX_GROWN_POPULATION)
 
+    def required_population(self, problem: Problem) -> int:
+        # But for a policy's, its population grows only as far as there is room.
+        return self.largest_population if problem.hints.is_policy else self.first_population
+
     @property
     def follows_gradient(self) -> bool:
         return self.use_gradient

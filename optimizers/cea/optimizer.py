@@ -135,10 +135,10 @@ class Cea(Optimizer[CeaSpec]):
             raise InputError("initial_population", f"raise it to hold all {len(self.starts)} initial_genomes")
         if spec.largest_population * problem.genes > MAX_CEILING_GENES:
             raise InputError(
-                "max_population",
+                (*spec.changed("population_ceiling", "max_population", "initial_population"), "kind")[0],
                 f"with {problem.genes:,} genes the population's ceiling can be "
                 f"{MAX_CEILING_GENES // problem.genes:,} at most, not {spec.largest_population:,}; "
-                "lower this or population_ceiling",
+                "give a lower max_population or population_ceiling",
             )
         if spec.adam and not problem.hints.has_gradient:
             raise InputError("adam", "this task has no gradient for Adam to follow; leave it out")

@@ -168,6 +168,9 @@ class CeaSpec(DescentSpec):
     def largest_population(self) -> int:
         return self.population_ceiling or CEILING_FACTOR * max(self.max_population, self.initial_population)
 
+    def required_population(self, problem: Problem) -> int:
+        return 1  # It checks a lower limit of its own.
+
     def default_evaluations(self, problem: Problem) -> int:
         if problem.hints.has_curvature:  # Its steps are so costly, and go so far, that a few generations do.
             return max(problem.hints.evaluation_budget // 2, 4 * self.initial_population)

@@ -74,8 +74,8 @@ def read_grid(search: SearchSpec, given: Any, context: dict[str, Any]) -> Grid:
         if path in axes:
             raise InputError(path, "this field is in the grid twice; give it one list")
         axes[path] = _axis_values(path, values)
-    if (count := math.prod(map(len, axes.values()))) > MAX_CELLS:
-        raise InputError("", f"it has {count:,} cells, and the limit is {MAX_CELLS:,}; split the study")
+    if math.prod(map(len, axes.values())) > MAX_CELLS:
+        raise InputError("", f"it has over {MAX_CELLS:,} cells, which is the limit; split the study")
 
     canonical: dict[str, dict[int, Any]] = {path: {} for path in axes}
     places = itertools.product(*(range(len(values)) for values in axes.values()))

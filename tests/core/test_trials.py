@@ -70,7 +70,7 @@ def test_thousands_of_trials_are_searched_and_stored(tmp_path):
     [
         ({"trials": [{}] * 20_001}, "trials: give at most 20,000, not 20,001"),
         ({"trials": TRIALS, "trial_weights": [1, 2]}, "one for each of the 5 trials"),
-        ({"trials": TRIALS, "trial_weights": [1, 2, 3, 4, 0]}, "trial_weights.4: should be greater than 0"),
+        ({"trials": TRIALS, "trial_weights": [1, 2, 3, 4, 0]}, "trial_weights.4: give more than 0"),
         ({"trials": TRIALS, "trial_weights": WEIGHTS, "combine": "min"}, "weights act on means"),
         ({"trials": TRIALS, "group_by": "sid"}, "no trial sets 'sid'; did you mean"),
         ({"trials": TRIALS, "combine": np.median}, "its method `combine_scores`"),

@@ -97,7 +97,7 @@ def test_constants_are_fields_that_keep_their_limits():
         "time_constants[0]",
         "weights[0, 1]",
     ]
-    with pytest.raises(evowalk.InputError, match="steps: should be greater than or equal to 1"):
+    with pytest.raises(evowalk.InputError, match="steps: give at least 1, not 0"):
         Fine(steps=0)
     with pytest.raises(evowalk.InputError, match=r"max_bias: .*only a CTRNN"):
         evowalk.search(Drift(max_bias=3))

@@ -56,7 +56,7 @@ def test_a_circuit_is_mapped_as_it_is_replayed():
 @pytest.mark.parametrize(
     ("over", "message"),
     [
-        ({"leg_length": [15, 0, 16]}, "over.leg_length: should be greater"),
+        ({"leg_length": [15, 0, 16]}, "over.leg_length: give at least 0.001, not 0"),
         ({"min_time_constant": [1, 5], "max_time_constant": [6, 4]}, "give at least min_time_constant"),
         ({"max_sensor_weight": [16, 8]}, "no effect"),
         ({"modulation_period": [220, 100]}, "no effect"),

@@ -124,7 +124,7 @@ def test_no_grid_value_from_others_opens_a_file(grid, tmp_path, monkeypatch):
         ({"grid": {"algorithm.elites": [1], "algorithm": {"elites": [2]}}}, "in the grid twice"),
         ({"grid": {"algorithm.population_size.x": [1]}}, "no fields to vary"),
         ({"grid": {"algorithm..elites": [1]}}, "not a field"),
-        ({"grid": {"max_generations": range(10**12)}}, "limit is 10,000"),
+        ({"grid": {"max_generations": range(10**12)}}, "over 10,000 cells"),
         ({"grid": {"seed": [1]}, "replicates": 2}, "replicates: with seeds"),
         ({"grid": {"task.neurons": [3, 4]}, "replicates": 10**6}, "2,000,000 searches"),
         ({"grid": [1]}, "grid: give a list of values for each field"),
