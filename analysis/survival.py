@@ -92,8 +92,9 @@ class Durations:
     def counts(self, times: FloatArray) -> tuple[FloatArray, FloatArray]:
         """Return how many searches were still watched at each of `times`, and how many arrived just then."""
         arrivals = np.sort(self.times[self.arrived])
-        watched = float(len(self)) - np.searchsorted(np.sort(self.times), times)
-        return watched, 1.0 * np.searchsorted(arrivals, times, "right") - np.searchsorted(arrivals, times)
+        watched = len(self) - np.searchsorted(np.sort(self.times), times)
+        arrived = np.searchsorted(arrivals, times, "right") - np.searchsorted(arrivals, times)
+        return watched.astype(float), arrived.astype(float)
 
     @cached_property
     def curve(self) -> SurvivalCurve:

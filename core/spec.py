@@ -8,7 +8,7 @@ from functools import lru_cache
 from numbers import Real
 from pathlib import Path
 from reprlib import repr as short_repr
-from typing import Any, ClassVar, Literal, Self, get_args, get_origin
+from typing import Any, ClassVar, Literal, Self, cast, get_args, get_origin
 
 import cloudpickle
 from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, model_validator
@@ -87,9 +87,9 @@ class Spec(BaseModel):
             if isinstance(value := fields.get(name), str) and value not in choices.values():
                 fields[name] = choices.get(value.strip().lower(), value)
         for name, most in _max_lengths(cls):
-            is_list = isinstance(value := fields.get(name), list | tuple | range) or getattr(value, "ndim", 0)
-            if is_list and isinstance(value, Sized) and len(value) > most:
-                raise InputError(name, _past_limit("too_long", most, len(value)))
+            items: Any = fields.get(name)
+            if (getattr(items, "ndim", 0) or isinstance(items, list | tuple | range)) and len(items) > most:
+                raise InputError(name, _past_limit("too_long", most, len(items)))
         return fields
 
     @classmethod
@@ -220,7 +220,7 @@ def _past_limit(fault: str, limit: Any, given: Any) -> str:
 
 
 def _number(value: Any) -> str:
-    is_number = isinstance(value, Real) and abs(value) < 1e20
+    is_number = isinstance(value, Real) and abs(cast(float, value)) < 1e20
     return f"{value:,}".removesuffix(".0") if is_number else short_repr(value)
 
 

@@ -240,7 +240,7 @@ def _lower_and_upper(bounds: Any) -> dict[str, Any]:
         return {}
     if hasattr(bounds, "lb"):
         return {"lower": bounds.lb, "upper": bounds.ub}
-    if isinstance(bounds, Sized) and getattr(bounds, "ndim", 1) and len(bounds) > MAX_GENES:
+    if getattr(bounds, "ndim", 1) and isinstance(bounds, Sized) and len(bounds) > MAX_GENES:
         raise InputError("bounds", f"give at most {MAX_GENES:,} pairs, not {len(bounds):,}")
     pairs = np.array(list(bounds) if isinstance(bounds, Iterator) else bounds, dtype=object, ndmin=2)
     if pairs.ndim != 2 or pairs.shape[1] != 2 or any(np.ndim(side) for side in pairs.flat):

@@ -21,7 +21,7 @@ from .pipeline import InlinedCompiler, KernelCompiler
 FunctionT = TypeVar("FunctionT", bound=Callable[..., Any])
 
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
-_INLINED_OPTIONS = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
+_INLINED_OPTIONS: dict[str, Any] = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
 
 
 def inlined(function: FunctionT) -> FunctionT:
