@@ -1,11 +1,14 @@
-"""The dashboard in a real browser: opening large things, and what watching costs a search.
+"""The dashboard in a real browser: opening large things, what watching costs a search, and trying a winner.
 
-It needs Playwright, and Chromium on PATH.
+It needs Playwright, and Chromium on PATH. With the argument `tries`, it measures only the last.
 """
 
+import statistics
 import sys
 import tempfile
 import time
+from functools import partial
+from importlib import import_module
 from pathlib import Path
 
 from finding import CHEAP, fill
@@ -14,6 +17,17 @@ from harness import print_table, processor
 sys.path.append(str(Path(__file__).parents[1] / "tests/support"))
 from dashboards import Dashboard, chromium
 
+MODELS = Path(__file__).parents[1] / "examples/models"
+sys.path.append(str(MODELS))
+# Each body's module, and the constant that is changed.
+BODIES = {
+    "walker": ("", "max_force"),
+    "Slope": ("slope", "slope"),
+    "Homeostasis": ("homeostasis", "rate"),
+    "Swimmer": ("swimmer", "drag_ratio"),
+    "ThreeBodies": ("three_bodies", "noise"),
+    "VisualAgent": ("visual_agent", "last_height"),
+}
 SEARCHES = {
     "10 walkers a generation": CHEAP,
     "2,000 walkers a generation": CHEAP | {"algorithm": {"kind": "ga", "population_size": 2000}},
@@ -57,12 +71,65 @@ def rows(ui, client, page):
         yield f"A watched search's speed, with {label}", f"{watched / alone:.0%}"
 
 
+def open_and_rest(page, address):
+    page.goto(address)
+    page.locator("#best .circuit").wait_for()
+    rest(page)
+
+
+def rest(page):
+    page.wait_for_timeout(300)
+    page.locator("[aria-busy]").first.wait_for(state="detached")
+
+
+def seconds_to_show(page, act, wanted):
+    """From a person's act until the changed episode and its fitness are on the page."""
+    start = time.perf_counter()
+    act()
+    page.wait_for_function(
+        "text => document.querySelector('#outcome').textContent.includes(text)", arg=wanted
+    )
+    seconds = time.perf_counter() - start
+    rest(page)
+    return seconds
+
+
+def tries(ui, client, page):
+    """The first change of each kind, and the median of the next three, which are all new ones."""
+    for kind, (module, constant) in BODIES.items():
+        task = getattr(import_module(module), kind)() if module else kind
+        client.result(search_id := client.submit(task, seed=0, max_evaluations=500))
+        start = time.perf_counter()
+        page.goto(address := f"{ui.site}/searches/{search_id}")
+        page.locator("#best .circuit").wait_for()
+        opening = time.perf_counter() - start
+        rest(page)
+        lesions = [
+            seconds_to_show(page, partial(page.locator(f"#neuron-{neuron}").dispatch_event, "click"), wanted)
+            for neuron, wanted in ((1, "[1]"), (2, "[1, 2]"), (1, "[2]"), (3, "[2, 3]"))
+        ]
+        open_and_rest(page, address)
+        field = page.locator(f"[id='try.{constant}']")
+        typed = [
+            seconds_to_show(page, partial(field.fill, text), text)
+            for text in ("0.11", "0.12", "0.13", "0.14")
+        ]
+        times = [opening, lesions[0], statistics.median(lesions[1:]), typed[0], statistics.median(typed[1:])]
+        yield kind, *(f"{seconds:.2f} s" for seconds in times)
+
+
 if __name__ == "__main__":
     print(processor())
     with tempfile.TemporaryDirectory() as folder:
-        fill(Path(folder, "data"))
-        with Dashboard(folder) as ui, ui.client() as client, chromium() as browser:
+        is_whole = "tries" not in sys.argv
+        if is_whole:
+            fill(Path(folder, "data"))
+        imports = [f"--import={MODELS / module}.py" for module, _ in BODIES.values() if module]
+        with Dashboard(folder, *imports) as ui, ui.client() as client, chromium() as browser:
             page = browser.new_page()
             page.set_default_timeout(120_000)
             page.goto(ui.address.replace("/?", "/new?"))
-            print_table(["What", "Measured"], rows(ui, client, page))
+            if is_whole:
+                print_table(["What", "Measured"], rows(ui, client, page))
+            headings = ["Body", "Opening", "First lesion", "Next ones", "First constant", "Next ones"]
+            print_table(headings, tries(ui, client, page))

@@ -32,13 +32,14 @@ def details(job: Any) -> str:
         if job.external and not job.ended:
             rows["evaluated by"] = f"your workers, as in: evowalk work {job.id} -- COMMAND"
         rows["note"] = job.resumed_elsewhere and "resumed on another version or processor"
-    return "\n".join(f"{name:<13} {value}" for name, value in rows.items() if value)
+    lines = [*rows.items(), *(("notice", text) for text in job.notices)]
+    return "\n".join(f"{name:<13} {value}" for name, value in lines if value)
 
 
 def as_json(job: Any) -> dict[str, Any]:
     """Return a job as JSON data."""
     names = ["id", "kind", "name", "labels", "request_id", "state", "title", "settings"]
-    names += ["progress", "best_fitness"]
+    names += ["progress", "best_fitness", "notices"]
     if job.kind == "study":
         names += ["seed", "done", "total", "seconds_left"]
     data = {name: getattr(job, name) for name in names} | {

@@ -51,6 +51,7 @@ def _job_from(message: Any, record: type[JobT], **own: Any) -> JobT:
     values["created_at"] = message.create_time.ToMicroseconds() / 1e6
     values["updated_at"] = message.update_time.ToMicroseconds() / 1e6
     values["labels"], values["settings"] = sorted_map(message.labels), sorted_map(message.settings)
+    values["notices"] = tuple(message.notices)
     values["state"] = SearchState(enum_name(pb.SearchState.DESCRIPTOR, message.state))
     if failure := sent.get("failure"):
         kind = FailureKind(enum_name(pb.FailureKind.DESCRIPTOR, failure.kind))

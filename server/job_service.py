@@ -11,8 +11,8 @@ from grpc import ServicerContext as Context
 
 from ..client.job_messages import search_message, study_message
 from ..client.messages import spec_message
-from ..client.notices import collected_notices
 from ..core.errors import InputError
+from ..core.notices import collected_notices
 from ..optimizers.stages import stages_of
 from ..optimizers.stopping import StopRule
 from ..searches.spec import SearchSpec

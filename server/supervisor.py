@@ -3,7 +3,7 @@
 import logging
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from time import monotonic
@@ -13,6 +13,7 @@ from grpc import ServicerContext as Context
 
 from ..client.errors import BusyError
 from ..core.errors import CancelledError, EvowalkError
+from ..core.notices import copied_notices
 from ..core.registry import as_task_error
 from ..searches.job_description import described
 from ..searches.recheck import CodeChangedError
@@ -125,8 +126,10 @@ class Supervisor:
             self._store.check_name_is_free(name)  # Now, since accepting a job may mean compiling it.
         runner.allow(spec, is_stored=False)
         with (run := JobRun(self._resources)).held:
-            with run.tied_to(context):
+            notices: list[str] = []
+            with run.tied_to(context), copied_notices(notices.append):
                 draft = runner.accept(seeded, run.slots[0])
+            draft = replace(draft, notices=draft.notices_with(*notices))
             draft = replace(draft, request_id=request_id, name=name, labels=labels, **described(spec))
             with self._lock:
                 if not (job := find()):
@@ -143,7 +146,7 @@ class Supervisor:
         runner = self._runners[type(job)]
         runner.allow(self._store.spec(job, runner.spec), is_stored=True)
         with (run := JobRun(self._resources)).held:
-            with run.tied_to(context):
+            with run.tied_to(context), self._keeping_notices(job):
                 runner.recheck(job, run.slots[0])
                 if job.external:  # This only restores it, so the caller learns at once if that fails.
                     run.job = job
@@ -162,7 +165,8 @@ class Supervisor:
             try:
                 runner.allow(self._store.spec(job, runner.spec), is_stored=True)
                 if job.external:  # Now, before its client can ask. This evaluates nothing.
-                    with self._resources.scheduler.admit(already_accepted=True) as slot:
+                    admitted = self._resources.scheduler.admit(already_accepted=True)
+                    with admitted as slot, self._keeping_notices(job):
                         runner.recheck(job, slot)
             except (DamagedError, CodeChangedError) as error:
                 self._fail(job, error)
@@ -211,7 +215,7 @@ class Supervisor:
 
     def _run(self, run: JobRun, earlier: JobRun | None, recheck: bool) -> None:
         job, runner = run.job, self._runners[type(run.job)]
-        with suppress(NotFoundError), run.held:
+        with suppress(NotFoundError), run.held, self._keeping_notices(job):
             if earlier:
                 earlier.thread.join()
             try:
@@ -230,6 +234,9 @@ class Supervisor:
         with self._lock:
             if self._runs.get(job.id) is run:
                 del self._runs[job.id]
+
+    def _keeping_notices(self, job: Job) -> AbstractContextManager[None]:
+        return copied_notices(partial(self._store.add_notice, job))
 
     def _fail(self, job: Job, error: Any) -> None:
         error = as_task_error(error)

@@ -18,7 +18,7 @@ from ..client.errors import ServiceError
 from ..client.security import host_and_port
 from ..core import registry
 from ..core.errors import EvowalkError, InputError
-from . import best_genome, comparison, form, formatting, jobs, searches, studies, wording
+from . import best_genome, comparison, form, formatting, jobs, records, searches, studies, wording
 from .access import AccessControl, persistent_secret
 from .worker_pool import WorkerPool
 
@@ -44,13 +44,15 @@ def dashboard(client: Client, access: AccessControl, env_ids: Iterable[str] = ()
     app.config.update(CLIENT=client, ENV_IDS=list(env_ids), MAX_FORM_MEMORY_SIZE=None)
     # Analyses take minutes, so they have workers of their own. A browser opens only six connections.
     app.config["POOLS"] = {"analyses": WorkerPool(2, max_waiting=3), "others": WorkerPool(3, max_waiting=8)}
+    # So have replays, so that a change finds a worker that is free and has compiled its model.
+    app.config["POOLS"]["replays"] = WorkerPool(2, max_waiting=6)
     app.jinja_options = {"trim_blocks": True, "lstrip_blocks": True}
     app.jinja_env.filters |= formatting.FILTERS
     app.jinja_env.globals |= {"here": jobs.here, "address_of": jobs.address_of, "wording": wording}
     app.before_request(access.check)
     app.after_request(access.add_headers)
     app.register_error_handler(Exception, _failure)
-    for module in (jobs, form, searches, comparison, best_genome, studies):
+    for module in (jobs, form, searches, comparison, best_genome, records, studies):
         app.register_blueprint(module.views)
     return app
 

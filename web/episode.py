@@ -8,26 +8,33 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ..core.arrays import FloatArray
+from ..core.lazy import deferred
 from ..envs.replay import Replay
 from .charts import Span, chart
-from .circuit import MAX_NEURONS
 from .formatting import sentence, spaced
 
 Lines: TypeAlias = dict[str, FloatArray]
 
+_leg_columns = deferred("evowalk.web.leg:leg_columns")
+
 # Of a longer episode, the start is shown.
 MAX_STEPS = 5000
-_MAX_POINTS, _MAX_CHARTS, _MAX_LINES = 1200, 16, 12
+_MAX_POINTS, _MAX_LINES, _MAX_NEURONS = 1200, 12, 64
+_FIRST_CHARTS, _MAX_CHARTS = 4, 16
 _WALK = ("x", "foot_x", "hip_height", "foot_down", "fallen")
 # A stride at the replay's own pace takes nine seconds, which is long to wait for each generation.
 _WALK_SPEED = 4
+# Any other episode is sped up to play in this time.
+_MAX_SECONDS = 20
 
 
-def episode_view(replay: Replay, span: Span | None) -> dict[str, Any]:
+def episode_view(replay: Replay, span: Span | None, network: Any, has_all_charts: bool) -> dict[str, Any]:
     """Return the charts of an episode, and the data with which `episode.js` plays it.
 
     Args:
         span: The times or steps to zoom in on.
+        network: The `NetworkTable` whose neurons it lights, if any.
+        has_all_charts: Otherwise it has only the first few, since each takes time to send.
     """
     whole = replay.table()
     clock = "time" if "time" in whole else "step"
@@ -35,35 +42,46 @@ def episode_view(replay: Replay, span: Span | None) -> dict[str, Any]:
     rows = np.flatnonzero((span[0] <= every) & (every <= span[1])) if span else np.arange(0)
     length = len(rows := rows if len(rows) > 1 else np.arange(len(every)))
     stride = -(-min(length, MAX_STEPS) // _MAX_POINTS)
-    table = {name: column[rows[:MAX_STEPS:stride]].astype(float) for name, column in whole.items()}
-    times = every[rows[:MAX_STEPS:stride]]
+    last, rows = int(rows[:MAX_STEPS][-1]), rows[:MAX_STEPS:stride]
+    table, times = {name: column[rows].astype(float) for name, column in whole.items()}, every[rows]
     families: dict[str, Lines] = {}
     for name, column in table.items():
         if name not in ("step", "time"):
             family, number = re.split(r"(?:_(\d+))?$", name, maxsplit=1)[:2]
             families.setdefault(family, {})[number or family] = column
     neurons = next((families[name] for name in ("neuron", "activity", "output") if name in families), {})
-    is_walk, fits = table.keys() >= set(_WALK), _outputs_and_targets(families, replay.task)
-    if is_walk:
-        groups = {"Neuron outputs": neurons, "Velocity": families.get("velocity", {})}
-    else:
-        shown = (name for name in families if not (fits and name in ("output", "target")))
-        groups = fits | {sentence(spaced(name)): families[name] for name in shown}
+    fits = _outputs_and_targets(families, replay.task)
+    walk, legs = (table, 1) if table.keys() >= set(_WALK) else ({}, 0)
+    shown = (name for name in families if not (walk or (fits and name in ("output", "target"))))
+    groups = fits | {sentence(spaced(name)): families[name] for name in shown}
+    if not walk and replay.task.stamp() and not hasattr(replay.task, "draw"):
+        walk, legs = _leg_columns(replay, rows)
+    if walk:
+        groups.pop("Neuron", None)
+        velocity = {"Walker's velocity" if groups else "Velocity": {"velocity": walk["velocity"]}}
+        groups = ({"Neuron outputs": neurons} if neurons else {}) | velocity | groups
+    lit = zip(islice(neurons.values(), _MAX_NEURONS), network.least_outputs if network else (), strict=False)
+    pace = replay.fps * _WALK_SPEED if walk else max(replay.fps, min(length, MAX_STEPS) / _MAX_SECONDS)
     data = {
         "rows": len(times),
-        "rate": replay.fps * (_WALK_SPEED if is_walk else 1) / stride,
-        "outputs": [_rounded(column.clip(0, 1), 2) for column in islice(neurons.values(), MAX_NEURONS)],
-        "walk": {name: _rounded(table[name], 4) for name in _WALK} if is_walk else None,
-        "leg": float(whole["hip_height"].max()) if is_walk else None,
+        "first": int(rows[0]),
+        "stride": stride,
+        "rate": pace / stride,
+        "outputs": [_rounded(((column - least) / (1 - least)).clip(0, 1), 2) for column, least in lit],
+        "walk": {name: _rounded(walk[name], 4) for name in _WALK} if walk else None,
+        "leg": float(np.nanmax(whole.get("hip_height", walk["hip_height"]))) if walk else None,
     }
     return {
         "data": json.dumps(data, separators=(",", ":")),
         "charts": [
             chart(title, clock, {name: (times, lines[name]) for name in islice(lines, _MAX_LINES)})
-            for title, lines in islice(groups.items(), _MAX_CHARTS)
+            for title, lines in islice(groups.items(), _MAX_CHARTS if has_all_charts else _FIRST_CHARTS)
         ],
-        "gait": {name: _spans(table[name]) for name in ("foot_down", "fallen")} if is_walk else None,
+        "all_charts": min(len(groups), _MAX_CHARTS),
+        "gait": {name: _spans(walk[name]) for name in ("foot_down", "fallen")} if walk else None,
+        "legs": legs,
         "fits": len(fits),
+        "last": last,
         "is_cut": length > MAX_STEPS,
     }
 

@@ -17,9 +17,9 @@ from werkzeug.utils import secure_filename
 
 from ..client.errors import ServiceError
 from ..client.jobs import JobCheck
-from ..client.notices import collected_notices
 from ..core import registry
 from ..core.errors import EvowalkError, InputError
+from ..core.notices import collected_notices
 from ..core.registry import ROLES, Role
 from ..core.toml_values import format_value, parse_value
 from ..optimizers.settings import LoopSettings

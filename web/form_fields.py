@@ -45,7 +45,7 @@ class FormField:
     @property
     def label(self) -> str:
         """What the form calls it."""
-        return LABELS.get(self.path) or sentence(spaced(self.name))
+        return LABELS.get(self.path.replace("try.", "task.")) or sentence(spaced(self.name))
 
 
 NAMING = [
@@ -64,7 +64,17 @@ def form_fields(spec: type[Spec], prefix: str) -> list[FormField]:
     classes = spec.__mro__[:: 1 if prefix == "task." else -1]
     names = (name for cls in classes for name in inspect.get_annotations(cls) if name != "kind")
     fields = {name: spec.model_fields[name] for name in names if name in spec.model_fields}
-    return [_form_field(spec, name, prefix) for name, field in fields.items() if not field.exclude]
+    own = own_fields(spec) if prefix == "task." else []
+    return [
+        _form_field(spec, name, prefix) for name in dict.fromkeys([*own, *fields]) if not fields[name].exclude
+    ]
+
+
+def own_fields(spec: type[Spec]) -> list[str]:
+    """Return the fields that a user's class has added. A model's class is also given the network's tools."""
+    ours = {*getattr(spec, "network_tools", ())}
+    ours.update(*(getattr(cls, "model_fields", ()) for cls in spec.__mro__ if is_ours(cls.__module__)))
+    return [name for name in spec.model_fields if name not in ours]
 
 
 def _form_field(spec: type[Spec], name: str, prefix: str) -> FormField:
@@ -132,7 +142,9 @@ def parse_form(
     kinds: Mapping[Role, str], entries: list[FormField], texts: Mapping[str, str]
 ) -> tuple[SearchSpec | StudySpec | None, dict[str, str]]:
     """Return the spec, or every error by field. Parsing finds one, so it is repeated without that field."""
-    given = {each.path: _value(each, text) for each in entries if (text := texts.get(each.path, "").strip())}
+    given = {
+        each.path: field_value(each, text) for each in entries if (text := texts.get(each.path, "").strip())
+    }
     faults: dict[str, str] = {}
     while True:
         try:
@@ -145,7 +157,8 @@ def parse_form(
                 return None, faults
 
 
-def _value(entry: FormField, text: str) -> Any:
+def field_value(entry: FormField, text: str) -> Any:
+    """Read what was typed in a field."""
     value = parse_value(f"{{{text}}}" if entry.path == "grid" and not text.startswith("{") else text)
     return text if entry.is_text and not isinstance(value, str) else value
 

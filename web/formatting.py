@@ -1,7 +1,9 @@
-"""Template filters that format numbers, times and names."""
+"""Template filters that format numbers, times and names, and figures as text."""
 
+import io
 import math
 import time
+from base64 import b64encode
 from typing import Any
 
 _UNITS = ((86_400, "d"), (3600, "h"), (60, "min"), (1, "s"))
@@ -36,6 +38,12 @@ def spaced(name: object) -> str:
 def sentence(text: str) -> str:
     """Start a message with a capital, unless it starts with a field's name."""
     return text if text.partition(" ")[0].endswith(":") else text[:1].upper() + text[1:]
+
+
+def data_address(figure: Any) -> str:
+    """Write a Matplotlib figure as the address of a picture."""
+    figure.savefig(picture := io.BytesIO(), format="png", dpi=160)
+    return "data:image/png;base64," + b64encode(picture.getvalue()).decode()
 
 
 FILTERS = {each.__name__: each for each in (number, duration, ago, spaced, sentence)}

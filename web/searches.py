@@ -6,16 +6,19 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from flask import Blueprint, Response, render_template
+from flask import Blueprint, Response, render_template, request
 
 from ..core.errors import InputError
 from ..core.generation import Generation, Summary
 from ..searches.result import Result
-from .best_genome import chosen_generation, chosen_trial, is_final
+from .changes import can_run, changed_task, task_fields
 from .charts import Chart, chart
+from .formatting import number
 from .history import chosen_axes, chosen_span, sampled_history, stage_starts
 from .jobs import client, download
+from .records import MAP_PARAMETERS, MAP_SIZES, has_own_figures, map_fields
 from .snippets import as_toml, snippets
+from .winner import changes_to, chosen_generation, chosen_trial, is_final, task_of
 
 _FITNESS = {"Best so far": "best_fitness", "Generation's best": "generation_best", "Mean": "mean_fitness"}
 
@@ -40,7 +43,7 @@ def search(job_id: str) -> str:
     breakthrough = job.summary.breakthrough_generation if job.summary else None
     if breakthrough is not None:
         marks.append((breakthrough, "breakthrough"))
-    task = job.spec and job.spec.task
+    task = job.spec and task_of(job)[0]
     genome, trial = (shown.best_genome, chosen_trial(task)) if task else (None, None)
     final = is_final(job, shown.index)
     return render_template(
@@ -54,9 +57,31 @@ def search(job_id: str) -> str:
         population=_population_charts(history, axes | {"log_y": False}),
         best_key=None if genome is None else f"{zlib.crc32(genome.tobytes())} {trial} {final}",
         has_circuit=genome is not None and hasattr(task, "embodied"),
-        trials={n: f"Trial {n}" for n in range(1, len(task.trials) + 1)} if task and trial else {},
+        trials=_trial_names(task) if trial else {},
         snippets=code,
+        **_experiments(task) if genome is not None else {},
     )
+
+
+def _trial_names(task: Any) -> dict[int, str]:
+    settings = (", ".join(f"{name}={number(value)}" for name, value in each.items()) for each in task.trials)
+    return {place: f"Trial {place}: {text[:50]}".removesuffix(": ") for place, text in enumerate(settings, 1)}
+
+
+def _experiments(task: Any) -> dict[str, Any]:
+    """Return the forms with which a winner is tried and mapped, if its task can run here."""
+    if not can_run(task):
+        return {"tried": {}}
+    changes = changes_to(task)
+    return {
+        "fields": task_fields(task),
+        "tried": changes.query,
+        "faults": changes.faults,
+        "has_figures": has_own_figures(task),
+        "map_fields": map_fields(changed_task(task, changes.values)),
+        "map_sizes": MAP_SIZES,
+        "map_query": {name: request.args.get(name) for name in (*MAP_PARAMETERS, "measure")},
+    }
 
 
 @views.get("/searches/<job_id>/download.<any(json, toml):suffix>")

@@ -1,7 +1,5 @@
 """A study's page and its parts."""
 
-import base64
-import io
 import threading
 from functools import lru_cache
 from operator import itemgetter
@@ -15,9 +13,9 @@ from ..searches.given import only
 from ..searches.spec import SearchSpec
 from ..searches.studies.columns import SAMPLES, figures_of
 from ..searches.studies.table import Row, StudyTable
-from .formatting import number, sentence, spaced
+from .formatting import data_address, number, sentence, spaced
 from .jobs import PAGE_SIZE, address_of, client, download, page_number
-from .worker_pool import in_worker
+from .worker_pool import view_in_worker
 
 _figures = deferred("evowalk.analysis.figures.studies")
 _compare = deferred("evowalk.analysis.compare:compare")
@@ -64,7 +62,7 @@ def statistics(job_id: str) -> str:
     if len(table) == len(table.failed):
         raise InputError("", "every search so far has failed, so there are no statistics. The rows say why.")
     return render_template(
-        "parts/statistics.html", **in_worker(_statistics_of, table, request.args.get("measure"))
+        "parts/statistics.html", **view_in_worker(_statistics_of, table, request.args.get("measure"))
     )
 
 
@@ -75,7 +73,7 @@ def _statistics_of(table: StudyTable, measure: str | None) -> dict[str, Any]:
     cells, figures = _medians(table), {}
     for name in ("groups", "survival", "sweep"):
         try:
-            figures[name] = _data_address(getattr(_figures, f"{name}_figure")(table, measure))
+            figures[name] = data_address(getattr(_figures, f"{name}_figure")(table, measure))
         except InputError:
             continue  # Not every figure suits every study.
     return {
@@ -167,9 +165,3 @@ def _table(job_id: str) -> StudyTable:
 
 def _measured(table: StudyTable) -> list[str]:
     return sorted({name for row in table.rows[:100] for name in figures_of(row)} - {SAMPLES})
-
-
-def _data_address(figure: Any) -> str:
-    picture = io.BytesIO()
-    figure.savefig(picture, format="png", dpi=160)
-    return "data:image/png;base64," + base64.b64encode(picture.getvalue()).decode()

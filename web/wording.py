@@ -35,6 +35,8 @@ COMMON = {
     "algorithm": ["population_size", "max_population", "mutation_variance", "learning_rate"],
     "search": ["max_generations", "max_evaluations", "target_fitness", "seed"],
 }
+# Likewise the fields under which a winner is tried, after the first of a user's own constants.
+TRIED_FIRST = ["lesions", "cut_connections", "max_force", "leg_length", "env_kwargs", "noise", "steps"]
 # What an empty field means, where the spec has no value to show.
 DEFAULTS = {
     "task.target": "0, 0, 0, 1, 1, 1",

@@ -14,6 +14,7 @@ from ..core.errors import CancelledError
 from ..core.execution.payload import Payload
 from ..core.execution.processes import ProcessWorker
 from ..core.execution.threads import POLL_SECONDS, Pause
+from ..core.notices import collected_notices
 
 _IDLE_SECONDS = 600.0
 
@@ -31,7 +32,7 @@ class WorkerPool:
         for _ in range(processes):
             self._idle.put(None)
 
-    def call(self, function: Callable[[], Any], pause: Pause) -> Any:
+    def call(self, function: Payload, arguments: tuple[Any, ...], pause: Pause) -> Any:
         """Return what a function gives in a worker. If `pause` raises meanwhile, the work is stopped."""
         if not self._places.acquire(blocking=False):
             abort(429, "Other slow work comes first. Wait for it to end, or close its pages.")
@@ -40,7 +41,7 @@ class WorkerPool:
             try:
                 if worker is None or worker.stopped_by:
                     worker = ProcessWorker(idle_seconds=_IDLE_SECONDS)
-                return worker.call(Payload(partial(_call, function)), pause=pause)
+                return worker.call(function, *arguments, pause=pause)
             finally:
                 self._idle.put(worker)
         finally:
@@ -55,6 +56,21 @@ class WorkerPool:
                 continue
 
 
+def sendable(function: Callable[..., Any], *arguments: Any) -> Payload:
+    """Bind a function's first arguments. A worker that is given it again keeps all that it has compiled."""
+    return Payload(partial(_call, partial(function, *arguments)))
+
+
+def view_in_worker(function: Callable[..., dict[str, Any]], *arguments: Any, **where: str) -> dict[str, Any]:
+    """Like `in_worker`, for a template's values. The function's warnings join them as `notices`."""
+    return in_worker(_with_notices, function, *arguments, **where)
+
+
+def _with_notices(function: Callable[..., dict[str, Any]], *arguments: Any) -> dict[str, Any]:
+    with collected_notices() as notices:
+        return function(*arguments) | {"notices": notices}
+
+
 def in_worker(function: Callable[..., Any], *arguments: Any, pool: str = "others") -> Any:
     """Call a function in a worker, for as long as the browser waits for the current request."""
     has_left = request.environ.get("waitress.client_disconnected", bool)
@@ -63,12 +79,14 @@ def in_worker(function: Callable[..., Any], *arguments: Any, pool: str = "others
         if has_left():
             raise CancelledError("the browser has left")
 
-    return current_app.config["POOLS"][pool].call(partial(function, *arguments), pause)
+    if not isinstance(function, Payload):
+        function, arguments = sendable(function, *arguments), ()
+    return current_app.config["POOLS"][pool].call(function, arguments, pause)
 
 
-def _call(function: Callable[[], Any], pause: Pause) -> Any:
+def _call(function: Callable[..., Any], pause: Pause, *arguments: Any) -> Any:
     logging.getLogger("evowalk").setLevel(logging.INFO)  # As in the command, so that pages get all notices.
     try:
-        return function()
+        return function(*arguments)
     except Exception as error:
         raise registry.as_task_error(error) from None

@@ -1,8 +1,6 @@
 """Runs episodes of any environment in worker processes, and checks that they can be repeated."""
 
-import logging
 from contextlib import closing
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -13,6 +11,7 @@ from ...core.execution.executor import Executor, on_processes
 from ...core.execution.payload import CodeError, Payload, Pickled
 from ...core.execution.processes import HangError
 from ...core.execution.workers import Workers
+from ...core.notices import warn_once
 from .env_factory import EnvFactory
 from .policy import PolicyLayout
 from .rollouts import RETURN, EnvHost, EnvInfo, episode_seeds, read_info, roll_out, roll_out_twice
@@ -26,7 +25,6 @@ _MAX_CACHED_INFOS = 256
 
 # The latest reading for each pickled factory.
 _infos: dict[Pickled, EnvInfo] = {}
-_log = logging.getLogger("evowalk")
 
 
 class SubprocessRunner:
@@ -107,7 +105,7 @@ class SubprocessRunner:
         elif self._batches == 1 and not (self._info.is_vectorizable or self._spec.reuse_env):
             call = (roll_out_twice, layout, genomes[-1], int(seeds[-1, 0]))
             if not _agree(*self._map([call])[0]):
-                _warn_once(_KEEPS_STATE % self._spec.env_id, self._pickled)
+                warn_once(_KEEPS_STATE % self._spec.env_id, self._pickled)
 
     def _explain_difference(self, layout: PolicyLayout, genomes: FloatArray, seeds: IntArray) -> None:
         """Refuse an environment that depends on other episodes, or tell the user of unseeded noise.
@@ -127,12 +125,7 @@ class SubprocessRunner:
             remedy = f"leave out {' and '.join(promises)}" if promises else _SHARED_STATE_REMEDY
             raise TaskError(f"an episode of {self._spec.env_id} depends on the others that are run; {remedy}")
         self._is_unseeded = True
-        _warn_once(_UNSEEDED % self._spec.env_id, self._pickled)
-
-
-@lru_cache(maxsize=_MAX_CACHED_INFOS)
-def _warn_once(message: str, factory: Pickled) -> None:
-    _log.warning(message)
+        warn_once(_UNSEEDED % self._spec.env_id, self._pickled)
 
 
 def _agree(first: FloatArray, second: FloatArray) -> bool:

@@ -12,6 +12,8 @@ from ..spec import SearchSpec
 from .codec import decode, encode
 from .errors import StoreError
 
+_MAX_NOTICES, _MAX_NOTICE_LENGTH = 20, 1000
+
 
 class SearchState(StrEnum):
     """Where a job stands. `RUNNING` includes waiting. A cancelled or failed job can be resumed."""
@@ -63,6 +65,7 @@ class Job:
         external: Whether a client drives it by ask and tell.
         created_at: Unix seconds, like `updated_at`.
         waiting_for: While it is running but cannot go on, the cause and the remedy.
+        notices: The first warnings that it gave on starting or while it ran, each once.
         done: The generations or rows that are stored.
         progress: The share of its nearest limit that it has used; 1 once it has finished.
         best_fitness: The best so far, if any was finite.
@@ -86,6 +89,7 @@ class Job:
     state: SearchState = SearchState.RUNNING
     failure: Failure | None = None
     waiting_for: str = ""
+    notices: tuple[str, ...] = ()
     done: int = 0
     progress: float = 0.0
     best_fitness: float | None = None
@@ -102,6 +106,11 @@ class Job:
     def resumable(self) -> bool:
         """Whether it has failed or been cancelled."""
         return self.state in (SearchState.CANCELLED, SearchState.FAILED)
+
+    def notices_with(self, *texts: str) -> tuple[str, ...]:
+        """Return its notices once it has given these too. They are bounded, as each commit stores them."""
+        cut = (text[:_MAX_NOTICE_LENGTH] for text in texts)
+        return tuple(dict.fromkeys([*self.notices, *cut]))[:_MAX_NOTICES]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -185,7 +194,7 @@ def unpack_job(packed: bytes) -> Job:
 
 def job_of_data(data: dict[str, Any]) -> Job:
     """Return the job that plain data describes."""
-    data["state"] = SearchState(data["state"])
+    data["state"], data["notices"] = SearchState(data["state"]), tuple(data.get("notices", ()))
     if failure := data.get("failure"):
         data["failure"] = Failure(FailureKind(failure[0]), failure[1])
     if summary := data.get("summary"):

@@ -214,6 +214,13 @@ class Store:
             job = self._jobs[job.id] = replace(self.get(job.id, Job), **changes)
             self._write(job, [], [], flush=False)
 
+    def add_notice(self, job: Job, text: str) -> None:
+        """Keep a warning with the job that gave it, if that is still there."""
+        with self._changing, suppress(NotFoundError):
+            job = self.get(job.id, Job)
+            if (notices := job.notices_with(text)) != job.notices:
+                self.amend(job, notices=notices)
+
     def cancel(self, job: JobT) -> JobT:
         """End a running job. It keeps all that it has stored."""
         return self._change_state(job, SearchState.CANCELLED)

@@ -11,6 +11,12 @@ from evowalk.client.client import Client
 
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 QUIET += ["--disable-sync", "--no-first-run"]
+# A script that delays each answer by 0.15 s, until the next page is loaded.
+SLOW_CONNECTION = """{
+    const plain = fetch, pause = answer => new Promise(go => setTimeout(go, 150, answer));
+    window.fetch = (...given) => plain(...given).then(pause);
+    undefined;
+}"""
 
 
 class Dashboard:

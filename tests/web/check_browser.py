@@ -9,10 +9,13 @@ import threading
 import tomllib
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
+import chasers
+import pandas as pd
 import psutil
 import pytest
-from dashboards import Dashboard, chromium
+from dashboards import SLOW_CONNECTION, Dashboard, chromium
 from own_kinds import SOURCE
 from playwright.sync_api import expect
 from servers import EVOWALK, Server, wait_until
@@ -47,7 +50,9 @@ def browser():
 def ui(tmp_path_factory):
     folder = tmp_path_factory.mktemp("ui")
     (folder / "mine.py").write_text(SOURCE + MORE)
-    with Dashboard(folder, "--import", "mine.py", "--allow-env", "Mine-v0") as running:
+    with Dashboard(
+        folder, "--import", "mine.py", "--import", chasers.__file__, "--allow-env", "Mine-v0"
+    ) as running:
         yield running
     assert "Traceback" not in running.log()
 
@@ -92,14 +97,8 @@ def press(page, name):
 
 
 def slow_down(page):
-    """Delay each answer by 0.15 s, until the next page is loaded."""
     page.locator("h1").wait_for()
-    page.evaluate(
-        """() => {
-            const plain = fetch, pause = answer => new Promise(go => setTimeout(go, 150, answer));
-            window.fetch = (...given) => plain(...given).then(pause);
-        }"""
-    )
+    page.evaluate(SLOW_CONNECTION)
 
 
 def paste(page, field, text):
@@ -116,6 +115,23 @@ def paste(page, field, text):
 
 def figure(page, name):
     return page.locator(f"#history dt:text-is('{name}') + dd")
+
+
+def picture(page):
+    return page.locator("canvas:visible").evaluate("canvas => canvas.toDataURL()")
+
+
+def see_it_move(page):
+    pictures = set()
+    wait_until(lambda: pictures.add(picture(page)) or len(pictures) > 2, 60)
+
+
+def expect_scores(page, result, **changes):
+    """The page has the winner's fitness as it was evolved and under these changes, which differ."""
+    tasks = result.spec.task, result.spec.task.replace(**changes)
+    scores = [f"{evowalk.evaluate([result.best_genome], task).item():z.5g}" for task in tasks]
+    assert scores[0] != scores[1]
+    expect(page.locator("#outcome dd")).to_have_text(scores)
 
 
 def downloaded(page, name, folder):
@@ -136,9 +152,7 @@ def test_a_newcomer_presses_one_button_and_sees_a_walker_learn(tab, tmp_path):
         expect(tab.locator("text.mark")).to_have_text("breakthrough")
         expect(tab.locator(".gait rect.foot_down").nth(2)).to_be_visible()
         expect(tab.locator(".circuit [data-neuron]")).to_have_count(3)
-        picture = partial(tab.locator("canvas").evaluate, "canvas => canvas.toDataURL()")
-        first = picture()
-        wait_until(lambda: picture() != first)
+        see_it_move(tab)
 
 
 def test_the_slider_shows_the_best_of_any_generation_and_survives_a_reload(page, ui, client, tmp_path):
@@ -254,13 +268,103 @@ def test_each_kind_of_task_shows_its_best(page, ui, client, tmp_path):
             expect(page.locator("main")).to_contain_text(text)
         if algorithm == "ga":
             expect(page.locator("h1")).to_contain_text("ga on Mine-v0")
-            expect(page.locator("#film img")).to_have_attribute("src", re.compile("^data:image/gif"))
+            see_it_move(page)
+            expect(page.get_by_alt_text("The network figure")).to_be_visible()
             press(page, "Freeze")
-            expect(page.locator("#film img")).to_have_attribute("src", re.compile("^data:image/png"))
+            expect(page.locator("#animate")).to_have_text("Animate")
+            frozen = picture(page)
+            page.wait_for_timeout(700)
+            assert picture(page) == frozen
     for code, command in {"command": [], "python": [sys.executable, "-c"]}.items():
         text = page.locator(f"#as-{code}").text_content()
         line = text.replace("evowalk search", f"{sys.executable} -m evowalk.cli search")
         subprocess.run([*command, text] if command else ["sh", "-c", line], check=True, cwd=tmp_path)
+
+
+def test_the_walker_is_lesioned_and_changed_by_mouse_and_keyboard(page, ui, client):
+    result = client.result(search_id := finished(client, target_fitness=0.5))
+    page.goto(f"{ui.site}/searches/{search_id}")
+    slow_down(page)
+    neuron = page.get_by_role("checkbox", name="Lesion neuron 3")
+    neuron.dblclick(delay=80)
+    expect(neuron).to_be_checked()
+    expect_scores(page, result, lesions=[3])
+    for key in ("Space", "ArrowRight", "ArrowRight", "Enter"):  # Sooner than the answers come.
+        page.keyboard.press(key, delay=40)
+    expect_scores(page, result, cut_connections=[[3, 2]])
+    expect(page.get_by_role("checkbox", name="Cut neuron 3 to neuron 2")).to_be_focused()
+    page.keyboard.press("Space")
+    middle = """path => {
+        const {x, y} = path.getPointAtLength(path.getTotalLength() / 2).matrixTransform(path.getScreenCTM());
+        return {x, y};
+    }"""
+    point = page.locator("#link-1-1 .reach").evaluate(middle)
+    page.mouse.click(point["x"], point["y"])
+    expect(page.get_by_label("Cut connections")).to_have_value("[[1, 1]]")
+
+    force = page.get_by_role("textbox", name="Max force")
+    force.press_sequentially("-0.02", delay=230)
+    expect(page.locator("[id='try.max_force-fault']")).to_contain_text("not -0.02")
+    press(page, "Undo cut_connections")
+    force.press("Home")
+    force.press("Delete")
+    expect_scores(page, result, max_force=0.02)
+    page.reload()
+    expect_scores(page, result, max_force=0.02)
+    page.locator("#try summary").click()
+    page.get_by_label("Rules").select_option("one_way")
+    expect(page.locator("#outcome")).to_contain_text("one_way")
+    press(page, "Undo all")
+    expect(page.locator("#outcome dd")).to_have_count(0)
+    expect(force).to_have_value("")
+    expect(page.get_by_label("Rules")).to_have_value("")
+
+
+def test_a_change_holds_the_winner_of_a_search_that_goes_on(page, ui, client):
+    search_id = client.submit(**ENDLESS)
+    page.goto(f"{ui.site}/searches/{search_id}")
+    page.get_by_role("checkbox", name="Lesion neuron 1").click()
+    page.wait_for_url(re.compile("generation="))
+    client.cancel(search_id)
+    held = client.generation(search_id, int(re.search(r"generation=(\d+)", page.url)[1]))
+    expect(page.locator("#outcome dd")).to_have_text([f"{held.best_fitness:.5g}", "0"])
+
+
+def test_a_model_moves_beside_its_network_and_is_tried_and_mapped(page, ui, client, tmp_path):
+    result = client.result(search_id := finished(client, chasers.Chaser(), "ga", max_generations=10))
+    page.goto(f"{ui.site}/searches/{search_id}")
+    see_it_move(page)
+    expect(page.locator(".circuit .caption")).to_have_text(["observation", "inter", "motor"])
+    paths = page.get_by_alt_text("The paths figure")
+    intact = paths.get_attribute("src")
+    page.get_by_role("checkbox", name="Lesion motor 1").click()
+    expect_scores(page, result, lesions=[3])
+    expect(paths).not_to_have_attribute("src", intact)
+    page.get_by_label("Lesions").fill("9")
+    expect(page.locator("main")).to_contain_text("numbered from 1 to 3")
+    page.get_by_label("Lesions").fill("")
+    expect(paths).to_have_attribute("src", intact)
+
+    page.get_by_label("Across", exact=True).select_option("goal")
+    page.get_by_label("Up", exact=True).select_option("speed")
+    page.get_by_label("Up, to").click()
+    page.keyboard.type("2.5", delay=230)
+    page.wait_for_url(re.compile("up.to=2.5"))
+    page.reload()
+    expect(page.get_by_alt_text("The map figure")).to_be_visible()
+    cells = pd.read_csv(downloaded(page, "map's numbers", tmp_path)).set_index(["goal", "speed"])
+    task = chasers.Chaser(trials=(), goal=0.6, speed=2.5)
+    assert len(cells) == 121
+    assert cells.loc[(0.6, 2.5), "fitness"] == pytest.approx(evowalk.evaluate([result.best_genome], task)[0])
+
+    page.set_viewport_size({"width": 360, "height": 700})
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    # Work that would take hours gives way to the next change.
+    page.get_by_label("Nap").fill("1e4")
+    expect(page.locator("#best")).to_have_attribute("data-seconds", "2")
+    page.get_by_label("Nap").fill("")
+    page.get_by_role("textbox", name="Speed").fill("0.5")
+    expect_scores(page, result, speed=0.5)
 
 
 def test_joints_from_a_file_are_fitted_and_shown(page, ui, tmp_path):
@@ -437,6 +541,43 @@ def test_a_page_recovers_when_the_server_or_the_dashboard_returns(tab, tmp_path)
             expect(tab.get_by_role("link", name=name)).to_be_visible()
             expect(tab.locator("#notice")).to_be_hidden()
         assert server.client().page_of_jobs().total == 2
+
+
+def test_the_form_asks_the_server_that_it_joins_and_its_notices_outlast_a_restart(tab, tmp_path):
+    env_id, path = "odd_envs:Unseeded-v0", {"PYTHONPATH": str(Path(chasers.__file__).parent)}
+    with (
+        Server(tmp_path / "data", "--allow-env", env_id, env=path) as server,
+        Dashboard(tmp_path, "--server", server.address, env=path) as ui,
+    ):
+        query = "task=gym&algorithm=ga&algorithm.population_size=4&task.max_episode_steps=5&max_generations=1"
+        for name in ("first", "second"):  # A process logs this warning only once.
+            tab.goto(ui.address.replace("/?", f"/new?{query}&name={name}&"))
+            slow_down(tab)
+            field = tab.locator("[id='task.env_id']")
+            field.press_sequentially("Other-v3", delay=230)
+            expect(tab.locator("[id='task.env_id-fault']")).to_contain_text("--allow-env")
+            field.fill(env_id)
+            expect(tab.locator("#as-toml")).to_contain_text(env_id)
+            expect(tab.locator("main")).not_to_contain_text("cannot be repeated")  # Only running shows that.
+            tab.get_by_role("button", name="Start the search").dblclick(delay=80)
+            expect(tab.locator("h1")).to_have_text(f"{name} finished")
+            expect(tab.locator("#notices")).to_contain_text("cannot be repeated")
+        server.stop()
+        server.start()
+        tab.reload()
+        expect(tab.locator("#notices")).to_contain_text("cannot be repeated")
+        assert server.client().page_of_jobs().total == 2
+
+
+def test_a_model_that_only_the_server_has_gets_the_remedy(tab, tmp_path):
+    allowed = ["--import", chasers.__file__, "--allow", "chasers:Hopper"]
+    with Server(tmp_path / "data", *allowed) as server:
+        search_id = finished(server.client(), chasers.Hopper(), "ga", max_generations=2)
+        for flags, wanted in (([], "--import chasers"), (allowed[:2], "The best walker")):
+            with Dashboard(tmp_path, "--server", server.address, *flags) as ui:
+                tab.goto(ui.address.replace("/?", f"/searches/{search_id}?"))
+                expect(tab.locator("#best")).to_contain_text(wanted)
+                expect(tab.locator("#try")).to_have_count(len(flags) // 2)
 
 
 def test_another_site_can_neither_read_nor_start_anything(page, ui, client, tmp_path):

@@ -2,6 +2,8 @@
 
 import html
 import io
+import itertools
+import logging
 import mimetypes
 import re
 import shlex
@@ -9,6 +11,7 @@ import tomllib
 
 import numpy as np
 import pytest
+from chasers import Hopper
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from servers import wait_until
@@ -17,12 +20,15 @@ import evowalk
 from evowalk.cli.spec_options import build_spec, read_words
 from evowalk.core import registry
 from evowalk.core.toml_values import format_value, parse_value
+from evowalk.optimizers.loop import Loop
 from evowalk.server.app import serving
 from evowalk.server.settings import ServerSettings
 from evowalk.web.access import AccessControl, persistent_secret
 from evowalk.web.app import dashboard
+from evowalk.web.changes import chosen_changes
 from evowalk.web.charts import chart
 from evowalk.web.form_fields import form_values, parse_labels
+from evowalk.web.leg import leg_columns
 from evowalk.web.snippets import snippets
 from evowalk.web.wording import DEFAULTS, KINDS, TARGETS
 
@@ -347,3 +353,51 @@ def test_a_chart_holds_any_numbers_within_its_frame(values, log_x, log_y):
     assert all(0 <= place <= 100 for place in places)
     assert len(places) == 2 * sum(abs(each) < 1e300 and not (drawn.y.is_log and each < 0) for each in values)
     assert all(0 <= place <= 100 for axis in (drawn.x, drawn.y) for place, _ in axis.ticks(4))
+
+
+def test_a_body_on_the_walkers_parts_has_the_walkers_own_columns():
+    genome = evowalk.search({"kind": "walker", "leg_length": 10}, seed=0, target_fitness=0.2).best_genome
+    walk = evowalk.replay(genome, task={"kind": "walker", "leg_length": 10, "steps": 600}).table()
+    columns, legs = leg_columns(Hopper().replay(genome, 0), np.arange(601))
+    assert (legs, walk["foot_down"].min(), walk["foot_down"].max()) == (1, 0, 1)
+    for name in ("x", "foot_x", "hip_height", "foot_down", "fallen", "velocity"):
+        np.testing.assert_allclose(columns[name], walk[name], atol=1e-6, err_msg=name)
+
+
+def test_a_change_holds_in_every_trial_and_a_faulty_one_is_left_out(visitor, client):
+    trials = [{"max_force": 0.04}, {"max_force": 0.06, "rules": "one_way"}]
+    result = client.result(search_id := client.submit({"trials": trials}, seed=0, target_fitness=0.3))
+    query = "try.max_force=0.05&try.lesions=9&try.leg_length=15&try.neurons=4"
+    assert "numbered from 1 to 3" in visitor.get(f"/searches/{search_id}?{query}").text.lower()
+    outcome = text_of(visitor.get(f"/searches/{search_id}/parts/best?{query}")).partition('id="outcome"')[2]
+    changed = evowalk.evaluate([result.best_genome], {"trials": [{}, {"rules": "one_way"}]}).item()
+    assert re.findall("<dd>(.*?)</dd>", outcome)[:2] == [f"{result.best_fitness:.5g}", f"{changed:.5g}"]
+    assert re.findall(r"Undo (\w+)", outcome) == ["max_force"]
+
+
+def test_a_link_cannot_give_an_environment_another_name_or_any_text(app):
+    task = evowalk.SearchSpec.parse({"task": {"kind": "gym", "env_id": "Pendulum-v1"}}).task
+    with app.test_request_context("/?try.env_id=a:X-v0&try.wrappers=a:b&try.env_kwargs={g = 'a/file'}"):
+        values, faults = chosen_changes(task)
+    assert (values, list(faults)) == ({}, ["try.env_kwargs"])
+    with app.test_request_context("/?try.env_kwargs={g = 2.0}"):
+        assert chosen_changes(task) == ({"env_kwargs": {"g": 2.0}}, {})
+
+
+def test_a_job_keeps_the_notices_of_its_start_and_of_its_run(visitor, client, monkeypatch, caplog):
+    told = client.submit(TOLD | {"lower": [0.0, 1.0], "upper": [1.0, 1.0], "start": [0.5, 0.5], "sigma": 1.0})
+    (notice,) = client.get(told).notices
+    assert "Equal bounds" in notice
+    assert notice in text_of(visitor.get(f"/searches/{told}"))
+
+    plain, steps = Loop.step, itertools.count()
+
+    def step(*arguments):
+        logging.getLogger("evowalk").warning("<b>Step %d</b>", next(steps) // 2)
+        return plain(*arguments)
+
+    monkeypatch.setattr(Loop, "step", step)
+    search_id = ended(client, client.submit(algorithm="ga", max_generations=50))
+    assert client.get(search_id).notices == tuple(f"<b>Step {number}</b>" for number in range(20))
+    assert "&lt;b&gt;Step 19" in visitor.get(f"/searches/{search_id}").text
+    assert "Step 19" in caplog.text

@@ -1,4 +1,4 @@
-// Plays the episode on the page: draws the walker, moves the cursor over its charts, and lights its neurons.
+// Plays the episode on the page: draws the walker or the task's frames, moves the cursor over its charts, and lights its neurons.
 
 const [WIDTH, HEIGHT, GROUND, LEG, HIP] = [640, 300, 250, 135, 300];
 let isPaused = matchMedia("(prefers-reduced-motion: reduce)").matches;
@@ -95,15 +95,24 @@ function pointAt(holder, at) {
   }
 }
 
-// A GIF cannot be paused, so its first picture takes its place.
-function freeze(film) {
-  if (isPaused && !film.moving && film.naturalWidth) {
-    const still = Object.assign(document.createElement("canvas"), { width: film.naturalWidth, height: film.naturalHeight });
-    still.getContext("2d").drawImage(film, 0, 0);
-    [film.moving, film.src] = [film.src, still.toDataURL()];
-  } else if (!isPaused && film.moving) {
-    [film.src, film.moving] = [film.moving, null];
+// Returns the frames of the episode on show: all of them if they have come, and else the first few.
+function filmIn(holder) {
+  const part = holder.querySelector("#film");
+  const isCurrent = part?.shown && part.shown.key === part.dataset.key;
+  const source = (isCurrent && part.querySelector("[data-film]")) || holder.querySelector("#screen");
+  if (source.filmText !== source.dataset.film) {
+    source.film = JSON.parse((source.filmText = source.dataset.film));
+    source.film.images = source.film.frames.map((src) => Object.assign(new Image(), { src }));
   }
+  return source.film;
+}
+
+function drawFilm(canvas, { images, stride, last }, step) {
+  const image = step >= last ? images.at(-1) : images[Math.floor(step / stride)];
+  if (!image?.naturalWidth) return;
+  if (canvas.width !== image.width || canvas.height !== image.height) [canvas.width, canvas.height] = [image.width, image.height];
+  canvas.getContext("2d").drawImage(image, 0, 0);
+  canvas.hidden = false;
 }
 
 function frame() {
@@ -116,11 +125,13 @@ function frame() {
   const button = holder.querySelector("#animate");
   const label = isPaused ? "Animate" : "Freeze";
   if (button.textContent !== label) button.textContent = label;
-  const film = holder.querySelector("#film img");
-  if (film) freeze(film);
   if (text !== holder.dataset.episode) episode = JSON.parse((text = holder.dataset.episode));
   row = (row + (isPaused ? 0 : seconds * episode.rate)) % episode.rows;
-  if (episode.walk) drawWalker(holder.querySelector("canvas"), episode, Math.floor(row));
+  const canvas = holder.querySelector("canvas");
+  // The last row stands for the episode's end, which thinning may have skipped.
+  const step = row >= episode.rows - 1 ? Infinity : episode.first + Math.floor(row) * episode.stride;
+  if (episode.walk) drawWalker(canvas, episode, Math.floor(row));
+  else if (canvas) drawFilm(canvas, filmIn(holder), step);
   if (!isSparing || frames++ % 5 === 0) pointAt(holder, Math.floor(row));
 }
 

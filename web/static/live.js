@@ -10,7 +10,9 @@ export const address = new URL(location);
 const REST = 25;
 // Proxies refuse long addresses, so a longer form stands behind a "#", and is posted.
 const MAX_QUERY = 2000;
-// The abort controller and the start of each part that is being fetched.
+// Stopping work costs its worker a new start, so what is no longer wanted may run for this long.
+const PATIENCE_MS = 4000;
+// The abort controller, the start and the key of each part that is being fetched.
 const loading = new Map();
 let timer, typing, fetching, shown, turn = 0;
 
@@ -51,17 +53,22 @@ function showPart(part, page, { part: source, key }) {
   morphChildren(part, page.body);
 }
 
-// A slow part has an address of its own, and is fetched again when its key changes.
+const isSlow = (part) => part.matches(".slow");
+
+// A part has an address of its own, and is fetched again when its key changes.
 async function load(part) {
   const [wanted, start, controller] = [{ ...part.dataset }, Date.now(), new AbortController()];
-  const rests = main.dataset.pace === "fast" && part.shown?.source === wanted.part && start < part.restsUntil;
-  if (loading.has(part) || part.shown?.key === wanted.key || rests) return;
-  loading.set(part, { controller, start });
+  const rests = main.dataset.pace === "fast" && !isSlow(part) && part.shown?.source === wanted.part && start < part.restsUntil;
+  if (loading.has(part) || rests) return;
+  if (part.shown?.key === wanted.key) return void (part.ariaBusy = null);
   part.ariaBusy = "true";
+  if (isSlow(part) && document.body.matches(".playing")) return;
+  loading.set(part, { controller, start, key: wanted.key });
   const page = await fetched(wanted.part, { signal: controller.signal });
   loading.delete(part);
   part.ariaBusy = null;
-  if (!page) return;
+  delete part.dataset.seconds;
+  if (!page) return controller.signal.aborted && part.isConnected ? load(part) : undefined;
   // The first time includes compiling, and says nothing of the next.
   part.restsUntil = Date.now() + (part.shown ? Math.min(REST * (Date.now() - start), 60000) : 0);
   showPart(part, page, wanted);
@@ -70,7 +77,15 @@ async function load(part) {
 
 function loadParts() {
   for (const [part, { controller }] of loading) if (!part.isConnected) controller.abort();
-  return Promise.all([...main.querySelectorAll("[data-part]")].map(load));
+  const parts = [...main.querySelectorAll("[data-part]")];
+  const quick = parts.filter((part) => !isSlow(part)).map(load);
+  // What the person waits for has the processor first.
+  const isWaiting = [...loading.keys()].some((part) => !isSlow(part));
+  for (const part of parts.filter(isSlow)) {
+    if (!isWaiting) load(part);
+    else if (part.shown?.key !== part.dataset.key) part.ariaBusy = "true";
+  }
+  return Promise.all(quick);
 }
 
 // A search that goes on by itself changes its headline and its best together.
@@ -96,6 +111,7 @@ export async function refresh(isUrgent, isQuick) {
     shown = isQuick ? undefined : asked;
     document.title = page.title;
     morph(main, fresh);
+    if (isUrgent) for (const [part, work] of loading) work.isOutdated = work.key !== part.dataset.key;
     showBest?.();
   }
   const isRunning = main.dataset.pace === "fast";
@@ -126,6 +142,7 @@ export function readForm(form) {
 
 main.addEventListener("input", ({ target }) => {
   if (!target.name || !target.form?.matches("[data-live]")) return;
+  for (const name of target.dataset.clears?.split(" ") ?? []) target.form.elements[name].value = "";
   readForm(target.form);
   refreshSoon(target.matches("select, [type=checkbox]") ? 0 : 200, target.matches(".kind select"));
 });
@@ -137,13 +154,19 @@ main.addEventListener("click", (event) => {
   if (takes) link.search = new URLSearchParams([...new FormData(link.closest("form"))].filter(([name]) => name === takes));
   if (!sets || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
-  for (const name of sets.split(" ")) setAddress({ [name]: new URL(link.href).searchParams.getAll(name) });
+  for (const name of sets.split(" ")) {
+    setAddress({ [name]: new URL(link.href).searchParams.getAll(name) });
+    // At once, or else the next key would bring back what was undone.
+    const field = document.getElementById("try")?.elements[name];
+    if (field) field.value = address.searchParams.get(name) ?? "";
+  }
   refresh(true);
 });
 
 setInterval(() => {
-  for (const [part, { start }] of loading) {
-    part.querySelector(".loading")?.setAttribute("data-seconds", Math.round((Date.now() - start) / 1000));
+  for (const [part, { start, controller, isOutdated }] of loading) {
+    (part.querySelector(":scope > .loading") ?? part).setAttribute("data-seconds", Math.round((Date.now() - start) / 1000));
+    if (isOutdated && Date.now() - start > PATIENCE_MS) controller.abort();
   }
 }, 1000);
 

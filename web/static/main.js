@@ -2,6 +2,7 @@
 
 import "./actions.js";
 import "./chart.js";
+import "./circuit.js";
 import "./episode.js";
 import "./form.js";
 import { address, main, open, setAddress } from "./live.js";

@@ -1,7 +1,7 @@
 // Changes a page in place to match a fresh one, so that focus, scrolling and open menus stay.
 
 // These are set by the person or by a script, and not by the page that is fetched.
-const KEPT = ["open", "aria-busy", "width", "height"];
+const KEPT = ["open", "aria-busy", "data-seconds", "width", "height"];
 
 export function morph(old, fresh) {
   if (old.nodeType !== Node.ELEMENT_NODE) {

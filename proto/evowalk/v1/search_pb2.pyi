@@ -615,6 +615,7 @@ class Search(google.protobuf.message.Message):
     PROGRESS_FIELD_NUMBER: builtins.int
     BEST_FITNESS_FIELD_NUMBER: builtins.int
     MINIMIZES_FIELD_NUMBER: builtins.int
+    NOTICES_FIELD_NUMBER: builtins.int
     id: builtins.str
     """Names the search in other calls."""
     request_id: builtins.str
@@ -675,6 +676,10 @@ class Search(google.protobuf.message.Message):
     def settings(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.str]:
         """The settings that differ from their defaults, by dotted path, as short text."""
 
+    @property
+    def notices(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """The first 20 warnings that it gave on starting or while it ran, each once."""
+
     def __init__(
         self,
         *,
@@ -700,9 +705,10 @@ class Search(google.protobuf.message.Message):
         progress: builtins.float = ...,
         best_fitness: builtins.float | None = ...,
         minimizes: builtins.bool = ...,
+        notices: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_best_fitness", b"_best_fitness", "best_fitness", b"best_fitness", "create_time", b"create_time", "failure", b"failure", "latest", b"latest", "spec", b"spec", "summary", b"summary", "update_time", b"update_time"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_best_fitness", b"_best_fitness", "best_fitness", b"best_fitness", "create_time", b"create_time", "external", b"external", "failure", b"failure", "generations", b"generations", "id", b"id", "labels", b"labels", "latest", b"latest", "minimizes", b"minimizes", "name", b"name", "number", b"number", "platform", b"platform", "progress", b"progress", "request_id", b"request_id", "resumed_elsewhere", b"resumed_elsewhere", "settings", b"settings", "spec", b"spec", "state", b"state", "summary", b"summary", "title", b"title", "update_time", b"update_time", "waiting_for", b"waiting_for"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_best_fitness", b"_best_fitness", "best_fitness", b"best_fitness", "create_time", b"create_time", "external", b"external", "failure", b"failure", "generations", b"generations", "id", b"id", "labels", b"labels", "latest", b"latest", "minimizes", b"minimizes", "name", b"name", "notices", b"notices", "number", b"number", "platform", b"platform", "progress", b"progress", "request_id", b"request_id", "resumed_elsewhere", b"resumed_elsewhere", "settings", b"settings", "spec", b"spec", "state", b"state", "summary", b"summary", "title", b"title", "update_time", b"update_time", "waiting_for", b"waiting_for"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["_best_fitness", b"_best_fitness"]) -> typing.Literal["best_fitness"] | None: ...
 
 global___Search = Search

@@ -142,6 +142,7 @@ class Study(google.protobuf.message.Message):
     UPDATE_TIME_FIELD_NUMBER: builtins.int
     MINIMIZES_FIELD_NUMBER: builtins.int
     FAILED_FIELD_NUMBER: builtins.int
+    NOTICES_FIELD_NUMBER: builtins.int
     id: builtins.str
     """Names the study in other calls."""
     request_id: builtins.str
@@ -190,6 +191,10 @@ class Study(google.protobuf.message.Message):
     def update_time(self) -> google.protobuf.timestamp_pb2.Timestamp:
         """When it last changed."""
 
+    @property
+    def notices(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """The first 20 warnings that it gave on starting or while it ran, each once."""
+
     def __init__(
         self,
         *,
@@ -212,9 +217,10 @@ class Study(google.protobuf.message.Message):
         update_time: google.protobuf.timestamp_pb2.Timestamp | None = ...,
         minimizes: builtins.bool = ...,
         failed: builtins.int = ...,
+        notices: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_best_fitness", b"_best_fitness", "_seconds_left", b"_seconds_left", "best_fitness", b"best_fitness", "create_time", b"create_time", "failure", b"failure", "seconds_left", b"seconds_left", "update_time", b"update_time"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_best_fitness", b"_best_fitness", "_seconds_left", b"_seconds_left", "best_fitness", b"best_fitness", "create_time", b"create_time", "done", b"done", "failed", b"failed", "failure", b"failure", "id", b"id", "labels", b"labels", "minimizes", b"minimizes", "name", b"name", "progress", b"progress", "request_id", b"request_id", "seconds_left", b"seconds_left", "seed", b"seed", "settings", b"settings", "state", b"state", "title", b"title", "total", b"total", "update_time", b"update_time", "waiting_for", b"waiting_for"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_best_fitness", b"_best_fitness", "_seconds_left", b"_seconds_left", "best_fitness", b"best_fitness", "create_time", b"create_time", "done", b"done", "failed", b"failed", "failure", b"failure", "id", b"id", "labels", b"labels", "minimizes", b"minimizes", "name", b"name", "notices", b"notices", "progress", b"progress", "request_id", b"request_id", "seconds_left", b"seconds_left", "seed", b"seed", "settings", b"settings", "state", b"state", "title", b"title", "total", b"total", "update_time", b"update_time", "waiting_for", b"waiting_for"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_best_fitness", b"_best_fitness"]) -> typing.Literal["best_fitness"] | None: ...
     @typing.overload
