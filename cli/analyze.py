@@ -28,7 +28,7 @@ from .terminal import from_start
 analysis = deferred("evowalk.analysis.dynamics.analysis")
 study_columns = deferred("evowalk.analysis.dynamics.study_columns")
 
-_MAX_KINDS, _QUICK_NEURONS = 10, 14
+_MAX_KINDS = 10
 
 
 @with_client
@@ -75,6 +75,10 @@ def analyze(
         float | None,
         typer.Option(help="Work this many times as long for a proof, and from as many more starts."),
     ] = None,
+    max_seconds: Annotated[
+        float | None,
+        typer.Option(help="Leave out the parts that would take longer than this; by default 60."),
+    ] = None,
     seed: SeedOption = None,
     trial: TrialOption = None,
     settings: TaskChangesOption = None,
@@ -86,7 +90,7 @@ def analyze(
     Given a study's table and no --row, add each winner's dynamics to a copy of it as columns.
     """
     file = Path(source)
-    changes = task_changes(settings, effort="--effort", inputs="--input")
+    changes = task_changes(settings, effort="--effort", max_seconds="--max-seconds", inputs="--input")
     for each in inputs or ():
         if "=" not in each:
             raise InputError("--input", f"give NAME=VALUE, such as angle=0.5, not {each!r}")
@@ -96,6 +100,7 @@ def analyze(
         "trial": trial,
         "seed": seed,
         "effort": effort,
+        "max_seconds": max_seconds,
         "inputs": held,
         "layer": layers or None,
     }
@@ -107,10 +112,6 @@ def analyze(
         _add_columns(given, file, out, as_json)
         return
     found = analysis.analyze(given, **options, **changes)
-    if (neurons := found.network.neurons) > _QUICK_NEURONS and effort is None:
-        typer.echo(
-            f"With {neurons} neurons this takes a while. --effort 0.1 is quicker, and finds less.", err=True
-        )
     if out or not as_json:
         name = f"{file.stem}.html" if row is None else f"{file.stem}-row-{row}.html"
         out = found.save(from_start(Path(out or name)), parameters or None, chart)

@@ -18,7 +18,7 @@ from ...envs.walker.circuit import Circuit
 from ...envs.walker.embodied import embodied_circuit
 from ...envs.winner import winner_of
 from ..sources import checked_seed, controller_in, files_among, trial_of
-from .findings import Findings
+from .findings import MAX_SECONDS, Findings
 from .report_json import report_json
 from .summary import counted, paragraphs
 
@@ -64,7 +64,7 @@ class Analysis(Findings):
         tables = (
             table_html(rows) for rows in (_report.equilibria_rows(self), _report.cycles_rows(self)) if rows
         )
-        names = ("circuit", "switching", "portrait") if self.network.neurons else ("circuit",)
+        names = ("circuit", "switching", "portrait") if self.has("dynamics") else ("circuit",)
         pictures = (_figure_html(self.figure(name), name) for name in names)
         texts = (text_html(" ".join(each)) for each in paragraphs(self))
         return "".join([*texts, *tables, side_by_side(*pictures)])
@@ -80,8 +80,8 @@ class Analysis(Findings):
             name: "circuit", "portrait", "input_output", "switching", "bifurcation", "oscillation",
                 "lesions", "sweeps" or "robustness".
             options: `neurons` to show; the `cycle` of "switching"; the `parameter`, `low` and `high` of
-                "bifurcation"; the `x`, `y`, `x_values` and `y_values` of "oscillation"; the `parameters`
-                of "sweeps".
+                "bifurcation"; the `x`, `y`, `x_values`, `y_values` and `points` of "oscillation"; the
+                `parameters` of "sweeps".
         """
         if name not in _FIGURES:
             raise InputError("name", f"there is no figure {name!r}; {suggest(str(name), list(_FIGURES))}")
@@ -133,6 +133,7 @@ def analyze(
     seed: int = 0,
     inputs: Mapping[str, float] | None = None,
     effort: float = 1,
+    max_seconds: float = MAX_SECONDS,
     **changes: Any,
 ) -> Analysis:
     """Explain a circuit: its dynamics, and what matters to its gait. Only what is asked for is computed.
@@ -148,6 +149,7 @@ def analyze(
         inputs: Constant inputs to the continuous equations, such as `{"angle": 0.5, "input_2": -1}`.
             By default, sensors read 0.
         effort: Scales the work after which a proof is given up, and the number of starts.
+        max_seconds: The summary, the page and the JSON data leave out what would take longer, and say so.
         changes: Fields of the task to change, such as `dt=0.01`. `task` is a model to put a circuit in.
 
     Raises:
@@ -169,7 +171,7 @@ def analyze(
             figures = partial(_trial_figures, source, seed=seed, **changes)
         elif task.has_trials:
             origin.append(f"trial {trial or 1}")
-    analysis = Analysis(body, inputs, effort, layer)
+    analysis = Analysis(body, inputs, effort, layer, max_seconds)
     origin += [f"layer {layer if isinstance(layer, str) else ' and '.join(layer)}"] if layer else []
     analysis.origin, analysis.files, analysis.trial_figures = ", ".join(origin), files, figures
     return analysis

@@ -21,7 +21,9 @@ _FIRST_ROUND, _BLOCK = 20, 1000
 _ROUNDS, _QUICK_ROUNDS = 7, 4
 # Blocks are added, within these limits, until a chaotic exponent has this relative error.
 _MIN_BLOCKS, _MAX_BLOCKS, _PRECISION = 10, 100, 0.02
-_MAX_FAILURES, _MAX_EDGES = 4, 12
+_MAX_FAILURES, _MAX_EDGES, _BISECTIONS = 4, 12, 28
+# Near a stable cycle, no perturbation grows this much in a period.
+_CLEARLY_UNSTABLE = 4
 # At 1e-6 the integrator's own errors can trap a chaotic path in a cycle.
 _LYAPUNOV_ERROR = 1e-8
 
@@ -80,19 +82,23 @@ class AttractorSearch:
 
     Args:
         is_quick: Give them less time, and try less often to close a cycle.
+        is_thorough: Close the cycles that are clearly unstable too, which near chaos is most of the work.
 
     Attributes:
         reached: The equilibria and cycles that were reached.
         unstable: The unstable cycles that were passed on the way.
     """
 
-    def __init__(self, equations: Equations, starts: FloatArray, *, is_quick: bool = False) -> None:
+    def __init__(
+        self, equations: Equations, starts: FloatArray, *, is_quick: bool = False, is_thorough: bool = False
+    ) -> None:
         self.integrator, self._unit = Integrator(equations), float(np.abs(equations.time_constants).max())
         self.reached: list[Equilibrium | Cycle] = []
         self.unstable: list[Cycle] = []
         self._states, self._outcomes = starts.copy(), np.full(len(starts), -1)
         self._pending = np.arange(len(starts))
         self._max_failures = 1 if is_quick else _MAX_FAILURES
+        self._most_growth = math.inf if is_thorough else _CLEARLY_UNSTABLE
         for turn in range(_QUICK_ROUNDS if is_quick else _ROUNDS):
             if not len(pending := self._pending):
                 break
@@ -177,7 +183,8 @@ class AttractorSearch:
 
     def _look_for_cycle(self, index: int, duration: float) -> None:
         times, states = self.integrator.trace(self._states[index], duration)
-        for cycle in cycles_along(self.integrator, times, states, self.cycles + self.unstable):
+        known = self.cycles + self.unstable
+        for cycle in cycles_along(self.integrator, times, states, known, self._most_growth):
             if cycle.stability == "unstable":
                 self.unstable += [cycle] * (cycle not in self.unstable)
                 continue
@@ -254,17 +261,27 @@ def _cycles_between_basins(search: AttractorSearch) -> Iterator[Cycle]:
     ordered = sorted(search.reached, key=lambda each: (not isinstance(each, Cycle), not turns(each)))
     for pair in islice((pair for pair in combinations(ordered, 2) if turns(pair[0])), _MAX_EDGES):
         ends = np.array([each.states[0] if isinstance(each, Cycle) else each.state for each in pair])
-        for _ in range(14):
-            line = np.linspace(ends[0], ends[1], 5)
-            later = integrator.advance(line[1:-1], duration)
-            gaps = np.array([_distances(each, later) for each in [pair[0], *ordered]])
-            last = int(np.append(gaps.argmin(0) == 0, False).argmin())
-            ends = line[last : last + 2]
+        for _ in range(_BISECTIONS):
+            middle = ends.mean(0)
+            ends[int(_nearest_later(integrator, middle, duration, ordered) is not pair[0])] = middle
         (times, states), (other_times, others) = (integrator.trace(end, duration) for end in ends)
         beside = np.transpose([np.interp(times, other_times, each) for each in others.T])
         apart = np.abs(states - beside).max(1)
         together = np.append(apart < 0.05, False).argmin()
         yield from cycles_along(integrator, times[:together], states[:together], search.cycles)
+
+
+def _nearest_later(
+    integrator: Integrator, state: FloatArray, duration: float, attractors: list[Equilibrium | Cycle]
+) -> Equilibrium | Cycle:
+    """Return the attractor that a state reaches or, after some time, is nearest to."""
+    states = state[None]
+    for share in (0.1, 0.15, 0.25, 0.5):
+        states = integrator.advance(states, share * duration)
+        gaps = np.array([_distances(each, states) for each in attractors])
+        if gaps.min() < 1e-2:
+            break
+    return attractors[gaps.argmin()]
 
 
 def _distances(attractor: Equilibrium | Cycle, states: FloatArray) -> FloatArray:

@@ -27,7 +27,7 @@ from .figure_parts import (
     state_label,
     with_legend,
 )
-from .findings import Findings
+from .findings import CHART_POINTS, Findings
 from .oscillation import OscillationChart
 
 
@@ -77,12 +77,15 @@ def oscillation_figure(
     y: str | None = None,
     x_values: ArrayLike | None = None,
     y_values: ArrayLike | None = None,
+    points: int = CHART_POINTS,
 ) -> Figure:
     """Draw the period over two parameters or inputs, and what the circuit does where it has none."""
     x = x or next(name for name in found.default_parameters if name != y)
     y = y or next(name for name in found.default_parameters if name != x)
     is_free = x_values is None and y_values is None
-    chart = _zoomed_chart(found, x, y) if is_free else found.oscillation(x, y, x_values, y_values)
+    chart = (
+        _zoomed_chart(found, x, y, points) if is_free else found.oscillation(x, y, x_values, y_values, points)
+    )
     figure, (axes,) = new_grid(1)
     style_axes(axes, parameter_label(chart.x, found), parameter_label(chart.y, found)).grid(False)
     grid, is_still = (chart.x_values, chart.y_values), ~chart.oscillates & ~chart.is_unsettled
@@ -111,9 +114,9 @@ def oscillation_figure(
     return with_legend(figure)
 
 
-def _zoomed_chart(found: Findings, x: str, y: str) -> OscillationChart:
+def _zoomed_chart(found: Findings, x: str, y: str, points: int) -> OscillationChart:
     """Return a chart, which closes in on where the circuit oscillates if that is only a few points."""
-    whole, axes = found.oscillation(x, y), []
+    whole, axes = found.oscillation(x, y, points=points), []
     if not 0 < whole.oscillates.mean() < 0.05:
         return whole
     for name, values, at in zip(whole[:2], whole[2:4], np.nonzero(whole.oscillates.T), strict=True):
@@ -122,8 +125,8 @@ def _zoomed_chart(found: Findings, x: str, y: str) -> OscillationChart:
             values[max(at.min() - 1, 0)],
             values[min(at.max() + 1, len(values) - 1)],
         ]
-        axes.append(found.chart_values(name, min(ends), max(ends)))
-    return found.oscillation(x, y, *axes)
+        axes.append(found.chart_values(name, points, min(ends), max(ends)))
+    return found.oscillation(x, y, axes[0], axes[1])
 
 
 def _zoomed_diagram(

@@ -17,11 +17,14 @@ from scipy.special import expit
 from ...core.arrays import FloatArray, IntArray
 from .attractors import AttractorSearch, starts_for
 from .cycles import Cycle
-from .equations import Equations, matvec, regularized, sigmoid_slope, solve_batch
-from .equilibria import find_equilibria, find_roots
+from .deadline import check_time
+from .equations import Equations, classify_equilibria, matvec, regularized, sigmoid_slope, solve_batch
+from .equilibria import find_roots
 
-# The most slices, and about the most equilibria on all of them together.
-_SLICES, _SEEDS = 40, 2000
+# The most slices, and about the most equilibria and the most weights on all of them together.
+_SLICES, _SEEDS, _WEIGHTS = 40, 2000, 5000
+# So many slices are taken where the equilibria are only sampled.
+_FEW_SLICES = 8
 # Steps are measured against each |x| + 1, and against this share of the parameter's range.
 _PARAMETER_SCALE = 0.1
 _LONGEST_STEP, _EVENT_STEP, _SHORTEST_STEP, _MAX_STEPS = 0.12, 1e-5, 1e-10, 3000
@@ -95,7 +98,6 @@ class Bifurcation:
     is_complete: bool
     _family: ParameterFamily
     _shares: FloatArray
-    _effort: float
 
     def __repr__(self) -> str:
         points = ", ".join(f"{each.kind} at {each.value:.6g}" for each in self.points) or "no bifurcation"
@@ -108,12 +110,21 @@ class Bifurcation:
         between = np.linspace(marks[:-1], marks[1:], 5)[1:-1] if len(marks) <= 8 else marks[:0]
         shares = np.union1d(self._shares, between)
         batch, found = self._family.at(shares), list[tuple[float, Cycle]]()
-        for k, points in enumerate(find_equilibria(batch, self._effort)):
-            value, equations = self.low + shares[k] * (self.high - self.low), batch.at(k)
+        for k, value in enumerate(self.low + shares * (self.high - self.low)):
+            points = classify_equilibria(equations := batch.at(k), self._states_at(value))
             followed = [cycle.states[0] for at, cycle in found if at == found[-1][0]]
             starts = np.vstack([*followed, starts_for(equations, 0 * equations.biases, points, 4)])
             found += [(value, cycle) for cycle in AttractorSearch(equations, starts, is_quick=True).cycles]
         return found
+
+    def _states_at(self, value: float) -> FloatArray:
+        """Return about where the branches meet a value."""
+        found = [np.empty((0, len(self._family.at(self._shares[0]).biases)))]
+        slack = 1e-9 * (self.high - self.low)
+        for values, states, _ in self.branches:
+            sides = np.sign(values - value) * (np.abs(values - value) > slack)
+            found.append(states[(sides == 0) | np.append(sides[:-1] * sides[1:] < 0, False)])
+        return np.vstack(found)
 
 
 def bifurcation_of(
@@ -121,14 +132,16 @@ def bifurcation_of(
 ) -> Bifurcation:
     """Return the diagram of a family whose parameter runs from `low` to `high`."""
     trial = find_roots(family.at(np.array([0.5])), effort := effort / 8)
-    count = int(np.clip(_SEEDS / max(1, len(trial.x)), 3, _SLICES if trial.is_complete[0] else 8))
+    is_provable = trial.is_complete[0]
+    most = np.clip(is_provable * _WEIGHTS / trial.x.shape[1] ** 2, _FEW_SLICES, _SLICES)
+    count = int(np.clip(_SEEDS / max(1, len(trial.x)), 3, most))
     # Off the round values, at which a symmetric circuit may be degenerate.
     shares = np.clip((np.arange(count + 1) - 0.0618) / (count - 0.1618), 0, 1)
-    roots = find_roots(family.at(shares), effort)
+    roots = find_roots(family.at(shares), effort, tries_proof=is_provable)
     seeds = np.column_stack([roots.x, shares[roots.systems]])
-    if not roots.is_complete.all():
-        seeds = _with_missed_seeds(family, shares, seeds)
     arcs, branches, points = _Arcs(family, shares, seeds), [], []
+    if not roots.is_complete.all():
+        arcs.add_missed_seeds()
     for chain in arcs.chains():
         path = np.vstack([arcs.paths[chain[0]][:1], *(arcs.paths[arc][1:] for arc in chain)])
         values = family.eigenvalues(path)
@@ -138,20 +151,7 @@ def bifurcation_of(
         for kind, point in _stability_changes(path, values):
             points.append(Point(kind, float(low + point[-1] * (high - low)), family.states(point[None])[0]))
     points = sorted(_without_duplicates(points, high - low), key=lambda point: point.value)
-    return Bifurcation(
-        parameter, low, high, branches, points, bool(roots.is_complete.all()), family, shares, effort
-    )
-
-
-def _with_missed_seeds(family: ParameterFamily, shares: FloatArray, seeds: FloatArray) -> FloatArray:
-    """Add the equilibria that a sample has missed and that its arcs lead to, or curves would break off."""
-    fresh = seeds
-    while len(fresh) and len(seeds) < 2 * _SEEDS:
-        ends = _Arcs(family, shares, fresh).landings
-        fresh = ends[_matching_seeds(ends, seeds) < 0]
-        fresh = fresh[np.unique(np.arcsinh(fresh).round(5), axis=0, return_index=True)[1]]
-        seeds = np.vstack([seeds, fresh])
-    return seeds
+    return Bifurcation(parameter, low, high, branches, points, bool(roots.is_complete.all()), family, shares)
 
 
 def _matching_seeds(points: FloatArray, seeds: FloatArray) -> IntArray:
@@ -192,7 +192,7 @@ class _Arcs:
     """
 
     def __init__(self, family: ParameterFamily, shares: FloatArray, seeds: FloatArray) -> None:
-        self._family, self._seeds = family, seeds
+        self._family, self._shares, self._seeds = family, shares, seeds
         sides, slices = np.tile([0, 1], len(seeds)), np.repeat(np.abs(seeds[:, -1:] - shares).argmin(1), 2)
         live = np.flatnonzero((slices + sides > 0) & (slices + sides < len(shares)))
         bounds = shares[np.clip((slices + sides)[:, None] + [-1, 0], 0, len(shares) - 1)]
@@ -204,6 +204,7 @@ class _Arcs:
         for _ in range(_MAX_STEPS):
             if not len(live):
                 break
+            check_time()
             moved, lands, is_good = self._stepped(points[live], tangents[live], lengths[live], bounds[live])
             turned, new_marks = self._tangents_and_marks(moved, tangents[live])
             scales = _scales(moved)
@@ -218,7 +219,18 @@ class _Arcs:
             live = live[~(is_good & lands) & (lengths[live] > _SHORTEST_STEP)]
         order = np.argsort(np.concatenate(arcs), kind="stable")
         self.paths = np.split(np.vstack(path)[order], np.cumsum(np.bincount(np.concatenate(arcs)))[:-1])
-        self._ends, self.landings = points, points[self._arrivals >= 0]
+        self._ends = points
+
+    def add_missed_seeds(self) -> None:
+        """Go on from equilibria that a sample has missed and that arcs lead to, or curves would break off."""
+        while 0 < len(self._seeds) < 2 * _SEEDS:
+            fresh = self._ends[(self._arrivals >= 0) & (_matching_seeds(self._ends, self._seeds) < 0)]
+            if not len(fresh):
+                break
+            fresh = fresh[np.unique(np.arcsinh(fresh).round(5), axis=0, return_index=True)[1]]
+            more = _Arcs(self._family, self._shares, fresh)
+            self._seeds, self._ends = np.vstack([self._seeds, fresh]), np.vstack([self._ends, more._ends])
+            self.paths, self._arrivals = self.paths + more.paths, np.append(self._arrivals, more._arrivals)
 
     def chains(self) -> Iterator[list[int]]:
         """Yield the arcs of each branch in order. Each stretch has two arcs, of which one is taken."""

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...core.arrays import FloatArray
-from .integrator import TIGHT_TOLERANCE, Integrator
+from .integrator import LOOSE_TOLERANCE, TIGHT_TOLERANCE, Integrator
 from .orbits import REST_AMPLITUDE, Orbit, fastest_late_step, poincare_returns
 
 
@@ -59,9 +59,16 @@ class Cycle(Orbit):
 
 
 def cycles_along(
-    integrator: Integrator, times: FloatArray, states: FloatArray, known: Sequence[Cycle]
+    integrator: Integrator,
+    times: FloatArray,
+    states: FloatArray,
+    known: Sequence[Cycle],
+    most_growth: float = math.inf,
 ) -> list[Cycle]:
-    """Return the cycles that a path nearly follows at its end, up to the first that is not unstable."""
+    """Return the cycles that a path nearly follows at its end, up to the first that is not unstable.
+
+    No attempt is made to close one along which a perturbation grows by more than `most_growth`.
+    """
     if len(times) < 8:
         return []
     step, found = fastest_late_step(times, states), []
@@ -71,26 +78,32 @@ def cycles_along(
     for period in ago[is_nearer][:4]:
         alike = (each for each in known if math.isclose(each.period, period, rel_tol=3e-3))
         near = next((each for each in alike if each.contains(states[step, None], 1e-2).item()), None)
-        if cycle := near or _close_by_shooting(integrator, states[step], period):
+        if cycle := near or _close_by_shooting(integrator, states[step], period, most_growth):
             found.append(cycle)
             if cycle.stability != "unstable":
                 break
     return found
 
 
-def _close_by_shooting(integrator: Integrator, state: FloatArray, period: float) -> Cycle | None:
+def _close_by_shooting(
+    integrator: Integrator, state: FloatArray, period: float, most_growth: float = math.inf
+) -> Cycle | None:
     """Correct a state on its Poincaré section, and the period, by Newton's method until the path closes."""
     equations, identity, guess, last_miss = integrator.equations, np.eye(len(state)), period, math.inf
     speed = np.abs(equations.slopes(state)).max()
+    # Most guesses lead nowhere, which a loose integration shows at a sixth of the cost.
+    error = LOOSE_TOLERANCE
     for attempt in range(12):
-        end, tangents, growth, elapsed = integrator.advance_with_tangents(
-            state, identity, period, TIGHT_TOLERANCE
-        )
+        end, tangents, growth, elapsed = integrator.advance_with_tangents(state, identity, period, error)
         monodromy, miss = tangents.T * math.exp(min(growth, 200)), np.abs(end - state).max()
         if elapsed < period * (1 - 1e-9) or (attempt > 2 and miss > last_miss):
             return None
-        if miss < 100 * TIGHT_TOLERANCE * (1 + np.abs(state).max()):
-            return _traced_cycle(integrator, state, period, monodromy, miss)
+        if not attempt and np.abs(np.linalg.eigvals(monodromy)).max() > most_growth:
+            return None
+        if miss < 100 * error * (1 + np.abs(state).max()):
+            if error == TIGHT_TOLERANCE:
+                return _traced_cycle(integrator, state, period, monodromy, miss)
+            error, miss = TIGHT_TOLERANCE, math.inf
         system = np.block(
             [[monodromy - identity, equations.slopes(end)[:, None]], [equations.slopes(state), 0]]
         )

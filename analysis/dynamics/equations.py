@@ -145,8 +145,9 @@ def matvec(matrices: FloatArray, vectors: FloatArray) -> FloatArray:
 
 def regularized(matrices: FloatArray) -> FloatArray:
     """Perturb each diagonal slightly, so that one singular matrix cannot fail a whole batch."""
-    size = matrices.shape[-1]
-    return matrices + np.diag(np.sqrt(np.arange(2, size + 2)) * 1e-14) * (1 + np.abs(matrices))
+    perturbed, at = matrices.copy(), np.arange(matrices.shape[-1])
+    perturbed[..., at, at] += np.sqrt(at + 2) * 1e-14 * (1 + np.abs(matrices[..., at, at]))
+    return perturbed
 
 
 def solve_batch(matrices: FloatArray, vectors: FloatArray) -> FloatArray:

@@ -7,12 +7,14 @@ from scipy.spatial import KDTree
 from scipy.special import expit
 
 from ...core.arrays import BoolArray, FloatArray, IntArray
+from .deadline import check_time
 from .equations import Equations, Equilibrium, classify_equilibria, matvec, sigmoid_slope, solve_batch
 from .integrator import Integrator
 from .interval_newton import certify, enclose, rounding_error
 
 # For an effort of 1: the matrix entries in all the boxes of a proof, and in all the starts of a sample.
-_PROOF_ENTRIES, _SAMPLE_ENTRIES = 4e7, 5e5
+_PROOF_ENTRIES, _SAMPLE_ENTRIES = 4e7, 1.5e5
+_MAX_ROUNDS, _NEWTON_STEPS = 8, 40
 # Where equilibria merge, rounding blurs them. Those that cannot be proved distinct are one within this.
 _MERGE_DISTANCE = 1e-3
 
@@ -51,16 +53,17 @@ def find_equilibria(batch: Equations, effort: float = 1.0) -> list[Equilibria]:
     return found
 
 
-def find_roots(batch: Equations, effort: float) -> Roots:
+def find_roots(batch: Equations, effort: float, *, tries_proof: bool = True) -> Roots:
     """Solve x = b + A·σ(x) for each system: by interval arithmetic, and by sampling where that gives up."""
     offsets, couplings = batch.fixed_point_form()
     entries = max(offsets.shape[1], 4) ** 2
-    (systems, low, high), is_complete = enclose(offsets, couplings, effort * _PROOF_ENTRIES / entries)
+    most = tries_proof * effort * _PROOF_ENTRIES / entries
+    (systems, low, high), is_complete = enclose(offsets, couplings, most)
     x = (low + high) / 2
     radii, is_proved = certify(x, (high - low) / 2, offsets[systems], couplings[systems])
     doubtful = [(system, x[~is_proved & (systems == system)]) for system in np.unique(systems[~is_proved])]
-    count, rng = max(20, int(effort * _SAMPLE_ENTRIES / entries)), np.random.default_rng(0)
-    loose = [(system, _newton(near, offsets[system], couplings[system], rng)) for system, near in doubtful]
+    count = max(20, int(effort * _SAMPLE_ENTRIES / entries))
+    loose = [(system, _newton(near, offsets[system], couplings[system])) for system, near in doubtful]
     loose += [(system, _sampled_roots(batch.at(system), count)) for system in np.flatnonzero(~is_complete)]
     parts = [(systems[is_proved], x[is_proved], radii[is_proved], is_proved[is_proved])]
     for system, roots in loose:
@@ -81,28 +84,31 @@ def _sampled_roots(equations: Equations, count: int) -> FloatArray:
     states = equations.random_states(rng, count)
     settled = Integrator(equations).advance(states[: 1 + count // 8], 30 * equations.time_constants.max())
     reachable = equations.gains * (np.vstack([states, settled]) + equations.biases)
-    found = _newton(np.vstack([reachable, rng.normal(0, 4, states.shape)]), offsets, couplings, rng)
-    if len(found):
-        near = rng.choice(found, count)
+    found = _newton(np.vstack([reachable, rng.normal(0, 4, states.shape)]), offsets, couplings)
+    for _ in range(_MAX_ROUNDS if len(found) else 0):
+        near, known = rng.choice(found, count), len(found)
         near = np.where(rng.random(near.shape) < 2 / len(offsets), rng.normal(0, 3, near.shape), near)
-        found = np.vstack([found, _newton(near, offsets, couplings, rng)])
+        found = _unique_rows(np.vstack([found, _newton(near, offsets, couplings)]))
+        if len(found) == known:
+            break
     return found
 
 
-def _newton(
-    x: FloatArray, offsets: FloatArray, couplings: FloatArray, rng: np.random.Generator
-) -> FloatArray:
+def _newton(x: FloatArray, offsets: FloatArray, couplings: FloatArray) -> FloatArray:
     found = []
-    for _ in range(60):
+    for _ in range(_NEWTON_STEPS):
+        check_time()
         residuals = _residuals(x, offsets, couplings)
         is_done = (np.abs(residuals) <= rounding_error(offsets, couplings)).all(1)
         found.append(x[is_done])
         x, residuals = x[~is_done], residuals[~is_done]
         steps = solve_batch(np.eye(len(offsets)) - couplings * sigmoid_slope(x)[:, None], residuals)
-        # Limits that are drawn anew break the loops into which Newton's method falls on a sigmoid.
-        limits = (1 + np.abs(x) / 3) * rng.choice([1, 3, np.inf], (len(x), 1))
-        x = x - steps.clip(-limits, limits)
-    x = np.vstack(found)
+        # Full steps overshoot on a sigmoid. Shortened as a whole, they keep their direction.
+        x = x - steps / (np.abs(steps) / (3 + np.abs(x))).max(1, keepdims=True, initial=1)
+    return _unique_rows(np.vstack(found))
+
+
+def _unique_rows(x: FloatArray) -> FloatArray:
     return x[np.unique(x.round(8), axis=0, return_index=True)[1]]
 
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
-from numbers import Real
+from numbers import Integral, Real
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +19,7 @@ from ...envs.network_table import TIME_CONSTANTS
 from .attractors import Attractor, AttractorSearch, all_cycles, lyapunov_of, starts_for
 from .bifurcations import Bifurcation, ParameterFamily, bifurcation_of
 from .cycles import Cycle
+from .deadline import TimeBudget
 from .equations import Equations, inverse_sigmoid_slope, resting_inputs, scaled_outputs
 from .equilibria import Equilibria, find_equilibria
 from .orbits import Orbit, settled_orbit
@@ -33,9 +34,11 @@ from .sensitivity import (
     swept_parameters,
 )
 
-STARTS = 200
+STARTS, MAX_SECONDS = 200, 60
 _MAX_EFFORT, _LARGEST = 1000, 1e9
-_CHART_POINTS, _MAX_CHART_POINTS = 25, 1000
+CHART_POINTS, _FEWEST_CHART_POINTS, _MAX_CHART_POINTS = 25, 7, 1000
+# The integrator's work on a chart that nobody has asked for: about two seconds.
+_CHART_WORK = 4e9
 
 
 class InputOutput(NamedTuple):
@@ -60,6 +63,7 @@ class Findings:
         inputs: Constant values for its sensors, for "input_1" and so on, and for the factor of "modulation".
         effort: Scales the work after which a proof is given up, and the number of starts.
         layer: Explain only this layer, or these, with the rest as inputs.
+        max_seconds: For the parts of a report. What is asked for by name takes as long as it needs.
 
     Attributes:
         is_chosen: Marks the neurons of `body.network` that are explained.
@@ -73,6 +77,7 @@ class Findings:
         inputs: Mapping[str, float] | None = None,
         effort: float = 1,
         layer: str | Sequence[str] | None = None,
+        max_seconds: float = MAX_SECONDS,
     ) -> None:
         self.body, whole = body, body.network
         self.is_chosen = np.ones(whole.neurons, bool) if layer is None else whole.in_layers(layer)
@@ -85,13 +90,23 @@ class Findings:
             self.inputs[_known_name(name, self.inputs, "inputs")] = _number(value, f"inputs.{name}")
         if not 0 < _number(effort, "effort") <= _MAX_EFFORT:
             raise InputError("effort", f"give a number above 0 and up to {_MAX_EFFORT:,}, not {effort}")
-        self.effort = effort
+        if not _number(max_seconds, "max_seconds") > 0:
+            raise InputError("max_seconds", f"give a number above 0, not {max_seconds}")
+        self.effort, self.budget = effort, TimeBudget(max_seconds)
         parts = (*self.equations, 1 / self.equations[0]) if self.network.neurons else ()
         if not all(np.abs(part).max() <= _LARGEST for part in parts):
             reason = f"give parameters within ±{_LARGEST:g}, and time constants of at least {1 / _LARGEST:g}"
             raise InputError("circuit", reason)
         self._bifurcations: dict[tuple[str, float, float], Bifurcation] = {}
-        self._charts: dict[tuple[object, ...], OscillationChart] = {}
+        self._charts: dict[tuple[object, ...], tuple[OscillationChart, float]] = {}
+
+    def has(self, part: str) -> bool:
+        """Return whether a report has time for the "lesions", "sweeps", "robustness" or "dynamics"."""
+        if part != "dynamics":
+            return self.budget.attempt(f"the {part}", lambda: getattr(self, part)) is not None
+        if not self.network.neurons:
+            return False
+        return bool(self.budget.attempt("the equilibria and cycles", lambda: (self.attractors, self.cycles)))
 
     # The continuous equations
 
@@ -175,33 +190,64 @@ class Findings:
         return self._bifurcations[key]
 
     def oscillation(
-        self, x: str, y: str, x_values: ArrayLike | None = None, y_values: ArrayLike | None = None
+        self,
+        x: str,
+        y: str,
+        x_values: ArrayLike | None = None,
+        y_values: ArrayLike | None = None,
+        points: int = CHART_POINTS,
     ) -> OscillationChart:
-        """Return where the circuit oscillates as two `parameters` vary; by default as in `bifurcation`."""
+        """Return where the circuit oscillates as two `parameters` vary.
+
+        One that is given no values has so many `points`, over the range that `bifurcation` would take.
+        """
+        if not (isinstance(points, Integral) and 2 <= points <= _MAX_CHART_POINTS):
+            raise InputError("points", f"give a whole number from 2 to {_MAX_CHART_POINTS:,}, not {points!r}")
         x, y = self.checked_parameter(x), self.checked_parameter(y)
         places = self.network.places
         if x == y or (x in places and places.get(y, -1) in self.network.tied(x)):
             raise InputError("parameter", f"{x} and {y} move together; give two that do not")
         axes = []
         for name, given, field in ((x, x_values, "x_values"), (y, y_values, "y_values")):
-            values = self.chart_values(name, *self._default_range(name)) if given is None else given
+            values = self.chart_values(name, points) if given is None else given
             axes.append(np.unique(self._checked_values(name, values, field)))
             if not 2 <= len(axes[-1]) <= _MAX_CHART_POINTS:
                 raise InputError(field, f"give from 2 to {_MAX_CHART_POINTS:,} different numbers")
-        if (key := (x, y, *map(tuple, axes))) not in self._charts:
-            self._charts[key] = oscillation_chart(
-                lambda changes: Equations.of(self.network, self.inputs | changes),
-                {x: axes[0], y: axes[1]},
-                self.body.start[self._in_equations],
-                self.effort,
-            )
-        return self._charts[key]
+        return self._chart(x, y, axes[0], axes[1])[0]
 
-    def chart_values(self, name: str, low: float, high: float) -> FloatArray:
+    def affordable_points(self, x: str, y: str) -> int:
+        """Return how many values of two parameters a quick chart can have, by the work of a coarse one."""
+
+        def work(points: int, most: float) -> float:
+            return self._chart(x, y, self.chart_values(x, points), self.chart_values(y, points), most)[1]
+
+        allowed = self.effort * _CHART_WORK
+        growth = math.sqrt(max(0, allowed / work(_FEWEST_CHART_POINTS, math.inf) - 1))
+        points = min(CHART_POINTS, int(_FEWEST_CHART_POINTS * growth))
+        # The coarse one may have missed a costly band.
+        return points if growth > 1.3 and work(points, 2 * allowed) <= 2 * allowed else _FEWEST_CHART_POINTS
+
+    def chart_values(self, name: str, points: int, *ends: float) -> FloatArray:
         """Return a chart's values of a parameter. The one nearest to the circuit's own is moved onto it."""
-        values, own = np.linspace(low, high, _CHART_POINTS), self.parameters[name]
+        low, high = ends or self._default_range(name)
+        values, own = np.linspace(low, high, points), self.parameters[name]
         values[np.abs(values - own).argmin()] = np.clip(own, low, high)
         return values
+
+    def _chart(
+        self, x: str, y: str, xs: FloatArray, ys: FloatArray, most_work: float = math.inf
+    ) -> tuple[OscillationChart, float]:
+        key = x, y, tuple(xs), tuple(ys)
+        chart, work = self._charts.get(key) or oscillation_chart(
+            lambda changes: Equations.of(self.network, self.inputs | changes),
+            {x: xs, y: ys},
+            self.body.start[self._in_equations],
+            self.effort,
+            most_work,
+        )
+        if work <= most_work:
+            self._charts[key] = chart, work
+        return chart, work
 
     def input_output(self, neuron: int | str) -> InputOutput:
         """Return the steady-state input–output curve of a neuron, by its name or its number from 1."""
@@ -283,8 +329,8 @@ class Findings:
     @cached_property
     def _attractor_search(self) -> AttractorSearch:
         count = math.ceil(STARTS * self.effort)
-        start = self.body.start[self._in_equations]
-        return AttractorSearch(self.equations, starts_for(self.equations, start, self.equilibria, count))
+        starts = starts_for(self.equations, self.body.start[self._in_equations], self.equilibria, count)
+        return AttractorSearch(self.equations, starts, is_thorough=True)
 
     def _swept_values(self, name: str) -> FloatArray:
         whole = self.body.network

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import expit
 
 from ...core.arrays import BoolArray, FloatArray, IntArray
+from .deadline import check_time
 from .equations import inverse_sigmoid_slope, invert_batch, matvec, sigmoid_slope
 
 # Boxes are worked on this many matrix entries at a time, the newest first, so that few are ever held.
@@ -46,7 +47,8 @@ def enclose(offsets: FloatArray, couplings: FloatArray, most: float) -> tuple[Bo
     Args:
         offsets: b, for each system.
         couplings: A, likewise.
-        most: A system is given up after this many boxes, or thrice as many if they yield solutions.
+        most: A system is given up after this many boxes, or thrice as many if they yield solutions. It
+            is given up sooner if it clears its volume far too slowly to end by then.
     """
     (count, n), slack = offsets.shape, rounding_error(offsets, couplings)
     low, high = (
@@ -54,9 +56,11 @@ def enclose(offsets: FloatArray, couplings: FloatArray, most: float) -> tuple[Bo
         offsets + couplings.clip(min=0).sum(-1) + slack,
     )
     waiting = Boxes(np.arange(count), low, high)
+    whole = _log_volumes(waiting)
     finished, spent, size = [waiting.at(slice(0))], np.zeros(count), max(16, _BATCH_ENTRIES // n**2)
     is_whole, limits = np.ones(count, bool), np.full(count, most)
     while len(waiting.systems):
+        check_time()
         boxes, waiting = waiting.at(slice(-size, None)), waiting.at(slice(-size))
         spent += np.bincount(boxes.systems, minlength=count)
         boxes = _narrowed_by_neuron(boxes, offsets, couplings, slack)
@@ -64,10 +68,19 @@ def enclose(offsets: FloatArray, couplings: FloatArray, most: float) -> tuple[Bo
         finished.append(done)
         waiting = joined(waiting, going)
         limits = np.minimum(limits + 20 * np.bincount(done.systems, minlength=count), 3 * most)
-        if (is_over := (spent > limits)[waiting.systems]).any():
+        is_slow = spent > limits / 20
+        if is_slow[waiting.systems].any():
+            left = np.bincount(waiting.systems, np.exp(_log_volumes(waiting) - whole[waiting.systems]), count)
+            is_slow &= spent > limits * np.minimum(1, 3 * (1 - left))
+        if (is_over := is_slow[waiting.systems]).any():
             is_whole[waiting.systems[is_over]] = False
             waiting = waiting.at(~is_over)
     return joined(*finished), is_whole
+
+
+def _log_volumes(boxes: Boxes) -> FloatArray:
+    """Measure boxes by their outputs, of which a held neuron has no range."""
+    return np.log(expit(boxes.high) - expit(boxes.low) + 1e-9).sum(1)
 
 
 def certify(

@@ -108,7 +108,7 @@ def _role(found: Findings, i: int) -> str:
 
 def _long_term_orbit(found: Findings) -> Orbit:
     """Return the orbit in the body, unless it is unknown, or at rest while the equations have a cycle."""
-    if found.orbit and (found.orbit.size > REST_AMPLITUDE or not found.cycles):
+    if found.orbit and (found.orbit.size > REST_AMPLITUDE or not (found.has("dynamics") and found.cycles)):
         return found.orbit
     if found.cycles:
         return found.cycles[0]

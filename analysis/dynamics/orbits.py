@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from ...core.arrays import FloatArray
 from ...envs.embodied import Recording
@@ -61,10 +62,11 @@ class Orbit:
 
     def distances(self, states: FloatArray) -> FloatArray:
         """Return how far each state lies from the path."""
-        steps, offsets = np.diff(self.states, axis=0), states[:, None] - self.states[:-1]
-        along = np.einsum("ksn,sn->ks", offsets, steps) / np.einsum("sn,sn->s", steps, steps).clip(1e-300)
-        gaps = offsets - along.clip(0, 1)[..., None] * steps
-        return np.sqrt(np.einsum("ksn,ksn->ks", gaps, gaps).min(1))
+        starts, steps = self.states[:-1], np.diff(self.states, axis=0)
+        lengths, ahead = (steps**2).sum(1).clip(1e-300), states @ steps.T - (starts * steps).sum(1)
+        along = (ahead / lengths).clip(0, 1)
+        squares = cdist(states, starts, "sqeuclidean") - along * (2 * ahead - along * lengths)
+        return np.sqrt(squares.min(1).clip(0))
 
 
 def fastest_late_step(times: FloatArray, states: FloatArray) -> int:

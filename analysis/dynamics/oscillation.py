@@ -42,13 +42,19 @@ def oscillation_chart(
     axes: dict[str, FloatArray],
     start: FloatArray,
     effort: float,
-) -> OscillationChart:
-    """Integrate from the circuit's own start, from random ones, and from where the points before ended."""
+    most_work: float,
+) -> tuple[OscillationChart, float]:
+    """Integrate from the circuit's own start, from random ones, and from where the points before ended.
+
+    Returns:
+        The chart, and the integrator's work on it. If that is over `most_work`, the chart is unfinished.
+    """
     ((x, xs), (y, ys)), rng = axes.items(), np.random.default_rng(0)
     shape, count = (len(ys), len(xs)), math.ceil(RANDOM_STARTS * effort)
     chart = OscillationChart(
         x, y, xs, ys, np.full(shape, np.nan), np.zeros(shape, int), np.zeros(shape, bool)
     )
+    work = 0.0
     ends: dict[tuple[int, int], list[FloatArray]] = {}
     for row, column in np.ndindex(shape):
         equations = equations_at({x: float(xs[column]), y: float(ys[row])})
@@ -62,4 +68,6 @@ def oscillation_chart(
         ends[row, column] = [*(each.states[0] for each in cycles[:1]), *points[:2]]
         chart.equilibria[row, column] = len(points)
         chart.is_unsettled[row, column] = not (cycles or search.has_settled)
-    return chart
+        if (work := work + search.integrator.work) > most_work:
+            break
+    return chart, work

@@ -7,11 +7,11 @@ import numpy as np
 
 from ...envs.network_table import BIASES, GAINS, TIME_CONSTANTS, WEIGHTS
 from ..page import render_page
-from .bifurcation_figures import bifurcation_figure
+from .bifurcation_figures import bifurcation_figure, oscillation_figure
 from .figure_parts import parameter_label
-from .findings import STARTS, Findings
+from .findings import CHART_POINTS, STARTS, Findings
 from .neuron_figures import MAX_PANELS
-from .report_json import MAX_DETAILED_NEURONS, bifurcation_parameters, chart_parameters
+from .report_json import MAX_DETAILED_NEURONS, diagrams_and_chart
 from .sensitivity import MAX_CONNECTIONS, is_detailed
 from .summary import counted, listed, paragraphs, switch_names
 
@@ -21,7 +21,7 @@ _MAX_ROWS, _MAX_NUMBERS = 50, 6
 
 def equilibria_rows(found: Findings) -> list[dict[str, Any]]:
     """Return a table of the equilibria, the stable ones first."""
-    dt, points = found.body.dt, found.equilibria if found.network.neurons else []
+    dt, points = found.body.dt, found.equilibria if found.has("dynamics") else []
     return [
         {
             "Kind": each.kind,
@@ -44,7 +44,7 @@ def cycles_rows(found: Findings) -> list[dict[str, Any]]:
             + ", …" * (len(each.switches) > 24)
             or "never",
         }
-        for each in (found.cycles[:_MAX_ROWS] if found.network.neurons else ())
+        for each in (found.cycles[:_MAX_ROWS] if found.has("dynamics") else ())
     ]
 
 
@@ -52,8 +52,17 @@ def report_html(
     found: Findings, origin: str, parameters: Sequence[str] | None, chart: Sequence[str] | None
 ) -> str:
     """Return the page. `origin` says where the circuit is from."""
-    names, pair = bifurcation_parameters(found, parameters), chart_parameters(found, chart)
-    shown = None if len(names) <= 2 else [found.recurrent_first[0] + 1]  # Many diagrams get one panel each.
+
+    def diagram(name: str, count: int) -> tuple[Any, str]:
+        shown = None if count <= 2 else [found.recurrent_first[0] + 1]  # Many diagrams get one panel each.
+        return bifurcation_figure(found, name, neurons=shown), _caption(found, name)
+
+    def oscillation(x: str, y: str, points: int) -> tuple[Any, str]:
+        caption = f"Where it oscillates as two parameters vary, from a few starts at {points} values of each."
+        finer = f" A chart that is named gets {CHART_POINTS}." * (points < CHART_POINTS)
+        return oscillation_figure(found, x, y, points=points), caption + finer
+
+    diagrams, charted = diagrams_and_chart(found, parameters, chart, diagram, oscillation)
     measures = {name.replace("_", " "): value for name, value in found.measures.items()}
     intact = {found.body.score_name: found.score} | measures
     return render_page(
@@ -66,11 +75,11 @@ def report_html(
         starts=f"{round(STARTS * found.effort):,}",
         equilibria=equilibria_rows(found),
         cycles=cycles_rows(found),
-        diagrams=[(bifurcation_figure(found, name, neurons=shown), _caption(found, name)) for name in names],
+        diagrams=diagrams,
         intact={name.capitalize(): _numbers([value]) for name, value in intact.items()},
         counted=counted,
         MAX_PANELS=MAX_PANELS,
-        chart=pair,
+        chart=charted,
         most_connections=None if is_detailed(found.body.network, found.is_chosen) else f"{MAX_CONNECTIONS:,}",
     )
 

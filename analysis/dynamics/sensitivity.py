@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import islice
+from time import monotonic
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from ...core.arrays import BoolArray, FloatArray
 from ...envs.embodied import Embodied, Part
 from ...envs.network_table import GAINS, TIME_CONSTANTS, WEIGHTS, NetworkTable
+from .deadline import check_time
 
 NOISE_SAMPLES = 100
 # More connections than this are too many to cut or to sweep one by one.
@@ -18,7 +20,8 @@ _LEVELS = {
     "neurons": np.geomspace(1e-2, 10, 10),
     "start": np.geomspace(3e-2, 30, 10),
 }
-_BATCH_FLOATS = 2**22
+# Batches grow to these limits.
+_BATCH_FLOATS, _BATCH_SECONDS = 2**22, 0.2
 
 
 class Lesion(NamedTuple):
@@ -116,7 +119,10 @@ def robustness_of(body: Embodied) -> dict[str, Curve]:
     curves = {"genes": _scores(body, _mutants(body.network)).reshape(-1, NOISE_SAMPLES)}
     for cause, field in (("neurons", "noise"), ("start", "spread")):
         if cause in body.disturbances:
-            curves[cause] = np.array([body.disturbed(seeds, **{field: level}) for level in _LEVELS[cause]])
+            curves[cause] = np.empty((len(_LEVELS[cause]), NOISE_SAMPLES))
+            for row, level in enumerate(_LEVELS[cause]):
+                check_time()
+                curves[cause][row] = body.disturbed(seeds, **{field: level})
     found = {name: Curve(_LEVELS[name], scores) for name, scores in curves.items()}
     if "dt" in body.disturbances:
         found["dt"] = Curve(*np.transpose(list(body.by_dt().items())))
@@ -133,8 +139,11 @@ def _mutants(network: NetworkTable) -> Iterator[FloatArray]:
 
 
 def _scores(body: Embodied, variants: Iterable[FloatArray]) -> FloatArray:
-    variants, size = iter(variants), max(8, _BATCH_FLOATS // len(body.network.parameters.values))
-    scores = [np.empty(0)]
-    while batch := list(islice(variants, size)):
+    variants, most = iter(variants), max(8, _BATCH_FLOATS // len(body.network.parameters.values))
+    scores, size = [np.empty(0)], 32
+    while batch := list(islice(variants, min(size, most))):
+        check_time()
+        start = monotonic()
         scores.append(body.scores(np.array(batch)))
+        size *= 2 if monotonic() - start < _BATCH_SECONDS else 1
     return np.concatenate(scores)

@@ -63,6 +63,9 @@ def notes(found: Findings) -> list[str]:
         said.append("Parameters that share a gene vary together. A lesion or a cut is of one part alone.")
     if found.body.trials > 1:
         said.append("Scores are over all the trials. The network, its orbit and the measures are of trial 1.")
+    if left_out := found.budget.left_out:
+        limit = f"max_seconds = {found.budget.seconds:g}"
+        said.append(f"This is incomplete: {limit} left no time for {listed(left_out)}. Give a greater one.")
     return said + found.body.notes()
 
 
@@ -74,7 +77,7 @@ def switch_names(found: Findings, switches: Iterable[Switch]) -> list[str]:
 
 def describe_dynamics(found: Findings) -> list[str]:
     """Describe the continuous equations."""
-    if not found.network.neurons:
+    if not found.has("dynamics"):
         return []
     points, rest = found.equilibria, resting_inputs(found.network)
     held = [f"{name} at {value:g}" for name, value in found.inputs.items() if value != rest[name]]
@@ -127,7 +130,7 @@ def describe_body(found: Findings) -> list[str]:
     body, orbit = found.body, found.orbit
     name = body.score_name + f" over {body.trials:,} trials" * (body.trials > 1)
     score = f"In its body, in steps of {body.dt:g}, its {name} is {round(found.score, 12):.4g}"
-    if (curve := found.robustness.get("dt")) and _has_score(found):
+    if _has_score(found) and found.has("robustness") and (curve := found.robustness.get("dt")):
         score += f"; in steps of {curve.values[0]:.3g} it would be {curve.scores[0]:.4g}"
     sentences = [body.verdict(), f"{score}."]
     if orbit and orbit.period:
@@ -142,7 +145,7 @@ def describe_body(found: Findings) -> list[str]:
         sentences.append("The circuit comes to rest.")
     elif orbit:
         sentences.append("The circuit is still moving at the end, in no exact cycle.")
-    points = found.equilibria if found.network.neurons else []
+    points = found.equilibria if found.has("dynamics") else []
     if changed := sum(each.stable and not each.is_stable_in_steps(body.dt) for each in points):
         sentences.append(
             f"Euler steps of {body.dt:g} make {counted(changed, 'stable equilibrium')} unstable."
@@ -152,6 +155,8 @@ def describe_body(found: Findings) -> list[str]:
 
 def _rhythm_source(found: Findings, orbit: Orbit) -> str:
     """Say where the rhythm in the body comes from."""
+    if not found.has("dynamics"):
+        return ""
     if any(cycle.stable for cycle in found.cycles):
         if orbit.inputs or not found.body.is_open:
             return "It can also oscillate alone, with its inputs held still."
@@ -172,7 +177,7 @@ def _has_score(found: Findings) -> bool:
 
 
 def _describe_lesions(found: Findings) -> str:
-    if not (_has_score(found) and found.lesions):
+    if not (_has_score(found) and found.has("lesions") and found.lesions):
         return ""
     least, name = found.score - _LOSS * abs(found.score), found.body.score_name
     kinds, sensors = dict[str, list[Lesion]](), found.body.network.sensors

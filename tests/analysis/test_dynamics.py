@@ -6,6 +6,7 @@ from circuits import CHAOS, KINDS, NINE_EQUILIBRIA, OSCILLATOR, folds, missed, r
 
 import evowalk
 from evowalk import Circuit, InputError
+from evowalk.analysis.dynamics.equilibria import find_roots
 
 
 def test_beers_oscillator():
@@ -69,6 +70,14 @@ def test_a_proof_that_is_given_up_leaves_a_sample():
     assert (some.is_complete, whole.is_complete) == (False, True)
     assert {tuple(each.state.round(5)) for each in some} < {tuple(each.state.round(5)) for each in whole}
     assert some
+
+
+def test_a_sample_finds_the_equilibria_that_a_proof_does():
+    circuit = random_circuit(np.random.default_rng(0), 10, "uniform")
+    batch = evowalk.analyze(circuit).equations.at(None)
+    sampled, proved = (find_roots(batch, 0.2, tries_proof=tries) for tries in (False, True))
+    assert (sampled.is_complete[0], proved.is_complete[0]) == (False, True)
+    assert np.sort(sampled.x, axis=0) == pytest.approx(np.sort(proved.x, axis=0))
 
 
 def test_a_sampled_diagram_has_no_curve_that_breaks_off():
@@ -136,6 +145,8 @@ def test_sensors_lesions_and_inputs_enter_the_equations():
         (lambda: evowalk.analyze([1, 2]), "source"),
         (lambda: evowalk.analyze(CHAOS, row=0), "row"),
         (lambda: evowalk.analyze(CHAOS, effort=0), "effort"),
+        (lambda: evowalk.analyze(CHAOS, max_seconds=0), "max_seconds"),
+        (lambda: evowalk.analyze(CHAOS).oscillation("bias_1", "bias_2", points=1), "points"),
         (lambda: evowalk.analyze(CHAOS, inputs={"angle": 1}), "inputs"),
         (lambda: evowalk.analyze(CHAOS, inputs={"input_1": np.nan}), "inputs.input_1"),
         (lambda: evowalk.analyze(Circuit([1], [1e300], [[1]])), "circuit"),

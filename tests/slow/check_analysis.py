@@ -189,6 +189,22 @@ def test_the_page_stands_alone(circuit, changes, words):
     json.dumps(analysis.to_json(), allow_nan=False)
 
 
+def test_a_report_names_what_it_had_no_time_for(walker):
+    analysis = evowalk.analyze(walker, max_seconds=1e-9)
+    data, parts = analysis.to_json(["bias_1"]), ["equilibria and cycles", "lesions", "robustness", "sweeps"]
+    assert data["left_out"] == [f"the {part}" for part in parts]
+    assert (data["in_body"]["lesions"], "equilibria" in data, len(data["bifurcations"])) == (None, False, 1)
+    for text in (" ".join(analysis.summary()), analysis.to_html(), analysis._repr_html_()):
+        assert "no time for the equilibria and cycles, the lesions, the robustness and the sweeps" in text
+    assert analysis.lesions == evowalk.analyze(walker).lesions
+
+
+def test_a_chart_that_nobody_asked_for_is_as_fine_as_the_effort_allows():
+    coarse, fine = (evowalk.analyze(OSCILLATOR, effort=effort) for effort in (0.01, 1))
+    assert [each.affordable_points("bias_1", "bias_2") for each in (coarse, fine)] == [7, 25]
+    assert len(coarse.to_json(chart=["bias_1", "bias_2"])["oscillation"]["x_values"]) == 25
+
+
 def test_the_command_writes_a_page_and_spares_other_files(walker, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     walker.save("<b>.json")
