@@ -104,7 +104,7 @@ class Durations:
         times = np.r_[0.0, np.unique(self.times)]
         watched, arrivals = self.counts(times)
         arrivals[0] = 0
-        waiting = np.cumprod((watched - arrivals) / watched)
+        waiting = np.cumprod((watched - arrivals) / watched, dtype=float)
         with np.errstate(all="ignore"):
             error = np.sqrt(np.cumsum(arrivals / (watched * (watched - arrivals)))) / -np.log(waiting)
             low, high = waiting ** np.exp(Z_SCORE * error), waiting ** np.exp(-Z_SCORE * error)

@@ -160,7 +160,8 @@ class Portfolio(Optimizer[AutoSpec]):
             return
         # Edges, noise or failures have stopped it. Only a climb can go on, and a small one is quickest.
         if not self.climb:
-            self._start_climb(ascent.genome, 4 + int(3 * math.log(max(self._genes, 1))))
+            size = 4 + int(3 * math.log(max(self._genes, 1)))
+            self._start_climb(ascent.genome, max(size, self.spec.planned_workers or 0))
         self.scan_step = 0.0
 
     def _is_hopeless(self, ascent: Bfgs) -> bool:
@@ -177,7 +178,7 @@ class Portfolio(Optimizer[AutoSpec]):
     def _start_large_climb(self, genome: FloatArray) -> None:
         size = int(POPULATION * max(self._genes, 1) ** 0.25) << self.climbs
         self.climbs += 1
-        self._start_climb(genome, min(size, MAX_GROWN_POPULATION))
+        self._start_climb(genome, max(min(size, MAX_GROWN_POPULATION), self.spec.planned_batch))
 
     def _start_climb(self, genome: FloatArray, size: int) -> None:
         self.climb = Climb.start(genome, self.step, size, 0.0)
@@ -207,6 +208,7 @@ class Portfolio(Optimizer[AutoSpec]):
             self.step = max(self.step, min(2 * self.step, self._widest))
         self.restarts += 1
         self.climb, self.earlier_best = None, self.progress.best_fitness
+        batch = max(batch, self.spec.planned_batch)
         while self.ascent_budget > 0 and len(self.ascents) * (self._genes + 1) < batch:
             self._start_ascent(self._new_place(), self.step)
         if not self.ascents:

@@ -16,6 +16,8 @@ _PolicySearch = deferred("evowalk.optimizers.auto.policies:PolicySearch")
 DEFAULT_POPULATION = 16
 MAX_AUTO_POPULATION = 10_000
 MAX_GROWN_POPULATION = 256
+# Workers wait for a batch's last call. With this many calls each, that takes about a tenth of their time.
+CALLS_PER_WORKER = 8
 
 
 class AutoSpec(AlgorithmSpec):
@@ -29,8 +31,7 @@ class AutoSpec(AlgorithmSpec):
         ge=4,
         le=MAX_AUTO_POPULATION,
         description=f"Individuals in a generation, until restarts add more. By default {DEFAULT_POPULATION} "
-        "or, on a plain objective, what each step needs. A number keeps that many workers busy, with no "
-        "quasi-Newton steps.",
+        "or, on a plain objective, what each step needs. A number rules out quasi-Newton steps.",
     )
     step_size: float | None = Field(
         None,
@@ -43,6 +44,18 @@ class AutoSpec(AlgorithmSpec):
     use_gradient: bool = Field(
         True, description="Follow the task's gradient, if it has one, before climbing."
     )
+    planned_workers: int | None = Field(
+        None,
+        ge=1,
+        le=1000,
+        description="On a plain objective, how many calls will run at once. Restarts then go side by side, "
+        "and climbs are large enough to keep those workers busy.",
+    )
+
+    @property
+    def planned_batch(self) -> int:
+        """The batch size that keeps the planned workers busy, or 0."""
+        return CALLS_PER_WORKER * (self.planned_workers or 0)
 
     @property
     def first_population(self) -> int:
@@ -51,7 +64,7 @@ class AutoSpec(AlgorithmSpec):
 
     @property
     def largest_population(self) -> int:
-        return max(self.first_population, MAX_GROWN_POPULATION)
+        return max(self.first_population, self.planned_batch, MAX_GROWN_POPULATION)
 
     def required_population(self, problem: Problem) -> int:
         # But for a policy's, its population grows only as far as there is room.
@@ -69,19 +82,21 @@ class AutoSpec(AlgorithmSpec):
 
     def idle_settings(self, problem: Problem) -> dict[str, str]:
         idle = idle_step_size(problem)
+        if not self._may_ascend(problem):
+            idle["planned_workers"] = (
+                f"it plans only for your own function, with no noise, under {MAX_GROWN_POPULATION} genes "
+                "and no population_size; here, population_size sets the calls in a batch"
+            )
         return idle if problem.hints.has_gradient else idle | {"use_gradient": "this task has no gradient"}
 
     def optimizer(self, context: Context) -> Any:
-        problem = context.problem
-        if problem.hints.is_policy:
+        if context.problem.hints.is_policy:
             return _PolicySearch(self, context)
-        is_blind = problem.hints.breakthrough_fitness is None and not (
-            problem.hints.has_gradient and self.use_gradient
-        )
+        return (_Portfolio if self._may_ascend(context.problem) else _Auto)(self, context)
+
+    def _may_ascend(self, problem: Problem) -> bool:
+        hints = problem.hints
+        is_blind = hints.breakthrough_fitness is None and not (hints.has_gradient and self.use_gradient)
         # An ascent's batch has a genome for each gene, and one more.
-        may_ascend = (
-            self.population_size is None and problem.genes < MAX_GROWN_POPULATION and not problem.noisy
-        )
-        return (_Portfolio if problem.hints.is_black_box and is_blind and may_ascend else _Auto)(
-            self, context
-        )
+        fits = self.population_size is None and problem.genes < MAX_GROWN_POPULATION
+        return hints.is_black_box and is_blind and fits and not (problem.noisy or hints.is_policy)

@@ -40,6 +40,27 @@ def test_ascents_go_side_by_side_once_they_repeat_the_best_summit():
     assert max(each.population_size for each in history) == 35
 
 
+@pytest.mark.parametrize("genes", [3, 10])
+def test_planned_workers_get_full_batches_without_delaying_the_first_ascent(genes):
+    task = landscape(rotated_ellipsoid, genes)
+    plain, planned = (
+        evowalk.search(task, algorithm, seed=0, max_evaluations=6000).history
+        for algorithm in ("auto", {"planned_workers": 8})
+    )
+    first = [each for each in plain if not each.details.get("restarts", 1)]
+    assert first[-1].best_fitness > -1e-8
+    assert [each.best_fitness for each in planned[: len(first)]] == [each.best_fitness for each in first]
+    assert sum(each.population_size for each in planned if each.population_size >= 64) > 4000
+
+
+def test_planned_workers_enlarge_a_climb_and_are_refused_where_they_would_do_nothing():
+    task = landscape(rastrigin, 9)
+    history = evowalk.search(task, {"planned_workers": 50}, seed=0, max_generations=1).history
+    assert history[1].population_size == 400
+    with pytest.raises(evowalk.InputError, match=r"algorithm\.planned_workers: .*population_size sets"):
+        evowalk.search(task, {"planned_workers": 8, "population_size": 20})
+
+
 def test_a_rugged_objective_is_climbed_with_a_large_population_and_a_smooth_one_is_not():
     sizes = [
         evowalk.search(landscape(cost, 9), seed=0, max_generations=1).history[1].population_size

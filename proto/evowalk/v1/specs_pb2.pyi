@@ -1098,9 +1098,10 @@ class AutoSpec(google.protobuf.message.Message):
     POPULATION_SIZE_FIELD_NUMBER: builtins.int
     STEP_SIZE_FIELD_NUMBER: builtins.int
     USE_GRADIENT_FIELD_NUMBER: builtins.int
+    PLANNED_WORKERS_FIELD_NUMBER: builtins.int
     population_size: builtins.int
     """Individuals in a generation, until restarts add more. By default 16 or, on a plain objective, what each
-    step needs. A number keeps that many workers busy, with no quasi-Newton steps. At least 4, at most 10000.
+    step needs. A number rules out quasi-Newton steps. At least 4, at most 10000.
     """
     step_size: builtins.float
     """A climb's first standard deviation, a gene's range counting as 2. By default up to 0.01 after a descent,
@@ -1109,15 +1110,22 @@ class AutoSpec(google.protobuf.message.Message):
     """
     use_gradient: builtins.bool
     """Follow the task's gradient, if it has one, before climbing. Default: true."""
+    planned_workers: builtins.int
+    """On a plain objective, how many calls will run at once. Restarts then go side by side, and climbs are
+    large enough to keep those workers busy. At least 1, at most 1000.
+    """
     def __init__(
         self,
         *,
         population_size: builtins.int | None = ...,
         step_size: builtins.float | None = ...,
         use_gradient: builtins.bool | None = ...,
+        planned_workers: builtins.int | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_population_size", b"_population_size", "_step_size", b"_step_size", "_use_gradient", b"_use_gradient", "population_size", b"population_size", "step_size", b"step_size", "use_gradient", b"use_gradient"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_population_size", b"_population_size", "_step_size", b"_step_size", "_use_gradient", b"_use_gradient", "population_size", b"population_size", "step_size", b"step_size", "use_gradient", b"use_gradient"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_planned_workers", b"_planned_workers", "_population_size", b"_population_size", "_step_size", b"_step_size", "_use_gradient", b"_use_gradient", "planned_workers", b"planned_workers", "population_size", b"population_size", "step_size", b"step_size", "use_gradient", b"use_gradient"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_planned_workers", b"_planned_workers", "_population_size", b"_population_size", "_step_size", b"_step_size", "_use_gradient", b"_use_gradient", "planned_workers", b"planned_workers", "population_size", b"population_size", "step_size", b"step_size", "use_gradient", b"use_gradient"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_planned_workers", b"_planned_workers"]) -> typing.Literal["planned_workers"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_population_size", b"_population_size"]) -> typing.Literal["population_size"] | None: ...
     @typing.overload
