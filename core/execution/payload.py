@@ -11,7 +11,7 @@ from contextlib import ExitStack, suppress
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from secrets import token_hex
-from types import FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 import cloudpickle
@@ -154,11 +154,13 @@ def _pickled_with_state(function: Any, copy_modules: bool) -> bytes:
 
 
 class _Pickler(cloudpickle.Pickler):
-    """Copies what `functools` has wrapped, too."""
+    """Copies what `functools` has wrapped, too, and keeps the name of each function's file."""
 
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, Spec):  # Its own way would pickle its code apart, without these rules.
             return object.__reduce_ex__(value, self.proto)
+        if isinstance(value, CodeType):  # cloudpickle 3.1.3 drops it, but tracing and errors need the source.
+            return _code_in, (value.co_filename, *self.dispatch_table[CodeType](value))
         if isinstance(value, cached_property):
             return cached_property, (value.func,), {"attrname": value.attrname}
         if isinstance(value, type(cache(int))) and not is_installed(value.__module__):
@@ -192,6 +194,10 @@ class _NotingPickler(_Pickler):
                 if is_importable and not {"eval", "exec", "globals"}.isdisjoint(names):
                     raise pickle.PicklingError(f"{value.__name__} looks its globals up by name")
         return reduced
+
+
+def _code_in(file: str, make: Callable[..., CodeType], arguments: tuple[Any, ...]) -> CodeType:
+    return make(*arguments).replace(co_filename=file)
 
 
 def _cached(function: Any, parameters: dict[str, Any]) -> Any:

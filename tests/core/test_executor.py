@@ -1,6 +1,7 @@
 """The executor's rules, on threads and processes. `slow/check_executor.py` has those that take longer."""
 
 import os
+import pickle
 import threading
 from collections import Counter, deque
 from contextlib import closing
@@ -15,7 +16,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 import evowalk
 from evowalk.core.errors import CancelledError
 from evowalk.core.execution.executor import MAX_CRASHES, Executor, on_threads
-from evowalk.core.execution.payload import Payload
+from evowalk.core.execution.payload import Payload, dumps
 from evowalk.core.execution.processes import CrashError
 from evowalk.core.execution.threads import Worker
 
@@ -97,3 +98,12 @@ def test_the_user_s_code_has_one_blas_thread_and_the_script_gets_its_own_back():
         assert evowalk.study(search={"task": task, "max_evaluations": 2}, workers=1)["best_fitness"] == 1
         assert blas_threads() == before
     assert dict(os.environ) == environment
+
+
+def test_a_copied_function_knows_its_file_as_tracing_and_error_messages_need():
+    def outer():
+        return lambda: None
+
+    copy = pickle.loads(dumps(outer))
+    assert copy is not outer
+    assert copy.__code__.co_filename == copy().__code__.co_filename == __file__
