@@ -3,16 +3,21 @@
 It needs Playwright, and Chromium on PATH. With the argument `tries`, it measures only the last.
 """
 
-import statistics
 import sys
 import tempfile
 import time
+from collections import Counter
 from functools import partial
 from importlib import import_module
 from pathlib import Path
 
+import numpy as np
+import psutil
 from finding import CHEAP, fill
 from harness import print_table, processor
+
+import evowalk
+from evowalk.web.formatting import number
 
 sys.path.append(str(Path(__file__).parents[1] / "tests/support"))
 from dashboards import Dashboard, chromium
@@ -82,14 +87,21 @@ def rest(page):
     page.locator("[aria-busy]").first.wait_for(state="detached")
 
 
-def seconds_to_show(page, act, wanted):
-    """From a person's act until the changed episode and its fitness are on the page."""
-    start = time.perf_counter()
+def cpu_seconds(ui):
+    """Of the dashboard, its server and its workers, by process."""
+    root = psutil.Process(ui.process.pid)
+    return Counter({each.pid: sum(each.cpu_times()[:2]) for each in (root, *root.children(recursive=True))})
+
+
+def seconds_to_show(ui, page, result, act, **change):
+    """From a person's act until the changed episode and its fitness are on the page: elapsed, and CPU."""
+    fitness = evowalk.evaluate([result.best_genome], result.spec.task.replace(**change)).item()
+    (value,), before, start = change.values(), cpu_seconds(ui), time.perf_counter()
     act()
-    page.wait_for_function(
-        "text => document.querySelector('#outcome').textContent.includes(text)", arg=wanted
-    )
-    seconds = time.perf_counter() - start
+    is_shown = "text => document.querySelector('#outcome').textContent.includes(text)"
+    page.wait_for_function(is_shown, arg=f"= {value}")
+    seconds = time.perf_counter() - start, (cpu_seconds(ui) - before).total()
+    assert page.locator("#outcome dd").last.inner_text() == number(fitness)
     rest(page)
     return seconds
 
@@ -98,24 +110,20 @@ def tries(ui, client, page):
     """The first change of each kind, and the median of the next three, which are all new ones."""
     for kind, (module, constant) in BODIES.items():
         task = getattr(import_module(module), kind)() if module else kind
-        client.result(search_id := client.submit(task, seed=0, max_evaluations=500))
-        start = time.perf_counter()
-        page.goto(address := f"{ui.site}/searches/{search_id}")
-        page.locator("#best .circuit").wait_for()
-        opening = time.perf_counter() - start
-        rest(page)
+        result = client.result(search_id := client.submit(task, seed=0, max_evaluations=500))
+        timed = partial(seconds_to_show, ui, page, result)
+        open_and_rest(page, address := f"{ui.site}/searches/{search_id}")
         lesions = [
-            seconds_to_show(page, partial(page.locator(f"#neuron-{neuron}").dispatch_event, "click"), wanted)
-            for neuron, wanted in ((1, "[1]"), (2, "[1, 2]"), (1, "[2]"), (3, "[2, 3]"))
+            timed(partial(page.locator(f"#neuron-{neuron}").dispatch_event, "click"), lesions=wanted)
+            for neuron, wanted in ((1, [1]), (2, [1, 2]), (1, [2]), (3, [2, 3]))
         ]
         open_and_rest(page, address)
         field = page.locator(f"[id='try.{constant}']")
         typed = [
-            seconds_to_show(page, partial(field.fill, text), text)
-            for text in ("0.11", "0.12", "0.13", "0.14")
+            timed(partial(field.fill, str(each)), **{constant: each}) for each in (0.11, 0.12, 0.13, 0.14)
         ]
-        times = [opening, lesions[0], statistics.median(lesions[1:]), typed[0], statistics.median(typed[1:])]
-        yield kind, *(f"{seconds:.2f} s" for seconds in times)
+        times = [lesions[0], np.median(lesions[1:], axis=0), typed[0], np.median(typed[1:], axis=0)]
+        yield kind, *(f"{elapsed:.2f} s ({cpu:.2f})" for elapsed, cpu in times)
 
 
 if __name__ == "__main__":
@@ -131,5 +139,5 @@ if __name__ == "__main__":
             page.goto(ui.address.replace("/?", "/new?"))
             if is_whole:
                 print_table(["What", "Measured"], rows(ui, client, page))
-            headings = ["Body", "Opening", "First lesion", "Next ones", "First constant", "Next ones"]
+            headings = ["Body", "First lesion (CPU)", "Next ones", "First constant", "Next ones"]
             print_table(headings, tries(ui, client, page))

@@ -122,6 +122,9 @@ def _best_view(result: Result, asked: _Asked) -> dict[str, Any]:
                 idle = {name: why for name, why in changed.idle_settings().items() if name in changes}
                 notices += [f"{name}: this has no effect, as {why}." for name, why in idle.items()]
                 scores = [evaluate(genomes, each, 1).item() for each in (task, changed)]
+                if not math.isclose(scores[0], result.best_fitness, rel_tol=1e-6):
+                    scored = f"The search scored it {number(result.best_fitness)}."
+                    notices.append(f"{scored} Each of these two is one evaluation, with the same seed.")
                 view = _view(with_task(result, changed), asked)
                 return view | {"changes": changes, "scores": scores, "notices": notices}
             except Exception as error:

@@ -47,11 +47,13 @@ def can_run(task: Any) -> bool:
 def task_fields(task: Any) -> list[FormField]:
     """Return the fields that may be changed, the likeliest first. Their defaults are the task's values."""
     fixed = {*_FIXED, *TRIAL_FIELDS, *task.layout_fields, *task.gradient_fields}
+    if hasattr(task, "control"):  # A model with a controller of its own has no network to act on.
+        fixed.update(getattr(task, "network_tools", ()))
     fields, varied = {}, varied_by_trials(task)
     for field in form_fields(type(task), "task."):
         if not (field.name in fixed or field.is_hidden or field.reads_files):
             value = to_jsonable_python(getattr(task, field.name), fallback=str)
-            text = "none" if value in (None, [], {}) else format_value(value)
+            text = "unset" if value is None else "none" if value in ([], {}) else format_value(value)
             default = "each trial's own" if field.name in varied else text
             fields[field.name] = replace(field, path=PREFIX + field.name, default=default, is_required=False)
     order = [*own_fields(type(task))[:_OWN_FIRST], *TRIED_FIRST, *fields]

@@ -23,6 +23,7 @@ def circuit_view(network: NetworkTable, task: Any) -> dict[str, Any]:
     is_ring = not is_layered and len(network.weights) <= _MAX_ON_RING
     places, radius, captions = _ring(len(network.weights)) if is_ring else _grid(_rows(network))
     has_copies = bool(network.units[-1].copy)
+    captions = [] if has_copies else captions
     lesions, cuts, clamps = (tool(task, name) for name in ("lesions", "cut_connections", "clamps"))
     names = [*(each.label for each in network.units), *(each.replace("_", " ") for each in network.sensors)]
     nodes = []
@@ -32,7 +33,7 @@ def circuit_view(network: NetworkTable, task: Any) -> dict[str, Any]:
         nodes.append(
             {
                 "number": node + 1 if is_neuron else None,
-                "text": node + 1 if is_neuron else names[node].replace("observation ", ""),
+                "text": node + 1 if is_neuron else names[node].replace("observation ", "s" * (not captions)),
                 "about": names[node] + f" ({role})" * bool(role) + held,
                 "at": (round(at.real, 1), round(at.imag, 1)),
                 "is_off": node + 1 in lesions,
@@ -56,7 +57,7 @@ def circuit_view(network: NetworkTable, task: Any) -> dict[str, Any]:
     return {
         "nodes": nodes,
         "links": links,
-        "captions": [] if has_copies else captions,
+        "captions": captions,
         "has_copies": has_copies,
         "is_ring": is_ring,
         "radius": radius,

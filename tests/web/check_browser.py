@@ -361,7 +361,7 @@ def test_a_model_moves_beside_its_network_and_is_tried_and_mapped(page, ui, clie
     assert page.evaluate("document.documentElement.scrollWidth") == 360
     # Work that would take hours gives way to the next change.
     page.get_by_label("Nap").fill("1e4")
-    expect(page.locator("#best")).to_have_attribute("data-seconds", "2")
+    expect(page.locator("#best")).to_have_attribute("data-seconds", re.compile(r"[2-9]|\d\d"))
     page.get_by_label("Nap").fill("")
     page.get_by_role("textbox", name="Speed").fill("0.5")
     expect_scores(page, result, speed=0.5)

@@ -8,6 +8,7 @@ import chasers
 import pytest
 from dashboards import SLOW_CONNECTION, Dashboard
 from selenium import webdriver
+from selenium.common import JavascriptException
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.support.select import Select
 from servers import Server, wait_until
@@ -48,7 +49,14 @@ def firefox():
 
 def texts(browser, selector):
     script = "return [...document.querySelectorAll(arguments[0])].map(each => each.textContent.trim())"
-    return browser.execute_script(script, selector)
+    try:
+        return browser.execute_script(script, selector)
+    except JavascriptException:  # The next page is being loaded.
+        return []
+
+
+def wait_for_text(browser, selector, text):
+    wait_until(lambda: text in "".join(texts(browser, selector)), 120)
 
 
 def click(browser, selector):
@@ -103,10 +111,10 @@ def test_a_model_is_started_from_the_form_and_then_moves_and_is_tried(firefox, t
         wait_for_scores(cut_connections=[[2, 3]], speed=0.25)
         firefox.refresh()
         wait_for_scores(cut_connections=[[2, 3]], speed=0.25)
-        assert firefox.find_element("css selector", "#paths img").size["height"] > 200
-        firefox.find_element("link text", "Undo all").click()
+        wait_until(lambda: firefox.find_element("css selector", "#paths img").size["height"] > 200)
+        click(firefox, "#try .button")
         wait_until(lambda: texts(firefox, "#outcome") == [""], 120)
-    wait_until(lambda: "Disconnected" in texts(firefox, "#notice")[0], 60)
+    wait_for_text(firefox, "#notice", "Disconnected")
     assert "Traceback" not in ui.log()
 
 
@@ -115,14 +123,14 @@ def test_typing_outlasts_refreshes_a_slow_connection_and_a_stopped_server(firefo
         firefox.get(ui.address.replace("/?", "/new?algorithm=ga&"))
         slow_down(firefox)
         type_slowly(firefox, "task.neurons", "many")
-        wait_until(lambda: "'many'" in texts(firefox, "[id='task.neurons-fault']")[0], 120)
+        wait_for_text(firefox, "[id='task.neurons-fault']", "'many'")
         type_slowly(firefox, "task.neurons", Keys.END + 4 * Keys.BACKSPACE + "4")
         server.stop()
         type_slowly(firefox, "max_generations", "1000000000")
-        wait_until(lambda: "Disconnected" in texts(firefox, "#notice")[0])
+        wait_for_text(firefox, "#notice", "Disconnected")
         type_slowly(firefox, "name", "goes on")
         server.start()
-        wait_until(lambda: "1000000000" in "".join(texts(firefox, "#as-toml")), 120)
+        wait_for_text(firefox, "#as-toml", "1000000000")
         start_twice(firefox)
         wait_until(lambda: texts(firefox, "h1 .state") == ["running"], 120)
         (job,) = (client := server.client()).page_of_jobs().jobs
