@@ -101,7 +101,8 @@ def transfer_entropy(
         seed: Of the draws and the shuffles.
 
     Returns:
-        `transfer_entropy` by source and target, and `shuffled` by shuffle too.
+        `transfer_entropy` by source and target, and `shuffled` by shuffle too. Both have had the mean of the
+        shuffles taken off, which is `bias`.
     """
     _check_counts(lag=lag, history=history, samples=samples, shuffles=shuffles)
     if samples < MIN_SAMPLES:
@@ -130,7 +131,10 @@ def transfer_entropy(
     attrs["shuffle"] = "from another episode" if swaps else "shifted in time"
     attrs |= {"estimator": "Frenzel and Pompe", "neighbors": NEIGHBORS}
     coords = {"source": names, "target": names}
-    return _beside_shuffles("transfer_entropy", bits, coords, attrs)
+    # Moments of one smooth path are each other's neighbours, which gives unrelated signals a bit or more.
+    bias = bits[..., 1:].mean(axis=-1)
+    found = _beside_shuffles("transfer_entropy", bits - bias[..., None], coords, attrs)
+    return found.assign(bias=([*coords], bias, {"units": "bits"}))
 
 
 def _information(

@@ -31,8 +31,18 @@ def informations(rng, episodes):
 def transfers(rng, episodes):
     a, noise = rng.normal(size=(2, episodes, 100))
     b = lfilter([1], [1, -0.5], lfilter([0, 1], [1], a) + noise)
-    bits = evowalk.transfer_entropy(record(np.stack([a, b], axis=-1)), shuffles=1)["transfer_entropy"].values
-    return {"transfer to a driven signal (0.5)": bits[0, 1], "transfer back (0)": bits[1, 0]}
+    bits, smooth = transfer(np.stack([a, b], axis=-1)), rng.normal(size=(episodes, 700, 2))
+    for _ in range(3):
+        smooth = lfilter([0.02], [1, -0.98], smooth, axis=1)
+    return {
+        "transfer to a driven signal (0.5)": bits[0, 1],
+        "transfer back (0)": bits[1, 0],
+        "transfer between unrelated smooth signals (0)": transfer(smooth[:, 500:])[0, 1],
+    }
+
+
+def transfer(outputs):
+    return evowalk.transfer_entropy(record(outputs))["transfer_entropy"].values
 
 
 def main():

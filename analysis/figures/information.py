@@ -40,13 +40,12 @@ def information_figure(found: Dataset) -> Figure:
 
 
 def transfer_figure(found: Dataset) -> Figure:
-    """Colour what `evowalk.transfer_entropy` gave, the mean of its shuffles, and the difference."""
+    """Colour the raw estimates, their bias, and the difference that `evowalk.transfer_entropy` gave."""
     bits = _result(found, "transfer_entropy", "transfer_entropy").values
-    shuffled = found["shuffled"].values
+    shuffled, bias = found["shuffled"].values, found["bias"].values
     side = 2 + 0.08 * len(bits)
     figure = new_figure(1.8 + 3 * side, 1.5 + side)
-    bias = shuffled.mean(axis=2)
-    tables = {"recorded": bits, f"source {found.attrs['shuffle']}": bias, "difference": bits - bias}
+    tables = {"recorded": bits + bias, f"source {found.attrs['shuffle']}": bias, "difference": bits}
     scale = Normalize(0, max(np.nanmax(list(tables.values())), 0.01))
     for axes, (title, table) in zip(figure.subplots(1, 3, sharey=True), tables.items(), strict=True):
         image = axes.imshow(table, norm=scale, cmap="viridis")

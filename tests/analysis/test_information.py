@@ -76,8 +76,18 @@ def test_transfer_entropy_is_half_a_bit_one_way_and_none_back(outputs, shuffle):
     found = evowalk.transfer_entropy(record(outputs), shuffles=3)
     known = np.array([[np.nan, 0.5], [0, np.nan]])
     assert found["transfer_entropy"].values == pytest.approx(known, abs=0.1, nan_ok=True)
-    assert abs(found["shuffled"]).max() < 0.1
+    assert abs(found["shuffled"] + found["bias"]).max() < 0.1
     assert found.attrs["shuffle"] == shuffle
+
+
+@pytest.mark.parametrize("episodes", [4, 24])
+def test_smooth_signals_that_are_unrelated_transfer_nothing(episodes):
+    outputs = np.random.default_rng(0).normal(size=(episodes, 700, 2))
+    for _ in range(3):
+        outputs = lfilter([0.02], [1, -0.98], outputs, axis=1)
+    found = evowalk.transfer_entropy(record(outputs[:, 500:]), shuffles=5)
+    assert found["bias"].min() > 1
+    assert abs(found["transfer_entropy"]).max() < 0.2
 
 
 def test_transfer_is_found_at_its_lag_in_episodes_of_any_length():
