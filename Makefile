@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 BENCHMARKS ?= kernel experiments models gym_tasks lab environments rendering cea auto bbob minimize workers rhythms \
-	analysis peers service wire finding dashboard studies width information
+	uneven_calls analysis peers service wire finding dashboard studies width information
 
 # A strict editable install links each file, so it is redone whenever the list of files changes.
 SOURCES := $(sort $(shell find api analysis cli client core envs optimizers proto searches server web -type f -not -path '*/__pycache__/*'))
