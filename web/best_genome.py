@@ -2,6 +2,7 @@
 
 import logging
 import math
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache, partial
 from pathlib import Path
@@ -20,7 +21,7 @@ from ..core.notices import collected_notices
 from ..envs.rendering import NoPictureError
 from ..searches.result import Result
 from ..searches.run import evaluate
-from .changes import changed_task, with_task
+from .changes import changed_task, varied_by_trials, with_task
 from .charts import Span
 from .circuit import circuit_view, has_lesions, tool
 from .episode import episode_view
@@ -28,7 +29,16 @@ from .film import film_of
 from .formatting import number
 from .history import chosen_span
 from .jobs import client, download
-from .winner import changes_to, chosen_generation, chosen_trial, is_final, requested, result_at, task_of
+from .winner import (
+    as_changed,
+    changes_to,
+    chosen_generation,
+    chosen_trial,
+    is_final,
+    requested,
+    result_at,
+    task_of,
+)
 from .worker_pool import in_worker, sendable, view_in_worker
 
 _analyze = deferred("evowalk.analysis.dynamics.analysis:analyze")
@@ -91,7 +101,8 @@ def episode_file(job_id: str, suffix: str) -> Response:
 def analysis(job_id: str) -> str:
     """Show the page in which the analysis appears when it is ready."""
     job = client.get(job_id)
-    return render_template("analysis.html", job=job, generation=chosen_generation(job))
+    tried = changes_to(task_of(job)[0]).query if job.spec else {}
+    return render_template("analysis.html", job=job, generation=chosen_generation(job), tried=tried)
 
 
 @views.get("/parts/analysis")
@@ -119,12 +130,8 @@ def _best_view(result: Result, asked: _Asked) -> dict[str, Any]:
         if changes := asked.changes:
             try:
                 changed = changed_task(task, changes)
-                idle = {name: why for name, why in changed.idle_settings().items() if name in changes}
-                notices += [f"{name}: this has no effect, as {why}." for name, why in idle.items()]
                 scores = [evaluate(genomes, each, 1).item() for each in (task, changed)]
-                if not math.isclose(scores[0], result.best_fitness, rel_tol=1e-6):
-                    scored = f"The search scored it {number(result.best_fitness)}."
-                    notices.append(f"{scored} Each of these two is one evaluation, with the same seed.")
+                notices += _remarks(result, changed, changes, scores)
                 view = _view(with_task(result, changed), asked)
                 return view | {"changes": changes, "scores": scores, "notices": notices}
             except Exception as error:
@@ -138,6 +145,21 @@ def _best_view(result: Result, asked: _Asked) -> dict[str, Any]:
             f"The search scored it {number(result.best_fitness)}. One episode of a noisy task can differ."
         )
     return view | {"refusal": str(refusal or ""), "notices": notices}
+
+
+def _remarks(result: Result, changed: Any, changes: dict[str, Any], scores: list[float]) -> Iterator[str]:
+    """Yield what one must know to read the scores before and after a change."""
+    idle, varied = changed.idle_settings(), varied_by_trials(changed)
+    for name in changes:
+        if name in idle:
+            yield f"{name}: this has no effect, as {idle[name]}."
+        elif name in varied:
+            yield f"{name}: every trial now has this value, in place of its own."
+    if not math.isclose(scores[0], result.best_fitness, rel_tol=1e-6):
+        scored = f"The search scored it {number(result.best_fitness)}."
+        yield f"{scored} Each of these two is one evaluation, with the same seed."
+    if not math.isfinite(scores[1]):
+        yield f"Under this change its score is {scores[1]}, which a search would rank last."
 
 
 def _view(result: Result, asked: _Asked) -> dict[str, Any]:
@@ -186,12 +208,14 @@ def _film(result: Result, trial: int | None, last: int) -> dict[str, Any]:
 
 
 def _requested_analysis(job: Any) -> dict[str, Any]:
-    return _analysis_of(job.id, chosen_generation(job), requested(job)[1])
+    task = result_at(job, generation := chosen_generation(job)).spec.task
+    return _analysis_of(job.id, generation, chosen_trial(task), repr(changes_to(task).values))
 
 
 @lru_cache(maxsize=4)
-def _analysis_of(job_id: str, generation: int, trial: int | None) -> dict[str, Any]:
-    return view_in_worker(_analysis_view, result_at(client.get(job_id), generation), trial, pool="analyses")
+def _analysis_of(job_id: str, generation: int, trial: int | None, _changes: str) -> dict[str, Any]:
+    result = as_changed(result_at(client.get(job_id), generation))
+    return view_in_worker(_analysis_view, result, trial, pool="analyses")
 
 
 def _analysis_view(result: Result, trial: int | None) -> dict[str, Any]:

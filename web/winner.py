@@ -61,7 +61,10 @@ def result_at(job: Any, generation: int) -> Result:
 def requested(job: Any) -> tuple[Result, int | None]:
     """Return the winner that the address asks for, on the changed task, and the trial."""
     result = result_at(job, chosen_generation(job))
-    task = result.spec.task
-    if values := changes_to(task).values:
-        result = with_task(result, changed_task(task, values))
-    return result, chosen_trial(task)
+    return as_changed(result), chosen_trial(result.spec.task)
+
+
+def as_changed(result: Result) -> Result:
+    """Return a winner under the changes that the address asks for."""
+    values = changes_to(task := result.spec.task).values
+    return with_task(result, changed_task(task, values)) if values else result

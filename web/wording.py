@@ -18,6 +18,7 @@ KINDS = {
 }
 LABELS = {
     "task.dt": "Time step",
+    "task.ctrnn_method": "Integration method",
     "task.env_id": "Environment",
     "task.env_kwargs": "Environment's keywords",
     "task.lower": "Lower bounds",
@@ -53,6 +54,11 @@ TARGETS = {
 }
 MEASURES = {
     "generation": "One round of evolution. The first is 0.",
+    **dict.fromkeys(
+        ["best so far", "least so far"],
+        "The winner's score. On a noisy task a generation's best may pass it by luck, and takes its place "
+        "only by winning on fresh seeds too.",
+    ),
     "evaluations": "How many controllers have been scored so far.",
     "breakthrough": "The first generation above the task's plateau. A walker then takes more than one step.",
     "stage": "The search starts on cheaper versions of its task. Only the last stage gives it a best.",

@@ -1,5 +1,6 @@
 """Runs analyses and draws pictures in worker processes, and stops them when nobody waits any longer."""
 
+import gc
 import logging
 import threading
 from collections.abc import Callable
@@ -17,6 +18,8 @@ from ..core.execution.threads import POLL_SECONDS, Pause
 from ..core.notices import collected_notices
 
 _IDLE_SECONDS = 600.0
+# With Python's default, collecting takes a fifth of the time of tracing a changed model.
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 
 class WorkerPool:
@@ -86,6 +89,7 @@ def in_worker(function: Callable[..., Any], *arguments: Any, pool: str = "others
 
 def _call(function: Callable[..., Any], pause: Pause, *arguments: Any) -> Any:
     logging.getLogger("evowalk").setLevel(logging.INFO)  # As in the command, so that pages get all notices.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
         return function(*arguments)
     except Exception as error:

@@ -512,6 +512,16 @@ def test_the_analysis_opens_from_a_search(page, ui, client):
     press(page, "Analyse")
     expect(page.frame_locator("iframe").locator("img").first).to_be_visible()
     expect(page.frame_locator("iframe").locator("body")).to_contain_text(re.compile("equilibri"))
+    expect(page.frame_locator("iframe").locator("body")).to_contain_text("It walks")
+    press(page, "Back to the search")
+    page.get_by_role("checkbox", name="Lesion neuron 1").click()
+    expect(page.locator("#outcome")).to_contain_text("lesions = [1]")
+    press(page, "Analyse")
+    expect(page.locator(".heading")).to_contain_text("with lesions = [1]")
+    expect(page.frame_locator("iframe").locator("img").first).to_be_visible()
+    expect(page.frame_locator("iframe").locator("body")).not_to_contain_text("It walks")
+    press(page, "Back to the search")
+    expect(page.get_by_label("Lesions")).to_have_value("[1]")
 
 
 def test_no_view_is_wider_than_a_phone(page, ui, client):

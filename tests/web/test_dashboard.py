@@ -373,6 +373,7 @@ def test_a_change_holds_in_every_trial_and_a_faulty_one_is_left_out(visitor, cli
     changed = evowalk.evaluate([result.best_genome], {"trials": [{}, {"rules": "one_way"}]}).item()
     assert re.findall("<dd>(.*?)</dd>", outcome)[:2] == [f"{result.best_fitness:.5g}", f"{changed:.5g}"]
     assert re.findall(r"Undo (\w+)", outcome) == ["max_force"]
+    assert "max_force: every trial now has this value" in outcome
 
 
 def test_a_link_cannot_give_an_environment_another_name_or_any_text(app):
