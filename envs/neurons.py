@@ -46,18 +46,17 @@ def prepare_network(network: Rows, n: int, dt: float, max_angle: float, outputs_
 def integrate(network: Rows, n: int) -> None:
     """Advance every state by one Euler step from the old outputs."""
     _, weights, _, states, outputs = row_offsets(n)
-    # Three neurons at a time share each output's load, and hide one another's latency.
-    for i in range(0, n - 2, 3):
-        a, b, c = _decayed(network, n, i), _decayed(network, n, i + 1), _decayed(network, n, i + 2)
+    # Four neurons at a time share each output's load, and hide one another's latency.
+    for i in range(0, n - 3, 4):
+        a, b = _decayed(network, n, i), _decayed(network, n, i + 1)
+        c, d = _decayed(network, n, i + 2), _decayed(network, n, i + 3)
         for j in range(n):
             output, row = network[outputs + j], weights + j * n + i
-            a, b, c = (
-                fma(network[row], output, a),
-                fma(network[row + 1], output, b),
-                fma(network[row + 2], output, c),
-            )
-        network[states + i], network[states + i + 1], network[states + i + 2] = a, b, c
-    for i in range(n - n % 3, n):
+            a, b = fma(network[row], output, a), fma(network[row + 1], output, b)
+            c, d = fma(network[row + 2], output, c), fma(network[row + 3], output, d)
+        network[states + i], network[states + i + 1] = a, b
+        network[states + i + 2], network[states + i + 3] = c, d
+    for i in range(n - n % 4, n):
         state = _decayed(network, n, i)
         for j in range(n):
             state = fma(network[weights + j * n + i], network[outputs + j], state)
