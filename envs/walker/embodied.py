@@ -108,17 +108,16 @@ class EmbodiedWalker(Embodied):
         if task.modulation_amplitude:
             duration = max(task.duration, 2 * task.modulation_period)
         steps = round(min(duration / task.dt, _MOST_RECORDED_STEPS, most_steps(task.neurons)))
-        n = self.network.neurons
-        rows, body = Simulation.of(self._circuit, task, self._seed).record(steps, states=True)
+        scaled, outputs, body = Simulation.of(self._circuit, task, self._seed).record(steps)
         # A gain of 0 hides the state.
-        states = rows[:, :n] / (LOG2_E * np.where(table[GAINS], table[GAINS], np.inf)) - table[BIASES]
+        states = scaled / (LOG2_E * np.where(table[GAINS], table[GAINS], np.inf)) - table[BIASES]
         states[:, [number - 1 for number in task.levels]] = 0.0
         read = (body.angle / task.max_angle, body.foot_down, body.omega / task.max_angular_speed)
         inputs = {_SENSOR_NAMES[each]: read[each] for each in self._sensors}
         if task.modulation_amplitude:
             phases = math.tau * task.dt / task.modulation_period * np.arange(steps + 1)
             inputs["modulation"] = 1 + task.modulation_amplitude * np.sin(phases)
-        return Recording(states, rows[:, n:], inputs, self.measures().get("period"))
+        return Recording(states, outputs, inputs, self.measures().get("period"))
 
     def measures(self) -> dict[str, float]:
         return finite_measures(self._measures)

@@ -1,6 +1,7 @@
 """The kernel that walks any task: with fewer motors, more sensors, modulation, other starts or noise.
 
-It can also count what is needed to measure a gait. It has no early exit, so `batch_kernel.py` is faster.
+It can also record a walk, and count what is needed to measure a gait.
+It has no early exit, so `batch_kernel.py` is faster.
 
 A walker is one row of a table, so that a walk can be continued at any time. The row holds its body, its
 counters, its random state, its `Mechanics`, the amplitude of its modulation, its network, and then n each of
@@ -24,14 +25,15 @@ from ...core.compilation.simd import LANES, Real, Rows, aligned, any_lane, fma, 
 from ...core.compilation.vector_math import LOG2_E, sigmoid_base2
 from .. import neurons, steady
 from ..neurons import activate, integrate, network_rows, prepare_network, row_offsets, sense
-from . import body, gait_cycles
-from .body import FOOT, UP, Mechanics, effectors, leg_angle, leg_omega, step_body
+from . import body, gait_cycles, observation
+from .body import FOOT, UP, Mechanics, effectors, leg_angle, leg_omega, read_body, step_body
 from .gait_cycles import COUNTERS_END, EFFORT, count_foot_change
+from .observation import Readings
 
 RANDOM, MECHANICS = COUNTERS_END, COUNTERS_END + 2
 AMPLITUDE = MECHANICS + len(Mechanics._fields)
 NETWORK = AMPLITUDE + 1
-_TILE_FLOATS = 3_000
+_READINGS, _TILE_FLOATS = len(Readings._fields), 3_000
 # These sizes get a kernel of their own, with unrolled loops. All others share one.
 _UNROLLED_SIZES = (2, 3, 4, 5)
 
@@ -148,6 +150,17 @@ def _move(walker: Rows, network: Rows, n: int, task: Settings, step: int) -> Non
             network[last + i] = network[states + i]
 
 
+@inlined
+def _record(memory: FloatArray, spare: int, n: int, trace: FloatArray, step: int) -> None:
+    walker = vectors(memory, 0)
+    readings = read_body(walker, mechanics_in(walker))
+    for place in range(_READINGS):
+        vectors(memory, spare)[place] = readings[place]
+        trace[step, place] = memory[spare + place * LANES]
+    for row in range(2 * n):
+        trace[step, _READINGS + row] = memory[(NETWORK + row_offsets(n)[3] + row) * LANES]
+
+
 def general_kernel(n: int) -> Callable[..., None]:
     """Return the kernel for networks of `n` neurons."""
     return _compile(n if n in _UNROLLED_SIZES else 0)
@@ -155,14 +168,21 @@ def general_kernel(n: int) -> Callable[..., None]:
 
 @cache
 def _compile(fixed_size: int) -> Callable[..., None]:
-    @kernel(simd, vector_math, lanes, body, neurons, steady, gait_cycles, variant=(fixed_size, LANES))
-    def walk(walkers: FloatArray, size: int, first: int, last: int, settings: tuple[float, ...]) -> None:
-        """Make the steps from `first` to `last`. Step 0 moves only the network, which must be prepared."""
+    @kernel(
+        simd, vector_math, lanes, body, neurons, steady, gait_cycles, observation, variant=(fixed_size, LANES)
+    )
+    def walk(
+        walkers: FloatArray, size: int, first: int, last: int, settings: tuple[float, ...], trace: FloatArray
+    ) -> None:
+        """Make the steps from `first` to `last`. Step 0 moves only the network, which must be prepared.
+
+        If `trace` has rows, each step's gets a lone walker's `Readings`, and its next states and outputs.
+        """
         n, task = fixed_size or size, Settings(*settings)
         rows = NETWORK + extra_offsets(n)[6]
         stride, groups = rows * LANES, -(-len(walkers) // LANES)
         tiles = min(groups, 1 + groups * stride // _TILE_FLOATS)
-        memory = aligned(np.empty(-(-groups // tiles) * stride + LANES))
+        memory = aligned(np.empty(-(-groups // tiles) * stride + (_READINGS + 1) * LANES))
         for tile in range(tiles):
             start, stop = tile * groups // tiles, (tile + 1) * groups // tiles
             end = (stop - start) * stride
@@ -187,6 +207,8 @@ def _compile(fixed_size: int) -> Callable[..., None]:
                     network = vectors(memory, at + NETWORK * LANES)
                     activate(network, n)
                     clamp(network, n, task)
+                if seldom(trace.shape[0] > 0):
+                    _record(memory, end, n, trace, step)
             for group in range(start, stop):
                 store(walkers, group * LANES, memory, (group - start) * stride, rows)
 

@@ -69,7 +69,7 @@ class CTRNNPolicy(Exportable):
         layer: dict[str, Any] = {"name": "neuron", "activation": "sigmoid"}
         layer |= {kind: getattr(circuit, kind) for kind in ("time_constants", "biases", "gains")}
         layer["start_states"] = task.start_states or np.zeros(n)
-        layer["start_outputs"] = Simulation.of(circuit, task, 0).record(0)[0][0]
+        layer["start_outputs"] = Simulation.of(circuit, task, 0).record(0)[1][0]
         motors = {"neurons": np.arange(task.motors), "shape": [task.motors], "dtype": "float64"}
         return exported(
             dt=task.dt,

@@ -46,8 +46,7 @@ class WalkerReplay(Replay):
 
     def __init__(self, circuit: Circuit, task: WalkerSpec, seed: int = 0) -> None:
         warn_of_long_step(circuit, task)
-        neurons, body = Simulation.of(circuit, task, seed).record(task.steps, states=True)
-        self._states, outputs = np.hsplit(neurons, 2)
+        self._states, outputs, body = Simulation.of(circuit, task, seed).record(task.steps)
         outputs[:, [number - 1 for number in task.lesions]] = 0
         self.circuit, self.task, self._seed, self._body = circuit, task, seed, body
         self._velocity = max(0.0, float(body.x[-1])) / task.duration

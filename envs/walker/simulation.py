@@ -11,6 +11,7 @@ from ...core.arrays import FloatArray, IntArray
 from ...core.compilation.simd import LANES
 from ...core.variants import Variants
 from ..limits import most_steps
+from ..neurons import network_rows
 from ..steady import FIRST_STEP, LAST_STEP, STRIDES_AN_EPISODE, find_gaits, gait_measures, steady_score
 from .body import ANGLE, X, mechanics_of, starting_body
 from .circuit import Circuit
@@ -18,13 +19,14 @@ from .gait_cycles import COUNTS, EFFORT, FALLS, FIRST_STANCE, LAST_STANCE
 from .general_kernel import AMPLITUDE, MECHANICS, NETWORK, RANDOM, Settings, extra_offsets, general_kernel
 from .observation import Readings
 from .spec import WalkerSpec
-from .step_kernels import prepare_all, record_walk
+from .step_kernels import prepare_all
 
 GAIT = ("steady_velocity", "period", "duty_factor", "stride_length", "start_lag")
 # The walkers of a batch may differ in these, as in the task's `batch_fields`.
 NEURON_FIELDS = ("lesions", "clamps", "cut_connections", "start_states")
 # The velocity that a slow start may cost over a walk 100 times as long, before it lowers the steady score.
 _FREE_LOSS = 0.001
+_NO_TRACE = np.empty((0, 0))
 
 
 class Simulation:
@@ -91,24 +93,23 @@ class Simulation:
         """Return one circuit at the start of its walk. `spec` must have its neurons and sensors."""
         return cls(spec, circuit.parameters()[None], np.array([seed]), gains=circuit.gains, counting=counting)
 
-    def record(self, steps: int, *, states: bool = False) -> tuple[FloatArray, Readings]:
-        """Walk the first walker from its start, which is row 0 of all that is returned.
+    def record(self, steps: int) -> tuple[FloatArray, FloatArray, Readings]:
+        """Walk a lone walker, and return its scaled states, its outputs and its body. Row 0 is the start."""
+        n, readings = self.spec.neurons, len(Readings._fields)
+        end, trace = NETWORK + network_rows(n), np.empty((steps + 1, readings + 2 * n))
+        start = self.rows[0, end - 2 * n : end].copy()
+        self.advance(steps, trace)
+        # A network is one step ahead of its body.
+        neurons = np.vstack([start, trace[:-1, readings:]])
+        return neurons[:, :n], neurons[:, n:], Readings(*trace[:, :readings].T)
 
-        Returns:
-            Its outputs, `(steps + 1, n)`, with n columns of scaled `states` in front if asked; and its body.
-        """
-        n = self.spec.neurons
-        neurons, body = np.empty((steps + 1, n + n * states)), np.empty((steps + 1, len(Readings._fields)))
-        record_walk(self.rows[0], n, neurons, body, self.settings)
-        return neurons, Readings(*body.T)
-
-    def advance(self, steps: int) -> None:
+    def advance(self, steps: int, trace: FloatArray = _NO_TRACE) -> None:
         """Make more steps."""
-        spec, goal = self.spec, max(self.elapsed, 0) + steps
+        n, goal = self.spec.neurons, max(self.elapsed, 0) + steps
         while self.elapsed < goal:
             self._pause()
-            stop = min(max(self.elapsed, 0) + max(spec.steps, 1000), goal)
-            general_kernel(spec.neurons)(self.rows, spec.neurons, self.elapsed + 1, stop, self.settings)
+            stop = min(max(self.elapsed, 0) + max(self.spec.steps, 1000), goal)
+            general_kernel(n)(self.rows, n, self.elapsed + 1, stop, self.settings, trace)
             self.elapsed = stop
 
     def velocity(self) -> FloatArray:

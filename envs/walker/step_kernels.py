@@ -1,4 +1,4 @@
-"""Small kernels that make one step at a time, for the environments, the policy and replays."""
+"""Small kernels that make one step at a time, for the environments and the policy."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +9,7 @@ from ...core.compilation.jit import inlined, kernel
 from ...core.compilation.simd import LANES, Real, Rows, aligned, vectors
 from ...core.compilation.vector_math import clip
 from .. import neurons
-from ..neurons import activate, network_rows, row_offsets
+from ..neurons import activate, row_offsets
 from . import body, gait_cycles, general_kernel, observation
 from .body import BODY_ROWS, Mechanics, effectors, read_body, step_body
 from .general_kernel import (
@@ -118,21 +118,3 @@ def step_network(
     activate(network, n)
     clamp(network, n, task)
     return effectors(network, row_offsets(n)[4], task.motors)
-
-
-@_kernel
-def record_walk(
-    walker: FloatArray, n: int, neuron_rows: FloatArray, readings: FloatArray, settings: Constants
-) -> None:
-    """Walk, and write the network's last rows and the `Readings` for the start and for each step."""
-    mechanics, first = mechanics_in(walker), NETWORK + network_rows(n) - neuron_rows.shape[1]
-    for step in range(len(neuron_rows)):
-        if step:
-            angle, omega = readings[step - 1, 1], readings[step - 1, 2]
-            foot, backward, forward = step_network(walker, n, settings, step - 1, angle, omega)
-            step_body(walker, foot, backward, forward, mechanics)
-        for row in range(neuron_rows.shape[1]):
-            neuron_rows[step, row] = walker[first + row]
-        values = read_body(walker, mechanics)
-        for place in range(_READINGS):
-            readings[step, place] = values[place]
