@@ -6,11 +6,12 @@ Each search is varied one way at a time from 100 individuals, 3 neurons and the 
 
 import sys
 
+import numpy as np
 import tomli_w
 from harness import print_table, processor
 from interfaces import Interfaces, seconds_outside_kernel
-from places import ROOT, local_cluster, scratch_server, stride
-from width_features import COLUMNS, features
+from places import local_cluster, scratch_server, stride
+from width_features import COLUMNS, IMPORTS, MODELS, features
 
 import evowalk
 from evowalk.core.registry import classes
@@ -18,13 +19,23 @@ from evowalk.core.registry import classes
 ALGORITHMS = classes("algorithm", ours=True)
 SECONDS_A_SEARCH = 0.1
 HORIZONS = {"walker": 2200, "oscillator": 12}
-MODELS = ROOT / "examples/models"
+
+
+def spread(field, first, last, count):
+    return [{field: value} for value in np.linspace(first, last, count).tolist()]
+
+
 OTHER_TASKS = {
     "walker, two trials": {"kind": "walker", "angle_sensor": True, "trials": [{}, {"sensors_off": True}]},
     "walker, steady": {"kind": "walker", "score": "steady"},
     "walker, noise and 12 neurons": {"kind": "walker", "noise": 0.1, "neurons": 12},
     "model, 3 neurons": {"kind": "slope:Slope"},
     "model, 12 neurons": {"kind": "slope:Slope", "neurons": 12},
+    "network, 3 copies": {"kind": "swimmer:Swimmer", "segments": 3},
+    "network, 60 copies": {"kind": "swimmer:Swimmer", "segments": 60},
+    "trials, 500 of the walker": {"kind": "walker", "trials": spread("leg_length", 10, 20, 500)},
+    "trials, 500 of a model": {"kind": "slope:Slope", "trials": spread("slope", 0, 0.2, 500)},
+    "trials, 500 of the oscillator": {"kind": "oscillator", "trials": spread("initial_output", 0, 1, 500)},
     "gym, CartPole": {"kind": "gym"},
     "gym, Acrobot": {"kind": "gym", "env_id": "Acrobot-v1"},
     "gym, LunarLander": {"kind": "gym", "env_id": "LunarLander-v3"},
@@ -44,7 +55,7 @@ def searches():
                 if kind != "rtrl" or (task == "oscillator" and size == 100):
                     yield f"{task} {kind}{label}", {"kind": task, "neurons": 3, **fields}, sized(kind, size)
     for name, task in OTHER_TASKS.items():
-        for kind in ("auto", "ga"):
+        for kind in ("auto", "ga", "ars"):
             yield f"{name}: {kind}", task, {"kind": kind}
 
 
@@ -71,7 +82,7 @@ def search_row(name, task, algorithm, through):
         f"{outside * 1e6 / (result.evaluations + result.gradient_steps) * 15 / spec.task.genes:.2f}",
         f"{share:.0%}",
         through.python(here),
-        through.command("search", "search.toml", "--seed=0", "--threads=1", "--import", MODELS / "slope.py"),
+        through.command("search", "search.toml", "--seed=0", "--threads=1", *IMPORTS),
         through.grpc(lambda: through.client.search(spec, progress=False)),
         through.dask(lambda: evowalk.study(study, cluster=through.cluster, progress=False)),
     ]
@@ -87,7 +98,7 @@ def feature_rows(through, wanted):
 def main(wanted=""):
     print(f"{processor()}. Each cell has a time, and the peak memory.")
     sys.path.append(str(MODELS))
-    flags = "--cores", 1, "--import", MODELS / "slope.py", "--allow", "slope:Slope"
+    flags = "--cores", 1, *IMPORTS, "--allow", "slope:Slope", "--allow", "swimmer:Swimmer"
     flags += "--allow-env", "LunarLander-v3"
     with scratch_server(*flags) as server, local_cluster(1) as cluster:
         through = Interfaces(server, cluster)

@@ -4,12 +4,22 @@ from functools import partial
 
 import gymnasium as gym
 import numpy as np
-from places import stride
+import xarray
+from places import ROOT, stride
 
 import evowalk
 from evowalk.analysis.landscape import landscape_slice
 
 COLUMNS = ("Python", "Gymnasium", "CLI", "gRPC", "Dask")
+MODELS = ROOT / "examples/models"
+IMPORTS = "--import", MODELS / "slope.py", "--import", MODELS / "swimmer.py"
+# A task, and a field of it with a range.
+RECORDED = {
+    "the walker": ("walker", "leg_length", 10, 20),
+    "the oscillator": ("oscillator", "initial_output", 0, 1),
+    "a network of 12 copies": ("swimmer:Swimmer", "drag_ratio", 2, 20),
+    "a Gymnasium policy": ({"kind": "gym", "env_id": "Acrobot-v1"}, "seed", 1, None),
+}
 STUDY = """replicates = {}
 seed = 0
 search = {{ algorithm = "ga", max_generations = {} }}
@@ -36,10 +46,16 @@ def features(through):
         rows[f"dynamics of {2 * replicates:,} winners"] = ensemble, replicates
     for genes in (2, 60):
         rows[f"minimize {genes} genes, 1,000 calls"] = minimization, genes
-    for neurons in (3, 6, 12):
+    for neurons in (3, 6, 12, 20):
         rows[f"analyze {neurons} neurons"] = analysis, neurons
     for generations in (100, 100_000):
         rows[f"display a search of {generations:,} generations"] = display, generations
+    for name in RECORDED:
+        rows[f"record {name} in 100 conditions"] = recording, name, 100, True
+        rows[f"record a map of {name} in 2,000 conditions"] = recording, name, 2000, False
+    for neurons, episodes in ((3, 30), (12, 300)):
+        for kind in ("information", "transfer"):
+            rows[f"{kind} of {neurons} neurons in {episodes} episodes"] = information, kind, neurons, episodes
     rows["512×512 slice"] = (landscape,)
     for name, made in ENVIRONMENTS.items():
         rows[f"2,200 steps of {name}"] = episode, partial(gym.make, **made)
@@ -130,6 +146,28 @@ def analysis(through, neurons):
     return {
         "Python": through.python(lambda: evowalk.analyze(file).to_html()),
         "CLI": through.command("analyze", file),
+    }
+
+
+def recording(through, name, count, traces):
+    task, field, first, last = RECORDED[name]
+    file = evowalk.search(task, seed=0, max_evaluations=500).save(through.folder / "winner.json")
+    values = np.linspace(first, last, count) if last else first + np.arange(count)
+    flags = f"--over={field}={first}:{last or count}:{count}", *["--no-traces"] * (not traces), *IMPORTS
+    return {
+        "Python": through.python(lambda: evowalk.record(file, {field: values}, traces=traces)),
+        "CLI": through.command("record", file, *flags, "--out", "record.nc"),
+    }
+
+
+def information(through, kind, neurons, episodes):
+    over = f"--over=leg_length=10:20:{episodes}"
+    through.command("record", saved_walker(through, neurons), over, "--every=10", "--out", "record.nc")
+    data, about = xarray.load_dataset(through.folder / "record.nc"), ["leg_length"] * (kind == "information")
+    estimate = evowalk.mutual_information if about else evowalk.transfer_entropy
+    return {
+        "Python": through.python(lambda: estimate(data, *about)),
+        "CLI": through.command("plot", kind, "record.nc", *(f"--about={name}" for name in about)),
     }
 
 
