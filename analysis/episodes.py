@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.arrays import OBSERVATION_SUMS, IntArray, as_measures, as_scores
+from ..core.arrays import IntArray, as_measures, as_scores, without_search_data
 from ..core.execution.blas import single_threaded
 from ..core.execution.workers import Workers
 from ..core.problem import TaskSpec
@@ -33,8 +33,9 @@ def _replays(genome: Any, task: TaskSpec, seeds: IntArray, wanted: Selection, wo
         seeds = problem.usable_seeds(seeds)
         own = seeds if problem.noisy else None
         scores = as_scores(problem.evaluate(genomes.copy(), own), len(seeds), "task.evaluate")
-        scores = as_measures(problem.measure(genomes, own), len(seeds), "task.measure") | scores
-        scores.pop(OBSERVATION_SUMS, None)
+        scores = as_measures(problem.measure(genomes, own), len(seeds), "task.measure") | without_search_data(
+            scores
+        )
     if wanted.names == () or (wanted.names is None and type(task).replay is TaskSpec.replay):
         return Episodes(scores, {}, problem.noisy)
     episodes = (replay_search(task, genomes[0], problem.first_episode_seed(seed)) for seed in seeds.tolist())

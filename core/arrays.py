@@ -19,6 +19,10 @@ BoolArray: TypeAlias = NDArray[np.bool_]
 
 # Among a problem's scores, the row of sums from each evaluation that `Problem.statistics` works from.
 OBSERVATION_SUMS = "_seen"
+# Among them too, a row of the return so far: after the first step, and at each of these shares of the limit.
+RETURN_CURVE, CURVE_SHARES = "_return_curve", np.arange(1, 10) / 10
+# Those two are for the search alone, and are no measures.
+SEARCH_DATA = (OBSERVATION_SUMS, RETURN_CURVE)
 # Among them too, the steps that each evaluation took, over all its episodes.
 ENVIRONMENT_STEPS = "environment_steps"
 # The longest name of a measure.
@@ -55,10 +59,13 @@ def as_scores(answer: Any, count: int, field: str = "fitness") -> dict[str, Floa
         raise InputError(
             field, f"a dict of measures needs a 'fitness' too; this has {short_repr(list(answer))}"
         )
-    scores = as_measures(
-        {name: each for name, each in answer.items() if name != OBSERVATION_SUMS}, count, field
-    )
-    return scores | {OBSERVATION_SUMS: answer[OBSERVATION_SUMS]} if OBSERVATION_SUMS in answer else scores
+    data = {name: answer[name] for name in SEARCH_DATA if name in answer}
+    return as_measures(without_search_data(answer), count, field) | data
+
+
+def without_search_data(scores: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the fitness and the measures among a problem's scores."""
+    return {name: values for name, values in scores.items() if name not in SEARCH_DATA}
 
 
 def as_measures(measures: Mapping[Any, Any], count: int, field: str) -> dict[str, FloatArray]:

@@ -6,19 +6,16 @@ from typing import Any
 from .arrays import FloatArray, IntArray
 from .problem import Problem
 
-# Among its scores, the part of each fitness that was earned within the `horizon`.
-EARLY_RETURN = "return_within_horizon"
-
 
 class EpisodicProblem(Problem):
     """Can stop its episodes early, which gives a cheap estimate of a policy's worth.
 
     Attributes:
-        horizon: The steps of an evaluation whose episodes are all stopped early.
+        time_limit: The steps of an evaluation whose episodes all reach their limit.
     """
 
-    horizon: int
+    time_limit: int
 
     @abstractmethod
-    def evaluate_early(self, genomes: FloatArray, seeds: IntArray | None) -> Any:
-        """Do as `evaluate`, but stop at the horizon."""
+    def evaluate_early(self, genomes: FloatArray, seeds: IntArray | None, horizon: float) -> Any:
+        """Do as `evaluate`, but stop each episode after the share `horizon` of its limit."""

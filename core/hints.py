@@ -19,6 +19,7 @@ class Hints(NamedTuple):
         is_policy: The genes are a policy for a noisy environment, best searched from near 0.
         idle_policy: The genome to start from instead of 0, if it is a policy: one that does nothing.
         weight_units: How far each of a policy's genes moves in a step that changes a weight by 1.
+        biases: Marks a policy's genes that are biases.
         has_discrete_actions: A policy takes the action with the greatest output.
         counts_steps: `evaluate` gives each evaluation's "environment_steps", which a search adds up.
         breakthrough_fitness: The least fitness above the plateau, which is what trivial solutions score.
@@ -50,6 +51,7 @@ class Hints(NamedTuple):
     has_discrete_actions: bool = False
     idle_policy: FloatArray | None = None
     weight_units: FloatArray | None = None
+    biases: BoolArray | None = None
 
     @property
     def is_black_box(self) -> bool:

@@ -10,6 +10,7 @@ from .arrays import (
     ENVIRONMENT_STEPS,
     MAX_NAME,
     OBSERVATION_SUMS,
+    RETURN_CURVE,
     FloatArray,
     IntArray,
     as_fitness,
@@ -125,6 +126,8 @@ class Trials(Problem):
         scores = self._scores(genomes, seeds)
         added = (name for name in (OBSERVATION_SUMS, ENVIRONMENT_STEPS) if name in scores)
         sums = {name: scores.pop(name).sum(axis=1) for name in added}
+        if RETURN_CURVE in scores:
+            sums[RETURN_CURVE] = scores.pop(RETURN_CURVE).mean(axis=1)
         return self._merged(scores, ("fitness",), ("fitness",)) | sums
 
     def statistics(self, sums: FloatArray) -> FloatArray:

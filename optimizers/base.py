@@ -211,9 +211,9 @@ class Optimizer(ABC, Generic[SpecT]):
         return 1.0
 
     @property
-    def stops_early(self) -> bool:
-        """Whether an `EpisodicProblem` may stop that batch's episodes early. It must end no generation."""
-        return False
+    def horizon(self) -> float:
+        """The share of their limit at which that batch's episodes may stop. Below 1, no generation ends."""
+        return 1.0
 
     @property
     def defers_target(self) -> bool:

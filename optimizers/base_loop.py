@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.arrays import ENVIRONMENT_STEPS, FloatArray, IntArray
-from ..core.episodes import EARLY_RETURN
+from ..core.arrays import ENVIRONMENT_STEPS, RETURN_CURVE, FloatArray, IntArray
 from ..core.errors import InputError
 from ..core.generation import Generation, StopReason, Summary
 from ..core.lazy import deferred
@@ -140,7 +139,7 @@ class BaseLoop:
         self.progress.non_finite += non_finite
         if ENVIRONMENT_STEPS in measures:
             self.optimizer.note_measures(dict(measures))
-            measures.pop(EARLY_RETURN, None)
+            measures.pop(RETURN_CURVE, None)
             self._count_steps(np.nan_to_num(measures.pop(ENVIRONMENT_STEPS), posinf=0, neginf=0))
         return genomes, top
 

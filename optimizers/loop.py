@@ -5,11 +5,19 @@ From the outside in, those are `Samples`, `PartialBatch`, `Minimizing`, `StagedL
 
 from collections.abc import Callable
 from copy import deepcopy
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ..core.arrays import ENVIRONMENT_STEPS, OBSERVATION_SUMS, FloatArray, IntArray, as_scores
+from ..core.arrays import (
+    ENVIRONMENT_STEPS,
+    OBSERVATION_SUMS,
+    FloatArray,
+    IntArray,
+    as_scores,
+    without_search_data,
+)
 from ..core.episodes import EpisodicProblem
 from ..core.errors import CancelledError, InputError
 from ..core.generation import Generation, StopReason, Summary
@@ -97,7 +105,7 @@ class Loop:
     def evaluator(self) -> Callable[[FloatArray, IntArray | None], Any]:
         """Return the method of `scorer` for the genomes last asked for. Its `evaluate` would always do."""
         if self._loop.stops_early() and isinstance(self.scorer, EpisodicProblem):
-            return self.scorer.evaluate_early
+            return partial(self.scorer.evaluate_early, horizon=self._loop.optimizer.horizon)
         return self.scorer.evaluate
 
     def tell(self, answer: Any) -> Generation | None:
@@ -116,7 +124,7 @@ class Loop:
         if observed is not None and isinstance(loop.optimizer, WithStatistics) and not loop.is_reevaluating():
             loop.optimizer.note(observed)
         if self.samples and loop.batch is not None and not loop.stops_early():
-            self.samples.note(self.stage, loop.batch, loop.seeds, fitness, scores)
+            self.samples.note(self.stage, loop.batch, loop.seeds, fitness, without_search_data(scores))
         return self._layers.tell(fitness, scores)
 
     def step(self, keep: Callable[[bool], None] = lambda is_last: None) -> Generation:

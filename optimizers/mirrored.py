@@ -14,7 +14,7 @@ class Pairs:
         origin: Where the search for a policy starts.
     """
 
-    def __init__(self, problem: Problem, *, by_bounds: bool = False) -> None:
+    def __init__(self, problem: Problem, *, by_bounds: bool = False, bias_gain: float = 1.0) -> None:
         hints, genes = problem.hints, problem.genes
         self._bounds = problem.lower, problem.upper
         # The hints also cover any statistic genes, which an algorithm does not see.
@@ -23,6 +23,8 @@ class Pairs:
         self._units = (
             problem.radius if by_bounds or hints.weight_units is None else hints.weight_units[:genes]
         )
+        if hints.biases is not None:
+            self._units = np.where(hints.biases[:genes], bias_gain * self._units, self._units)
         self._widest = greatest_step(problem)
 
     def about(self, mean: FloatArray, directions: FloatArray) -> FloatArray:

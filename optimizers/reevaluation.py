@@ -81,7 +81,7 @@ class NoisyLoop(BaseLoop):
         if self.batch is None or self.is_reevaluating() or not self._count:
             return False
         # The budget's last batch is reported as a generation.
-        return self.optimizer.stops_early and self.progress.evaluations + len(self.batch) < self.budget
+        return self.optimizer.horizon < 1 and self.progress.evaluations + len(self.batch) < self.budget
 
     def state(self) -> dict[str, Any]:
         waiting = self._waiting and self._waiting._asdict()

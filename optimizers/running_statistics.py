@@ -85,8 +85,8 @@ class WithStatistics(Optimizer[AlgorithmSpec]):
         return self.inner.repeats
 
     @property
-    def stops_early(self) -> bool:
-        return self.inner.stops_early
+    def horizon(self) -> float:
+        return self.inner.horizon
 
     @property
     def defers_target(self) -> bool:

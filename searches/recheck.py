@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..core.arrays import OBSERVATION_SUMS, FloatArray, as_scores
+from ..core.arrays import FloatArray, as_scores, without_search_data
 from ..core.errors import InputError
 from ..core.functions import StoredFunction, code_version_of, stamp_of
 from ..core.kinds import STAMP, Unloaded
@@ -211,8 +211,7 @@ def _scores(problem: Problem, samples: list[Sample]) -> dict[str, FloatArray]:
     """Return today's fitness and measures of samples. A winner may have the costly measures too."""
     genomes = np.array([each.genome for each in samples])
     seeds = problem.usable_seeds(np.array([each.seed or 0 for each in samples])) if problem.noisy else None
-    scores = as_scores(problem.evaluate(genomes.copy(), seeds), len(genomes))
-    scores.pop(OBSERVATION_SUMS, None)
+    scores = without_search_data(as_scores(problem.evaluate(genomes.copy(), seeds), len(genomes)))
     if winners := [at for at, each in enumerate(samples) if each.measures.keys() - scores.keys()]:
         for name, values in problem.measures_of(genomes[winners]).items():
             scores.setdefault(name, np.full(len(genomes), math.nan))[winners] = values

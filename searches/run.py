@@ -10,8 +10,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..core.arrays import OBSERVATION_SUMS, FloatArray, as_scores
-from ..core.episodes import EARLY_RETURN
+from ..core.arrays import FloatArray, as_scores, without_search_data
 from ..core.errors import InputError
 from ..core.execution.blas import single_threaded
 from ..core.execution.workers import Workers
@@ -73,9 +72,7 @@ def score(
             return {"fitness": np.empty(0)}
         seeds = problem.usable_seeds(np.full(len(batch), seed)) if problem.noisy else None
         own = batch if problem.is_trusted else batch.copy()
-        scores = as_scores(problem.evaluate(own, seeds), len(batch), "task.evaluate")
-        for name in (OBSERVATION_SUMS, EARLY_RETURN):
-            scores.pop(name, None)
+        scores = without_search_data(as_scores(problem.evaluate(own, seeds), len(batch), "task.evaluate"))
         return scores | problem.measures_of(batch, seed) | scores if measures else scores
 
 

@@ -21,7 +21,6 @@ from .tested_classes import RETURN_PRESERVING_WRAPPERS, REUSABLE, VECTORIZABLE, 
 
 # For an environment that registers no limit: a fixed policy may never end an episode.
 FALLBACK_EPISODE_STEPS = 10_000
-HORIZONS_PER_EPISODE, LEAST_HORIZON = 5, 100
 
 
 @dataclass(frozen=True)
@@ -78,10 +77,9 @@ class EnvFactory:
         return self._class_paths <= VECTORIZABLE
 
     @property
-    def horizon(self) -> int:
-        """The steps after which an episode is stopped early."""
-        limit = self.max_episode_steps or self.registration.max_episode_steps or FALLBACK_EPISODE_STEPS
-        return max(limit // HORIZONS_PER_EPISODE, LEAST_HORIZON)
+    def time_limit(self) -> int:
+        """The most steps that an episode may have."""
+        return self.max_episode_steps or self.registration.max_episode_steps or FALLBACK_EPISODE_STEPS
 
     def make(self, **options: Any) -> gym.Env[Any, Any]:
         """Return the environment. No episode of it depends on those before. `options` go to `gym.make`."""

@@ -2,24 +2,25 @@
 
 import numpy as np
 
-from ...core.arrays import FloatArray
+from ...core.arrays import BoolArray, FloatArray
 from .policy import PolicyLayout
 
 # How far parameters move beside the weights from the observations, which matter most.
-BIAS_SHARE, LATER_WEIGHT_SHARE = 0.25, 0.3
+BIAS_SHARE, LATER_WEIGHT_SHARE = 0.2, 0.3
 # The gene for an action's scale starts off 0, where it has no slope. It and a time constant's are exponents.
 FIRST_SCALE_GENE, EXPONENT_UNIT = 0.25, 0.5
 
 
-def linear_start(layout: PolicyLayout) -> tuple[FloatArray, FloatArray]:
-    """Return the hints `idle_policy` and `weight_units`.
+def linear_start(layout: PolicyLayout) -> tuple[FloatArray, FloatArray, BoolArray]:
+    """Return the hints `idle_policy`, `weight_units` and `biases`.
 
     The weights from the observations are 0, and each output copies one hidden neuron.
     """
     genome, units, slices = np.zeros(layout.genes), np.full(layout.genes, EXPONENT_UNIT), layout.slices
     weights_per_gene = layout.layers(np.ones((1, layout.genes)))[0]
-    first_layer = next(iter(slices))
+    first_layer, biases = next(iter(slices)), np.zeros(layout.genes, bool)
     for name, genes in slices.items():
+        biases[genes] = "biases" in name
         if name != "time_constants":
             share = 1.0 if name == first_layer else BIAS_SHARE if "biases" in name else LATER_WEIGHT_SHARE
             units[genes] = share / weights_per_gene[genes]
@@ -30,4 +31,4 @@ def linear_start(layout: PolicyLayout) -> tuple[FloatArray, FloatArray]:
     genome[layout.layer_genes : layout.layer_genes + layout.outputs.genes] = FIRST_SCALE_GENE
     if "time_constants" in slices:
         genome[slices["time_constants"]] = -0.5
-    return genome.clip(-1, 1), units
+    return genome.clip(-1, 1), units, biases

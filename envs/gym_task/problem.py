@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Discrete
 
-from ...core.arrays import ENVIRONMENT_STEPS, OBSERVATION_SUMS, FloatArray, IntArray
-from ...core.episodes import EARLY_RETURN, EpisodicProblem
+from ...core.arrays import ENVIRONMENT_STEPS, OBSERVATION_SUMS, RETURN_CURVE, FloatArray, IntArray
+from ...core.episodes import EpisodicProblem
 from ...core.execution.workers import Workers
 from ...core.lazy import deferred
 from .linear_start import linear_start
 from .policy import PolicyLayout
-from .rollouts import EARLY, RETURN, STEPS, episode_seeds
+from .rollouts import CURVE_COLUMNS, RETURN, STEPS, episode_seeds
 from .spec import GymSpec
 from .subprocess_runner import SubprocessRunner
 
@@ -38,8 +38,8 @@ class GymProblem(EpisodicProblem):
         self.upper = np.ones(self.layout.genes)
         self.lower = -self.upper
         self.statistic_genes = self.layout.inputs.genes
-        self.horizon = spec.episodes * info.horizon
-        self.idle_policy, self.weight_units = linear_start(self.layout)
+        self.time_limit = spec.episodes * info.time_limit
+        self.idle_policy, self.weight_units, self.biases = linear_start(self.layout)
         self.has_discrete_actions = isinstance(info.action_space, Discrete)
         self.is_policy, self.evaluation_budget = spec.guided, UNGUIDED_BUDGET
         if spec.guided:
@@ -58,8 +58,10 @@ class GymProblem(EpisodicProblem):
         seeds = np.zeros(len(genomes), int) if seeds is None else seeds
         return self._scores(self._runner.run(self.layout, genomes, seeds))
 
-    def evaluate_early(self, genomes: FloatArray, seeds: IntArray | None) -> dict[str, FloatArray]:
-        return self._scores(self._runner.run(self.layout, genomes, seeds, stops_early=True))
+    def evaluate_early(
+        self, genomes: FloatArray, seeds: IntArray | None, horizon: float
+    ) -> dict[str, FloatArray]:
+        return self._scores(self._runner.run(self.layout, genomes, seeds, horizon))
 
     def measure(self, genomes: FloatArray, seeds: IntArray | None = None) -> dict[str, FloatArray]:
         """Report whether the episodes ran on a compiled model."""
@@ -93,5 +95,5 @@ class GymProblem(EpisodicProblem):
         if self.statistic_genes:
             scores[OBSERVATION_SUMS] = totals[:, STEPS : STEPS + 1 + self.statistic_genes]
         if not self._runner.is_compiled:  # A compiled episode is too cheap to be worth stopping.
-            scores[EARLY_RETURN] = totals[:, EARLY] / self._episodes
+            scores[RETURN_CURVE] = totals[:, -CURVE_COLUMNS:] / self._episodes
         return scores

@@ -3,6 +3,7 @@
 Each takes `heartbeat`, which it calls to show that it has not hung, and the process's `EnvHost`.
 """
 
+import math
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
@@ -11,7 +12,7 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import numpy as np
 
-from ...core.arrays import FloatArray, IntArray
+from ...core.arrays import CURVE_SHARES, FloatArray, IntArray
 from ...core.errors import EvowalkError, TaskError, described
 from ...core.global_generators import seed_global_generators
 from .env_factory import EnvFactory
@@ -24,8 +25,8 @@ _BLOCK_STEPS = 64
 _MAX_BLOCK_NUMBERS = 2**14
 # The first columns of a rollout's totals. The sums of the observations follow, then those of their squares.
 RETURN, STEPS = range(2)
-# The last column is the return within the factory's horizon.
-EARLY = -1
+# The last columns are the `RETURN_CURVE`.
+CURVE_COLUMNS = 1 + len(CURVE_SHARES)
 
 
 class EnvInfo(NamedTuple):
@@ -38,7 +39,7 @@ class EnvInfo(NamedTuple):
     changes_from_registration: list[str]
     is_reusable: bool
     is_vectorizable: bool
-    horizon: int
+    time_limit: int
 
     @classmethod
     def of(cls, factory: EnvFactory, env: gym.Env[Any, Any]) -> "EnvInfo":
@@ -51,7 +52,7 @@ class EnvInfo(NamedTuple):
             factory.changes_from_registration(),
             factory.is_reusable,
             factory.is_vectorizable,
-            factory.horizon,
+            factory.time_limit,
         )
 
 
@@ -92,14 +93,14 @@ def roll_out(
     genomes: FloatArray,
     seeds: IntArray,
     copies: int,
-    stops_early: bool = False,
+    horizon: float = 1.0,
 ) -> FloatArray:
     """Return a row of totals for each genome, added over its episodes.
 
     Args:
         seeds: Shape `(genomes, episodes)`: what each episode is reset with.
         copies: How many copies of the environment may be stepped in turn.
-        stops_early: Whether episodes end at the factory's horizon.
+        horizon: The share of their limit at which episodes are stopped.
     """
     factory, kept = host.factory, host.copies
     is_reused = factory.is_reusable or factory.reuse_env
@@ -114,7 +115,7 @@ def roll_out(
                 envs.append(factory.make() if is_reused else made.enter_context(factory.make()))
             if is_reused:  # It must not matter whether a copy was made just now.
                 seed_global_generators(int(seeds[0]))
-            return _play(envs, layout, genomes, seeds, heartbeat, factory.horizon, stops_early)
+            return _play(envs, layout, genomes, seeds, heartbeat, factory.time_limit, horizon)
 
     groups = [slice(first, first + copies) for first in range(0, len(genomes), copies)]
     return np.vstack(
@@ -131,7 +132,7 @@ def roll_out_twice(
         for _ in range(2):
             seed_global_generators(seed)
             totals.append(
-                _play([env], layout, genome[None], np.array([seed]), heartbeat, host.factory.horizon)
+                _play([env], layout, genome[None], np.array([seed]), heartbeat, host.factory.time_limit)
             )
     return totals
 
@@ -142,11 +143,13 @@ def _play(
     genomes: FloatArray,
     seeds: IntArray,
     heartbeat: Heartbeat,
-    horizon: int,
-    stops_early: bool = False,
+    time_limit: int,
+    horizon: float = 1.0,
 ) -> FloatArray:
     count, size = len(genomes), layout.inputs.size
-    policies, totals = PolicyBatch(layout, genomes), np.zeros((count, STEPS + 2 + layout.inputs.genes))
+    policies, totals = PolicyBatch(layout, genomes), np.zeros((count, STEPS + 1 + layout.inputs.genes))
+    curve, marks = [], [1, *np.ceil(CURVE_SHARES * time_limit).tolist()]
+    last_step = math.ceil(horizon * time_limit) if horizon < 1 else None
     block = np.zeros((count, min(_BLOCK_STEPS, 1 + _MAX_BLOCK_NUMBERS // size), size))
     observed, acted = layout.observation_space, layout.action_space
     is_flat = isinstance(observed, gym.spaces.Box) and len(observed.shape) == 1
@@ -160,7 +163,6 @@ def _play(
     while playing:
         block[:, time % block.shape[1]] = observations
         time += 1
-        is_last = stops_early and time == horizon
         actions = policies.act(observations)
         if is_scalar:
             actions = actions.tolist() if is_discrete else [np.array(action) for action in actions]
@@ -168,15 +170,16 @@ def _play(
             heartbeat()
             observation, reward, terminated, truncated, _ = steps[row](actions[row])
             returns[row] += float(reward)
-            if terminated or truncated or is_last:
+            if terminated or truncated or time == last_step:
                 totals[row, RETURN], totals[row, STEPS], observations[row] = returns[row], time, 0
                 playing = [other for other in playing if other != row]
             else:
                 observations[row] = observation if is_flat else layout.flatten(observation)
-        if time == horizon or (time < horizon and not playing):
-            totals[:, EARLY] = returns
+        while marks and (time >= marks[0] or not playing):
+            curve.append(returns.copy())
+            del marks[0]
         if layout.inputs.genes and not (playing and time % block.shape[1]):
-            totals[:, STEPS + 1 : EARLY] += np.hstack([block.sum(axis=1), (block * block).sum(axis=1)])
+            totals[:, STEPS + 1 :] += np.hstack([block.sum(axis=1), (block * block).sum(axis=1)])
             block[:] = 0
     heartbeat()
-    return totals
+    return np.column_stack([totals, *curve])

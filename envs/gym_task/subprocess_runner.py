@@ -56,20 +56,20 @@ class SubprocessRunner:
         return _infos.get(self._pickled) or self.read_info()
 
     def run(
-        self, layout: PolicyLayout, genomes: FloatArray, seeds: IntArray, stops_early: bool = False
+        self, layout: PolicyLayout, genomes: FloatArray, seeds: IntArray, horizon: float = 1.0
     ) -> FloatArray:
-        """Return each genome's return, steps, sums of observations and early return, over its episodes."""
+        """Return each genome's return, steps, sums of observations and return curve, over its episodes."""
         by_seed = {seed: episode_seeds(seed, self._spec.episodes) for seed in set(seeds.tolist())}
         seeds = np.array([by_seed[seed] for seed in seeds.tolist()])
         # One at a time, episodes go in smaller calls, which keep every process busy though lengths differ.
         call_count = self._workers.threads * (1 if self._copies > 1 else 4)
         size = min(-(-len(genomes) // call_count), MAX_COPIES)
         calls = [
-            (roll_out, layout, genomes[at : at + size], seeds[at : at + size], self._copies, stops_early)
+            (roll_out, layout, genomes[at : at + size], seeds[at : at + size], self._copies, horizon)
             for at in range(0, len(genomes), size)
         ]
         totals = np.vstack(self._map(calls))
-        if stops_early:
+        if horizon < 1:
             return totals
         self._batches += 1
         is_proven = self._info.is_reusable or (self._info.is_vectorizable and not self._spec.reuse_env)

@@ -7,7 +7,7 @@ import math
 from dataclasses import dataclass, field
 from functools import lru_cache
 from statistics import fmean
-from typing import NamedTuple, Self
+from typing import Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
@@ -16,28 +16,45 @@ from ..mirrored import Pairs, find_on_plateau
 from .climb import rates_for
 
 
-class Scale(NamedTuple):
-    """The noise at first and its limits, and the generations before a climb may be given up."""
+class Regime(NamedTuple):
+    """How a climb moves.
+
+    Attributes:
+        noise: The noise at first. `least` and `most` limit its drift.
+        patience: The batches before the climb may be given up.
+        return_share: The part of a step that follows the pairs' differences in return. Ranks give the rest.
+        bias_gain: How much farther biases move than their `weight_units`.
+    """
 
     noise: float
     least: float
     most: float
     patience: int
+    learning_rate: float
+    momentum: float
+    return_share: float = 0.0
+    bias_gain: float = 1.0
 
 
-# A narrow climb measures in weights, and keeps a network nearly linear. A wide one measures by the bounds.
-NARROW, WIDE = Scale(0.06, 0.045, 0.12, 150), Scale(0.3, 0.02, 0.35, 200)
+Kind: TypeAlias = Literal["narrow", "careful", "wide"]
+REGIMES: dict[Kind, Regime] = {
+    # This measures in weights, and keeps a network nearly linear.
+    "narrow": Regime(0.06, 0.045, 0.12, 150, learning_rate=1.4, momentum=0.3, return_share=0.5),
+    # With more noise, a body that falls learns to dive forward and never to balance. Biases set its posture.
+    "careful": Regime(0.045, 0.045, 0.045, 150, learning_rate=1.1, momentum=0.3, bias_gain=4.0),
+    # This measures by the bounds.
+    "wide": Regime(0.3, 0.02, 0.35, 200, learning_rate=1.6, momentum=0.0),
+}
 # Half the pairs get this times the noise, and half this much less. The noise drifts towards the better half.
 # Short steps win more often than they deserve, which the bias makes up for.
 NOISE_SPREAD, NOISE_RATE, NOISE_BIAS = 1.3, 0.15, 0.25
-LEARNING_RATE, MOMENTUM = 1.6, 0.4
 # The share of a new mean in the running average.
 AVERAGING = 0.3
-# A climb has stalled when its last third has brought less than this share of its gain.
-LEAST_GAIN = 0.07
+# A climb has stalled when its last third has brought less than this share of its gain, over this many levels.
+LEAST_GAIN, LEAST_LEVELS = 0.07, 9
 # Discrete actions ignore the weights' scale, so weights that grow only drown the noise. A narrow climb then
 # shrinks them by this share in each step.
-WEIGHT_DECAY = 0.01
+WEIGHT_DECAY = 0.03
 
 
 @dataclass
@@ -46,25 +63,31 @@ class PolicyClimb:
 
     Attributes:
         mean: The centre of its pairs, and `average` a running average of that.
-        noise: Their standard deviation, and `is_wide` which `Scale` it has.
+        noise: Their standard deviation, and `kind` which `Regime` it has.
         directions: The draws behind the last batch, in units of the noise.
-        velocity: Its last step, in the same units. A narrow climb carries some of that into the next.
-        levels: Each generation's mean fitness.
+        velocity: Its last step, in the same units.
+        batches: How many it has learnt from.
+        levels: The mean fitness of each one whose episodes were whole.
     """
 
     mean: FloatArray
     average: FloatArray
     noise: float
-    is_wide: bool
+    kind: Kind
     directions: FloatArray
     velocity: FloatArray
+    batches: int = 0
     levels: list[float] = field(default_factory=list)
 
     @classmethod
-    def start(cls, genome: FloatArray, size: int, noise: float | None, *, is_wide: bool) -> Self:
+    def start(cls, genome: FloatArray, size: int, noise: float | None, kind: Kind) -> Self:
         """Begin at `genome`, with batches of `size`, less one if that is odd."""
-        noise, directions = noise or (WIDE if is_wide else NARROW).noise, np.zeros((size // 2, len(genome)))
-        return cls(genome.copy(), genome.copy(), noise, is_wide, directions, np.zeros(len(genome)))
+        noise, directions = noise or REGIMES[kind].noise, np.zeros((size // 2, len(genome)))
+        return cls(genome.copy(), genome.copy(), noise, kind, directions, np.zeros(len(genome)))
+
+    @property
+    def is_wide(self) -> bool:
+        return self.kind == "wide"
 
     def ask(self, pairs: Pairs, rng: np.random.Generator) -> FloatArray:
         """Return a batch of genomes within the bounds."""
@@ -75,36 +98,45 @@ class PolicyClimb:
 
     def tell(self, pairs: Pairs, genomes: FloatArray, returns: FloatArray, is_discrete: bool) -> None:
         """Learn from the `(pairs, 2)` finite returns of the last batch."""
+        self.batches += 1
         if returns.min() == returns.max():
             self.noise = pairs.widened(self.noise)
             return
-        factor = 1.0
+        regime, factor = REGIMES[self.kind], 1.0
         if (row := find_on_plateau(returns)) is not None:
             self.mean = self.average = genomes[row].copy()
         else:
             weights = _rank_weights(returns)
-            step = ((weights[:, :1] - weights[:, 1:]) * self.directions).sum(axis=0)
-            step = self.velocity = step if self.is_wide else MOMENTUM * self.velocity + (1 - MOMENTUM) * step
+            step = (_pulls(returns, weights, regime.return_share)[:, None] * self.directions).sum(axis=0)
+            self.velocity = regime.momentum * self.velocity + (1 - regime.momentum) * step
             if is_discrete and not self.is_wide:
                 self.mean = self.mean + WEIGHT_DECAY * (pairs.origin - self.mean)
-            self.mean = pairs.moved(self.mean, LEARNING_RATE * self.noise * step)
+            self.mean = pairs.moved(self.mean, regime.learning_rate * self.noise * self.velocity)
             self.average = self.average + AVERAGING * (self.mean - self.average)
             lead = weights[::2].mean() - weights[1::2].mean()
             factor = math.exp(NOISE_RATE * (len(weights) * lead + NOISE_BIAS))
         # A noise that was given below the least may stay there.
-        self.noise = min(max(factor * self.noise, min(self.noise, self._scale.least)), self._scale.most)
+        self.noise = min(max(factor * self.noise, min(self.noise, regime.least)), regime.most)
 
     def has_stalled(self) -> bool:
         """Return whether its levels have stopped rising."""
-        levels, third = self.levels, len(self.levels) // 3
-        if len(levels) < self._scale.patience or len(levels) % 10:
+        levels, count, third = self.levels, len(self.levels), len(self.levels) // 3
+        # Asked too often, noise would say yes.
+        if self.batches < REGIMES[self.kind].patience or count < LEAST_LEVELS or count % max(count // 15, 1):
             return False
-        first, before, now = map(fmean, (levels[:5], levels[-2 * third : -third], levels[-third:]))
+        first, before, now = map(
+            fmean, (levels[: -(-count // 30)], levels[-2 * third : -third], levels[-third:])
+        )
         return now - before <= LEAST_GAIN * abs(now - first)
 
-    @property
-    def _scale(self) -> Scale:
-        return WIDE if self.is_wide else NARROW
+
+def _pulls(returns: FloatArray, weights: FloatArray, return_share: float) -> FloatArray:
+    """Return how far to go along each pair's direction."""
+    by_rank, gaps = weights[:, 0] - weights[:, 1], returns[:, 0] - returns[:, 1]
+    # Ranks mostly tell the pairs' episodes apart, when those differ more than the policies do.
+    if not (return_share and (size := math.hypot(*gaps.tolist()))):
+        return by_rank
+    return (1 - return_share) * by_rank + return_share * math.hypot(*weights.ravel().tolist()) * (gaps / size)
 
 
 def _rank_weights(returns: FloatArray) -> FloatArray:

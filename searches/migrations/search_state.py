@@ -94,11 +94,13 @@ def _mirrored_policy_search(optimizer: dict[str, Any], is_asked: bool) -> dict[s
     )
     ascent, mean = None, optimizer["favourite"]
     if (climb := optimizer["climb"]) and not is_asked:
-        ascent = vars(_PolicyClimb.start(mean, len(climb["points"]), climb["step"], is_wide=True))
+        ascent = vars(_PolicyClimb.start(mean, len(climb["points"]), climb["step"], "wide"))
     return {
         "restarts": max(optimizer["restarts"], 1),
         "candidate": mean,
         "last_reevaluation": optimizer["last_duel"],
+        "spared": 0.0,
+        "is_fresh": False,
         "ascent": ascent,
         "episodes": {"bonus": 0.0},
     }

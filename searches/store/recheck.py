@@ -6,7 +6,7 @@ from itertools import islice
 
 import numpy as np
 
-from ...core.arrays import OBSERVATION_SUMS
+from ...core.arrays import without_search_data
 from ...core.generation import Generation
 from ...core.problem import Problem
 from ...optimizers.loop import Loop
@@ -80,7 +80,7 @@ def _add_unfinished_batch(store: Store, search: SearchRecord, samples: Samples) 
         (rows, scores), seeds = state["answers"], state["seeds"]
         if rows.any():
             stage, seeds = (state["stages"] or [0])[0], None if seeds is None else seeds[rows]
-            measures = {name: values[rows] for name, values in scores.items() if name != OBSERVATION_SUMS}
+            measures = {name: values[rows] for name, values in without_search_data(scores).items()}
             samples.note(stage, state["batch"][rows], seeds, measures.pop("fitness"), measures)
 
 

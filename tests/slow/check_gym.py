@@ -8,7 +8,7 @@ from counterparts import assert_same_episodes
 from gym_episodes import unseen_return
 
 import evowalk
-from evowalk.core.episodes import EARLY_RETURN
+from evowalk.core.arrays import RETURN_CURVE
 from evowalk.core.execution.workers import Workers
 from evowalk.envs.gym_task.rollouts import episode_seeds
 
@@ -90,10 +90,10 @@ def test_an_episode_that_stops_early_is_the_start_of_the_whole_one():
     task = evowalk.GymSpec(env_id="Pendulum-v1", compiled=False, max_episode_steps=600, episodes=2)
     with closing(task.problem(Workers(1))) as problem:
         genomes, seeds = problem.hint(np.random.default_rng(0), 3), np.full(3, 7)
-        whole, early = problem.evaluate(genomes, seeds), problem.evaluate_early(genomes, seeds)
+        whole, early = problem.evaluate(genomes, seeds), problem.evaluate_early(genomes, seeds, 0.2)
     wanted = evowalk.evaluate(genomes, task.replace(max_episode_steps=120), seed=7).tolist()
-    assert early["fitness"].tolist() == whole[EARLY_RETURN].tolist() == wanted
-    assert early["environment_steps"].tolist() == [problem.horizon] * 3 == [240] * 3
+    assert early["fitness"].tolist() == whole[RETURN_CURVE][:, 2].tolist() == wanted
+    assert early["environment_steps"].tolist() == [problem.time_limit / 5] * 3 == [240] * 3
 
 
 def test_a_start_among_thousands_of_genes_is_left():
