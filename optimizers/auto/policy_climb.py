@@ -41,7 +41,7 @@ REGIMES: dict[Kind, Regime] = {
     # This measures in weights, and keeps a network nearly linear.
     "narrow": Regime(0.06, 0.045, 0.12, 150, learning_rate=1.4, momentum=0.3, return_share=0.5),
     # With more noise, a body that falls learns to dive forward and never to balance. Biases set its posture.
-    "careful": Regime(0.045, 0.045, 0.045, 150, learning_rate=1.1, momentum=0.3, bias_gain=4.0),
+    "careful": Regime(0.035, 0.035, 0.035, 150, learning_rate=1.1, momentum=0.3, bias_gain=2.0),
     # This measures by the bounds.
     "wide": Regime(0.3, 0.02, 0.35, 200, learning_rate=1.6, momentum=0.0),
 }
