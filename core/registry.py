@@ -4,6 +4,7 @@ It knows the built-in kinds, those of installed packages, and those that the use
 *role* is "task" or "algorithm".
 """
 
+import re
 import sys
 import traceback
 from collections.abc import Sequence
@@ -76,7 +77,10 @@ def load(role: Role, name: str, folder: Path | None = None) -> Any:
         return spec
     path = name if ":" in name else _paths[role].get(name.lower()) or _installed(role).get(name.lower())
     if path is None:
-        raise InputError("kind", f"there is no {name[:80]!r}; {suggest(name, kinds(role))}")
+        remedy = suggest(name, kinds(role))
+        if role == "task" and re.search(r"-v\d+$", name):
+            remedy = "for a Gymnasium environment, choose gym and give its id as task.env_id"
+        raise InputError("kind", f"there is no {name[:80]!r}; {remedy}")
     spec = imported(path, folder if path == name else None)
     if not (isinstance(spec, type) and getattr(spec, "role", None) == role):
         raise InputError("", f"{path} is no {role}; derive it from evowalk.{role.title()}Spec")

@@ -244,7 +244,8 @@ def _check_trials(task: TaskSpec) -> dict[str, str]:
         for name in variants[place].changed(*changes.keys() & each[place].keys()):
             raise InputError(f"trials.{place}.{name}", _NO_EFFECT.format(each[place][name]))
     idle = {name: why for name, why in each[0].items() if all(name in other for other in each.values())}
-    return idle | idle_trial_settings(task)
+    overridden = set.intersection(*map(set, task.trials)) if task.has_trials else set()
+    return idle | dict.fromkeys(overridden, "every trial sets it") | idle_trial_settings(task)
 
 
 def _changes_in(stage: dict[str, Any]) -> dict[str, Any]:

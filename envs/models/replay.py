@@ -16,7 +16,7 @@ from .state import State
 class ModelReplay(Replay):
     """The first episode of an evaluation with this seed. Row k is the state after k steps.
 
-    A row's observation and action are those of the step that led to it.
+    A row's observation and action are those of the step that led to it, so row 0 has observed nothing.
 
     Attributes:
         states: The model's state, with a row for each of those: `states.x` is an array.
@@ -42,7 +42,9 @@ class ModelReplay(Replay):
             # A declared layer's states stand above, under its own name.
             if layer.is_dynamic and name[0] == "_":
                 columns |= numbered("neuron_state", getattr(states, f"{name}_states"))
-        columns |= numbered("neuron", states._neurons) | numbered("observation", states._observation)
+        observations = states._observation.copy()
+        observations[0] = np.nan
+        columns |= numbered("neuron", states._neurons) | numbered("observation", observations)
         columns |= numbered("action", states._action)
         columns["total_reward"] = states._total
         draw = (lambda row: self._program.draw(trace[row])) if hasattr(task, "draw") else None

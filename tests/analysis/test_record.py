@@ -64,7 +64,7 @@ def test_shared_noise_does_not_pass_for_information():
 
 def test_a_replay_has_the_observations_and_the_neurons_states():
     table, wanted = Seeker().replay(GENOME, 0).table(), plain_episode(Seeker())
-    np.testing.assert_allclose(table["observation_1"][1:], wanted["observation"][:-1, 0])
+    np.testing.assert_allclose(table["observation_1"], [np.nan, *wanted["observation"][:-1, 0]])
     np.testing.assert_allclose(table["neuron_state_2"], wanted["neuron_state"][:, 1])
 
 
