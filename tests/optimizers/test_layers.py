@@ -32,6 +32,7 @@ def running(spec, optimizer):
 
     class Algorithm:
         largest_population, default_evaluations = spec.largest_population, spec.default_evaluations
+        required_population = spec.required_population
 
         def optimizer(self, context):
             return optimizer(spec, context)
