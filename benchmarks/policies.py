@@ -1,6 +1,6 @@
 """The default search for policies beside plain ARS, by environment steps. Both are scored on unseen episodes.
 
-It takes about an hour on one core, and needs `pip install "gymnasium[mujoco,box2d]"`. Give ids to run only
+It takes over an hour on one core, and needs `pip install "gymnasium[mujoco,box2d]"`. Give ids to run only
 those. The search was tuned on seeds from 100 up.
 """
 
@@ -24,7 +24,7 @@ CASES = {
     "LunarLander-v3": (250_000, 0, []),
     "InvertedDoublePendulum-v5": (250_000, 0, []),
     "BipedalWalker-v3": (5_000_000, 0, []),
-    # These were not tuned on.
+    # The search was not tuned on these, though it was on simpler likenesses of the first two.
     "Walker2d-v5": (200_000, 200_000, [Settings(survival_pay=1.0)]),
     "LunarLanderContinuous-v3": (200_000, 200_000, [Settings()]),
     "Pusher-v5": (100_000, 100_000, [Settings()]),
