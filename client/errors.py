@@ -80,10 +80,12 @@ def status_of(error: EvowalkError) -> grpc.Status:
         code = error.code
     else:
         code = next(code for kind, code in _CODES if isinstance(error, kind))
+    if isinstance(error, InputError):  # A long name must leave room for the reason.
+        error = InputError(_clipped(error.field, _MAX_TEXT_BYTES // 2), error.reason)
     status = status_pb2.Status(code=code.value[0], message=_clipped(str(error)))
     if isinstance(error, InputError):
         fault = error_details_pb2.BadRequest()
-        fault.field_violations.add(field=_clipped(error.field), description=_clipped(error.reason))
+        fault.field_violations.add(field=error.field, description=_clipped(error.reason))
         detail = Any()
         detail.Pack(fault)
         status.details.append(detail)
@@ -104,5 +106,5 @@ def error_of(call: grpc.RpcError, address: str) -> EvowalkError:
     return TaskError(message) if code == StatusCode.ABORTED else ServiceError(code, message)
 
 
-def _clipped(text: str) -> str:
-    return text.encode(errors="replace")[:_MAX_TEXT_BYTES].decode(errors="ignore")
+def _clipped(text: str, size: int = _MAX_TEXT_BYTES) -> str:
+    return text.encode(errors="replace")[:size].decode(errors="ignore")

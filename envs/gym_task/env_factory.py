@@ -122,6 +122,7 @@ class EnvFactory:
         return {class_path(maker) for maker in (self._entry_point, *registered, *given)}
 
     def _make_copy(self, options: dict[str, Any]) -> gym.Env[Any, Any]:
+        _check_keywords(self._entry_point, self.kwargs)
         # Keywords are copied, since an environment or a wrapper may keep its state in one of them.
         registration, limit = self.registration, self.max_episode_steps
         registration = replace(registration, additional_wrappers=deepcopy(registration.additional_wrappers))
@@ -137,11 +138,23 @@ def _loaded(entry_point: Any) -> Any:
     return load_env_creator(entry_point) if isinstance(entry_point, str) else entry_point
 
 
-def _keyword_defaults(maker: Any) -> dict[str, Any]:
+def _parameters(maker: Any) -> dict[str, inspect.Parameter]:
     try:
-        return {name: each.default for name, each in inspect.signature(maker).parameters.items()}
-    except ValueError:  # A class written in C may have no signature.
-        return {}
+        return dict(inspect.signature(maker).parameters)
+    except ValueError:  # A class written in C may have no signature, and may take any keyword.
+        return {"kwargs": inspect.Parameter("kwargs", inspect.Parameter.VAR_KEYWORD)}
+
+
+def _keyword_defaults(maker: Any) -> dict[str, Any]:
+    return {name: each.default for name, each in _parameters(maker).items()}
+
+
+def _check_keywords(maker: Any, kwargs: dict[str, Any]) -> None:
+    known = _parameters(maker) if kwargs else {}
+    if not any(each.kind is each.VAR_KEYWORD for each in known.values()):
+        for name in sorted(kwargs.keys() - known.keys()):
+            remedy = suggest(name, list(known)) if known else "leave it out"
+            raise InputError("env_kwargs", f"the environment takes no keyword {name[:80]!r}; {remedy}")
 
 
 def _is_same_data(given: Any, default: Any) -> bool:

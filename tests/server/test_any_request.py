@@ -99,6 +99,18 @@ def test_any_request_is_answered_or_clearly_refused(stub, client, search_ids, me
     check_clear(refusal, method.input_type)
 
 
+@pytest.mark.parametrize(
+    "fields",
+    [{"stages": [{"💥" * 5000: 1}]}, {"task": {"gym": {"env_kwargs": {"": 0.5}}}}],
+    ids=["long", "blank"],
+)
+def test_a_name_that_is_no_field_is_clearly_refused(stub, fields):
+    with pytest.raises(grpc.RpcError) as refusal:
+        next(stub.RunDiffusive(pb.RunDiffusiveRequest(**fields)))
+    assert refusal.value.code().name == "INVALID_ARGUMENT"
+    check_clear(refusal.value, pb.RunDiffusiveRequest.DESCRIPTOR)
+
+
 def check_clear(refusal, request_type):
     """A refusal is one line of ours, and bad input is traced to a field that a caller can set."""
     error, text = error_of(refusal, "the server"), refusal.details()

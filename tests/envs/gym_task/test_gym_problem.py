@@ -61,6 +61,7 @@ def test_keywords_and_wrappers_reach_the_environment_from_a_file(tmp_path):
         ({"env_kwargs": {"f": len}}, "^env_kwargs: .*cannot be stored"),
         ({"env_kwargs": {"x": np.inf}}, "^env_kwargs: .*finite numbers"),
         ({"env_kwargs": {"render_mode": "human"}}, "^env_kwargs.render_mode: leave this out"),
+        ({"env_kwargs": {"sutton_barto": True}}, "^env_kwargs: .*did you mean 'sutton_barto_reward'"),
         ({"wrappers": [lambda env: env]}, "^wrappers.0.name: it must be found by name"),
         ({"wrappers": [gym.wrappers.ClipAction(gym.make("Pendulum-v1")).action]}, "found by name"),
         ({"wrappers": ["ClipActions"]}, "did you mean 'ClipAction'"),
