@@ -105,10 +105,11 @@ def test_any_request_is_answered_or_clearly_refused(stub, client, search_ids, me
     ids=["long", "blank"],
 )
 def test_a_name_that_is_no_field_is_clearly_refused(stub, fields):
+    request_type = next(each.input_type for each in METHODS if each.name == "RunDiffusive")
     with pytest.raises(grpc.RpcError) as refusal:
-        next(stub.RunDiffusive(pb.RunDiffusiveRequest(**fields)))
+        next(stub.RunDiffusive(message_factory.GetMessageClass(request_type)(**fields)))
     assert refusal.value.code().name == "INVALID_ARGUMENT"
-    check_clear(refusal.value, pb.RunDiffusiveRequest.DESCRIPTOR)
+    check_clear(refusal.value, request_type)
 
 
 def check_clear(refusal, request_type):

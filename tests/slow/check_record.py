@@ -187,5 +187,5 @@ def test_a_circuit_file_runs_in_a_model_s_body(tmp_path):
     xr.testing.assert_allclose(evowalk.record(tmp_path / "a.ns", task=task), wanted, atol=1e-8)
     again = evowalk.replay(tmp_path / "a.ns", task=task, trial=3)
     assert again.fitness == pytest.approx(wanted["fitness"].sel(trial=3).item())
-    with pytest.raises(InputError, match="a model to put a circuit in"):
+    with pytest.raises(InputError, match="a circuit in a model"):
         evowalk.record(tmp_path / "a.ns", task="oscillator")
