@@ -28,7 +28,7 @@ test-bits: install
 # and the proof of the gym task's short cuts MuJoCo.
 test-slow: install
 	$(BIN)/python -m pip install --quiet -c constraints.txt ribs nbclient ipykernel mujoco
-	$(BIN)/python -m pytest -n auto --maxprocesses 4 $(wildcard tests/slow/check_*.py)
+	$(BIN)/python -m pytest -n auto --maxprocesses 4 $(wildcard tests/slow/check_*.py tests/server/check_*.py)
 
 lint: install
 	$(BIN)/ruff check .
