@@ -51,7 +51,14 @@ def main():
     )
     command("plot", "history", "walker.json", "--out=walker.png")
     command("analyze", "walker.json")
-    command("record", "walker.json", "--over=noise=0,0.1", "--over=seed=1,2,3,4", "--out=noisy.nc")
+    command(
+        "record",
+        "--no-shared-noise",
+        "walker.json",
+        "--over=noise=0,0.1",
+        "--over=seed=1,2,3,4",
+        "--out=noisy.nc",
+    )
     for kind in (["paths"], ["map"], ["information", "--about=noise", "--variable=x"]):
         command("plot", *kind, "noisy.nc")
     assert evowalk.minimize(lambda x: (x[0] - 2) ** 2, [0], 1, seed=0, max_evaluations=200).fun < 1e-8
