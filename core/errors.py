@@ -40,6 +40,10 @@ class CancelledError(EvowalkError):
     """Raised by a `Workers` pause hook to abandon the batch in progress."""
 
 
+class Interrupt(KeyboardInterrupt):
+    """Raised in a thread that is stuck. Unlike a `CancelledError`, it passes through `except Exception`."""
+
+
 def described(error: BaseException) -> str:
     """Say in one line what the user's code raised, and where: "raised KeyError: 3 (task.py, line 12)"."""
     frames = [at for at in traceback.extract_tb(error.__traceback__) if not _IMPORTING.search(at.filename)]

@@ -19,7 +19,7 @@ from ..core.arrays import (
     without_search_data,
 )
 from ..core.episodes import EpisodicProblem
-from ..core.errors import CancelledError, InputError
+from ..core.errors import CancelledError, InputError, Interrupt
 from ..core.generation import Generation, StopReason, Summary
 from ..core.pieces import PiecewiseProblem, Scores
 from ..core.problem import Problem
@@ -143,7 +143,7 @@ class Loop:
                 else:
                     answer = self.evaluator()(genomes, self._loop.seeds)
             except BaseException as error:
-                if self._is_piecewise or not isinstance(error, CancelledError):
+                if self._is_piecewise or not isinstance(error, CancelledError | Interrupt):
                     keep(True)
                 raise
             if type(answer) is np.ndarray and self._is_trusted and not self.samples:

@@ -10,7 +10,7 @@ from time import monotonic
 from typing import Any
 
 from ..client.errors import BusyError
-from ..core.errors import CancelledError
+from ..core.errors import CancelledError, Interrupt
 from ..core.execution.interrupts import interrupt
 from ..core.execution.workers import Workers
 
@@ -186,6 +186,8 @@ class Slot:
             self._thread = threading.current_thread() if interruptible else None
             self._await_turn()
             yield
+        except Interrupt:
+            raise CancelledError("the search was cancelled") from None
         finally:
             self._thread = None
             self._end_turn()

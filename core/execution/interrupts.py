@@ -11,7 +11,7 @@ from contextlib import suppress
 from itertools import starmap
 from types import FrameType
 
-from ..errors import CancelledError
+from ..errors import Interrupt
 
 # How long a cancelled call may take to reach its next pause, before it is interrupted.
 GRACE_SECONDS = 0.5
@@ -35,7 +35,7 @@ _WAIT_TRY = dis.Bytecode(_WAIT).exception_entries[0]  # type: ignore[attr-define
 
 
 def interrupt(thread: threading.Thread, is_stuck: Callable[[], bool]) -> None:
-    """Raise `CancelledError` in a thread, as Ctrl-C would in the main one, for as long as it `is_stuck`.
+    """Raise `Interrupt` in a thread, as Ctrl-C would in the main one, for as long as it `is_stuck`.
 
     This returns at once. The exception arrives when the thread next runs Python code.
     """
@@ -57,7 +57,7 @@ def _try_to_raise(ident: int, is_stuck: Callable[[], bool]) -> bool:
     if not (_is_safe(frame, offset) and is_stuck()):
         return False
     raise_in = ctypes.pythonapi.PyThreadState_SetAsyncExc
-    thread, error = ctypes.c_ulong(ident), ctypes.py_object(CancelledError)
+    thread, error = ctypes.c_ulong(ident), ctypes.py_object(Interrupt)
     # The thread may have moved on. Python switches threads only at calls and loops, so unpacking takes
     # a last look after which nothing else runs until the exception is set.
     (frames,) = starmap(sys._current_frames, [()])

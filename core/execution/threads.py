@@ -8,7 +8,7 @@ from contextvars import copy_context
 from queue import SimpleQueue
 from typing import Any, TypeAlias
 
-from ..errors import CancelledError
+from ..errors import CancelledError, Interrupt
 from .interrupts import interrupt
 
 # The first argument of every call that a worker makes. Calling it shows that the call is alive, and raises
@@ -87,7 +87,7 @@ class Worker:
             raise CancelledError("the work was stopped")
 
     def _serve(self) -> None:
-        with suppress(CancelledError):  # An interrupt that came too late.
+        with suppress(Interrupt):  # One that came too late.
             while (call := self._calls.get()) and not self.stopped_by:
                 self._make(*call)
                 del call

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 from servers import wait_until
 
-from evowalk.core.errors import CancelledError
+from evowalk.core.errors import Interrupt
 from evowalk.core.execution import interrupts
 from evowalk.core.execution.threads import Worker
 
@@ -86,11 +86,20 @@ def test_a_loop_that_hardly_runs_its_own_lines_is_stopped(kind):
     assert not items.mutex.locked()
 
 
+def test_a_loop_that_catches_every_exception_is_stopped():
+    def step():
+        with suppress(Exception):
+            time.sleep(0.02)
+
+    thread = stop_in_loop(step)
+    wait_until(lambda: not thread.is_alive())
+
+
 def test_a_thread_that_moves_on_after_the_look_is_left_alone():
     gate, condition, seen = threading.Lock(), threading.Condition(), []
 
     def work():
-        with suppress(CancelledError):
+        with suppress(Interrupt):
             seen.append("started")
             gate.acquire()
             with condition:
