@@ -183,7 +183,11 @@ def looks_rounded(seed: Value) -> bool:
 
 def rounds_to(seed: int, shown: Value) -> bool:
     """Return whether a seed is what a table shows, or was before it was rounded."""
-    return seed == shown or (looks_rounded(shown) and math.isclose(seed, float(shown or 0), rel_tol=5e-3))
+    if seed == shown or not looks_rounded(shown):
+        return seed == shown
+    rounded = float(shown or 0)
+    digits = len(f"{rounded:.0f}".rstrip("0"))
+    return math.isclose(seed, rounded, rel_tol=min(10.0 ** (1 - digits), 5e-3))
 
 
 def _texts(row: dict[Any, Value], keys: Iterable[_Key]) -> list[Value]:

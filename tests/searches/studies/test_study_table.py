@@ -140,7 +140,9 @@ def test_a_rounded_seed_is_rebuilt_from_the_study_s(table, path, spelling, expan
 
 
 def test_a_rounded_seed_that_cannot_be_rebuilt_is_refused(path):
-    table = evowalk.study(search={"max_evaluations": 20}, grid={"seed": [123456789012345, 10**12]}, workers=1)
+    # This study's seed would give the first row 123780224068279, which is near, but rounds otherwise.
+    grid = {"seed": [123456789012345, 10**12]}
+    table = evowalk.study(search={"max_evaluations": 20}, grid=grid, seed=10417937700345, workers=1)
     table.to_csv(path)
     path.write_text(path.read_text().replace("123456789012345", "1.23457E+14"))
     assert StudyTable.from_csv(path).search_spec(1).seed == 10**12
