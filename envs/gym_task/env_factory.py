@@ -109,6 +109,12 @@ class EnvFactory:
         return _loaded(self.registration.entry_point)
 
     @cached_property
+    def _keywords(self) -> dict[str, Any]:
+        """Checked once, since each episode may make a copy."""
+        _check_keywords(self._entry_point, self.kwargs)
+        return self.kwargs
+
+    @cached_property
     def _loaded_wrappers(self) -> list[tuple[Any, dict[str, Any]]]:
         return [(_wrapper(each) if isinstance(each, str) else each, kwargs) for each, kwargs in self.wrappers]
 
@@ -122,11 +128,10 @@ class EnvFactory:
         return {class_path(maker) for maker in (self._entry_point, *registered, *given)}
 
     def _make_copy(self, options: dict[str, Any]) -> gym.Env[Any, Any]:
-        _check_keywords(self._entry_point, self.kwargs)
         # Keywords are copied, since an environment or a wrapper may keep its state in one of them.
         registration, limit = self.registration, self.max_episode_steps
         registration = replace(registration, additional_wrappers=deepcopy(registration.additional_wrappers))
-        env = gym.make(registration, limit, disable_env_checker=True, **deepcopy(self.kwargs) | options)
+        env = gym.make(registration, limit, disable_env_checker=True, **deepcopy(self._keywords) | options)
         if not (limit or registration.max_episode_steps or (env.spec and env.spec.max_episode_steps)):
             env = TimeLimit(env, FALLBACK_EPISODE_STEPS)
         for wrapper, keywords in self._loaded_wrappers:
